@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+RIG := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python tests/rig/with_agents.py
+
+.PHONY: demo test check agents test-agents
+
+$(READY): pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
+
+# Opens the deck in a terminal, and runs headless where there is none.
+demo: $(READY)
+	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/loopdeck demo; else $(BIN)/loopdeck demo --headless; fi
+
+test: $(READY)
+	$(BIN)/pytest -q -n 4
+
+check: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+agents: $(READY)
+	$(BIN)/python tests/rig/with_agents.py --install
+
+test-agents: agents
+	$(RIG) pytest -q -n 2 tests/real

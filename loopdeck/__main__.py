@@ -1,0 +1,3 @@
+from loopdeck.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Running agents: their state, typing for the owner, and the inbox."""

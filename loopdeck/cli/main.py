@@ -1,0 +1,63 @@
+"""The `loopdeck` command. Each subcommand is imported only when it is used, so that `status` starts at once."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+import click
+
+from loopdeck import __version__
+from loopdeck.model.errors import Refusal
+
+# Module in this package -> its commands. `close-out` is the function `close_out`.
+COMMANDS = {
+    "lifecycle": ("start", "stop", "restart"),
+    "status": ("status",),
+    "doctor": ("doctor",),
+    "agents": ("new", "shell", "send", "answer", "capture", "wait", "close"),
+    "board": ("board",),
+    "prepare": ("prepare",),
+    "loop": ("run", "pause", "resume", "overnight", "close-out", "emergency-stop", "log"),
+    "lint": ("lint",),
+    "demo": ("demo",),
+    "explain": ("explain",),
+}
+MODULES = {command: module for module, commands in COMMANDS.items() for command in commands}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in MODULES:
+            return None
+        module = importlib.import_module(f"loopdeck.cli.{MODULES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except Refusal as refusal:
+            raise click.ClickException(str(refusal)) from refusal
+
+
+@click.group(cls=Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("--foreground", is_flag=True, help="Run without the keeper: closing the deck ends its agents.")
+@click.version_option(__version__, prog_name="loopdeck")
+@click.pass_context
+def loopdeck(ctx: click.Context, foreground: bool) -> None:
+    """Run many coding agents from one terminal.
+
+    With no command, opens the deck of this repository, or attaches to it if it runs already.
+    """
+    if ctx.invoked_subcommand is None:
+        from loopdeck.cli.lifecycle import open_deck
+
+        open_deck(foreground=foreground)
+
+
+def main() -> None:
+    loopdeck(prog_name="loopdeck")

@@ -1,0 +1,1 @@
+"""The one face that the interface and the API use: a state to read, commands to call."""

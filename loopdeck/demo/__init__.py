@@ -1,0 +1,1 @@
+"""A sample repository, and scripted stand-in agents as one more provider."""

@@ -1,0 +1,1 @@
+"""The loop's rules, pure: `(state, event) -> (state, effects)`."""

@@ -1,0 +1,106 @@
+"""An agent as it is asked for, as it is shown, and what happens to it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from loopdeck.model.states import Autonomy, State
+from loopdeck.model.usage import Context
+
+AGENT_MARK = "LOOPDECK_AGENT"
+"""Set to `<deck id>:<name>` for every agent and gate, so that the deck can refuse them the owner's commands."""
+
+
+@dataclass(frozen=True, slots=True)
+class AgentSpec:
+    """All that is needed to start an agent, and to start it again after a reboot."""
+
+    name: str
+    provider: str
+    """Empty for a shell pane."""
+    cwd: str
+    autonomy: Autonomy = Autonomy.ASK
+    model: str = ""
+    effort: str = ""
+    prompt: str = ""
+    command: tuple[str, ...] = ()
+    """What a shell pane runs; empty for the owner's shell."""
+    branch: str = ""
+    """Set when `cwd` is a worktree that was made for this single agent."""
+    base: str = ""
+    """The commit that changes in `cwd` are counted from."""
+    owner: str = ""
+    """The loop or goal that runs this agent and resumes it; empty when the owner does."""
+    task: str = ""
+    title: str = ""
+    allow: tuple[str, ...] = ()
+    """Command prefixes for the provider's own allow-list."""
+    network: bool = False
+    env: dict[str, str | None] = field(default_factory=dict)
+    """Changes to the owner's environment; None removes a variable."""
+
+
+@dataclass(frozen=True, slots=True)
+class Changes:
+    files: int = 0
+    added: int = 0
+    removed: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class AgentView:
+    spec: AgentSpec
+    state: State
+    since: float
+    """When the state began."""
+    pid: int | None
+    autonomy: Autonomy
+    """The level now, which may have changed since the launch."""
+    abilities: frozenset[str]
+    """What its provider can do: `chat`, `resume`, `fork`, `autonomy`, and the names of its commands."""
+    background: bool = False
+    message: str = ""
+    queued: int = 0
+    """Messages that wait until typing is safe."""
+    changes: Changes | None = None
+    context: Context | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class StateChanged:
+    name: str
+    state: State
+    background: bool = False
+    message: str = ""
+    resumes_itself: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class TurnEnded:
+    """The agent is idle after a prompt, with no background work and no message waiting."""
+
+    name: str
+    turn: int
+    """Counts the prompts that it has taken. After a restart the newest turn may be announced again."""
+    reply: str
+
+
+@dataclass(frozen=True, slots=True)
+class Delivered:
+    name: str
+    key: str
+
+
+@dataclass(frozen=True, slots=True)
+class DeliveryFailed:
+    name: str
+    key: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Closed:
+    name: str
+
+
+AgentEvent = StateChanged | TurnEnded | Delivered | DeliveryFailed | Closed

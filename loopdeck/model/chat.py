@@ -1,0 +1,46 @@
+"""A conversation in one vocabulary, whichever provider holds it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+
+class Tool(StrEnum):
+    RUN = "run"
+    READ = "read"
+    EDIT = "edit"
+    WRITE = "write"
+    SEARCH = "search"
+    FETCH = "fetch"
+    MCP = "mcp"
+    ASK = "ask"
+    PLAN = "plan"
+    SUBAGENT = "subagent"
+    OTHER = "other"
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    kind: Literal["user", "assistant", "thinking", "tool", "result", "notice"]
+    text: str
+    """The message; for a tool call its command, path, query or name and arguments."""
+    at: float | None = None
+    tool: Tool | None = None
+    diff: str = ""
+    """A unified diff, for a call that changes files."""
+    failed: bool = False
+    subagent: str = ""
+    """Names the subagent that this entry belongs to."""
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    """A past conversation that can be resumed."""
+
+    provider: str
+    id: str
+    title: str
+    updated_at: float
+    cwd: str

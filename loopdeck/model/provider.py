@@ -1,0 +1,27 @@
+"""Whether a provider can be used, and with what."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Readiness(StrEnum):
+    READY = "ready"
+    SIGNIN = "needs_signin"
+    MISSING = "not_installed"
+    UNSUPPORTED = "unsupported"
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    state: Readiness
+    version: str = ""
+    fix: str = ""
+    """What the owner should do, in one sentence."""
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    id: str
+    efforts: tuple[str, ...] = ()

@@ -1,0 +1,52 @@
+"""What a CLI tells loopdeck apart from its screen: through hooks, a status line, an extension or its transcript."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from loopdeck.model.chat import Entry, Tool
+from loopdeck.model.usage import Context, Usage, Window
+
+
+@dataclass(frozen=True, slots=True)
+class SessionKnown:
+    id: str
+    transcript: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class PromptTaken:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A tool call that may be the subject of a dialog, whole."""
+
+    id: str
+    tool: Tool
+    text: str
+    diff: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class RequestSettled:
+    id: str
+
+
+@dataclass(frozen=True, slots=True)
+class Replied:
+    """The last message of a turn."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Spent:
+    """Dollars for a whole conversation so far, from a provider that does not report them per call."""
+
+    session: str
+    total_usd: float
+
+
+Signal = SessionKnown | PromptTaken | Request | RequestSettled | Replied | Spent | Entry | Usage | Context | Window

@@ -1,0 +1,45 @@
+"""Limits and consumption, as providers report them. Times are seconds since the epoch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """One usage limit at the time it was read."""
+
+    provider: str
+    group: str
+    kind: Literal["five_hour", "weekly"]
+    remaining_pct: float
+    resets_at: float | None
+    read_at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """One model call."""
+
+    id: str
+    """The same however often the call is read, also from a resumed or forked conversation."""
+    at: float
+    model: str
+    input_tokens: int = 0
+    """Without the cached ones."""
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float | None = None
+    """Only as the provider reports it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    used_tokens: int
+    window_tokens: int | None = None
+
+    @property
+    def share(self) -> float | None:
+        return self.used_tokens / self.window_tokens if self.window_tokens else None

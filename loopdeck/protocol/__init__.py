@@ -1,0 +1,1 @@
+"""The files that people read and write: board, charter, run directory, closeout."""

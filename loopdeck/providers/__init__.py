@@ -1,0 +1,1 @@
+"""What differs between the agent CLIs, behind the ports of `ports.py`."""

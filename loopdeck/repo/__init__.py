@@ -1,0 +1,1 @@
+"""Git: worktrees, candidates, composing and landing; running checks."""

@@ -1,0 +1,1 @@
+"""Carries out the loop's effects and feeds it events."""

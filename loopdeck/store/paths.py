@@ -1,0 +1,117 @@
+"""Where a deck keeps its files. Every command imports this, so it stays light and starts no process."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopdeck.model.errors import Refusal
+
+# The shortest `sun_path` among the supported systems, less its terminator.
+MAX_SOCKET_PATH = 103
+
+
+def _xdg(variable: str, default: str) -> Path:
+    # XDG on macOS too: that is where people who live in a terminal look.
+    value = os.environ.get(variable, "")
+    return (Path(value) if os.path.isabs(value) else Path.home() / default) / "loopdeck"
+
+
+def config_home() -> Path:
+    return _xdg("XDG_CONFIG_HOME", ".config")
+
+
+def state_home() -> Path:
+    return _xdg("XDG_STATE_HOME", ".local/state")
+
+
+def find_root(start: Path) -> Path:
+    """The main checkout of the repository that holds `start`, also from a linked worktree; else `start` itself."""
+    start = start.resolve()
+    for folder in (start, *start.parents):
+        dot_git = folder / ".git"
+        if (dot_git / "HEAD").is_file():
+            return folder
+        if dot_git.is_file():
+            return _main_checkout(dot_git) or folder
+    return start
+
+
+def _main_checkout(link: Path) -> Path | None:
+    try:
+        git_dir = link.parent / os.fsdecode(link.read_bytes()).removeprefix("gitdir:").strip()
+        common = (git_dir / os.fsdecode((git_dir / "commondir").read_bytes()).strip()).resolve()
+        if common.name == ".git":
+            return common.parent
+        # A submodule keeps its git folder elsewhere, and names its checkout there.
+        named = re.search(r"(?m)^\s*worktree\s*=\s*(.+)$", os.fsdecode((common / "config").read_bytes()))
+    except OSError:
+        return None
+    return (common / named[1].strip().strip('"')).resolve() if named else None
+
+
+def make_private(folder: Path) -> None:
+    """Create a folder that only this user can enter, or make sure that it is one."""
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        found = folder.stat()
+        if found.st_uid != os.getuid():
+            raise Refusal(f"{folder} belongs to another user. Remove it, or point XDG_STATE_HOME elsewhere.")
+        if stat.S_IMODE(found.st_mode) != 0o700:
+            folder.chmod(0o700)
+    except OSError as error:
+        raise Refusal(f"Cannot use {folder}: {error.strerror}. Fix that, or point XDG_STATE_HOME elsewhere.") from error
+
+
+@dataclass(frozen=True, slots=True)
+class DeckPaths:
+    root: Path
+    id: str
+    state: Path
+
+    @classmethod
+    def find(cls, start: Path) -> DeckPaths:
+        root = find_root(start)
+        home = state_home()
+        digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:10]
+        name = re.sub(r"[^A-Za-z0-9]+", "-", root.name).strip("-")[:20]
+        return cls(root, f"{name}-{digest}", home / "decks" / f"{name}-{digest}")
+
+    def create(self) -> None:
+        for folder in (self.state.parent.parent, self.state, self.sockets):
+            make_private(folder)
+
+    @property
+    def sockets(self) -> Path:
+        if len(os.fsencode(self.state / "control.sock")) <= MAX_SOCKET_PATH:
+            return self.state
+        # Not TMPDIR: it differs between logins, and every terminal has to find the same deck.
+        digest = hashlib.sha256(os.fsencode(self.state)).hexdigest()[:16]
+        return Path(f"/tmp/loopdeck-{os.getuid()}-{digest}")
+
+    @property
+    def control_socket(self) -> Path:
+        return self.sockets / "control.sock"
+
+    @property
+    def keeper_socket(self) -> Path:
+        return self.sockets / "keeper.sock"
+
+    @property
+    def lock(self) -> Path:
+        return self.state / "deck.lock"
+
+    @property
+    def database(self) -> Path:
+        return self.state / "deck.db"
+
+    @property
+    def log(self) -> Path:
+        return self.state / "deck.log"
+
+    def agent_folder(self, name: str) -> Path:
+        return self.state / "agents" / name

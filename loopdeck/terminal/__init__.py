@@ -1,0 +1,1 @@
+"""PTYs, the emulator, keys and the keeper."""

@@ -1,0 +1,24 @@
+import os
+
+import pytest
+
+from tests.support import GITCONFIG, make_repo
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """No test sees the real HOME, state folder, git settings or terminal."""
+    home = tmp_path_factory.mktemp("home")
+    (home / ".gitconfig").write_text(GITCONFIG)
+    for name in list(os.environ):
+        if name.startswith(("XDG_", "GIT_", "LOOPDECK_", "TMUX", "SSH_", "CLAUDE", "CODEX", "PI_", "NO_COLOR")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    return home
+
+
+@pytest.fixture
+def repo(tmp_path):
+    """A git repository with one commit on main."""
+    return make_repo(tmp_path / "shop")

@@ -1,0 +1,45 @@
+"""One test's own mock APIs, and a HOME whose CLIs use them and trust the test's repository."""
+
+import json
+import subprocess
+import sys
+from urllib.parse import urlsplit
+
+from tests.rig import with_agents
+
+SCRIPT_FLAGS = {"anthropic": "--scripts", "openai": "--script"}
+
+
+class Rig:
+    def __init__(self, home, repo, scratch):
+        self.home, self.repo = home, repo
+        self.mocks, ports = [], {}
+        scratch.mkdir()
+        for api, flag in SCRIPT_FLAGS.items():
+            self.script(api, {})
+            command = [sys.executable, "-B", with_agents.RIG / f"mock_{api}.py", "--port", "0"]
+            command += ["--log", home / f"{api}.jsonl", flag, home / f"{api}-scripts.json"]
+            self.mocks.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True))
+            ports[api] = urlsplit(self.mocks[-1].stdout.readline().strip()).port
+        with_agents.write_home(home, str(repo), ports)
+        self.env = with_agents.environment(home, scratch, ports)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        for mock in self.mocks:
+            mock.terminate()
+            mock.communicate()
+
+    def script(self, api, scripts):
+        """Set the named scripts of one mock; see its docstring for their form."""
+        draft = self.home / f"{api}-scripts.new"
+        draft.write_text(json.dumps(scripts))
+        draft.replace(self.home / f"{api}-scripts.json")
+
+    def requests(self, api):
+        """The body of every request that a mock has had."""
+        log = self.home / f"{api}.jsonl"
+        lines = log.read_text().split("\n")[:-1] if log.exists() else []
+        return [json.loads(line)["body"] for line in lines]
