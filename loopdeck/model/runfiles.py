@@ -1,0 +1,163 @@
+"""What the files of a run directory say."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Brief:
+    lane: str
+    task: str
+    title: str = ""
+    guarded: bool = False
+    description: str = ""
+    criteria: tuple[str, ...] = ()
+    definition_of_done: tuple[str, ...] = ()
+    check: str = ""
+    scope: str = ""
+    others: tuple[str, ...] = ()
+    """Where the other lanes are, such as `store.py (w2)`."""
+    decisions: tuple[str, ...] = ()
+    """Rulings and notes that bear on this task."""
+    rules: str = ""
+    """The path of LANE.md."""
+
+
+@dataclass(frozen=True, slots=True)
+class LaneReturn:
+    lane: str
+    task: str
+    status: str
+    """`complete`, `partial`, `blocked` or `failed`."""
+    base: str = ""
+    worktree: str = ""
+    patch: str | None = None
+    patch_sha256: str | None = None
+    check: str = ""
+    exit: int | None = None
+    tail: str = ""
+    questions: tuple[str, ...] = ()
+    text: str = ""
+    """What follows the block."""
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """One finding of a review."""
+
+    grade: str
+    """`critical`, `major` or `minor`."""
+    text: str
+    where: str = ""
+    """`file:line`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    passed: bool
+    """False as well when the reviewer says PASS beside a critical or major finding, or an unmet criterion."""
+    findings: tuple[Remark, ...] = ()
+    met: tuple[int, ...] = ()
+    """Criteria by position, from 1. One that is in neither list was not judged."""
+    unmet: tuple[int, ...] = ()
+    text: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """A task in QUEUE.md, a batch or a closeout. `details` are the cells after its name."""
+
+    task: str
+    title: str = ""
+    details: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class QueueFile:
+    ready: tuple[Row, ...] = ()
+    hold: tuple[Row, ...] = ()
+    landing: tuple[Row, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class LaneRow:
+    lane: str
+    task: str
+    title: str = ""
+    agent: str = ""
+    worktree: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class DecisionRow:
+    id: str
+    text: str
+    at: float | None = None
+    kind: str = ""
+    """Such as `ruling`, `amendment`, `denial`, `tripwire` or `park owner`."""
+    task: str = ""
+    title: str = ""
+    ratify: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class QuestionRow:
+    id: str
+    text: str
+    task: str = ""
+    title: str = ""
+    recommendation: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class LandedRow:
+    task: str
+    title: str = ""
+    sha: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class ParkedRow:
+    task: str
+    title: str = ""
+    reason: str = ""
+    blocker: str = ""
+    resume: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Closeout:
+    repo: str
+    number: int
+    charter_sha256: str
+    landed: tuple[LandedRow, ...] = ()
+    parked: tuple[ParkedRow, ...] = ()
+    ratify: tuple[QuestionRow, ...] = ()
+    """Rulings (`D…`) and open questions (`Q…`), each with a recommendation."""
+    notes: tuple[str, ...] = ()
+    denied: tuple[str, ...] = ()
+    """The commands that lanes were denied. They are written among the notes, and the next prepare offers them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    command: str
+    message: str
+    number: int
+    closeout: str
+    """The path, as the message spells it."""
+    charter: str = ""
+    standing_path: str = ""
+    standing_sha256: str = ""
+    budget_s: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    """The last line of a root's turn."""
+
+    kind: str
+    """`waiting` or `paused`."""
+    text: str
+    until: float | None = None

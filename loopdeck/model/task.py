@@ -1,0 +1,133 @@
+"""A board and its tasks, as they were read."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+_ID = re.compile(r"(?:([A-Z]+)-)?([0-9]{1,30}(?:\.[0-9]{1,30})*)")
+
+
+def id_key(task_id: str, prefix: str = "") -> str:
+    """The spelling by which ids compare: `task-001`, `TASK-1` and, given the board's prefix, `1` are one id."""
+    spelled = task_id.strip().upper()
+    if not (found := _ID.fullmatch(spelled)):
+        return spelled
+    number = ".".join(str(int(segment)) for segment in found[2].split("."))
+    return f"{found[1] or prefix.upper()}-{number}"
+
+
+def id_order(task_id: str) -> tuple[tuple[int, ...], str]:
+    """Sorts by numeric segment: 2, 2.2, 2.10, 10."""
+    return tuple(int(number) for number in re.findall(r"[0-9]{1,30}", task_id)), task_id
+
+
+@dataclass(frozen=True, slots=True)
+class Criterion:
+    """A checklist item. It is addressed by its position, from 1."""
+
+    text: str
+    checked: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    id: str
+    """Upper-case, padded as in its file."""
+    title: str
+    status: str = "To Do"
+    priority: str = ""
+    """Lower-case."""
+    labels: tuple[str, ...] = ()
+    dependencies: tuple[str, ...] = ()
+    """Each is spelled as the `id` of the task that it names, so `==` compares them. The same holds for `parent`."""
+    parent: str = ""
+    milestone: str = ""
+    type: str = ""
+    ordinal: float | None = None
+    description: str = ""
+    criteria: tuple[Criterion, ...] = ()
+    definition_of_done: tuple[Criterion, ...] = ()
+    plan: str = ""
+    notes: str = ""
+    check: str = ""
+    """The command of the task's `Done when:` line; several are joined by `&&`. Empty for a task in prose."""
+    path: str = ""
+    done: bool = False
+    """Its status is the board's last, or it lies in `completed/`."""
+    blockers: tuple[str, ...] = ()
+    """The dependencies that are unfinished, missing or ambiguous."""
+
+    @property
+    def ready(self) -> bool:
+        """Ready as Backlog.md means it. A loop asks for more: see `Queued`."""
+        return not self.done and not self.blockers
+
+    @property
+    def named(self) -> str:
+        return f"{self.id} ({self.title})"
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    path: str
+    """Relative to the project's root."""
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class BoardConfig:
+    name: str = ""
+    prefix: str = "task"
+    statuses: tuple[str, ...] = ("To Do", "In Progress", "Done")
+    default_status: str = "To Do"
+    priorities: tuple[str, ...] = ("high", "medium", "low")
+    padding: int = 0
+    definition_of_done: tuple[str, ...] = ()
+    check_active_branches: bool = True
+    active_branch_days: int = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Board:
+    folder: str
+    config: BoardConfig
+    tasks: tuple[Task, ...] = ()
+    """Those in `tasks/`, finished ones included, by id."""
+    completed: tuple[Task, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    ambiguous: frozenset[str] = frozenset()
+    """The `id_key` of each id that more than one file claims."""
+    milestones: tuple[tuple[str, str], ...] = ()
+    """Id and title."""
+
+    def find(self, task_id: str) -> Task | None:
+        key = id_key(task_id, self.config.prefix)
+        return next((task for task in (*self.tasks, *self.completed) if id_key(task.id) == key), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Queued:
+    """An unfinished task that a charter admits."""
+
+    task: Task
+    hold: str = ""
+    """Why the board keeps it from starting, in words for the owner; empty when it is ready."""
+    waits_for: tuple[str, ...] = ()
+    """The unfinished dependencies and subtasks."""
+    started: bool = False
+    """The board says that it is in progress. That holds it, unless the reader is the one who started it."""
+    parked: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class NewTask:
+    title: str
+    description: str = ""
+    criteria: tuple[str, ...] = ()
+    check: str = ""
+    labels: tuple[str, ...] = ()
+    dependencies: tuple[str, ...] = ()
+    priority: str = ""
+    parent: str = ""
+    milestone: str = ""
