@@ -40,7 +40,7 @@ from collections import Counter
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 Json = dict[str, Any]
 
@@ -195,7 +195,7 @@ def events_of(message: Json, delay: float) -> Iterator[Json]:
 class Handler(BaseHTTPRequestHandler):
     scripts_path: Path | None = None
     log_path: Path | None = None
-    attempts: Counter[str] = Counter()
+    attempts: ClassVar[Counter[str]] = Counter()
 
     def log_message(self, format: str, *args: Any) -> None:
         pass

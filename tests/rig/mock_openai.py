@@ -45,7 +45,7 @@ from collections import Counter
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 Json = dict[str, Any]
 Step = tuple[str, str]
@@ -126,7 +126,7 @@ def tool_call(name: str, arg: str, codex: bool) -> tuple[str, Json | str]:
 class Handler(BaseHTTPRequestHandler):
     script: Path | None = None
     log: Path | None = None
-    tries: Counter[tuple[str, int]] = Counter()
+    tries: ClassVar[Counter[tuple[str, int]]] = Counter()
     pace = 0.0
 
     def log_message(self, format: str, *args: Any) -> None:
@@ -181,7 +181,7 @@ class Handler(BaseHTTPRequestHandler):
     def start(self, code: int, content_type: str, used: list[str] | None) -> None:
         self.send_response(code)
         self.send_header("content-type", content_type)
-        for window, minutes, percent in zip(("primary", "secondary"), (300, 10080), used or []):
+        for window, minutes, percent in zip(("primary", "secondary"), (300, 10080), used or [], strict=False):
             self.send_header(f"x-codex-{window}-used-percent", percent)
             self.send_header(f"x-codex-{window}-window-minutes", str(minutes))
             self.send_header(f"x-codex-{window}-reset-at", str(int(time.time()) + minutes * 24))

@@ -1,0 +1,111 @@
+"""One deck's SQLite store.
+
+Writes are small and go to a write-ahead log that is synced only at checkpoints, so they are made on the event loop.
+A killed app loses nothing. A power cut can lose the newest writes, which recovery finds again in git and on the board.
+"""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from loopdeck.model.errors import Refusal
+from loopdeck.store.schema import MIGRATIONS
+
+
+class StorageError(Refusal):
+    """The store cannot be read or written. Nothing has been deleted."""
+
+
+class Database:
+    def __init__(self, path: Path, migrations: Sequence[str] = MIGRATIONS) -> None:
+        self.path = path
+        with self._explained():
+            version = self._stored_version()
+            if version > len(migrations):
+                raise StorageError(
+                    f"{path} was written by a newer loopdeck (format {version}; this one reads up to "
+                    f"{len(migrations)}). It has not been touched. Upgrade loopdeck to open it."
+                )
+            os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
+            self._connection = sqlite3.connect(path, isolation_level=None)
+            self._connection.row_factory = sqlite3.Row
+            self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+            self._migrate(version, migrations)
+
+    def _stored_version(self) -> int:
+        if not self.path.exists():
+            return 0
+        with closing(sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
+            verdict = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
+            if verdict != "ok":
+                raise sqlite3.DatabaseError(" ".join(verdict.split()))
+            return int(connection.execute("PRAGMA user_version").fetchone()[0])
+
+    def _migrate(self, version: int, migrations: Sequence[str]) -> None:
+        steps = "".join(migrations[version:])
+        if steps:
+            try:
+                self._connection.executescript(f"BEGIN; {steps}; PRAGMA user_version = {len(migrations)}; COMMIT;")
+            except sqlite3.Error:
+                self._connection.close()
+                raise
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.OperationalError, OSError) as error:
+            raise StorageError(
+                f"Cannot write {self.path}: {error}. Nothing was deleted. Check that its disk has room and is writable."
+            ) from error
+        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            raise
+        except sqlite3.DatabaseError as error:
+            raise StorageError(
+                f"{self.path} is damaged: {error}. Nothing was deleted. Restore it from a backup, or move it away to "
+                "start with an empty store; worktrees, candidates and run directories stay where they are."
+            ) from error
+
+    def execute(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
+        with self._explained():
+            return self._connection.execute(sql, parameters).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. Inside another transaction it joins that one. Nothing may be awaited within it."""
+        if self._connection.in_transaction:
+            yield
+            return
+        self.execute("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.execute("COMMIT")
+        finally:
+            self._connection.rollback()
+
+    def put(self, kind: str, key: str, data: str) -> None:
+        self.execute(
+            "INSERT INTO documents VALUES (?, ?, ?) ON CONFLICT (kind, key) DO UPDATE SET data = excluded.data",
+            kind,
+            key,
+            data,
+        )
+
+    def get(self, kind: str, key: str) -> str | None:
+        rows = self.execute("SELECT data FROM documents WHERE kind = ? AND key = ?", kind, key)
+        return rows[0]["data"] if rows else None
+
+    def all(self, kind: str) -> dict[str, str]:
+        """Every document of a kind, oldest first."""
+        rows = self.execute("SELECT key, data FROM documents WHERE kind = ? ORDER BY rowid", kind)
+        return {row["key"]: row["data"] for row in rows}
+
+    def delete(self, kind: str, key: str) -> None:
+        self.execute("DELETE FROM documents WHERE kind = ? AND key = ?", kind, key)
+
+    def close(self) -> None:
+        self._connection.close()

@@ -1,0 +1,150 @@
+"""Reads the settings files, and holds back a repository's commands until the owner has accepted them."""
+
+from __future__ import annotations
+
+import json
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from loopdeck.model.errors import Refusal
+from loopdeck.store.paths import DeckPaths, config_home
+from loopdeck.store.settings.base import RUNS
+from loopdeck.store.settings.general import Settings
+
+MAX_BYTES = 256 * 1024
+Table = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    settings: Settings
+    unaccepted: tuple[str, ...]
+    """The repository's settings that were left out, each as `key = value`."""
+
+
+def owner_file() -> Path:
+    return config_home() / "config.toml"
+
+
+def load(paths: DeckPaths) -> Loaded:
+    own, _ = _read(owner_file())
+    table, parsed = _read(paths.root / "loopdeck.toml")
+    unaccepted: list[str] = []
+    trusted = _without_unaccepted(table, parsed, "", _accepted(paths), unaccepted)
+    return Loaded(Settings.model_validate(_merged(own, trusted)), tuple(unaccepted))
+
+
+def accept(paths: DeckPaths, lines: Iterable[str]) -> None:
+    """Accept exactly these lines of `Loaded.unaccepted`. A value that changes has to be accepted again."""
+    paths.create()
+    _replace(paths.state / "accepted-settings", "\n".join(sorted({*_accepted(paths), *lines})) + "\n")
+
+
+def save_defaults(values: Mapping[str, str]) -> None:
+    """Set top-level keys in the owner's file, and leave every other line as it is."""
+    path = owner_file()
+    text = _text(path)
+    table = re.search(r"(?m)^\s*\[", text)
+    top, rest = (text[: table.start()], text[table.start() :]) if table else (text, "")
+    for key, value in values.items():
+        top = f"{key} = {json.dumps(value)}\n" + re.sub(rf"(?mi)^[ \t]*{key}[ \t]*=.*\n?", "", top)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    _replace(path.resolve(), top + rest)
+
+
+def _replace(path: Path, text: str) -> None:
+    draft = path.with_name(f"{path.name}.new")
+    try:
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+    except OSError as error:
+        raise Refusal(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def _accepted(paths: DeckPaths) -> set[str]:
+    return set(filter(None, _text(paths.state / "accepted-settings").split("\n")))
+
+
+def _text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        raise Refusal(f"Cannot read {path}: {error.strerror}.") from error
+    if len(data) > MAX_BYTES:
+        raise Refusal(f"{path} is larger than {MAX_BYTES // 1024} KB, which no settings need. Is it the right file?")
+    try:
+        return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Refusal(f"{path}, line {line}: this is not UTF-8. Save the file as UTF-8.") from error
+
+
+def _read(path: Path) -> tuple[Table, Settings]:
+    text = re.sub(r"\r\n?", "\n", _text(path))
+    try:
+        table = _plain_keys(tomllib.loads(text))
+        return table, Settings.model_validate(table)
+    except tomllib.TOMLDecodeError as error:
+        raise Refusal(f"{path} is not valid TOML: {error}.") from error
+    except RecursionError as error:
+        raise Refusal(f"{path} is nested too deeply to be settings.") from error
+    except ValidationError as error:
+        raise Refusal(_explain(path, text, error)) from error
+
+
+def _explain(path: Path, text: str, error: ValidationError) -> str:
+    first = error.errors()[0]
+    keys = [part for part in first["loc"] if isinstance(part, str)]
+    spelled = re.escape(keys[-1]).replace("_", "[-_]")
+    found = re.search(rf"(?mi)^[ \t\[]*([\w-]+\.)*{spelled}\s*[=\].]", text)
+    line = text.count("\n", 0, found.start()) + 1 if found else None
+    cause = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+    where = f"{path}, line {line}" if line else str(path)
+    return f"{where}: {'.'.join(keys)}: {cause}. docs/settings.md lists the settings and their values."
+
+
+def _plain_keys(value: Any) -> Any:
+    """Letter case and `-` for `_` make no difference in a key."""
+    if isinstance(value, dict):
+        return {key.lower().replace("-", "_"): _plain_keys(inner) for key, inner in value.items()}
+    return [_plain_keys(inner) for inner in value] if isinstance(value, list) else value
+
+
+def _merged(below: Table, above: Table) -> Table:
+    both = (key for key in above if isinstance(above[key], dict) and isinstance(below.get(key), dict))
+    return below | above | {key: _merged(below[key], above[key]) for key in both}
+
+
+def _runs_something(parsed: object) -> bool:
+    if isinstance(parsed, BaseModel):
+        fields = type(parsed).model_fields
+        return any(
+            RUNS in fields[key].metadata or _runs_something(getattr(parsed, key)) for key in parsed.model_fields_set
+        )
+    return isinstance(parsed, tuple | list) and any(map(_runs_something, parsed))
+
+
+def _without_unaccepted(table: Table, parsed: Any, prefix: str, accepted: set[str], left_out: list[str]) -> Table:
+    kept: Table = {}
+    for key, value in table.items():
+        if isinstance(parsed, BaseModel):
+            inner, marked = getattr(parsed, key), RUNS in type(parsed).model_fields[key].metadata
+        else:
+            inner, marked = parsed[key], False
+        line = f"{prefix}{key} = {json.dumps(value, default=str)}"
+        if not marked and isinstance(inner, BaseModel | dict) and isinstance(value, dict):
+            kept[key] = _without_unaccepted(value, inner, f"{prefix}{key}.", accepted, left_out)
+        elif (marked or _runs_something(inner)) and line not in accepted:
+            left_out.append(line)
+        else:
+            kept[key] = value
+    return kept

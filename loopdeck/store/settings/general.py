@@ -1,0 +1,44 @@
+"""The settings, each documented where it is defined."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from loopdeck.model.states import Autonomy
+from loopdeck.store.settings.base import RUNS, Command, Section
+from loopdeck.store.settings.loop import LoopSettings
+
+
+class ProviderSettings(Section):
+    program: Command = ""
+    """The CLI's path, when it is not on PATH under its usual name."""
+    args: Annotated[tuple[str, ...], RUNS] = ()
+    """Added to every launch."""
+    model: str = ""
+    effort: str = ""
+
+
+class Settings(Section):
+    provider: Annotated[str, StringConstraints(to_lower=True)] = ""
+    """For new agents; by default the first that is ready."""
+    autonomy: Annotated[Autonomy, RUNS] = Autonomy.ASK
+    """For new single agents."""
+    worktrees: Annotated[str, RUNS] = ".loopdeck/worktrees"
+    """Where worktrees are made; a relative path starts at the repository."""
+    setup: Command = ""
+    """Runs in each new worktree and gate checkout."""
+    scrollback: int = Field(default=10_000, ge=0, le=1_000_000)
+    """Lines kept for each pane."""
+    leave_key: str = "ctrl+backslash"
+    """Takes the keyboard back from a pane."""
+    providers: dict[str, ProviderSettings] = Field(default_factory=dict)
+    loop: LoopSettings = Field(default_factory=LoopSettings)
+
+    def worktree_root(self, root: Path) -> Path:
+        return root / Path(self.worktrees).expanduser()
+
+    def of(self, provider: str) -> ProviderSettings:
+        return self.providers.get(provider) or ProviderSettings()

@@ -1,0 +1,7 @@
+"""The `[loop]` section of the settings."""
+
+from loopdeck.store.settings.base import Section
+
+
+class LoopSettings(Section):
+    pass
