@@ -1,0 +1,48 @@
+"""The only module that names the providers. Each is imported when first asked for."""
+
+from __future__ import annotations
+
+import logging
+from importlib import import_module
+
+from loopdeck.model.errors import Refusal
+from loopdeck.providers.ports import Provider
+
+log = logging.getLogger(__name__)
+
+BUILT_IN = ("claude", "codex", "pi", "agy")
+"""In the order in which they are offered."""
+
+_loaded: dict[str, Provider] = {}
+_broken: dict[str, str] = {}
+
+
+def names() -> tuple[str, ...]:
+    """The providers that load. A broken one is logged once and left out."""
+    working = tuple(name for name in BUILT_IN if _load(name))
+    return working + tuple(name for name in _loaded if name not in BUILT_IN)
+
+
+def get(name: str) -> Provider:
+    if provider := _load(name):
+        return provider
+    available = ", ".join(names()) or "none"
+    if name in _broken:
+        raise Refusal(f"The {name} provider does not load ({_broken[name]}). Reinstall loopdeck, or use: {available}.")
+    hint = " Gemini CLI is not supported: use agy." if name == "gemini" else ""
+    raise Refusal(f'No provider is named "{name}". Available: {available}.{hint}')
+
+
+def add(provider: Provider) -> None:
+    """Offer one more provider in this process, such as the demo's stand-in."""
+    _loaded[provider.name] = provider
+
+
+def _load(name: str) -> Provider | None:
+    if name in BUILT_IN and name not in _loaded and name not in _broken:
+        try:
+            _loaded[name] = import_module(f"loopdeck.providers.{name}").PROVIDER
+        except Exception as error:
+            _broken[name] = f"{type(error).__name__}: {error}"
+            log.warning("The %s provider does not load and is left out: %s", name, _broken[name])
+    return _loaded.get(name)
