@@ -1,0 +1,183 @@
+"""Runs one of the owner's commands, such as `setup` or a gate, with no terminal and a time limit."""
+
+from __future__ import annotations
+
+import os
+import re
+import select
+import signal
+import subprocess
+import threading
+import time
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import psutil
+
+from loopdeck.model.agent import AGENT_MARK
+from loopdeck.model.errors import Refusal
+from loopdeck.repo.git import NO_PROMPTS, undirected
+
+RUN_MARK = "LOOPDECK_RUN"
+"""Inherited by all that a command starts, so that a daemon which left its session is still found."""
+LOG_HEAD_BYTES = 4_000_000
+LOG_TAIL_BYTES = 1_000_000
+TAIL_LINES = 40
+TAIL_CHARACTERS = 4_000
+GRACE_S = 2
+CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Stopped(Refusal):
+    """The command was ended from outside, so it says nothing about the code."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    exit: int | None
+    """None when it ran out of time."""
+    seconds: float
+    tail: str
+    log: Path
+
+    @property
+    def timed_out(self) -> bool:
+        return self.exit is None
+
+    @property
+    def ok(self) -> bool:
+        return self.exit == 0
+
+
+class _Log:
+    """Keeps the start of the output, written as it comes, and its end."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.file = file
+        self.size = 0
+        self.end = bytearray()
+
+    def add(self, data: bytes) -> None:
+        self.file.write(data[: max(0, LOG_HEAD_BYTES - self.size)])
+        self.file.flush()
+        self.size += len(data)
+        self.end += data
+        del self.end[:-LOG_TAIL_BYTES]
+
+    def finish(self) -> str:
+        if (unwritten := self.size - LOG_HEAD_BYTES) > 0:
+            if unwritten > LOG_TAIL_BYTES:
+                self.file.write(f"\n[{unwritten - LOG_TAIL_BYTES} bytes left out]\n".encode())
+            self.file.write(self.end[-unwritten:])
+        text = CONTROLS.sub("", self.end[-8 * TAIL_CHARACTERS :].decode(errors="replace"))
+        return "\n".join(text.rstrip().split("\n")[-TAIL_LINES:])[-TAIL_CHARACTERS:]
+
+
+def run_command(
+    command: str,
+    cwd: Path,
+    *,
+    log: Path,
+    timeout_s: float,
+    env: Mapping[str, str],
+    mark: str,
+    stop: threading.Event | None = None,
+    token: str = "",
+) -> Outcome:
+    """Nothing that the command started outlives it. `token` lets `end_marked` find it after a crash."""
+    token = token or uuid.uuid4().hex
+    started = time.monotonic()
+    try:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with (
+            log.open("wb") as file,
+            subprocess.Popen(
+                ["/bin/sh", "-c", "--", command],
+                cwd=cwd,
+                env={**undirected(env), **NO_PROMPTS, "PWD": str(cwd), AGENT_MARK: mark, RUN_MARK: token},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            ) as process,
+        ):
+            output = _Log(file)
+            try:
+                status = _follow(process, output, started + timeout_s, stop or threading.Event())
+            finally:
+                _end(process, token)
+            if status is None:
+                output.add(f"\nloopdeck ended this command at its time limit of {timeout_s:g} s.\n".encode())
+            return Outcome(status, time.monotonic() - started, output.finish(), log)
+    except OSError as error:
+        raise Refusal(f"Cannot run `{command}`: {error.strerror}: {error.filename or log}.") from error
+
+
+def _follow(process: subprocess.Popen[bytes], output: _Log, deadline: float, stop: threading.Event) -> int | None:
+    assert process.stdout
+    pipe = process.stdout.fileno()
+    readable = select.poll()
+    readable.register(pipe, select.POLLIN)
+    is_open = True
+    # The end of the output is not the end of the command: a child may hold the pipe, or the command may close it.
+    while process.poll() is None:
+        if stop.is_set():
+            raise Stopped("The command was stopped before it finished.")
+        if time.monotonic() > deadline:
+            return None
+        if not is_open:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.2)
+        elif readable.poll(200):
+            output.add(data := os.read(pipe, 1 << 16))
+            is_open = bool(data)
+    if is_open and readable.poll(0):
+        output.add(os.read(pipe, 1 << 20))
+    return process.returncode
+
+
+def _end(process: subprocess.Popen[bytes], token: str) -> None:
+    family = []
+    if process.returncode is None:
+        with suppress(psutil.Error):
+            family = psutil.Process(process.pid).children(recursive=True)
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGTERM)
+    end_marked(token, family)
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+def end_marked(token: str, also: list[psutil.Process] | None = None) -> None:
+    """End every process that a command with this token started."""
+    doomed = set(also or ())
+    for ending in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL):
+        doomed = {process for process in doomed | _marked(token) if _alive(process)}
+        if not doomed:
+            return
+        for process in doomed:
+            with suppress(psutil.Error):
+                process.send_signal(ending)
+        deadline = time.monotonic() + GRACE_S
+        while any(map(_alive, doomed)) and time.monotonic() < deadline:
+            time.sleep(0.02)
+
+
+def _marked(token: str) -> set[psutil.Process]:
+    found = set()
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            if (process := psutil.Process(pid)).environ().get(RUN_MARK) == token:
+                found.add(process)
+    return found
+
+
+def _alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

@@ -1,0 +1,199 @@
+"""Runs git so that it never prompts, cannot be pointed at another repository, and finishes a write that it began."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from loopdeck.model.errors import Refusal
+
+# What a hook, `rebase --exec` or a dotfiles alias leaves in the environment of a deck that it starts.
+MISDIRECTING = frozenset(
+    f"GIT_{name}"
+    for name in (
+        *("DIR", "COMMON_DIR", "WORK_TREE", "IMPLICIT_WORK_TREE", "INDEX_FILE", "PREFIX", "NAMESPACE"),
+        *("OBJECT_DIRECTORY", "ALTERNATE_OBJECT_DIRECTORIES", "QUARANTINE_PATH", "GRAFT_FILE", "SHALLOW_FILE"),
+        *("CONFIG", "CONFIG_PARAMETERS", "EXTERNAL_DIFF", "DIFF_OPTS", "AUTHOR_DATE", "COMMITTER_DATE"),
+        *("LITERAL_PATHSPECS", "GLOB_PATHSPECS", "NOGLOB_PATHSPECS", "ICASE_PATHSPECS", "REFLOG_ACTION"),
+    )
+)
+NO_PROMPTS = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "GIT_EDITOR": "true",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+}
+NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
+FALLBACK_IDENTITY = {
+    f"GIT_{who}_{what}": value
+    for who in ("AUTHOR", "COMMITTER")
+    for what, value in (("NAME", "loopdeck"), ("EMAIL", "loopdeck@localhost"))
+}
+# The shell holds the lock, as its standard input, for exactly as long as git runs. Given to git itself, the lock would
+# be inherited by whatever daemon git or a hook starts, and held for ever.
+HOLDING_THE_LOCK = ("/bin/sh", "-c", 'git "$@" </dev/null; exit $?', "git")
+
+
+class GitError(Refusal):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    command: str
+    code: int
+    stdout: bytes
+    stderr: bytes
+
+    @property
+    def text(self) -> str:
+        return os.fsdecode(self.stdout).removesuffix("\n")
+
+    @property
+    def reason(self) -> str:
+        """What git and its hooks said, for a person to read."""
+        said = (self.stdout + self.stderr).decode(errors="replace").splitlines()
+        return "\n".join([line for line in said if not line.startswith("hint:")][-40:]).strip() or f"exit {self.code}"
+
+    def checked(self) -> Result:
+        if self.code:
+            raise GitError(f"git {self.command} failed: {self.reason}")
+        return self
+
+
+def undirected(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if name not in MISDIRECTING}
+
+
+def literal(path: str) -> str:
+    return f":(top,literal){path}"
+
+
+@dataclass(frozen=True)
+class Git:
+    cwd: Path
+    env: Mapping[str, str] | None = None
+    """The owner's environment; this process's when None."""
+    extra: Mapping[str, str] = field(default_factory=dict)
+
+    def at(self, cwd: Path) -> Git:
+        """Git in a worktree of ours. If that has lost its `.git`, git fails and does not find the owner's above it."""
+        return Git(cwd, self.env, {**self.extra, "GIT_CEILING_DIRECTORIES": str(cwd.parent)})
+
+    def using(self, **variables: str) -> Git:
+        return Git(self.cwd, self.env, {**self.extra, **variables})
+
+    def identified(self) -> Git:
+        """Git that can commit: as the owner, or as loopdeck where no identity is set."""
+        known = all(self.ok("var", f"GIT_{who}_IDENT") for who in ("AUTHOR", "COMMITTER"))
+        return self if known else self.using(**FALLBACK_IDENTITY)
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return undirected(os.environ if self.env is None else self.env)
+
+    @cached_property
+    def common_dir(self) -> Path:
+        return (self.cwd / self.out("rev-parse", "--git-common-dir")).resolve()
+
+    @cached_property
+    def own_dir(self) -> Path:
+        """The git folder of this worktree alone."""
+        return Path(self.out("rev-parse", "--absolute-git-dir"))
+
+    def run(self, *args: str, stdin: bytes = b"") -> Result:
+        """For commands that change nothing, or only a private index and the object store."""
+        with self._start(["git", *args], subprocess.PIPE, subprocess.PIPE, subprocess.PIPE) as process:
+            stdout, stderr = process.communicate(stdin)
+        return Result(_name(args), process.returncode, stdout, stderr)
+
+    def out(self, *args: str, stdin: bytes = b"") -> str:
+        return self.run(*args, stdin=stdin).checked().text
+
+    def ok(self, *args: str) -> bool:
+        return self.run(*args).code == 0
+
+    def names(self, *args: str) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return [os.fsdecode(name) for name in self.run(*args).checked().stdout.split(b"\0") if name]
+
+    def resolve(self, revision: str) -> str:
+        """The commit that a revision names, or an empty string."""
+        return self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}").text
+
+    def tree(self, commit: str) -> str:
+        return self.out("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
+
+    def contains(self, tip: str, commit: str) -> bool:
+        return self.ok("merge-base", "--is-ancestor", "--end-of-options", commit, tip)
+
+    def touched(self, before: str, after: str) -> list[str]:
+        return self.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", before, after, "--")
+
+    def write(self, *args: str, timeout_s: float | None = None) -> Result:
+        """For commands that change refs or a checkout. They run to their end even if this process is killed.
+
+        Only a command that waits on a remote or on hooks in a private checkout may be given a time limit.
+        """
+        try:
+            # Files, not pipes: with its reader gone, a pipe would kill git at its next line of output.
+            with (
+                (self.common_dir / "loopdeck-writing").open("a+b") as lock,
+                tempfile.TemporaryFile() as stdout,
+                tempfile.TemporaryFile() as stderr,
+            ):
+                fcntl.flock(lock, fcntl.LOCK_SH)
+                process = self._start([*HOLDING_THE_LOCK, *args], lock.fileno(), stdout.fileno(), stderr.fileno())
+                late = b"" if _finishes(process, timeout_s) else f"\nNo end after {timeout_s:g} s.".encode()
+                stdout.seek(0)
+                stderr.seek(0)
+                return Result(_name(args), process.returncode, stdout.read(), stderr.read() + late)
+        except OSError as error:
+            raise GitError(f"git {_name(args)} cannot write in {self.cwd}: {error.strerror}.") from error
+
+    def set_ref(self, ref: str, commit: str) -> None:
+        self.write("update-ref", "--", ref, commit).checked()
+
+    def settle(self) -> None:
+        """Wait for the writes of a deck that was killed, then clear the locks that a power cut left on our refs."""
+        with (self.common_dir / "loopdeck-writing").open("a+b") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            for stale in (self.common_dir / "refs" / "loopdeck").rglob("*.lock"):
+                stale.unlink()
+
+    def _start(self, argv: Sequence[str], stdin: int, stdout: int, stderr: int) -> subprocess.Popen[bytes]:
+        env = {**self.environment, **NO_PROMPTS, "GIT_OPTIONAL_LOCKS": "0", **self.extra}
+        try:
+            # A session of its own has no terminal to prompt on, and gets no signal that is meant for the deck.
+            return subprocess.Popen(
+                argv, cwd=self.cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True
+            )
+        except OSError as error:
+            raise GitError(f"Cannot run git in {self.cwd}: {error.strerror}: {error.filename}.") from error
+
+
+def _finishes(process: subprocess.Popen[bytes], timeout_s: float | None) -> bool:
+    try:
+        process.wait(timeout_s)
+    except subprocess.TimeoutExpired:
+        # On SIGTERM git removes its lock files.
+        os.killpg(process.pid, signal.SIGTERM)
+        process.wait()
+        return False
+    return True
+
+
+def _name(args: Sequence[str]) -> str:
+    return _name(args[2:]) if args[0] == "-c" else args[0]
+
+
+def is_repository(root: Path) -> bool:
+    return (root / ".git").exists() and Git(root).ok("rev-parse", "--git-dir")

@@ -1,0 +1,59 @@
+"""Reads what a worktree holds now through a private index, so that an agent's own staging is never disturbed."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from loopdeck.model.agent import Changes
+from loopdeck.repo.git import FALLBACK_IDENTITY, Git, literal
+
+
+@contextmanager
+def private_index(git: Git) -> Iterator[Git]:
+    with tempfile.TemporaryDirectory(prefix="loopdeck-index-") as folder:
+        index = Path(folder) / "index"
+        private = git.using(GIT_INDEX_FILE=str(index))
+        try:
+            # A copy keeps the cached file times, without which git would read every file again.
+            shutil.copy2(git.own_dir / "index", index)
+        except FileNotFoundError:
+            private.out("read-tree", "HEAD")
+        yield private
+
+
+def working_tree(git: Git, base: str = "HEAD", leave_out: Sequence[str] = ()) -> str:
+    """The tree of every file that is not ignored. Paths in `leave_out` are as they are in `base`."""
+    with private_index(git) as private:
+        assumed = [entry[2:] for entry in private.names("ls-files", "-z", "-v") if entry[0].islower()]
+        if assumed:
+            private.out("update-index", "--no-assume-unchanged", "-z", "--stdin", stdin=_listed(assumed))
+        private.out("-c", "core.safecrlf=false", "add", "--all")
+        if leave_out:
+            paths = _listed([literal(path) for path in leave_out])
+            private.out("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", base, stdin=paths)
+        return private.out("write-tree")
+
+
+def commit_tree(git: Git, tree: str, parents: Sequence[str], message: str) -> str:
+    """A commit for loopdeck's own refs. It runs no hook and needs no identity or signing key."""
+    flags = [flag for parent in dict.fromkeys(parents) for flag in ("-p", parent)]
+    return git.using(**FALLBACK_IDENTITY).out("commit-tree", "--no-gpg-sign", *flags, tree, stdin=os.fsencode(message))
+
+
+def changes(cwd: Path, base: str) -> Changes:
+    """Files and lines changed since `base`: commits, edits and untracked files."""
+    with private_index(Git(cwd)) as private:
+        # Only the intent, because this is asked often and must not fill the object store.
+        private.run("add", "--all", "--intent-to-add", "--ignore-errors")
+        rows = private.out("diff", "--numstat", "--find-renames", "--end-of-options", base, "--").splitlines()
+    counts = [[int(count) if count.isdigit() else 0 for count in row.split("\t")[:2]] for row in rows]
+    return Changes(len(counts), sum(added for added, _ in counts), sum(removed for _, removed in counts))
+
+
+def _listed(names: Sequence[str]) -> bytes:
+    return b"".join(os.fsencode(name) + b"\0" for name in names)

@@ -1,0 +1,35 @@
+"""Submodules in worktrees, which git leaves empty."""
+
+from __future__ import annotations
+
+from loopdeck.repo.git import Git
+
+CLONE_TIMEOUT_S = 600
+GITLINK = "160000"
+
+
+def fill(root: Git, worktree: Git) -> None:
+    """Check submodules out, from the owner's copies where there are any: that needs no network and no sign-in."""
+    if not (worktree.cwd / ".gitmodules").is_file():
+        return
+    local = ["-c", "protocol.file.allow=always"]
+    found = worktree.run("config", "-z", "--file", ".gitmodules", "--get-regexp", r"^submodule\..*\.path$").text
+    for entry in filter(None, found.split("\0")):
+        key, _, path = entry.partition("\n")
+        if (root.cwd / path / ".git").exists():
+            local += ["-c", f"{key.removesuffix('.path')}.url={root.cwd / path}"]
+    update = ("submodule", "--quiet", "update", "--init", "--recursive", "--force", "--checkout")
+    if worktree.write(*local, *update, timeout_s=CLONE_TIMEOUT_S).code:
+        worktree.write(*update, timeout_s=CLONE_TIMEOUT_S).checked()
+
+
+def with_own_work(worktree: Git, tree: str) -> list[str]:
+    """Repositories inside a worktree that hold edits or commits of their own, which no ref of the parent can keep."""
+    entries = (entry.split("\t", 1) for entry in worktree.names("ls-tree", "-r", "-z", tree))
+    paths = [path for mode, path in entries if mode.startswith(GITLINK) and (worktree.cwd / path / ".git").exists()]
+    return [path for path in paths if _has_own_work(worktree.at(worktree.cwd / path))]
+
+
+def _has_own_work(inner: Git) -> bool:
+    edits = inner.out("status", "--porcelain", "--untracked-files=normal")
+    return bool(edits or inner.out("rev-list", "-1", "HEAD", "--branches", "--not", "--remotes", "--tags"))
