@@ -1,0 +1,72 @@
+"""A numbered menu, as every CLI draws one: a cursor, numbers in one column, and labels that wrap under themselves."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from loopdeck.providers.common.rows import indent_of
+
+_NUMBERED = re.compile(r" *(?:(?P<mark>[^\w\s]) +)?(?P<number>\d{1,2})\.(?: +|$)")
+_SCROLL_MARKS = "↑↓"
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    number: int
+    lines: tuple[str, ...]
+    """What follows the number, then each row under it, stripped."""
+    selected: bool
+    row: int
+    column: int
+    """Where the label starts."""
+
+    @property
+    def label(self) -> str:
+        return " ".join(self.lines)
+
+
+@dataclass(frozen=True, slots=True)
+class Menu:
+    items: tuple[Item, ...]
+    start: int
+    end: int
+    """The menu is `rows[start:end]`."""
+
+    @property
+    def cursor(self) -> int | None:
+        return next((index for index, item in enumerate(self.items) if item.selected), None)
+
+
+def last_menu(rows: Sequence[str], cursors: str = "❯›>", *, gap: int = 0) -> Menu | None:
+    """The lowest run of rows that are numbered one after another, with at most `gap` other rows between two options.
+
+    It may start above 1, when it is scrolled, and may have no cursor. Whether it is a live dialog or a list in a
+    reply is for the caller to tell from what surrounds it.
+    """
+    found: Menu | None = None
+    for index, row in enumerate(rows):
+        if found and index == found.end and row and indent_of(row) >= found.items[-1].column:
+            last = found.items[-1]
+            longer = Item(last.number, (*last.lines, row.strip()), last.selected, last.row, last.column)
+            found = Menu((*found.items[:-1], longer), found.start, index + 1)
+        elif item := _item(row, index, cursors):
+            if found and index - found.end <= gap and _follows(found.items[-1], item):
+                found = Menu((*found.items, item), found.start, index + 1)
+            else:
+                found = Menu((item,), index, index + 1)
+    return found
+
+
+def _item(row: str, index: int, cursors: str) -> Item | None:
+    match = _NUMBERED.match(row)
+    if not match or (match["mark"] and match["mark"] not in cursors + _SCROLL_MARKS):
+        return None
+    selected = bool(match["mark"]) and match["mark"] in cursors
+    return Item(int(match["number"]), (row[match.end() :],), selected, index, max(match.end(), match.end("number") + 2))
+
+
+def _follows(above: Item, item: Item) -> bool:
+    # A tenth option may push its label one column to the right.
+    return item.number == above.number + 1 and abs(item.column - above.column) <= 1

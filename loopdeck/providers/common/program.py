@@ -1,0 +1,62 @@
+"""Asking a CLI a short question, such as its version, without ever hanging on it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from dataclasses import dataclass
+
+from loopdeck.providers.ports import Install
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    status: int | None
+    """None when the program could not start or ran out of time; `stderr` then says which."""
+    stdout: str = ""
+    stderr: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0
+
+
+def run(install: Install, *args: str, timeout_s: float = 20.0) -> Output:
+    """Runs the program with no terminal and no input, and ends its process group when the time is up."""
+    # Files, not pipes: a helper that the CLI leaves running would hold a pipe open after the CLI has answered.
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        try:
+            child = subprocess.Popen(
+                [install.program, *args],
+                env=install.env,
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                start_new_session=True,
+            )
+        except OSError as error:
+            return Output(None, stderr=f"{install.program} cannot start: {error.strerror}")
+        try:
+            status = child.wait(timeout_s)
+        except subprocess.TimeoutExpired:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(child.pid, signal.SIGKILL)
+            child.wait()
+            return Output(None, stderr=f"{install.program} did not answer within {timeout_s:g} s")
+        out.seek(0)
+        err.seek(0)
+        return Output(status, out.read().decode(errors="replace"), err.read().decode(errors="replace"))
+
+
+def version_in(text: str) -> str:
+    """The first dotted number in the text, or nothing."""
+    found = re.search(r"\d+(?:\.\d+)+", text)
+    return found[0] if found else ""
+
+
+def at_least(version: str, minimum: str) -> bool:
+    return [int(part) for part in re.findall(r"\d+", version)] >= [int(part) for part in minimum.split(".")]

@@ -1,0 +1,89 @@
+"""Pieces of the scripts that answer dialogs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator
+
+from loopdeck.model.errors import Refusal
+from loopdeck.model.reading import Dialog, Reading
+from loopdeck.model.states import DIALOG_STATES, State
+from loopdeck.providers.common.rows import same_text, squash
+from loopdeck.providers.ports import Step
+
+UP, DOWN, ENTER, ESC, TAB, SHIFT_TAB = b"\x1b[A", b"\x1b[B", b"\r", b"\x1b", b"\t", b"\x1b[Z"
+
+Piece = Generator[Step, Reading, Reading]
+"""Part of a script, for `yield from`. It returns the last reading."""
+
+
+def bracketed(text: str) -> bytes:
+    return b"\x1b[200~" + text.encode(errors="replace") + b"\x1b[201~"
+
+
+def same_subject(one: Dialog, other: Dialog | None) -> bool:
+    """Whether both are about the same thing. Typing into an option changes its label, but not this."""
+    return other is not None and same_text(one.title, other.title) and same_text(one.subject, other.subject)
+
+
+def same_dialog(one: Dialog, other: Dialog | None) -> bool:
+    """The same subject and options, wherever the cursor is, whatever is ticked and however the lines wrap."""
+    return other is not None and same_subject(one, other) and _labels(one) == _labels(other)
+
+
+def still(dialog: Dialog, wanted: Callable[[Dialog], bool]) -> Callable[[Reading], bool]:
+    """Waits until a dialog with this subject is as wanted."""
+    return lambda now: now.dialog is not None and same_subject(dialog, now.dialog) and wanted(now.dialog)
+
+
+def gone(dialog: Dialog) -> Callable[[Reading], bool]:
+    """Waits until the dialog has closed or another has taken its place. A screen that is not understood is neither."""
+
+    def check(now: Reading) -> bool:
+        if now.dialog is not None:
+            return not same_subject(dialog, now.dialog)
+        return now.state is not State.UNKNOWN and now.state not in DIALOG_STATES
+
+    return check
+
+
+def move_to(dialog: Dialog, index: int, *, up: bytes = UP, down: bytes = DOWN) -> Generator[Step, Reading, Dialog]:
+    """Moves the cursor to an option, looking after each key. Refuses as soon as the dialog is another one."""
+    label = dialog.options[index].label
+    now = dialog
+    for _ in range(2 * len(dialog.options)):
+        if now.cursor is None or now.cursor == index:
+            break
+        moved = still(dialog, _cursor_left(now.cursor))
+        closed = gone(dialog)
+        reading = yield Step(down if index > now.cursor else up, either(moved, closed), f"the cursor moving to {label}")
+        if reading.dialog is None or not same_subject(dialog, reading.dialog):
+            raise Refusal("The dialog changed while it was being answered, so nothing was chosen.")
+        now = reading.dialog
+    if now.cursor != index or index >= len(now.options):
+        raise Refusal(f"The cursor cannot be moved to {label}. Answer in the agent's pane.")
+    return now
+
+
+def confirm(dialog: Dialog, keys: bytes = ENTER) -> Piece:
+    """Presses the keys that answer the dialog, and sees it close."""
+    return (yield Step(keys, gone(dialog), "the dialog closing"))
+
+
+def choose(dialog: Dialog, index: int) -> Piece:
+    """Moves to an option, checks its label once more, and confirms it with Enter."""
+    now = yield from move_to(dialog, index)
+    if not same_text(now.options[index].label, dialog.options[index].label):
+        raise Refusal("The dialog's options changed while it was being answered, so nothing was chosen.")
+    return (yield from confirm(now))
+
+
+def either(*checks: Callable[[Reading], bool]) -> Callable[[Reading], bool]:
+    return lambda now: any(check(now) for check in checks)
+
+
+def _cursor_left(index: int) -> Callable[[Dialog], bool]:
+    return lambda now: now.cursor not in (None, index)
+
+
+def _labels(dialog: Dialog) -> list[str]:
+    return [squash(option.label) for option in dialog.options]
