@@ -1,0 +1,254 @@
+"""What the rules ask the runner to do.
+
+An effect stays in the state until an event with its `id` answers it, and a restart hands it out again, so carrying
+one out twice must be the same as once. `Done` answers those that name no other answer, and `Failed` may answer any.
+The rules hand out an effect only when those that must come before it are answered, so each can start at once.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Discriminator
+
+from loopdeck.loop.policy import Route
+from loopdeck.loop.values import Candidate, Purpose
+from loopdeck.model.loop import LaneRole
+from loopdeck.model.runfiles import Verdict
+from loopdeck.model.task import NewTask
+
+
+@dataclass(frozen=True, slots=True)
+class StartLane:
+    """Start an agent on the task's brief, followed by `note`.
+
+    The worktree is cut from `at`, or from the target when that is empty. One that exists is used as it is.
+    """
+
+    id: str
+    lane: str
+    task: str
+    role: LaneRole
+    route: Route
+    workspace: str
+    at: str = ""
+    note: str = ""
+    type: Literal["start_lane"] = "start_lane"
+
+
+@dataclass(frozen=True, slots=True)
+class StartReviewer:
+    """Start a read-only agent on the review brief, in a worktree of its own name that holds the candidate."""
+
+    id: str
+    lane: str
+    task: str
+    route: Route
+    candidate: Candidate
+    security: bool
+    judge_criteria: bool
+    evidence: str = ""
+    since: Candidate | None = None
+    """What `earlier` was given on. Only the change since then is to be reviewed."""
+    earlier: Verdict | None = None
+    type: Literal["start_reviewer"] = "start_reviewer"
+
+
+@dataclass(frozen=True, slots=True)
+class Tell:
+    """Queue a message under the key `id`. With `revive`, first resume the agent if it has exited."""
+
+    id: str
+    lane: str
+    text: str
+    revive: bool = False
+    type: Literal["tell"] = "tell"
+
+
+@dataclass(frozen=True, slots=True)
+class Deny:
+    """Refuse or dismiss the lane's dialog, if it is still about `subject`, and give the agent `reason`."""
+
+    id: str
+    lane: str
+    subject: str
+    reason: str
+    type: Literal["deny"] = "deny"
+
+
+@dataclass(frozen=True, slots=True)
+class StopLane:
+    """End the agent and leave its worktree."""
+
+    id: str
+    lane: str
+    type: Literal["stop_lane"] = "stop_lane"
+
+
+@dataclass(frozen=True, slots=True)
+class RemoveWorkspace:
+    """Remove a worktree. Whatever in it differs from `candidate` is kept under a ref."""
+
+    id: str
+    workspace: str
+    candidate: Candidate | None
+    type: Literal["remove_workspace"] = "remove_workspace"
+
+
+@dataclass(frozen=True, slots=True)
+class TakeCandidate:
+    """Answered by `CandidateTaken`."""
+
+    id: str
+    task: str
+    workspace: str
+    reply: str = ""
+    """The lane's last words, for its `lane-return`."""
+    type: Literal["take_candidate"] = "take_candidate"
+
+
+@dataclass(frozen=True, slots=True)
+class Rebase:
+    """Put the worktree's changes on `onto`, with conflict markers where they conflict. `onto` becomes its base."""
+
+    id: str
+    task: str
+    workspace: str
+    onto: str
+    type: Literal["rebase"] = "rebase"
+
+
+@dataclass(frozen=True, slots=True)
+class RunCheck:
+    """Run each command, once, in a clean checkout of the commit. Answered by `Checked`."""
+
+    id: str
+    purpose: Purpose
+    commands: tuple[str, ...]
+    commit: str
+    key: str
+    """What the rules remember the result under."""
+    tasks: tuple[str, ...] = ()
+    workspace: str = ""
+    """The lane folder that takes the log; empty for a batch."""
+    batch: int = 0
+    type: Literal["run_check"] = "run_check"
+
+
+@dataclass(frozen=True, slots=True)
+class RunReview:
+    """Run the review commands on a candidate. Answered by `ReviewRan`."""
+
+    id: str
+    task: str
+    workspace: str
+    commands: tuple[str, ...]
+    candidate: Candidate
+    type: Literal["run_review"] = "run_review"
+
+
+@dataclass(frozen=True, slots=True)
+class Compose:
+    """Commit the candidates in order on `onto`, or on the target when that is empty. Answered by `Composed`.
+
+    With `merge_remote` there are no candidates: fetch, and merge the remote's branch with the target.
+    """
+
+    id: str
+    batch: int
+    candidates: dict[str, Candidate]
+    onto: str = ""
+    merge_remote: bool = False
+    type: Literal["compose"] = "compose"
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    """Point the staging ref at a gated commit."""
+
+    id: str
+    commit: str
+    type: Literal["stage"] = "stage"
+
+
+@dataclass(frozen=True, slots=True)
+class MoveTarget:
+    """Move the target from `base` to the gated `commit`.
+
+    Answered by `Done` (also when the target already holds the commit), `TargetMoved` or `Collided`.
+    """
+
+    id: str
+    base: str
+    commit: str
+    type: Literal["move_target"] = "move_target"
+
+
+@dataclass(frozen=True, slots=True)
+class Push:
+    """Push exactly this gated commit, without force. Answered by `Done` or `PushRefused`."""
+
+    id: str
+    commit: str
+    approved: tuple[str, ...] = ()
+    """Commits that loopdeck did not make and that the owner has agreed to push."""
+    type: Literal["push"] = "push"
+
+
+@dataclass(frozen=True, slots=True)
+class WatchCi:
+    """Read `ci-status` until it ends or its time is up. Answered by `CiEnded`."""
+
+    id: str
+    commit: str
+    type: Literal["watch_ci"] = "watch_ci"
+
+
+@dataclass(frozen=True, slots=True)
+class MarkTask:
+    id: str
+    task: str
+    stage: Literal["started", "parked", "done"]
+    note: str = ""
+    ticks: tuple[int, ...] = ()
+    """The criteria that were shown, from 1."""
+    type: Literal["mark_task"] = "mark_task"
+
+
+@dataclass(frozen=True, slots=True)
+class AddTask:
+    """Add a task unless the board has an unfinished one of that title. Feed a `BoardRead` before the `Done`."""
+
+    id: str
+    task: NewTask
+    type: Literal["add_task"] = "add_task"
+
+
+@dataclass(frozen=True, slots=True)
+class WriteCloseout:
+    id: str
+    type: Literal["write_closeout"] = "write_closeout"
+
+
+Effect = Annotated[
+    StartLane
+    | StartReviewer
+    | Tell
+    | Deny
+    | StopLane
+    | RemoveWorkspace
+    | TakeCandidate
+    | Rebase
+    | RunCheck
+    | RunReview
+    | Compose
+    | Stage
+    | MoveTarget
+    | Push
+    | WatchCi
+    | MarkTask
+    | AddTask
+    | WriteCloseout,
+    Discriminator("type"),
+]

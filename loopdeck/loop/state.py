@@ -1,0 +1,230 @@
+"""All that a loop knows. It is stored as it is, so a field that is added needs a default."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from loopdeck.loop.effects import Effect
+from loopdeck.loop.policy import Policy, Route
+from loopdeck.loop.values import Candidate, Composition, Red, Ticket
+from loopdeck.model.loop import Decision, LaneRole, Park, Phase, Question
+from loopdeck.model.runfiles import Verdict
+from loopdeck.model.states import State
+from loopdeck.model.usage import Window
+
+
+class Duty(StrEnum):
+    """What the loop expects of a lane."""
+
+    BUSY = "busy"
+    """It has a prompt, and the end of its turn is awaited."""
+    RESTING = "resting"
+    BACKOFF = "backoff"
+    """It has died or met an error, and is prompted again shortly."""
+    ASLEEP = "asleep"
+    """Its provider is out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lane:
+    name: str
+    """Never reused, so that what a lane says after its end finds nobody."""
+    task: str
+    role: LaneRole
+    route: Route
+    since: float
+    """When its duty or its agent's state last changed."""
+    duty: Duty = Duty.BUSY
+    seen: State = State.STARTING
+    background: bool = False
+    message: str = ""
+    options: tuple[str, ...] = ()
+    resumes_itself: bool = False
+    dismissed: bool = False
+    """The loop has refused the dialog that it shows."""
+    turn: int = 0
+    setbacks: int = 0
+    """Deaths and errors since it last ended a turn."""
+    worked_s: float = 0.0
+    """Time at work before `since`, since the tripwire was last set."""
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """A verdict, and what it covers."""
+
+    candidate: Candidate
+    verdict: Verdict | None
+    """None when the review commands gave none."""
+    by: str
+    """A reviewer's lane, `commands` or `owner`."""
+    security: bool = False
+    criteria: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    """A task that this loop has started."""
+
+    ticket: Ticket
+    phase: Phase
+    since: float
+    role: LaneRole = LaneRole.WORKER
+    workspace: str = ""
+    lane: str = ""
+    helper: str = ""
+    """Its reviewer or scout."""
+    provider: str = ""
+    """The one that wrote most recently."""
+    seated: bool = False
+    """It holds one of the loop's slots."""
+    prompt: str = ""
+    """What its lane was told last, or will be told when it has a slot."""
+    reply: str = ""
+    candidate: Candidate | None = None
+    guarded: bool = False
+    shown_by_check: bool = False
+    """Its check is red at base and green on the candidate."""
+    review: Review | None = None
+    disputed: bool = False
+    missed_verdicts: int = 0
+    nudges: int = 0
+    repairs: int = 0
+    conflicts: int = 0
+    failures: tuple[str, ...] = ()
+    """The kind of each failure since the tripwire was last set."""
+    worked_s: float = 0.0
+    """Of its earlier lanes, since the tripwire was last set."""
+    trips: int = 0
+    tripped_by: str = ""
+    denied: tuple[str, ...] = ()
+    rulings: int = 0
+    merge_approved: bool = False
+    blocked: str = ""
+    """What keeps it from landing until the owner acts."""
+    retry_at: float = 0.0
+    commit: str = ""
+    park: Park | None = None
+
+    @property
+    def id(self) -> str:
+        return self.ticket.id
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """An effect that has not been answered."""
+
+    effect: Effect
+    track: str
+    """Jobs of one track run one after another."""
+    started_at: float | None = None
+    not_before: float = 0.0
+    failures: int = 0
+    replayed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    """What commands made of one tree."""
+
+    reds: tuple[Red, ...] = ()
+    """Without the excused ones."""
+    final: bool = True
+    """False for a red that has yet to be run again."""
+    error: str = ""
+    """Why they could not be run."""
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    number: int
+    tasks: tuple[str, ...]
+    """Empty when it only merges the remote's commits."""
+    composition: Composition | None = None
+    gated: bool = False
+    """It has passed, and is being landed or staged."""
+
+
+@dataclass(frozen=True, slots=True)
+class Landing:
+    batch: Batch | None = None
+    suspects: tuple[tuple[str, ...], ...] = ()
+    """The parts of red batches, which go before anything else."""
+    staged: Composition | None = None
+    """From the target up to the last gated batch."""
+    merge: bool = False
+    """The owner has said to merge what is staged."""
+
+
+@dataclass(frozen=True, slots=True)
+class Remote:
+    unpushed: str = ""
+    """The newest gated commit, until the remote has it."""
+    behind: bool = False
+    races: int = 0
+    held: str = ""
+    foreign: tuple[str, ...] = ()
+    approved: tuple[str, ...] = ()
+    declined: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Outage:
+    reason: str
+    until: float | None
+    """None when only the owner can end it."""
+    strikes: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Filed:
+    """A task that this loop put on the board."""
+
+    title: str
+    kind: str
+    """`finding`, `split` or `fix`."""
+    queued: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Controls:
+    paused: bool = False
+    overnight: bool = False
+    overnight_until: float | None = None
+    closing: str = ""
+    """Why nothing more is admitted."""
+    stop_at: float | None = None
+    """When lanes are halted, done or not."""
+    owner_since: float | None = None
+    """Since when only the owner can move the loop."""
+    closed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    policy: Policy
+    now: float = 0.0
+    wake_at: float | None = None
+    """When the rules want a `Tick`."""
+    controls: Controls = field(default_factory=Controls)
+    tickets: dict[str, Ticket] | None = None
+    """The queue, best first; None until the board has been read."""
+    order: tuple[str, ...] = ()
+    """The owner's, which goes before the board's."""
+    held: tuple[str, ...] = ()
+    works: dict[str, Work] = field(default_factory=dict)
+    lanes: dict[str, Lane] = field(default_factory=dict)
+    jobs: dict[str, Job] = field(default_factory=dict)
+    measures: dict[str, Measure] = field(default_factory=dict)
+    questions: dict[str, Question] = field(default_factory=dict)
+    """The open ones, by task."""
+    outages: dict[str, Outage] = field(default_factory=dict)
+    windows: tuple[Window, ...] = ()
+    landing: Landing = field(default_factory=Landing)
+    remote: Remote = field(default_factory=Remote)
+    filed: tuple[Filed, ...] = ()
+    decisions: tuple[Decision, ...] = ()
+    counters: dict[str, int] = field(default_factory=dict)
+    """The last number given to each kind of name."""

@@ -1,0 +1,144 @@
+"""A loop as it is shown: in the interface, in `status`, and in the files of its run directory."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Phase(StrEnum):
+    """Where a started task is on its way to the target branch."""
+
+    QUEUED = "queued"
+    """It has more to do, and waits for a slot or a provider."""
+    WORKING = "working"
+    ASKING = "asking"
+    PROVING = "proving"
+    TRIPPED = "tripped"
+    """The tripwire has fired, and a scout considers what to do."""
+    REVIEW = "review"
+    APPROVAL = "approval"
+    """The owner is its reviewer."""
+    LANDING = "landing"
+    STAGED = "staged"
+    """Gated, and on the staging ref until the owner says to merge."""
+    LANDED = "landed"
+    PARKED = "parked"
+
+
+class LaneRole(StrEnum):
+    WORKER = "worker"
+    SENIOR = "senior"
+    ESCALATION = "senior-escalation"
+    REVIEWER = "reviewer"
+    SCOUT = "scout"
+
+
+class ParkReason(StrEnum):
+    OWNER = "owner"
+    AUTHORITY = "authority"
+    DEPENDENCY = "dependency"
+    DEFECT = "defect"
+    EVIDENCE_LATER = "evidence-later"
+
+
+@dataclass(frozen=True, slots=True)
+class Park:
+    reason: ParkReason
+    blocker: str
+    resume: str
+    """What has to be true for the task to go on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    id: str
+    at: float
+    kind: str
+    """`ruling`, `answer`, `amendment`, `park <reason>`, `tripwire`, `denial`, `flake`, `excused`, `route`, `finding`,
+    `ci`, `overnight`, `control` or `trouble`."""
+    text: str
+    task: str = ""
+    ratify: bool = False
+    """The loop decided this in the owner's place."""
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    id: str
+    task: str
+    text: str
+    recommendation: str = ""
+    options: tuple[str, ...] = ()
+    guarded: bool = False
+    """Only the owner may answer it, whatever the work touches."""
+    at: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class TaskView:
+    id: str
+    title: str
+    note: str = ""
+    """Why it is held or parked, or what it waits for."""
+    lane: str = ""
+    commit: str = ""
+    park: Park | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class LaneView:
+    name: str
+    task: str
+    title: str
+    role: LaneRole
+    provider: str
+    workspace: str
+    """The name of its worktree and its folder in the run directory: that of the task's first lane."""
+    phase: Phase
+    activity: str
+    """The phase in a word, or what interrupts it: `limited`, `retrying`, `needs you`."""
+    since: float
+    repairs: int = 0
+    until: float | None = None
+    """When a lane that sleeps goes on."""
+
+
+@dataclass(frozen=True, slots=True)
+class GateView:
+    purpose: str
+    """`gate`, `lane-gate`, `check`, `check-at-base` or `tests-at-base`."""
+    tasks: tuple[str, ...]
+    commands: tuple[str, ...]
+    since: float
+    batch: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class LoopView:
+    name: str
+    state: str
+    """`running`, `paused`, `closing`, `stopping` or `closed`."""
+    cap: int
+    busy: int
+    """The slots in use."""
+    lanes: tuple[LaneView, ...] = ()
+    ready: tuple[TaskView, ...] = ()
+    hold: tuple[TaskView, ...] = ()
+    landing: tuple[TaskView, ...] = ()
+    landed: tuple[TaskView, ...] = ()
+    parked: tuple[TaskView, ...] = ()
+    gates: tuple[GateView, ...] = ()
+    batch: int = 0
+    """The number of the batch in flight, if there is one."""
+    batch_tasks: tuple[str, ...] = ()
+    questions: tuple[Question, ...] = ()
+    decisions: tuple[Decision, ...] = ()
+    overnight: bool = False
+    overnight_until: float | None = None
+    waiting_for: str = ""
+    """Set when nothing runs: what the loop waits for."""
+    waiting_until: float | None = None
+    push_held: str = ""
+    closing: str = ""
+    """Why it closes or has closed."""
