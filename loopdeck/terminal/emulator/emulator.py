@@ -1,0 +1,73 @@
+"""The emulator's face."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from loopdeck.model.screen import Snapshot, Span
+from loopdeck.terminal.emulator import saving
+from loopdeck.terminal.emulator.device import Device
+from loopdeck.terminal.emulator.pen import look_of
+from loopdeck.terminal.emulator.stream import Stream
+
+_MAX_SIDE = 2000
+
+
+class Emulator:
+    def __init__(
+        self, cols: int, rows: int, *, reply: Callable[[bytes], None] = lambda data: None, scrollback: int = 10_000
+    ) -> None:
+        self.screen = Device(*_within_bounds(cols, rows), scrollback, reply)
+        self._stream = Stream(self.screen)
+
+    @property
+    def cols(self) -> int:
+        return self.screen.columns
+
+    @property
+    def rows(self) -> int:
+        return self.screen.lines
+
+    def feed(self, data: bytes) -> None:
+        self._stream.feed(data)
+
+    def resize(self, cols: int, rows: int) -> None:
+        cols, rows = _within_bounds(cols, rows)
+        self.screen.resize(lines=rows, columns=cols)
+
+    def snapshot(self) -> Snapshot:
+        screen = self.screen
+        return Snapshot(
+            rows=tuple(screen.display),
+            cols=screen.columns,
+            cursor=(min(screen.cursor.x, screen.columns - 1), screen.cursor.y),
+            title=screen.title,
+            status=screen.records.get(""),
+            children=tuple(record for record in screen.records.values() if record.id),
+            spans=self._spans,
+        )
+
+    def save(self, unfed: bytes = b"") -> bytes:
+        """The screen, modes, title and reports, and `unfed`: output that was read but not yet fed."""
+        return saving.save(self.screen, self._stream.unfinished + unfed)
+
+    def restore(self, saved: bytes) -> bool:
+        """Take over what `save` gave, at the present size. False, and no change, if it cannot be read."""
+        size = self.cols, self.rows
+        try:
+            unread = saving.load(self.screen, saved)
+        except ValueError:
+            return False
+        self.feed(unread)
+        self.resize(*size)
+        return True
+
+    def _spans(self, y: int) -> list[Span]:
+        row = self.screen.rows[y]
+        looks = ((row.text(start, end), look_of(pen)) for start, end, pen in row.runs())
+        return [Span(text, look.dim, look.bold, look.reverse, look.fg, look.bg) for text, look in looks]
+
+
+def _within_bounds(cols: int, rows: int) -> tuple[int, int]:
+    # Two columns, so that a wide character always has room.
+    return min(max(cols, 2), _MAX_SIDE), min(max(rows, 1), _MAX_SIDE)

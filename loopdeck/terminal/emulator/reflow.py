@@ -1,0 +1,80 @@
+"""Fitting rows and scrollback to a new size."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable
+
+from loopdeck.terminal.emulator.row import TAIL, Row, is_wrapped, stands_alone, unpack
+
+
+def reflow(rows: list[Row], history: deque[str], x: int, y: int, columns: int) -> tuple[int, int]:
+    """Wrap every line again at `columns`, in place. Returns where the cursor's cell went."""
+    while history and is_wrapped(history[-1]):
+        rows.insert(0, unpack(history.pop()))
+        y += 1
+    _reflow_history(history, columns)
+    old, first, cursor = rows[:], 0, (0, 0)
+    rows.clear()
+    for last, row in enumerate(old):
+        if row.wrapped and last < len(old) - 1:
+            continue
+        offset = sum(len(part.chars) for part in old[first:y]) + x if first <= y <= last else None
+        pieces = _wrap(old[first : last + 1], columns, keep=offset or 0)
+        if offset is not None:
+            index = 0
+            while index < len(pieces) - 1 and offset >= len(pieces[index].chars):
+                offset -= len(pieces[index].chars)
+                index += 1
+            cursor = offset, len(rows) + index
+        rows += pieces
+        first = last + 1
+    return cursor
+
+
+def fit_height(rows: list[Row], history: deque[str], y: int, lines: int) -> int:
+    """Make `rows` exactly `lines` long, trading rows with the scrollback. Returns the cursor's row."""
+    while len(rows) > max(lines, y + 1) and rows[-1].is_blank():
+        rows.pop()
+    surplus = min(max(len(rows) - lines, 0), y)
+    history.extend(row.pack() for row in rows[:surplus])
+    del rows[:surplus], rows[lines:]
+    y -= surplus
+    while len(rows) < lines and history:
+        rows.insert(0, unpack(history.pop()))
+        y += 1
+    rows += [Row([], []) for _ in range(lines - len(rows))]
+    return y
+
+
+def _reflow_history(history: deque[str], columns: int) -> None:
+    old = list(history)
+    history.clear()
+    line: list[Row] = []
+    for packed in old:
+        if not line and stands_alone(packed, columns):
+            history.append(packed)
+            continue
+        line.append(unpack(packed))
+        if not line[-1].wrapped:
+            history.extend(row.pack() for row in _wrap(line, columns))
+            line = []
+
+
+def _wrap(parts: Iterable[Row], columns: int, keep: int = 0) -> list[Row]:
+    line = Row([], [])
+    for part in parts:
+        line.chars += part.chars
+        line.pens += part.pens
+    line.pad(keep)
+    # Padding at the end of a line must not wrap into blank rows.
+    length = len(line.chars)
+    while length > max(keep, columns) and line.chars[length - 1] == " ":
+        length -= 1
+    line.cut(length)
+    rows, start = [], 0
+    while length - start > columns:
+        end = start + columns - (line.chars[start + columns] == TAIL)
+        rows.append(Row(line.chars[start:end], line.pens[start:end], wrapped=True))
+        start = end
+    return [*rows, Row(line.chars[start:], line.pens[start:])]

@@ -1,0 +1,232 @@
+"""An emulator on a PTY master, pumped by the running event loop."""
+
+from __future__ import annotations
+
+import asyncio
+import fcntl
+import os
+import re
+import struct
+import termios
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from loopdeck.model.screen import Snapshot
+from loopdeck.terminal.emulator import Emulator
+from loopdeck.terminal.emulator.screen import SYNCHRONISED
+from loopdeck.terminal.writer import Writer
+
+FRAME_TIMEOUT_S = 1.0
+"""A synchronised frame that stays open this long is taken as finished."""
+
+_READ_BYTES = 16384
+_SLICE_BYTES = 1024
+_TURN_S = 0.0005
+_MAX_REST_S = 0.01
+_MAX_DRAIN_BYTES = 1 << 17
+_MAX_REPLY_BACKLOG = 1 << 16
+_REDRAW_STEP_S = 0.1
+_REDRAW_STEPS = 10
+_FRAME_END = b"\x1b[?2026l"
+# Focus reports, and reports of mouse motion or the wheel in either encoding.
+_NOT_TYPING = re.compile(rb"(?:\x1b\[(?:[IO]|<(?:3[2-9]|[4-9]\d|1[01]\d);\d+;\d+[Mm]|M[@-\x7f]..))*", re.DOTALL)
+
+
+class Terminal:
+    def __init__(self, fd: int, cols: int, rows: int, *, scrollback: int = 10_000, saved: bytes | None = None) -> None:
+        self._loop = asyncio.get_running_loop()
+        # A copy, so that it cannot come to mean another file when the descriptor's owner closes it first.
+        self._fd = os.dup(fd)
+        os.set_blocking(self._fd, False)
+        self._writer = Writer(self._fd)
+        self._unfed = b""
+        self._callbacks: list[Callable[[], None]] = []
+        self._resting: asyncio.TimerHandle | None = None
+        self._redrawing: asyncio.TimerHandle | None = None
+        self._frame_timer: asyncio.TimerHandle | None = None
+        self._timed_frame = 0
+        self.closed = False
+        self.typed_at = 0.0
+        self.output_at = time.monotonic()
+        self.emulator = Emulator(cols, rows, reply=self._reply, scrollback=scrollback)
+        if saved:
+            self.emulator.restore(saved)
+            self._time_frame()
+        self._set_pty_size(self.cols, self.rows)
+        self._loop.add_reader(self._fd, self._pump)
+
+    @property
+    def cols(self) -> int:
+        return self.emulator.cols
+
+    @property
+    def rows(self) -> int:
+        return self.emulator.rows
+
+    @property
+    def in_frame(self) -> bool:
+        """Inside synchronised output."""
+        return self._frame_timer is not None
+
+    @property
+    def mid_frame(self) -> bool:
+        """The screen may be half drawn. If so, the output callbacks are sure to be called again."""
+        if not self._unfed and self._read():
+            self._rest(0)
+        return self.in_frame or bool(self._unfed)
+
+    def snapshot(self) -> Snapshot:
+        return self.emulator.snapshot()
+
+    def save(self) -> bytes:
+        return self.emulator.save(self._unfed)
+
+    def on_output(self, callback: Callable[[], None]) -> Callable[[], None]:
+        """Call back whenever the screen may have changed. Returns the function that unsubscribes."""
+        self._callbacks = [*self._callbacks, callback]
+
+        def unsubscribe() -> None:
+            self._callbacks = [other for other in self._callbacks if other is not callback]
+
+        return unsubscribe
+
+    def write(self, data: bytes) -> None:
+        """Send loopdeck's own keys."""
+        self._writer.write(data)
+
+    def type(self, data: bytes) -> None:
+        """Send the owner's input."""
+        if not _NOT_TYPING.fullmatch(data):
+            self.typed_at = time.monotonic()
+        self._writer.write(data)
+
+    def drain(self) -> None:
+        """Feed what is readable now. A program that writes without end cannot hold the caller."""
+        if self._feed_readable():
+            self._notify()
+
+    def resize(self, cols: int, rows: int) -> None:
+        if (cols, rows) != (self.cols, self.rows):
+            self._feed_readable()  # It was drawn for the old size.
+            self.emulator.resize(cols, rows)
+            self._set_pty_size(self.cols, self.rows)
+            self._notify()
+
+    def redraw(self) -> None:
+        """Make the program repaint. Many ignore SIGWINCH unless the size differs, so it does for a moment."""
+        if not self.closed and not self._redrawing:
+            self._set_pty_size(self.cols - 1, self.rows)
+            self._redrawing = self._loop.call_later(_REDRAW_STEP_S, self._end_redraw, self.output_at, _REDRAW_STEPS)
+
+    def close(self) -> None:
+        """Let go of the PTY. The screen stays readable."""
+        if not self.closed:
+            self._feed_readable()
+            self._release()
+
+    def _release(self) -> None:
+        if self.closed:
+            return
+        if self._redrawing:
+            self._set_pty_size(self.cols, self.rows)
+        self.closed = True
+        for timer in (self._resting, self._redrawing, self._frame_timer):
+            if timer:
+                timer.cancel()
+        self._resting = self._redrawing = self._frame_timer = None
+        self._writer.close()
+        self._loop.remove_reader(self._fd)
+        os.close(self._fd)
+        if not self._loop.is_closed():
+            self._loop.call_soon(self._notify)
+
+    def _read(self) -> bool:
+        if self.closed:
+            return False
+        try:
+            self._unfed = os.read(self._fd, _READ_BYTES)
+        except BlockingIOError:
+            return False
+        except OSError:  # Linux's way to say that the other side has closed.
+            self._unfed = b""
+        if not self._unfed:
+            self._release()
+        return bool(self._unfed)
+
+    def _pump(self) -> None:
+        if not self._unfed and not self._read():
+            return
+        started = self.output_at = time.monotonic()
+        # Stopping at the end of a frame lets it be shown, though the next one has begun to arrive.
+        end = self._unfed.rfind(_FRAME_END)
+        end = end + len(_FRAME_END) if end >= 0 and b"\x1b[?2026h" in self._unfed[end:] else len(self._unfed)
+        fed, spent_s = 0, 0.0
+        while fed < end and spent_s < _TURN_S:
+            self.emulator.feed(self._unfed[fed : (fed := min(fed + _SLICE_BYTES, end))])
+            spent_s = time.monotonic() - started
+        self._unfed = self._unfed[fed:]
+        if spent_s >= _TURN_S:
+            # A flood gets a third of the loop's time, and its program waits for the rest.
+            self._rest(min(2 * spent_s, _MAX_REST_S))
+        elif self._unfed:
+            self._rest(0)
+        self._time_frame()
+        self._notify()
+
+    def _rest(self, delay_s: float) -> None:
+        if not self._resting and not self.closed:
+            self._loop.remove_reader(self._fd)
+            self._resting = self._loop.call_later(delay_s, self._resume)
+
+    def _resume(self) -> None:
+        self._resting = None
+        self._loop.add_reader(self._fd, self._pump)
+        self._pump()
+
+    def _feed_readable(self) -> bool:
+        fed = 0
+        while fed < _MAX_DRAIN_BYTES and (self._unfed or self._read()):
+            data, self._unfed = self._unfed, b""
+            self.emulator.feed(data)
+            fed += len(data)
+        if fed:
+            self.output_at = time.monotonic()
+            self._time_frame()
+        return fed > 0
+
+    def _time_frame(self) -> None:
+        screen = self.emulator.screen
+        open_frame = screen.has(SYNCHRONISED) and not self.closed
+        if self._frame_timer and not (open_frame and screen.frames == self._timed_frame):
+            self._frame_timer.cancel()
+            self._frame_timer = None
+        if open_frame and not self._frame_timer:
+            self._timed_frame = screen.frames
+            self._frame_timer = self._loop.call_later(FRAME_TIMEOUT_S, self._give_up_frame)
+
+    def _give_up_frame(self) -> None:
+        self._frame_timer = None
+        self.emulator.screen.reset_private_modes(SYNCHRONISED)
+        self._notify()
+
+    def _end_redraw(self, output_at: float, steps: int) -> None:
+        if self.output_at == output_at and steps:
+            self._redrawing = self._loop.call_later(_REDRAW_STEP_S, self._end_redraw, output_at, steps - 1)
+        else:
+            self._redrawing = None
+            self._set_pty_size(self.cols, self.rows)
+
+    def _notify(self) -> None:
+        for callback in self._callbacks:
+            callback()
+
+    def _reply(self, data: bytes) -> None:
+        # A program that asks without ever reading must not fill our memory.
+        if self._writer.backlog < _MAX_REPLY_BACKLOG:
+            self._writer.write(data)
+
+    def _set_pty_size(self, cols: int, rows: int) -> None:
+        if not self.closed:
+            with suppress(OSError):
+                fcntl.ioctl(self._fd, termios.TIOCSWINSZ, struct.pack("HHHH", rows, cols, 0, 0))
