@@ -1,0 +1,23 @@
+"""pi. It has no approvals of its own, so every launch loads the extension in `extension/`."""
+
+from loopdeck.providers.pi import events, keys, launch, limits, program, screen, sessions, transcript
+from loopdeck.providers.ports import Events, Limits, Provider, Screen, Transcript
+
+PROVIDER = Provider(
+    name="pi",
+    label="pi",
+    program="pi",
+    detect=program.detect,
+    launch=launch.launch,
+    screen=Screen(read=screen.read, answer=keys.answer, paste=keys.paste, holds=keys.holds, settle_s=0.1),
+    # `pi auth login` needs the name of a provider. Plain pi offers them all under /login.
+    login=(),
+    events=Events(parse=events.parse, matches=events.matches),
+    transcript=Transcript(read=transcript.read, past=sessions.past, resumes=True, forks=True),
+    limits=Limits(reset_time=limits.reset_time),
+    models=program.models,
+    autonomy=keys.set_autonomy,
+    commands=keys.COMMANDS,
+    tool_name=lambda tool: f"mcp__loopdeck__{tool}",
+    register=program.register,
+)

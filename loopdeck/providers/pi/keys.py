@@ -1,0 +1,121 @@
+"""What loopdeck types into pi: messages, answers and commands."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+
+from loopdeck.model.errors import Refusal
+from loopdeck.model.reading import Choice, Dialog, Reading, Role
+from loopdeck.model.states import Autonomy, State
+from loopdeck.providers.common.rows import same_text, squash
+from loopdeck.providers.common.scripts import ENTER, ESC, TAB, bracketed, choose, confirm, either, gone, move_to, still
+from loopdeck.providers.ports import Script, Step
+
+_GUARD = "\u200b"
+"""pi trims a message before it looks for a command, so a space would not do. The extension takes this off again."""
+_FOLDED_FROM_LINES = 11
+"""From here on pi shows a marker in place of a paste."""
+_SURELY_SHOWN_ROWS, _NARROW_COLS = 4, 30
+
+
+def guarded(text: str) -> str:
+    return _GUARD + text.lstrip() if re.match(r"[\s\ufeff]*[/!@\u200b]", text) else text
+
+
+def paste(text: str) -> bytes:
+    return bracketed(_as_pasted(text))
+
+
+def holds(draft: str, text: str) -> bool:
+    pasted = _as_pasted(text)
+    if marker := re.fullmatch(r"\[paste#\d+\+(\d+)lines\]", squash(draft)):
+        return int(marker[1]) == pasted.count("\n") + 1
+    return bool(draft) and same_text(draft.replace(_GUARD, ""), text.replace(_GUARD, ""))
+
+
+def _as_pasted(text: str) -> str:
+    # Enter after a backslash is a new line. pi trims the space, and the lines that are added below.
+    text = guarded(text) + (" " if text.endswith("\\") else "")
+    lines = text.split("\n")
+    if (
+        sum(1 + len(line.expandtabs(4).encode(errors="replace")) // _NARROW_COLS for line in lines)
+        <= _SURELY_SHOWN_ROWS
+    ):
+        return text
+    # The editor would scroll and hide what stands before this text. Folded, the whole box can be seen.
+    return text + "\n" * (_FOLDED_FROM_LINES - len(lines))
+
+
+def answer(dialog: Dialog, choice: Choice) -> Script:
+    if dialog.covered:
+        raise Refusal("A text field is open in this dialog. Finish it, or close it with Esc, in the agent's pane.")
+    if len(choice.options) != 1 or not 0 <= choice.options[0] < len(dialog.options):
+        raise Refusal("Choose exactly one of the dialog's options.")
+    index = choice.options[0]
+    role, words = dialog.options[index].role, " ".join(choice.text.split())
+    if role is Role.TEXT:
+        if not words:
+            raise Refusal("This option needs your own words.")
+        if dialog.field is None:
+            yield from move_to(dialog, index)
+            yield from _open_field(dialog, ENTER)
+        yield from _submit(dialog, words)
+    elif role is Role.NO and words and dialog.takes_reason:
+        yield from _open_field(dialog, TAB)
+        yield from _submit(dialog, words)
+    else:
+        yield from choose(dialog, index)
+
+
+def _open_field(dialog: Dialog, key: bytes) -> Script:
+    now = yield Step(key, either(still(dialog, lambda shown: shown.field == ""), gone(dialog)), "the field opening")
+    if gone(dialog)(now):
+        raise Refusal("The dialog closed before your words were typed. Send them as a message.")
+
+
+def _submit(dialog: Dialog, words: str) -> Script:
+    def typed(shown: Dialog) -> bool:
+        # A field of one line scrolls to the end of a long text, and one of many lines folds it.
+        seen = squash(shown.field or "")
+        return bool(seen) and (squash(words).endswith(seen) or seen.startswith("[paste#"))
+
+    now = yield Step(bracketed(words), either(still(dialog, typed), gone(dialog)), "the text appearing")
+    if gone(dialog)(now):
+        raise Refusal("The dialog closed while your words were typed, so they were not sent.")
+    yield from confirm(dialog)
+
+
+def set_autonomy(reading: Reading, level: Autonomy) -> Script:
+    if reading.autonomy is None:
+        raise Refusal(
+            "pi's footer does not show its autonomy, so a change could not be seen. Type /autonomy in its pane."
+        )
+    if reading.autonomy is not level:
+        request = b"\x1b_loopdeck:" + level.encode() + b"\x1b\\"
+        yield Step(request, lambda now: now.autonomy is level, f"the change to {level}")
+
+
+def _interrupt(reading: Reading) -> Script:
+    # At rest, a second Esc would open the session tree.
+    if reading.state is State.WORKING or reading.dialog is not None:
+        yield Step(ESC, lambda now: now.draft is not None and now.state is not State.WORKING, "the turn stopping")
+
+
+def _slash(command: str) -> Callable[[Reading], Script]:
+    def script(reading: Reading) -> Script:
+        if reading.draft != "":
+            raise Refusal(f"{command} needs an empty input box.")
+        # Pasted, so that no list of completions opens and takes the Enter.
+        yield Step(bracketed(command), lambda now: now.draft == command, f"{command} appearing")
+        yield Step(ENTER, lambda now: now.draft != command and now.state is not State.UNKNOWN, f"pi taking {command}")
+
+    return script
+
+
+COMMANDS: Mapping[str, Callable[[Reading], Script]] = {
+    "interrupt": _interrupt,
+    "compact": _slash("/compact"),
+    "rewind": _slash("/tree"),
+    "mcp": _slash("/mcp"),
+}

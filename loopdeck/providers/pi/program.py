@@ -1,0 +1,54 @@
+"""What the pi program says of itself: its version, its sign-in and its models."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from loopdeck.model.provider import Health, Model, Readiness
+from loopdeck.providers.common.program import at_least, run, version_in
+from loopdeck.providers.ports import Install
+
+OLDEST = "1.1.0"
+"""The first release with every event and call that the extension uses."""
+EFFORTS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
+"""pi lowers a level that a model lacks to the nearest one that it has."""
+
+_INSTALL = "npm install -g @earendil-works/pi-coding-agent"
+
+
+def detect(install: Install) -> Health:
+    answer = run(install, "--version")
+    if answer.status is None:
+        return Health(Readiness.MISSING, fix=f"Install pi with `{_INSTALL}` ({answer.stderr}).")
+    version = version_in(answer.stdout) if answer.ok else ""
+    if not version:
+        fix = f"`{install.program} --version` fails. pi needs Node 22.19 or later; reinstall it with `{_INSTALL}`."
+        return Health(Readiness.UNSUPPORTED, fix=fix)
+    if not at_least(version, OLDEST):
+        return Health(Readiness.UNSUPPORTED, version, f"Run `pi update`: loopdeck needs pi {OLDEST} or later.")
+    # `pi auth check` wants one provider's name. The list holds the models of every provider that has credentials.
+    listing = run(install, "--offline", "--list-models")
+    if not listing.ok:
+        return Health(Readiness.UNSUPPORTED, version, "Run `pi --list-models` and fix the error that it prints.")
+    if not parse_models(listing.stdout):
+        return Health(Readiness.SIGNIN, version, "Run `pi` and type /login, or set a provider's API key.")
+    return Health(Readiness.READY, version)
+
+
+def models(install: Install) -> Sequence[Model]:
+    return parse_models(run(install, "--offline", "--list-models").stdout)
+
+
+def parse_models(listing: str) -> list[Model]:
+    rows = [line.split() for line in listing.splitlines()]
+    start = next((index for index, row in enumerate(rows) if row[:2] == ["provider", "model"]), None)
+    if start is None:
+        return []
+    table = [dict(zip(rows[start], row, strict=True)) for row in rows[start + 1 :] if len(row) == len(rows[start])]
+    return [
+        Model(f"{row['provider']}/{row['model']}", EFFORTS if row.get("thinking") == "yes" else ()) for row in table
+    ]
+
+
+def register(install: Install, server: Sequence[str]) -> Sequence[str]:
+    return (install.program, "mcp", "add", "loopdeck", "--exposure", "direct", "--", *server)

@@ -1,0 +1,115 @@
+"""Reads pi's screen: a transcript, then the editor or a panel between two rules, then a footer."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from loopdeck.model.reading import Reading
+from loopdeck.model.screen import Snapshot
+from loopdeck.model.states import Autonomy, State
+from loopdeck.providers.pi import errors
+from loopdeck.providers.pi.dialogs import hint_of, read_panel
+
+_SPINNER = "[\u2800-\u28ff]"
+_SCROLLED = re.compile(r" [↑↓] \d+ more ")
+_STATS = re.compile(r"[↑↓R][\d.]+[kM]? |(?:\$[\d.]+ (?:\(sub\) )?)?(?:[\d.]+%|\?)/\d")
+_NO_MODEL = re.compile(r"/0 .* (?:unknown|no-model)$")
+_AUTONOMY = re.compile(r"(?:^| )autonomy: (ask|edit|plan|full)\b")
+_RUNNING = re.compile(rf" ?{_SPINNER} Running")
+_PICKER_ROW = re.compile(r" ?[→›] ")
+
+
+def read(screen: Snapshot) -> Reading:
+    rules = _rules(screen)
+    footer = screen.rows[rules[-1] + 1 :] if rules else ()
+    reading = _read(screen, rules)
+    # Only below the statistics: the rows above them may be a folder's name, or a dialog that is cut off.
+    stats = _stats_row(footer)
+    level = None if stats is None else _AUTONOMY.search(" ".join(footer[stats + 1 :]))
+    return replace(reading, autonomy=Autonomy(level[1])) if level else reading
+
+
+def _read(screen: Snapshot, rules: list[int]) -> Reading:
+    rows, status = screen.rows, screen.status
+    blocked = (status.kind or "question") if status and status.state == "blocked" else ""
+    if not rules:
+        return Reading(State.UNKNOWN, "no editor")
+    bottom = rules[-1]
+    below = rows[bottom + 1 :]
+    if any(below) and not below[0] and _stats_row(below) is None:
+        return read_panel(_without_footer(below), cut=True, blocked=blocked)
+    top = _top_rule(rows, rules)
+    if top is None:
+        if hint_of(rows[:bottom]):
+            return read_panel(rows[:bottom], cut=True, blocked=blocked)
+        return read_panel(_without_footer(below), cut=True, blocked=blocked)
+    body = rows[top + 1 : bottom]
+    if _status_in(rows[top]) == "" and _is_panel(body):
+        return read_panel(body, cut=False, blocked=blocked)
+    in_editor = screen.cursor is not None and top < screen.cursor[1] < bottom
+    if blocked or not body or (_stats_row(below) is None and not in_editor):
+        return Reading(State.UNKNOWN, "a dialog is reported but not seen" if blocked else "no footer")
+    return _read_editor(screen, top, bottom)
+
+
+def _read_editor(screen: Snapshot, top: int, bottom: int) -> Reading:
+    rows, said = screen.rows, screen.status.state if screen.status else ""
+    footer = rows[bottom + 1 :]
+    draft = "\n".join(rows[top + 1 : bottom])
+    if scrolled := _SCROLLED.search(rows[top] + rows[bottom]):
+        draft = f"{scrolled[0].strip()}\n{draft}"
+    if _status_in(rows[top]):
+        return Reading(State.WORKING, "spinner in the editor's rule", draft=draft)
+    if said == "working":
+        return Reading(State.WORKING, "OSC 7501", draft=draft)
+    last = [row for row in rows[:top] if row][-2:]
+    if len(last) == 2 and last[1].startswith("─") and _RUNNING.match(last[0]):
+        return Reading(State.WORKING, "the owner's shell command", draft=draft)
+    stats = _stats_row(footer)
+    if draft and any(row.lstrip().startswith("→ ") for row in footer[:stats]):
+        return Reading(State.OVERLAY, "completions under the editor")
+    stats_row = "" if stats is None else footer[stats]
+    if _NO_MODEL.search(stats_row):
+        return Reading(State.SIGNIN, "no model in the footer", draft=draft, message="pi has no model. Use /login.")
+    if failure := errors.failure(screen, top, stats_row):
+        return replace(failure, draft=draft)
+    return Reading(State.IDLE, "editor", draft=draft)
+
+
+def _rules(screen: Snapshot) -> list[int]:
+    """The rows that are rules from edge to edge. The editor wraps its text a column short, so a draft has none."""
+    drawn = [(index, row) for index, row in enumerate(screen.rows) if row.startswith("─") and row.endswith("─")]
+    width = screen.cols if screen.cursor else max((len(row) for _, row in drawn), default=0)
+    # A status may hold characters that are two cells wide.
+    return [index for index, row in drawn if len(row) >= max(width, 8) or (row[:3] == "── " and len(row) > width // 2)]
+
+
+def _top_rule(rows: Sequence[str], rules: list[int]) -> int | None:
+    """A panel that holds an editor has two more rules inside it, with nothing but its hint below them."""
+    if len(rules) >= 4:
+        lowest = rows[rules[-2] + 1 : rules[-1]]
+        if hint_of(lowest) and not lowest[0] and "" not in "\n".join(lowest).strip("\n").split("\n"):
+            return rules[-4]
+    return rules[-2] if len(rules) >= 2 else None
+
+
+def _status_in(rule: str) -> str:
+    return _SCROLLED.sub("", rule).strip("─ ")
+
+
+def _is_panel(body: Sequence[str]) -> bool:
+    """A draft can look like this too. Taken for a panel, it is at least never typed over."""
+    if len(body) < 2 or not any(body):
+        return False
+    return not body[0] or bool(hint_of(body)) or any(_PICKER_ROW.match(row) for row in body)
+
+
+def _stats_row(footer: Sequence[str]) -> int | None:
+    return next((index for index, row in enumerate(footer) if _STATS.match(row)), None)
+
+
+def _without_footer(rows: Sequence[str]) -> Sequence[str]:
+    """A panel that is cut off may still be followed by the footer's first row, a folder in column 0."""
+    return rows[: next((index for index, row in enumerate(rows) if row.startswith(("/", "~"))), len(rows))]
