@@ -1,0 +1,81 @@
+"""`loopdeck lint`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from loopdeck.protocol.layout import FOLDER, number_in
+from loopdeck.protocol.lint import Finding, lint_charter, lint_loopmd, lint_queue
+from loopdeck.protocol.text import printable
+from loopdeck.store.paths import find_root
+
+_files = click.argument("files", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path))
+_repo = click.option(
+    "--repo",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The checkout whose board a queue is held against. Default: the one that holds the charter.",
+)
+
+
+@click.group()
+def lint() -> None:
+    """Check a charter, a queue or LOOP.md against the loop protocol's rules.
+
+    Prints `<rule> <path>:<line> <text>` for each finding, and exits 1 if one is more than a warning.
+
+    \b
+    Examples:
+      loopdeck lint charter codex/charter-2027-01-12-loop3.md
+      loopdeck lint queue codex/charter-2027-01-12-loop3.md codex/loop3/QUEUE.md
+      loopdeck lint loopmd LOOP.md
+    """
+
+
+@lint.command()
+@_files
+@_repo
+def charter(files: tuple[Path, ...], repo: Path | None) -> None:
+    """Check charters."""
+    _report(finding for path in files for finding in lint_charter(path))
+
+
+@lint.command()
+@_files
+@_repo
+def queue(files: tuple[Path, ...], repo: Path | None) -> None:
+    """Check the ready tasks of a queue: [CHARTER] QUEUE.md.
+
+    Without CHARTER, that of the queue's own loop is taken.
+    """
+    source, *queues = files if len(files) > 1 else (_charter_of(files[0]), *files)
+    folder = source.absolute().parent
+    root = repo or find_root(folder.parent if folder.name == FOLDER else Path.cwd())
+    _report(finding for path in queues for finding in lint_queue(source, path, root))
+
+
+@lint.command()
+@_files
+@_repo
+@click.option("--offline", is_flag=True, help="Accepted for scripts: no rule here uses the network.")
+def loopmd(files: tuple[Path, ...], repo: Path | None, offline: bool) -> None:
+    """Check LOOP.md files."""
+    _report(finding for path in files for finding in lint_loopmd(path))
+
+
+def _charter_of(queue_file: Path) -> Path:
+    folder = queue_file.absolute().parent
+    for path in sorted(folder.parent.glob(f"charter-*-loop{number_in(folder.name)}.md")):
+        return path
+    raise click.UsageError(f"No charter lies beside {folder}. Name it: loopdeck lint queue CHARTER QUEUE.md")
+
+
+def _report(findings: Iterable[Finding]) -> None:
+    failed = False
+    for finding in findings:
+        click.echo(printable(str(finding)))
+        failed |= finding.fails
+    if failed:
+        raise SystemExit(1)

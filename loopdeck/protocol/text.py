@@ -1,0 +1,151 @@
+"""Text files as people save them: read whatever the mark and line ends, and written back whole or not at all."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import re
+import secrets
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopdeck.model.errors import Refusal
+
+MAX_BYTES = 1024 * 1024
+_MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
+_LINE_END = re.compile(r"\r\n|\n|\r")
+_FENCE = re.compile(r"\s*(?:(`{3,})[^`]*|(~{3,}).*)")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+
+
+class Fault(Exception):
+    """What is wrong inside a file. Whoever knows the file's name makes it a `Refusal` or a `Problem`."""
+
+    def __init__(self, message: str, line: int = 0) -> None:
+        super().__init__(f"line {line}: {message}" if line else message)
+        self.message, self.line = message, line
+
+    def refusal(self, path: Path | str) -> Refusal:
+        return Refusal(f"{path}:{self.line}: {self.message}" if self.line else f"{path}: {self.message}")
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    data: bytes
+    mark: bytes
+    encoding: str
+    text: str
+
+    @classmethod
+    def decode(cls, data: bytes) -> Document:
+        mark, encoding = next((pair for pair in _MARKS if data.startswith(pair[0])), (b"", "utf-8"))
+        body = data[len(mark) :]
+        try:
+            text = body.decode(encoding)
+        except UnicodeDecodeError as error:
+            raise Fault("this is not UTF-8. Save the file as UTF-8.", body.count(b"\n", 0, error.start) + 1) from None
+        if "\0" in text:
+            raise Fault("it holds NUL bytes, so it is not text. Save the file as UTF-8.")
+        return cls(data, mark, encoding, text)
+
+    @classmethod
+    def read(cls, path: Path | str, limit: int = MAX_BYTES) -> Document:
+        try:
+            # Opening a pipe would wait for a writer for ever.
+            if not stat.S_ISREG(os.stat(path).st_mode):
+                raise Fault("it is not a regular file.")
+            with open(path, "rb") as file:
+                data = file.read(limit + 1)
+        except OSError as error:
+            raise Fault(f"it cannot be read: {error.strerror}.") from None
+        if len(data) > limit:
+            raise Fault(f"it is larger than the limit of {limit // 1024:,} KB. Move long logs to another file.")
+        return cls.decode(data)
+
+    def lines(self) -> list[str]:
+        return split_lines(self.text)
+
+    def splice(self, start: int, stop: int, new: Sequence[str]) -> Document:
+        """Replace lines. Every other line keeps its own ending, and the new ones take their neighbour's."""
+        lines, ends = self.lines(), [*_LINE_END.findall(self.text), ""]
+        usual = next((end for end in reversed(ends[: start + 1]) if end), "\n")
+        lines[start:stop] = new
+        ends[start:stop] = [usual] * len(new)
+        ends = [end or usual for end in ends[:-1]] + [""]
+        text = "".join(line + end for line, end in zip(lines, ends, strict=True))
+        return Document(self.mark + text.encode(self.encoding), self.mark, self.encoding, text)
+
+
+def read_document(path: Path) -> Document:
+    try:
+        return Document.read(path)
+    except Fault as fault:
+        raise fault.refusal(path) from None
+
+
+def split_lines(text: str) -> list[str]:
+    """Unlike `str.splitlines`, leaves form feeds and Unicode separators inside their line."""
+    return _LINE_END.split(text) if "\r" in text else text.split("\n")
+
+
+def unfenced(lines: Iterable[str], start: int = 0) -> Iterator[tuple[int, str]]:
+    """The lines outside code fences, each with its index."""
+    fence = ""
+    for index, line in enumerate(lines, start):
+        found = _FENCE.fullmatch(line) if "```" in line or "~~~" in line else None
+        if fence:
+            if found and line.strip().startswith(fence) and not line.strip().strip(fence[0]):
+                fence = ""
+        elif found:
+            fence = found[1] or found[2]
+        else:
+            yield index, line
+
+
+def printable(text: str) -> str:
+    """Without the characters that a terminal or a parser would act on. Newlines and tabs stay."""
+    return _CONTROLS.sub(" ", text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, limit: int = 0) -> str:
+    line = " ".join(printable(text).split())
+    return line[: limit - 1].rstrip() + "…" if limit and len(line) > limit else line
+
+
+def code(text: str) -> str:
+    """A Markdown code span that holds `text`, whatever backticks it has."""
+    ticks = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def uncode(text: str) -> str:
+    """The inside of `text` when all of it is one code span."""
+    ticks = "`" * (len(text) - len(text.lstrip("`")))
+    inside = text[len(ticks) : -len(ticks)]
+    return inside.strip() if ticks and inside and text.endswith(ticks) and ticks not in inside else text
+
+
+def write_atomic(path: Path, content: str | bytes) -> None:
+    """After a crash the file is the old one or the new one. Its mode stays, and a link stays a link."""
+    data = content.encode(errors="replace") if isinstance(content, str) else content
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".loopdeck-{secrets.token_hex(6)}.tmp")
+    try:
+        exists = target.is_file()
+        if exists and target.read_bytes() == data:
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            if exists:
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise Refusal(f"Cannot write {path}: {error.strerror}. Fix that and try again.") from error
