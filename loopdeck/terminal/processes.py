@@ -69,6 +69,16 @@ def end_leftovers(deck_id: str, state: str) -> None:
     _end(set(), lambda env: env.get(DECK_MARK) == state and _is_of_deck(env, deck_id), GRACE_S)
 
 
+def ask_to_end(pid: int, patience_s: float) -> bool:
+    """Send one process SIGTERM, and return whether it has gone in time."""
+    try:
+        asked = {psutil.Process(pid)}
+    except psutil.NoSuchProcess:
+        return True
+    _wait(_signal(asked, signal.SIGTERM, signal.SIGCONT), time.monotonic() + patience_s)
+    return not any(map(_is_alive, asked))
+
+
 def peer_pid(connection: socket.socket) -> int:
     if sys.platform == "darwin":
         sol_local, local_peerpid = 0, 2

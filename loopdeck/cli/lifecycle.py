@@ -1,0 +1,262 @@
+"""Opening, starting, restarting and stopping the deck of a repository."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import click
+
+from loopdeck.model.errors import Refusal
+from loopdeck.store.paths import DeckPaths
+from loopdeck.terminal import processes
+from loopdeck.terminal.keeper import client, lock
+from loopdeck.terminal.keeper.attach import attach, terminal_size
+from loopdeck.terminal.keeper.plan import Plan
+from loopdeck.terminal.keeper.wire import QUIT_GRACE_S, Channel, Message
+
+APP = "loopdeck.cli.serve"
+# Long enough for an app that uses all its grace, and then for the next to start on a busy machine.
+PATIENCE_S = QUIT_GRACE_S + 90
+STATE_PATIENCE_S = 5
+NO_DECK = "No deck is running here."
+
+
+@click.command()
+def start() -> None:
+    """Start the deck in the background, and return once it answers."""
+    started = ensure_deck(_here())
+    click.echo(f"The deck {'has started' if started else 'is running already'}. `loopdeck` opens it.")
+
+
+@click.command()
+@click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+def stop(yes: bool) -> None:
+    """End the deck and its agents. Worktrees and the journal stay."""
+    paths = _here()
+    _refuse_hosted(paths)
+    if not yes and _at_terminal() and (loss := _what_stopping_ends(paths)):
+        click.confirm(f"Stop the deck of {paths.root.name} and end {loss}?", abort=True)
+    click.echo("The deck has stopped." if stop_deck(paths) else NO_DECK)
+
+
+@click.command()
+def restart() -> None:
+    """Start the app afresh, say after an upgrade. The agents keep running."""
+    paths = _here()
+    _refuse_hosted(paths)
+    if (holder := lock.holder(str(paths.lock))) and holder.foreground:
+        raise _in_foreground(holder)
+    if (channel := client.send(str(paths.keeper_socket), "restart", python=sys.executable)) is None:
+        raise Refusal(why_down(paths))
+    if _await_app(paths, channel) is None:
+        raise Refusal("The deck was stopped before it had restarted. `loopdeck start` starts it.")
+    click.echo("The app has restarted.")
+
+
+def open_deck(foreground: bool) -> None:
+    if foreground:
+        _run_in_foreground(_here())
+    else:
+        attach_deck(_here())
+
+
+def attach_deck(paths: DeckPaths, app: str = APP) -> None:
+    """Show the deck in this terminal until it is detached or stopped."""
+    _refuse_hosted(paths)
+    _require_terminal()
+    ensure_deck(paths, app)
+    if (holder := lock.holder(str(paths.lock))) and holder.foreground:
+        raise _in_foreground(holder)
+    parting = attach(str(paths.keeper_socket))
+    with suppress(OSError):  # The window has closed.
+        os.write(1, f"{parting}\n".encode())
+
+
+def ensure_deck(paths: DeckPaths, app: str = APP) -> bool:
+    """Return once the control socket answers, and say whether this call started the deck."""
+    _refuse_hosted(paths)
+    paths.create()
+    started = False
+    for _ in _attempts():
+        if channel := client.send(str(paths.keeper_socket), "start"):
+            up = _await_app(paths, channel) is not None
+        elif (lock_fd := lock.try_lock(str(paths.lock))) is not None:
+            try:
+                # Again, since the previous keeper removes its socket folder up to the moment that it lets go.
+                paths.create()
+                channel = client.launch(_plan(paths, app), lock_fd)
+            finally:
+                os.close(lock_fd)
+            if _await_app(paths, channel) is None:
+                raise Refusal(f"The deck ended while it was starting. The log is {paths.log}")
+            up = started = True
+        else:
+            # Another command is starting or stopping it, or it runs in the foreground.
+            up = bool((holder := lock.holder(str(paths.lock))) and holder.foreground)
+            if holder and not up and _has_lost_socket(paths):
+                raise Refusal(_socket_gone(paths))
+        if up and (connection := client.connect(str(paths.control_socket))):
+            connection.close()
+            return started
+    raise _stuck(paths)
+
+
+def stop_deck(paths: DeckPaths) -> bool:
+    """Return once the deck and its agents are gone, and say whether there was one.
+
+    It goes by a signal and not by the socket, so that it also stops a deck of another release.
+    """
+    _refuse_hosted(paths)
+    if not paths.lock.exists():
+        return False
+    found = False
+    for _ in _attempts():
+        if holder := lock.holder(str(paths.lock)):
+            if not processes.ask_to_end(holder.pid, PATIENCE_S):
+                break
+            return True
+        if (lock_fd := lock.try_lock(str(paths.lock))) is not None:
+            try:
+                processes.end_leftovers(paths.id, str(paths.state))
+            finally:
+                os.close(lock_fd)
+            return found
+        found = True
+    raise _stuck(paths)
+
+
+def why_down(paths: DeckPaths) -> str:
+    """What to tell the owner when the control socket does not answer."""
+    if (holder := lock.holder(str(paths.lock))) is None:
+        return f"{NO_DECK} `loopdeck` opens one, and `loopdeck start` starts one in the background."
+    if not holder.foreground and _has_lost_socket(paths):
+        return _socket_gone(paths)
+    try:
+        state = _keeper_state(paths) or {}
+    except Refusal as refusal:
+        return str(refusal)
+    return state.get("failure") or "The deck is starting or stopping. Try again in a moment."
+
+
+def _run_in_foreground(paths: DeckPaths) -> None:
+    import asyncio
+
+    from loopdeck.cli.serve import serve
+    from loopdeck.terminal.host import LocalHost
+
+    async def run() -> None:
+        host = LocalHost()
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, host.stop)
+        try:
+            await serve(paths, host, interface=True)
+        finally:
+            await host.close()
+
+    _refuse_hosted(paths)
+    _require_terminal()
+    paths.create()
+    with ExitStack() as stack:
+        stack.callback(os.close, _lock_for_foreground(paths))
+        stack.callback(os.close, lock.claim(str(paths.lock), foreground=True))
+        paths.create()
+        os.environ[processes.DECK_MARK] = str(paths.state)
+        processes.end_leftovers(paths.id, str(paths.state))
+        stack.callback(processes.end_leftovers, paths.id, str(paths.state))
+        asyncio.run(run())
+
+
+def _lock_for_foreground(paths: DeckPaths) -> int:
+    for _ in _attempts():
+        if (lock_fd := lock.try_lock(str(paths.lock))) is not None:
+            return lock_fd
+        if holder := lock.holder(str(paths.lock)):
+            if holder.foreground:
+                raise _in_foreground(holder)
+            raise Refusal("This deck runs in the background already. `loopdeck` attaches, `loopdeck stop` ends it.")
+    raise _stuck(paths)
+
+
+def _here() -> DeckPaths:
+    try:
+        return DeckPaths.find(Path.cwd())
+    except FileNotFoundError as error:
+        raise Refusal("The current folder has been removed. Change to the repository and try again.") from error
+
+
+def _plan(paths: DeckPaths, app: str) -> Plan:
+    places = paths.root, paths.state, paths.keeper_socket, paths.control_socket, paths.lock, paths.log
+    root, state, keeper_socket, control_socket, lock_file, log = map(str, places)
+    return Plan(paths.id, root, state, keeper_socket, control_socket, lock_file, log, app, *terminal_size())
+
+
+def _attempts() -> Iterator[None]:
+    deadline = time.monotonic() + PATIENCE_S
+    while time.monotonic() < deadline:
+        yield
+        time.sleep(0.03)
+
+
+def _await_app(paths: DeckPaths, channel: Channel) -> Message | None:
+    try:
+        return client.await_reply(channel, PATIENCE_S)
+    except TimeoutError:
+        raise _stuck(paths) from None
+
+
+def _keeper_state(paths: DeckPaths) -> Message | None:
+    with suppress(TimeoutError):
+        if channel := client.send(str(paths.keeper_socket), "state"):
+            return client.await_reply(channel, STATE_PATIENCE_S)
+    return None
+
+
+def _what_stopping_ends(paths: DeckPaths) -> str:
+    if lock.holder(str(paths.lock)) is None:
+        return ""
+    with suppress(Refusal):  # A keeper of another release will not say.
+        if state := _keeper_state(paths):
+            return ", ".join(state["running"])
+    return "its agents"
+
+
+def _at_terminal() -> bool:
+    return os.isatty(0) and os.isatty(1)
+
+
+def _require_terminal() -> None:
+    if not _at_terminal():
+        raise Refusal("The deck needs a terminal to show itself in. Without one, use `loopdeck start` and `status`.")
+
+
+def _refuse_hosted(paths: DeckPaths) -> None:
+    if processes.is_hosted(os.getpid(), paths.id):
+        raise Refusal(processes.OWNER_ONLY)
+
+
+def _in_foreground(holder: lock.Holder) -> Refusal:
+    return Refusal(
+        f"This deck runs with --foreground in another terminal (process {holder.pid}), and has no keeper. "
+        "Use it there, or end it with `loopdeck stop`."
+    )
+
+
+def _has_lost_socket(paths: DeckPaths) -> bool:
+    # In this order: a keeper that ends gives up its claim before it removes its socket.
+    return not paths.keeper_socket.exists() and lock.holder(str(paths.lock)) is not None
+
+
+def _socket_gone(paths: DeckPaths) -> str:
+    return f"The deck runs, but {paths.keeper_socket} has been removed. Run `loopdeck stop`, then open it again."
+
+
+def _stuck(paths: DeckPaths) -> Refusal:
+    holder = lock.holder(str(paths.lock))
+    who = f"The deck (process {holder.pid})" if holder else f"Whatever holds {paths.lock}"
+    return Refusal(f"{who} has not responded in {PATIENCE_S} s. See {paths.log}, and end it with `kill` if need be.")

@@ -1,0 +1,136 @@
+"""What goes over the keeper's sockets: frames of terminal bytes or JSON, the latter with a descriptor if need be."""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+import struct
+from collections import deque
+from dataclasses import dataclass
+from typing import Any
+
+Message = dict[str, Any]
+
+HEADER = struct.Struct("!cI")
+BYTES, MESSAGE, MESSAGE_WITH_FD = b"b", b"m", b"f"
+CHUNK = 1 << 16
+MAX_FRAME = 1 << 24
+MAX_FDS_PER_READ = 64
+
+# How an app finds its keeper: `<protocol>:<socket fd>:<lock fd>`. This, and the `refuse` message, must never change:
+# they are how an app of another release says that it cannot run.
+KEEPER_VARIABLE = "LOOPDECK_KEEPER"
+QUIT_GRACE_S = 30
+
+
+@dataclass(slots=True)
+class _Outgoing:
+    rest: memoryview
+    fd: int | None
+    droppable: bool
+
+
+class Channel:
+    """One end of a connection. It never blocks, and is `closed` once the other end has gone or talks nonsense."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        connection.setblocking(False)
+        self.socket = connection
+        self.closed = False
+        self.backlog = 0
+        self._outgoing: deque[_Outgoing] = deque()
+        self._incoming = bytearray()
+        self._fds: deque[int] = deque()
+
+    def send(self, item: Message | bytes, fd: int | None = None) -> None:
+        if self.closed:
+            return
+        if isinstance(item, bytes):
+            kind, body = BYTES, item
+        else:
+            kind, body = MESSAGE if fd is None else MESSAGE_WITH_FD, json.dumps(item).encode()
+        frame = memoryview(HEADER.pack(kind, len(body)) + body)
+        # A copy, since its owner may close the descriptor while the frame waits.
+        self._outgoing.append(_Outgoing(frame, None if fd is None else os.dup(fd), kind == BYTES))
+        self.backlog += len(frame)
+        self.flush()
+
+    def flush(self) -> None:
+        while self._outgoing:
+            head = self._outgoing[0]
+            try:
+                if head.fd is None:
+                    sent = self.socket.send(head.rest)
+                else:
+                    sent = socket.send_fds(self.socket, [head.rest], [head.fd])
+                    os.close(head.fd)
+            except BlockingIOError:
+                return
+            except OSError:
+                # Not closed yet: the other end's last words may still be there to read.
+                self._forget_outgoing()
+                return
+            head.rest, head.fd, head.droppable = head.rest[sent:], None, False
+            self.backlog -= sent
+            if not head.rest:
+                self._outgoing.popleft()
+
+    def drop_bytes(self) -> None:
+        """Forget the terminal bytes that have not begun to leave."""
+        self._outgoing = deque(frame for frame in self._outgoing if not frame.droppable)
+        self.backlog = sum(len(frame.rest) for frame in self._outgoing)
+
+    def receive(self) -> list[Message | bytes]:
+        """The frames that one read completes. A descriptor is under "fd" in its message, and is the caller's."""
+        try:
+            data, fds, _, _ = socket.recv_fds(self.socket, CHUNK, MAX_FDS_PER_READ)
+        except BlockingIOError:
+            return []
+        except OSError:
+            data, fds = b"", []
+        for fd in fds:
+            os.set_inheritable(fd, False)
+        self._fds.extend(fds)
+        self._incoming += data
+        self.closed |= not data
+        items = []
+        try:
+            while (item := self._take_frame()) is not None:
+                items.append(item)
+        except ValueError:
+            self.closed = True
+        return items
+
+    def close(self) -> None:
+        self.closed = True
+        self.socket.close()
+        self._forget_outgoing()
+        while self._fds:
+            os.close(self._fds.pop())
+
+    def _take_frame(self) -> Message | bytes | None:
+        if len(self._incoming) < HEADER.size:
+            return None
+        kind, size = HEADER.unpack_from(self._incoming)
+        if kind not in (BYTES, MESSAGE, MESSAGE_WITH_FD) or size > MAX_FRAME:
+            raise ValueError("not a frame")
+        if len(self._incoming) < HEADER.size + size:
+            return None
+        body = bytes(self._incoming[HEADER.size : HEADER.size + size])
+        del self._incoming[: HEADER.size + size]
+        if kind == BYTES:
+            return body
+        message = json.loads(body)
+        if not isinstance(message, dict) or (kind == MESSAGE_WITH_FD and not self._fds):
+            raise ValueError("not a message")
+        if kind == MESSAGE_WITH_FD:
+            message["fd"] = self._fds.popleft()
+        return message
+
+    def _forget_outgoing(self) -> None:
+        for frame in self._outgoing:
+            if frame.fd is not None:
+                os.close(frame.fd)
+        self._outgoing.clear()
+        self.backlog = 0
