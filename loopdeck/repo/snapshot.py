@@ -33,10 +33,15 @@ def working_tree(git: Git, base: str = "HEAD", leave_out: Sequence[str] = ()) ->
         if assumed:
             private.out("update-index", "--no-assume-unchanged", "-z", "--stdin", stdin=_listed(assumed))
         private.out("-c", "core.safecrlf=false", "add", "--all")
-        if leave_out:
-            paths = _listed([literal(path) for path in leave_out])
-            private.out("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", base, stdin=paths)
+        reset_paths(private, base, leave_out)
         return private.out("write-tree")
+
+
+def reset_paths(private: Git, commit: str, paths: Sequence[str]) -> None:
+    """Make these paths of a private index what they are in `commit`."""
+    if paths:
+        listed = _listed([literal(path) for path in paths])
+        private.out("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", commit, stdin=listed)
 
 
 def commit_tree(git: Git, tree: str, parents: Sequence[str], message: str) -> str:

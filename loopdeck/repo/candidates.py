@@ -1,0 +1,129 @@
+"""A lane's worktree, and the immutable candidates that are taken from it."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopdeck.model.errors import Refusal
+from loopdeck.repo import worktrees
+from loopdeck.repo.git import NO_HOOKS, Git
+from loopdeck.repo.ignored import included
+from loopdeck.repo.snapshot import commit_tree, private_index, reset_paths, working_tree
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    commit: str
+    """Its only parent is the base, whatever commits the lane made itself."""
+    tree: str
+    base: str
+    files: tuple[str, ...]
+    patch: bytes
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.patch).hexdigest()
+
+
+def take(git: Git, worktree: Path, base: str, ref: str, leave_out: Sequence[str] = (), set_up: str = "") -> Candidate:
+    """What the worktree holds, without `leave_out` and the included files. A ref that exists is never moved.
+
+    `set_up` is a commit of what `setup` changed in the worktree. Where the lane left that alone, it is not its work.
+    """
+    commit = git.resolve(ref)
+    if not commit:
+        inside, others = git.at(worktree), [*leave_out, *included(git.cwd)]
+        tree = working_tree(inside, base, others)
+        if set_up and (installed := set(git.touched(f"{set_up}^", set_up))):
+            tree = working_tree(inside, base, [*others, *(installed - set(git.touched(set_up, tree)))])
+        commit = commit_tree(git, tree, [base], f"Candidate from {worktree.name}")
+        git.set_ref(ref, commit)
+    base = git.resolve(f"{commit}^")
+    return Candidate(commit, git.tree(commit), base, tuple(git.touched(base, commit)), patch(git, base, commit))
+
+
+def only(git: Git, candidate: Candidate, paths: Sequence[str]) -> str:
+    """A commit of the base with just these files of the candidate."""
+    with private_index(git) as private:
+        private.out("read-tree", candidate.base)
+        reset_paths(private, candidate.commit, paths)
+        return commit_tree(git, private.out("write-tree"), [candidate.base], "Part of a candidate")
+
+
+def patch(git: Git, before: str, after: str) -> bytes:
+    return git.run("diff-tree", "--patch", "--binary", "--full-index", before, after, "--").checked().stdout
+
+
+def open_worktree(git: Git, path: Path, base: str) -> None:
+    """Make a lane's worktree, unless it is there. HEAD is detached, so a loop leaves no branches behind."""
+    folders = worktrees.listed(git)
+    if path.resolve() in folders and (path / ".git").is_file():
+        if (git.at(path).own_dir / "index").exists():
+            worktrees.furnish(git, path)
+            return
+        # Git writes the index last, so this checkout was cut short and no lane has seen it.
+        shutil.rmtree(path)
+    elif path.exists() and any(path.iterdir()):
+        raise Refusal(f"{path} is in the way and is not a worktree of this repository. Move it elsewhere.")
+    worktrees.add(git, worktrees.Worktree(path, "", base))
+    worktrees.furnish(git, path)
+
+
+def close_worktree(git: Git, path: Path, known: Sequence[str]) -> str:
+    """Remove a lane's worktree. If it differs from each of the `known` commits, it is kept under the returned ref."""
+    work, kept = "", ""
+    if (path / ".git").is_file():
+        work = worktrees.capture(git, path)
+        if git.tree(work) not in {git.tree(commit) for commit in known}:
+            kept = worktrees.save(git, path, work)
+    elif path.exists():
+        raise Refusal(f"{path} is no longer a worktree of this repository, so it is left alone.")
+    worktrees.discard(git, path, work)
+    return kept
+
+
+def rebase(git: Git, worktree: Path, old: str, new: str, ref: str) -> tuple[str, ...]:
+    """Put a lane's work on a new base as uncommitted edits, and return the files that now hold conflict markers.
+
+    The work is first stored under `ref`, and a second call starts from there: the worktree may be half moved.
+    """
+    inside = git.at(worktree)
+    now = worktrees.capture(git, worktree)
+    if work := git.resolve(ref):
+        worktrees.save(git, worktree, now)
+    else:
+        work = commit_tree(git, git.tree(now), [old], f"Work in {worktree.name} before it moved to a new base")
+        git.set_ref(ref, work)
+    # With every file in the index, the checkout removes the lane's new files too, and leaves ignored ones.
+    inside.write("read-tree", "--reset", now).checked()
+    inside.write(*NO_HOOKS, "checkout", "--quiet", "--force", "--detach", new, "--").checked()
+    conflicts = pick(inside, work)
+    inside.write("reset", "--quiet").checked()
+    return conflicts
+
+
+def pick(git: Git, commit: str) -> tuple[str, ...]:
+    """Merge a commit's change into a checkout, three-way and uncommitted, and return the files that conflict."""
+    result = git.identified().write(*NO_HOOKS, "-c", "rerere.enabled=false", "cherry-pick", "--no-commit", commit)
+    conflicts = unmerged(git) if result.code else ()
+    if not conflicts:
+        result.checked()
+    return conflicts
+
+
+def unmerged(git: Git) -> tuple[str, ...]:
+    entries = git.run("ls-files", "-z", "--unmerged").checked().stdout.split(b"\0")
+    return tuple(dict.fromkeys(os.fsdecode(entry.partition(b"\t")[2]) for entry in entries if entry))
+
+
+def drop_refs(git: Git, prefix: str, keep: Sequence[str] = ()) -> None:
+    """Delete the refs under a prefix, but for those that point at a commit in `keep`."""
+    for line in git.out("for-each-ref", "--format=%(objectname) %(refname)", prefix).splitlines():
+        commit, ref = line.split(" ", 1)
+        if commit not in keep:
+            git.write("update-ref", "-d", ref).checked()

@@ -1,0 +1,241 @@
+"""Clean checkouts for gates and for composing, reused so that `setup` need not run each time.
+
+They live outside the repository: inside it, a parent's `node_modules` would be tested in the candidate's place.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import itertools
+import json
+import os
+import re
+import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from loopdeck.model.errors import Refusal
+from loopdeck.repo import junit as junit_reports
+from loopdeck.repo import submodules
+from loopdeck.repo.command import Outcome, end_marked, run_command
+from loopdeck.repo.git import NO_HOOKS, Git
+from loopdeck.repo.ignored import copy_included
+from loopdeck.repo.worktrees import REGISTRY, listed
+
+LOCK_FILE = re.compile(
+    r"(^|/)([^/]*\.lockb?|[^/]*[-.]lock\.(json|yaml|toml)|[^/]*\.lockfile|npm-shrinkwrap\.json|go\.(mod|sum)"
+    r"|(requirements|constraints)[^/]*\.txt|requirements/[^/]*\.txt|package\.json|pyproject\.toml|setup\.(py|cfg))$"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    command: str = ""
+    timeout_s: float = 1800
+
+
+class SetupFailed(Refusal):
+    def __init__(self, command: str, outcome: Outcome) -> None:
+        super().__init__(f"The setup command `{command}` failed; its output is in {outcome.log}.\n{outcome.tail}")
+        self.outcome = outcome
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    exit: int | None
+    """None when it ran out of time."""
+    seconds: float
+    tail: str
+    failures: tuple[str, ...] = ()
+    """Failed tests, where there is a JUnit report."""
+    changed: tuple[str, ...] = ()
+    """Tracked files that the command changed. What passed then is not what would land."""
+
+    @property
+    def timed_out(self) -> bool:
+        return self.exit is None
+
+    @property
+    def ok(self) -> bool:
+        return self.exit == 0 and not self.changed
+
+
+@dataclass(frozen=True)
+class Checkouts:
+    git: Git
+    home: Path
+    setup: Setup = Setup()
+    mark: str = ""
+    stop: threading.Event = field(default_factory=threading.Event)
+
+    @contextmanager
+    def lease(self, commit: str, log: Path) -> Iterator[Checkout]:
+        """The first free checkout, holding exactly `commit` and what `setup` made. `log` takes setup's output."""
+        try:
+            self.home.mkdir(parents=True, exist_ok=True)
+            for number in itertools.count(1):
+                with self._locked(str(number)) as checkout:
+                    if checkout:
+                        checkout.reclaim(commit)
+                        checkout.switch(commit, log)
+                        yield checkout
+                        return
+        except OSError as error:
+            raise Refusal(f"Cannot use the checkouts in {self.home}: {error.strerror}.") from error
+
+    def end_orphans(self) -> None:
+        """End the commands that a deck which was killed left running."""
+        for checkout in self._idle():
+            end_marked(str(checkout.path))
+
+    def clear(self) -> None:
+        """Remove the checkouts that are not in use."""
+        for checkout in self._idle():
+            checkout.remove()
+
+    def _idle(self) -> Iterator[Checkout]:
+        for lock in self.home.glob("*.lock"):
+            with self._locked(lock.stem) as checkout:
+                if checkout:
+                    yield checkout
+
+    @contextmanager
+    def _locked(self, name: str) -> Iterator[Checkout | None]:
+        with (self.home / f"{name}.lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                yield None
+            else:
+                yield Checkout(self, self.home.resolve() / name)
+
+
+class Checkout:
+    def __init__(self, pool: Checkouts, path: Path) -> None:
+        self.pool = pool
+        self.path = path
+        self.git = pool.git.at(path)
+        self._record = path.with_suffix(".json")
+
+    def reclaim(self, commit: str) -> None:
+        """Undo what a deck that was killed left here: a running gate, git's lock files, half a checkout."""
+        end_marked(str(self.path))
+        if self._is_ours():
+            for stale in self.git.own_dir.glob("*.lock"):
+                stale.unlink()
+            return
+        self.remove()
+        adding = ("worktree", "add", "--quiet", "--detach", "--no-checkout")
+        with REGISTRY:
+            self.pool.git.write(*NO_HOOKS, *adding, "--", str(self.path), commit).checked()
+        self.git = self.pool.git.at(self.path)
+
+    def remove(self) -> None:
+        self._record.unlink(missing_ok=True)
+        _delete(self.path)
+        with REGISTRY:
+            if self.path in listed(self.pool.git):
+                self.pool.git.write("worktree", "remove", "--force", "--force", "--", str(self.path)).checked()
+
+    def _is_ours(self) -> bool:
+        try:
+            return (self.path / ".git").is_file() and self.git.common_dir == self.pool.git.common_dir
+        except Refusal:
+            return False
+
+    def switch(self, commit: str, log: Path) -> None:
+        self._check_out(commit)
+        _, kept = self._recorded()
+        for name in self._untracked():
+            if name not in kept and not any(f"{parent}/" in kept for parent in PurePosixPath(name).parents):
+                _delete(self.path / name)
+        submodules.fill(self.pool.git, self.git)
+        copy_included(self.pool.git.cwd, self.path)
+        self.set_up(log)
+
+    def set_up(self, log: Path) -> None:
+        """Run `setup` unless it has run for the lock files that are in the index."""
+        setup = self.pool.setup
+        stamp, kept = self._recorded()
+        if not setup.command or (stamp == self._stamp() and all(os.path.lexists(self.path / name) for name in kept)):
+            return
+        self._write_record("", kept)
+        tree = self.git.out("write-tree")
+        before = set(self._untracked()) - kept
+        outcome = self.run(setup.command, log=log, timeout_s=setup.timeout_s)
+        if not outcome.ok:
+            raise SetupFailed(setup.command, outcome)
+        # An installer may rewrite a lock file, and what is gated has to be the commit.
+        self.git.write("read-tree", "--reset", "-u", "--no-recurse-submodules", tree).checked()
+        # Python trusts compiled files by size and whole seconds, which two candidates can share.
+        made = {name for name in self._untracked() if "__pycache__" not in name and name not in before}
+        self._write_record(self._stamp(), made)
+
+    def run(self, command: str, *, log: Path, timeout_s: float) -> Outcome:
+        pool = self.pool
+        return run_command(
+            command,
+            self.path,
+            log=log,
+            timeout_s=timeout_s,
+            env=pool.git.environment,
+            mark=pool.mark,
+            stop=pool.stop,
+            token=str(self.path),
+        )
+
+    def check(self, command: str, *, log: Path, timeout_s: float, junit: str = "") -> Checked:
+        head = self.git.resolve("HEAD")
+        before = set(self._edited(head))
+        for stale in junit_reports.reports(self.path, junit):
+            if str(stale.relative_to(self.path)) not in self.git.names("ls-files", "-z"):
+                stale.unlink()
+        outcome = self.run(command, log=log, timeout_s=timeout_s)
+        changed = tuple(name for name in self._edited(head) if name not in before)
+        failures = junit_reports.failures(junit_reports.reports(self.path, junit))
+        return Checked(outcome.exit, outcome.seconds, outcome.tail, failures, changed)
+
+    def _edited(self, head: str) -> list[str]:
+        return self.git.names("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=untracked", head, "--")
+
+    def _check_out(self, commit: str) -> None:
+        # Whole, even where the owner's checkout is sparse.
+        whole = (*NO_HOOKS, "-c", "core.sparseCheckout=false", "-c", "submodule.recurse=false")
+        self.git.write(*whole, "checkout", "--quiet", "--force", "--detach", commit, "--").checked()
+
+    def _untracked(self) -> list[str]:
+        """Ignored files too; a folder with nothing tracked in it is one name, ending in a slash."""
+        return self.git.names("ls-files", "-z", "--others", "--directory")
+
+    def _stamp(self) -> str:
+        entries = self.git.names("ls-files", "-z", "--stage")
+        locks = [entry for entry in entries if LOCK_FILE.search(entry.partition("\t")[2])]
+        return hashlib.sha256(json.dumps([self.pool.setup.command, locks]).encode()).hexdigest()
+
+    def _recorded(self) -> tuple[str, set[str]]:
+        """What `setup` last ran for, and the files that it made."""
+        try:
+            stamp, kept = json.loads(self._record.read_text())
+        except (FileNotFoundError, ValueError):
+            return "", set()
+        return (stamp, set(kept)) if self.pool.setup.command else ("", set())
+
+    def _write_record(self, stamp: str, kept: set[str]) -> None:
+        self._record.write_text(json.dumps([stamp, sorted(kept)]))
+
+
+def _delete(path: Path) -> None:
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    # Go's module cache, for one, is made of read-only folders.
+    path.chmod(0o700)
+    for parent, folders, _ in os.walk(path):
+        for folder in (Path(parent, name) for name in folders):
+            if not folder.is_symlink():
+                folder.chmod(0o700)
+    shutil.rmtree(path)

@@ -1,0 +1,118 @@
+"""Moves the target branch to a gated commit, forward only, and never over the owner's uncommitted edits."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from loopdeck.repo.git import Git
+from loopdeck.repo.target import Target
+from loopdeck.repo.worktrees import listed
+
+IN_PROGRESS = {"MERGE_HEAD": "a merge", "CHERRY_PICK_HEAD": "a cherry-pick", "REVERT_HEAD": "a revert"}
+# While these exist HEAD is detached, and git will come back to the branch that they name.
+AWAY = {"rebase-merge/head-name": "a rebase", "rebase-apply/head-name": "a rebase", "BISECT_START": "a bisection"}
+
+
+@dataclass(frozen=True, slots=True)
+class Landed:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class Moved:
+    """The target is no longer where the batch was composed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Collided:
+    paths: tuple[str, ...]
+    """Files of the batch that the owner has edited and not committed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Blocked:
+    reason: str
+
+
+Landing = Landed | Moved | Collided | Blocked
+
+
+def obstacle(git: Git, target: Target, base: str, commit: str) -> Landing | None:
+    """What landing would come to, if that is known without trying."""
+    tip = git.resolve(target.ref)
+    if not tip:
+        return Blocked(f"The branch {target.branch} no longer exists.")
+    if git.contains(tip, commit):
+        return Landed()
+    # Not merely an ancestor: after the owner has taken a commit back, landing would bring it in again.
+    if tip != base or not git.contains(commit, base):
+        return Moved()
+    if reason := _busy(git, target):
+        return Blocked(reason)
+    if paths := collisions(git, target, git.touched(base, commit)):
+        return Collided(paths)
+    return None
+
+
+def land(git: Git, target: Target, base: str, commit: str) -> Landing:
+    """Safe to repeat: a commit that the target already has is `Landed`."""
+    if known := obstacle(git, target, base, commit):
+        return known
+    if checkout := _checkout(git, target):
+        plain = ("-c", f"branch.{target.branch}.mergeOptions=", "-c", "submodule.recurse=false")
+        forward = ("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit)
+        result = git.at(checkout).using(GIT_REFLOG_ACTION="loopdeck").write(*plain, *forward)
+    else:
+        result = git.write("update-ref", "-m", "loopdeck: land", target.ref, commit, base)
+    return obstacle(git, target, base, commit) or Blocked(result.reason)
+
+
+def collisions(git: Git, target: Target, paths: list[str]) -> tuple[str, ...]:
+    """Those of `paths` that cannot change, where the target is checked out, without touching the owner's work."""
+    checkout = _checkout(git, target)
+    if not checkout:
+        return ()
+    there = git.at(checkout)
+    status = there.names("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules")
+    edited = {entry[3:] for entry in status}
+    tracked = set(there.names("ls-files", "-z"))
+
+    def is_owners(path: str) -> bool:
+        place = checkout / path
+        if path in edited or path in tracked:
+            return path in edited
+        return os.path.lexists(place) and (place.is_symlink() or not place.is_dir())
+
+    def is_covered(path: str) -> bool:
+        """A file is to take the place of a folder that holds something of the owner's."""
+        place = checkout / path
+        if path in tracked or place.is_symlink() or not place.is_dir():
+            return False
+        return any(is_owners(inner.relative_to(checkout).as_posix()) for inner in place.rglob("*"))
+
+    return tuple(
+        path
+        for path in paths
+        if is_owners(path) or is_covered(path) or any(is_owners(str(up)) for up in PurePosixPath(path).parents[:-1])
+    )
+
+
+def _checkout(git: Git, target: Target) -> Path | None:
+    return next((path for path, branch in listed(git).items() if branch == target.branch and path.is_dir()), None)
+
+
+def _busy(git: Git, target: Target) -> str:
+    for folder in (git.common_dir, *git.common_dir.glob("worktrees/*")):
+        for name, doing in AWAY.items():
+            if (folder / name).is_file() and (folder / name).read_text().strip() in (target.ref, target.branch):
+                return f"{target.branch} is in the middle of {doing}. Landing goes on when that is finished."
+    if checkout := _checkout(git, target):
+        folder = git.at(checkout).own_dir
+        for name, doing in IN_PROGRESS.items():
+            if (folder / name).exists():
+                return f"{checkout} is in the middle of {doing}. Landing goes on when that is finished."
+        if (folder / "index.lock").exists():
+            return f"{folder / 'index.lock'} exists. If no git command is running there, delete it."
+    return ""

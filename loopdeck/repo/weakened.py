@@ -1,0 +1,121 @@
+"""Notices a change that could make the gate easier to pass. It errs towards saying so: the cost is one review."""
+
+from __future__ import annotations
+
+import configparser
+import json
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from loopdeck.repo.git import Git, literal
+
+TEST_PATH = re.compile(
+    r"(^|/)(tests?|specs?|__tests__|__snapshots__|e2e|testdata)/|(^|/)test_[^/]*$|(^|/)tests?\.\w+$"
+    r"|[._-](test|spec)s?\.\w+$|[a-z]Tests?\.\w+$"
+)
+GATE_SETUP = re.compile(
+    r"(^|/)((GNU)?[Mm]akefile|\.?[Jj]ustfile|Taskfile\.ya?ml|Rakefile|conftest\.py|noxfile\.py|sitecustomize\.py"
+    r"|\.?(pytest|tox|mypy)\.(ini|toml)|\.?ruff\.toml|\.coveragerc|\.flake8|\.rspec|phpunit\.xml(\.dist)?"
+    r"|(jest|vitest|playwright|cypress|karma|eslint)\.(config|conf|setup)\.\w+|\.(mocharc|eslintrc|nycrc)(\.\w+)?"
+    r"|\.golangci\.\w+|\.pre-commit-config\.yaml|\.worktreeinclude)$|^\.(husky|githooks)/"
+)
+MANIFESTS = ("package.json", "pyproject.toml", "setup.cfg")
+PACKAGING = ("poetry", "uv", "pdm", "setuptools", "metadata", "options")
+SCRIPT = re.compile(r"(?:\b(?:sh|bash|zsh|python[\d.]*|node|ruby|perl)\s+|^)[\"']?(?:\./)?([\w./-]+)")
+SKIP = re.compile(
+    r"\bmark\.(skip|xfail)|\b(pytest|unittest)\.(skip|xfail|importorskip|expectedFailure)|@(skip|expectedFailure)"
+    r"|\bskipTest\(|\bSkipTest\b|\b(it|test|describe|context|suite|this)\.(skip|only|todo|failing)\b"
+    r"|\b[xf](it|describe)\(|\bxtest\(|\bskip: *true|\bt\.Skip|#\[ignore|@(Disabled|Ignore)\b|^skip\b"
+)
+TEST = re.compile(r"\bdef test|\bfunc Test|#\[(\w+::)?test\b|@[Tt]est\b|^(it|test|specify)[ (.]")
+ASSERTION = re.compile(r"\bassert|\bexpect\b|\.should\b|\braises\(|\brequire\.\w+\(|\bt\.(Error|Fatal)", re.IGNORECASE)
+EARLY_EXIT = re.compile(r"^(return;?|(sys\.|process\.|os\._)?exit[ (]0\)?;?)$")
+COMMENT = ("# ", "//", "/*", "* ")
+
+
+@dataclass(frozen=True, slots=True)
+class _Edit:
+    path: str
+    deleted: bool
+    is_new: bool
+    removed: list[str]
+    added: list[str]
+
+
+def weakenings(git: Git, base: str, commit: str, gates: Sequence[str] = ()) -> list[str]:
+    """One sentence for each way in which `commit` deletes, skips or weakens tests or changes the gate's set-up."""
+    touched = git.touched(base, commit)
+    commands = [part.strip() for gate in gates for part in re.split(r"[;&|(\n]", gate)]
+    scripts = {script for command in commands for script in SCRIPT.findall(command)}
+    reasons = [
+        f"changes the gate's set-up in {path}"
+        for path in touched
+        if GATE_SETUP.search(path)
+        or path in scripts
+        or (PurePosixPath(path).name in MANIFESTS and _tooling(git, base, path) != _tooling(git, commit, path))
+    ]
+    tests = [path for path in touched if TEST_PATH.search(path) or path.endswith(".rs")]
+    return [*reasons, *_weakened(_edits(git, base, commit, tests))] if tests else reasons
+
+
+def _weakened(edits: Sequence[_Edit]) -> Iterator[str]:
+    # A line that only moved, within a file or to another, takes nothing away.
+    added = Counter(line for edit in edits for line in edit.added)
+    removed = Counter(line for edit in edits for line in edit.removed)
+    for edit in edits:
+        lost = [line for line in edit.removed if removed[line] > added[line]]
+        new = [line for line in edit.added if added[line] > removed[line]]
+        if edit.deleted and TEST_PATH.search(edit.path):
+            yield f"deletes {edit.path}"
+        elif any(map(SKIP.search, new)) or (not edit.is_new and any(map(EARLY_EXIT.match, new))):
+            yield f"skips tests in {edit.path}"
+        elif any(map(TEST.search, lost)):
+            yield f"removes a test from {edit.path}"
+        elif any(map(ASSERTION.search, lost)):
+            yield f"removes or changes an assertion in {edit.path}"
+
+
+def _edits(git: Git, base: str, commit: str, paths: Sequence[str]) -> list[_Edit]:
+    # Imported here, because GitPython runs git as it loads and a deck in a plain folder may have none.
+    from git import Repo
+
+    folder = str(git.common_dir)
+    with Repo(folder, expand_vars=False) as repo:
+        repo.git.update_environment(GIT_DIR=folder, GIT_COMMON_DIR=folder, GIT_OBJECT_DIRECTORY=f"{folder}/objects")
+        # As text whatever the attributes say: `-diff` in .gitattributes would hide every line.
+        diffs = repo.commit(base).diff(commit, [literal(path) for path in paths], create_patch=True, text=True)
+    return [
+        _Edit(
+            diff.b_path or diff.a_path or "",
+            diff.deleted_file,
+            diff.new_file,
+            _lines(diff.diff, "-"),
+            _lines(diff.diff, "+"),
+        )
+        for diff in diffs
+    ]
+
+
+def _lines(patch: str | bytes | None, sign: str) -> list[str]:
+    text = patch.decode(errors="replace") if isinstance(patch, bytes) else patch or ""
+    lines = (" ".join(line[1:].split()) for line in text.split("\n") if line.startswith(sign))
+    return [line for line in lines if line and not line.startswith(COMMENT)]
+
+
+def _tooling(git: Git, commit: str, path: str) -> object:
+    """The part of a manifest that configures tests and linters, without its dependencies."""
+    text = git.run("cat-file", "blob", f"{commit}:{path}").text.removeprefix("\ufeff")
+    try:
+        if path.endswith(".json"):
+            return [json.loads(text or "{}").get(key) for key in ("scripts", "jest", "mocha", "ava", "eslintConfig")]
+        if path.endswith(".toml"):
+            return {name: table for name, table in tomllib.loads(text).get("tool", {}).items() if name not in PACKAGING}
+        parser = configparser.RawConfigParser()
+        parser.read_string(text)
+        return {name: dict(parser[name]) for name in parser.sections() if not name.startswith(PACKAGING)}
+    except (ValueError, AttributeError, RecursionError, configparser.Error):
+        return text

@@ -1,0 +1,141 @@
+import sys
+import threading
+
+import psutil
+import pytest
+
+from loopdeck.repo.checkouts import Checkouts, Setup, SetupFailed
+from loopdeck.repo.command import LOG_HEAD_BYTES, LOG_TAIL_BYTES, Stopped, run_command
+from loopdeck.repo.git import Git
+from tests.support import commit, git, make_repo, wait_until
+
+
+@pytest.fixture
+def log(tmp_path):
+    return tmp_path / "logs" / "out.log"
+
+
+def pool(repo, setup=""):
+    return Checkouts(Git(repo), repo.parent / "check outs", Setup(setup), "deck:gate")
+
+
+def run(command, cwd, log, **options):
+    return run_command(
+        command, cwd, log=log, env=Git(cwd).environment, mark="deck:gate", **{"timeout_s": 60, **options}
+    )
+
+
+def is_gone(pid_file):
+    try:
+        return psutil.Process(int(pid_file.read_text())).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_command_has_no_terminal_bears_the_mark_and_leaves_plain_text(tmp_path, log):
+    outcome = run(
+        r"cat; ! (: </dev/tty) 2>/dev/null && printf '\033[31m%s\033[0m\n' $LOOPDECK_AGENT; exit 3", tmp_path, log
+    )
+    assert (outcome.exit, outcome.tail) == (3, "deck:gate")
+
+
+def test_a_log_is_bounded_and_keeps_both_ends(tmp_path, log):
+    outcome = run("echo first; yes | head -c 9000000; echo last", tmp_path, log)
+    text = log.read_text()
+    assert text.startswith("first") and text.endswith("last\n") and outcome.tail.endswith("y\nlast")
+    assert len(text) < LOG_HEAD_BYTES + LOG_TAIL_BYTES + 100
+
+
+def test_a_daemon_does_not_outlive_the_command_that_started_it(tmp_path, log):
+    daemon = (
+        "import os, time; os.setsid(); open('p', 'w').write(str(os.getpid())); os.rename('p', 'pid'); time.sleep(99)"
+    )
+    assert run(f'({sys.executable} -c "{daemon}" &); until [ -e pid ]; do sleep 0.05; done', tmp_path, log).ok
+    assert is_gone(tmp_path / "pid")
+
+
+def test_a_command_ends_at_its_time_limit(tmp_path, log):
+    outcome = run("sleep 99", tmp_path, log, timeout_s=0.1)
+    assert outcome.timed_out and "time limit" in outcome.tail
+
+
+def test_a_stopped_command_gives_no_result_and_its_children_end(tmp_path, log):
+    stop = threading.Event()
+    threading.Thread(target=lambda: (wait_until((tmp_path / "pid").exists), stop.set())).start()
+    with pytest.raises(Stopped):
+        run("(trap '' TERM; exec sleep 99) & echo $! >p; mv p pid; wait", tmp_path, log, stop=stop)
+    assert is_gone(tmp_path / "pid")
+
+
+def test_setup_runs_again_only_when_a_lock_file_changes_and_only_its_files_stay(repo, log, tmp_path):
+    first = commit(repo, {".gitignore": "deps\n*.out\n", "web/yarn.lock": "1\n"})
+    second = commit(repo, {"a.txt": "a\n"})
+    third = commit(repo, {"web/yarn.lock": "2\n"})
+    checkouts = pool(
+        repo, f"mkdir -p deps; cp web/yarn.lock deps/v; echo x >>web/yarn.lock; echo run >>{tmp_path}/runs"
+    )
+    seen = []
+    for revision in (first, second, third):
+        with checkouts.lease(revision, log) as checkout:
+            assert not checkout.path.is_relative_to(repo)
+            assert git(checkout.path, "status", "--porcelain", "--ignored") == "!! deps/"
+            seen.append(((checkout.path / "deps/v").read_text(), (tmp_path / "runs").read_text().count("run")))
+            assert checkout.check("touch built.out stray", log=log, timeout_s=60).ok
+    assert seen == [("1\n", 1), ("1\n", 1), ("2\n", 2)]
+
+
+def test_a_failed_setup_is_named_and_tried_again(repo, log, tmp_path):
+    checkouts = pool(repo, f"cat {tmp_path}/network")
+    with pytest.raises(SetupFailed, match="network"), checkouts.lease("HEAD", log):
+        pass
+    (tmp_path / "network").write_text("up")
+    with checkouts.lease(git(repo, "rev-parse", "HEAD"), log):
+        assert log.read_text() == "up"
+
+
+def test_what_lands_is_what_was_gated_so_a_gate_that_changes_tracked_files_fails(repo, log):
+    with pool(repo).lease(git(repo, "rev-parse", "HEAD"), log) as checkout:
+        checked = checkout.check("echo fixed >README.md; git commit -qam sly", log=log, timeout_s=60)
+    assert (checked.exit, checked.ok, checked.changed) == (0, False, ("README.md",))
+
+
+def test_junit_failures_are_named_and_an_old_or_broken_report_excuses_nothing(repo, log):
+    report = (
+        '<testsuites><testsuite><testcase classname="t.a" name="ok"/><testcase classname="t.a" name="bad"><failure/>'
+        '</testcase><testcase name="boom"><error/></testcase>'
+        '<testcase name="s"><skipped/></testcase></testsuite></testsuites>'
+    )
+    with pool(repo).lease(commit(repo, {"report": report}), log) as checkout:
+        found = [
+            checkout.check(command, log=log, timeout_s=60, junit="*.xml").failures
+            for command in ("cp report r.xml; false", "false", "head -c 50 report >r.xml; false")
+        ]
+    assert found == [("t.a::bad", "boom"), (), ("unreadable report r.xml",)]
+
+
+def test_a_checkout_recovers_from_stale_locks_and_from_losing_its_files(repo, log):
+    head = git(repo, "rev-parse", "HEAD")
+    checkouts = pool(repo)
+    with checkouts.lease(head, log) as first, checkouts.lease(head, log) as second:
+        (first.git.own_dir / "index.lock").touch()
+        (second.path / ".git").unlink()
+    with checkouts.lease(head, log) as one, checkouts.lease(head, log) as two:
+        assert (one.path, two.path) == (first.path, second.path)
+        assert [checkout.check("test -f README.md", log=log, timeout_s=60).ok for checkout in (one, two)] == [
+            True,
+            True,
+        ]
+    assert len(git(repo, "worktree", "list").splitlines()) == 3
+
+
+def test_a_gate_gets_submodules_from_the_owners_copy_and_the_included_files(repo, log, tmp_path):
+    library = make_repo(tmp_path / "library")
+    git(repo, "-c", "protocol.file.allow=always", "submodule", "add", "-q", str(library), "vendor/lib")
+    head = commit(repo, {".gitignore": ".env\n", ".worktreeinclude": ".env\n"})
+    (repo / ".env").write_text("KEY=1\n")
+    library.rename(tmp_path / "unreachable")
+    settings = (repo / ".git/config").read_text()
+    for _ in range(2):
+        with pool(repo).lease(head, log) as checkout:
+            assert checkout.check("cat .env vendor/lib/README.md", log=log, timeout_s=60).ok
+    assert (repo / ".git/config").read_text() == settings
