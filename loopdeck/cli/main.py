@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from loopdeck import __version__
+from loopdeck.cli.standin import offer_standin
 from loopdeck.model.errors import Refusal
 
 # Module in this package -> its commands. `close-out` is the function `close_out`.
@@ -15,7 +16,8 @@ COMMANDS = {
     "lifecycle": ("start", "stop", "restart"),
     "status": ("status",),
     "doctor": ("doctor",),
-    "agents": ("new", "shell", "send", "answer", "capture", "wait", "close"),
+    "agents": ("new", "shell", "send", "answer", "capture", "wait", "close", "revive"),
+    "conversation": ("chat", "conversations", "fork", "interrupt", "compact", "autonomy"),
     "board": ("board",),
     "prepare": ("prepare",),
     "loop": ("run", "pause", "resume", "overnight", "close-out", "emergency-stop", "log"),
@@ -53,6 +55,7 @@ def loopdeck(ctx: click.Context, foreground: bool) -> None:
 
     With no command, opens the deck of this repository, or attaches to it if it runs already.
     """
+    offer_standin()
     if ctx.invoked_subcommand is None:
         from loopdeck.cli.lifecycle import open_deck
 

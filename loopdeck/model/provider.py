@@ -12,6 +12,10 @@ class Readiness(StrEnum):
     MISSING = "not_installed"
     UNSUPPORTED = "unsupported"
 
+    @property
+    def words(self) -> str:
+        return self.replace("_", " ").replace("signin", "sign-in")
+
 
 @dataclass(frozen=True, slots=True)
 class Health:

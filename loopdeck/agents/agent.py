@@ -1,0 +1,276 @@
+"""One running provider: looks at its screen when output pauses, and acts on what it sees."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from loopdeck.agents import notices, records, turns
+from loopdeck.agents.dialogs import Dialogs
+from loopdeck.agents.feed import Feed
+from loopdeck.agents.outbox import OWNER_FIRST_S, Outbox, Stage, Typist, takes_text
+from loopdeck.agents.pane import Pane, Surroundings
+from loopdeck.agents.records import Record
+from loopdeck.agents.sight import Sight
+from loopdeck.agents.turns import Phase, Turn
+from loopdeck.model.agent import AgentView, Delivered, DeliveryFailed, StateChanged, TurnEnded
+from loopdeck.model.errors import Refusal
+from loopdeck.model.reading import Reading
+from loopdeck.model.states import DIALOG_STATES, Autonomy, State
+from loopdeck.providers.ports import Provider, Script, Session
+from loopdeck.terminal.host import Child
+from loopdeck.terminal.terminal import Terminal
+
+log = logging.getLogger(__name__)
+
+SECOND_LOOKS_S = (0.45, 0.6, 0.6, 0.6, 3.0, 5.0, 21.0, 30.0)
+"""Pauses between looks at a screen that has gone quiet, for the rules that wait. After them it costs nothing."""
+FLICKER_S = 0.4
+"""An unknown screen that is gone within this time was a repaint."""
+START_S = 30.0
+FEED_EVERY_S = 1.0
+TALL_ROWS = 200
+
+
+class Agent(Pane):
+    def __init__(
+        self,
+        record: Record,
+        child: Child | None,
+        terminal: Terminal,
+        folder: Path,
+        around: Surroundings,
+        provider: Provider,
+        session: Session,
+        *,
+        adopted: bool = False,
+    ) -> None:
+        super().__init__(record, child, terminal, folder, around)
+        self.provider = provider
+        self.reading = Reading(State.STARTING, "nothing is drawn yet")
+        self.sight = Sight(terminal, provider.screen.read, adopted=adopted)
+        self.feed = Feed(provider, folder, session, lambda: terminal.snapshot().title)
+        self.outbox = Outbox(around.db, self.name)
+        self.dialogs = Dialogs(self.name, provider, self.sight, self.feed, around.inbox, self._make_tall)
+        self._began_at = self._read_since = self._phase_since = time.monotonic()
+        self._announced: StateChanged | None = None
+        self._tall = terminal.rows == TALL_ROWS
+        if self._tall:
+            self.size = (terminal.cols, 40)
+        self._delivering = False
+        self._shown: object = None
+
+    @property
+    def session(self) -> Session:
+        return self.feed.session
+
+    async def _watch(self) -> None:
+        await self.feed.refresh()
+        pauses = iter(SECOND_LOOKS_S)
+        while True:
+            reading = await self.sight.whole()
+            pokes = self.sight.pokes
+            try:
+                await self._observe(reading)
+            except Refusal as refusal:
+                log.warning("%s: %s", self.name, refusal)
+            except Exception:
+                log.exception("cannot follow %s", self.name)
+            if self.sight.pokes != pokes or await self.sight.changed(next(pauses, None)):
+                pauses = iter(SECOND_LOOKS_S)
+
+    async def _observe(self, reading: Reading) -> None:
+        now, before = time.monotonic(), self.reading
+        moved = (reading.state, reading.background) != (before.state, before.background)
+        if moved:
+            self._read_since = now
+        self.reading = reading
+        ending = self.record.turn.open and reading.state is not State.WORKING
+        if moved or ending or reading.dialog != before.dialog or now - self.feed.read_at >= FEED_EVERY_S:
+            await self.feed.refresh()
+        held_s = now - self._read_since
+        if reading.state is State.UNKNOWN:
+            if held_s < FLICKER_S or (self.state is State.STARTING and now - self._began_at < START_S):
+                return
+        elif reading.state is State.IDLE and not reading.background and held_s >= turns.REPLY_LAG_S:
+            self.feed.requests.clear()
+        self._remember(reading)
+        self.dialogs.observe(reading, held_s)
+        notices.observe(self, held_s)
+        self._follow_turn(reading, min(held_s, now - self._phase_since))
+        if self.outbox.waiting and not self._delivering and self._may_deliver(reading):
+            self._delivering = True
+            self.tasks.start(self._deliver())
+        self._show()
+        if moved or self.sight.quiet_s > FLICKER_S:
+            await self.save_screen()
+
+    def _remember(self, reading: Reading) -> None:
+        record, session = self.record, self.session
+        before = replace(record)
+        record.session, record.transcript = session.id, session.transcript
+        if reading.draft is not None or reading.state in DIALOG_STATES:
+            record.resuming = False
+        if record != before:
+            records.save(self.around.db, record)
+
+    def _set_turn(self, turn: Turn) -> None:
+        if (turn.number, turn.phase) != (self.record.turn.number, self.record.turn.phase):
+            self._phase_since = time.monotonic()
+        if turn != self.record.turn:
+            self.record.turn = turn
+            try:
+                records.save(self.around.db, self.record)
+            except Refusal as refusal:
+                log.warning("%s", refusal)
+
+    def _follow_turn(self, reading: Reading, held_s: float) -> None:
+        before, feed = self.record.turn, self.feed
+        turn = before
+        if not self._delivering:
+            turn = turns.advance(before, reading, held_s, prompted=bool(feed.prompts), replies=feed.reply_count)
+            self._set_turn(turn)
+        closed = turn.phase if before.open else None
+        self._announce_state(reading, again=closed is Phase.FAILED and before.phase is Phase.TAKEN)
+        if closed is Phase.ENDED and not self.outbox.waiting:
+            reply = feed.reply if feed.reply_count > turn.replies else ""
+            self.around.announce(TurnEnded(self.name, turn.number, reply))
+        elif closed is Phase.DROPPED:
+            self.outbox.add(self.record.spec.prompt, "prompt")
+            self._fail(self.outbox.waiting[-1].id, "The agent was never seen to take its first prompt.")
+        elif turn.phase is not before.phase and reading.state is State.IDLE:
+            self.sight.poke()
+
+    def _announce_state(self, reading: Reading, *, again: bool) -> None:
+        state, phase = reading.state, self.record.turn.phase
+        # Until a prompt shows its effect, the screen still tells of the turn before.
+        if phase is Phase.LAUNCHED and state is State.IDLE:
+            state = State.STARTING
+        elif phase is Phase.TAKEN and (state is State.IDLE or state in turns.FAILED):
+            state = State.WORKING
+        message = reading.message if state is reading.state else ""
+        event = StateChanged(self.name, state, reading.background, message, reading.resumes_itself)
+        if state is not self.state:
+            self.since = time.time()
+        self.state, self.message = state, message
+        if event != self._announced or again:
+            self._announced = event
+            self.around.announce(event)
+
+    def _show(self) -> None:
+        shown = (self.view(), self.record.turn, self.feed.entry_count)
+        if shown != self._shown:
+            self._shown = shown
+            self.around.changed()
+
+    def send(self, text: str, key: str = "") -> None:
+        self.outbox.add(text, key)
+        self.sight.poke()
+        self.around.changed()
+
+    def _may_deliver(self, reading: Reading) -> bool:
+        busy = self.record.turn.open and not (reading.background and self.record.turn.phase is Phase.BUSY)
+        untouched = self.outbox.waiting[0].stage is Stage.QUEUED
+        clear = not (reading.draft and untouched) and self.sight.untouched_s >= OWNER_FIRST_S
+        return takes_text(reading) and clear and not busy
+
+    async def _deliver(self) -> None:
+        message = self.outbox.waiting[0]
+        try:
+            async with self.sight.keyboard:
+                await self.feed.refresh()
+                replies = self.feed.reply_count
+                if not await Typist(self.outbox, message, self.sight, self.provider.screen, self.feed).deliver():
+                    return
+            self._set_turn(self.record.turn.next(Phase.TAKEN, replies))
+            self._announce_state(replace(self.reading, state=State.WORKING, message=""), again=False)
+            self.outbox.mark(message, Stage.SENT)
+            self.around.announce(Delivered(self.name, message.key))
+        except Refusal as refusal:
+            self._fail(message.id, str(refusal))
+        finally:
+            self._delivering = False
+        self.sight.poke()
+
+    def _fail(self, id: int, reason: str) -> None:
+        message = next(each for each in self.outbox.waiting if each.id == id)
+        self.outbox.mark(message, Stage.FAILED)
+        notices.undelivered(self, message, reason)
+        self.around.announce(DeliveryFailed(self.name, message.key, reason))
+
+    async def command(self, name: str) -> None:
+        script = self.provider.commands.get(name)
+        if script is None:
+            raise Refusal(f"{self.provider.label} has no `{name}`.")
+        await self._play(script, at_empty_box=name != "interrupt")
+
+    async def set_autonomy(self, level: Autonomy) -> None:
+        change = self.provider.autonomy
+        if change is None:
+            raise Refusal(f"{self.provider.label} cannot change its autonomy while it runs. Start a new agent.")
+        await self._play(lambda reading: change(reading, level), at_empty_box=False)
+        self.record.spec = replace(self.record.spec, autonomy=level)
+        records.save(self.around.db, self.record)
+
+    async def _play(self, script: Callable[[Reading], Script], *, at_empty_box: bool) -> None:
+        if self.child is None:
+            raise Refusal(f"{self.name} has exited. Resume it first.")
+        async with self.sight.keyboard:
+            reading = await self.sight.whole()
+            if reading.state in DIALOG_STATES:
+                raise Refusal(f"{self.name} has a dialog open. Answer that first.")
+            if at_empty_box and (not takes_text(reading) or reading.draft):
+                why = "has a draft in its input box" if reading.draft else f"is {reading.state}"
+                raise Refusal(f"{self.name} {why}. This needs an idle agent with an empty input box.")
+            await self.sight.run(script(reading))
+
+    def _make_tall(self, tall: bool) -> bool:
+        """Give a dialog that is cut off the room to be read whole. True if that changed the size."""
+        if tall == self._tall:
+            return False
+        self._tall = tall
+        self.resize(*self.size)
+        return True
+
+    def resize(self, cols: int, rows: int) -> None:
+        super().resize(cols, TALL_ROWS if self._tall else rows)
+        self.size = (cols, rows)
+
+    async def exited(self, message: str) -> None:
+        await self.let_go()
+        await self.feed.refresh()
+        self.dialogs.withdraw()
+        notices.withdraw(self)
+        await super().exited(message)
+
+    @property
+    def progress(self) -> object:
+        return self.state, self.since, self.feed.entry_count
+
+    def is_in(self, state: State) -> bool:
+        if state is State.IDLE and (self.outbox.waiting or self.record.turn.open or self.reading.background):
+            return False
+        if state is self.state and state in DIALOG_STATES:
+            return self.around.inbox.find(f"dialog:{self.name}") is not None
+        return state is self.state
+
+    def view(self) -> AgentView:
+        return replace(
+            super().view(),
+            autonomy=self.reading.autonomy or self.record.spec.autonomy,
+            abilities=abilities(self.provider),
+            background=self.reading.background and self.child is not None,
+            queued=len(self.outbox.waiting),
+            context=self.feed.context,
+        )
+
+
+def abilities(provider: Provider) -> frozenset[str]:
+    transcript = provider.transcript
+    has = {"chat": transcript.resumes, "resume": transcript.resumes, "fork": transcript.forks}
+    return frozenset(name for name, there in (has | {"autonomy": bool(provider.autonomy)}).items() if there).union(
+        provider.commands
+    )

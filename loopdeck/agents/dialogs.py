@@ -1,0 +1,179 @@
+"""One agent's dialog as an inbox card, and the answer to it, bound to exactly what the card showed."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from loopdeck.agents.feed import Feed
+from loopdeck.agents.inbox import Inbox
+from loopdeck.agents.sight import Sight
+from loopdeck.model.errors import Refusal
+from loopdeck.model.inbox import Card, Item
+from loopdeck.model.reading import Choice, Dialog, Option, Reading, Role
+from loopdeck.model.signals import Request
+from loopdeck.model.states import DIALOG_STATES, State
+from loopdeck.model.text import squashed, typeable
+from loopdeck.providers.ports import Provider
+
+UNFINISHED_S = 0.4
+"""A dialog that looks incomplete gets this long to be drawn to its end."""
+UNREAD_S = 2.0
+"""A CLI reports a dialog up to this long before it draws it."""
+SHOW = Option("Bring it to the front")
+STALE = "The dialog has changed or closed since the card was made, so the answer is stale. Nothing was sent."
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """A dialog as it stood on the screen."""
+
+    state: State
+    dialog: Dialog
+    cols: int
+
+    def same(self, other: Seen | None) -> bool:
+        if other is None or self.state is not other.state:
+            return False
+        mine, theirs = self._texts(), other._texts()
+        # Only a change of width may move white space: `rm a b` is not `rm ab`.
+        return mine == theirs or (self.cols != other.cols and [*map(squashed, mine)] == [*map(squashed, theirs)])
+
+    def _texts(self) -> list[str]:
+        return [self.dialog.title, self.dialog.subject, *(option.label for option in self.dialog.options)]
+
+
+@dataclass(frozen=True, slots=True)
+class Posted:
+    item: Item
+    seen: Seen
+    request: Request | None
+
+    @property
+    def whole(self) -> bool:
+        return self.request is not None or not self.seen.dialog.cut
+
+
+class Dialogs:
+    def __init__(
+        self, name: str, provider: Provider, sight: Sight, feed: Feed, inbox: Inbox, make_tall: Callable[[bool], bool]
+    ) -> None:
+        self._name, self._provider, self._sight, self._feed, self._inbox = name, provider, sight, feed, inbox
+        self._make_tall = make_tall
+        self._key = f"dialog:{name}"
+        self._seen: Seen | None = None
+        self._seen_at = 0.0
+        self._posted: Posted | None = None
+        self._answering = False
+
+    def _see(self, reading: Reading) -> Seen | None:
+        dialog = reading.dialog if reading.state in DIALOG_STATES else None
+        seen = Seen(reading.state, dialog, self._sight.terminal.cols) if dialog else None
+        if seen and not (self._seen and seen.same(self._seen) and seen.dialog.covered == self._seen.dialog.covered):
+            self._seen_at = time.monotonic()
+        self._seen = seen
+        return seen
+
+    def observe(self, reading: Reading, held_s: float) -> None:
+        """Keep the card true to the screen. `held_s` is how long the state has stood."""
+        if self._answering:
+            return
+        seen = self._see(reading)
+        if seen is None:
+            if reading.state in DIALOG_STATES and held_s >= UNREAD_S:
+                self._posted = None
+                self._inbox.post(self._key, self._unread_card(reading))
+            else:
+                self.withdraw()
+            if reading.state not in DIALOG_STATES:
+                self._make_tall(False)
+            return
+        request, posted = self._request(seen.dialog), self._posted
+        if posted and seen.same(posted.seen):
+            adds = request and not posted.request and (request.diff or not posted.whole)
+            if not adds and (posted.whole or seen.dialog.cut):
+                return
+        elif posted:
+            self.withdraw()
+        if seen.dialog.cut or len(seen.dialog.options) < 2:
+            if time.monotonic() - self._seen_at < UNFINISHED_S:
+                return
+            if seen.dialog.cut and self._make_tall(True):
+                self._seen = None
+                return
+        self._posted = Posted(self._inbox.post(self._key, self._card(seen, request)), seen, request)
+
+    def withdraw(self) -> None:
+        self._posted = None
+        self._inbox.withdraw(self._key)
+
+    def _request(self, dialog: Dialog) -> Request | None:
+        matches = self._provider.events.matches
+        found = {
+            (each.tool, each.text, each.diff): each for each in self._feed.requests.values() if matches(dialog, each)
+        }
+        return next(iter(found.values())) if len(found) == 1 else None
+
+    def _card(self, seen: Seen, request: Request | None) -> Card:
+        dialog = seen.dialog
+        options, note = dialog.options, ""
+        if dialog.cut and not request:
+            note = "Part of this is not on the agent's screen, so it can only be approved in the pane."
+        if dialog.covered and not options:
+            options, note = (SHOW,), f"The dialog is hidden ({dialog.covered})."
+        text, diff = (request.text, request.diff) if request else (dialog.subject, "")
+        takes_reason = any(option.role is Role.NO for option in options) and seen.state is not State.TRUST
+        return Card(seen.state, self._name, dialog.title, text, options, diff, dialog.multiple, takes_reason, note)
+
+    def _unread_card(self, reading: Reading) -> Card:
+        note = "loopdeck cannot read this dialog's options. Answer it in the pane."
+        return Card(reading.state, self._name, "Waiting for you", reading.message, note=note)
+
+    async def answer(self, item: Item, choice: Choice) -> str:
+        """Press the keys for a choice. Returns the words that have to follow as a message, if any."""
+        async with self._sight.keyboard:
+            posted = self._posted
+            if posted is None or posted.item.id != item.id:
+                raise Refusal(STALE)
+            chosen = [item.card.options[index] for index in choice.options]
+            refuses = all(option.role is Role.NO for option in chosen)
+            if not (posted.whole or refuses or chosen == [SHOW]):
+                raise Refusal("Part of this request is not on the screen, so it is not approved unseen. Open the pane.")
+            self._answering = True
+            try:
+                await self._uncover(posted)
+                follows = "" if chosen == [SHOW] else await self._press(posted, choice, chosen)
+                self.withdraw()
+            finally:
+                self._answering, self._seen = False, None
+                self._sight.poke()
+            return follows
+
+    async def _uncover(self, posted: Posted) -> None:
+        reading = await self._sight.whole()
+        if not (reading.dialog and reading.dialog.covered):
+            return
+        uncover = self._provider.screen.uncover
+        if uncover is None:
+            raise Refusal(f"The dialog is hidden ({reading.dialog.covered}). Answer it in the pane.")
+        await self._sight.run(uncover(reading))
+
+    async def _press(self, posted: Posted, choice: Choice, chosen: list[Option]) -> str:
+        screen = self._provider.screen
+        while True:
+            seen = self._see(await self._sight.whole())
+            if seen is None or not seen.same(posted.seen) or seen.dialog.covered:
+                raise Refusal(STALE)
+            # The owner's last key may still be on its way to closing this dialog.
+            early_s = screen.settle_s - min(time.monotonic() - self._seen_at, self._sight.untouched_s)
+            if early_s <= 0:
+                break
+            await asyncio.sleep(early_s)
+        text, roles = typeable(choice.text), {option.role for option in chosen}
+        within = Role.TEXT in roles or (Role.NO in roles and seen.dialog.takes_reason)
+        await self._sight.run(screen.answer(seen.dialog, Choice(choice.options, text if within else "")))
+        if posted.request:
+            self._feed.requests.pop(posted.request.id, None)
+        return "" if within else text

@@ -1,0 +1,114 @@
+"""Tails what an agent's CLI writes beside its screen: hook events and the transcript."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from loopdeck.agents.background import Listeners
+from loopdeck.model.chat import Entry
+from loopdeck.model.signals import PromptTaken, Replied, Request, RequestSettled, SessionKnown, Signal
+from loopdeck.model.usage import Context, Usage, Window
+from loopdeck.providers.ports import EVENTS_FILE, Cursor, Provider, Session
+
+log = logging.getLogger(__name__)
+
+MAX_ENTRIES = 5000
+# Threads of its own, so that long gates in the default pool cannot hold up a card.
+_READERS = ThreadPoolExecutor(4, thread_name_prefix="feed")
+
+
+class Feed:
+    def __init__(self, provider: Provider | None, folder: Path, session: Session, title: Callable[[], str]) -> None:
+        self.session = session
+        self.entries: deque[Entry] = deque(maxlen=MAX_ENTRIES)
+        self.entry_count = 0
+        """Counts the entries that have dropped out of `entries` too."""
+        self.requests: dict[str, Request] = {}
+        self.prompts: deque[str] = deque(maxlen=20)
+        self.reply, self.reply_count = "", 0
+        self.usage: dict[str, Usage] = {}
+        self.windows: dict[tuple[str, str], Window] = {}
+        self.context: Context | None = None
+        self.heard: Listeners[[Signal]] = Listeners()
+        self.read_at = 0.0
+        self._provider, self._events, self._title = provider, folder / EVENTS_FILE, title
+        self._offset = 0
+        self._cursor: Cursor = {}
+        self._lock = asyncio.Lock()
+
+    async def refresh(self) -> None:
+        provider = self._provider
+        if provider is None:
+            return
+        run = asyncio.get_running_loop().run_in_executor
+        async with self._lock:
+            try:
+                signals, self._offset = await run(_READERS, _new_events, provider, self._events, self._offset)
+                self._take(signals)
+                session = replace(self.session, title=self._title())
+                found, self._cursor = await run(_READERS, provider.transcript.read, session, self._cursor)
+                self._take(list(found))
+            except Exception:
+                log.exception("cannot read the conversation of %s", self._events.parent.name)
+            self.read_at = time.monotonic()
+
+    def _take(self, signals: list[Signal]) -> None:
+        for signal in signals:
+            match signal:
+                case SessionKnown():
+                    self._join(signal)
+                case Entry():
+                    self.entries.append(signal)
+                    self.entry_count += 1
+                    if signal.kind == "user" and not signal.subagent:
+                        self.prompts.append(signal.text)
+                case PromptTaken():
+                    self.prompts.append(signal.text)
+                case Request():
+                    self.requests[signal.id] = signal
+                case RequestSettled():
+                    self.requests.pop(signal.id, None)
+                case Replied():
+                    self.reply, self.reply_count = signal.text, self.reply_count + 1
+                case Usage():
+                    self.usage[signal.id] = signal
+                case Window():
+                    self.windows[signal.group, signal.kind] = signal
+                case Context():
+                    window = signal.window_tokens or (self.context and self.context.window_tokens)
+                    self.context = Context(signal.used_tokens, window or None)
+            self.heard(signal)
+
+    def _join(self, known: SessionKnown) -> None:
+        same = self.session.id in ("", known.id)
+        if not same:
+            # The owner cleared the conversation, or switched to another, inside the pane.
+            self._cursor, self.context = {}, None
+            self.entries.clear()
+        transcript = known.transcript or (self.session.transcript if same else "")
+        self.session = replace(self.session, id=known.id, transcript=transcript)
+
+
+def _new_events(provider: Provider, path: Path, offset: int) -> tuple[list[Signal], int]:
+    try:
+        with path.open("rb") as file:
+            file.seek(offset)
+            data = file.read()
+    except FileNotFoundError:
+        return [], offset
+    whole = data[: data.rfind(b"\n") + 1]
+    signals: list[Signal] = []
+    for line in filter(bytes.strip, whole.split(b"\n")):
+        try:
+            signals += provider.events.parse(json.loads(line))
+        except (ValueError, TypeError, KeyError, AttributeError):
+            log.warning("skipped an unreadable line of %s", path)
+    return signals, offset + len(whole)

@@ -1,0 +1,238 @@
+"""All of a deck's agents: starting, adopting, resuming and closing them."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import logging
+import shutil
+import signal
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from loopdeck.agents import launch, records
+from loopdeck.agents.agent import Agent
+from loopdeck.agents.background import Listeners, Tasks
+from loopdeck.agents.inbox import Inbox
+from loopdeck.agents.outbox import Outbox, Stage
+from loopdeck.agents.pane import DEFAULT_SIZE, SAVED_SCREEN, Pane, Surroundings, open_terminal
+from loopdeck.agents.records import Record
+from loopdeck.agents.turns import Phase, Turn
+from loopdeck.model.agent import AgentSpec, AgentView, Closed
+from loopdeck.model.errors import Refusal
+from loopdeck.model.inbox import Item
+from loopdeck.model.reading import Choice, Role
+from loopdeck.model.states import State
+from loopdeck.providers import registry
+from loopdeck.providers.ports import Session
+from loopdeck.store.database import Database
+from loopdeck.store.paths import DeckPaths
+from loopdeck.store.settings import Settings
+from loopdeck.terminal.host import Child, Host
+
+log = logging.getLogger(__name__)
+
+GONE = "it ended with the last deck"
+WORK_IS_THERE = (
+    "You were started on this before and the conversation was lost. Work is already there in this folder: "
+    "look at `git status` and `git diff` first, and go on from it."
+)
+
+
+class Fleet:
+    def __init__(self, paths: DeckPaths, db: Database, host: Host, inbox: Inbox, settings: Callable[[], Settings]):
+        self.inbox = inbox
+        self._paths, self._db, self._host, self._settings = paths, db, host, settings
+        self._around = Surroundings(db, inbox, Listeners(), Listeners())
+        self.subscribe, self.on_change = self._around.announce.add, self._around.changed.add
+        self._panes: dict[str, Pane] = {}
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._tasks = Tasks()
+        host.on_exit(self._on_exit)
+        inbox.handle("dialog", self._answer_dialog)
+        inbox.handle("message", self._answer_undelivered)
+
+    def panes(self) -> list[Pane]:
+        return list(self._panes.values())
+
+    def views(self) -> list[AgentView]:
+        return [pane.view() for pane in self._panes.values()]
+
+    def view(self, name: str) -> AgentView | None:
+        return self._panes[name].view() if name in self._panes else None
+
+    def pane(self, name: str) -> Pane:
+        if name not in self._panes:
+            there = f"There are: {', '.join(self._panes)}." if self._panes else "`loopdeck new NAME` starts one."
+            raise Refusal(f'No agent is named "{name}". {there}')
+        return self._panes[name]
+
+    def get(self, name: str) -> Agent:
+        pane = self.pane(name)
+        if not isinstance(pane, Agent):
+            raise Refusal(f"{name} is a shell pane, and this needs an agent.")
+        return pane
+
+    def send(self, name: str, text: str, *, key: str = "") -> None:
+        self.pane(name).send(text, key)
+
+    def check_free(self, name: str) -> None:
+        launch.check_name(name)
+        if name in self._panes:
+            raise Refusal(f'There is already an agent named "{name}". Choose another name, or close that one.')
+
+    async def start(self, spec: AgentSpec, *, resume: str = "", fork: bool = False) -> Agent:
+        await self.open(spec, resume=resume, fork=fork)
+        return self.get(spec.name)
+
+    async def open(self, spec: AgentSpec, *, resume: str = "", fork: bool = False) -> Pane:
+        """Start an agent or a shell pane."""
+        async with self._locks[spec.name]:
+            self.check_free(spec.name)
+            self._drop_leftovers(spec.name)
+            try:
+                return await self._launch(spec, spec.prompt, resume, fork)
+            except Refusal:
+                records.delete(self._db, spec.name)
+                raise
+
+    async def resume(self, name: str, *, spec: AgentSpec | None = None) -> Pane:
+        """Start an agent that has exited again: in its conversation if it has one, else from its brief."""
+        async with self._locks[name]:
+            old = self.pane(name)
+            if old.state is not State.EXITED:
+                return old
+            record, spec = old.record, spec or old.record.spec
+            resumes = isinstance(old, Agent) and old.provider.transcript.resumes
+            if resumes and record.session and (record.turn.number or record.resuming):
+                return await self._launch(spec, "", record.session, False, record.turn.number)
+            return await self._start_over(spec, record.turn.number)
+
+    async def _start_over(self, spec: AgentSpec, turns: int) -> Pane:
+        prompt = f"{spec.prompt}\n\n{WORK_IS_THERE}" if spec.prompt and turns else spec.prompt
+        return await self._launch(spec, prompt, "", False, turns)
+
+    async def _launch(self, spec: AgentSpec, prompt: str, resume: str, fork: bool, turns: int = 0) -> Pane:
+        settings, old = self._settings(), self._panes.get(spec.name)
+        plan, env = await asyncio.to_thread(
+            launch.prepare, self._paths, settings, self._host.environment(), replace(spec, prompt=prompt), resume, fork
+        )
+        turn = Turn(turns, Phase.LAUNCHED if prompt and plan.takes_prompt else Phase.NONE)
+        session = plan.session or ("" if fork else resume)
+        record = Record(spec, session, started_at=time.time(), turn=turn, resuming=bool(resume and old))
+        with self._db.transaction():
+            # Before the process exists, so that a crash cannot leave one that no record names.
+            records.save(self._db, record)
+            if prompt and not plan.takes_prompt:
+                Outbox(self._db, spec.name).add(prompt, "" if old else "prompt")
+        cols, rows = old.size if old else DEFAULT_SIZE
+        child = await self._host.spawn(spec.name, plan.argv, cwd=spec.cwd, env=env, cols=cols, rows=rows)
+        pane = self._add(record, child, None)
+        pane.begin()
+        return pane
+
+    def _add(self, record: Record, child: Child | None, saved: bytes | None, *, adopted: bool = False) -> Pane:
+        spec, folder = record.spec, self._paths.agent_folder(record.spec.name)
+        terminal = open_terminal(child, self._settings().scrollback, saved)
+        if spec.provider in registry.names():
+            pid, env = child.pid if child else None, self._host.environment()
+            session = Session(Path(spec.cwd), env, record.session, record.transcript, "", pid, record.started_at)
+            provider = registry.get(spec.provider)
+            pane: Pane = Agent(record, child, terminal, folder, self._around, provider, session, adopted=adopted)
+        else:
+            pane = Pane(record, child, terminal, folder, self._around)
+        self._panes[spec.name] = pane
+        self._around.changed()
+        return pane
+
+    async def recover(self) -> None:
+        """Adopt the processes that outlived the last app. The agents that did not are there as exited."""
+        children = {child.key: child for child in await self._host.children()}
+        for record in records.load_all(self._db):
+            name = record.spec.name
+            child = children.pop(name, None)
+            if record.turn.phase is Phase.ENDED:
+                # Whoever waited for the end of that turn may have died before hearing of it.
+                record.turn = replace(record.turn, phase=Phase.BUSY)
+            saved = None
+            with contextlib.suppress(OSError):
+                saved = (self._paths.agent_folder(name) / SAVED_SCREEN).read_bytes()
+            pane = self._add(record, child, saved, adopted=True)
+            if child and child.exit_status is None:
+                pane.terminal.redraw()
+                pane.begin()
+            else:
+                await pane.exited(_ending(child.exit_status or 0) if child else GONE)
+        for name in children:
+            await self._host.end(name)
+        for item in self.inbox.items():
+            source, _, name = item.key.partition(":")
+            if source in ("dialog", "notice", "message") and name.partition(":")[0] not in self._panes:
+                self.inbox.withdraw(item.key)
+
+    def _on_exit(self, name: str, status: int) -> None:
+        self._tasks.start(self._exited(name, status))
+
+    async def _exited(self, name: str, status: int) -> None:
+        async with self._locks[name]:
+            pane = self._panes.get(name)
+            if pane is None or pane.child is None:
+                return
+            await pane.let_go()
+            # Whatever it started must not write into its worktree from now on.
+            await self._host.end(name)
+            if pane.record.resuming:
+                log.info("%s could not resume its conversation, and starts from its brief", name)
+                with contextlib.suppress(Refusal):
+                    await self._start_over(pane.record.spec, pane.record.turn.number)
+                    return
+            await pane.exited(_ending(status))
+
+    async def close(self, name: str) -> None:
+        """End its whole process tree and forget it. Its worktree and conversation stay."""
+        async with self._locks[name]:
+            pane = self._panes.get(name)
+            if pane is None:
+                return
+            await pane.let_go()
+            await self._host.end(name)
+            del self._panes[name]
+            self._drop_leftovers(name)
+            await asyncio.to_thread(shutil.rmtree, pane.folder, ignore_errors=True)
+        self._around.announce(Closed(name))
+        self._around.changed()
+
+    def _drop_leftovers(self, name: str) -> None:
+        for item in self.inbox.items():
+            if item.key in (f"dialog:{name}", f"notice:{name}") or item.key.startswith(f"message:{name}:"):
+                self.inbox.withdraw(item.key)
+        with self._db.transaction():
+            Outbox(self._db, name).forget()
+            records.delete(self._db, name)
+
+    async def shutdown(self) -> None:
+        """Stop watching. The processes are the host's, and may live on."""
+        await self._tasks.cancel()
+        await asyncio.gather(*(pane.let_go() for pane in self._panes.values()))
+
+    async def _answer_dialog(self, item: Item, choice: Choice) -> None:
+        agent = self.get(item.card.agent)
+        if reason := await agent.dialogs.answer(item, choice):
+            agent.send(reason)
+
+    async def _answer_undelivered(self, item: Item, choice: Choice) -> None:
+        agent = self.get(item.card.agent)
+        if message := agent.outbox.failed.get(int(item.key.rpartition(":")[2])):
+            dropped = item.card.options[choice.options[0]].role is Role.NO
+            # PASTED, not QUEUED: if the text still stands in the box, it needs only its Enter.
+            agent.outbox.mark(message, Stage.SENT if dropped else Stage.PASTED)
+            agent.sight.poke()
+
+
+def _ending(status: int) -> str:
+    if status >= 0:
+        return f"exit status {status}"
+    return f"ended by signal {-status} ({signal.strsignal(-status)})"

@@ -1,0 +1,131 @@
+"""Everything that waits for the owner, and the way from an answer back to whoever asked."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from pydantic import TypeAdapter
+
+from loopdeck.agents.background import Listeners
+from loopdeck.model.errors import Refusal
+from loopdeck.model.inbox import Card, Item
+from loopdeck.model.reading import Choice, Role
+from loopdeck.model.text import printable
+from loopdeck.store.database import Database, StorageError
+
+log = logging.getLogger(__name__)
+Handler = Callable[[Item, Choice], Awaitable[None]]
+_CARD = TypeAdapter(Card)
+
+
+class Inbox:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._items = {
+            row["key"]: Item(str(row["id"]), row["key"], _CARD.validate_json(row["card"]), row["at"])
+            for row in db.execute("SELECT * FROM inbox ORDER BY at, id")
+        }
+        self._handlers: dict[str, Handler] = {}
+        self._answering: set[str] = set()
+        self._changed: Listeners[[]] = Listeners()
+        self.subscribe = self._changed.add
+
+    def items(self) -> list[Item]:
+        return list(self._items.values())
+
+    def get(self, id: str) -> Item | None:
+        return next((item for item in self._items.values() if item.id == id), None)
+
+    def find(self, key: str) -> Item | None:
+        return self._items.get(key)
+
+    def handle(self, source: str, handler: Handler) -> None:
+        self._handlers[source] = handler
+
+    def post(self, key: str, card: Card) -> Item:
+        """The same card under the same key is the same item. A changed one keeps its place, under a new id."""
+        card, old = _shown(card), self._items.get(key)
+        if old and old.card == card:
+            return old
+        at = old.at if old else time.time()
+        try:
+            sql = "INSERT OR REPLACE INTO inbox (key, card, at) VALUES (?, ?, ?)"
+            self._db.execute(sql, key, _CARD.dump_json(card).decode(), at)
+            id = str(self._db.execute("SELECT last_insert_rowid()")[0][0])
+        except StorageError as error:
+            # The inbox is where the owner learns of a full disk, so it has to work on one.
+            log.warning("%s", error)
+            id = f"t{time.time_ns()}"
+        item = self._items[key] = Item(id, key, card, at)
+        self._changed()
+        return item
+
+    def withdraw(self, key: str) -> None:
+        if self._items.pop(key, None):
+            try:
+                self._db.execute("DELETE FROM inbox WHERE key = ?", key)
+            except StorageError as error:
+                log.warning("%s", error)
+            self._changed()
+
+    def open_item(self, id: str) -> Item:
+        item = self.get(id)
+        if item is None:
+            raise Refusal(
+                f"Inbox item {id} is stale: it was answered, or it has changed. Nothing was sent. "
+                "`loopdeck status` lists what waits now."
+            )
+        return item
+
+    async def answer(self, id: str, choice: Choice) -> None:
+        item = self.open_item(id)
+        _check(item.card, choice)
+        handler = self._handlers.get(item.key.partition(":")[0])
+        if handler is None or id in self._answering:
+            raise Refusal(f"Inbox item {id} " + ("is being answered." if handler else "takes no answer yet."))
+        self._answering.add(id)
+        try:
+            await handler(item, choice)
+        finally:
+            self._answering.discard(id)
+        if self.get(id):
+            self.withdraw(item.key)
+
+
+def choose(card: Card, option: str | None, text: str = "") -> Choice:
+    """Read an answer as the owner gives it: `yes`, `no`, numbers from 1, or words alone."""
+    word = (option or "").strip().lower()
+    roles = [each.role for each in card.options]
+    wanted = {"yes": Role.YES, "y": Role.YES, "no": Role.NO, "n": Role.NO, "": Role.TEXT}.get(word)
+    numbers = word.replace(",", " ").split()
+    if wanted in roles and (word or text):
+        return Choice((roles.index(wanted),), text)
+    if wanted is Role.NO and text and Role.TEXT in roles:
+        return Choice((roles.index(Role.TEXT),), text)
+    if numbers and all(number.isdecimal() and len(number) < 9 for number in numbers):
+        return Choice(tuple(dict.fromkeys(int(number) - 1 for number in numbers)), text)
+    raise Refusal((f'"{option}" is not an answer to this item. ' if word else "Name an option. ") + _offer(card))
+
+
+def _offer(card: Card) -> str:
+    listed = "; ".join(f"{number} {option.label}" for number, option in enumerate(card.options, 1))
+    return f"The options are: {listed}." if listed else f"It cannot be answered from the inbox. {card.note}"
+
+
+def _check(card: Card, choice: Choice) -> None:
+    if not choice.options or not all(0 <= index < len(card.options) for index in choice.options):
+        raise Refusal(f"There is no such option. {_offer(card)}")
+    if len(choice.options) > 1 and not card.multiple:
+        raise Refusal(f"Choose one option only. {_offer(card)}")
+    for option in (card.options[index] for index in choice.options):
+        if option.role is Role.TEXT and not choice.text.strip():
+            raise Refusal(f'"{option.label}" needs your words: give them with --text.')
+
+
+def _shown(card: Card) -> Card:
+    options = tuple(replace(each, label=printable(each.label), detail=printable(each.detail)) for each in card.options)
+    title, text, diff, note = map(printable, (card.title, card.text, card.diff, card.note))
+    return replace(card, options=options, title=title, text=text, diff=diff, note=note)

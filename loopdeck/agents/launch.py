@@ -1,0 +1,87 @@
+"""Turns an agent's record into the command and environment of its process. This writes files, so it blocks."""
+
+from __future__ import annotations
+
+import os
+import re
+import uuid
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from loopdeck.agents import health
+from loopdeck.model.agent import AGENT_MARK, AgentSpec
+from loopdeck.model.errors import Refusal
+from loopdeck.model.text import typeable
+from loopdeck.providers import registry
+from loopdeck.providers.ports import EVENTS_FILE, Launch, Start
+from loopdeck.store.paths import DeckPaths, make_private
+from loopdeck.store.settings import Settings
+
+MAX_PROMPT_ARGUMENT = 30_000
+"""Characters. A longer prompt is typed: Linux takes 128 KB in one argument."""
+
+# A pane is a terminal of its own. These would make a program speak to the outer one.
+OUTER_TERMINAL = ("TMUX", "STY", "TERM_PROGRAM", "TERM_SESSION_ID", "KITTY_", "ITERM_", "WEZTERM_", "GHOSTTY_", "VTE_")
+
+
+def check_name(name: str) -> None:
+    if not re.fullmatch(r"\w[\w.-]{0,47}", name) or ".." in name or name.endswith((".", ".lock")):
+        raise Refusal(
+            f"{name!r} cannot name an agent. Use up to 48 letters, digits, dots, dashes and underscores, "
+            "starting with a letter or digit."
+        )
+
+
+def prepare(
+    paths: DeckPaths, settings: Settings, owner_env: Mapping[str, str], spec: AgentSpec, resume: str, fork: bool
+) -> tuple[Launch, dict[str, str]]:
+    if not os.path.isdir(spec.cwd):
+        raise Refusal(f"{spec.name} cannot start: its folder {spec.cwd} is gone.")
+    folder = paths.agent_folder(spec.name)
+    make_private(folder)
+    env = {
+        name: value
+        for name, value in owner_env.items()
+        if not name.startswith(OUTER_TERMINAL) and name not in ("COLUMNS", "LINES", AGENT_MARK)
+    }
+    env |= {"TERM": "xterm-256color", "COLORTERM": "truecolor", "PWD": spec.cwd}
+    if spec.provider:
+        launch = _provider_launch(settings, env, spec, folder, resume, fork)
+        env[AGENT_MARK] = f"{paths.id}:{spec.name}"
+    else:
+        launch = Launch(spec.command or (env.get("SHELL") or "/bin/sh",))
+    changed = {**env, **launch.env, **spec.env}
+    return launch, {name: value for name, value in changed.items() if value is not None}
+
+
+def _provider_launch(
+    settings: Settings, env: Mapping[str, str], spec: AgentSpec, folder: Path, resume: str, fork: bool
+) -> Launch:
+    provider, own = registry.get(spec.provider), settings.of(spec.provider)
+    install = health.require(settings, env, provider)
+    # An earlier conversation's transcript could pass for the sign that this prompt was taken, so there it is typed.
+    typed = bool(resume) or len(spec.prompt) > MAX_PROMPT_ARGUMENT
+    start = Start(
+        name=spec.name,
+        cwd=Path(spec.cwd),
+        folder=folder,
+        autonomy=spec.autonomy,
+        new_session=str(uuid.uuid4()),
+        model=spec.model or own.model,
+        effort=spec.effort or own.effort,
+        prompt="" if typed else typeable(spec.prompt),
+        resume=resume,
+        fork=fork,
+        extra_args=own.args,
+        allow=spec.allow,
+        network=spec.network,
+    )
+    launch = provider.launch(install, start)
+    try:
+        for name, text in {EVENTS_FILE: "", **launch.files}.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise Refusal(f"{spec.name} cannot start: {folder} cannot be written ({error.strerror}).") from error
+    return replace(launch, takes_prompt=launch.takes_prompt and not typed)

@@ -1,0 +1,157 @@
+"""Messages for one agent: kept until typing is safe, typed once, and counted as sent only when seen to be taken."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import dataclass
+from enum import StrEnum
+
+from loopdeck.agents.feed import Feed
+from loopdeck.agents.sight import Sight
+from loopdeck.model.errors import Refusal
+from loopdeck.model.reading import Reading
+from loopdeck.model.states import DIALOG_STATES, State
+from loopdeck.model.text import squashed, typeable
+from loopdeck.providers.ports import Screen
+from loopdeck.store.database import Database
+
+MAX_CHARACTERS = 200_000
+OWNER_FIRST_S = 1.5
+"""Someone who typed this recently is about to type more."""
+ECHO_S = 8.0
+PASTES = 3
+ENTER_GAP_S = 0.15
+"""Some CLIs take an Enter that follows a paste more closely as part of it."""
+TAKE_S = 6.0
+ENTERS = 2
+
+
+class Stage(StrEnum):
+    """Stored before the keys that it names, so that after a crash nothing is typed blindly."""
+
+    QUEUED = "queued"
+    PASTED = "pasted"
+    ENTERED = "entered"
+    SENT = "sent"
+    FAILED = "failed"
+
+
+@dataclass(slots=True)
+class Message:
+    id: int
+    key: str
+    text: str
+    stage: Stage
+
+
+def takes_text(reading: Reading) -> bool:
+    """The input box is live, and a prompt would start a turn rather than steer one."""
+    if reading.draft is None or reading.dialog:
+        return False
+    if reading.state is State.WORKING:
+        return reading.background
+    return reading.state in (State.IDLE, State.ERROR, State.LIMITED)
+
+
+class Outbox:
+    def __init__(self, db: Database, agent: str) -> None:
+        self._db, self._agent = db, agent
+        rows = db.execute("SELECT * FROM messages WHERE agent = ? AND stage != ? ORDER BY id", agent, Stage.SENT)
+        messages = [Message(row["id"], row["key"], row["text"], Stage(row["stage"])) for row in rows]
+        self.waiting = [message for message in messages if message.stage is not Stage.FAILED]
+        self.failed = {message.id: message for message in messages if message.stage is Stage.FAILED}
+
+    def add(self, text: str, key: str = "") -> None:
+        text = typeable(text)
+        if not text:
+            raise Refusal("The message is empty, so there is nothing to send.")
+        if len(text) > MAX_CHARACTERS:
+            raise Refusal(f"A message may have {MAX_CHARACTERS:,} characters. Save it in a file and send the path.")
+        if key and self._db.execute("SELECT 1 FROM messages WHERE agent = ? AND key = ?", self._agent, key):
+            return
+        sql = "INSERT INTO messages (agent, key, text, stage) VALUES (?, ?, ?, ?)"
+        self._db.execute(sql, self._agent, key, text, Stage.QUEUED)
+        self.waiting.append(Message(self._db.execute("SELECT last_insert_rowid()")[0][0], key, text, Stage.QUEUED))
+
+    def mark(self, message: Message, stage: Stage) -> None:
+        text = "" if stage is Stage.SENT else message.text
+        self._db.execute("UPDATE messages SET stage = ?, text = ? WHERE id = ?", stage, text, message.id)
+        message.stage = stage
+        self.failed.pop(message.id, None)
+        others = [each for each in self.waiting if each is not message]
+        if stage is Stage.FAILED:
+            self.failed[message.id] = message
+        done = stage in (Stage.SENT, Stage.FAILED)
+        self.waiting = others if done else sorted([*others, message], key=lambda each: each.id)
+
+    def forget(self) -> None:
+        self._db.execute("DELETE FROM messages WHERE agent = ?", self._agent)
+        self.waiting, self.failed = [], {}
+
+
+class Typist:
+    """Takes one message from the outbox to the agent."""
+
+    def __init__(self, outbox: Outbox, message: Message, sight: Sight, screen: Screen, feed: Feed) -> None:
+        self._outbox, self._message, self._sight, self._screen, self._feed = outbox, message, sight, screen, feed
+
+    def _in_box(self, reading: Reading) -> bool:
+        return bool(reading.draft) and self._screen.holds(reading.draft or "", self._message.text)
+
+    async def deliver(self) -> bool:
+        """True once the agent has taken it, False if it has to wait on. Raises `Refusal` when it has failed."""
+        reading = await self._sight.whole()
+        if self._message.stage is Stage.ENTERED and not self._in_box(reading):
+            return self._confirm_after_restart(reading)
+        if not takes_text(reading) or self._sight.untouched_s < OWNER_FIRST_S:
+            return False
+        typed_at = self._sight.terminal.typed_at
+        if self._message.stage is not Stage.QUEUED and self._in_box(reading):
+            return await self._enter(typed_at)
+        return not reading.draft and await self._paste(typed_at) and await self._enter(typed_at)
+
+    def _confirm_after_restart(self, reading: Reading) -> bool:
+        text = squashed(self._message.text)
+        if any(text in squashed(prompt) for prompt in self._feed.prompts):
+            return True
+        if takes_text(reading):
+            raise Refusal("It was being sent when loopdeck or the agent stopped, and may or may not have arrived.")
+        return False
+
+    async def _paste(self, typed_at: float) -> bool:
+        terminal = self._sight.terminal
+        self._outbox.mark(self._message, Stage.PASTED)
+        # A CLI that is still starting drops its input. With no Enter pressed and the box seen empty, nothing doubles.
+        for _ in range(PASTES):
+            terminal.write(self._screen.paste(self._message.text))
+            if await self._sight.until(self._in_box, ECHO_S):
+                return True
+            reading = await self._sight.whole()
+            if reading.draft and not self._in_box(reading):
+                raise Refusal("The input box shows something else than the message, so Enter was not pressed.")
+            if reading.draft or not takes_text(reading) or terminal.typed_at != typed_at:
+                return bool(reading.draft)
+        raise Refusal("The text never appeared in the input box.")
+
+    async def _enter(self, typed_at: float) -> bool:
+        terminal = self._sight.terminal
+        for _ in range(ENTERS):
+            await asyncio.sleep(ENTER_GAP_S)
+            reading = await self._sight.whole()
+            if terminal.typed_at != typed_at:
+                raise Refusal("You typed in the pane meanwhile, so Enter was not pressed. The text is in the box.")
+            if self._message.stage is Stage.ENTERED and _left_the_box(reading):
+                return True
+            if not (takes_text(reading) and self._in_box(reading)):
+                return False
+            self._outbox.mark(self._message, Stage.ENTERED)
+            terminal.write(b"\r")
+            if await self._sight.until(_left_the_box, TAKE_S):
+                return True
+        raise Refusal("The agent did not take Enter as sending. The text is in its input box.")
+
+
+def _left_the_box(reading: Reading) -> bool:
+    if reading.draft is None:
+        return reading.state in DIALOG_STATES or reading.state is State.WORKING
+    return not reading.draft

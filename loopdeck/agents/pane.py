@@ -1,0 +1,161 @@
+"""A program in a terminal: all there is to a shell pane, and the base of an agent."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopdeck.agents.background import Listeners, Tasks, was_set
+from loopdeck.agents.inbox import Inbox
+from loopdeck.agents.records import Record
+from loopdeck.model.agent import AgentEvent, AgentView, Changes, StateChanged
+from loopdeck.model.errors import Refusal
+from loopdeck.model.states import State
+from loopdeck.model.text import typeable
+from loopdeck.store.database import Database
+from loopdeck.terminal.host import Child
+from loopdeck.terminal.terminal import Terminal
+
+DEFAULT_SIZE = (120, 40)
+SAVED_SCREEN = "screen"
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    db: Database
+    inbox: Inbox
+    announce: Listeners[[AgentEvent]]
+    changed: Listeners[[]]
+    """Called when anything in a view may have changed."""
+
+
+def open_terminal(child: Child | None, scrollback: int, saved: bytes | None) -> Terminal:
+    """The child's terminal or, where the child is gone, one that only shows its saved screen."""
+    if child:
+        return Terminal(child.fd, child.cols, child.rows, scrollback=scrollback, saved=saved)
+    master, slave = os.openpty()
+    try:
+        terminal = Terminal(master, *DEFAULT_SIZE, scrollback=scrollback, saved=saved)
+        terminal.close()
+        return terminal
+    finally:
+        os.close(master)
+        os.close(slave)
+
+
+class Pane:
+    def __init__(self, record: Record, child: Child | None, terminal: Terminal, folder: Path, around: Surroundings):
+        self.record, self.terminal, self.folder, self.around = record, terminal, folder, around
+        self.name = record.spec.name
+        self.child = child
+        self.state = State.STARTING
+        self.since = time.time()
+        self.message = ""
+        self.changes: Changes | None = None
+        self.size = (terminal.cols, terminal.rows)
+        self.tasks = Tasks()
+
+    def begin(self) -> None:
+        self.tasks.start(self._watch())
+
+    async def _watch(self) -> None:
+        output = asyncio.Event()
+        self.terminal.on_output(output.set)
+        unsaved = True
+        while True:
+            self._publish(self._shell_state())
+            if await was_set(output, 1.0 if unsaved else None):
+                await asyncio.sleep(0.1)
+                output.clear()
+                unsaved = True
+            else:
+                await self.save_screen()
+                unsaved = False
+
+    def _shell_state(self) -> State:
+        with contextlib.suppress(OSError):
+            if self.child and not self.record.spec.command and os.tcgetpgrp(self.child.fd) == self.child.pid:
+                return State.IDLE
+        return State.WORKING
+
+    def _publish(self, state: State, message: str = "") -> None:
+        if (state, message) != (self.state, self.message):
+            self.state, self.message, self.since = state, message, time.time()
+            self.around.announce(StateChanged(self.name, state, message=message))
+            self.around.changed()
+
+    async def save_screen(self) -> None:
+        """Keep the screen for the next app. It is only a convenience, so a full disk is no error."""
+        data, draft = self.terminal.save(), self.folder / f"{SAVED_SCREEN}.new"
+
+        def write() -> None:
+            with contextlib.suppress(OSError):
+                draft.write_bytes(data)
+                draft.replace(self.folder / SAVED_SCREEN)
+
+        await asyncio.to_thread(write)
+
+    async def let_go(self) -> None:
+        """Stop reading the terminal. Its screen stays readable."""
+        await self.tasks.cancel()
+        if self.child:
+            self.terminal.drain()
+            self.terminal.close()
+            await self.save_screen()
+
+    async def exited(self, message: str) -> None:
+        await self.let_go()
+        self.child = None
+        self._publish(State.EXITED, message)
+
+    def resize(self, cols: int, rows: int) -> None:
+        self.size = (cols, rows)
+        if self.child:
+            self.terminal.resize(cols, rows)
+
+    def send(self, text: str, key: str = "") -> None:
+        if self.child is None:
+            raise Refusal(f"{self.name} has exited, so it takes no text.")
+        self.terminal.write(typeable(text).replace("\n", "\r").encode() + b"\r")
+
+    def capture(self) -> str:
+        if self.child:
+            self.terminal.drain()
+        return "\n".join(self.terminal.snapshot().rows).rstrip("\n")
+
+    @property
+    def progress(self) -> object:
+        """Differs whenever files in its folder may have changed."""
+        return self.state, self.since
+
+    def is_in(self, state: State) -> bool:
+        return self.state is state
+
+    async def until(self, *states: State, timeout_s: float | None = None) -> State:
+        changed = asyncio.Event()
+        listening = (self.around.changed.add(changed.set), self.around.inbox.subscribe(changed.set))
+        try:
+            async with asyncio.timeout(timeout_s):
+                while not any(map(self.is_in, states)):
+                    if self.state is State.EXITED:
+                        raise Refusal(f"{self.name} has exited ({self.message}).")
+                    changed.clear()
+                    await changed.wait()
+        except TimeoutError:
+            wanted, queued = " or ".join(states), self.view().queued
+            now = f"{self.state}, and a message waits for it" if queued else self.state
+            raise Refusal(f"{self.name} was not {wanted} within {timeout_s:g} s. It is {now}.") from None
+        finally:
+            for stop in listening:
+                stop()
+        return self.state
+
+    def view(self) -> AgentView:
+        spec, pid = self.record.spec, self.child.pid if self.child else None
+        return AgentView(
+            spec, self.state, self.since, pid, spec.autonomy, frozenset(), message=self.message, changes=self.changes
+        )

@@ -1,0 +1,114 @@
+"""Reads one agent's terminal, and presses keys in it with a look at the screen after each."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from loopdeck.agents.background import was_set
+from loopdeck.model.errors import Refusal
+from loopdeck.model.reading import Reading
+from loopdeck.model.screen import Snapshot
+from loopdeck.model.states import State
+from loopdeck.providers.ports import Script
+from loopdeck.terminal.terminal import Terminal
+
+log = logging.getLogger(__name__)
+
+FRAME_GAP_S = 0.03
+"""Output that has paused this long is a whole frame."""
+LOOK_EVERY_S = 0.25
+"""Output that never pauses is read this often."""
+STALE_S = 2.0
+"""A spinner moves, so after this much silence one in the title is a leftover."""
+
+
+class Sight:
+    def __init__(self, terminal: Terminal, read: Callable[[Snapshot], Reading], *, adopted: bool = False) -> None:
+        self.terminal = terminal
+        self.keyboard = asyncio.Lock()
+        """Held by whoever types for the owner, from the first look to the last."""
+        self.pokes = 0
+        self._read = read
+        self._waiting: set[asyncio.Event] = set()
+        # A report that was saved before a crash may have been overtaken by one that was lost in it.
+        self._saved_status = terminal.snapshot().status if adopted else None
+        terminal.on_output(self.poke)
+
+    def poke(self) -> None:
+        """Wake whoever waits for a change."""
+        self.pokes += 1
+        for event in self._waiting:
+            event.set()
+
+    @property
+    def quiet_s(self) -> float:
+        return time.monotonic() - self.terminal.output_at
+
+    @property
+    def untouched_s(self) -> float:
+        """How long ago the owner last typed here."""
+        return time.monotonic() - self.terminal.typed_at
+
+    def now(self) -> Reading | None:
+        """What the screen says at this instant; None while a frame is half drawn."""
+        self.terminal.drain()
+        if self.terminal.mid_frame:
+            return None
+        snapshot = self.terminal.snapshot()
+        if snapshot.status != self._saved_status:
+            self._saved_status = None
+        if self.quiet_s > STALE_S:
+            snapshot = replace(snapshot, title="", status=None if self._saved_status else snapshot.status)
+        try:
+            return self._read(snapshot)
+        except Exception:
+            log.exception("a screen could not be read")
+            return Reading(State.UNKNOWN, "the provider failed on this screen")
+
+    async def changed(self, timeout_s: float | None) -> bool:
+        event = asyncio.Event()
+        self._waiting.add(event)
+        try:
+            return await was_set(event, timeout_s)
+        finally:
+            self._waiting.discard(event)
+
+    async def whole(self) -> Reading:
+        """The next reading of a whole frame. Nothing is awaited between taking it and returning it."""
+        began = time.monotonic()
+        while True:
+            paused = self.quiet_s >= FRAME_GAP_S or time.monotonic() - began >= LOOK_EVERY_S
+            if paused and (reading := self.now()):
+                return reading
+            if time.monotonic() - began > STALE_S * 2:
+                return Reading(State.UNKNOWN, "the screen never stands still")
+            await asyncio.sleep(FRAME_GAP_S)
+
+    async def until(self, wanted: Callable[[Reading], bool], timeout_s: float) -> Reading | None:
+        deadline = time.monotonic() + timeout_s
+        while not wanted(reading := await self.whole()):
+            left = deadline - time.monotonic()
+            if left <= 0:
+                return None
+            await self.changed(min(left, STALE_S))
+        return reading
+
+    async def run(self, script: Script) -> None:
+        """Play a script that was made from a reading of this instant. The owner's own keys end it."""
+        typed_at = self.terminal.typed_at
+        try:
+            step = next(script)
+            while True:
+                if self.terminal.typed_at != typed_at:
+                    raise Refusal("You typed in the pane meanwhile, so loopdeck stopped. Finish it there.")
+                self.terminal.write(step.keys)
+                reading = await self.until(step.until, step.timeout_s)
+                if reading is None:
+                    raise Refusal(f"{step.expect[:1].upper()}{step.expect[1:]} did not happen. Look at the pane.")
+                step = script.send(reading)
+        except StopIteration:
+            return

@@ -1,0 +1,73 @@
+"""When an agent's turn begins and ends. An idle screen alone does not say: it also shows just before the work."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from loopdeck.model.reading import Reading
+from loopdeck.model.states import State
+
+BUSY = frozenset({State.WORKING, State.PERMISSION, State.QUESTION})
+FAILED = frozenset({State.ERROR, State.LIMITED, State.SIGNIN})
+
+REPLY_LAG_S = 1.0
+"""The screen can be idle this long before the transcript has the reply."""
+WAKE_LAG_S = 2.0
+"""An agent is idle for a moment between the end of its background work and its own reaction to that."""
+UNSEEN_S = 5.0
+"""A prompt that was taken this long ago, with no work seen since, was answered between two looks."""
+LAUNCH_S = 60.0
+"""A first prompt that an idle agent has not taken by now has been dropped."""
+
+
+class Phase(StrEnum):
+    NONE = "none"
+    LAUNCHED = "launched"
+    """The first prompt went in the arguments, and the agent has not been seen to take it."""
+    TAKEN = "taken"
+    BUSY = "busy"
+    ENDED = "ended"
+    FAILED = "failed"
+    DROPPED = "dropped"
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    number: int = 0
+    phase: Phase = Phase.NONE
+    replies: int = 0
+    """How many replies there were when it began."""
+    had_background: bool = False
+
+    @property
+    def open(self) -> bool:
+        return self.phase in (Phase.LAUNCHED, Phase.TAKEN, Phase.BUSY)
+
+    def next(self, phase: Phase, replies: int) -> Turn:
+        return Turn(self.number + 1, phase, replies)
+
+
+def advance(turn: Turn, reading: Reading, held_s: float, *, prompted: bool, replies: int) -> Turn:
+    """The turn after one more look. `held_s` is how long both the reading and the phase have stood."""
+    state, replied = reading.state, replies > turn.replies
+    if state in BUSY:
+        if turn.phase not in (Phase.TAKEN, Phase.BUSY):
+            turn = turn.next(Phase.BUSY, turn.replies if turn.phase is Phase.LAUNCHED else replies)
+        return replace(turn, phase=Phase.BUSY, had_background=turn.had_background or reading.background)
+    if not turn.open or (state is not State.IDLE and state not in FAILED):
+        return turn
+    if turn.phase is Phase.LAUNCHED:
+        if prompted or replied:
+            return turn.next(Phase.TAKEN, turn.replies)
+        if state in FAILED and held_s >= UNSEEN_S:
+            return replace(turn, phase=Phase.FAILED)
+        return replace(turn, phase=Phase.DROPPED) if held_s >= LAUNCH_S else turn
+    if turn.phase is Phase.TAKEN and not replied and held_s < UNSEEN_S:
+        return turn
+    if state in FAILED:
+        return replace(turn, phase=Phase.FAILED)
+    if reading.background:
+        return replace(turn, phase=Phase.BUSY, had_background=True)
+    lag_s = WAKE_LAG_S if turn.had_background else 0 if replied else REPLY_LAG_S
+    return replace(turn, phase=Phase.ENDED) if held_s >= lag_s else turn

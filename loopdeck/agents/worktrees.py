@@ -1,0 +1,164 @@
+"""Worktrees of single agents: making them, counting their changes, and offering to remove them once merged."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import TypeAdapter
+from watchfiles import awatch
+
+from loopdeck.agents.background import Tasks
+from loopdeck.agents.fleet import Fleet
+from loopdeck.agents.pane import Pane
+from loopdeck.model.agent import AgentSpec
+from loopdeck.model.errors import Refusal
+from loopdeck.model.inbox import Card, Item
+from loopdeck.model.reading import Choice, Option, Role
+from loopdeck.model.states import State
+from loopdeck.repo import snapshot, worktrees
+from loopdeck.repo.command import run_command
+from loopdeck.repo.git import Git
+from loopdeck.repo.worktrees import Worktree
+from loopdeck.store.database import Database
+from loopdeck.store.paths import DeckPaths
+from loopdeck.store.settings import Settings
+
+SETUP_TIMEOUT_S = 1800
+COUNT_EVERY_S = 2.0
+_WORKTREE = TypeAdapter(Worktree)
+
+
+class Worktrees:
+    def __init__(self, paths: DeckPaths, db: Database, fleet: Fleet, changed: Callable[[], None]) -> None:
+        self._paths, self._db, self._fleet, self._changed = paths, db, fleet, changed
+        self._tasks = Tasks()
+        self._making = asyncio.Lock()
+        self._activity, self._stopping = asyncio.Event(), asyncio.Event()
+        self._kept: set[str] = set()
+        self._merges: asyncio.Task[None] | None = None
+        fleet.on_change(self._activity.set)
+        fleet.inbox.handle("worktree", self._answer)
+
+    def start(self) -> None:
+        self._tasks.start(self._count_changes())
+        self._watch_if_needed()
+
+    async def stop(self) -> None:
+        self._stopping.set()
+        if self._merges:
+            await asyncio.wait([self._merges])
+        await self._tasks.cancel()
+
+    def known(self) -> list[Worktree]:
+        return [_WORKTREE.validate_json(data) for data in self._db.all("worktree").values()]
+
+    async def provide(self, spec: AgentSpec, settings: Settings, env: Mapping[str, str]) -> tuple[AgentSpec, str]:
+        """The spec in a new worktree, and what the owner has to be told. Where none can be made, it works in place."""
+        root = self._paths.root
+        in_place = replace(spec, cwd=str(root), branch="", base="")
+        try:
+            async with self._making:
+                tree = await asyncio.to_thread(worktrees.for_agent, root, spec.name, settings.worktree_root(root))
+        except Refusal as refusal:
+            return in_place, f"No worktree could be made, so {spec.name} works in {root} itself. {refusal}"
+        if tree is None:
+            return in_place, ""
+        self._db.put("worktree", str(tree.path), _WORKTREE.dump_json(tree).decode())
+        self._watch_if_needed()
+        warning = await asyncio.to_thread(self._set_up, settings.setup, tree, env) if settings.setup else ""
+        return _within(spec, tree), warning
+
+    def _set_up(self, command: str, tree: Worktree, env: Mapping[str, str]) -> str:
+        log, mark = self._paths.state / "setup" / f"{tree.path.name}.log", f"{self._paths.id}:setup"
+        log.parent.mkdir(exist_ok=True)
+        outcome = run_command(command, tree.path, log=log, timeout_s=SETUP_TIMEOUT_S, env=env, mark=mark)
+        return "" if outcome.ok else f"`{command}` failed in {tree.path}. Its output is in {log}."
+
+    async def is_real(self, spec: AgentSpec) -> bool:
+        """Whether git itself names this folder on this branch. A stored path alone could lead anywhere."""
+        return await asyncio.to_thread(worktrees.is_listed, self._paths.root, Path(spec.cwd), spec.branch)
+
+    async def at(self, spec: AgentSpec, cwd: str) -> AgentSpec | None:
+        """The spec in the known worktree at `cwd`."""
+        found = (_within(spec, tree) for tree in self.known() if str(tree.path) == cwd)
+        moved = next(found, None)
+        return moved if moved and await self.is_real(moved) else None
+
+    async def remove(self, cwd: str) -> None:
+        """Close the panes in it, and remove it with its branch. Refuses if that would lose work."""
+        tree = next((tree for tree in self.known() if str(tree.path) == cwd), None)
+        if tree is None:
+            raise Refusal(f"{cwd} is not a worktree that loopdeck made for a single agent, so it stays.")
+        if await asyncio.to_thread(worktrees.holds_work, self._paths.root, tree):
+            raise Refusal(f"{tree.path} holds work that is not merged, so it stays. Merge {tree.branch} first.")
+        for pane in self._panes_in(tree):
+            await self._fleet.close(pane.name)
+        await asyncio.to_thread(worktrees.remove, self._paths.root, tree)
+        self._forget(tree)
+
+    def _forget(self, tree: Worktree) -> None:
+        self._db.delete("worktree", str(tree.path))
+        self._fleet.inbox.withdraw(f"worktree:{tree.path}")
+
+    def _panes_in(self, tree: Worktree) -> list[Pane]:
+        return [pane for pane in self._fleet.panes() if pane.record.spec.cwd == str(tree.path)]
+
+    async def _count_changes(self) -> None:
+        counted: dict[str, object] = {}
+        while True:
+            await self._activity.wait()
+            self._activity.clear()
+            panes = [pane for pane in self._fleet.panes() if pane.record.spec.base]
+            marks = {pane.name: pane.progress for pane in panes}
+            for pane in panes:
+                if marks[pane.name] != counted.get(pane.name):
+                    with contextlib.suppress(Refusal, OSError):
+                        spec = pane.record.spec
+                        pane.changes = await asyncio.to_thread(snapshot.changes, Path(spec.cwd), spec.base)
+                        self._changed()
+            counted = dict(marks)
+            await asyncio.sleep(COUNT_EVERY_S)
+
+    def _watch_if_needed(self) -> None:
+        if self._merges is None and self.known():
+            self._merges = self._tasks.start(self._watch_merges())
+
+    async def _watch_merges(self) -> None:
+        git_dir = await asyncio.to_thread(Git(self._paths.root).out, "rev-parse", "--absolute-git-dir")
+        # Every merge, rebase and pull in the main checkout appends to its HEAD's reflog.
+        logs = os.path.join(git_dir, "logs")
+        await self._offer_merged()
+        if os.path.isdir(logs):
+            async for _ in awatch(logs, watch_filter=None, recursive=False, stop_event=self._stopping, step=200):
+                await self._offer_merged()
+
+    async def _offer_merged(self) -> None:
+        root = self._paths.root
+        for tree in self.known():
+            with contextlib.suppress(Refusal, OSError):
+                if not await asyncio.to_thread(worktrees.is_listed, root, tree.path, tree.branch):
+                    self._forget(tree)
+                elif str(tree.path) not in self._kept and await asyncio.to_thread(worktrees.is_merged, root, tree):
+                    self._fleet.inbox.post(f"worktree:{tree.path}", self._card(tree))
+
+    def _card(self, tree: Worktree) -> Card:
+        names = [pane.name for pane in self._panes_in(tree) if pane.state is not State.EXITED]
+        options = (Option("Remove the worktree and its branch", Role.YES), Option("Keep them", Role.NO))
+        note = f"Removing it closes {', '.join(names)}." if names else ""
+        return Card("merge", "", f"{tree.branch} is merged", str(tree.path), options, note=note)
+
+    async def _answer(self, item: Item, choice: Choice) -> None:
+        cwd = item.key.partition(":")[2]
+        if item.card.options[choice.options[0]].role is Role.YES:
+            await self.remove(cwd)
+        else:
+            self._kept.add(cwd)
+
+
+def _within(spec: AgentSpec, tree: Worktree) -> AgentSpec:
+    return replace(spec, cwd=str(tree.path), branch=tree.branch, base=tree.base)

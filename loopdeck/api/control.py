@@ -1,0 +1,73 @@
+"""The control socket: one JSON request on a line, one JSON reply."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import json
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
+
+from loopdeck.api import agents, status
+from loopdeck.deck.deck import Deck
+from loopdeck.model.errors import Refusal
+from loopdeck.model.version import PROTOCOL, mismatch
+from loopdeck.terminal import processes
+
+log = logging.getLogger(__name__)
+
+MAX_REQUEST_BYTES = 4 * 1024 * 1024
+Method = Callable[..., Awaitable[Any]]
+
+FOR_ANYONE: dict[str, Method] = {"ping": status.ping, "status": status.status}
+FOR_THE_OWNER: dict[str, Method] = {**agents.METHODS}
+
+
+@contextlib.asynccontextmanager
+async def control_socket(deck: Deck) -> AsyncIterator[None]:
+    path = deck.paths.control_socket
+    # The deck's lock is held, so a socket that is there is a dead one's.
+    path.unlink(missing_ok=True)
+    server = await asyncio.start_unix_server(lambda *ends: _serve(deck, *ends), path, limit=MAX_REQUEST_BYTES)
+    path.chmod(0o600)
+    try:
+        yield
+    finally:
+        server.close()
+        path.unlink(missing_ok=True)
+
+
+async def _serve(deck: Deck, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with contextlib.closing(writer), contextlib.suppress(ConnectionError, asyncio.CancelledError):
+        try:
+            reply = {"result": await _call(deck, await _request(reader), writer)}
+        except Refusal as refusal:
+            reply = {"error": str(refusal)}
+        except Exception as error:
+            log.exception("a command failed")
+            reply = {"error": f"loopdeck has a bug here ({error!r}). The details are in {deck.paths.log}."}
+        writer.write(json.dumps(reply).encode() + b"\n")
+        await writer.drain()
+
+
+async def _request(reader: asyncio.StreamReader) -> dict[str, Any]:
+    try:
+        request = json.loads(await reader.readline())
+    except ValueError:
+        request = None
+    if not isinstance(request, dict):
+        raise Refusal(f"A request is one JSON object on a line of at most {MAX_REQUEST_BYTES:,} bytes.")
+    return request
+
+
+async def _call(deck: Deck, request: dict[str, Any], writer: asyncio.StreamWriter) -> Any:
+    if request.get("protocol") != PROTOCOL:
+        raise Refusal(mismatch(PROTOCOL, request.get("protocol")))
+    name = str(request.get("method"))
+    if name in FOR_THE_OWNER:
+        if await asyncio.to_thread(processes.peer_is_hosted, writer.get_extra_info("socket"), deck.paths.id):
+            raise Refusal(processes.OWNER_ONLY)
+    elif name not in FOR_ANYONE:
+        raise Refusal(f"The running deck does not know `{name}`. After an upgrade, run `loopdeck restart`.")
+    return await (FOR_ANYONE | FOR_THE_OWNER)[name](deck, **request.get("params", {}))

@@ -1,0 +1,111 @@
+"""Commands that start and drive one agent."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from loopdeck.cli.client import call, here
+from loopdeck.model.states import Autonomy, State
+
+AUTONOMY = click.Choice([level.value for level in Autonomy], case_sensitive=False)
+STATE = click.Choice([state.value for state in State], case_sensitive=False)
+
+
+def call_or_start(method: str, /, **params: Any) -> Any:
+    from loopdeck.cli.lifecycle import ensure_deck
+
+    paths = here()
+    ensure_deck(paths)
+    return call(paths, method, **params)
+
+
+def report_start(agent: dict[str, Any]) -> None:
+    if agent["warning"]:
+        click.echo(agent["warning"], err=True)
+    click.echo(f"Started {agent['name']} ({agent['provider']}) in {agent['worktree'] or here().root}")
+
+
+@click.command()
+@click.argument("name")
+@click.option("--provider", default="", metavar="P", help="claude, codex, pi or agy. Default: the first that is ready.")
+@click.option("--autonomy", type=AUTONOMY, help="What it may do without asking. Default: ask.")
+@click.option("--model", default="", metavar="M")
+@click.option("--effort", default="", metavar="E")
+@click.option("--no-worktree", is_flag=True, help="Work in the repository's own checkout.")
+@click.option("--prompt", default="", metavar="TEXT", help="Its first message.")
+@click.option("--resume", default="", metavar="ID", help="Go on with a conversation from `loopdeck conversations`.")
+def new(name: str, no_worktree: bool, provider: str, **options: str | None) -> None:
+    """Start an agent in a worktree of its own.
+
+    \b
+    loopdeck new login --autonomy edit --prompt "Fix the login redirect"
+    """
+    report_start(call_or_start("new", name=name, provider=provider.lower(), worktree=not no_worktree, **options))
+
+
+@click.command()
+@click.argument("name")
+@click.argument("command", nargs=-1)
+@click.option("--worktree", is_flag=True, help="Give it a worktree of its own.")
+def shell(name: str, command: tuple[str, ...], worktree: bool) -> None:
+    """Open a plain terminal pane, with your shell or COMMAND.
+
+    \b
+    loopdeck shell server -- npm run dev
+    """
+    report_start(call_or_start("shell", name=name, command=command, worktree=worktree))
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.argument("name")
+@click.argument("text")
+def send(name: str, text: str) -> None:
+    """Queue a message. It is typed once the agent is idle and its input box is empty."""
+    call(here(), "send", name=name, text=text)
+
+
+@click.command()
+@click.argument("id")
+@click.argument("option", required=False)
+@click.option("--text", default="", help="The words for a free-text option, or the reason for a No.")
+def answer(id: str, option: str | None, text: str) -> None:
+    """Answer an inbox item. OPTION is yes, no, a number from 1, or numbers such as 1,3.
+
+    \b
+    loopdeck answer 7 yes
+    loopdeck answer 8 no --text "Use the staging database"
+    """
+    call(here(), "answer", id=id, option=option, text=text)
+
+
+@click.command()
+@click.argument("name")
+def capture(name: str) -> None:
+    """Print a pane's screen as text."""
+    click.echo(call(here(), "capture", name=name))
+
+
+@click.command()
+@click.argument("name")
+@click.option("--until", "states", type=STATE, multiple=True, required=True, help="May be given several times.")
+@click.option("--timeout", type=click.FloatRange(min=0), metavar="S", help="Exit 1 after this many seconds.")
+def wait(name: str, states: tuple[str, ...], timeout: float | None) -> None:
+    """Wait for an agent's state. It is idle only once its queued messages are answered."""
+    click.echo(call(here(), "wait", name=name, states=states, timeout_s=timeout))
+
+
+@click.command()
+@click.argument("name")
+@click.option("--remove-worktree", is_flag=True, help="Remove its worktree and branch too, unless they hold work.")
+def close(name: str, remove_worktree: bool) -> None:
+    """End an agent and all that it started. Its worktree stays."""
+    call(here(), "close", name=name, remove_worktree=remove_worktree)
+
+
+@click.command()
+@click.argument("name")
+def revive(name: str) -> None:
+    """Start an agent that has exited again, in the same folder and conversation."""
+    report_start(call_or_start("revive", name=name))

@@ -1,0 +1,44 @@
+"""The commands' end of the control socket."""
+
+from __future__ import annotations
+
+import json
+import socket
+from pathlib import Path
+from typing import Any
+
+from loopdeck.model.errors import Refusal
+from loopdeck.model.version import PROTOCOL
+from loopdeck.store.paths import DeckPaths
+
+
+class NoDeck(Refusal):
+    """No app answers."""
+
+
+def here() -> DeckPaths:
+    try:
+        return DeckPaths.find(Path.cwd())
+    except FileNotFoundError as error:
+        raise Refusal("The current folder no longer exists. Change to your repository and try again.") from error
+
+
+def call(paths: DeckPaths, method: str, /, *, patience_s: float | None = None, **params: Any) -> Any:
+    request = json.dumps({"protocol": PROTOCOL, "method": method, "params": params}).encode() + b"\n"
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(patience_s)
+        try:
+            connection.connect(str(paths.control_socket))
+        except OSError as error:
+            from loopdeck.cli.lifecycle import why_down
+
+            raise NoDeck(why_down(paths)) from error
+        try:
+            connection.sendall(request)
+            with connection.makefile("rb") as replies:
+                reply = json.loads(replies.readline())
+        except (OSError, ValueError) as error:
+            raise NoDeck(f"The deck did not answer, or stopped before it could. Its log is {paths.log}.") from error
+    if "error" in reply:
+        raise Refusal(reply["error"])
+    return reply["result"]

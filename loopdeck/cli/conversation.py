@@ -1,0 +1,74 @@
+"""Commands for an agent's conversation."""
+
+from __future__ import annotations
+
+import json
+import textwrap
+import time
+
+import click
+
+from loopdeck.cli.agents import AUTONOMY, call_or_start, report_start
+from loopdeck.cli.client import call, here
+from loopdeck.model.text import printable
+
+
+@click.command()
+@click.argument("name")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def chat(name: str, as_json: bool) -> None:
+    """Print an agent's conversation: messages, tool calls and diffs."""
+    entries = call(here(), "chat", name=name)
+    if as_json:
+        click.echo(json.dumps({"entries": entries}))
+        return
+    for entry in entries:
+        heading = " · ".join(filter(None, (entry["subagent"], entry["tool"] or entry["kind"])))
+        body = "\n".join(filter(None, (entry["text"], entry["diff"])))
+        click.echo(printable(f"{heading}:\n{textwrap.indent(body, '  ')}"))
+
+
+@click.command()
+@click.option("--provider", default="", metavar="P")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def conversations(provider: str, as_json: bool) -> None:
+    """List this folder's past conversations. `new --resume ID` goes on with one."""
+    found = call_or_start("conversations", provider=provider)
+    if as_json:
+        click.echo(json.dumps({"conversations": found}))
+        return
+    for past in found:
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(past["updated_at"]))
+        click.echo(printable(f"{when}  {past['provider']:7} {past['id']}  {' '.join(past['title'].split())[:80]}"))
+    if not found:
+        click.echo("This folder has no past conversations.")
+
+
+@click.command()
+@click.argument("name")
+@click.argument("new_name")
+def fork(name: str, new_name: str) -> None:
+    """Start a read-only agent on a copy of another's conversation."""
+    report_start(call(here(), "fork", name=name, new_name=new_name))
+
+
+@click.command()
+@click.argument("name")
+def interrupt(name: str) -> None:
+    """Stop an agent's running turn."""
+    call(here(), "command", name=name, command="interrupt")
+
+
+@click.command()
+@click.argument("name")
+def compact(name: str) -> None:
+    """Have an idle agent summarise its conversation, to free context."""
+    call(here(), "command", name=name, command="compact")
+
+
+@click.command()
+@click.argument("name")
+@click.argument("level", type=AUTONOMY)
+def autonomy(name: str, level: str) -> None:
+    """Change what a running agent may do without asking."""
+    call(here(), "autonomy", name=name, level=level)

@@ -1,0 +1,56 @@
+"""`loopdeck explain`."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from loopdeck.model.errors import Refusal
+from loopdeck.model.screen import Snapshot
+from loopdeck.model.text import printable
+from loopdeck.providers import registry
+from loopdeck.terminal.emulator import Emulator
+
+
+def _size(ctx: click.Context, param: click.Parameter, text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"([1-9]\d{0,2})[xX]([1-9]\d{0,2})", text)
+    if not found:
+        raise click.BadParameter("give columns and rows from 1 to 999, such as 120x40.")
+    return int(found[1]), int(found[2])
+
+
+@click.command()
+@click.option("--provider", required=True, metavar="P", help="Whose screens these are.")
+@click.option("--size", default="120x40", metavar="COLSxROWS", callback=_size, help="Of the terminal, for .raw files.")
+@click.option("--screen-only", is_flag=True, help="Ignore what the CLI reports of itself (OSC 7501).")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each file.")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+def explain(provider: str, size: tuple[int, int], screen_only: bool, as_json: bool, files: tuple[str, ...]) -> None:
+    """Show how a screen is read, and by which rule. A .raw file is PTY bytes; any other is the screen's text."""
+    read = registry.get(provider.lower()).screen.read
+    for file in files:
+        snapshot = _snapshot(Path(file), size)
+        reading = read(replace(snapshot, status=None, children=()) if screen_only else snapshot)
+        options = [option.label for option in reading.dialog.options] if reading.dialog else []
+        if as_json:
+            found = {"file": file, "state": reading.state, "options": options, "screen": snapshot.rows}
+            click.echo(json.dumps(found | {"rule": reading.rule}))
+        else:
+            click.echo(printable(f"{file}: {reading.state} ({reading.rule}) {' | '.join(options)}".rstrip()))
+
+
+def _snapshot(path: Path, size: tuple[int, int]) -> Snapshot:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise Refusal(f"Cannot read {path}: {error.strerror}.") from error
+    if path.suffix != ".raw":
+        # A capture with colours is still text.
+        return Snapshot.from_text(re.sub(r"\x1b\[[0-9;:]*m", "", data.decode("utf-8-sig", "replace")))
+    emulator = Emulator(*size)
+    emulator.feed(data)
+    return emulator.snapshot()

@@ -1,0 +1,212 @@
+"""The owner's commands for single agents and shell panes."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from loopdeck.agents import health
+from loopdeck.agents.fleet import GONE
+from loopdeck.agents.worktrees import Worktrees
+from loopdeck.deck.parts import Parts
+from loopdeck.model.agent import AgentEvent, AgentSpec, AgentView, Closed, StateChanged
+from loopdeck.model.chat import Conversation, Entry
+from loopdeck.model.errors import Refusal
+from loopdeck.model.inbox import Card, Item
+from loopdeck.model.reading import Choice, Option, Role
+from loopdeck.model.states import Autonomy, State
+from loopdeck.providers import registry
+from loopdeck.terminal.terminal import Terminal
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    view: AgentView
+    warning: str = ""
+
+
+class DeckAgents:
+    def __init__(self, parts: Parts) -> None:
+        self._parts, self._fleet = parts, parts.fleet
+        self._worktrees = Worktrees(parts.paths, parts.db, parts.fleet, parts.changed)
+        self._fleet.subscribe(self._offer_to_resume)
+        parts.inbox.handle("resume", self._answer_resume)
+        parts.inbox.handle("notice", self._answer_signin)
+
+    async def start(self) -> None:
+        self._worktrees.start()
+
+    async def stop(self) -> None:
+        await self._worktrees.stop()
+
+    def views(self) -> list[AgentView]:
+        return self._fleet.views()
+
+    def view(self, name: str) -> AgentView:
+        return self._fleet.pane(name).view()
+
+    def terminal(self, name: str) -> Terminal:
+        """It is replaced when the agent is resumed."""
+        return self._fleet.pane(name).terminal
+
+    def resize(self, name: str, cols: int, rows: int) -> None:
+        self._fleet.pane(name).resize(cols, rows)
+
+    def free_name(self, stem: str) -> str:
+        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        return next(name for name in names if self._fleet.view(name) is None)
+
+    async def new(
+        self,
+        name: str,
+        *,
+        provider: str = "",
+        autonomy: Autonomy | None = None,
+        model: str = "",
+        effort: str = "",
+        worktree: bool = True,
+        prompt: str = "",
+        resume: str = "",
+    ) -> Started:
+        """Start an agent; with `resume`, in that past conversation and the folder where it was held."""
+        self._fleet.check_free(name)
+        settings, env = self._parts.reload_settings(), self._parts.host.environment()
+        past = await self._past(resume, provider) if resume else None
+        provider = past.provider if past else provider or await asyncio.to_thread(health.pick, settings, env)
+        # Before the worktree, so that a provider that cannot start leaves none behind.
+        health.require(settings, env, registry.get(provider))
+        spec = AgentSpec(name, provider, self._root, autonomy or settings.autonomy, model, effort, prompt)
+        if past:
+            spec = await self._worktrees.at(spec, past.cwd) or spec
+            self._check_no_writer(spec)
+        return await self._open(spec, worktree and not past and spec.autonomy is not Autonomy.PLAN, resume)
+
+    async def shell(self, name: str, command: tuple[str, ...] = (), *, worktree: bool = False) -> Started:
+        self._fleet.check_free(name)
+        self._parts.reload_settings()
+        return await self._open(AgentSpec(name, "", self._root, command=command), worktree)
+
+    @property
+    def _root(self) -> str:
+        return str(self._parts.paths.root)
+
+    async def _open(self, spec: AgentSpec, worktree: bool, resume: str = "") -> Started:
+        warning = ""
+        if worktree:
+            spec, warning = await self._worktrees.provide(spec, self._parts.settings(), self._parts.host.environment())
+        return Started((await self._fleet.open(spec, resume=resume)).view(), warning)
+
+    def _check_no_writer(self, spec: AgentSpec) -> None:
+        for other in self.views():
+            if spec.branch and other.spec.cwd == spec.cwd and other.spec.provider and other.state is not State.EXITED:
+                raise Refusal(f"{other.spec.name} is at work in {spec.cwd}. Close it first, or fork it.")
+
+    async def conversations(self, provider: str = "") -> list[Conversation]:
+        """The past conversations of this folder and its single agents' worktrees, newest first."""
+        settings, env = self._parts.settings(), self._parts.host.environment()
+        providers = [registry.get(name) for name in ([provider] if provider else registry.names())]
+        folders = [Path(self._root), *(tree.path for tree in self._worktrees.known())]
+
+        def find() -> list[Conversation]:
+            pairs = itertools.product(providers, folders)
+            return [
+                past for each, cwd in pairs for past in each.transcript.past(health.install(settings, env, each), cwd)
+            ]
+
+        return sorted(await asyncio.to_thread(find), key=lambda past: -past.updated_at)
+
+    async def _past(self, id: str, provider: str) -> Conversation:
+        for past in await self.conversations(provider):
+            if past.id == id:
+                return past
+        raise Refusal(f'This folder has no conversation "{id}". `loopdeck conversations` lists those that it has.')
+
+    async def fork(self, name: str, new_name: str) -> Started:
+        """A copy of the conversation as a new agent. It shares the folder, so it starts read-only."""
+        agent = self._fleet.get(name)
+        await agent.feed.refresh()
+        if not agent.provider.transcript.forks:
+            raise Refusal(f"{agent.provider.label} cannot fork a conversation.")
+        if not (agent.session.id and agent.feed.entries):
+            raise Refusal(f"{name} has no conversation to fork yet. Give it a prompt first.")
+        spec = replace(agent.record.spec, name=new_name, prompt="", owner="", task="", autonomy=Autonomy.PLAN)
+        return Started((await self._fleet.open(spec, resume=agent.session.id, fork=True)).view())
+
+    async def resume(self, name: str) -> Started:
+        """Start an agent that has exited again."""
+        view, warning = self.view(name), ""
+        if view.state is not State.EXITED:
+            raise Refusal(f"{name} is still running.")
+        spec = view.spec
+        if spec.branch and not await self._worktrees.is_real(spec):
+            lost = spec.cwd
+            spec, warning = await self._worktrees.provide(spec, self._parts.settings(), self._parts.host.environment())
+            warning = f"Git no longer lists {lost} on its branch, so {name} works in {spec.cwd}. {warning}".strip()
+        pane = await self._fleet.resume(name, spec=spec)
+        self._parts.inbox.withdraw(f"resume:{name}")
+        return Started(pane.view(), warning)
+
+    async def close(self, name: str, *, remove_worktree: bool = False) -> None:
+        spec = self.view(name).spec
+        if remove_worktree:
+            await self._worktrees.remove(spec.cwd)
+        await self._fleet.close(name)
+
+    async def close_singles(self) -> None:
+        """For a deliberate stop. Loops resume their own lanes, and conversations stay in the list of past ones."""
+        await asyncio.gather(*(self._fleet.close(view.spec.name) for view in self.views() if not view.spec.owner))
+
+    def send(self, name: str, text: str) -> None:
+        if self.view(name).state is State.EXITED:
+            raise Refusal(f"{name} has exited. `loopdeck revive {name}` starts it again.")
+        self._fleet.send(name, text)
+
+    def capture(self, name: str) -> str:
+        return self._fleet.pane(name).capture()
+
+    async def wait(self, name: str, states: tuple[State, ...], timeout_s: float | None) -> State:
+        return await self._fleet.pane(name).until(*states, timeout_s=timeout_s)
+
+    async def command(self, name: str, command: str) -> None:
+        """`interrupt`, `compact`, `rewind` or `mcp`, where the agent's abilities name it."""
+        await self._fleet.get(name).command(command)
+
+    async def set_autonomy(self, name: str, level: Autonomy) -> None:
+        await self._fleet.get(name).set_autonomy(level)
+
+    async def chat(self, name: str, after: int = 0) -> tuple[list[Entry], int]:
+        """The conversation's entries after the first `after`, and the count to pass next time."""
+        feed = self._fleet.get(name).feed
+        await feed.refresh()
+        dropped = feed.entry_count - len(feed.entries)
+        return list(itertools.islice(feed.entries, max(after - dropped, 0), None)), feed.entry_count
+
+    def _offer_to_resume(self, event: AgentEvent) -> None:
+        key = f"resume:{event.name}"
+        if isinstance(event, Closed):
+            self._parts.inbox.withdraw(key)
+        elif isinstance(event, StateChanged) and event.message == GONE:
+            spec = self.view(event.name).spec
+            if not spec.owner:
+                how = "in the same conversation" if spec.provider else "with the same command"
+                options = (Option("Resume it", Role.YES), Option("Close it; its files stay", Role.NO))
+                text = f"It can start again in {spec.cwd}, {how}."
+                self._parts.inbox.post(key, Card("escalation", spec.name, "It ended with the last deck", text, options))
+
+    async def _answer_resume(self, item: Item, choice: Choice) -> None:
+        if item.card.options[choice.options[0]].role is Role.NO:
+            await self.close(item.card.agent)
+        elif warning := (await self.resume(item.card.agent)).warning:
+            self._parts.notify(warning)
+
+    async def sign_in(self, provider: str) -> Started:
+        """A shell pane with the provider's own login command."""
+        found = registry.get(provider)
+        program = health.install(self._parts.settings(), self._parts.host.environment(), found).program
+        return await self.shell(self.free_name(f"{provider}-login"), (program, *found.login))
+
+    async def _answer_signin(self, item: Item, choice: Choice) -> None:
+        started = await self.sign_in(self.view(item.card.agent).spec.provider)
+        self._parts.notify(f"Sign in in the pane {started.view.spec.name}.")

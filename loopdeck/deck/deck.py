@@ -1,0 +1,45 @@
+"""The running loopdeck of one repository."""
+
+from __future__ import annotations
+
+from loopdeck.agents.inbox import choose
+from loopdeck.deck.agents import DeckAgents
+from loopdeck.deck.parts import Parts
+from loopdeck.deck.providers import DeckProviders
+from loopdeck.model.inbox import Item
+from loopdeck.model.reading import Choice
+from loopdeck.store.paths import DeckPaths
+from loopdeck.terminal.host import Host
+
+
+class Deck:
+    def __init__(self, paths: DeckPaths, host: Host) -> None:
+        self._parts = parts = Parts(paths, host)
+        self.paths, self.host, self.settings = paths, host, parts.settings
+        self.subscribe = parts.changed.add
+        """Calls back whenever anything that the deck shows may have changed."""
+        self.on_notice = parts.notify.add
+        self.agents = DeckAgents(parts)
+        self.providers = DeckProviders(parts)
+
+    async def start(self) -> None:
+        await self._parts.fleet.recover()
+        await self.agents.start()
+
+    async def stop(self, *, for_good: bool) -> None:
+        """Let go of the agents. `for_good` is the owner's stop, after which none is offered for resuming."""
+        await self.agents.stop()
+        if for_good:
+            await self.agents.close_singles()
+        await self._parts.fleet.shutdown()
+        self._parts.db.close()
+
+    def inbox(self) -> list[Item]:
+        return self._parts.inbox.items()
+
+    async def answer(self, id: str, option: str | None, text: str = "") -> None:
+        """Answer with `yes`, `no`, numbers from 1, or words alone."""
+        await self.choose(id, choose(self._parts.inbox.open_item(id).card, option, text))
+
+    async def choose(self, id: str, choice: Choice) -> None:
+        await self._parts.inbox.answer(id, choice)

@@ -1,0 +1,68 @@
+"""What every face of the deck is built from."""
+
+from __future__ import annotations
+
+import logging
+
+from loopdeck.agents.background import Listeners
+from loopdeck.agents.fleet import Fleet
+from loopdeck.agents.inbox import Inbox
+from loopdeck.model.errors import Refusal
+from loopdeck.model.inbox import Card, Item
+from loopdeck.model.reading import Choice, Option, Role
+from loopdeck.store import settings
+from loopdeck.store.database import Database
+from loopdeck.store.paths import DeckPaths
+from loopdeck.store.settings import Settings
+from loopdeck.terminal.host import Host
+
+log = logging.getLogger(__name__)
+
+
+class Parts:
+    def __init__(self, paths: DeckPaths, host: Host) -> None:
+        self.paths, self.host = paths, host
+        self._loaded = settings.load(paths)
+        self._declined: tuple[str, ...] = ()
+        self.db = Database(paths.database)
+        self.changed: Listeners[[]] = Listeners()
+        """Call it when anything that the deck shows may have changed."""
+        self.notify: Listeners[[str]] = Listeners()
+        """Call it with a line for the owner that needs no answer."""
+        self.inbox = Inbox(self.db)
+        self.fleet = Fleet(paths, self.db, host, self.inbox, self.settings)
+        self.notify.add(lambda text: log.info("%s", text))
+        self.inbox.subscribe(self.changed)
+        self.fleet.on_change(self.changed)
+        self.inbox.handle("settings", self._answer_settings)
+        self._ask_about_settings()
+
+    def settings(self) -> Settings:
+        return self._loaded.settings
+
+    def reload_settings(self) -> Settings:
+        """Read the files again, as is done before anything is started. A fault in them refuses that start."""
+        self._loaded = settings.load(self.paths)
+        self._ask_about_settings()
+        return self._loaded.settings
+
+    def _ask_about_settings(self) -> None:
+        lines = self._loaded.unaccepted
+        if not lines or lines == self._declined:
+            self.inbox.withdraw("settings:repository")
+            return
+        options = (Option("Accept these settings", Role.YES), Option("Leave them out", Role.NO))
+        note = "They run with your rights, or widen an agent's. Until you accept them they are left out."
+        title = "This repository's loopdeck.toml asks for"
+        self.inbox.post("settings:repository", Card("trust", "", title, "\n".join(lines), options, note=note))
+
+    async def _answer_settings(self, item: Item, choice: Choice) -> None:
+        shown = self._loaded.unaccepted
+        if item.card.options[choice.options[0]].role is Role.NO:
+            self._declined = shown
+            return
+        settings.accept(self.paths, shown)
+        try:
+            self.reload_settings()
+        except Refusal as refusal:
+            self.notify(str(refusal))

@@ -1,0 +1,21 @@
+"""Keeps text from acting as anything else."""
+
+import re
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """The text with each control character shown as an escape, so that it can neither hide nor drive a terminal."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def typeable(text: str) -> str:
+    """The text as it may go into an input box: no colours, and no control character but the newline."""
+    text = re.sub(r"\x1b\[[0-9;:]*m", "", re.sub(r"\r\n?", "\n", text))
+    return printable(text.expandtabs(4)).strip()
+
+
+def squashed(text: str) -> str:
+    """Without white space, which wrapping adds and removes."""
+    return "".join(text.split())
