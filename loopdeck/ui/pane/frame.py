@@ -1,0 +1,56 @@
+"""One frame of a pane: the rows in view, with the pane's own marks on top, and the cursor."""
+
+from __future__ import annotations
+
+from textwrap import wrap
+
+from loopdeck.terminal.emulator.pen import Pen
+from loopdeck.terminal.emulator.row import TAIL, Row
+from loopdeck.terminal.emulator.screen import CURSOR_SHOWN
+from loopdeck.terminal.emulator.text import width_of
+from loopdeck.ui.pane.browser import Browser
+from loopdeck.ui.pane.driver import Cursor
+from loopdeck.ui.pane.view import View, cropped
+
+_DIM, _REVERSE = "2", "7"
+_STEADY_BLOCK = 2
+
+Frame = tuple[list[Row], Cursor | None]
+
+
+def live(view: View, width: int, height: int) -> Frame:
+    screen, top = view.screen, view.top(height)
+    rows = view.rows(top, width, height)
+    if view.scrolled_to is not None and (back := view.lines_back(height)):
+        mark = _label(f" ↑ {back} ", _REVERSE, width)
+        left = cropped(rows[0], width - len(mark.chars))
+        left.pad(width - len(mark.chars))
+        rows[0] = Row(left.chars + mark.chars, left.pens + mark.pens)
+    x, y = min(screen.cursor.x, screen.columns - 1), screen.scrolled + screen.cursor.y - top
+    shown = screen.has(CURSOR_SHOWN) and x < width and 0 <= y < height
+    return rows, Cursor(x, y, screen.cursor_shape) if shown else None
+
+
+def browsing(view: View, browser: Browser, width: int, height: int) -> Frame:
+    """`height` rows of text, and the hint below them."""
+    top = view.top(height)
+    hint = _label(
+        f" {browser.place.line - view.first + 1}/{view.last - view.first + 1}  {browser.hint}".ljust(width),
+        _REVERSE,
+        width,
+    )
+    x, y = browser.place.x, browser.place.line - top
+    return [*view.rows(top, width, height), hint], Cursor(
+        x, y, _STEADY_BLOCK
+    ) if x < width and 0 <= y < height else None
+
+
+def empty(placeholder: str, width: int, height: int) -> Frame:
+    lines = [part for line in placeholder.splitlines() for part in wrap(line, width) or [""]]
+    lines = [""] * ((height - len(lines)) // 2) + lines + [""] * height
+    return [_label(line.center(width).rstrip(), _DIM, width) for line in lines[:height]], None
+
+
+def _label(text: str, pen: Pen, width: int) -> Row:
+    chars = [cell for char in text if width_of(char) > 0 for cell in (char, TAIL)[: width_of(char)]]
+    return cropped(Row(chars, [pen] * len(chars)), width)

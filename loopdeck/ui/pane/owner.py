@@ -1,0 +1,76 @@
+"""What the interface can ask of the owner's terminal besides drawing."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from typing import Any
+
+from textual.app import App
+
+from loopdeck.terminal.emulator.text import printable
+from loopdeck.ui.pane.driver import raw_driver
+
+_COPY_TIMEOUT_S = 5
+
+
+def attach_changed(app: App[Any], attached: bool) -> None:
+    if driver := raw_driver(app):
+        driver.attached = attached
+        if attached:
+            driver.reattach()
+
+
+def set_title(app: App[Any], title: str) -> None:
+    if driver := raw_driver(app):
+        driver.set_title(printable(title))
+
+
+def notify_desktop(app: App[Any], text: str) -> None:
+    if driver := raw_driver(app):
+        # The name in front also keeps text such as "4;1" from being read as another OSC 9 command.
+        driver.send(f"\x1b]9;loopdeck: {printable(text)}\x07")
+
+
+async def copy(app: App[Any], text: str) -> str:
+    """Try every way to the clipboard, and say how far the text is known to have come."""
+    data = text.encode(errors="replace")
+    if driver := raw_driver(app):
+        driver.send(f"\x1b]52;c;{base64.b64encode(data).decode()}\x07")
+    amount = "1 character" if len(text) == 1 else f"{len(text):,} characters"
+    in_tmux = bool(os.environ.get("TMUX")) and await asyncio.to_thread(_load_tmux_buffer, data)
+    if await asyncio.to_thread(lambda: any(_pipe(data, *command) for command in _clipboard_commands())):
+        return f"Copied {amount} to the clipboard."
+    if in_tmux:
+        return f"Copied {amount} to tmux's buffer (prefix ] pastes). The clipboard may not have them."
+    return f"Sent {amount} to your terminal. They may not have reached the clipboard: it has to allow OSC 52."
+
+
+def _load_tmux_buffer(data: bytes) -> bool:
+    # A default tmux ignores OSC 52 from a pane. With -w, new in 3.2, it passes the text on to its own terminal.
+    return _pipe(data, "tmux", "load-buffer", "-w", "-") or _pipe(data, "tmux", "load-buffer", "-")
+
+
+def _clipboard_commands() -> Iterator[tuple[str, ...]]:
+    if os.environ.get("SSH_CONNECTION"):
+        return  # This machine's clipboard is not the one in front of the owner.
+    yield ("pbcopy",)
+    if os.environ.get("WAYLAND_DISPLAY"):
+        yield ("wl-copy",)
+    if os.environ.get("DISPLAY"):
+        yield "xclip", "-selection", "clipboard"
+        yield "xsel", "--clipboard", "--input"
+
+
+def _pipe(data: bytes, *command: str) -> bool:
+    if not shutil.which(command[0]):
+        return False
+    try:
+        quiet = subprocess.DEVNULL
+        return subprocess.run(command, input=data, stdout=quiet, stderr=quiet, timeout=_COPY_TIMEOUT_S).returncode == 0
+    except (OSError, subprocess.TimeoutExpired):
+        return False

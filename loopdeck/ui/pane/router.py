@@ -1,0 +1,113 @@
+"""Who gets the owner's input: the pane that has the keyboard, or Textual."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from collections import deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, Protocol
+
+from textual import events
+from textual.app import App
+from textual.message import Message
+from textual.message_pump import MessagePump
+
+from loopdeck.terminal import keys
+from loopdeck.terminal.input import Input
+from loopdeck.ui.pane import colours, private
+
+_PATIENCE_S = 2.0
+_SHIFTED_KEY = re.compile(r":\d+")
+
+
+class KeyboardHolder(Protocol):
+    @property
+    def is_current(self) -> bool: ...
+    def receive(self, item: Input) -> None: ...
+    def pressed_at(self, x: int, y: int) -> None: ...
+
+
+class Router:
+    def __init__(self, app: App[Any], send: Callable[[Message], None]) -> None:
+        self.holder: KeyboardHolder | None = None
+        self._app = app
+        self._send = send
+        self._mouse = private.MouseParser()
+        self._queue: deque[Input] = deque()
+        self._settling: asyncio.Task[None] | None = None
+
+    def route(self, items: Iterable[Input] = ()) -> None:
+        self._queue.extend(items)
+        while self._queue and not self._settling:
+            if self._deliver(self._queue.popleft()):
+                self._settling = asyncio.create_task(self._settle())
+
+    def close(self) -> None:
+        self._queue.clear()
+        if self._settling:
+            self._settling.cancel()
+
+    def _deliver(self, item: Input) -> bool:
+        """True if this may move the keyboard, so that what follows has to wait."""
+        holder = self.holder if self.holder and self.holder.is_current else None
+        if item.kind == "report":
+            colours.learn(item.data)
+        elif item.kind == "mouse":
+            return self._deliver_mouse(item.data, holder)
+        elif item.kind == "focus":
+            self._send(events.AppFocus() if item.data.endswith(b"I") else events.AppBlur())
+            if holder:
+                holder.receive(item)
+        elif holder:
+            holder.receive(item)
+            return self.holder is not holder
+        elif item.kind == "paste":
+            self._send(events.Paste(item.data.decode(errors="replace")))
+        else:
+            self._deliver_key(item)
+            return True
+        return False
+
+    def _deliver_mouse(self, report: bytes, holder: KeyboardHolder | None) -> bool:
+        if event := self._mouse.parse(report.decode(errors="replace")):
+            if holder and isinstance(event, events.MouseDown):
+                holder.pressed_at(event.x, event.y)
+            self._send(event)
+        return isinstance(event, events.MouseDown | events.MouseUp)
+
+    def _deliver_key(self, item: Input) -> None:
+        if item.kind == "text":
+            text = item.data.decode(errors="replace")
+            if text[1:]:
+                self._queue.appendleft(Input("text", text[1:].encode()))
+            key = text[0]
+        else:
+            key = _SHIFTED_KEY.sub("", keys.canonical(item.data).decode(errors="replace"))
+        # Textual spells out a sequence that it does not know, and any of its letters could be a binding.
+        if key and len(parsed := private.parse_key(key)) == 1 and isinstance(parsed[0], events.Key):
+            self._send(parsed[0])
+
+    async def _settle(self) -> None:
+        """Follow the last event through Textual's queues, then go on.
+
+        Textual handles Enter some turns of the loop after it arrives. Without this wait, the `y` typed right behind
+        it for the pane would answer the inbox.
+        """
+        app = self._app
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE_S):
+                await _catch_up(app)
+                if app.screen_stack:
+                    for start in dict.fromkeys((app.mouse_over, app.focused or app.screen)):
+                        for node in start.ancestors_with_self if start else ():
+                            await _catch_up(node)
+        self._settling = None
+        self.route()
+
+
+async def _catch_up(node: MessagePump) -> None:
+    reached = asyncio.Event()
+    if node.is_running and node.call_later(reached.set):
+        await reached.wait()

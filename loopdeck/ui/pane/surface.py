@@ -1,0 +1,102 @@
+"""A widget that shows rows of terminal cells, and repaints only what changes."""
+
+from __future__ import annotations
+
+from textual.geometry import Region
+from textual.strip import Strip
+from textual.widget import Widget
+
+from loopdeck.terminal.emulator.row import Row
+from loopdeck.ui.pane import paint
+from loopdeck.ui.pane.driver import Cursor, RawDriver, raw_driver
+from loopdeck.ui.pane.private import Exposure
+
+
+class Surface(Widget):
+    """While nothing covers it, changed spans go straight to the owner's terminal; otherwise Textual composes them.
+
+    It keeps its own copy of what is shown, and answers Textual from that. So the two ways agree, and a repaint that
+    Textual starts never catches a program in the middle of a frame.
+    """
+
+    ALLOW_SELECT = False
+    DEFAULT_CSS = "Surface { width: 1fr; height: 1fr; }"
+
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self.driver: RawDriver | None = None
+        self._exposure = Exposure(self)
+        self._cells: list[Row] = []
+        self._cells_width = 0
+        self._strips: dict[int, Strip] = {}
+        self._composed: set[int] = set()
+        self._caret: Cursor | None = None
+
+    def on_mount(self) -> None:
+        self.driver = raw_driver(self.app)
+        if self.driver:
+            self.driver.canvases.append(self)
+
+    def on_unmount(self) -> None:
+        if self.driver:
+            self.driver.canvases.remove(self)
+            self.driver = None
+
+    @property
+    def is_current(self) -> bool:
+        """On the screen that is on top."""
+        return self.is_attached and self.app.screen_stack[-1:] == [self.screen]
+
+    def text(self) -> list[str]:
+        return [row.text().rstrip(" ") for row in self._cells]
+
+    def present(self, rows: list[Row], width: int, caret: Cursor | None) -> None:
+        if self.app.no_color:
+            rows = [paint.without_colour(row) for row in rows]
+        moved, self._caret = caret != self._caret, caret
+        if (len(rows), width) != (len(self._cells), self._cells_width):
+            self._cells, self._cells_width = [Row(row.chars[:], row.pens[:]) for row in rows], width
+            self._strips.clear()
+            self.refresh()
+            return
+        region, output = self._exposed(), []
+        for y, (old, new) in enumerate(zip(self._cells, rows, strict=True)):
+            if old.chars != new.chars or old.pens != new.pens:
+                self._cells[y] = Row(new.chars[:], new.pens[:])
+                self._strips.pop(y, None)
+                if region:
+                    output.append(paint.difference(old, new, region.x, region.y + y, width))
+                else:
+                    self.refresh(Region(0, y, width, 1))
+        if self.driver and (output or moved):
+            self.driver.paint("".join(output))
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Not `render_line`: Textual would cache its result, and turn the owner's palette into the theme's colours.
+        if self.driver:
+            self._composed.update(crop.line_range)
+        return [self._strip(y).crop_extend(crop.x, crop.right, None) for y in crop.line_range]
+
+    def touch_up(self) -> str:
+        """After a frame of Textual's: paint again the rows in it that a strip cannot do justice to."""
+        rows = [y for y in self._composed if y < len(self._cells) and paint.is_beyond_strips(self._cells[y])]
+        self._composed.clear()
+        if rows and (region := self._exposed()):
+            return "".join(paint.whole(self._cells[y], region.x, region.y + y, region.width) for y in rows)
+        return ""
+
+    def cursor(self) -> Cursor | None:
+        if self._caret and self.is_current:
+            region = self._exposed() or self.region
+            if self._caret.x < region.width and self._caret.y < region.height:
+                return Cursor(region.x + self._caret.x, region.y + self._caret.y, self._caret.shape)
+        return None
+
+    def _exposed(self) -> Region | None:
+        region = self._exposure.region() if self.driver and self.is_current else None
+        return region if region and region.size == (self._cells_width, len(self._cells)) else None
+
+    def _strip(self, y: int) -> Strip:
+        if y not in self._strips:
+            self._strips[y] = paint.strip_of(self._cells[y] if y < len(self._cells) else Row([], []), self._cells_width)
+        return self._strips[y]
