@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from loopdeck.agents.inbox import choose
 from loopdeck.deck.agents import DeckAgents
+from loopdeck.deck.loop import DeckLoop
 from loopdeck.deck.parts import Parts
+from loopdeck.deck.prepare import DeckPrepare
 from loopdeck.deck.providers import DeckProviders
 from loopdeck.model.inbox import Item
 from loopdeck.model.reading import Choice
@@ -21,13 +23,19 @@ class Deck:
         self.on_notice = parts.notify.add
         self.agents = DeckAgents(parts)
         self.providers = DeckProviders(parts)
+        self.loop = DeckLoop(parts)
+        self.prepare = DeckPrepare(parts)
 
     async def start(self) -> None:
+        self.loop.listen()
         await self._parts.fleet.recover()
+        self.loop.start()
         await self.agents.start()
+        await self.prepare.start()
 
     async def stop(self, *, for_good: bool) -> None:
         """Let go of the agents. `for_good` is the owner's stop, after which none is offered for resuming."""
+        await self.loop.stop()
         await self.agents.stop()
         if for_good:
             await self.agents.close_singles()

@@ -104,8 +104,8 @@ def checklist(lines: Sequence[str], sections: Sequence[Section], kind: str) -> l
             for index, line in unfenced(lines[section.start : section.stop], section.start)
             if (item := ITEM.match(line))
         ]
-        # Without markers an indented item is a detail of the one above it.
-        items += [(index, item) for index, item in found if section.marked or len(item[1]) < len(found[0][1][1]) + 2]
+        # Without markers Backlog.md counts no indented item, and positions have to agree with its.
+        items += [(index, item) for index, item in found if section.marked or not item[1]]
     return items
 
 

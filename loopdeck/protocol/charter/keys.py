@@ -9,6 +9,8 @@ KEYS = (*REQUIRED, *OPTIONAL, *OURS)
 HARNESSES = ("claude", "codex", "pi", "claude-openai")
 OUR_ROOT = "loopdeck / none"
 OUR_OVERNIGHT = "work the queue, take recommendations on routine work, park the rest"
+MORE_DECISIONS = "Listed in: "
+"""Opens a decision that stands for a file of them, pinned by its digest."""
 MAX_BYTES = 8192
 MAX_WAVE_ROWS = 20
 MAX_LANES = 64

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from loopdeck.model.charter import Charter, Land, WaveRow
 from loopdeck.model.states import Autonomy
-from loopdeck.protocol.charter.keys import KEYS, MAX_LANES, OUR_OVERNIGHT, OUR_ROOT
+from loopdeck.protocol.charter.keys import KEYS, MAX_LANES, MORE_DECISIONS, OUR_OVERNIGHT, OUR_ROOT
 from loopdeck.protocol.guarded import split_globs
 from loopdeck.protocol.keyed import Keyed, parse_keyed
 from loopdeck.protocol.layout import number_in
@@ -87,7 +87,7 @@ def _charter(keyed: Keyed, path: Path) -> Charter:
         host=keyed.text("host"),
         budget=budget,
         first_wave=tuple(row for row, _ in _wave(keyed)),
-        decisions=_decisions(keyed),
+        decisions=tuple(_decisions(keyed, path)),
         path=str(path),
     )
 
@@ -102,14 +102,18 @@ def _already_red(keyed: Keyed, gate: tuple[str, ...], path: Path) -> tuple[tuple
         elif kind == "test" and value:
             tests.append(value)
         elif kind == "tests" and (pinned := parse_pinned(value)):
-            try:
-                tests += filter(None, read_pinned(*pinned, path.parent).lines())
-            except Fault as fault:
-                raise Fault(f"{pinned[0]}: {fault} Run `loopdeck prepare` again.", entry.line) from None
+            tests += _side_file(pinned, path)
         else:
             message = f"{item[:60]!r} must be `command: <one of the gate's commands>` or `test: <JUnit name>`."
             raise Fault(f"in `already-red`, {message}", entry.line)
     return tuple(commands), tuple(tests)
+
+
+def _side_file(pinned: tuple[str, str], path: Path) -> list[str]:
+    try:
+        return [line for line in read_pinned(*pinned, path.parent).lines() if line]
+    except Fault as fault:
+        raise Fault(f"it names {pinned[0]}, but {fault} Run `loopdeck prepare` again.") from None
 
 
 def _wave(keyed: Keyed) -> Iterator[tuple[WaveRow, str]]:
@@ -133,7 +137,7 @@ def _wave(keyed: Keyed) -> Iterator[tuple[WaveRow, str]]:
             )
 
 
-def _decisions(keyed: Keyed) -> tuple[str, ...]:
+def _decisions(keyed: Keyed, path: Path) -> Iterator[str]:
     part = keyed.part("decisions")
     found: list[str] = []
     for line in filter(str.strip, part.lines if part else ()):
@@ -141,7 +145,11 @@ def _decisions(keyed: Keyed) -> tuple[str, ...]:
             found[-1] += f" {line.strip()}"
         else:
             found.append(row_text(line) or line.strip())
-    return tuple(text for text in found if text.lower().rstrip(".") != "none")
+    for text in found:
+        if text.startswith(MORE_DECISIONS) and (pinned := parse_pinned(text.removeprefix(MORE_DECISIONS))):
+            yield from map(row_text, _side_file(pinned, path))
+        elif text.lower().rstrip(".") != "none":
+            yield text
 
 
 def _unhonoured(keyed: Keyed, charter: Charter) -> Iterator[str]:

@@ -1,0 +1,140 @@
+"""The gate, run on the base: what is already red, how long it takes, and whether it tests the checkout at all."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections import Counter
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from loopdeck.model.charter import Charter
+from loopdeck.model.errors import Refusal
+from loopdeck.repo.checkouts import Checked, Checkout, Checkouts, Setup
+from loopdeck.runner.prepare.survey import Survey
+
+NIGHT_S = 8 * 3600
+ASSUMED_TASK_S = 30 * 60
+_COMMAND_NOT_RUN = (126, 127)
+_TEST = re.compile(r"(?i)(^|[/._-])(tests?|specs?|conftest|__tests__)([/._-]|$)")
+# Valid code where the language has to run it to fail: a linter that reads the file would hide what the tests do.
+_THROW = '\nthrow new Error("loopdeck broke this file on purpose");\n'
+_BREAKS = {
+    ".py": '\n\nraise RuntimeError("loopdeck broke this file on purpose")\n',
+    ".rb": '\nraise "loopdeck broke this file on purpose"\n',
+    **dict.fromkeys((".js", ".mjs", ".cjs", ".jsx", ".ts", ".tsx"), _THROW),
+    **dict.fromkeys((".go", ".rs", ".c", ".cc", ".cpp", ".java", ".kt", ".swift", ".ex", ".php"), "\n)broken(\n"),
+}
+
+
+@dataclass(slots=True)
+class Baseline:
+    commit: str
+    seconds: float = 0
+    green: bool = True
+    red_commands: list[str] = field(default_factory=list)
+    red_tests: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def measure(survey: Survey, charter: Charter, say: Callable[[str], None], stop: threading.Event) -> Baseline:
+    baseline = Baseline(survey.git.resolve(survey.target.ref))
+    logs, timeout_s = survey.paths.state / "prepare", survey.settings.loop.gate_minutes * 60
+    pool = Checkouts(
+        survey.git, survey.paths.state / "checkouts", Setup(charter.setup, timeout_s), f"{survey.paths.id}:gate", stop
+    )
+    say(f"Checking out {survey.target.branch}" + (f" and running `{charter.setup}`" if charter.setup else ""))
+    with pool.lease(baseline.commit, logs / "setup.log") as checkout:
+
+        def run(command: str, log: str) -> Checked:
+            checked = checkout.check(command, log=logs / log, timeout_s=timeout_s, junit=charter.junit)
+            if stop.is_set():
+                raise Refusal("The prepare was cancelled, and no charter was written.")
+            return checked
+
+        results: dict[str, Checked] = {}
+        for number, command in enumerate(charter.gate, 1):
+            say(f"Running `{command}` on the base")
+            first = results[command] = run(command, f"gate-{number}.log")
+            baseline.seconds += first.seconds
+            if not first.ok and not first.timed_out and not first.changed:
+                say("It is red. Running it once more, to tell a failure from a flake")
+                results[command] = run(command, f"gate-{number}-again.log")
+            _judge(baseline, charter, command, first, results[command], logs / f"gate-{number}.log")
+        if len(baseline.red_commands) == len(charter.gate):
+            baseline.red_commands.clear()
+            baseline.warnings.append("Every command of the gate is red, so none is excused: nothing would be checked.")
+        telling = {command: result for command, result in results.items() if result.ok or result.failures}
+        if telling and (source := _most_tested_source(checkout, survey.tracked)):
+            say(f"Breaking {source} in that checkout, to see that the gate notices")
+            if not _notices(checkout, source, telling, run):
+                baseline.warnings.append(
+                    f"The gate did not notice that {source} was broken in its checkout. It may be testing another "
+                    "copy of the code, as with an editable install, and would then pass any change. Have `setup` "
+                    "install into the checkout, or run the tests from there, as `python -m pytest` does."
+                )
+    return baseline
+
+
+def _judge(baseline: Baseline, charter: Charter, command: str, first: Checked, last: Checked, log: Path) -> None:
+    """Only what fails twice, and can be told apart from any new failure, is recorded as already red."""
+    if last.ok:
+        if not first.ok:
+            baseline.warnings.append(f"`{command}` is flaky: it failed, then passed. The failure is in {log}.")
+        return
+    baseline.green = False
+    tests = [name for name in last.failures if name in first.failures and not name.startswith("unreadable report")]
+    if last.timed_out:
+        trouble = "ran out of time. Raise `loop.gate_minutes` in the settings"
+    elif last.changed:
+        trouble = f"changes tracked files ({', '.join(last.changed[:3])}), which fails a gate. Make it only check"
+    elif last.exit in _COMMAND_NOT_RUN:
+        trouble = "could not be run in a clean checkout. Correct it, or have `setup` install it"
+    elif "&&" in re.sub(r"^\(?cd \S+ &&", "", command):
+        trouble = "is red, and what follows its `&&` would never run if it were excused. Give each command by itself"
+    elif tests:
+        baseline.red_tests += tests
+        return
+    elif len(charter.gate) > 1:
+        baseline.red_commands.append(command)
+        baseline.warnings.append(f"`{command}` is red at base, so it is excused and checks nothing. See {log}.")
+        return
+    else:
+        trouble = "is red. To excuse what is already red, have it write JUnit reports, or give separate commands"
+    baseline.warnings.append(f"Nothing can land until the gate passes: on the base, `{command}` {trouble}. See {log}.")
+
+
+def _notices(checkout: Checkout, source: str, results: dict[str, Checked], run: Callable[[str, str], Checked]) -> bool:
+    path = checkout.path / source
+    whole = path.read_bytes()
+    path.write_bytes(whole + _BREAKS[path.suffix].encode())
+    try:
+        broken = ((result, run(command, "probe.log")) for command, result in results.items())
+        return any((after.exit, after.failures) != (before.exit, before.failures) for before, after in broken)
+    finally:
+        path.write_bytes(whole)
+
+
+def _most_tested_source(checkout: Checkout, tracked: Collection[str]) -> str:
+    """The source file that the tests name most often, and so the one least likely to go unnoticed by a sound gate."""
+    files = sorted(name for name in tracked if PurePosixPath(name).suffix in _BREAKS)
+    files = [name for name in files if not (checkout.path / name).is_symlink()]
+    mentions: Counter[str] = Counter()
+    for name in [name for name in files if _TEST.search(name)][:500]:
+        with (checkout.path / name).open(errors="replace") as file:
+            imports = re.findall(r"(?m)^.{0,80}\b(?:import|require|use|include)\b.{0,200}", file.read(20_000))
+        mentions.update(set(re.findall(r"\w+", " ".join(imports))))
+
+    def score(name: str) -> tuple[int, int]:
+        path = PurePosixPath(name)
+        return mentions[path.parent.name if path.stem in ("__init__", "index", "mod") else path.stem], -len(path.parts)
+
+    return max((name for name in files if not _TEST.search(name)), key=score, default="")
+
+
+def tasks_per_night(lanes: int, gate_s: float, has_lane_gate: bool) -> int:
+    """The lesser of what the lanes can work and what one gate at a time can check: each proof, and each batch."""
+    proof_s = 0 if has_lane_gate else gate_s
+    by_lanes = lanes * NIGHT_S / (ASSUMED_TASK_S + proof_s)
+    return int(min(by_lanes, NIGHT_S / max(proof_s + gate_s / lanes, 1)))

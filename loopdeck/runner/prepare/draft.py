@@ -1,0 +1,150 @@
+"""From the owner's answers to a charter. Nothing is run or written here."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from loopdeck.model.charter import Charter, Land, WaveRow
+from loopdeck.model.errors import Refusal
+from loopdeck.model.form import Answers, Form, Kind
+from loopdeck.model.states import Autonomy
+from loopdeck.protocol.charter.keys import MAX_LANES, MAX_WAVE_ROWS
+from loopdeck.protocol.guarded import split_globs
+from loopdeck.protocol.names import read_time
+from loopdeck.protocol.selection import KINDS, parse_exclude, parse_priorities, queue, write_selector
+from loopdeck.protocol.text import one_line, printable
+from loopdeck.runner.prepare.form import DEFAULT_AIM, build_form
+from loopdeck.runner.prepare.matters import open_matters
+from loopdeck.runner.prepare.scout import MAX_TASKS, Triage
+from loopdeck.runner.prepare.suggest import junit_report
+from loopdeck.runner.prepare.survey import Survey
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    charter: Charter
+    allow: tuple[str, ...]
+    include: tuple[str, ...]
+    unpark: tuple[tuple[str, str], ...]
+    """Each task, with the decision that frees it."""
+
+
+def make_draft(survey: Survey, given: Answers, triage: Sequence[Triage], now: float) -> Draft:
+    form = build_form(survey, triage)
+    answers = _checked(form, given)
+    if answers.get("board") == "no":
+        raise Refusal("A loop needs a board, so nothing was written. `backlog init` makes one too.")
+    if not (gate := _lines(answers["gate"])):
+        raise Refusal("No test command was found in this repository. Give the gate, as in --gate 'make test'.")
+    if not (answers["lanes"].isdecimal() and len(answers["lanes"]) < 9 and 0 < int(answers["lanes"]) <= MAX_LANES):
+        raise Refusal(f"Lanes must be a whole number from 1 to {MAX_LANES}, not {answers['lanes']!r}.")
+    if answers["land"] == Land.PUSH and not survey.target.remote:
+        raise Refusal("`land: push` needs a remote, and this repository has none. Add one, or land locally.")
+    matters = [(matter, answers[matter.field.key]) for matter in open_matters(survey, triage)]
+    unanswered = [matter.task for matter, answer in matters if matter.needs_owner and not answer]
+    charter = _selection(survey, answers)
+    last = survey.previous or charter
+    charter = replace(
+        charter,
+        gate=gate,
+        lanes=int(answers["lanes"]),
+        provider=answers["provider"],
+        autonomy=Autonomy(answers["autonomy"]),
+        network=answers["network"] == "yes",
+        land=Land(answers["land"]),
+        target=survey.target.branch,
+        exclude_ids=tuple(dict.fromkeys((*charter.exclude_ids, *unanswered))),
+        lane_gate=answers["lane-gate"],
+        setup=answers["setup"],
+        gate_route=last.gate_route if last.runner_command else "local",
+        junit=answers["junit"] or junit_report(gate),
+        guarded_paths=split_globs(answers["guarded-paths"]),
+        budget=parse_budget(answers["budget"], now),
+        decisions=tuple(matter.decision(answer) for matter, answer in matters if answer),
+    )
+    freed = [(matter, answer) for matter, answer in matters if matter.unparks and matter.task not in unanswered]
+    unpark = tuple((matter.task, matter.decision(answer)) for matter, answer in freed if answer)
+    wave = tuple(_first_wave(survey, charter, triage, {task for task, _ in unpark}))
+    return Draft(
+        replace(charter, first_wave=wave), _lines(answers["allow"]), _lines(answers.get("include", "")), unpark
+    )
+
+
+def _checked(form: Form, given: Answers) -> dict[str, str]:
+    answers = form.filled(given)
+    for field in form.fields:
+        answer, values = answers[field.key], [pick.value for pick in field.picks]
+        if field.kind is Kind.ONE:
+            answers[field.key] = answer.lower()
+            if answer.lower() not in values:
+                raise Refusal(f"{field.label} must be one of {', '.join(values)}; not {answer!r}.")
+        elif field.key in ("gate", "lane-gate", "setup", "junit", "allow", "include"):
+            if printable(answer) != answer or (field.kind is Kind.TEXT and "\n" in answer):
+                raise Refusal(f"{field.label} must be plain text on one line. Put a longer command in a script.")
+            answers[field.key] = "" if answer.lower() == "none" else answer
+        else:
+            answers[field.key] = one_line(answer)
+    return answers
+
+
+def _lines(answer: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(line.strip() for line in answer.split("\n") if line.strip()))
+
+
+def _selection(survey: Survey, answers: Mapping[str, str]) -> Charter:
+    """As much of a charter as decides which tasks it admits."""
+    priorities = parse_priorities(answers["priorities"])
+    for selector in priorities:
+        if selector.kind not in KINDS:
+            kinds = ", ".join(f"{kind}:" for kind in KINDS if kind != "all")
+            raise Refusal(f"Priorities: {write_selector(selector)!r} is not a selector. Begin each with one of {kinds}")
+    ids, labels, words = parse_exclude(answers["exclude"])
+    if words:
+        raise Refusal(f"Exclude: {words!r} is neither a task id nor label:<name>.")
+    aim = answers["aim"] or DEFAULT_AIM
+    repo = "-".join(one_line(survey.root.name).split()) or "repository"
+    return Charter(repo, 0, (), aim=aim, priorities=priorities, exclude_ids=ids, exclude_labels=labels)
+
+
+def tasks_to_scout(survey: Survey, given: Answers) -> tuple[str, str, list[str]]:
+    """The aim, the provider, and the tasks that would come first."""
+    answers = _checked(build_form(survey), given)
+    charter = _selection(survey, answers)
+    ready = [item.task.id for item in queue(survey.board, charter) if not item.hold] if survey.board else []
+    if not ready:
+        raise Refusal("No task is ready, so a scout has nothing to look at.")
+    return charter.aim, answers["provider"], ready[:MAX_TASKS]
+
+
+def _first_wave(survey: Survey, charter: Charter, triage: Sequence[Triage], freed: set[str]) -> Iterator[WaveRow]:
+    items = queue(survey.board, charter) if survey.board else []
+    ready = [item.task for item in items if not item.hold or (item.task.id in freed and not item.waits_for)]
+    scouted = {row.id: row for row in triage}
+    # The wave's order is frozen with the charter, so it holds no more than it has to. The rest follows the board.
+    wave = [task for place, task in enumerate(ready) if place < charter.lanes or task.id in scouted]
+    for task in wave[:MAX_WAVE_ROWS]:
+        row = scouted.get(task.id) or Triage(id=task.id)
+        words = re.findall(r"[\w./-]*\w", f"{task.title} {task.description}")
+        scope = row.scope or tuple(dict.fromkeys(word for word in words if word in survey.tracked))
+        note = f"migration {row.migration}" if row.migration else ""
+        yield WaveRow(
+            task.id, task.title, ", ".join(scope[:6]), row.route, row.why if row.route == "senior" else "", note
+        )
+
+
+def parse_budget(text: str, now: float) -> float | None:
+    if text.lower() in ("", "none"):
+        return None
+    if span := re.fullmatch(r"(\d{1,4}) ?([hm])", text.lower()):
+        end: float | None = int(now) + int(span[1]) * (3600 if span[2] == "h" else 60)
+    elif clock := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", text):
+        today = datetime.fromtimestamp(now).replace(hour=int(clock[1]), minute=int(clock[2]), second=0, microsecond=0)
+        end = (today if today.timestamp() > now else today + timedelta(days=1)).timestamp()
+    else:
+        end = read_time(text.upper())
+    if end is None or end <= now:
+        raise Refusal(f"Budget: {text!r} is no time to come. Give HH:MM, a span such as 8h, 2027-01-12T06:00Z or none.")
+    return end

@@ -1,0 +1,111 @@
+"""Carries out a filled form."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from loopdeck.model.charter import Charter, Land
+from loopdeck.model.errors import Refusal
+from loopdeck.model.form import Answers, Prepared
+from loopdeck.model.provider import Readiness
+from loopdeck.protocol.board import Stage, create_board, edit_task, read_board
+from loopdeck.protocol.charter import read_charter
+from loopdeck.protocol.lint import lint_charter
+from loopdeck.protocol.selection import queue
+from loopdeck.protocol.text import one_line, write_atomic
+from loopdeck.repo.checkouts import SetupFailed
+from loopdeck.repo.ignored import INCLUDE_FILE
+from loopdeck.repo.target import try_push
+from loopdeck.runner.prepare.baseline import ASSUMED_TASK_S, NIGHT_S, Baseline, measure, tasks_per_night
+from loopdeck.runner.prepare.draft import Draft, make_draft
+from loopdeck.runner.prepare.files import write_loop
+from loopdeck.runner.prepare.scout import Triage
+from loopdeck.runner.prepare.survey import Survey
+
+
+def finish(
+    survey: Survey,
+    answers: Answers,
+    triage: Sequence[Triage] = (),
+    *,
+    say: Callable[[str], None],
+    stop: threading.Event,
+) -> Prepared:
+    """`say` is told each slow step. Setting `stop` ends the running command, and then no charter is written."""
+    root, draft = survey.root, make_draft(survey, answers, triage, time.time())
+    made = []
+    if draft.include:
+        # Before the gate runs, because it may need them.
+        write_atomic(root / INCLUDE_FILE, "".join(f"/{name.lstrip('/')}\n" for name in draft.include))
+        made.append(root / INCLUDE_FILE)
+    charter, baseline = _measure(survey, draft.charter, say, stop)
+    charter = replace(charter, red_commands=tuple(baseline.red_commands), red_tests=tuple(baseline.red_tests))
+    warnings = [*baseline.warnings, *_unattended(survey, draft, say)]
+    if survey.board is None:
+        made.append(create_board(root))
+    files = write_loop(survey, charter, draft.allow, time.time())
+    for task, decision in draft.unpark:
+        try:
+            edit_task(root, task, status=Stage.TODO, remove_labels=["parked"], note=f"Unparked. {decision}")
+        except Refusal as refusal:
+            warnings.append(f"{task} stays parked. {refusal}")
+    written = read_charter(files[0])
+    items = queue(read_board(root), written)
+    ready = sum(not item.hold for item in items)
+    if not ready:
+        warnings.append("No task is ready. Add some to the board, or see what holds them with `loopdeck board`.")
+    warnings += [str(finding) for finding in lint_charter(files[0])]
+    summary = _summary(written, baseline, ready, len(items) - ready)
+    return Prepared(str(files[0]), tuple(map(str, (*files, *made))), tuple(summary), tuple(warnings))
+
+
+def _measure(
+    survey: Survey, charter: Charter, say: Callable[[str], None], stop: threading.Event
+) -> tuple[Charter, Baseline]:
+    try:
+        return charter, measure(survey, charter, say, stop)
+    except SetupFailed as failure:
+        guessed = charter.setup == " && ".join(survey.suggestion.setup) != survey.settings.setup
+        if stop.is_set() or not guessed:
+            raise
+        baseline = measure(survey, replace(charter, setup=""), say, stop)
+        warning = f"The suggested setup `{charter.setup}` failed and is left out. See {failure.outcome.log}."
+        baseline.warnings.insert(0, warning)
+        return replace(charter, setup=""), baseline
+
+
+def _unattended(survey: Survey, draft: Draft, say: Callable[[str], None]) -> Iterator[str]:
+    """What would go wrong, or go further than expected, once the owner has left."""
+    charter, target, facts = draft.charter, survey.target, survey.facts
+    if (found := survey.providers[charter.provider]).state is not Readiness.READY:
+        yield f"{charter.provider} is not ready, so no lane can start yet. {found.fix}".strip()
+    if charter.land is Land.PUSH:
+        say(f"Trying a push to {target.remote}, as a dry run and without your ssh agent")
+        if reason := try_push(survey.git, target):
+            yield f"Once your ssh agent has gone, pushes will fail and work will wait here: {one_line(reason, 300)}"
+        if facts.release_on_push or facts.deploy_on_push:
+            yield f"LOOP.md says that every push {'deploys' if facts.deploy_on_push else 'makes a release'}."
+    denied = survey.closeout.denied if survey.closeout else ()
+    if still := [command for command in denied if not command.startswith(draft.allow)]:
+        listed = ", ".join(f"`{one_line(command, 80)}`" for command in still[:10])
+        yield f"Denied in the last loop, and still not allowed: {listed}. Prepare again with --allow to grant one."
+
+
+def _summary(charter: Charter, baseline: Baseline, ready: int, held: int) -> Iterator[str]:
+    yield f"{charter.name}: {ready} ready, {held} on hold, {len(charter.exclude_ids)} excluded by name."
+    if charter.first_wave:
+        yield f"First wave: {', '.join(row.task for row in charter.first_wave)}."
+    minutes, seconds = divmod(round(baseline.seconds), 60)
+    yield f"The gate is {'green' if baseline.green else 'red'} on {baseline.commit[:10]}, in {minutes}:{seconds:02}."
+    if red := [*charter.red_commands, *charter.red_tests]:
+        more = f" and {len(red) - 5} more" if len(red) > 5 else ""
+        yield f"Already red, and excused: {', '.join(red[:5])}{more}."
+    if charter.decisions:
+        yield f"Decisions already made: {len(charter.decisions)}."
+    yield (
+        f"Estimate: about {tasks_per_night(charter.lanes, baseline.seconds, bool(charter.lane_gate))} tasks in a night "
+        f"of {NIGHT_S // 3600} hours, assuming {ASSUMED_TASK_S // 60} minutes of a lane for each and no usage limit."
+    )

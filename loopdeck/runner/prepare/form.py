@@ -1,0 +1,115 @@
+"""The one form of a prepare. Every field has a recommendation, and `--yes` takes them all."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from loopdeck.model.charter import Charter, Land, Selector
+from loopdeck.model.form import Field, Form, Kind, Pick
+from loopdeck.model.provider import Readiness
+from loopdeck.model.states import Autonomy
+from loopdeck.model.task import BoardConfig
+from loopdeck.protocol.board.config import Stage, stage_of
+from loopdeck.protocol.layout import next_number
+from loopdeck.protocol.selection import NEEDS_OWNER, write_selector
+from loopdeck.runner.prepare.matters import open_matters
+from loopdeck.runner.prepare.scout import Triage
+from loopdeck.runner.prepare.survey import Survey
+
+DEFAULT_AIM = "Work through the ready tasks on the board."
+# Beyond this many, their label excludes them just as well, and the charter has a size limit.
+_NAMED_EXCLUSIONS = 20
+_NOTHING_YET = Charter("", 0, ())
+
+
+def build_form(survey: Survey, triage: Sequence[Triage] = ()) -> Form:
+    last = survey.previous or _NOTHING_YET
+    fields = (
+        *_work(survey, last, triage),
+        *(matter.field for matter in open_matters(survey, triage)),
+        *_checks(survey, last),
+        *_lanes(survey, last),
+        *_landing(survey, last),
+    )
+    return Form(f"{survey.root.name} loop{next_number(survey.root)}", fields, survey.warnings)
+
+
+def _work(survey: Survey, last: Charter, triage: Sequence[Triage]) -> Iterator[Field]:
+    board = survey.board
+    if board is None:
+        picks = (Pick("yes", "an empty Backlog.md board"), Pick("no", "stop here"))
+        yield Field(
+            "board", "Work", "Create a board", "yes", "A loop works a board, and there is none.", Kind.ONE, picks
+        )
+    yield Field("aim", "Work", "Aim", DEFAULT_AIM, "A sentence or two.")
+    config = board.config if board else BoardConfig()
+    to_do = [Selector("status", status) for status in config.statuses if stage_of(status, config) is Stage.TODO]
+    hint = 'Best first, as in label:import > milestone:M7 > status:"To Do". Other tasks are left out.'
+    yield Field("priorities", "Work", "Priorities", " > ".join(map(write_selector, reversed(to_do))), hint)
+    tasks = board.tasks if board else ()
+    owners = [task.id for task in tasks if not task.done and NEEDS_OWNER in map(str.lower, task.labels)]
+    scouted = [
+        f"{row.id} ({(row.why or 'the scout advises it').replace('(', '[').replace(')', ']')})"
+        for row in triage
+        if row.needs_owner or not row.fits
+    ]
+    labels = [write_selector(Selector("label", label)) for label in last.exclude_labels if label != NEEDS_OWNER]
+    excluded = "; ".join((*owners[:_NAMED_EXCLUSIONS], *scouted, *labels))
+    yield Field("exclude", "Work", "Exclude", excluded, f"Ids and label:x. label:{NEEDS_OWNER} is always excluded.")
+
+
+def _checks(survey: Survey, last: Charter) -> Iterator[Field]:
+    settings, group = survey.settings, "Checks"
+    gate = (survey.facts.gate,) if survey.facts.gate else last.gate or survey.suggestion.gate
+    hint = "What has to pass before anything lands. Each command is judged by itself."
+    yield Field("gate", group, "Gate", "\n".join(gate), hint, Kind.LINES)
+    hint = "Optional: a quicker command that proves each lane's work. The gate still runs on every batch."
+    yield Field("lane-gate", group, "Lane gate", last.lane_gate or settings.loop.lane_gate, hint)
+    setup = settings.setup or last.setup or " && ".join(survey.suggestion.setup)
+    yield Field("setup", group, "Setup", setup, "Installs what the gate needs in a fresh checkout.")
+    hint = "A glob of the reports that the gate writes. With them, single tests that are already red can be excused."
+    yield Field("junit", group, "JUnit reports", last.junit or settings.loop.junit, hint)
+    if survey.include:
+        hint = "Ignored files that go into .worktreeinclude. Gates and lanes get a copy, and it is never committed."
+        picks = tuple(map(Pick, survey.include))
+        yield Field("include", group, "Copy into worktrees", "\n".join(survey.include), hint, Kind.MANY, picks)
+
+
+def _lanes(survey: Survey, last: Charter) -> Iterator[Field]:
+    group = "Lanes"
+    yield Field("lanes", group, "Lanes", str(last.lanes), "How many tasks are worked at once.")
+    ready = [name for name, found in survey.providers.items() if found.state is Readiness.READY]
+    usable = ready or list(survey.providers)
+    provider = next(name for name in (survey.settings.provider, last.provider, *usable) if name in usable)
+    picks = tuple(Pick(name, found.state.replace("_", " ")) for name, found in survey.providers.items())
+    yield Field("provider", group, "Provider", provider, "For the roles that the settings give none.", Kind.ONE, picks)
+    picks = (
+        Pick(Autonomy.EDIT, "edits its worktree freely, and asks before other commands"),
+        Pick(Autonomy.ASK, "asks before edits too, so it gets nothing done overnight"),
+        Pick(Autonomy.FULL, "asks nothing, and can do all that you can"),
+    )
+    yield Field("autonomy", group, "Autonomy", Autonomy.EDIT.value, "What a lane may do unasked.", Kind.ONE, picks)
+    picks = (Pick("no"), Pick("yes", "to install packages, for one"))
+    yield Field("network", group, "Network", "no", "Where the provider can withhold it.", Kind.ONE, picks)
+    # What a lane was denied is an agent's own command. It is offered, and only the owner's choice grants it.
+    notes = dict.fromkeys(survey.closeout.denied if survey.closeout else (), "denied in the last loop")
+    recommended = dict.fromkeys(survey.suggestion.usual, "usual here") | dict.fromkeys(survey.granted, "granted before")
+    picks = tuple(Pick(prefix, note) for prefix, note in (notes | recommended).items())
+    hint = "Command prefixes that lanes may run unasked, besides the gate and their task's check."
+    # An owner who has had the usual commands offered before and left some out need not do so again.
+    chosen = survey.granted if survey.previous else recommended
+    yield Field("allow", group, "Allow", "\n".join(chosen), hint, Kind.MANY, picks)
+
+
+def _landing(survey: Survey, last: Charter) -> Iterator[Field]:
+    target, group = survey.target, "Landing"
+    picks = (
+        Pick(Land.LOCAL, f"move {target.branch} here, and push nothing"),
+        Pick(Land.ASK, "gated batches wait for you in the inbox"),
+        Pick(Land.PUSH, f"push {target.branch} to {target.remote}" if target.remote else "there is no remote"),
+    )
+    yield Field("land", group, "Land", Land.LOCAL.value, f"How gated work reaches {target.branch}.", Kind.ONE, picks)
+    hint = "Globs whose changes get a security review, besides the default ones and LOOP.md's."
+    yield Field("guarded-paths", group, "Guarded paths", ", ".join(last.guarded_paths), hint)
+    hint = "When to close out: HH:MM in local time, a span such as 8h, or none."
+    yield Field("budget", group, "Budget", "none", hint)

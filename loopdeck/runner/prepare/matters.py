@@ -1,0 +1,79 @@
+"""Open matters, from the last closeout and from the scout. An answer becomes a decision of the next charter."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from loopdeck.model.charter import Charter
+from loopdeck.model.form import Field
+from loopdeck.model.runfiles import ParkedRow, QuestionRow
+from loopdeck.protocol.names import named
+from loopdeck.protocol.selection import queue
+from loopdeck.runner.prepare.scout import Triage
+from loopdeck.runner.prepare.survey import Survey
+
+
+@dataclass(frozen=True, slots=True)
+class Matter:
+    field: Field
+    task: str
+    subject: str
+    """What the decision says before the answer."""
+    unparks: bool = False
+    """An answer puts the task back on the queue."""
+    needs_owner: bool = False
+    """Without an answer the task is excluded."""
+
+    def decision(self, answer: str) -> str:
+        return f"{f'{self.task}: ' if self.task else ''}{self.subject} Owner: {answer}"
+
+
+def open_matters(survey: Survey, triage: Sequence[Triage] = ()) -> list[Matter]:
+    matters = list(_from_closeout(survey))
+    for row in triage:
+        for number, choice in enumerate(row.choices if row.fits and not row.needs_owner else (), 1):
+            label, hint = f"{row.id}: {choice.question}", "Without an answer the task is excluded."
+            field = Field(f"scout:{row.id}:{number}", "The scout's questions", label, choice.recommendation, hint)
+            matters.append(Matter(field, row.id, _sentence(choice.question), needs_owner=True))
+    return matters
+
+
+def _from_closeout(survey: Survey) -> Iterator[Matter]:
+    closeout, board = survey.closeout, survey.board
+    if closeout is None:
+        return
+    group = f"From loop{closeout.number}"
+    # A task that the owner has moved on the board since is settled.
+    waiting = {item.task.id: item for item in queue(board, Charter("", 0, ())) if item.parked} if board else {}
+    parks = {row.task: row for row in closeout.parked if row.task in waiting and row.reason != "evidence-later"}
+    asked = set()
+    for number, row in enumerate(closeout.ratify, 1):
+        frees = row.task in parks and not _is_ruling(row)
+        asked |= {row.task} if frees else set()
+        label = " ".join(filter(None, (row.id, named(row.task, row.title), row.text)))
+        hint = "Without an answer the task stays parked." if frees else "Keep it, or say what holds instead."
+        recommended = row.recommendation or ("keep" if _is_ruling(row) else "")
+        field = Field(f"ratify:{number}", group, label, recommended, hint)
+        yield Matter(field, row.task, _sentence(row.text), unparks=frees, needs_owner=frees)
+    for task, park in parks.items():
+        if task not in asked:
+            unblocked = park.reason == "dependency" and waiting[task].task.dependencies and not waiting[task].waits_for
+            yield _park_matter(group, park, "retry: what it needed has landed" if unblocked else "")
+
+
+def _park_matter(group: str, park: ParkedRow, recommended: str) -> Matter:
+    why = ": ".join(filter(None, (park.reason, park.blocker)))
+    resume = f"Resume: {_sentence(park.resume)} " if park.resume else ""
+    label = f"{named(park.task, park.title)} is parked ({why or 'no reason given'})"
+    field = Field(f"parked:{park.task}", group, label, recommended, f"{resume}Any answer, such as `retry`, unparks it.")
+    needs_owner = park.reason in ("owner", "authority")
+    return Matter(field, park.task, f"was parked ({why}).", unparks=True, needs_owner=needs_owner)
+
+
+def _is_ruling(row: QuestionRow) -> bool:
+    return row.id.startswith("D") or not (row.id.startswith("Q") or "?" in row.text)
+
+
+def _sentence(text: str) -> str:
+    return text if text.endswith((".", "?", "!")) else f"{text}."

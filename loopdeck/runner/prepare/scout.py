@@ -1,0 +1,90 @@
+"""What a scout is asked about the first wave, and its answer as validated data.
+
+Nothing in that answer is a command or a grant. It only changes what the form recommends.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from loopdeck.model.errors import Refusal
+from loopdeck.model.task import Task, id_key
+from loopdeck.protocol.text import one_line
+
+MAX_TASKS = 12
+_Line = Annotated[str, AfterValidator(lambda text: one_line(text, 200))]
+_SHAPE = """\
+{"tasks": [{"id": "<its id>", "fits": true, "needs_owner": false, "why": "<one line>",
+  "scope": ["<file or glob>"], "route": "<worker or senior>", "migration": "<number, or empty>",
+  "choices": [{"question": "<one line>", "recommendation": "<one line>"}]}]}"""
+
+
+class OpenChoice(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    question: Annotated[_Line, Field(min_length=1)]
+    recommendation: _Line = ""
+
+
+class Triage(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    id: str
+    fits: bool = True
+    needs_owner: bool = False
+    why: _Line = ""
+    scope: tuple[_Line, ...] = Field(default=(), max_length=20)
+    route: Literal["worker", "senior"] = "worker"
+    migration: Annotated[str, Field(pattern=r"^[0-9]{0,20}$")] | None = ""
+    choices: tuple[OpenChoice, ...] = Field(default=(), max_length=5)
+
+
+class _Answer(BaseModel):
+    tasks: tuple[Triage, ...] = Field(min_length=1)
+
+
+def scout_brief(aim: str, tasks: Sequence[Task]) -> str:
+    lines = [
+        "Lane: scout · Task: none (triage the first wave) · Tier: routine",
+        f"Why: these tasks are about to be worked in parallel, with nobody watching. The aim: {one_line(aim)}",
+        "Read their files and the code that they touch. Change nothing.",
+        *(f"- {one_line(task.named)}: {task.path}" for task in tasks),
+        "For each task, say whether it fits the aim; whether only the owner can do it; the files it will touch;",
+        "whether it is hard enough for a senior; if it adds a database migration, a free number that no other task",
+        "has; and the choices that it leaves open and the owner should make, each with your recommendation.",
+        "Done when: your last message holds one JSON object of this shape, and no other.",
+        _SHAPE,
+    ]
+    return "\n".join(lines)
+
+
+def parse_triage(reply: str, tasks: Sequence[Task]) -> tuple[Triage, ...]:
+    """Refuses with what is wrong, in words that can be sent back to the scout."""
+    starts = [found.start() for found in re.finditer(r'\{\s*"tasks"', reply)]
+    if not starts:
+        raise Refusal('The answer holds no JSON object that begins with "tasks".')
+    try:
+        answer = _Answer.model_validate(json.JSONDecoder(strict=False).raw_decode(reply, starts[-1])[0])
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Refusal(f"In the answer, {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+    except (ValueError, RecursionError) as error:
+        raise Refusal(f"The answer is not valid JSON: {error}.") from None
+    asked = {id_key(task.id): task.id for task in tasks}
+    rows: dict[str, Triage] = {}
+    numbers: set[int] = set()
+    for row in answer.tasks:
+        task = asked.get(id_key(row.id))
+        if task is None or task in rows:
+            raise Refusal(f"The answer names {one_line(row.id, 40)} twice, or it was not asked about.")
+        if migration := row.migration or "":
+            number = max(numbers) + 1 if int(migration) in numbers else int(migration)
+            numbers.add(number)
+            migration = str(number).zfill(len(migration))
+        rows[task] = row.model_copy(update={"id": task, "migration": migration})
+    return tuple(rows.values())

@@ -1,0 +1,132 @@
+"""Everything that is looked up before the owner is asked anything."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from loopdeck.agents import health
+from loopdeck.model.charter import Charter, LoopFacts
+from loopdeck.model.errors import Refusal
+from loopdeck.model.provider import Health
+from loopdeck.model.runfiles import Closeout
+from loopdeck.model.task import Board
+from loopdeck.protocol import layout
+from loopdeck.protocol.board import find_board, read_board
+from loopdeck.protocol.charter import read_charter
+from loopdeck.protocol.closeout import read_closeout
+from loopdeck.protocol.loopmd import read_loopmd
+from loopdeck.protocol.standing import allowed_in, read_standing
+from loopdeck.protocol.text import read_document
+from loopdeck.providers import registry
+from loopdeck.repo.command import run_command
+from loopdeck.repo.git import Git, is_repository
+from loopdeck.repo.ignored import INCLUDE_FILE
+from loopdeck.repo.target import Target, find_target
+from loopdeck.runner.prepare.suggest import Suggestion, local_settings_files, suggest
+from loopdeck.store import settings as settings_files
+from loopdeck.store.paths import DeckPaths
+from loopdeck.store.settings import Settings
+
+SYNC_TIMEOUT_S = 300
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    paths: DeckPaths
+    settings: Settings
+    git: Git
+    target: Target
+    tracked: frozenset[str]
+    facts: LoopFacts
+    board: Board | None
+    previous: Charter | None
+    closeout: Closeout | None
+    granted: tuple[str, ...]
+    """The `allow:` lines that the owner has given before."""
+    providers: dict[str, Health]
+    suggestion: Suggestion
+    include: tuple[str, ...]
+    """Files for a `.worktreeinclude`, when there is none."""
+    warnings: tuple[str, ...]
+
+    @property
+    def root(self) -> Path:
+        return self.paths.root
+
+
+def standing_file(root: Path) -> Path:
+    return root / layout.FOLDER / "standing.md"
+
+
+def take_survey(paths: DeckPaths, env: Mapping[str, str], provider: str = "") -> Survey:
+    """With a `provider`, the others are not checked, which takes a moment each."""
+    root = paths.root
+    if not is_repository(root):
+        raise Refusal(f"{root} is not a git repository, and a loop lands its work in one. Run `git init` and commit.")
+    paths.create()
+    loaded, git = settings_files.load(paths), Git(root, env)
+    settings = loaded.settings
+    warnings = list(_sync(paths, settings, git))
+    if loaded.unaccepted:
+        warnings.append(f"Left out until you accept them in the deck: {'; '.join(loaded.unaccepted)} (loopdeck.toml).")
+    facts = read_loopmd(root)
+    target = find_target(git, facts.landing_branch)
+    tracked = frozenset(git.names("ls-tree", "-r", "-z", "--name-only", target.ref))
+    board = read_board(root) if find_board(root) else None
+    previous = _read_if_possible(read_charter, layout.newest_charter(root), warnings)
+    granted = allowed_in(read_document(standing_file(root)).text) if standing_file(root).exists() else ()
+    if provider:
+        providers = {registry.get(provider).name: health.check(settings, env, provider)}
+    else:
+        providers = health.check_all(settings, env)
+    return Survey(
+        paths=paths,
+        settings=settings,
+        git=git,
+        target=target,
+        tracked=tracked,
+        facts=facts,
+        board=board,
+        previous=previous,
+        closeout=_read_if_possible(read_closeout, layout.newest_closeout(root), warnings),
+        granted=tuple(dict.fromkeys((*granted, *(read_standing(previous).allow if previous else ())))),
+        providers=providers,
+        suggestion=suggest(root, tracked),
+        include=() if (root / INCLUDE_FILE).exists() else local_settings_files(git),
+        warnings=(*warnings, *facts.unhonoured, *_board_warnings(board), *_uncommitted(git, board, target)),
+    )
+
+
+def _sync(paths: DeckPaths, settings: Settings, git: Git) -> Iterator[str]:
+    if command := settings.loop.sync:
+        log, mark = paths.state / "prepare" / "sync.log", f"{paths.id}:sync"
+        if not run_command(command, paths.root, log=log, timeout_s=SYNC_TIMEOUT_S, env=git.environment, mark=mark).ok:
+            yield f"The sync command failed, so codex/ may lack another machine's loops. Its output is in {log}."
+
+
+def _read_if_possible(read: Callable[[Path], T], path: Path | None, warnings: list[str]) -> T | None:
+    """A broken file of the last loop must not keep the next one from being prepared."""
+    try:
+        return read(path) if path else None
+    except Refusal as refusal:
+        warnings.append(f"Nothing is carried over from {refusal}")
+        return None
+
+
+def _board_warnings(board: Board | None) -> Iterator[str]:
+    problems = board.problems if board else ()
+    yield from (f"{problem.path}: {problem.message}" for problem in problems[:5])
+    if len(problems) > 5:
+        yield f"`loopdeck board` names {len(problems) - 5} more files with problems."
+
+
+def _uncommitted(git: Git, board: Board | None, target: Target) -> Iterator[str]:
+    changed = git.run("--no-optional-locks", "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no")
+    names = [entry[3:] for entry in changed.text.split("\0") if entry]
+    if names := [name for name in names if not (board and (git.cwd / name).is_relative_to(board.folder))]:
+        listed = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+        yield f"Lanes start from the last commit on {target.branch}, without your uncommitted changes to {listed}."
