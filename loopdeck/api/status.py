@@ -6,6 +6,7 @@ import os
 from dataclasses import asdict
 from typing import Any
 
+from loopdeck.api import loop
 from loopdeck.deck.deck import Deck
 from loopdeck.model.agent import AgentView
 from loopdeck.model.inbox import Item
@@ -23,7 +24,7 @@ async def status(deck: Deck) -> Json:
         "deck": await ping(deck) | {"root": root},
         "agents": [agent_json(view, root) for view in deck.agents.views()],
         "inbox": [_item_json(item) for item in deck.inbox()],
-        "loop": None,
+        "loop": loop.describe(deck),
         "limits": [],
     }
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import shutil
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from loopdeck.model.errors import Refusal
 from loopdeck.repo import worktrees
-from loopdeck.repo.git import NO_HOOKS, Git
+from loopdeck.repo.git import NO_HOOKS, Git, literal
 from loopdeck.repo.ignored import included
 from loopdeck.repo.snapshot import commit_tree, private_index, reset_paths, working_tree
 
@@ -24,10 +23,6 @@ class Candidate:
     base: str
     files: tuple[str, ...]
     patch: bytes
-
-    @property
-    def sha256(self) -> str:
-        return hashlib.sha256(self.patch).hexdigest()
 
 
 def take(git: Git, worktree: Path, base: str, ref: str, leave_out: Sequence[str] = (), set_up: str = "") -> Candidate:
@@ -55,8 +50,9 @@ def only(git: Git, candidate: Candidate, paths: Sequence[str]) -> str:
         return commit_tree(git, private.out("write-tree"), [candidate.base], "Part of a candidate")
 
 
-def patch(git: Git, before: str, after: str) -> bytes:
-    return git.run("diff-tree", "--patch", "--binary", "--full-index", before, after, "--").checked().stdout
+def patch(git: Git, before: str, after: str, paths: Sequence[str] = ()) -> bytes:
+    whole = ("diff-tree", "--patch", "--binary", "--full-index", before, after)
+    return git.run(*whole, "--", *map(literal, paths)).checked().stdout
 
 
 def open_worktree(git: Git, path: Path, base: str) -> None:

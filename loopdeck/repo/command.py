@@ -73,8 +73,13 @@ class _Log:
             if unwritten > LOG_TAIL_BYTES:
                 self.file.write(f"\n[{unwritten - LOG_TAIL_BYTES} bytes left out]\n".encode())
             self.file.write(self.end[-unwritten:])
-        text = CONTROLS.sub("", self.end[-8 * TAIL_CHARACTERS :].decode(errors="replace"))
-        return "\n".join(text.rstrip().split("\n")[-TAIL_LINES:])[-TAIL_CHARACTERS:]
+        return last_lines(self.end)
+
+
+def last_lines(output: bytes | bytearray) -> str:
+    """The end of a command's output, as plain text."""
+    text = CONTROLS.sub("", output[-8 * TAIL_CHARACTERS :].decode(errors="replace"))
+    return "\n".join(text.rstrip().split("\n")[-TAIL_LINES:])[-TAIL_CHARACTERS:]
 
 
 def run_command(

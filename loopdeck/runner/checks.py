@@ -1,0 +1,101 @@
+"""The effects that run the owner's commands: gates, tasks' checks, review commands and `ci-status`."""
+
+from __future__ import annotations
+
+import asyncio
+import errno
+import os
+import re
+import shlex
+import shutil
+import threading
+import time
+from pathlib import Path
+
+from loopdeck.loop import effects as fx
+from loopdeck.loop.values import Purpose, Red
+from loopdeck.loop.verdicts import from_commands
+from loopdeck.model.runfiles import Verdict
+from loopdeck.repo.checkouts import Checked, SetupFailed
+from loopdeck.repo.route import check_through
+from loopdeck.runner.record import Run, word
+
+MIN_FREE_BYTES = 5_000_000
+"""With less room than this, a red gate says nothing about the code."""
+CI_EVERY_S = 60
+CI_RESULT = re.compile(r"\W*(success|failure)\b", re.IGNORECASE)
+
+
+def log_of(run: Run, effect: fx.RunCheck, number: int = 0) -> Path:
+    """Where the output of one of the effect's commands goes, as it comes."""
+    folder = run.folder / (effect.workspace or f"batch{effect.batch}")
+    return folder / f"{effect.purpose}-{word(effect.id)}{f'-{number + 1}' if number else ''}.log"
+
+
+def run_check(run: Run, effect: fx.RunCheck, stop: threading.Event) -> tuple[Red, ...]:
+    junit = run.charter.junit or run.settings().loop.junit
+    route = run.charter.runner_command if effect.purpose is Purpose.GATE else ""
+    reds = []
+    for number, command in enumerate(effect.commands):
+        log = log_of(run, effect, number)
+        setup_log = log.with_suffix(".setup.log")
+        checked = None
+        if route:
+            with run.checkouts(stop, set_up=False).lease(effect.commit, setup_log) as checkout:
+                checked = check_through(
+                    route, checkout, command, setup=run.setup, log=log, timeout_s=run.timeout_s, junit=junit
+                )
+            if checked is None:
+                log.replace(log.with_suffix(".unreachable.log"))
+                route = ""
+        try:
+            if checked is None:
+                with run.checkouts(stop).lease(effect.commit, setup_log) as checkout:
+                    checked = checkout.check(command, log=log, timeout_s=run.timeout_s, junit=junit)
+        except SetupFailed as failure:
+            return (Red(run.setup, failure.outcome.tail, excusable=False),)
+        if not checked.ok:
+            if shutil.disk_usage(run.paths.state).free < MIN_FREE_BYTES:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(run.paths.state))
+            reds.append(_red(command, checked))
+    return tuple(reds)
+
+
+def _red(command: str, checked: Checked) -> Red:
+    output = checked.tail
+    if checked.changed:
+        output += f"\nIt changed tracked files, which a check must not do: {', '.join(checked.changed[:20])}"
+    return Red(command, output.strip(), checked.failures, excusable=not (checked.timed_out or checked.changed))
+
+
+def run_review(run: Run, effect: fx.RunReview, stop: threading.Event) -> Verdict | None:
+    folder, candidate = run.folder / effect.workspace, effect.candidate
+    values = {"base": candidate.base, "commit": candidate.commit, "patch": str(folder / "candidate.patch")}
+    results = []
+    with run.checkouts(stop).lease(candidate.commit, folder / "review.setup.log") as checkout:
+        for number, command in enumerate(effect.commands, 1):
+            log = folder / f"review-{word(effect.id)}-{number}.log"
+            outcome = checkout.run(filled(command, values), log=log, timeout_s=run.timeout_s)
+            results.append((outcome.exit, log.read_text(errors="replace")))
+    return from_commands(results)
+
+
+def filled(command: str, values: dict[str, str]) -> str:
+    """Other braces are the shell's, so `str.format` will not do."""
+    return re.sub(
+        r"\{(\w+)\}", lambda found: shlex.quote(values[found[1]]) if found[1] in values else found[0], command
+    )
+
+
+async def watch_ci(run: Run, effect: fx.WatchCi, stop: threading.Event) -> tuple[bool | None, str]:
+    facts = run.record.facts
+    command, log = filled(facts.ci_status, {"sha": effect.commit}), run.folder / f"ci-{effect.commit[:10]}.log"
+    # The monotonic clock leaves a suspend out, so CI is still asked after one.
+    deadline = time.monotonic() + facts.ci_max_minutes * 60
+    while True:
+        outcome = await run.off_loop(run.command, command, run.root, log, stop)
+        if found := CI_RESULT.match(outcome.tail.rpartition("\n")[2]):
+            return found[1].lower() == "success", outcome.tail
+        if time.monotonic() >= deadline:
+            return None, outcome.tail
+        await asyncio.sleep(CI_EVERY_S)

@@ -1,0 +1,77 @@
+"""What surrounds the closeout: tidying up, the owner's sync command, and the offer to commit the board."""
+
+from __future__ import annotations
+
+import threading
+from pathlib import Path
+
+from loopdeck.loop.state import Loop
+from loopdeck.model.errors import Refusal
+from loopdeck.model.inbox import Card
+from loopdeck.model.loop import Phase
+from loopdeck.model.reading import Option, Role
+from loopdeck.model.text import printable
+from loopdeck.protocol.board import find_board
+from loopdeck.repo.candidates import drop_refs
+from loopdeck.repo.git import Git, literal
+from loopdeck.runner import files
+from loopdeck.runner.record import Run
+
+
+def close(run: Run, state: Loop, stop: threading.Event) -> list[str]:
+    """Returns what the owner should hear of. Nothing but the closeout itself can keep a loop from closing."""
+    troubles = []
+    try:
+        _tidy(run, state, stop)
+    except (Refusal, OSError) as error:
+        troubles.append(f"Could not tidy up: {error}")
+    files.write_run_directory(run, state)
+    files.write_closeout(run, state)
+    if command := run.settings().loop.sync:
+        outcome = run.command(command, run.root, run.paths.state / "sync.log", stop)
+        if not outcome.ok:
+            troubles.append(f"The sync command `{command}` failed; its output is in {outcome.log}.")
+    return troubles
+
+
+def _tidy(run: Run, state: Loop, stop: threading.Event) -> None:
+    run.checkouts(stop).clear()
+    drop_refs(run.git, run.ref("batches"))
+    staged = run.git.resolve(run.staging_ref)
+    if staged and run.git.contains(run.record.target.ref, staged):
+        drop_refs(run.git, run.staging_ref)
+    for work in state.works.values():
+        if work.phase is Phase.LANDED and work.workspace and not run.worktree(work.workspace).exists():
+            drop_refs(run.git, run.ref(work.workspace))
+
+
+def board_offer(git: Git) -> Card | None:
+    edited = _board_edits(git)
+    if not edited:
+        return None
+    options = (Option("Commit these files", Role.YES), Option("Leave them uncommitted", Role.NO))
+    note = "Only these files are committed, on the branch that is checked out. Nothing is pushed."
+    return Card("merge", "", "Commit the board's changes?", printable("\n".join(edited)), options, note=note)
+
+
+def commit_board(git: Git, shown: Card, loop: str) -> bool:
+    """False, with nothing done, when the board's edits are no longer those that the card showed."""
+    edited = _board_edits(git)
+    if printable("\n".join(edited)) != shown.text:
+        return False
+    paths = [literal(path) for path in edited]
+    if new := [literal(path) for path in git.names("ls-files", "-z", "--others", "--", *paths)]:
+        git.write("add", "--intent-to-add", "--", *new).checked()
+    git.identified().write(
+        "commit", "--quiet", "--only", "-m", f"Update the board after {loop}", "--", *paths
+    ).checked()
+    return True
+
+
+def _board_edits(git: Git) -> list[str]:
+    board: Path | None = find_board(git.cwd)
+    if board is None or not board.is_relative_to(git.cwd):
+        return []
+    folder = literal(board.relative_to(git.cwd).as_posix())
+    status = git.names("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--", folder)
+    return sorted(entry[3:] for entry in status)

@@ -1,0 +1,115 @@
+"""Writes the run directory and the closeout from the loop's state. This blocks."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from loopdeck.loop import effects as fx
+from loopdeck.loop.state import Loop, Work
+from loopdeck.loop.view import closeout, view
+from loopdeck.model.loop import Phase, TaskView
+from loopdeck.model.runfiles import DecisionRow, LaneReturn, LaneRow, QuestionRow, QueueFile, Row
+from loopdeck.protocol import rundir
+from loopdeck.protocol.closeout import render_closeout
+from loopdeck.protocol.returns import render_return
+from loopdeck.protocol.text import write_atomic
+from loopdeck.repo.command import last_lines
+from loopdeck.runner.record import Run
+
+PROVED = (Phase.REVIEW, Phase.APPROVAL, Phase.LANDING, Phase.STAGED, Phase.LANDED)
+
+
+def write_run_directory(run: Run, state: Loop, written: Loop | None = None) -> None:
+    """`written` is the state that the files show now; the lane folders that it has right are skipped."""
+    shown, label = view(state), _label(run)
+    titles = {work.id: work.ticket.title for work in state.works.values()}
+    parked = tuple(replace(task, note=f"parked: {task.note}") for task in shown.parked)
+    queue = QueueFile(_rows(shown.ready), _rows(shown.hold + parked), _rows(shown.landing))
+    lanes = [
+        LaneRow(lane.name, lane.task, lane.title, lane.provider, str(run.worktree(lane.workspace)))
+        for lane in shown.lanes
+    ]
+    decisions = [
+        DecisionRow(each.id, each.text, each.at, each.kind, each.task, titles.get(each.task, ""), each.ratify)
+        for each in shown.decisions
+    ]
+    questions = [
+        QuestionRow(each.id, each.text, each.task, titles.get(each.task, ""), each.recommendation)
+        for each in shown.questions
+    ]
+    write_atomic(run.folder / "QUEUE.md", rundir.render_queue(label, queue))
+    write_atomic(run.folder / "LANES.md", rundir.render_lanes(label, lanes))
+    write_atomic(run.folder / "DECISIONS.md", rundir.render_decisions(label, decisions))
+    write_atomic(run.folder / "QUESTIONS.md", rundir.render_questions(label, questions))
+    for work in state.works.values():
+        if work.workspace and not (written and written.works.get(work.id) == work):
+            _write_returns(run, state, work)
+
+
+def _label(run: Run) -> str:
+    return f"{run.charter.repo} {run.name}"
+
+
+def _rows(tasks: tuple[TaskView, ...]) -> tuple[Row, ...]:
+    return tuple(Row(task.id, task.title, tuple(filter(None, (task.lane, task.note)))) for task in tasks)
+
+
+def _write_returns(run: Run, state: Loop, work: Work) -> None:
+    """The status is what loopdeck measured, whatever the lane says of itself."""
+    folder, question = run.folder / work.workspace, state.questions.get(work.id)
+    patch = folder / "candidate.patch"
+    if not (work.candidate or question or work.park):
+        return
+    complete = work.phase in PROVED and patch.is_file()
+    returned = LaneReturn(
+        lane=work.lane or work.workspace,
+        task=work.id,
+        status="complete" if complete else "blocked" if question or work.park else "partial",
+        base=work.candidate.base if work.candidate else run.git.resolve(run.ref(work.workspace, "base")),
+        worktree=str(run.worktree(work.workspace)),
+        patch=str(patch) if complete else None,
+        patch_sha256=hashlib.sha256(patch.read_bytes()).hexdigest() if complete else None,
+        check=work.ticket.check or " && ".join(state.policy.lane_gate or state.policy.gate),
+        exit=0 if complete else None,
+        tail=_tail(folder, "check" if work.ticket.check else "gate"),
+        questions=(question.text,) if question else (),
+        text=work.reply,
+    )
+    write_atomic(folder / "return.md", render_return(returned))
+    review = work.review
+    if review and review.verdict and (run.folder / review.by / "brief.md").is_file():
+        where = str(run.worktree(review.by))
+        verdict = LaneReturn(review.by, work.id, "complete", review.candidate.base, where, text=review.verdict.text)
+        write_atomic(run.folder / review.by / "return.md", render_return(verdict))
+
+
+def _tail(folder: Path, kind: str) -> str:
+    logs = [log for log in folder.glob(f"*{kind}-*.log") if "at-base" not in log.name and len(log.suffixes) == 1]
+    return last_lines(max(logs, key=lambda log: log.stat().st_mtime_ns).read_bytes()) if logs else ""
+
+
+def write_batch(run: Run, effect: fx.Compose, works: Mapping[str, Work]) -> None:
+    rows = []
+    for work in (works[task] for task in effect.candidates):
+        details = (work.lane or work.workspace, str(run.folder / work.workspace / "candidate.patch"))
+        rows.append(Row(work.id, work.ticket.title, details))
+    write_atomic(run.folder / f"BATCH{effect.batch}.md", rundir.render_batch(_label(run), effect.batch, rows))
+
+
+def write_closeout(run: Run, state: Loop) -> None:
+    charter = run.charter
+    report = closeout(state, charter.repo, charter.number, charter.sha256)
+    refs = run.git.out("for-each-ref", "--format=%(refname)", f"refs/loopdeck/kept/{run.name}-*").split()
+    notes = [f"Session {run.record.id}.", *report.notes]
+    notes += [
+        f"A lane's worktree differed from its candidate when it was removed, and is kept as {ref}." for ref in refs
+    ]
+    for work in state.works.values():
+        if work.phase is not Phase.LANDED and work.workspace and (path := run.worktree(work.workspace)).is_dir():
+            notes.append(f"The work on {work.id} ({work.ticket.title}) is in {path}.")
+    if run.git.resolve(run.staging_ref) and state.landing.staged:
+        notes.append(f"Gated work that is not merged is on {run.staging_ref}.")
+    write_atomic(run.closeout, render_closeout(replace(report, notes=tuple(notes))))

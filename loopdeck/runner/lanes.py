@@ -1,0 +1,89 @@
+"""The effects on the loop's agents."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass, replace
+
+from loopdeck.agents.fleet import Fleet
+from loopdeck.agents.inbox import choose
+from loopdeck.loop import effects as fx
+from loopdeck.loop.state import Loop
+from loopdeck.model.agent import AgentSpec
+from loopdeck.model.errors import Refusal
+from loopdeck.model.loop import LaneRole
+from loopdeck.model.task import Task
+from loopdeck.repo.target import no_push_environment
+from loopdeck.runner import briefs, workspaces
+from loopdeck.runner.record import Run
+
+
+@dataclass(frozen=True, slots=True)
+class Lanes:
+    run: Run
+    fleet: Fleet
+
+    def agent(self, lane: str) -> str | None:
+        """The name of a lane's agent, if it has one."""
+        views = (self.fleet.view(name) for name in (lane, f"{self.run.name}-{lane}"))
+        return next((view.spec.name for view in views if view and view.spec.owner == self.run.record.id), None)
+
+    def lane(self, agent: str) -> str:
+        return agent.removeprefix(f"{self.run.name}-")
+
+    async def start(
+        self, effect: fx.StartLane | fx.StartReviewer, state: Loop, task: Task, stop: threading.Event
+    ) -> None:
+        if self.agent(effect.lane):
+            return
+        spec = await self.run.off_loop(self._prepare, effect, state, task, stop)
+        # The owner may have an agent of their own named `w1`.
+        taken = self.fleet.view(effect.lane) is not None
+        await self.fleet.start(replace(spec, name=f"{self.run.name}-{effect.lane}") if taken else spec)
+
+    def _prepare(
+        self, effect: fx.StartLane | fx.StartReviewer, state: Loop, task: Task, stop: threading.Event
+    ) -> AgentSpec:
+        run, route = self.run, effect.route
+        if isinstance(effect, fx.StartReviewer):
+            workspace, writes, base = effect.lane, False, effect.candidate.base
+            workspaces.open_workspace(run, workspace, effect.candidate.commit, stop, set_up=False)
+            prompt = briefs.for_reviewer(run, state, task, effect)
+        else:
+            workspace, writes = effect.workspace, effect.role is not LaneRole.SCOUT
+            base = workspaces.open_workspace(run, workspace, effect.at, stop, set_up=writes)
+            prompt = briefs.for_lane(run, state, task, effect)
+        commands = (*run.record.allow, *state.policy.gate, *state.policy.lane_gate, task.check)
+        return AgentSpec(
+            name=effect.lane,
+            provider=route.provider,
+            cwd=str(run.worktree(workspace)),
+            autonomy=route.autonomy,
+            model=route.model,
+            effort=route.effort,
+            prompt=prompt,
+            base=base,
+            owner=run.record.id,
+            task=task.id,
+            title=task.title,
+            allow=tuple(dict.fromkeys(filter(None, commands))) if writes else (),
+            network=run.charter.network and writes,
+            env=no_push_environment(run.git),
+        )
+
+    async def tell(self, effect: fx.Tell) -> None:
+        name = self.agent(effect.lane)
+        if name is None:
+            raise Refusal(f"{effect.lane} is gone.")
+        if effect.revive:
+            await self.fleet.resume(name)
+        self.fleet.send(name, effect.text, key=effect.id)
+
+    async def deny(self, effect: fx.Deny) -> None:
+        item = self.fleet.inbox.find(f"dialog:{self.agent(effect.lane) or ''}")
+        if item and item.card.text == effect.subject:
+            await self.fleet.inbox.answer(item.id, choose(item.card, "no", effect.reason))
+
+    async def stop(self, lane: str) -> None:
+        if name := self.agent(lane):
+            await self.fleet.close(name)

@@ -1,0 +1,125 @@
+"""Turns a charter and the settings into a loop's record and policy, or says why it cannot run. This blocks."""
+
+from __future__ import annotations
+
+import secrets
+import socket
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from loopdeck.agents import health
+from loopdeck.loop.policy import MINUTE, Policy, Route
+from loopdeck.model.charter import Charter, Land
+from loopdeck.model.errors import Refusal
+from loopdeck.model.loop import LaneRole
+from loopdeck.model.provider import Readiness
+from loopdeck.model.states import Autonomy
+from loopdeck.protocol import layout
+from loopdeck.protocol.board import read_board
+from loopdeck.protocol.charter import read_charter
+from loopdeck.protocol.loopmd import read_loopmd
+from loopdeck.protocol.standing import read_standing
+from loopdeck.providers import registry
+from loopdeck.repo.git import Git, is_repository
+from loopdeck.repo.ignored import hide
+from loopdeck.repo.target import find_target
+from loopdeck.runner.record import Record
+from loopdeck.store.settings import Settings
+from loopdeck.store.settings.loop import RouteSettings
+
+
+def find_charter(root: Path, path: str = "") -> Charter:
+    found = Path(path) if path else layout.newest_charter(root)
+    if found is None:
+        raise Refusal(f"There is no charter in {root / 'codex'}. Write one with `loopdeck prepare`.")
+    return read_charter(found)
+
+
+def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str, str]) -> tuple[Record, Policy]:
+    here = socket.gethostname()
+    if charter.host and charter.host.lower() not in (here.lower(), here.lower().partition(".")[0]):
+        raise Refusal(f"{charter.name} runs on {charter.host}, and this is {here}. Run it there, or change `host:`.")
+    if not is_repository(root):
+        raise Refusal(f"{root} is not a git repository, and a loop lands commits. Run `git init` and commit first.")
+    board = read_board(root)
+    facts, standing = read_loopmd(root), read_standing(charter)
+    target = find_target(Git(root, env), charter.target or facts.landing_branch)
+    land = charter.land or (Land.PUSH if target.remote else Land.LOCAL)
+    if land is Land.PUSH and not target.remote:
+        raise Refusal("The charter says `land: push`, but there is no remote. Add one, or write `land: local`.")
+    loop = settings.loop
+    policy = Policy(
+        name=charter.name,
+        gate=charter.gate,
+        routes=routes(charter, settings, env),
+        lanes=charter.lanes,
+        land=land,
+        lane_gate=tuple(filter(None, [charter.lane_gate or loop.lane_gate])),
+        gates_at_once=loop.gates_at_once,
+        red_at_base=(*charter.red_commands, *charter.red_tests),
+        review_commands=loop.review,
+        watch_ci=bool(facts.ci_status),
+        max_findings=loop.max_findings,
+        reserve_pct=loop.reserve_pct,
+        budget=charter.budget,
+        spending_cap_usd=loop.spending_cap_usd,
+        silence_s=loop.silence_minutes * MINUTE,
+        background_s=loop.background_minutes * MINUTE,
+        tripwire_s=loop.tripwire_minutes * MINUTE,
+        owner_wait_s=loop.owner_wait_minutes * MINUTE,
+    )
+    where = f"{target.branch}, and is pushed to {target.remote}" if land is Land.PUSH else target.branch
+    notices = (
+        f"Work that passes `{' && '.join(charter.gate)}` lands on {where}{' on your word' * (land is Land.ASK)}.",
+        *charter.unhonoured,
+        *facts.unhonoured,
+        *filter(None, [standing.problem]),
+        *(f"{problem.path} is left out: {problem.message}" for problem in board.problems),
+    )
+    hide(root, root / "codex")
+    worktrees = str(settings.worktree_root(root).resolve())
+    return Record(
+        f"{charter.name}-{secrets.token_hex(3)}", charter, facts, target, worktrees, standing.allow, notices
+    ), policy
+
+
+def routes(charter: Charter, settings: Settings, env: Mapping[str, str]) -> dict[LaneRole, tuple[Route, ...]]:
+    roles = settings.loop.roles
+    usual = charter.provider or next((each.provider for each in roles.worker if each.provider), "")
+    usual = registry.get(usual or health.pick(settings, env)).name
+
+    def writing(route: RouteSettings) -> Route:
+        provider = registry.get(route.provider or usual).name
+        return Route(provider, route.model, route.effort, charter.autonomy or route.autonomy)
+
+    def reading(route: RouteSettings) -> Route:
+        return replace(writing(route), autonomy=Autonomy.PLAN)
+
+    # Stand-ins are never reviewed at the owner's expense by a real provider, nor the other way round.
+    peers = [name for name in registry.names() if (name in registry.BUILT_IN) == (usual in registry.BUILT_IN)]
+    workers = tuple(map(writing, roles.worker or [RouteSettings()]))
+    seniors = tuple(map(writing, roles.senior)) or workers
+    asked = list(dict.fromkeys([*(route.provider for route in workers), *(() if roles.reviewer else peers)]))
+    with ThreadPoolExecutor() as pool:
+        found = dict(zip(asked, pool.map(lambda name: health.check(settings, env, name), asked), strict=True))
+    ready = [name for name in asked if found[name].state is Readiness.READY]
+    if not any(route.provider in ready for route in workers):
+        name = workers[0].provider
+        raise Refusal(f"Lanes cannot start: {name} is not ready. {found[name].fix} Or change the charter's provider.")
+    reviewers = roles.reviewer or tuple(RouteSettings(provider=name) for name in ready)
+    return {
+        LaneRole.WORKER: workers,
+        LaneRole.SENIOR: seniors,
+        LaneRole.ESCALATION: tuple(map(writing, roles.senior_escalation)) or seniors,
+        LaneRole.REVIEWER: tuple(map(reading, reviewers)),
+        LaneRole.SCOUT: tuple(map(reading, roles.scout)),
+    }
+
+
+def is_unchanged(charter: Charter) -> bool:
+    try:
+        return read_charter(Path(charter.path)).sha256 == charter.sha256
+    except Refusal:
+        return False

@@ -1,0 +1,86 @@
+"""Carries out one effect, and gives the event that answers it."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import assert_never
+
+from loopdeck.loop import effects as fx
+from loopdeck.loop import events as ev
+from loopdeck.loop.state import Loop
+from loopdeck.runner import batches, checks, closing, files, workspaces
+from loopdeck.runner.board import LiveBoard
+from loopdeck.runner.journal import Journal
+from loopdeck.runner.lanes import Lanes
+from loopdeck.runner.record import Run
+
+
+@dataclass(frozen=True, slots=True)
+class Hands:
+    run: Run
+    journal: Journal
+    lanes: Lanes
+    board: LiveBoard
+    say: Callable[[str], None]
+    writing: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """Held while the run directory is written, so that an older state never overwrites the last."""
+
+    async def perform(self, effect: fx.Effect, state: Loop, stop: threading.Event) -> ev.Result:
+        """`state` is the one that asked for the effect. Setting `stop` ends a command, and never a git write."""
+        run, off_loop = self.run, self.run.off_loop
+        if not isinstance(effect, fx.Tell | fx.Deny):
+            await off_loop(self.journal.sync)
+        match effect:
+            case fx.StartLane() | fx.StartReviewer():
+                await self.lanes.start(effect, state, await self.board.task(effect.task), stop)
+            case fx.Tell():
+                await self.lanes.tell(effect)
+            case fx.Deny():
+                await self.lanes.deny(effect)
+            case fx.StopLane():
+                await self.lanes.stop(effect.lane)
+            case fx.RemoveWorkspace():
+                await off_loop(workspaces.remove_workspace, run, effect)
+            case fx.TakeCandidate():
+                candidate = await off_loop(workspaces.take_candidate, run, effect)
+                return ev.CandidateTaken(time.time(), effect.id, candidate)
+            case fx.Rebase():
+                await off_loop(workspaces.rebase, run, effect)
+            case fx.RunCheck():
+                reds = await off_loop(checks.run_check, run, effect, stop)
+                return ev.Checked(time.time(), effect.id, reds)
+            case fx.RunReview():
+                verdict = await off_loop(checks.run_review, run, effect, stop)
+                return ev.ReviewRan(time.time(), effect.id, verdict)
+            case fx.WatchCi():
+                passed, output = await checks.watch_ci(run, effect, stop)
+                return ev.CiEnded(time.time(), effect.id, passed, output)
+            case fx.Compose():
+                await off_loop(files.write_batch, run, effect, state.works)
+                titles = {task: state.works[task].ticket.title for task in effect.candidates}
+                composed, made = await off_loop(batches.compose, run, effect, titles, stop)
+                self.journal.remember_made(made)
+                return composed
+            case fx.Stage():
+                await off_loop(run.git.set_ref, run.staging_ref, effect.commit)
+            case fx.MoveTarget():
+                return await off_loop(batches.move_target, run, effect)
+            case fx.Push():
+                return await off_loop(batches.push, run, effect, self.journal.made())
+            case fx.MarkTask():
+                await self.board.mark(effect)
+            case fx.AddTask():
+                await self.board.add(effect)
+            case fx.WriteCloseout():
+                async with self.writing:
+                    for trouble in await off_loop(closing.close, run, state, stop):
+                        self.say(trouble)
+                if offer := await off_loop(closing.board_offer, run.git):
+                    self.lanes.fleet.inbox.post(f"board:{run.name}", offer)
+            case _:
+                assert_never(effect)
+        return ev.Done(time.time(), effect.id)

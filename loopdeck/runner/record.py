@@ -1,0 +1,112 @@
+"""What is fixed when a loop opens, and where its things are."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ParamSpec, TypeVar
+
+from loopdeck.model.charter import Charter, LoopFacts
+from loopdeck.protocol import layout
+from loopdeck.repo.checkouts import Checkouts, Setup
+from loopdeck.repo.command import Outcome, end_marked, run_command
+from loopdeck.repo.git import Git
+from loopdeck.repo.target import Target
+from loopdeck.store.paths import DeckPaths
+from loopdeck.store.settings import Settings
+
+P = ParamSpec("P")
+T = TypeVar("T")
+MAX_THREADS = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """It is stored, so that neither an edit to the charter nor one that lands changes a running loop."""
+
+    id: str
+    """The loop's name and a random part: no ref or message key is shared with an earlier loop of that name."""
+    charter: Charter
+    facts: LoopFacts
+    target: Target
+    worktrees: str
+    allow: tuple[str, ...] = ()
+    """The Standing file's command prefixes."""
+    notices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Run:
+    record: Record
+    paths: DeckPaths
+    git: Git
+    settings: Callable[[], Settings]
+    threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(MAX_THREADS, "loop"))
+    """Its own, so that the deck can wait for its git writes when it stops."""
+
+    async def off_loop(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.wrap_future(self.threads.submit(work, *args, **kwargs))
+
+    @property
+    def charter(self) -> Charter:
+        return self.record.charter
+
+    @property
+    def name(self) -> str:
+        return self.charter.name
+
+    @property
+    def root(self) -> Path:
+        return self.paths.root
+
+    @property
+    def folder(self) -> Path:
+        return layout.run_dir(self.root, self.charter.number)
+
+    @property
+    def closeout(self) -> Path:
+        return layout.closeout_path(Path(self.charter.path))
+
+    @property
+    def staging_ref(self) -> str:
+        return f"refs/loopdeck/staging/{self.name}"
+
+    @property
+    def mark(self) -> str:
+        return f"{self.paths.id}:gate"
+
+    @property
+    def timeout_s(self) -> float:
+        return self.settings().loop.gate_minutes * 60
+
+    @property
+    def setup(self) -> str:
+        return self.charter.setup or self.settings().setup
+
+    def worktree(self, workspace: str) -> Path:
+        return Path(self.record.worktrees) / f"{self.name}-{workspace}"
+
+    def ref(self, *parts: str) -> str:
+        return "/".join(["refs/loopdeck", self.record.id, *map(word, parts)])
+
+    def command(self, command: str, cwd: Path, log: Path, stop: threading.Event) -> Outcome:
+        """Run one of the owner's commands outside the checkouts, once what a crash left of it has ended."""
+        token, env = str(log), self.git.environment
+        end_marked(token)
+        return run_command(
+            command, cwd, log=log, timeout_s=self.timeout_s, env=env, mark=self.mark, stop=stop, token=token
+        )
+
+    def checkouts(self, stop: threading.Event, *, set_up: bool = True) -> Checkouts:
+        setup = Setup(self.setup if set_up else "", self.timeout_s)
+        return Checkouts(self.git, self.paths.state / "checkouts", setup, self.mark, stop)
+
+
+def word(text: str) -> str:
+    """Text as one part of a ref or of a file's name."""
+    return re.sub(r"[^\w-]+", "-", text)

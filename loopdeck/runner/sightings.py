@@ -1,0 +1,78 @@
+"""Turns what happens to the loop's agents into the loop's events."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable
+
+from loopdeck.loop import events as ev
+from loopdeck.model import agent
+from loopdeck.model.reading import Role
+from loopdeck.model.states import DIALOG_STATES, State
+from loopdeck.protocol.returns import parse_findings, parse_question, parse_verdict
+from loopdeck.runner.lanes import Lanes
+
+
+class Sightings:
+    def __init__(self, lanes: Lanes, feed: Callable[[ev.Event], None]) -> None:
+        self._lanes, self._fleet, self._feed = lanes, lanes.fleet, feed
+        self._dialogs: dict[str, tuple[agent.StateChanged, str]] = {}
+        """Each agent that shows a dialog, and the inbox item that the loop was last told of."""
+
+    def hear(self, event: agent.AgentEvent) -> None:
+        lane = self._lanes.lane(event.name)
+        if isinstance(event, agent.Closed):
+            self._dialogs.pop(event.name, None)
+            if self._lanes.agent(lane) is None:
+                self._feed(ev.LaneClosed(time.time(), lane))
+        elif self._lanes.agent(lane) != event.name:
+            return
+        elif isinstance(event, agent.StateChanged):
+            self._seen(event)
+        elif isinstance(event, agent.TurnEnded):
+            reply = event.reply
+            for title in parse_findings(reply):
+                self._feed(ev.Found(time.time(), lane, title))
+            question, recommendation = parse_question(reply) or ("", "")
+            self._feed(
+                ev.TurnEnded(time.time(), lane, event.turn, reply, question, recommendation, parse_verdict(reply))
+            )
+
+    def look_at_dialogs(self) -> None:
+        """One dialog can follow another with no change of state between them."""
+        for event, told in list(self._dialogs.values()):
+            item = self._fleet.inbox.find(f"dialog:{event.name}")
+            if (item.id if item else "") != told:
+                self._seen(event)
+
+    def roll_call(self, started: Iterable[str]) -> None:
+        """After a restart: the agents that live announce themselves, and this tells of the others."""
+        for lane in started:
+            name = self._lanes.agent(lane)
+            if name is None:
+                self._feed(ev.LaneClosed(time.time(), lane))
+            elif (view := self._fleet.view(name)) and view.state is State.EXITED:
+                self._seen(agent.StateChanged(name, view.state, message=view.message))
+
+    def _seen(self, event: agent.StateChanged) -> None:
+        state, message = event.state, event.message
+        options: tuple[str, ...] = ()
+        self._dialogs.pop(event.name, None)
+        if state in DIALOG_STATES:
+            item = self._fleet.inbox.find(f"dialog:{event.name}")
+            self._dialogs[event.name] = (event, item.id if item else "")
+            if item:
+                message = item.card.text
+                options = tuple(option.label for option in item.card.options if option.role is Role.CHOICE)
+            else:
+                # Until the dialog has been read whole there is nothing that could be recorded or denied.
+                state = State.WORKING
+        resets_at = self._resets_at(event.name) if state is State.LIMITED else None
+        lane = self._lanes.lane(event.name)
+        self._feed(
+            ev.LaneSeen(time.time(), lane, state, event.background, message, options, event.resumes_itself, resets_at)
+        )
+
+    def _resets_at(self, name: str) -> float | None:
+        spent = [each.resets_at for each in self._fleet.get(name).feed.windows.values() if each.remaining_pct <= 0]
+        return max((at for at in spent if at and at > time.time()), default=None)

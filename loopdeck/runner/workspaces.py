@@ -1,0 +1,106 @@
+"""The effects on a lane's worktree. All of this blocks, and each step can be repeated after a crash."""
+
+from __future__ import annotations
+
+import threading
+
+from loopdeck.loop import effects as fx
+from loopdeck.loop.values import Candidate
+from loopdeck.model.errors import Refusal
+from loopdeck.protocol.board import find_board
+from loopdeck.protocol.guarded import guarded_paths
+from loopdeck.repo import candidates
+from loopdeck.repo.checkouts import SetupFailed
+from loopdeck.repo.snapshot import commit_tree, working_tree
+from loopdeck.repo.weakened import TEST_PATH, weakenings
+from loopdeck.runner.record import Run
+
+
+def target_tip(run: Run) -> str:
+    target = run.record.target
+    if tip := run.git.resolve(target.ref):
+        return tip
+    raise Refusal(f"The branch {target.branch}, which {run.name} lands on, no longer exists. Create it again.")
+
+
+def open_workspace(run: Run, workspace: str, at: str, stop: threading.Event, *, set_up: bool) -> str:
+    """Make the worktree unless it is there, and return its base."""
+    path, git = run.worktree(workspace), run.git
+    base = git.resolve(run.ref(workspace, "base"))
+    if not base:
+        # Whatever is there belongs to an earlier loop of this name, whose journal is gone.
+        candidates.close_worktree(git, path, [])
+        base = at or target_tip(run)
+        git.set_ref(run.ref(workspace, "base"), base)
+    is_new = not path.exists()
+    candidates.open_worktree(git, path, base)
+    if set_up and run.setup and (is_new or not git.resolve(run.ref(workspace, "setup"))):
+        before = commit_tree(git, working_tree(git.at(path)), [base], "Before setup")
+        outcome = run.command(run.setup, path, run.folder / workspace / "setup.log", stop)
+        if not outcome.ok:
+            raise SetupFailed(run.setup, outcome)
+        git.set_ref(run.ref(workspace, "setup"), commit_tree(git, working_tree(git.at(path)), [before], "After setup"))
+    return base
+
+
+def take_candidate(run: Run, effect: fx.TakeCandidate) -> Candidate:
+    git, workspace = run.git, effect.workspace
+    board = find_board(run.root)
+    taken = candidates.take(
+        git,
+        run.worktree(workspace),
+        _base(run, workspace),
+        run.ref(workspace, f"candidate-{effect.id}"),
+        [
+            each.relative_to(run.root).as_posix()
+            for each in (board, run.folder)
+            if each and each.is_relative_to(run.root)
+        ],
+        git.resolve(run.ref(workspace, "setup")),
+    )
+    write_patch(run, workspace, "candidate.patch", taken.patch)
+    globs = (*run.charter.guarded_paths, *run.record.facts.guarded_paths)
+    gates = (*run.charter.gate, run.charter.lane_gate or run.settings().loop.lane_gate, run.setup)
+    guarded = (
+        *(f"touches {path}" for path in guarded_paths(taken.files, globs)),
+        *weakenings(git, taken.base, taken.commit, gates),
+    )
+    tests = [path for path in taken.files if TEST_PATH.search(path)]
+    tests_commit = ""
+    if 0 < len(tests) < len(taken.files):
+        tests_commit = candidates.only(git, taken, tests)
+        git.set_ref(run.ref(workspace, f"tests-{effect.id}"), tests_commit)
+    return Candidate(taken.commit, taken.tree, taken.base, taken.files, guarded, tests_commit)
+
+
+def write_patch(run: Run, workspace: str, name: str, patch: bytes) -> None:
+    path = run.folder / workspace / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{name}")
+    draft.write_bytes(patch)
+    draft.replace(path)
+
+
+def rebase(run: Run, effect: fx.Rebase) -> None:
+    workspace = effect.workspace
+    before = run.ref(workspace, f"before-{effect.id}")
+    candidates.rebase(run.git, run.worktree(workspace), _base(run, workspace), effect.onto, before)
+    run.git.set_ref(run.ref(workspace, "base"), effect.onto)
+
+
+def remove_workspace(run: Run, effect: fx.RemoveWorkspace) -> None:
+    workspace = effect.workspace
+    kept = [effect.candidate.commit] if effect.candidate else []
+    untouched = [run.git.resolve(run.ref(workspace, name)) for name in ("base", "setup")]
+    candidates.close_worktree(run.git, run.worktree(workspace), [*kept, *filter(None, untouched)])
+    candidates.drop_refs(run.git, run.ref(workspace), keep=kept)
+
+
+def _base(run: Run, workspace: str) -> str:
+    """Where the lane's own work starts: later than recorded if it has merged the target in by itself."""
+    path, git = run.worktree(workspace), run.git
+    base = git.resolve(run.ref(workspace, "base"))
+    if not base or not (path / ".git").exists():
+        raise Refusal(f"The worktree {path} is gone.")
+    fork = git.at(path).run("merge-base", "HEAD", run.record.target.ref).text
+    return fork if fork and git.contains(fork, base) else base
