@@ -1,0 +1,23 @@
+"""Claude Code."""
+
+from loopdeck.providers.claude import answers, controls, events, folders, launch, program, prompts, screen, transcript
+from loopdeck.providers.common.resets import reset_time
+from loopdeck.providers.ports import Events, Limits, Provider, Screen, Transcript
+
+PROVIDER = Provider(
+    name="claude",
+    label="Claude Code",
+    program="claude",
+    detect=program.detect,
+    launch=launch.launch,
+    screen=Screen(screen.read, answers.answer, prompts.paste, prompts.holds, answers.uncover),
+    login=("auth", "login"),
+    events=Events(events.parse, events.matches),
+    transcript=Transcript(transcript.read, folders.past, resumes=True, forks=True),
+    limits=Limits(reset_time=reset_time),
+    models=program.models,
+    autonomy=controls.set_autonomy,
+    commands=controls.COMMANDS,
+    tool_name=program.tool_name,
+    register=program.register,
+)

@@ -1,0 +1,157 @@
+"""The keys that answer a dialog.
+
+A digit answers at once, so it is the only key of a plain answer. A permission drops a paste and takes the Enter after
+it as a Yes, so Enter follows a text only once that text is seen in the dialog's own field.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator
+
+from loopdeck.model.errors import Refusal
+from loopdeck.model.reading import Choice, Dialog, Option, Reading, Role
+from loopdeck.model.states import DIALOG_STATES, State
+from loopdeck.providers.claude.dialogs import EMPTY_FIELD, PLAN_TITLE
+from loopdeck.providers.claude.prompts import in_pieces, same_words
+from loopdeck.providers.claude.screen import has_stash
+from loopdeck.providers.common.rows import same_text
+from loopdeck.providers.common.scripts import ENTER, TAB, Piece, either, gone, move_to, same_subject, still
+from loopdeck.providers.ports import Script, Step
+
+_STASH, _TRANSCRIPT, _TO_THE_END = b"\x13", b"\x0f", b"\x1b[1;5F"
+_CHANGED = "The dialog changed while it was being answered, so nothing was chosen."
+_OWN_TEXT = "There is text of yours in the dialog. Finish it in the pane."
+
+Move = Generator[Step, Reading, Dialog]
+
+
+def answer(dialog: Dialog, choice: Choice) -> Script:
+    _check(dialog, choice)
+    index, text = choice.options[0], " ".join(choice.text.split())
+    option = dialog.options[index]
+    if dialog.multiple:
+        after = yield from _tick_and_submit(dialog, choice.options, text)
+    elif option.role is Role.TEXT or (option.role is Role.NO and dialog.takes_reason and text):
+        after = yield from _close((yield from _write(dialog, index, text)), ENTER)
+    elif option.number is None or option.number > 9 or dialog.field is not None or _is_feedback(dialog, option):
+        now = yield from move_to(dialog, index)
+        if not same_text(now.options[index].label, option.label):
+            raise Refusal(_CHANGED)
+        after = yield from _close(now, ENTER)
+    else:
+        after = yield from _close(dialog, str(option.number).encode())
+    if has_stash(after) and after.draft == "" and after.dialog is None:
+        yield Step(_STASH, lambda now: now.draft != "", "your draft coming back (ctrl+s fetches it)")
+
+
+def _check(dialog: Dialog, choice: Choice) -> None:
+    if dialog.covered:
+        raise Refusal(_OWN_TEXT if dialog.covered == "field" else f"The dialog is hidden ({dialog.covered}).")
+    if not choice.options or not all(0 <= index < len(dialog.options) for index in choice.options):
+        raise Refusal(f"Choose among the dialog's {len(dialog.options)} options.")
+    if len(choice.options) > 1 and not dialog.multiple:
+        raise Refusal("This dialog takes one option.")
+    for option in (dialog.options[index] for index in choice.options):
+        if option.role is Role.TEXT and not choice.text.strip():
+            raise Refusal(f'"{option.label}" needs your words.')
+        writes = option.role is Role.TEXT or (option.role is Role.NO and dialog.takes_reason and choice.text.strip())
+        if writes and option.label != "No" and not EMPTY_FIELD.fullmatch(option.label):
+            raise Refusal(_OWN_TEXT)
+
+
+def _is_feedback(dialog: Dialog, option: Option) -> bool:
+    """A plan's No is a text row, which its digit only moves to."""
+    return dialog.title == PLAN_TITLE and dialog.takes_reason and option.role is Role.NO
+
+
+def _close(dialog: Dialog, keys: bytes) -> Piece:
+    # Two calls of one command follow each other with no frame between, and differ at most in what is said of them.
+    next_call = still(dialog, lambda now: _details(now) != _details(dialog) or (bool(dialog.field) and not now.field))
+    return (yield Step(keys, either(gone(dialog), next_call), "the dialog closing"))
+
+
+def _details(dialog: Dialog) -> str:
+    return "".join("".join(option.detail.split()) for option in dialog.options[:1])
+
+
+def _press(dialog: Dialog, keys: bytes, wanted: Callable[[Dialog], bool], expect: str) -> Move:
+    reading = yield Step(keys, either(still(dialog, wanted), gone(dialog)), expect)
+    if reading.dialog is None or not same_subject(dialog, reading.dialog):
+        raise Refusal(_CHANGED)
+    return reading.dialog
+
+
+def _write(dialog: Dialog, index: int, text: str) -> Move:
+    now = yield from move_to(dialog, index)
+    if now.field is None:
+        now = yield from _press(now, TAB, lambda shown: shown.field is not None, "the field for the reason opening")
+    if now.field:
+        raise Refusal(_OWN_TEXT)
+
+    # The text may push the top of the dialog off the screen, so here the field tells which dialog it is.
+    def written(reading: Reading) -> bool:
+        shown = reading.dialog
+        if shown is None or shown.cursor is None or not shown.field:
+            return False
+        return shown.options[shown.cursor].number == now.options[index].number and same_words(shown.field, text)
+
+    reading = yield Step(in_pieces(text), written, "the text appearing in the dialog")
+    if reading.dialog is None:
+        raise Refusal(_CHANGED)
+    return reading.dialog
+
+
+def _tick_and_submit(dialog: Dialog, chosen: tuple[int, ...], text: str) -> Piece:
+    submit = len(dialog.options) - 1
+    if dialog.options[submit].number is not None:
+        raise Refusal("This version's list of tick boxes can only be answered in the pane.")
+    wanted = set(chosen) - {submit} or {index for index, option in enumerate(dialog.options) if option.checked}
+    if not wanted:
+        raise Refusal("Choose at least one option.")
+    now = dialog
+    for index, option in enumerate(dialog.options[:submit]):
+        if option.role is Role.TEXT and index in chosen:
+            now = yield from _write(now, index, text)
+        now = yield from _set_tick(now, index, index in wanted)
+    now = yield from move_to(now, submit)
+    if {index for index, option in enumerate(now.options) if option.checked} != wanted:
+        raise Refusal("The ticks are not the ones you chose, so nothing was submitted. Look at the pane.")
+    return (yield from _close(now, ENTER))
+
+
+def _set_tick(dialog: Dialog, index: int, ticked: bool) -> Move:
+    option = dialog.options[index]
+    if option.checked == ticked:
+        return dialog
+    if dialog.field is not None:
+        # In the text row a digit would be typed.
+        dialog = yield from move_to(dialog, len(dialog.options) - 1)
+    keys = str(option.number).encode()
+    return (
+        yield from _press(dialog, keys, lambda now: now.options[index].checked == ticked, f"ticking {option.label}")
+    )
+
+
+def uncover(reading: Reading) -> Script:
+    """Takes the covers off one by one: a pager can lie over a view that is scrolled, and that over a draft."""
+    for _ in range(4):
+        cover = reading.dialog.covered if reading.dialog else ""
+        if not cover:
+            return
+        if cover == "field":
+            raise Refusal(_OWN_TEXT)
+        keys = {"pager": _TRANSCRIPT, "scrolled": _TO_THE_END}.get(cover, _STASH)
+        if cover == "draft" and reading.draft == "":
+            keys = b""
+        elif cover == "draft" and has_stash(reading):
+            raise Refusal("A draft covers the dialog, and putting it aside would lose the stashed one. Open the pane.")
+        reading = yield Step(keys, _no_longer(cover), "the dialog coming to the front")
+
+
+def _no_longer(cover: str) -> Callable[[Reading], bool]:
+    def check(now: Reading) -> bool:
+        if now.dialog is not None:
+            return now.dialog.covered != cover
+        return now.state is not State.UNKNOWN and now.state not in DIALOG_STATES
+
+    return check

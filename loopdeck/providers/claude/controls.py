@@ -1,0 +1,66 @@
+"""Keys for a running agent: its mode, interrupting it, and its own commands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from loopdeck.model.errors import Refusal
+from loopdeck.model.reading import Reading
+from loopdeck.model.states import Autonomy, State
+from loopdeck.providers.common.scripts import ENTER, ESC, SHIFT_TAB, bracketed
+from loopdeck.providers.ports import Script, Step
+
+_AT_REST = (State.IDLE, State.ERROR, State.LIMITED, State.SIGNIN)
+_MODES = 5
+_CLEAR = b"\x03"
+
+
+def set_autonomy(reading: Reading, level: Autonomy) -> Script:
+    """Shift+Tab goes round the modes. It passes through wider ones, and in an edit's dialog it approves."""
+    for _ in range(_MODES + 1):
+        if reading.autonomy is level:
+            return
+        if reading.state not in _AT_REST or reading.background or reading.draft is None:
+            raise Refusal("Claude Code's autonomy can only be changed safely while it is idle. Wait, or interrupt it.")
+        reading = yield Step(SHIFT_TAB, _mode_left(reading), "the mode changing")
+    raise Refusal(f"This Claude Code offers no `{level}` while it runs. Start a new agent at that level.")
+
+
+def _mode_left(before: Reading) -> Callable[[Reading], bool]:
+    # Two modes count as `full`, and the rule tells them apart.
+    return lambda now: now.autonomy is not None and (now.autonomy, now.rule) != (before.autonomy, before.rule)
+
+
+def interrupt(reading: Reading) -> Script:
+    if reading.resumes_itself:
+        yield Step(ESC, lambda now: not now.resumes_itself, "the automatic continuing being cancelled")
+        return
+    # At rest, Esc twice would open Rewind or clear a draft.
+    if reading.state is not State.WORKING or reading.background:
+        raise Refusal("Claude Code is not in a turn, so there is nothing to interrupt.")
+    after = yield Step(ESC, _stopped, "the turn stopping")
+    if after.draft and reading.draft == "":
+        # A turn that had no output yet hands its prompt back, and there it would hold up every later message.
+        yield Step(_CLEAR, lambda now: not now.draft, "the input box emptying")
+
+
+def _stopped(now: Reading) -> bool:
+    return now.state is not State.UNKNOWN and (now.state is not State.WORKING or now.background)
+
+
+def slash(command: str) -> Callable[[Reading], Script]:
+    def run(reading: Reading) -> Script:
+        if reading.draft != "":
+            raise Refusal(f"{command} needs an empty input box.")
+
+        # The space closes the list of completions, where Enter would take the highlighted command. Hints may follow.
+        def in_box(now: Reading) -> bool:
+            return now.dialog is None and (now.draft or "").split()[:1] == [command]
+
+        yield Step(bracketed(command + " "), in_box, f"{command} appearing in the input box")
+        yield Step(ENTER, lambda now: now.state is not State.UNKNOWN and not in_box(now), f"{command} starting")
+
+    return run
+
+
+COMMANDS = {"interrupt": interrupt, "compact": slash("/compact"), "rewind": slash("/rewind"), "mcp": slash("/mcp")}

@@ -1,0 +1,206 @@
+"""What a menu is asking, and what each of its options does."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from collections.abc import Sequence
+from dataclasses import replace
+
+from loopdeck.model.reading import Dialog, Option, Reading, Role
+from loopdeck.model.screen import Snapshot
+from loopdeck.model.states import State
+from loopdeck.providers.claude.box import is_rule
+from loopdeck.providers.claude.menus import Item, Menu, is_full
+from loopdeck.providers.common.rows import indent_of, without_faint
+
+PLAN_TITLE = "Plan"
+EMPTY_FIELD = re.compile(
+    r"Type something(?: else|\.)?|Tell Claude what to change|Type here to tell Claude.*"
+    r"|(?:Yes|No), and tell Claude what to do (?:next|differently)"
+)
+"""The labels of rows that take text, while nothing is typed in them."""
+PLAN_HEADING = re.compile(r"Ready to code\?|Exit plan mode\?")
+SIGNIN_HEADING = re.compile(r"Login|Select login method|Detected a custom API key|Sign in|Let's get started")
+
+_FEEDBACK_HINT = re.compile(r" ?shift\+tab to approve.*")
+_QUESTION_HEADING = re.compile(r"Ask(?: · |  )|←? *[☐☒]")
+_QUESTION_OPTION = re.compile(r"Type something|Submit answers|Chat about this")
+_TRUST_HEADING = re.compile(
+    r"\btrust\b|Accessing workspace|Bypass Permissions mode|MCP servers? found|Allow external|Managed settings", re.I
+)
+_PICKER_HEADING = re.compile(
+    r"(?:Select model|Theme|Rewind|Settings|Background (?:work|tasks)|Manage |Resume |Help|Permissions|Hooks?|Memory"
+    r"|Export|Output style|Preferred output|Agents|Plugins|Skills|Effort|Select IDE|Select content|Sandbox|Usage)"
+)
+_NARROW_YES = re.compile(
+    r"Yes|Yes, (?:proceed|I trust .*|manually approve edits|and manually approve edits|and switch to default .*)"
+    r"|Use this MCP server|Submit answers"
+)
+_LASTING = re.compile(r"Yes\b|Use this and all|Always\b")
+_NO = re.compile(r"No\b|Continue without|Cancel$|Deny\b")
+_GUTTER = re.compile(r"^ *│ ?")
+_SCROLL_MARK = re.compile(r" +[↑↓]$")
+
+
+def read_menu(menu: Menu, snapshot: Snapshot) -> Reading:
+    """Any menu that is not known to be a picker needs the owner, whatever its words."""
+    heading = next((row.strip() for row in menu.head if row), "") if menu.opener else ""
+    labels = [item.text for item in menu.items]
+    if _QUESTION_HEADING.match(heading) or any(map(_QUESTION_OPTION.match, labels)):
+        return Reading(State.QUESTION, "a question's menu", _question(menu, heading, snapshot))
+    if PLAN_HEADING.match(heading) or any(map(_FEEDBACK_HINT.search, labels)):
+        return Reading(State.PERMISSION, "a plan's menu", _plan(menu, heading))
+    plain = _plain(menu, heading)
+    if _TRUST_HEADING.search(heading) or any("I trust this" in label for label in labels):
+        # Enter accepts a whole list of tick boxes, so none of its rows is an answer that a card could offer.
+        listed = any(item.ticked is not None for item in menu.items)
+        return Reading(State.TRUST, "a start-up menu about trust", None if listed else plain, message=plain.subject)
+    if any(label.startswith("Stop and wait for limit") for label in labels):
+        return Reading(State.LIMITED, "the menu at a usage limit", plain, message=labels[0])
+    if _PICKER_HEADING.match(heading):
+        return Reading(State.OVERLAY, "a picker", _unknown(plain, menu))
+    if SIGNIN_HEADING.match(heading) or labels[0].startswith("Claude account with"):
+        return Reading(State.SIGNIN, "a sign-in menu", plain, message=heading)
+    numbered = menu.items[0].number is not None
+    if numbered and any(re.match(r"Yes\b", label) for label in labels):
+        return Reading(State.PERMISSION, "a numbered menu with a Yes", _permission(menu, heading))
+    if numbered or menu.opener == "─":
+        return Reading(State.QUESTION, "a menu in unknown words", _unknown(plain, menu))
+    return Reading(State.OVERLAY, "a list to pick from")
+
+
+def _plain(menu: Menu, heading: str) -> Dialog:
+    last = len(menu.items) - 1
+    options = tuple(
+        Option(item.text, _role(item.text, closes=index == last or item.number is None), number=item.number)
+        for index, item in enumerate(menu.items)
+    )
+    # The hint is drawn last. Early versions have none, and there the refusing option ends the dialog.
+    unfinished = not menu.hint and options[-1].role is not Role.NO
+    body = _without_first(menu.head) if heading else menu.head
+    return Dialog(heading, _text(body), options, menu.cursor, cut=menu.scrolled or unfinished or not menu.opener)
+
+
+def _role(label: str, *, closes: bool) -> Role:
+    if _NARROW_YES.fullmatch(label):
+        return Role.YES
+    if _LASTING.match(label):
+        return Role.LASTING
+    # A No among the others does more than refuse: "No, refine on the web".
+    return Role.NO if label == "No" or (closes and _NO.match(label)) else Role.CHOICE
+
+
+def _unknown(plain: Dialog, menu: Menu) -> Dialog:
+    options = []
+    for item in menu.items:
+        label, _, detail = item.text.partition("  ")
+        options.append(Option(label, detail=detail.strip(), number=item.number))
+    return replace(plain, options=tuple(options))
+
+
+def _permission(menu: Menu, heading: str) -> Dialog:
+    plain = _plain(menu, heading)
+    head = _without_first(menu.head) if heading else list(menu.head)
+    asks_at = next((index for index in reversed(range(len(head))) if head[index].startswith(" Do you want")), len(head))
+    rules = [index for index, row in enumerate(head) if is_rule(row, "╌")]
+    if rules and rules[-1] > asks_at:
+        asks_at = len(head)
+    lead: Sequence[str] = ()
+    body, remarks = head[:asks_at], head[:0]
+    if rules:
+        lead, remarks = head[: rules[0]] if len(rules) > 1 else (), head[rules[-1] + 1 : asks_at]
+        body = head[rules[0] + 1 if len(rules) > 1 else 0 : rules[-1]]
+    subject = _text(body)
+    # Above a command stands the model's account of it. Above anything else stands what it applies to.
+    if heading.startswith(("Bash", "PowerShell")):
+        remarks = [*lead, *remarks]
+    elif _text(lead):
+        subject = f"{_words(lead)}\n{subject}"
+    amends = bool(menu.hint) and "enter to" not in menu.hint and plain.options[-1].role is Role.NO
+    options = [replace(plain.options[0], detail=_words(remarks)), *plain.options[1:]]
+    field = None
+    if amends and menu.cursor in (0, len(options) - 1) and "tab to amend" not in menu.hint:
+        label = options[menu.cursor].label
+        if label.startswith(("Yes,", "No,")):
+            field = "" if EMPTY_FIELD.fullmatch(label) else label.partition(",")[2].strip()
+            options[0] = replace(options[0], role=Role.YES) if menu.cursor == 0 else options[0]
+    title = heading or _words(head[asks_at:])
+    return _with_field(replace(plain, title=title, subject=subject, options=tuple(options), takes_reason=amends), field)
+
+
+def _plan(menu: Menu, heading: str) -> Dialog:
+    plain = _plain(menu, heading)
+    edges = [index for index, row in enumerate(menu.head) if indent_of(row) <= 2 and is_rule(row.lstrip(), "╌─")]
+    if not edges:
+        return plain
+    opened = bool(heading) and len(edges) > 1
+    body = menu.head[edges[0] + 1 : edges[1]] if opened else menu.head[: edges[0]]
+    options, field = list(plain.options), None
+    feedback = _FEEDBACK_HINT.search(options[-1].label)
+    if feedback:
+        label = options[-1].label[: feedback.start()]
+        options[-1] = replace(options[-1], label=label, role=Role.NO)
+        if menu.cursor == len(options) - 1:
+            field = "" if EMPTY_FIELD.fullmatch(label) else label
+    cut = (
+        plain.cut or not opened or len(edges) < 3 or any(len(row) > menu.width - 4 and row[-1] in "↑↓" for row in body)
+    )
+    subject = _text([_SCROLL_MARK.sub("", row) for row in body] if cut else body)
+    dialog = Dialog(PLAN_TITLE, subject, tuple(options), menu.cursor, takes_reason=bool(feedback), cut=cut)
+    return _with_field(dialog, field)
+
+
+def _question(menu: Menu, heading: str, snapshot: Snapshot) -> Dialog:
+    plain = _plain(menu, heading)
+    # A tab is ticked as soon as anything in it is chosen, and that does not make it another question.
+    tabs = re.split(r"  +| · ", re.sub(r"^Ask|[☐☒✔←→]|Submit *→?$", "  ", heading).strip())
+    title = " · ".join(filter(None, ("Question", ", ".join(filter(None, map(str.strip, tabs))))))
+    if menu.items[0].text == "Submit answers":
+        return replace(plain, title=title)
+    numbered = [item for item in menu.items if item.number is not None and item.text != "Chat about this"]
+    has_text_row = heading.startswith("Ask") and not menu.scrolled
+    options, field = [], None
+    for item in menu.items:
+        if EMPTY_FIELD.fullmatch(item.text) or (has_text_row and item is numbered[-1]):
+            options.append(Option(item.text, Role.TEXT, number=item.number, checked=bool(item.ticked)))
+            if item.selected:
+                field = "" if EMPTY_FIELD.fullmatch(item.text) else item.text
+        else:
+            label, detail = _label_and_detail(item, menu.width, snapshot)
+            options.append(Option(label, Role.CHOICE, detail, item.number, bool(item.ticked)))
+    multiple = any(item.ticked is not None for item in menu.items)
+    return _with_field(replace(plain, title=title, options=tuple(options), multiple=multiple), field)
+
+
+def _label_and_detail(item: Item, width: int, snapshot: Snapshot) -> tuple[str, str]:
+    """A description starts on a row of its own, is grey, and is indented just like the rest of a wrapped label."""
+    count = 1
+    for line in item.lines[1:]:
+        row = item.row + count
+        if not is_full(snapshot.rows[row - 1], line, width) or not without_faint(snapshot, row).strip():
+            break
+        count += 1
+    # Early versions draw a preview in a frame beside the options.
+    lines = [re.split(r"(?:^|  +)[┌│└]", line)[0] for line in item.lines]
+    return " ".join(lines[:count]).strip(), " ".join(lines[count:]).strip()
+
+
+def _with_field(dialog: Dialog, field: str | None) -> Dialog:
+    return replace(dialog, field=field, covered="field" if field else "")
+
+
+def _without_first(rows: Sequence[str]) -> list[str]:
+    first = next(index for index, row in enumerate(rows) if row)
+    return list(rows[first + 1 :])
+
+
+def _text(rows: Sequence[str]) -> str:
+    drawn = [row for row in rows if row]
+    if drawn and all(map(_GUTTER.match, drawn)):
+        return "\n".join(_GUTTER.sub("", row) for row in rows).strip("\n")
+    return textwrap.dedent("\n".join(rows)).strip("\n")
+
+
+def _words(rows: Sequence[str]) -> str:
+    return " ".join(_GUTTER.sub("", row).strip() for row in rows if row)

@@ -1,0 +1,80 @@
+"""Claude Code's command line. All that loopdeck adds lasts for this launch only."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+
+from loopdeck.model.errors import Refusal
+from loopdeck.model.states import Autonomy
+from loopdeck.providers.claude import settings
+from loopdeck.providers.claude.folders import find_transcript, recorded_usd
+from loopdeck.providers.claude.prompts import as_prompt
+from loopdeck.providers.common.jsonl import Record
+from loopdeck.providers.ports import TOKEN_VARIABLE, Install, Launch, Start
+
+_SETTINGS_FILE, _TOOLS_FILE = "claude-settings.json", "claude-mcp.json"
+_MODES = {Autonomy.ASK: "manual", Autonomy.EDIT: "acceptEdits", Autonomy.PLAN: "plan"}
+_SCRUBBED = re.compile(
+    # What a Claude Code sets for its children. With these, an agent would take itself for one.
+    r"CLAUDECODE|AI_AGENT|CLAUDE_(?:PID|EFFORT|JOB_DIR|ENV_FILE|PROJECT_DIR|SESSION_ID)"
+    r"|CLAUDE_CODE_(?:CHILD_\w+|SESSION_(?:ID|ATTENDED|KIND)|MESSAGING_\w+|STARTER_\w+|PERSONS_\w+|ENTRYPOINT|EXECPATH"
+    r"|SSE_PORT|TASK_LIST_ID"
+    # What turns off the hooks, the transcript, the title or the layout that loopdeck reads.
+    r"|SIMPLE|SAFE_MODE|SKIP_PROMPT_HISTORY|DISABLE_TERMINAL_TITLE)|CLAUDE_AX_SCREEN_READER"
+    # Without styles, a suggested prompt cannot be told from a draft.
+    r"|NO_COLOR|FORCE_COLOR"
+)
+
+
+def launch(install: Install, start: Start) -> Launch:
+    given, extra_args = settings.take_option(start.extra_args, "--settings")
+    session = start.resume if start.resume and not start.fork else start.new_session
+    own = settings.given_settings(given, start.cwd) if given else {}
+    config = settings.launch_settings(install, start, own, _inherited(install, start, session))
+    mode = _MODES.get(start.autonomy) or _widest_mode(install)
+    if mode == "bypassPermissions":
+        # The owner chose `full`. Accepting the CLI's own warning would write that into their settings for good.
+        config["skipDangerousModePermissionPrompt"] = True
+    files = {_SETTINGS_FILE: json.dumps(config, indent=1), settings.LAST_STATUS_FILE: ""}
+    argv = [install.program, *extra_args]
+    if start.tools_url:
+        headers = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}
+        server = {"type": "http", "url": start.tools_url, "headers": headers}
+        files[_TOOLS_FILE] = json.dumps({"mcpServers": {settings.SERVER: server}})
+        argv += ["--mcp-config", str(start.folder / _TOOLS_FILE)]
+    options = {
+        "--permission-mode": mode,
+        "--settings": str(start.folder / _SETTINGS_FILE),
+        "--name": start.name,
+        "--model": start.model,
+        "--effort": start.effort,
+        "--resume": start.resume,
+        "--session-id": "" if session == start.resume else session,
+    }
+    for option, value in options.items():
+        if value.startswith("-"):
+            raise Refusal(f"{value!r} cannot be Claude Code's {option}: it starts with a dash.")
+        argv += [option, value] if value else []
+    if start.resume and start.fork:
+        argv.append("--fork-session")
+    env: dict[str, str | None] = {name: None for name in install.env if _SCRUBBED.fullmatch(name)}
+    if start.effort:
+        env["CLAUDE_CODE_EFFORT_LEVEL"] = None
+    if prompt := as_prompt(start.prompt):
+        # Even after `--`, one word such as `update` would be a subcommand.
+        argv += ["--", prompt if " " in prompt else prompt + " "]
+    return Launch(tuple(argv), env, files, session)
+
+
+def _widest_mode(install: Install) -> str:
+    """Claude Code does not let root skip its checks, unless the owner has told it that this is a sandbox."""
+    return "auto" if os.geteuid() == 0 and install.env.get("IS_SANDBOX") != "1" else "bypassPermissions"
+
+
+def _inherited(install: Install, start: Start, session: str) -> Record:
+    if not start.resume:
+        return {}
+    transcript = find_transcript(install.env, start.cwd, start.resume)
+    return {"session": session, "launch": start.new_session, "usd": recorded_usd(transcript) if transcript else 0.0}

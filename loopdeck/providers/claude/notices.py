@@ -1,0 +1,77 @@
+"""What the end of the conversation says: work under way, a finished turn, or a failure."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+
+from loopdeck.model.states import State
+from loopdeck.providers.common.rows import indent_of
+
+_GLYPH = r"[·✢✳✶✻✽∗*] "
+FINISHED = re.compile(_GLYPH + r"\S+ for \d+[smhd]\b")
+WAITS_FOR_AGENTS = re.compile(_GLYPH + r"Waiting for \d+ ")
+_SPINNER = re.compile(_GLYPH + r"(?:.*(?:…|\.\.\.)|.*\b(?:retrying|esc to interrupt)|API error)")
+
+_FAILURES = (
+    (
+        State.LIMITED,
+        re.compile(
+            r"You['’]ve (?:hit|reached) your|You['’]re out of|(?:[\w-]+ ){0,3}limit reached|Credit balance", re.I
+        ),
+    ),
+    (
+        State.SIGNIN,
+        re.compile(
+            r"Not logged in|Invalid API key|Missing API key|Please run /login|Login expired|OAuth token"
+            r"|API Error: 401|Failed to authenticate"
+        ),
+    ),
+    (
+        State.ERROR,
+        re.compile(
+            r"API Error|Request timed out|Prompt is too long|Unable to connect|Connection error|Error during compaction"
+            r"|There['’]s an issue with the selected model"
+        ),
+    ),
+)
+
+
+def last_block(rows: Sequence[str]) -> Sequence[str]:
+    """From the last row that starts in the first column. All rows, when that one has scrolled off."""
+    start = next((index for index in reversed(range(len(rows))) if rows[index][:1].strip()), 0)
+    return rows[start:]
+
+
+def spins(block: Sequence[str]) -> bool:
+    first = block[0] if block else ""
+    return bool(_SPINNER.match(first)) and not FINISHED.match(first) and not WAITS_FOR_AGENTS.match(first)
+
+
+def failure_kind(message: str) -> State | None:
+    if message.startswith("Context limit"):
+        return State.ERROR
+    return next((state for state, words in _FAILURES if words.match(message)), None)
+
+
+def last_notice(rows: Sequence[str]) -> str:
+    """The CLI's own remark with which the conversation ends, if it ends with one."""
+    block = last_block(rows)
+    timed = bool(block and FINISHED.match(block[0]))
+    if timed:
+        # Only earlier versions time a turn that failed, and they do not call it done.
+        if "· done" in block[0]:
+            return ""
+        block = last_block(rows[: -len(block)])
+    for index in reversed(range(len(block))):
+        if block[index].startswith("  ⎿"):
+            return _paragraph(block[index:], 5)
+    if block and (block[0].startswith("∷") or block[0].startswith(("● API Error", "⏺ API Error"))):
+        return _paragraph(block, 2)
+    return ""
+
+
+def _paragraph(rows: Sequence[str], column: int) -> str:
+    rest = takewhile(lambda row: indent_of(row) == column, rows[1:])
+    return " ".join(part.strip() for part in (rows[0].lstrip()[1:], *rest))

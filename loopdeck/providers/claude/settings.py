@@ -1,0 +1,103 @@
+"""The settings of one launch: hooks and a status line that append to the events file, and the allow-list."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from loopdeck.model.errors import Refusal
+from loopdeck.providers.claude.events import HOOKS
+from loopdeck.providers.claude.folders import config_folder
+from loopdeck.providers.common.jsonl import Record, as_record, as_records, as_text, json_object
+from loopdeck.providers.ports import EVENTS_FILE, Install, Start
+
+LAST_STATUS_FILE = "claude-status"
+SERVER = "loopdeck"
+
+
+def launch_settings(install: Install, start: Start, given: Record, inherited: Record) -> dict[str, Any]:
+    """`given` are the owner's own `--settings`, which these take the place of and so must contain."""
+    events = shlex.quote(str(start.folder / EVENTS_FILE))
+    # dd gathers the line into one write, so parallel hooks do not mix. A hook that failed would block the agent.
+    append = {"type": "command", "command": f"{{ {{ cat; echo; }} | dd obs=16384k >> {events}; }} 2>/dev/null || true"}
+    hooks = dict(as_record(given.get("hooks")))
+    hooks |= {event: [*as_records(hooks.get(event)), {"hooks": [append]}] for event in HOOKS}
+    permissions = dict(as_record(given.get("permissions")))
+    allowed = permissions.get("allow")
+    permissions["allow"] = [*(allowed if isinstance(allowed, list) else ()), *_allowed(start)]
+    own = as_record(given.get("statusLine")) or _own_status_line(install, start)
+    status_line = {**own, "type": "command", "command": _status_command(start, as_text(own.get("command")), inherited)}
+    return {**given, "hooks": hooks, "permissions": permissions, "statusLine": status_line}
+
+
+def _allowed(start: Start) -> list[str]:
+    prefixes = [re.sub(r"([\\()*])", r"\\\1", prefix.strip()) for prefix in start.allow if prefix.strip()]
+    rules = [f"Bash({prefix}{rest})" for prefix in prefixes for rest in ("", " *")]
+    if start.network:
+        rules += ["WebFetch", "WebSearch"]
+    return [*rules, f"mcp__{SERVER}"] if start.tools_url else rules
+
+
+def _status_command(start: Start, own: str, inherited: Record) -> str:
+    """Records the status when its figures have changed, and hands it on to the owner's own status line."""
+    events, last = (shlex.quote(str(start.folder / name)) for name in (EVENTS_FILE, LAST_STATUS_FILE))
+    lines = [
+        "status_json=$(cat)",
+        "{",
+        # What comes before this field has the clock in it.
+        "figures=${status_json#*total_api_duration_ms}",
+        f"IFS= read -r recorded < {last}",
+        'if [ "$figures" != "$recorded" ]; then',
+        f"printf '%s\\n' \"$figures\" > {last}",
+        f"""printf '{{"at":%s,"inherited":%s,"status":%s}}\\n' "$(date +%s)" {shlex.quote(json.dumps(inherited))} \\""",
+        f'"$status_json" >> {events}',
+        "fi",
+        "} 2>/dev/null",
+        f"printf '%s\\n' \"$status_json\" | {{\n{own}\n}}" if own.strip() else "true",
+    ]
+    return "\n".join(lines)
+
+
+def _own_status_line(install: Install, start: Start) -> Record:
+    files = {
+        "local": start.cwd / ".claude/settings.local.json",
+        "project": start.cwd / ".claude/settings.json",
+        "user": config_folder(install.env) / "settings.json",
+    }
+    sources, _ = take_option(start.extra_args, "--setting-sources")
+    for source, path in files.items():
+        if "--restricted" in start.extra_args or (sources is not None and source not in sources):
+            continue
+        try:
+            if own := as_record(json_object(path.read_bytes()).get("statusLine")):
+                return own
+        except OSError:
+            continue
+    return {}
+
+
+def take_option(args: Sequence[str], name: str) -> tuple[str | None, list[str]]:
+    """The option's last value, and the other arguments."""
+    value, rest, remaining = None, [], iter(args)
+    for arg in remaining:
+        if arg == name:
+            value = next(remaining, "")
+        elif arg.startswith(name + "="):
+            value = arg.partition("=")[2]
+        else:
+            rest.append(arg)
+    return value, rest
+
+
+def given_settings(value: str, cwd: Path) -> Record:
+    try:
+        settings = json.loads(value if value.lstrip().startswith("{") else (cwd / value).read_bytes())
+    except (OSError, ValueError) as error:
+        raise Refusal(
+            f"The --settings in providers.claude.args cannot be read ({error}). Fix or remove them."
+        ) from None
+    return as_record(settings)

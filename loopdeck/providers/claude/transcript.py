@@ -1,0 +1,140 @@
+"""A conversation and its subagents, read from their transcripts as they grow."""
+
+from __future__ import annotations
+
+import heapq
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from loopdeck.model.chat import Entry
+from loopdeck.model.signals import RequestSettled, SessionKnown, Signal
+from loopdeck.model.usage import Context, Usage
+from loopdeck.providers.claude.calls import Call
+from loopdeck.providers.claude.events import ASKED_WHOLE, context_tokens
+from loopdeck.providers.claude.folders import content_text, find_transcript, message_text
+from loopdeck.providers.common.jsonl import (
+    Record,
+    as_count,
+    as_instant,
+    as_record,
+    as_records,
+    as_text,
+    json_object,
+    tail,
+)
+from loopdeck.providers.ports import Cursor, Session
+
+_MAX_RESULT = 20_000
+_TAGGED = re.compile(r"<(command-name|bash-input|bash-stdout|local-command-stdout|summary)>(.*?)</\1>", re.S)
+_OWN_TAGS = ("<command-", "<bash-", "<local-command-", "<task-notification>", "<system-reminder>")
+_STYLE = re.compile(r"\x1b\[[\d;]*m")
+
+
+def read(session: Session, cursor: Cursor) -> tuple[Sequence[Signal], Cursor]:
+    """The cursor has a place for each file: its offset, its open calls, and the usage that it last gave."""
+    known: list[Signal] = []
+    path = Path(session.transcript) if session.transcript else None
+    if session.id and not (path and path.exists()):
+        path = find_transcript(session.env, session.cwd, session.id)
+        known = [SessionKnown(session.id, str(path))] if path else []
+    if path is None:
+        return (), cursor
+    places = dict(cursor)
+    streams = []
+    for file in (path, *sorted(path.with_suffix("").glob("subagents/**/agent-*.jsonl"))):
+        place = as_record(cursor.get(file.name))
+        new = tail(file, as_count(place.get("offset")))
+        if new.offset != place.get("offset", 0):
+            reader = _Reader({} if new.restarted else place, "" if file is path else _subagent_name(file))
+            streams.append(reader.take(new.records))
+            places[file.name] = {"offset": new.offset, "calls": reader.calls, "usage": reader.usage}
+    return [*known, *(signal for _, signal in heapq.merge(*streams, key=lambda timed: timed[0]))], places
+
+
+def _subagent_name(transcript: Path) -> str:
+    try:
+        meta = json_object(transcript.with_suffix(".meta.json").read_bytes())
+    except OSError:
+        meta = {}
+    return as_text(meta.get("description")) or as_text(meta.get("agentType")) or transcript.stem
+
+
+class _Reader:
+    def __init__(self, place: Record, subagent: str) -> None:
+        self.calls: dict[str, Any] = dict(as_record(place.get("calls")))
+        self.usage: Any = place.get("usage")
+        self._subagent = subagent
+        self._at = 0.0
+
+    def take(self, records: Sequence[Record]) -> list[tuple[float, Signal]]:
+        timed: list[tuple[float, Signal]] = []
+        for record in records:
+            self._at = as_instant(record.get("timestamp")) or self._at
+            timed += ((self._at, signal) for signal in self._signals(record))
+        return timed
+
+    def _entry(self, kind: Any, text: str, **more: Any) -> Entry:
+        return Entry(kind, text, self._at or None, subagent=self._subagent, **more)
+
+    def _signals(self, record: Record) -> Iterator[Signal]:
+        match record.get("type"):
+            case "assistant" if record.get("isApiErrorMessage"):
+                yield self._entry("notice", message_text(record), failed=True)
+            case "assistant":
+                yield from self._assistant(as_record(record.get("message")))
+            case "user" if not record.get("isMeta") and not record.get("isCompactSummary"):
+                yield from self._user(record)
+            case "attachment":
+                queued = as_record(record.get("attachment"))
+                if queued.get("type") == "queued_command":
+                    yield from self._prompt(content_text(queued.get("prompt")))
+            case "system" if record.get("subtype") == "compact_boundary":
+                yield self._entry("notice", "Conversation compacted")
+                left = as_count(as_record(record.get("compactMetadata")).get("postTokens"))
+                if left and not self._subagent:
+                    yield Context(left)
+
+    def _assistant(self, message: Record) -> Iterator[Signal]:
+        if message.get("model") == "<synthetic>":
+            return
+        for block in as_records(message.get("content")):
+            if block.get("type") == "tool_use":
+                call = Call.of(block.get("name"), block.get("input"))
+                if call.tool in ASKED_WHOLE:
+                    self.calls[as_text(block.get("id"))] = call.key
+                yield self._entry("tool", call.text, tool=call.tool, diff=call.diff())
+            elif text := as_text(block.get("text")).strip():
+                yield self._entry("assistant", text)
+            elif text := as_text(block.get("thinking")).strip():
+                yield self._entry("thinking", text)
+        usage, id = as_record(message.get("usage")), as_text(message.get("id"))
+        keys = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+        fresh, output, cache_read, cache_write = counts = [as_count(usage.get(key)) for key in keys]
+        # Each block of a message repeats its usage, and the copy that a fork keeps may have none.
+        if id and any(counts) and self.usage != [id, *counts]:
+            self.usage = [id, *counts]
+            yield Usage(id, self._at, as_text(message.get("model")), fresh, output, cache_read, cache_write)
+            if not self._subagent:
+                yield Context(context_tokens(usage))
+
+    def _user(self, record: Record) -> Iterator[Signal]:
+        for block in as_records(as_record(record.get("message")).get("content")):
+            if block.get("type") == "tool_result":
+                # No hook fires for a call that was refused, so its end is taken from here.
+                if key := as_text(self.calls.pop(as_text(block.get("tool_use_id")), "")):
+                    yield RequestSettled(key)
+                text = content_text(block.get("content"))
+                cut = text if len(text) <= _MAX_RESULT else text[:_MAX_RESULT] + "…"
+                yield self._entry("result", cut, failed=block.get("is_error") is True)
+        yield from self._prompt(message_text(record))
+
+    def _prompt(self, text: str) -> Iterator[Signal]:
+        if text.startswith(_OWN_TAGS):
+            if (tagged := _TAGGED.search(text)) and tagged[2].strip():
+                yield self._entry("notice", "!" * (tagged[1] == "bash-input") + _STYLE.sub("", tagged[2]).strip())
+        elif text.startswith("[Request interrupted"):
+            yield self._entry("notice", "Interrupted")
+        elif text.strip():
+            yield self._entry("user", text.strip())
