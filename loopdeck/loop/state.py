@@ -44,6 +44,8 @@ class Lane:
     dismissed: bool = False
     """The loop has refused the dialog that it shows."""
     turn: int = 0
+    mid_turn: bool = False
+    """It was put to rest before it had ended its turn."""
     setbacks: int = 0
     """Deaths and errors since it last ended a turn."""
     worked_s: float = 0.0
@@ -75,15 +77,14 @@ class Work:
     lane: str = ""
     helper: str = ""
     """Its reviewer or scout."""
-    provider: str = ""
-    """The one that wrote most recently."""
+    route: Route | None = None
+    """That of its newest lane."""
     seated: bool = False
     """It holds one of the loop's slots."""
     prompt: str = ""
     """What its lane was told last, or will be told when it has a slot."""
     reply: str = ""
     candidate: Candidate | None = None
-    guarded: bool = False
     shown_by_check: bool = False
     """Its check is red at base and green on the candidate."""
     review: Review | None = None
@@ -99,6 +100,7 @@ class Work:
     trips: int = 0
     tripped_by: str = ""
     denied: tuple[str, ...] = ()
+    """What it was refused in this round."""
     rulings: int = 0
     merge_approved: bool = False
     blocked: str = ""
@@ -110,6 +112,10 @@ class Work:
     @property
     def id(self) -> str:
         return self.ticket.id
+
+    @property
+    def guarded(self) -> bool:
+        return self.ticket.guarded or bool(self.candidate and self.candidate.guarded)
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,8 +160,8 @@ class Landing:
     """The parts of red batches, which go before anything else."""
     staged: Composition | None = None
     """From the target up to the last gated batch."""
-    merge: bool = False
-    """The owner has said to merge what is staged."""
+    merging: bool = False
+    """The target is being moved to what is staged."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -168,6 +174,7 @@ class Remote:
     foreign: tuple[str, ...] = ()
     approved: tuple[str, ...] = ()
     declined: bool = False
+    """The owner has said not to push."""
 
 
 @dataclass(frozen=True, slots=True)

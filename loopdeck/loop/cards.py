@@ -1,0 +1,154 @@
+"""What the loop has in the inbox, and what each answer does. It follows from the state, so it cannot go stale."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from loopdeck.loop import landing, push, questions, queue, review, routes, wording
+from loopdeck.loop.draft import Draft
+from loopdeck.loop.effects import Stage, WriteCloseout
+from loopdeck.loop.events import Answered
+from loopdeck.loop.state import Loop, Work
+from loopdeck.loop.values import Composition
+from loopdeck.model.errors import Refusal
+from loopdeck.model.inbox import Card
+from loopdeck.model.loop import Phase, Question
+from loopdeck.model.reading import Option, Role
+
+Action = Callable[[str], object]
+"""Takes the owner's words."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Offer:
+    key: str
+    """Names what is shown, so that an answer never applies to anything else."""
+    card: Card
+    choices: list[tuple[Option, Action]]
+    diff: tuple[str, str] | None = None
+
+
+def cards(state: Loop) -> dict[str, Card]:
+    offers = _offers(Draft(state, state.now))
+    return {offer.key: replace(offer.card, options=tuple(option for option, _ in offer.choices)) for offer in offers}
+
+
+def diffs(state: Loop) -> dict[str, tuple[str, str]]:
+    """The two commits whose difference a card should show."""
+    return {offer.key: offer.diff for offer in _offers(Draft(state, state.now)) if offer.diff}
+
+
+def on_answer(loop: Draft, event: Answered) -> None:
+    offer = next((offer for offer in _offers(loop) if offer.key == event.key), None)
+    if offer is None:
+        raise Refusal("That no longer waits for an answer. Look at the inbox again.")
+    if not 0 <= event.option < len(offer.choices):
+        raise Refusal(f"There is no option {event.option + 1}. Choose from 1 to {len(offer.choices)}.")
+    option, action = offer.choices[event.option]
+    if option.role is Role.TEXT and not event.text.strip():
+        raise Refusal(f'"{option.label}" needs your words.')
+    action(event.text.strip())
+
+
+def _offers(loop: Draft) -> Iterator[_Offer]:
+    if loop.controls.closed or loop.halted or loop.doing(WriteCloseout):
+        return
+    for provider, outage in loop.outages.items():
+        if outage.until is None:
+            yield _provider(loop, provider, outage.reason)
+    if loop.landing.staged and not loop.landing.merging and not loop.doing(Stage):
+        yield _merge(loop, loop.landing.staged)
+    if loop.controls.overnight:
+        return
+    for question in loop.questions.values():
+        yield _question(loop, loop.works[question.task], question)
+    for work in loop.live():
+        if work.phase is Phase.APPROVAL:
+            yield _approval(loop, work)
+        elif work.blocked and not landing.is_past_recall(loop, work):
+            yield _blocked(loop, work)
+    if loop.remote.held and not loop.remote.declined:
+        yield _push(loop)
+
+
+def _question(loop: Draft, work: Work, question: Question) -> _Offer:
+    def says(answer: str) -> Action:
+        return lambda text: loop.save(questions.answer(loop, work, f"{answer}\n{text}".strip()))
+
+    recommended = question.recommendation
+    choices = [(Option(f"As recommended: {wording.line(recommended)}", Role.YES), says(recommended))] * bool(
+        recommended
+    )
+    choices += [(Option(label), says(label)) for label in question.options if label != recommended]
+    choices.append((Option("Answer in your own words", Role.TEXT), says("")))
+    choices.append((Option("No", Role.NO), says("No.")))
+    choices.append((Option("Park the task"), lambda text: loop.save(queue.set_aside(loop, work, text))))
+    text = f"{question.text}\n\nRecommendation: {recommended}" if recommended else question.text
+    card = Card("question", work.lane, f"{wording.named(work.ticket)} asks", text, takes_reason=True)
+    return _Offer(f"question:{question.id}", card, choices)
+
+
+def _approval(loop: Draft, work: Work) -> _Offer:
+    def refuse(text: str) -> None:
+        loop.save(review.reject(loop, work, text) if text else queue.set_aside(loop, work))
+
+    candidate = work.candidate
+    assert candidate is not None
+    lines = [f"{wording.named(work.ticket)} passes the gate, and you are its reviewer."]
+    if work.guarded:
+        lines.append(f"It is guarded: {'; '.join(candidate.guarded) or 'by its scope or the tier'}.")
+    if not work.shown_by_check:
+        lines.append("No check shows that it is done.")
+    lines += [f"{number}. {text}" for number, text in enumerate(work.ticket.criteria, 1)]
+    choices: list[tuple[Option, Action]] = [
+        (Option("Land it", Role.YES), lambda _: loop.save(review.approve(loop, work))),
+        (Option("Park it", Role.NO), refuse),
+        (Option("Send it back, and say why", Role.TEXT), refuse),
+    ]
+    card = Card("merge", work.lane, f"Review {work.id}", "\n".join(lines), takes_reason=True)
+    return _Offer(f"review:{work.id}:{candidate.tree}", card, choices, (candidate.base, candidate.commit))
+
+
+def _merge(loop: Draft, staged: Composition) -> _Offer:
+    works = [loop.works[task] for task in staged.commits]
+
+    def park(text: str) -> None:
+        for work in works:
+            loop.save(queue.set_aside(loop, work, text or "the owner declined to merge it"))
+
+    text = "\n".join(["These have passed the gate together:", *(wording.named(work.ticket) for work in works)])
+    choices: list[tuple[Option, Action]] = [
+        (Option("Merge", Role.YES), lambda _: landing.merge(loop, staged)),
+        (Option("Park them", Role.NO), park),
+    ]
+    card = Card("merge", "", f"Merge {', '.join(staged.commits)}", text)
+    return _Offer(f"merge:{staged.commit}", card, choices, (staged.base, staged.commit))
+
+
+def _blocked(loop: Draft, work: Work) -> _Offer:
+    text = f"{wording.named(work.ticket)} cannot land: {work.blocked}"
+    choices: list[tuple[Option, Action]] = [
+        (Option("Try again now", Role.YES), lambda _: loop.save(replace(work, blocked=""))),
+        (Option("Park it", Role.NO), lambda _: loop.save(queue.set_aside(loop, work, work.blocked))),
+    ]
+    card = Card("escalation", work.lane, f"{work.id} cannot land", text, note="loopdeck also tries again by itself.")
+    return _Offer(f"blocked:{work.id}", card, choices)
+
+
+def _push(loop: Draft) -> _Offer:
+    foreign = loop.remote.foreign
+    text = "\n".join((f"The work has landed here, and its push is held: {loop.remote.held}", *foreign))
+    choices: list[tuple[Option, Action]] = [
+        (Option("Push them too" if foreign else "Try again", Role.YES), lambda _: push.release(loop)),
+        (Option("Leave pushing to me", Role.NO), lambda _: push.decline(loop)),
+    ]
+    return _Offer(
+        ":".join(("push", *foreign[:1], str(len(foreign)))), Card("escalation", "", "Push held", text), choices
+    )
+
+
+def _provider(loop: Draft, provider: str, reason: str) -> _Offer:
+    card = Card("escalation", "", f"{provider} is out", f"No more work goes to {provider}: {reason}")
+    again = Option("That is put right: use it again", Role.YES)
+    return _Offer(f"provider:{provider}", card, [(again, lambda _: routes.restore(loop, provider))])

@@ -1,0 +1,119 @@
+"""When a loop ends: nothing is left that it can move by itself, and the owner has had time to move the rest."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from loopdeck.loop import controls, dialogs, dispatch, landing, phases, push, questions, queue, routes, wording
+from loopdeck.loop.draft import Draft
+from loopdeck.loop.effects import RunCheck, RunReview, WatchCi, WriteCloseout
+from loopdeck.loop.state import Duty, Work
+from loopdeck.model.loop import LaneRole, Park, ParkReason, Phase
+
+
+def halt(loop: Draft) -> None:
+    """Park all that can still be called back, and call off what only reads."""
+    for work in loop.live():
+        if not landing.is_past_recall(loop, work):
+            loop.save(_park(loop, work, f"the loop stopped ({loop.controls.closing})"))
+    for job in list(loop.jobs.values()):
+        if isinstance(job.effect, RunCheck | RunReview | WatchCi):
+            del loop.jobs[job.effect.id]
+
+
+def consider(loop: Draft) -> None:
+    if not loop.halted and (loop.tickets is None or loop.controls.paused or is_moving(loop)):
+        if loop.controls.owner_since is not None:
+            loop.controls = replace(loop.controls, owner_since=None)
+        return
+    if loop.controls.owner_since is None:
+        loop.controls = replace(loop.controls, owner_since=loop.now)
+    if loop.jobs or not loop.due(deadline(loop)):
+        return
+    awaited = _awaits_owner(loop) and not loop.controls.overnight
+    controls.close_out(loop, "the owner did not answer in time" if awaited else "nothing is left that can start")
+    if live := loop.live():
+        # A task that only lacks a slot gets one when the others are parked.
+        for work in [work for work in live if not _lacks_only_a_slot(loop, work)] or live:
+            loop.save(_park(loop, work, "the loop closed before it could go on"))
+    else:
+        loop.do(WriteCloseout(loop.new_id()))
+
+
+def is_moving(loop: Draft) -> bool:
+    """Something will happen without the owner."""
+    if any(_moves(loop, work) for work in loop.live()) or push.is_wanted(loop):
+        return True
+    admits = not loop.controls.closing and dispatch.free_slots(loop) > 0
+    return admits and any(_route_will_come(loop, ticket.role) for ticket in queue.ready(loop))
+
+
+def deadline(loop: Draft) -> float:
+    """When the loop stops waiting for the owner."""
+    policy, since = loop.policy, loop.controls.owner_since or loop.now
+    if loop.controls.closing:
+        at_dialog = not loop.halted and any(dialogs.is_open(lane) for lane in loop.lanes.values())
+        return since + (policy.slot_wait_s if at_dialog else 0.0)
+    if loop.landing.staged:
+        return since + policy.merge_wait_s
+    return since + (policy.owner_wait_s if _awaits_owner(loop) and not loop.controls.overnight else 0.0)
+
+
+def _awaits_owner(loop: Draft) -> bool:
+    asks_to_push = bool(loop.remote.foreign) and not loop.remote.declined
+    held = any(ticket.id in loop.held for ticket in queue.waiting(loop))
+    return bool(loop.live() or loop.questions or queue.ready(loop)) or held or asks_to_push
+
+
+def _moves(loop: Draft, work: Work) -> bool:
+    lane = loop.lane_of(work)
+    match work.phase:
+        case Phase.QUEUED:
+            return dispatch.free_slots(loop) > 0 and _route_will_come(loop, work.role)
+        case Phase.WORKING if lane and lane.duty is Duty.ASLEEP:
+            return not routes.is_out(loop, lane.route.provider) or _route_will_come(loop, work.role)
+        case Phase.REVIEW if not work.helper:
+            return _route_will_come(loop, LaneRole.REVIEWER)
+        case Phase.WORKING | Phase.REVIEW | Phase.TRIPPED:
+            return lane is None or not dialogs.is_open(lane)
+        case Phase.PROVING:
+            return True
+        case Phase.LANDING:
+            return not work.blocked and not landing.waits_for(loop, work)
+    return False
+
+
+def _route_will_come(loop: Draft, role: LaneRole) -> bool:
+    """A loop that is closing waits for no limit to reset."""
+    time = routes.next_room(loop, role)
+    return time is not None and (time <= loop.now or not loop.controls.closing)
+
+
+def _lacks_only_a_slot(loop: Draft, work: Work) -> bool:
+    return work.phase is Phase.QUEUED and _route_will_come(loop, work.role)
+
+
+def _park(loop: Draft, work: Work, otherwise: str) -> Work:
+    if work.phase is Phase.ASKING:
+        return questions.park(loop, work, "its question was not answered")
+    return phases.park(loop, work, _reason(loop, work) or Park(ParkReason.OWNER, otherwise, "a loop takes it up again"))
+
+
+def _reason(loop: Draft, work: Work) -> Park | None:
+    lane = loop.lane_of(work)
+    if work.phase is Phase.APPROVAL:
+        return Park(ParkReason.OWNER, "it passed the gate and waits for a review", "the owner has reviewed it")
+    if work.phase is Phase.STAGED:
+        return Park(ParkReason.OWNER, f"it is gated as {work.commit[:12]} but not merged", "the owner merges it")
+    if work.blocked:
+        return Park(ParkReason.OWNER, work.blocked, "that is out of the way")
+    if work.phase is Phase.LANDING and (needs := landing.waits_for(loop, work)):
+        return Park(ParkReason.DEPENDENCY, f"it needs {needs[0].id}", f"{needs[0].id} has landed")
+    if lane and dialogs.is_open(lane):
+        return Park(ParkReason.AUTHORITY, f"nobody answered `{wording.line(lane.message)}`", "the owner grants that")
+    role = LaneRole.REVIEWER if work.phase is Phase.REVIEW else work.role
+    if not loop.halted and routes.choose(loop, role) is None:
+        if routes.next_room(loop, role) is None:
+            return Park(ParkReason.OWNER, f"no provider can be its {role}", "one is signed in and has credit")
+        return Park(ParkReason.DEPENDENCY, f"every provider for its {role} is at a limit", "a limit has reset")
+    return None

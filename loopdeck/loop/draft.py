@@ -1,0 +1,101 @@
+"""The private copy of the state that the rules work on during one step."""
+
+from __future__ import annotations
+
+from loopdeck.loop.effects import Effect, RunCheck
+from loopdeck.loop.state import Job, Lane, Loop, Work
+from loopdeck.model.loop import Decision, Phase
+
+SETTLED = (Phase.LANDED, Phase.PARKED)
+
+
+class Draft:
+    """A `Loop` that can be changed. The one that it was made from never is."""
+
+    def __init__(self, state: Loop, now: float) -> None:
+        self.policy = state.policy
+        self.now = now
+        self.wake_at: float | None = None
+        self.controls = state.controls
+        self.tickets = state.tickets
+        self.order = state.order
+        self.held = state.held
+        self.works = state.works.copy()
+        self.lanes = state.lanes.copy()
+        self.jobs = state.jobs.copy()
+        self.measures = state.measures.copy()
+        self.questions = state.questions.copy()
+        self.outages = state.outages.copy()
+        self.windows = state.windows
+        self.landing = state.landing
+        self.remote = state.remote
+        self.filed = state.filed
+        self.decisions = state.decisions
+        self.counters = state.counters.copy()
+        self.wanted: list[tuple[float, RunCheck]] = []
+        """The checks that rules are waiting for, each with its place in the line."""
+
+    def freeze(self) -> Loop:
+        return Loop(
+            policy=self.policy,
+            now=self.now,
+            wake_at=self.wake_at,
+            controls=self.controls,
+            tickets=self.tickets,
+            order=self.order,
+            held=self.held,
+            works=self.works,
+            lanes=self.lanes,
+            jobs=self.jobs,
+            measures=self.measures,
+            questions=self.questions,
+            outages=self.outages,
+            windows=self.windows,
+            landing=self.landing,
+            remote=self.remote,
+            filed=self.filed,
+            decisions=self.decisions,
+            counters=self.counters,
+        )
+
+    def save(self, work: Work) -> None:
+        self.works[work.ticket.id] = work
+
+    def live(self) -> list[Work]:
+        return [work for work in self.works.values() if work.phase not in SETTLED]
+
+    def lane_of(self, work: Work) -> Lane | None:
+        """The lane that the task waits for, or else the one that wrote it."""
+        return self.lanes.get(work.helper or work.lane)
+
+    def due(self, time: float) -> bool:
+        """Whether the time has come. If not, the loop will be woken then, so no rule keeps a timer."""
+        if time <= self.now:
+            return True
+        if self.wake_at is None or time < self.wake_at:
+            self.wake_at = time
+        return False
+
+    @property
+    def halted(self) -> bool:
+        return self.controls.stop_at is not None and self.due(self.controls.stop_at)
+
+    def number(self, kind: str) -> int:
+        self.counters[kind] = self.counters.get(kind, 0) + 1
+        return self.counters[kind]
+
+    def name(self, prefix: str) -> str:
+        return f"{prefix}{self.number(prefix)}"
+
+    def new_id(self) -> str:
+        return self.name("e")
+
+    def do(self, effect: Effect, *, track: str = "") -> None:
+        """Have the effect carried out, after the earlier ones of its track."""
+        self.jobs[effect.id] = Job(effect, track or effect.id)
+
+    def doing(self, kind: type, track: str = "") -> bool:
+        return any(type(job.effect) is kind and track in ("", job.track) for job in self.jobs.values())
+
+    def decide(self, kind: str, text: str, task: str = "", *, ratify: bool = False) -> None:
+        self.decisions += (Decision(self.name("D"), self.now, kind, text, task, ratify),)

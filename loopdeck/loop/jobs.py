@@ -1,0 +1,117 @@
+"""Handing effects to the runner in order, and taking its answers."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from loopdeck.loop import checks, landing, phases, proof, push, review, tripwire, wording
+from loopdeck.loop import effects as do
+from loopdeck.loop import events as ev
+from loopdeck.loop.draft import Draft
+from loopdeck.loop.effects import Effect
+from loopdeck.loop.state import Job
+from loopdeck.model.loop import Park, ParkReason, Phase
+
+_RETRY_S = (1.0, 5.0)
+
+
+def release(loop: Draft) -> list[Effect]:
+    """The effects that can start now: the first of each track."""
+    effects, busy = [], set()
+    for job in list(loop.jobs.values()):
+        if job.started_at is None and job.track not in busy and loop.due(job.not_before):
+            loop.jobs[job.effect.id] = Job(job.effect, job.track, loop.now, 0.0, job.failures, job.replayed)
+            effects.append(job.effect)
+        busy.add(job.track)
+    return effects
+
+
+def replay(loop: Draft) -> list[Effect]:
+    """The effects that were under way. Any may have been carried out, so none may be dropped as unsent."""
+    started = [job for job in loop.jobs.values() if job.started_at is not None]
+    for job in started:
+        loop.jobs[job.effect.id] = replace(job, started_at=loop.now, replayed=True)
+    return [job.effect for job in started]
+
+
+def on_result(loop: Draft, event: ev.Result) -> None:
+    job = loop.jobs.get(event.id)
+    if job is None or job.started_at is None:
+        return
+    if isinstance(event, ev.Failed) and job.failures < len(_RETRY_S):
+        later = loop.now + _RETRY_S[job.failures]
+        loop.jobs[event.id] = replace(job, started_at=None, not_before=later, failures=job.failures + 1)
+        return
+    del loop.jobs[event.id]
+    if isinstance(event, ev.Failed):
+        _on_failed(loop, job, event.reason)
+    else:
+        _on_answer(loop, job.effect, event)
+
+
+def _on_answer(loop: Draft, effect: Effect, event: ev.Result) -> None:
+    match event, effect:
+        case ev.Done(), do.Stage():
+            landing.on_staged(loop)
+        case ev.Done(), do.MoveTarget():
+            landing.on_landed(loop)
+        case ev.Done(), do.Push() as pushed:
+            push.on_pushed(loop, pushed)
+        case ev.Done(), do.WriteCloseout():
+            loop.controls = replace(loop.controls, closed=True)
+        case ev.Done(), _:
+            pass
+        case ev.Checked(reds=reds), do.RunCheck() as check:
+            checks.on_checked(loop, check, reds)
+        case ev.CandidateTaken(candidate=candidate), do.TakeCandidate(task=task):
+            loop.save(proof.on_candidate(loop, loop.works[task], candidate))
+        case ev.ReviewRan(verdict=verdict), do.RunReview(task=task, candidate=candidate):
+            loop.save(review.on_commands(loop.works[task], candidate, verdict))
+        case ev.Composed() as composed, do.Compose() as compose:
+            landing.on_composed(loop, compose, composed)
+        case ev.TargetMoved(), do.MoveTarget():
+            landing.on_target_moved(loop)
+        case ev.Collided(paths=paths), do.MoveTarget():
+            landing.hold_batch(loop, f"your uncommitted edits are in its way: {', '.join(paths)}", paths)
+        case ev.PushRefused() as refused, do.Push():
+            push.on_refused(loop, refused)
+        case ev.CiEnded() as ended, do.WatchCi() as watch:
+            push.on_ci(loop, watch, ended)
+        case _:
+            raise TypeError(f"{type(event).__name__} does not answer {type(effect).__name__}")
+
+
+def _on_failed(loop: Draft, job: Job, reason: str) -> None:
+    """The effect has failed three times. Whatever depends on it is held or parked, and the rest goes on."""
+    effect, work = job.effect, loop.works.get(job.track)
+    trouble = f"{effect.type.replace('_', ' ')} failed: {wording.line(reason, 400)}"
+    match effect:
+        case do.RunCheck():
+            checks.on_broken(loop, effect, reason)
+        case do.RunReview():
+            loop.save(review.on_commands(loop.works[effect.task], effect.candidate, None))
+        case do.Compose() if not loop.landing.batch or loop.landing.batch.number != effect.batch:
+            pass
+        case do.Compose() if loop.landing.merging:
+            # It was composed on what is now being merged, and will be again once that is settled.
+            loop.landing = replace(loop.landing, batch=None)
+        case do.Compose() | do.Stage() | do.MoveTarget():
+            landing.hold_batch(loop, trouble)
+        case do.Push():
+            push.hold(loop, reason)
+        case do.WriteCloseout():
+            loop.decide("trouble", trouble)
+            loop.controls = replace(loop.controls, closed=True)
+        case do.StartReviewer() if work and work.helper == effect.lane:
+            loop.decide("trouble", trouble, work.id)
+            loop.save(phases.enter(loop, work, Phase.APPROVAL))
+        case do.StartLane() if work and work.helper == effect.lane:
+            loop.save(tripwire.escalate(loop, work))
+        case do.StartLane() | do.StopLane() | do.TakeCandidate() | do.Rebase() if (
+            work and work.phase in phases.UNPROVED
+        ):
+            loop.save(phases.park(loop, work, Park(ParkReason.DEFECT, trouble, "that is put right")))
+        case do.MarkTask():
+            loop.decide("trouble", f"the board does not show it as {effect.stage}: {wording.line(reason)}", effect.task)
+        case _:
+            loop.decide("trouble", trouble, work.id if work else "")

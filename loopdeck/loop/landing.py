@@ -1,0 +1,244 @@
+"""One batch at a time: compose it, gate that commit, and move the target to exactly that commit."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from loopdeck.loop import checks, lanes, phases, push, tripwire, wording
+from loopdeck.loop.draft import Draft
+from loopdeck.loop.effects import Compose, MarkTask, MoveTarget, Rebase, RemoveWorkspace, Stage
+from loopdeck.loop.events import Composed
+from loopdeck.loop.policy import MINUTE
+from loopdeck.loop.state import Batch, Work
+from loopdeck.loop.values import Composition, Purpose, Red
+from loopdeck.model.charter import Land
+from loopdeck.model.loop import Park, ParkReason, Phase
+
+TRACK = "landing"
+
+
+def is_built_on(loop: Draft, task: str) -> bool:
+    """New lanes have this task's work in their base."""
+    return task in loop.works and loop.works[task].phase in (Phase.LANDED, Phase.STAGED)
+
+
+def is_in_batch(loop: Draft, work: Work) -> bool:
+    return loop.landing.batch is not None and work.id in loop.landing.batch.tasks
+
+
+def is_past_recall(loop: Draft, work: Work) -> bool:
+    """A ref is being moved to a commit that holds this task."""
+    batch = loop.landing.batch
+    moving = loop.landing.merging or (batch is not None and batch.gated)
+    return moving and (work.phase is Phase.STAGED or (is_in_batch(loop, work) and not loop.landing.merging))
+
+
+def waits_for(loop: Draft, work: Work) -> list[Work]:
+    """What it was built on, and what has been taken off the staging ref since."""
+    return [loop.works[task] for task in work.ticket.waits_for if task in loop.works and not is_built_on(loop, task)]
+
+
+def advance_task(loop: Draft, work: Work) -> Work:
+    if not is_in_batch(loop, work):
+        for other in waits_for(loop, work):
+            if other.phase is Phase.PARKED:
+                why = Park(ParkReason.DEPENDENCY, f"it needs {other.id}, which is parked", f"{other.id} has landed")
+                return phases.park(loop, work, why)
+    return work
+
+
+def advance(loop: Draft) -> None:
+    _drop_what_is_void(loop)
+    batch = loop.landing.batch
+    if batch and batch.composition and not batch.gated:
+        _gate(loop, batch, batch.composition)
+    if not (loop.landing.batch or loop.landing.merging or loop.controls.paused or loop.halted):
+        _start_batch(loop)
+
+
+def _drop_what_is_void(loop: Draft) -> None:
+    staged = loop.landing.staged
+    if staged and any(loop.works[task].phase is not Phase.STAGED for task in staged.commits):
+        _unstage(loop)
+    batch = loop.landing.batch
+    if (
+        batch
+        and not batch.gated
+        and (loop.halted or any(loop.works[t].phase is not Phase.LANDING for t in batch.tasks))
+    ):
+        _end_batch(loop)
+
+
+def _start_batch(loop: Draft) -> None:
+    works = [] if push.needs_merge(loop) else _next_batch(loop)
+    if works or push.needs_merge(loop):
+        batch = Batch(loop.number("batch"), tuple(work.id for work in works))
+        loop.landing = replace(loop.landing, batch=batch)
+        candidates = {work.id: work.candidate for work in works if work.candidate}
+        onto = loop.landing.staged.commit if loop.landing.staged else ""
+        loop.do(Compose(loop.new_id(), batch.number, candidates, onto, merge_remote=not works), track=TRACK)
+
+
+def _next_batch(loop: Draft) -> list[Work]:
+    line = [work for work in loop.works.values() if work.phase is Phase.LANDING and not waits_for(loop, work)]
+    line = sorted((work for work in line if not work.blocked or loop.due(work.retry_at)), key=lambda work: work.since)
+    while loop.landing.suspects:
+        part, *rest = loop.landing.suspects
+        loop.landing = replace(loop.landing, suspects=tuple(rest))
+        if works := [work for work in line if work.id in part]:
+            return works
+    # What the owner has approved is not stacked with what they have not, and what was blocked delays nothing else.
+    return [w for w in line if w.merge_approved] or [w for w in line if not w.blocked] or line
+
+
+def on_composed(loop: Draft, effect: Compose, event: Composed) -> None:
+    batch, composition = loop.landing.batch, event.composition
+    if batch is None or batch.number != effect.batch:
+        return
+    accepted = tuple(task for task in batch.tasks if task in composition.commits)
+    for rejection in event.rejected:
+        work = loop.works[rejection.task]
+        if rejection.kind == "collision":
+            work = _block(loop, work, f"your uncommitted edits are in its way: {rejection.detail}")
+        elif rejection.kind == "hook":
+            work = tripwire.repair(loop, work, "its commit is refused", wording.refused_commit(work, rejection.detail))
+        elif not any(task in accepted for task in batch.tasks[: batch.tasks.index(work.id)]):
+            work = tripwire.resolve_conflict(
+                loop, _rebase(loop, work, composition), wording.conflict(work, rejection.detail)
+            )
+        # Otherwise it may conflict with a task of this batch. It stays in the line until that one has landed or failed.
+        loop.save(work)
+    composed = replace(batch, tasks=accepted, composition=composition)
+    loop.landing = replace(loop.landing, batch=composed if accepted or effect.merge_remote else None)
+
+
+def _gate(loop: Draft, batch: Batch, composition: Composition) -> None:
+    works = [loop.works[task] for task in batch.tasks]
+    # The checks run again because the gate may excuse the very failure that a task is there to end.
+    own = [(Purpose.CHECK, (work.ticket.check,)) for work in works if work.ticket.check]
+    for purpose, commands in (*own, (Purpose.GATE, loop.policy.gate)):
+        if (measure := checks.of_batch(loop, batch, purpose, commands)) is None:
+            return
+        if measure.error:
+            return hold_batch(loop, measure.error)
+        if measure.reds:
+            return _bisect(loop, batch, composition, measure.reds)
+    if loop.landing.merging:
+        return
+    loop.landing = replace(loop.landing, batch=replace(batch, gated=True))
+    if loop.landing.staged or (loop.policy.land is Land.ASK and not all(work.merge_approved for work in works)):
+        loop.do(Stage(loop.new_id(), composition.commit), track=TRACK)
+    else:
+        loop.do(MoveTarget(loop.new_id(), composition.base, composition.commit), track=TRACK)
+
+
+def _bisect(loop: Draft, batch: Batch, composition: Composition, reds: tuple[Red, ...]) -> None:
+    _end_batch(loop)
+    if not batch.tasks:
+        push.hold(loop, f"merged with the remote's commits, the gate fails: {wording.line(checks.names(reds))}")
+    elif len(batch.tasks) == 1:
+        work = _rebase(loop, loop.works[batch.tasks[0]], composition)
+        failure = f"the gate fails: {checks.names(reds)}"
+        loop.save(tripwire.repair(loop, work, failure, wording.failed_in_batch(work, reds)))
+    else:
+        half = len(batch.tasks) // 2
+        loop.landing = replace(loop.landing, suspects=(batch.tasks[:half], batch.tasks[half:], *loop.landing.suspects))
+
+
+def _rebase(loop: Draft, work: Work, composition: Composition) -> Work:
+    if work.candidate and work.candidate.base != composition.base:
+        loop.do(Rebase(loop.new_id(), work.id, work.workspace, composition.base), track=work.id)
+    return work
+
+
+def on_staged(loop: Draft) -> None:
+    composition, below = _gated(loop), loop.landing.staged
+    for task, commit in composition.commits.items():
+        loop.save(replace(phases.enter(loop, loop.works[task], Phase.STAGED), commit=commit))
+    if below:
+        composition = replace(composition, base=below.base, commits=below.commits | composition.commits)
+    loop.landing = replace(loop.landing, batch=None, staged=composition)
+
+
+def merge(loop: Draft, staged: Composition) -> None:
+    """The owner's word. It holds even if the target has moved and the same candidates must be gated again."""
+    for task in staged.commits:
+        loop.save(replace(loop.works[task], merge_approved=True))
+    loop.landing = replace(loop.landing, merging=True)
+    loop.do(MoveTarget(loop.new_id(), staged.base, staged.commit), track=TRACK)
+
+
+def on_landed(loop: Draft) -> None:
+    composition = _gated(loop)
+    if loop.landing.merging:
+        loop.landing = replace(loop.landing, staged=None, merging=False)
+    else:
+        _end_batch(loop)
+    for task, commit in composition.commits.items():
+        loop.save(_finish(loop, loop.works[task], commit))
+    push.landed(loop, composition)
+
+
+def on_target_moved(loop: Draft) -> None:
+    """The tasks are still in the line, so they are composed and gated again."""
+    if loop.landing.merging:
+        _unstage(loop)
+    _end_batch(loop)
+
+
+def hold_batch(loop: Draft, reason: str, paths: tuple[str, ...] = ()) -> None:
+    """Hold the tasks that touch the paths, or all if none does. The rest go into the next batch."""
+    landing = loop.landing
+    tasks = (
+        landing.staged.commits if landing.merging and landing.staged else landing.batch.tasks if landing.batch else ()
+    )
+    on_target_moved(loop)
+    works = [loop.works[task] for task in tasks]
+    for work in [w for w in works if w.candidate and set(paths) & set(w.candidate.paths)] or works:
+        loop.save(_block(loop, work, reason))
+    if not works:
+        push.hold(loop, f"the remote's commits could not be merged: {reason}")
+
+
+def _block(loop: Draft, work: Work, reason: str) -> Work:
+    pause_s = min(max(loop.now - work.since, 10.0), 15 * MINUTE)
+    return replace(work, blocked=wording.line(reason, 400), retry_at=loop.now + pause_s)
+
+
+def _finish(loop: Draft, work: Work, commit: str) -> Work:
+    work = phases.enter(loop, lanes.stop_worker(loop, work), Phase.LANDED)
+    loop.do(RemoveWorkspace(loop.new_id(), work.workspace, work.candidate), track=work.id)
+    note = f"Landed by {loop.policy.name} as {commit[:12]}."
+    loop.do(MarkTask(loop.new_id(), work.id, "done", note, _shown(work)), track=phases.BOARD)
+    date = work.ticket.verify_on
+    later = Park(
+        ParkReason.EVIDENCE_LATER, f"it has landed, and can be verified from {date}", "`loopdeck verify` passes"
+    )
+    return replace(work, commit=commit, park=later if date else None, prompt="", reply="")
+
+
+def _shown(work: Work) -> tuple[int, ...]:
+    """The criteria that a reviewer found met on this very tree, and those that are the task's check."""
+    review, check = work.review, work.ticket.check
+    current = review and work.candidate and review.candidate.tree == work.candidate.tree
+    met = review.verdict.met if review and review.verdict and current else ()
+    return tuple(n for n, text in enumerate(work.ticket.criteria, 1) if n in met or (check and f"`{check}`" in text))
+
+
+def _gated(loop: Draft) -> Composition:
+    """What a ref is being moved to."""
+    batch = loop.landing.batch
+    composition = batch.composition if batch and batch.gated else loop.landing.staged
+    assert composition is not None
+    return composition
+
+
+def _unstage(loop: Draft) -> None:
+    for work in loop.live():
+        if work.phase is Phase.STAGED:
+            loop.save(replace(phases.enter(loop, work, Phase.LANDING), commit=""))
+    loop.landing = replace(loop.landing, batch=None, staged=None, merging=False)
+
+
+def _end_batch(loop: Draft) -> None:
+    loop.landing = replace(loop.landing, batch=None)

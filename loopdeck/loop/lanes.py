@@ -1,0 +1,92 @@
+"""Starting, prompting and stopping lanes. All that touches a task's worktree goes on that task's track."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from loopdeck.loop.draft import Draft
+from loopdeck.loop.effects import Deny, RemoveWorkspace, StartLane, StartReviewer, StopLane, Tell
+from loopdeck.loop.policy import Route
+from loopdeck.loop.state import Duty, Lane, Work
+from loopdeck.model.loop import LaneRole
+from loopdeck.model.states import State
+
+_PREFIXES = {LaneRole.REVIEWER: "r", LaneRole.SCOUT: "s"}
+_PROMPTS = (StartLane, StartReviewer, Tell, Deny)
+
+
+def is_helper(lane: Lane) -> bool:
+    return lane.role in _PREFIXES
+
+
+def enrol(loop: Draft, work: Work, role: LaneRole, route: Route) -> str:
+    name = loop.name(_PREFIXES.get(role, "w"))
+    loop.lanes[name] = Lane(name, work.id, role, route, since=loop.now)
+    return name
+
+
+def worked_s(loop: Draft, lane: Lane) -> float:
+    """Only time at work counts: not time at a dialog, at a limit or in the line for a gate."""
+    at_work = lane.duty is Duty.BUSY and lane.seen is State.WORKING
+    return lane.worked_s + (loop.now - lane.since if at_work else 0.0)
+
+
+def assign(loop: Draft, lane: Lane, duty: Duty) -> Lane:
+    lane = replace(lane, duty=duty, since=loop.now, worked_s=worked_s(loop, lane), dismissed=False)
+    loop.lanes[lane.name] = lane
+    return lane
+
+
+def tell(loop: Draft, lane: Lane, text: str) -> None:
+    revive = lane.seen is State.EXITED
+    if revive:
+        # An agent that cannot resume starts afresh, and counts its turns from the beginning.
+        lane = replace(lane, seen=State.STARTING, turn=0)
+    assign(loop, lane, Duty.BUSY)
+    loop.do(Tell(loop.new_id(), lane.name, text, revive), track=lane.task)
+
+
+def is_being_told(loop: Draft, lane: Lane) -> bool:
+    """A message is on its way. One that is replayed may have arrived, and been answered, before the restart."""
+    return any(
+        isinstance(job.effect, Tell) and job.effect.lane == lane.name and not job.replayed for job in loop.jobs.values()
+    )
+
+
+def deny(loop: Draft, lane: Lane, reason: str) -> Lane:
+    loop.do(Deny(loop.new_id(), lane.name, lane.message, reason), track=lane.task)
+    lane = replace(lane, dismissed=True, since=loop.now)
+    loop.lanes[lane.name] = lane
+    return lane
+
+
+def stop_worker(loop: Draft, work: Work) -> Work:
+    """End the task's agent. Its worktree stays, for the next lane or for the owner."""
+    if not work.lane:
+        return work
+    lane = _stop(loop, work.lane)
+    return replace(work, lane="", worked_s=work.worked_s + worked_s(loop, lane))
+
+
+def stop_helper(loop: Draft, work: Work) -> Work:
+    if not work.helper:
+        return work
+    _stop(loop, work.helper)
+    loop.do(RemoveWorkspace(loop.new_id(), work.helper, work.candidate), track=work.id)
+    return replace(work, helper="")
+
+
+def _stop(loop: Draft, name: str) -> Lane:
+    lane = loop.lanes.pop(name)
+    for job in list(loop.jobs.values()):
+        effect = job.effect
+        if isinstance(effect, _PROMPTS) and effect.lane == name and job.started_at is None:
+            del loop.jobs[effect.id]
+    loop.do(StopLane(loop.new_id(), name), track=lane.task)
+    return lane
+
+
+def forgive(loop: Draft, gap_s: float) -> None:
+    """Charge no lane for time in which the app was down or the machine asleep."""
+    for lane in list(loop.lanes.values()):
+        loop.lanes[lane.name] = replace(lane, since=lane.since + gap_s)

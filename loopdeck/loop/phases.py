@@ -1,0 +1,68 @@
+"""The moves that a task can make from anywhere.
+
+    QUEUED ─▶ WORKING ─▶ PROVING ─▶ REVIEW ─▶ (APPROVAL) ─▶ LANDING ─▶ (STAGED) ─▶ LANDED
+      ▲          │          │          │           │           │
+      ├─ ASKING ◀┘          ▼          ▼           ▼           ▼
+      ├──────────────────── a repair, with the evidence ─▶ TRIPPED ─▶ PARKED
+      └────────────────────────────────────────────────────────┴─────────┘
+
+A rule takes a task's `Work` and returns it as it should be; whoever called it saves that.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from loopdeck.loop import lanes, wording
+from loopdeck.loop.draft import Draft
+from loopdeck.loop.effects import MarkTask, TakeCandidate
+from loopdeck.loop.state import Work
+from loopdeck.loop.values import Ticket
+from loopdeck.model.loop import Park, Phase
+
+BOARD = "board"
+"""The track of all writes to the board."""
+
+UNPROVED = (Phase.QUEUED, Phase.WORKING, Phase.ASKING, Phase.PROVING)
+PROVED = (Phase.REVIEW, Phase.APPROVAL, Phase.LANDING)
+
+
+def enter(loop: Draft, work: Work, phase: Phase) -> Work:
+    work = lanes.stop_helper(loop, work)
+    return replace(work, phase=phase, since=loop.now, seated=work.seated and phase in UNPROVED, blocked="")
+
+
+def begin(loop: Draft, ticket: Ticket) -> Work:
+    loop.do(MarkTask(loop.new_id(), ticket.id, "started"), track=BOARD)
+    return Work(ticket, Phase.QUEUED, loop.now, ticket.role)
+
+
+def send_back(loop: Draft, work: Work, prompt: str) -> Work:
+    """Give the task's lane more to do, as soon as it has a slot."""
+    return enter(loop, replace(work, prompt=prompt, merge_approved=False), Phase.QUEUED)
+
+
+def hand_off(loop: Draft, work: Work) -> Work:
+    """End the lane, and let another take over its worktree."""
+    return enter(loop, lanes.stop_worker(loop, work), Phase.QUEUED)
+
+
+def take_candidate(loop: Draft, work: Work) -> None:
+    loop.do(TakeCandidate(loop.new_id(), work.id, work.workspace, work.reply), track=work.id)
+
+
+def park(loop: Draft, work: Work, why: Park, *, mark: bool = True) -> Work:
+    """Put the task aside. Its worktree and its candidate are kept."""
+    work = enter(loop, lanes.stop_worker(loop, work), Phase.PARKED)
+    loop.decide(f"park {why.reason}", f"{why.blocker} · resume: {why.resume}", work.id)
+    if mark:
+        note = wording.park_note(loop.policy.name, why, work.workspace)
+        loop.do(MarkTask(loop.new_id(), work.id, "parked", note), track=BOARD)
+    return replace(work, park=why)
+
+
+def unpark(loop: Draft, work: Work, prompt: str) -> Work:
+    """Start a parked task again, with its work and a clean record."""
+    loop.questions.pop(work.id, None)
+    fresh = begin(loop, work.ticket)
+    return replace(fresh, workspace=work.workspace, candidate=work.candidate, review=work.review, prompt=prompt)

@@ -1,0 +1,133 @@
+"""Which tasks are ready, as the board and the owner have it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from loopdeck.loop import checks, findings, landing, phases
+from loopdeck.loop.draft import SETTLED, Draft
+from loopdeck.loop.effects import MarkTask
+from loopdeck.loop.events import BoardRead, Hold, ParkTask, Reorder, Retry
+from loopdeck.loop.state import Work
+from loopdeck.loop.values import Ticket
+from loopdeck.model.errors import Refusal
+from loopdeck.model.loop import Park, ParkReason, Phase
+from loopdeck.model.task import id_key
+
+
+def waiting(loop: Draft) -> list[Ticket]:
+    """The tasks that have not been started, best first."""
+    tickets = [ticket for ticket in (loop.tickets or {}).values() if ticket.id not in loop.works]
+    if loop.order:
+        tickets.sort(key=lambda ticket: loop.order.index(ticket.id) if ticket.id in loop.order else len(loop.order))
+    return tickets
+
+
+def ready(loop: Draft) -> list[Ticket]:
+    return [ticket for ticket in waiting(loop) if not why_held(loop, ticket)]
+
+
+def why_held(loop: Draft, ticket: Ticket) -> str:
+    if ticket.id in loop.held:
+        return "held by you"
+    if ticket.waits_for and not ticket.started and not ticket.parked:
+        # The board hears of a landing a moment after the loop, and of staged work not at all.
+        return "" if all(landing.is_built_on(loop, task) for task in ticket.waits_for) else ticket.hold
+    return ticket.hold
+
+
+def on_board(loop: Draft, event: BoardRead) -> None:
+    tickets = (findings.admit(loop, ticket) for ticket in event.tickets)
+    loop.tickets = {ticket.id: ticket for ticket in tickets if ticket.admitted or ticket.id in loop.works}
+    for work in list(loop.works.values()):
+        if work.phase is Phase.LANDED or landing.is_past_recall(loop, work):
+            continue
+        if work.id in loop.tickets:
+            loop.save(_follow(loop, work, loop.tickets[work.id]))
+        elif work.id in event.done and work.phase is not Phase.PARKED:
+            loop.questions.pop(work.id, None)
+            why = Park(ParkReason.OWNER, "it was marked Done on the board meanwhile", "it is reopened")
+            loop.save(phases.park(loop, work, why, mark=False))
+
+
+def _follow(loop: Draft, work: Work, ticket: Ticket) -> Work:
+    before = work.ticket
+    if ticket == before:
+        return work
+    work = replace(work, ticket=ticket)
+    if (ticket.check, ticket.criteria) != (before.check, before.criteria):
+        # What was shown belongs to the task as it was.
+        work = replace(work, review=None, merge_approved=False)
+        if work.phase in (Phase.REVIEW, Phase.APPROVAL, Phase.LANDING, Phase.STAGED):
+            return phases.enter(loop, work, Phase.PROVING)
+    reopened = before.parked and not ticket.parked and not ticket.started and not loop.doing(MarkTask)
+    if work.phase is Phase.PARKED and reopened and not loop.controls.closing:
+        return _retry(loop, work)
+    return work
+
+
+def on_reorder(loop: Draft, event: Reorder) -> None:
+    task = _unstarted(loop, event.task).id
+    order = [ticket.id for ticket in ready(loop) if ticket.id != task]
+    order.insert(max(event.position, 0), task)
+    loop.order = tuple(order)
+
+
+def on_hold(loop: Draft, event: Hold) -> None:
+    task = _unstarted(loop, event.task).id
+    if task not in loop.held:
+        loop.held += (task,)
+
+
+def on_park(loop: Draft, event: ParkTask) -> None:
+    ticket = _find(loop, event.task)
+    work = loop.works.get(ticket.id) or Work(ticket, Phase.QUEUED, loop.now)
+    if work.phase in SETTLED:
+        raise Refusal(f"{work.id} has {work.phase} already.")
+    if landing.is_past_recall(loop, work):
+        raise Refusal(f"{work.id} has passed the gate and is landing at this moment, so it cannot be parked.")
+    loop.save(set_aside(loop, work, event.why))
+
+
+def set_aside(loop: Draft, work: Work, why: str = "") -> Work:
+    loop.questions.pop(work.id, None)
+    if work.phase is Phase.PARKED:
+        return work
+    return phases.park(loop, work, Park(ParkReason.OWNER, why or "the owner parked it", "the owner retries it"))
+
+
+def on_retry(loop: Draft, event: Retry) -> None:
+    ticket = _find(loop, event.task)
+    work = loop.works.get(ticket.id)
+    if loop.controls.closing:
+        raise Refusal(f"{loop.policy.name} is closing and starts nothing more. Leave {ticket.id} to the next loop.")
+    if work and work.phase is not Phase.PARKED:
+        raise Refusal(f"{work.id} is neither held nor parked: its phase is {work.phase}.")
+    if ticket.id not in (loop.tickets or {}):
+        raise Refusal(f"{ticket.id} is no longer open on the board. Reopen it there first.")
+    if ticket.id in loop.held and not work:
+        loop.held = tuple(task for task in loop.held if task != ticket.id)
+    elif needs := [task for task in ticket.waits_for if not landing.is_built_on(loop, task)]:
+        raise Refusal(f"{ticket.id} needs {', '.join(needs)} first.")
+    else:
+        loop.save(_retry(loop, work) if work else phases.begin(loop, ticket))
+
+
+def _retry(loop: Draft, work: Work) -> Work:
+    checks.forget_reds(loop)
+    loop.decide("control", "the owner retries it", work.id)
+    return phases.unpark(loop, work, work.prompt)
+
+
+def _find(loop: Draft, task: str) -> Ticket:
+    for ticket in (*(work.ticket for work in loop.works.values()), *(loop.tickets or {}).values()):
+        if id_key(ticket.id) == id_key(task):
+            return ticket
+    raise Refusal(f"{loop.policy.name} has no task {task}. `loopdeck status` lists its tasks.")
+
+
+def _unstarted(loop: Draft, task: str) -> Ticket:
+    ticket = _find(loop, task)
+    if ticket.id in loop.works:
+        raise Refusal(f"{ticket.id} has left the queue: its phase is {loop.works[ticket.id].phase}.")
+    return ticket

@@ -1,0 +1,125 @@
+"""One step of a loop.
+
+An event only records a fact. Then every rule looks at the whole state and does what is due, so a rule does not depend
+on which event woke it, and a restart needs no rules of its own.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from loopdeck.loop import (
+    cards,
+    checks,
+    closing,
+    controls,
+    dispatch,
+    jobs,
+    landing,
+    lanes,
+    proof,
+    push,
+    questions,
+    queue,
+    review,
+    tripwire,
+    turns,
+)
+from loopdeck.loop import events as ev
+from loopdeck.loop.draft import Draft
+from loopdeck.loop.effects import Effect, WriteCloseout
+from loopdeck.loop.policy import MINUTE
+from loopdeck.loop.state import Loop, Work
+from loopdeck.model.errors import Refusal
+from loopdeck.model.loop import Phase
+
+_OVERSLEPT_S = 2 * MINUTE
+
+_COMMANDS: dict[type[ev.Event], Callable[[Draft, Any], None]] = {
+    ev.Answered: cards.on_answer,
+    ev.Pause: controls.on_pause,
+    ev.Resume: controls.on_resume,
+    ev.CloseOut: controls.on_close_out,
+    ev.EmergencyStop: controls.on_emergency_stop,
+    ev.Overnight: controls.on_overnight,
+    ev.Amend: controls.on_amend,
+    ev.Reorder: queue.on_reorder,
+    ev.Hold: queue.on_hold,
+    ev.ParkTask: queue.on_park,
+    ev.Retry: queue.on_retry,
+}
+
+_PHASES: dict[Phase, Callable[[Draft, Work], Work]] = {
+    Phase.ASKING: questions.advance,
+    Phase.PROVING: proof.advance,
+    Phase.TRIPPED: tripwire.advance,
+    Phase.REVIEW: review.advance,
+    Phase.LANDING: landing.advance_task,
+}
+
+
+def step(state: Loop, event: ev.Event) -> tuple[Loop, list[Effect]]:
+    """The next state, and the effects to start. Raises `Refusal` for an owner's command that cannot be followed."""
+    loop = Draft(state, max(event.at, state.now))
+    over = state.controls.closed or (bool(state.controls.closing) and loop.doing(WriteCloseout))
+    restarted = isinstance(event, ev.Restarted)
+    if restarted or (state.wake_at is not None and loop.now > state.wake_at + _OVERSLEPT_S):
+        _forgive(loop, loop.now - state.now)
+
+    if isinstance(event, ev.Result):
+        jobs.on_result(loop, event)
+    elif command := _COMMANDS.get(type(event)):
+        if over:
+            raise Refusal(f"{state.policy.name} has closed. Start the next loop with `loopdeck prepare`.")
+        command(loop, event)
+    elif not over:
+        _observe(loop, event)
+
+    if not over:
+        _advance(loop)
+    effects = (jobs.replay(loop) if restarted else []) + jobs.release(loop)
+    return loop.freeze(), effects
+
+
+def _observe(loop: Draft, event: ev.Event) -> None:
+    match event:
+        case ev.LaneEvent():
+            turns.on_lane_event(loop, event)
+        case ev.BoardRead():
+            queue.on_board(loop, event)
+        case ev.LimitsRead():
+            loop.windows = event.windows
+        case ev.SpendRead():
+            controls.on_spend(loop, event)
+
+
+def _advance(loop: Draft) -> None:
+    controls.watch_clock(loop)
+    if loop.halted:
+        closing.halt(loop)
+    for work in loop.live():
+        loop.save(_advance_task(loop, work))
+    landing.advance(loop)
+    push.advance(loop)
+    dispatch.fill(loop)
+    checks.launch(loop)
+    closing.consider(loop)
+
+
+def _advance_task(loop: Draft, work: Work) -> Work:
+    if work.helper or work.phase is Phase.WORKING:
+        work = turns.watch(loop, work, loop.lanes[work.helper or work.lane])
+    while rule := _PHASES.get(work.phase):
+        phase, work = work.phase, rule(loop, work)
+        if work.phase is phase:
+            break
+    return work
+
+
+def _forgive(loop: Draft, gap_s: float) -> None:
+    """While the app was down or the machine asleep, no lane was slow and the owner could not answer."""
+    lanes.forgive(loop, gap_s)
+    if loop.controls.owner_since is not None:
+        loop.controls = replace(loop.controls, owner_since=loop.controls.owner_since + gap_s)

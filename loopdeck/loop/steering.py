@@ -1,0 +1,75 @@
+"""A lane that dies, or whose provider fails it. None of that costs a repair or time on the tripwire."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from loopdeck.loop import lanes, phases, review, routes, tripwire, wording
+from loopdeck.loop.draft import Draft
+from loopdeck.loop.policy import MINUTE
+from loopdeck.loop.state import Duty, Lane, Work
+from loopdeck.model.loop import LaneRole
+from loopdeck.model.states import State
+
+SETBACKS = (State.EXITED, State.ERROR, State.LIMITED, State.SIGNIN)
+_BACKOFF_S = (2.0, 20.0, 120.0)
+_OWN_RESUME_S = 5 * MINUTE
+
+
+def setback(loop: Draft, work: Work, lane: Lane, resets_at: float | None = None) -> Work:
+    if lane.seen is State.SIGNIN:
+        return lose(loop, work, lane, lane.message or "it needs signing in")
+    if lane.seen is not State.EXITED and resets_at is None and routes.is_out_of_credit(lane.message):
+        return lose(loop, work, lane, lane.message)
+    if lane.seen is State.LIMITED:
+        routes.limit_hit(loop, lane.route, lane.message, resets_at, resumes_itself=lane.resumes_itself)
+        return _sleep(loop, work, lane)
+    if lane.setbacks < len(_BACKOFF_S):
+        lanes.assign(loop, replace(lane, setbacks=lane.setbacks + 1), Duty.BACKOFF)
+        return work
+    if lane.seen is State.EXITED:
+        return give_up(loop, work, lane, "its agent keeps dying")
+    # The fault may be in the provider or in this conversation, so both are given a rest.
+    routes.failing(loop, lane.route.provider, lane.message)
+    return lanes.stop_helper(loop, work) if lanes.is_helper(lane) else phases.hand_off(loop, work)
+
+
+def lose(loop: Draft, work: Work, lane: Lane, reason: str) -> Work:
+    routes.lost(loop, lane.route.provider, reason)
+    return _sleep(loop, work, lane)
+
+
+def give_up(loop: Draft, work: Work, lane: Lane, why: str) -> Work:
+    if lane.role is LaneRole.REVIEWER:
+        return review.no_verdict(loop, work)
+    if lane.role is LaneRole.SCOUT:
+        return tripwire.escalate(loop, work)
+    return tripwire.trip(loop, work, why)
+
+
+def retry_after_backoff(loop: Draft, lane: Lane) -> None:
+    if loop.due(retry_at(lane)):
+        lanes.tell(loop, lane, wording.INTERRUPTED)
+
+
+def retry_at(lane: Lane) -> float:
+    return lane.since + _BACKOFF_S[lane.setbacks - 1]
+
+
+def wake_or_move(loop: Draft, work: Work, lane: Lane) -> Work:
+    provider = lane.route.provider
+    if routes.is_out(loop, provider):
+        if route := routes.choose(loop, work.role):
+            loop.decide("route", f"handed from {provider} to {route.provider}", work.id)
+            return phases.hand_off(loop, work)
+    elif not lane.resumes_itself or loop.due((loop.outages[provider].until or 0.0) + _OWN_RESUME_S):
+        lanes.tell(loop, lane, wording.LIMIT_OVER)
+    return work
+
+
+def _sleep(loop: Draft, work: Work, lane: Lane) -> Work:
+    if lanes.is_helper(lane):
+        # It has nothing to lose, so another starts when a route has room.
+        return lanes.stop_helper(loop, work)
+    lanes.assign(loop, lane, Duty.ASLEEP)
+    return work

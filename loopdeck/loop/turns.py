@@ -1,0 +1,151 @@
+"""What lanes do, and what they fail to do in time."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from loopdeck.loop import (
+    dialogs,
+    findings,
+    lanes,
+    phases,
+    questions,
+    review,
+    routes,
+    steering,
+    tripwire,
+    verdicts,
+    wording,
+)
+from loopdeck.loop.draft import Draft
+from loopdeck.loop.events import Asked, DoneClaimed, Found, LaneClosed, LaneEvent, LaneSeen, TurnEnded
+from loopdeck.loop.policy import HOUR, MINUTE
+from loopdeck.loop.state import Duty, Lane, Work
+from loopdeck.model.loop import LaneRole, Park, ParkReason, Phase
+from loopdeck.model.states import State
+
+_HEARTBEAT_S = 15 * MINUTE
+
+
+def on_lane_event(loop: Draft, event: LaneEvent) -> None:
+    if (lane := loop.lanes.get(event.lane)) is None:
+        return
+    work = loop.works[lane.task]
+    at_work = work.phase is Phase.WORKING and not lanes.is_helper(lane)
+    match event:
+        case LaneSeen():
+            work = _on_seen(loop, work, lane, event)
+        case TurnEnded() if event.turn > lane.turn:
+            work = _on_turn_ended(loop, work, lane, event)
+        case DoneClaimed() if at_work:
+            lanes.assign(loop, replace(lane, mid_turn=True), Duty.RESTING)
+            work = _claim(loop, replace(work, reply=wording.clip(event.reply)))
+        case Asked() if at_work:
+            lanes.assign(loop, replace(lane, mid_turn=True), Duty.RESTING)
+            work = questions.ask(loop, work, event.question, event.recommendation, guarded=event.guarded)
+        case Found():
+            findings.file_finding(loop, work, event.title, event.text)
+        case LaneClosed():
+            work = _on_closed(loop, work, lane)
+    loop.save(work)
+
+
+def _on_seen(loop: Draft, work: Work, lane: Lane, event: LaneSeen) -> Work:
+    if (event.state, event.background, event.message) == (lane.seen, lane.background, lane.message):
+        # A restart announces every state again. Acting on an old limit would resume the lane twice.
+        loop.lanes[lane.name] = replace(lane, resumes_itself=event.resumes_itself)
+        return work
+    duty = lane.duty
+    if event.state is State.WORKING and duty in (Duty.ASLEEP, Duty.BACKOFF):
+        # It has resumed by itself, or the owner has helped it.
+        if duty is Duty.ASLEEP:
+            routes.restore(loop, lane.route.provider)
+        duty = Duty.BUSY
+    lane = loop.lanes[lane.name] = replace(
+        lane,
+        duty=duty,
+        since=loop.now,
+        worked_s=lanes.worked_s(loop, lane),
+        seen=event.state,
+        background=event.background,
+        message=event.message,
+        options=event.options,
+        resumes_itself=event.resumes_itself,
+        dismissed=False,
+    )
+    if duty is Duty.BUSY and lane.seen in steering.SETBACKS:
+        return steering.setback(loop, work, lane, event.resets_at)
+    return work
+
+
+def _on_turn_ended(loop: Draft, work: Work, lane: Lane, event: TurnEnded) -> Work:
+    ended = replace(lane, turn=event.turn, setbacks=0, mid_turn=False)
+    routes.served(loop, lane.route.provider)
+    if lanes.is_being_told(loop, lane):
+        loop.lanes[lane.name] = ended
+        return work
+    lanes.assign(loop, ended, Duty.RESTING)
+    if lane.role is LaneRole.REVIEWER:
+        return review.on_verdict(loop, work, event.verdict)
+    if lane.role is LaneRole.SCOUT:
+        return tripwire.on_proposal(loop, work, event.reply)
+
+    work = replace(work, reply=wording.clip(event.reply))
+    answered_in_pane = work.phase is Phase.ASKING and not lane.mid_turn
+    if answered_in_pane:
+        questions.close(loop, work, "answered in the lane's pane")
+    if work.phase is Phase.WORKING or answered_in_pane:
+        return questions.ask(loop, work, event.question, event.recommendation) if event.question else _claim(loop, work)
+    if work.phase is Phase.PROVING or work.phase in phases.PROVED:
+        # It went on after its claim, and any change voids what has been shown since.
+        phases.take_candidate(loop, work)
+    return work
+
+
+def _claim(loop: Draft, work: Work) -> Work:
+    phases.take_candidate(loop, work)
+    disputed = work.review is not None and verdicts.disputes(work.reply)
+    return phases.enter(loop, replace(work, disputed=disputed), Phase.PROVING)
+
+
+def _on_closed(loop: Draft, work: Work, lane: Lane) -> Work:
+    if lanes.is_helper(lane):
+        return steering.give_up(loop, work, lane, "it was closed")
+    if work.phase is Phase.WORKING:
+        return phases.park(loop, work, Park(ParkReason.OWNER, "the owner closed its lane", "the owner retries it"))
+    return lanes.stop_worker(loop, work)
+
+
+def watch(loop: Draft, work: Work, lane: Lane) -> Work:
+    """Keep an eye on a lane from which something is expected."""
+    if dialogs.is_open(lane):
+        return dialogs.attend(loop, work, lane)
+    if lane.duty is Duty.BUSY and lane.seen is State.WORKING:
+        # A tick that comes much too late is how the rules learn that the machine has slept.
+        loop.due(loop.now + _HEARTBEAT_S)
+        helper = lanes.is_helper(lane)
+        limit_s = loop.policy.review_s if helper else loop.policy.tripwire_s
+        if loop.due(lane.since + limit_s - lane.worked_s - (0.0 if helper else work.worked_s)):
+            return steering.give_up(loop, work, lane, f"it has worked for {limit_s / HOUR:g} hours")
+        if not lane.background:
+            return work
+    if loop.controls.paused:
+        return work
+    if lane.duty is Duty.ASLEEP:
+        return steering.wake_or_move(loop, work, lane)
+    if lane.duty is Duty.BACKOFF:
+        steering.retry_after_backoff(loop, lane)
+    elif loop.due(lane.since + (loop.policy.background_s if lane.background else loop.policy.silence_s)):
+        return _on_silence(loop, work, lane)
+    return work
+
+
+def _on_silence(loop: Draft, work: Work, lane: Lane) -> Work:
+    if lane.seen in steering.SETBACKS:
+        # The prompt met the same trouble so quickly that no change of state was seen.
+        return steering.setback(loop, work, lane)
+    if lanes.is_helper(lane):
+        return steering.give_up(loop, work, lane, "it went silent")
+    if lane.background:
+        return tripwire.nudge(loop, work, wording.BACKGROUND, "its background work does not end")
+    return tripwire.nudge(loop, work, wording.SILENT, "it stays silent")

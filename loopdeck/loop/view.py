@@ -1,0 +1,146 @@
+"""The state as people read it."""
+
+from __future__ import annotations
+
+from loopdeck.loop import closing, dialogs, dispatch, landing, lanes, phases, queue, routes, steering
+from loopdeck.loop.draft import Draft
+from loopdeck.loop.effects import RunCheck, WatchCi
+from loopdeck.loop.state import Duty, Lane, Loop, Work
+from loopdeck.model.loop import GateView, LaneRole, LaneView, LoopView, Phase, TaskView
+from loopdeck.model.runfiles import Closeout, LandedRow, ParkedRow, QuestionRow
+
+_NOTED = ("excused", "flake", "tripwire", "ci", "route", "finding", "amendment", "trouble")
+_BEFORE_LANDING = (*phases.UNPROVED, Phase.TRIPPED, Phase.REVIEW, Phase.APPROVAL)
+_NOTES = {
+    Phase.QUEUED: "waits for a slot or a provider",
+    Phase.ASKING: "waits for your answer",
+    Phase.PROVING: "is being proved",
+    Phase.TRIPPED: "waits for a scout",
+    Phase.REVIEW: "waits for its review",
+    Phase.APPROVAL: "waits for your review",
+    Phase.STAGED: "gated; waits for you to merge",
+}
+
+
+def view(state: Loop) -> LoopView:
+    loop = Draft(state, state.now)
+    works = sorted(loop.works.values(), key=lambda work: work.since)
+    waiting = [TaskView(ticket.id, ticket.title, queue.why_held(loop, ticket)) for ticket in queue.waiting(loop)]
+    batch = loop.landing.batch
+    waiting_for, waiting_until = _waiting(loop)
+
+    def tasks(*among: Phase) -> tuple[TaskView, ...]:
+        return tuple(_task(loop, work) for work in works if work.phase in among)
+
+    # A task whose lane has been ended still has to be seen somewhere.
+    unattended = [task for task in tasks(*_BEFORE_LANDING) if not loop.lane_of(loop.works[task.id])]
+    return LoopView(
+        name=loop.policy.name,
+        state=_state(loop),
+        cap=loop.policy.lanes,
+        busy=loop.policy.lanes - dispatch.free_slots(loop),
+        lanes=tuple(_lane(loop, lane) for lane in loop.lanes.values()),
+        ready=tuple(task for task in waiting if not task.note),
+        hold=(*unattended, *(task for task in waiting if task.note)),
+        landing=tasks(Phase.LANDING, Phase.STAGED),
+        landed=tasks(Phase.LANDED),
+        parked=tasks(Phase.PARKED),
+        gates=tuple(
+            GateView(check.purpose.value, check.tasks, check.commands, job.started_at, check.batch)
+            for job in loop.jobs.values()
+            if isinstance(check := job.effect, RunCheck) and job.started_at is not None
+        ),
+        batch=batch.number if batch else 0,
+        batch_tasks=batch.tasks if batch else (),
+        questions=tuple(loop.questions.values()),
+        decisions=loop.decisions,
+        overnight=loop.controls.overnight,
+        overnight_until=loop.controls.overnight_until,
+        waiting_for=waiting_for,
+        waiting_until=waiting_until,
+        push_held=loop.remote.held,
+        closing=loop.controls.closing,
+    )
+
+
+def closeout(state: Loop, repo: str, number: int, charter_sha256: str) -> Closeout:
+    shown = view(state)
+    titles = {work.id: work.ticket.title for work in state.works.values()}
+    rulings = [QuestionRow(d.id, d.text, d.task, titles.get(d.task, ""), "keep") for d in state.decisions if d.ratify]
+    questions = [QuestionRow(q.id, q.text, q.task, titles[q.task], q.recommendation) for q in shown.questions]
+    notes = [f"The loop closed: {shown.closing}."]
+    if state.remote.unpushed:
+        notes.append(f"Not pushed, up to {state.remote.unpushed[:12]}: {shown.push_held or shown.closing}.")
+    if left := [task.id + (f" ({task.note})" if task.note else "") for task in (*shown.ready, *shown.hold)]:
+        notes.append(f"Not started: {', '.join(left)}.")
+    notes += [
+        f"{d.kind.capitalize()}{f' in {d.task}' if d.task else ''}: {d.text}"
+        for d in state.decisions
+        if d.kind in _NOTED
+    ]
+    return Closeout(
+        repo,
+        number,
+        charter_sha256,
+        landed=tuple(LandedRow(task.id, task.title, task.commit) for task in shown.landed),
+        parked=tuple(
+            ParkedRow(task.id, task.title, task.park.reason.value, task.park.blocker, task.park.resume)
+            for task in (*shown.parked, *shown.landed)
+            if task.park
+        ),
+        ratify=(*rulings, *questions),
+        notes=tuple(dict.fromkeys(notes)),
+        denied=tuple(dict.fromkeys(d.text for d in state.decisions if d.kind == "denial")),
+    )
+
+
+def _state(loop: Draft) -> str:
+    if loop.controls.closed:
+        return "closed"
+    if loop.halted:
+        return "stopping"
+    return "paused" if loop.controls.paused else "closing" if loop.controls.closing else "running"
+
+
+def _task(loop: Draft, work: Work) -> TaskView:
+    note = work.blocked or _NOTES.get(work.phase, "")
+    if work.park:
+        note = f"{work.park.reason}: {work.park.blocker}"
+    elif work.phase is Phase.LANDING and (needs := landing.waits_for(loop, work)):
+        note = f"needs {needs[0].id}"
+    return TaskView(work.id, work.ticket.title, note, work.lane or work.workspace, work.commit, work.park)
+
+
+def _lane(loop: Draft, lane: Lane) -> LaneView:
+    work = loop.works[lane.task]
+    activity, until = work.phase.value, None
+    if lane.duty is Duty.ASLEEP:
+        activity, until = "limited", loop.outages[lane.route.provider].until
+    elif lane.duty is Duty.BACKOFF:
+        activity, until = "retrying", steering.retry_at(lane)
+    elif dialogs.is_open(lane) or work.phase in (Phase.ASKING, Phase.APPROVAL):
+        activity = "needs you"
+    elif lanes.is_helper(lane):
+        activity = "reviewing" if lane.role is LaneRole.REVIEWER else "scouting"
+    elif work.phase is Phase.WORKING and work.repairs:
+        activity = "repairing"
+    workspace = lane.name if lanes.is_helper(lane) else work.workspace
+    title, provider = work.ticket.title, lane.route.provider
+    return LaneView(
+        lane.name, work.id, title, lane.role, provider, workspace, work.phase, activity, work.since, work.repairs, until
+    )
+
+
+def _waiting(loop: Draft) -> tuple[str, float | None]:
+    if loop.controls.closed or loop.controls.paused:
+        return "", None
+    if loop.jobs:
+        return ("CI", None) if all(isinstance(job.effect, WatchCi) for job in loop.jobs.values()) else ("", None)
+    if loop.controls.owner_since is not None:
+        return "you", closing.deadline(loop)
+    if any(lane.duty in (Duty.BUSY, Duty.BACKOFF) for lane in loop.lanes.values()):
+        return "", None
+    roles = {LaneRole.REVIEWER if work.phase is Phase.REVIEW else work.role for work in loop.live()}
+    times = [routes.next_room(loop, role) for role in roles | {ticket.role for ticket in queue.ready(loop)}]
+    until = min((time for time in times if time and time > loop.now), default=None)
+    return ("a usage limit to reset", until) if until else ("", None)
