@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/ready
 RIG := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python tests/rig/with_agents.py
 
-.PHONY: demo test check agents test-agents
+.PHONY: demo test check agents test-agents stress crash simulate
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -28,3 +28,13 @@ agents: $(READY)
 
 test-agents: agents
 	$(RIG) pytest -q -n 2 tests/real
+
+# The long runs, outside CI.
+stress: agents
+	$(RIG) python -m tests.stress
+
+crash: $(READY)
+	$(BIN)/python -m tests.crash
+
+simulate: $(READY)
+	$(BIN)/python -m tests.loop.simulation --seeds 100000

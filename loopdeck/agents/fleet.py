@@ -150,6 +150,10 @@ class Fleet:
 
     async def recover(self) -> None:
         """Adopt the processes that outlived the last app. The agents that did not are there as exited."""
+        for item in self.inbox.items():
+            if item.key.startswith(("dialog:", "notice:")):
+                # A card is bound to a screen that this app has seen itself. It returns if its dialog still stands.
+                self.inbox.withdraw(item.key)
         children = {child.key: child for child in await self._host.children()}
         for record in records.load_all(self._db):
             name = record.spec.name
@@ -168,10 +172,6 @@ class Fleet:
                 await pane.exited(_ending(child.exit_status or 0) if child else GONE)
         for name in children:
             await self._host.end(name)
-        for item in self.inbox.items():
-            source, _, name = item.key.partition(":")
-            if source in ("dialog", "notice", "message") and name.partition(":")[0] not in self._panes:
-                self.inbox.withdraw(item.key)
 
     def _on_exit(self, name: str, status: int) -> None:
         self._tasks.start(self._exited(name, status))

@@ -32,8 +32,11 @@ class Settings(Section):
     """Runs in each new worktree and gate checkout."""
     scrollback: int = Field(default=10_000, ge=0, le=1_000_000)
     """Lines kept for each pane."""
-    leave_key: str = "ctrl+backslash"
-    """Takes the keyboard back from a pane."""
+    leave_keys: tuple[str, ...] = Field(default=("ctrl+backslash", "f12"), min_length=1)
+    """Each takes the keyboard back from a pane."""
+    keys: dict[str, str] = Field(default_factory=dict)
+    """Other keys for the interface's actions, by the action's name; several are separated by commas."""
+    theme: str = "textual-dark"
     providers: dict[str, ProviderSettings] = Field(default_factory=dict)
     loop: LoopSettings = Field(default_factory=LoopSettings)
 

@@ -1,0 +1,25 @@
+import pytest
+
+from loopdeck.agents.turns import Phase, Turn, advance
+from loopdeck.model.reading import Reading
+from loopdeck.model.states import State
+
+
+@pytest.mark.parametrize(
+    ("phase", "state", "held_s", "replies", "after"),
+    [
+        pytest.param(Phase.LAUNCHED, State.IDLE, 30, 0, Phase.LAUNCHED, id="idle before the first prompt is read"),
+        pytest.param(Phase.LAUNCHED, State.TRUST, 999, 0, Phase.LAUNCHED, id="trust holds the first prompt"),
+        pytest.param(Phase.LAUNCHED, State.IDLE, 60, 0, Phase.DROPPED, id="the first prompt never went in"),
+        pytest.param(Phase.TAKEN, State.IDLE, 2, 0, Phase.TAKEN, id="idle just before the work"),
+        pytest.param(Phase.TAKEN, State.ERROR, 2, 0, Phase.TAKEN, id="the error of the turn before"),
+        pytest.param(Phase.TAKEN, State.IDLE, 0, 1, Phase.ENDED, id="answered between two looks"),
+        pytest.param(Phase.BUSY, State.IDLE, 0.5, 0, Phase.BUSY, id="the reply is not written yet"),
+        pytest.param(Phase.BUSY, State.IDLE, 1, 0, Phase.ENDED, id="interrupted, with no reply"),
+        pytest.param(Phase.BUSY, State.UNKNOWN, 999, 1, Phase.BUSY, id="unknown is never the end"),
+        pytest.param(Phase.BUSY, State.LIMITED, 0, 0, Phase.FAILED, id="a limit is no result"),
+        pytest.param(Phase.ENDED, State.WORKING, 0, 0, Phase.BUSY, id="the owner typed a prompt"),
+    ],
+)
+def test_a_turn_after_one_more_look(phase, state, held_s, replies, after):
+    assert advance(Turn(1, phase), Reading(state, ""), held_s, prompted=False, replies=replies).phase is after

@@ -1,0 +1,61 @@
+import json
+import os
+import sys
+
+from tests.harness import running_deck
+from tests.support import loopdeck
+
+
+def test_an_agent_driven_from_the_command_line(repo):
+    worktree = repo / ".loopdeck/worktrees/loopdeck-a"
+    with running_deck(repo) as cli:
+        cli("new", "a", "--provider", "standin", "--prompt", "[[permit touch made]] [[say Made it]]")
+        cli("wait", "a", "--until", "permission", "--timeout", "60")
+        status = cli.status()
+        [agent], [item] = status["agents"], status["inbox"]
+        assert (agent["provider"], agent["state"], agent["worktree"]) == ("standin", "permission", str(worktree))
+        assert (item["agent"], item["kind"], item["text"]) == ("a", "permission", "touch made")
+        assert "  3. No" in cli("status").stdout
+        cli("send", "a", "--help is text too [[say Got it]]")
+        cli("answer", item["id"], "yes")
+        assert "stale" in cli("answer", item["id"], "yes", check=False).stderr
+        cli("wait", "a", "--until", "idle", "--timeout", "60")
+        assert (worktree / "made").exists()
+        assert "Got it" in cli("capture", "a").stdout
+        assert json.loads(cli("chat", "a", "--json").stdout)["entries"][-1]["text"] == "Got it"
+        late = cli("wait", "a", "--until", "question", "--timeout", "0", check=False)
+        assert (late.returncode, "It is idle" in late.stderr) == (1, True)
+        cli("close", "a")
+        assert 'No agent is named "a"' in cli("capture", "a", check=False).stderr
+        assert worktree.exists()
+    assert loopdeck(repo, "status", check=False).returncode == 1
+
+
+def test_a_hosted_agent_is_refused_the_owners_commands(repo):
+    command = f"{sys.executable} -m loopdeck shell mine > refused 2>&1"
+    with running_deck(repo) as cli:
+        cli("new", "a", "--provider", "standin", "--no-worktree", "--prompt", f"[[run {command}]]")
+        cli("wait", "a", "--until", "idle", "--timeout", "60")
+        assert "owner" in (repo / "refused").read_text()
+        assert [agent["name"] for agent in cli.status()["agents"]] == ["a"]
+
+
+def test_bad_usage_exits_2_and_a_refusal_1(repo):
+    assert loopdeck(repo, "wait", "a", "--until", "bored", check=False).returncode == 2
+    refused = loopdeck(repo, "explain", "--provider", "claud", "screen.txt", check=False)
+    assert (refused.returncode, "Available: claude" in refused.stderr) == (1, True)
+
+
+def test_explain_reads_pty_bytes(repo):
+    (repo / "s.raw").write_text("\x1b[1m Run\r\n\x1b[m│ make\r\n  1. Yes\r\n  2. No\r\n press a number")
+    env = os.environ | {"LOOPDECK_STANDIN": "1"}
+    found = json.loads(
+        loopdeck(repo, "explain", "--provider=standin", "--size=20x6", "--json", "s.raw", env=env).stdout
+    )
+    assert (found["state"], found["options"], found["screen"][1]) == ("permission", ["Yes", "No"], "│ make")
+
+
+def test_doctor_names_each_provider_with_its_fix(repo, tmp_path):
+    found = json.loads(loopdeck(repo, "doctor", "--json", env=os.environ | {"PATH": str(tmp_path)}).stdout)["providers"]
+    assert [each["name"] for each in found] == ["claude", "codex", "pi", "agy"]
+    assert all(each["state"] == "not_installed" and each["fix"] for each in found)
