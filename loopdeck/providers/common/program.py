@@ -9,6 +9,7 @@ import signal
 import subprocess
 import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 
 from loopdeck.providers.ports import Install
 
@@ -25,7 +26,7 @@ class Output:
         return self.status == 0
 
 
-def run(install: Install, *args: str, timeout_s: float = 20.0) -> Output:
+def run(install: Install, *args: str, timeout_s: float = 20.0, cwd: Path | None = None) -> Output:
     """Runs the program with no terminal and no input, and ends its process group when the time is up."""
     # Files, not pipes: a helper that the CLI leaves running would hold a pipe open after the CLI has answered.
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
@@ -33,6 +34,7 @@ def run(install: Install, *args: str, timeout_s: float = 20.0) -> Output:
             child = subprocess.Popen(
                 [install.program, *args],
                 env=install.env,
+                cwd=cwd,
                 stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,

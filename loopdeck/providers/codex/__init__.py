@@ -1,0 +1,28 @@
+"""OpenAI's Codex CLI."""
+
+from loopdeck.providers.codex import commands, events, keys, launch, program, rollouts, screen, transcript
+from loopdeck.providers.common.resets import reset_time
+from loopdeck.providers.ports import Events, Limits, Provider, Screen, Transcript
+
+PROVIDER = Provider(
+    name="codex",
+    label="Codex",
+    program="codex",
+    detect=program.detect,
+    launch=launch.launch,
+    screen=Screen(screen.read, keys.answer, keys.paste, keys.holds, keys.uncover),
+    login=("login",),
+    events=Events(events.parse, events.matches),
+    transcript=Transcript(transcript.read, rollouts.past, resumes=True, forks=True),
+    limits=Limits(reset_time=reset_time),
+    models=program.models,
+    autonomy=commands.set_autonomy,
+    commands={
+        "interrupt": commands.interrupt,
+        "compact": commands.compact,
+        "rewind": commands.rewind,
+        "mcp": commands.mcp,
+    },
+    tool_name=lambda tool: f"mcp__loopdeck__{tool}",
+    register=lambda install, server: (install.program, "mcp", "add", "loopdeck", "--", *server),
+)

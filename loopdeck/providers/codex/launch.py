@@ -1,0 +1,89 @@
+"""Codex's command line. Every setting is given for this launch alone, so its own folder stays as it is."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import shlex
+import sys
+from collections.abc import Iterator, Mapping
+from importlib import resources
+
+from loopdeck.model.states import Autonomy
+from loopdeck.providers.codex.keys import runs_as_a_command
+from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Install, Launch, Start
+
+HOOK_FILE = "codex-hook.py"
+
+_LEVELS = {
+    Autonomy.ASK: ("--sandbox", "read-only", "--ask-for-approval", "on-request"),
+    Autonomy.EDIT: ("--sandbox", "workspace-write", "--ask-for-approval", "on-request"),
+    Autonomy.PLAN: ("--sandbox", "read-only", "--ask-for-approval", "never"),
+    Autonomy.FULL: ("--dangerously-bypass-approvals-and-sandbox",),
+}
+_HOOKS: tuple[tuple[str, str, dict[str, str]], ...] = (
+    ("PermissionRequest", "permission_request", {}),
+    ("PostToolUse", "post_tool_use", {"matcher": "apply_patch|mcp__.*"}),
+)
+_LONGEST_ARGUMENT_BYTES = 100_000
+"""Linux refuses one argument of more than 128 KiB."""
+
+
+def launch(install: Install, start: Start) -> Launch:
+    argv = [install.program]
+    if start.resume:
+        argv.append("fork" if start.fork else "resume")
+    # Under the shared daemon a turn would outlive its pane, and run in the environment of the first launch.
+    # With `--cd`, Codex does not ask which folder to go on in.
+    argv += ["--no-daemon", f"--cd={start.cwd}", *_LEVELS[start.autonomy]]
+    if start.model:
+        argv.append(f"--model={start.model}")
+    for key, value in _settings(start):
+        argv += ["-c", f"{key}={_toml(value)}"]
+    prompt = start.prompt
+    fits = "\0" not in prompt and len(prompt.encode(errors="replace")) <= _LONGEST_ARGUMENT_BYTES
+    takes_prompt = fits and not runs_as_a_command(prompt)
+    positional = list(filter(None, [start.resume, prompt if takes_prompt else ""]))
+    argv += [*start.extra_args, *(["--", *positional] if positional else [])]
+    hook = (resources.files("loopdeck.providers.codex") / "hook.py").read_text(encoding="utf-8")
+    session = "" if start.fork else start.resume
+    return Launch(tuple(argv), files={HOOK_FILE: hook}, session=session, takes_prompt=takes_prompt)
+
+
+def _settings(start: Start) -> Iterator[tuple[str, object]]:
+    # No flag names a new conversation, but the title can tell which one this terminal holds.
+    yield "tui.terminal_title", ["activity", "thread-id"]
+    # Each is a menu that would hold up an agent that nobody is watching.
+    yield "check_for_update_on_startup", False
+    yield "notice.hide_rate_limit_model_nudge", True
+    if start.effort:
+        yield "model_reasoning_effort", start.effort
+    if start.network:
+        yield "sandbox_workspace_write.network_access", True
+    if start.tools_url:
+        server = {"url": start.tools_url, "bearer_token_env_var": TOKEN_VARIABLE}
+        yield "mcp_servers.loopdeck", server | {"default_tools_approval_mode": "approve"}
+    yield from _hooks(start)
+
+
+def _hooks(start: Start) -> Iterator[tuple[str, object]]:
+    """loopdeck's hooks, each trusted by its own hash. The owner's hooks keep whatever trust they had."""
+    paths = [str(start.folder / HOOK_FILE), str(start.folder / EVENTS_FILE)]
+    command = shlex.join([sys.executable, "-I", "-S", *paths, *start.allow])
+    trusted = {}
+    for event, name, matcher in _HOOKS:
+        group = {**matcher, "hooks": [{"type": "command", "command": command, "timeout": 60, "async": False}]}
+        identity = json.dumps({"event_name": name, **group}, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+        digest = hashlib.sha256(identity.encode(errors="replace")).hexdigest()
+        trusted[f"/<session-flags>/config.toml:{name}:0:0"] = {"trusted_hash": f"sha256:{digest}"}
+        yield f"hooks.{event}", [group]
+    yield "hooks.state", trusted
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{_toml(key)}={_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_toml, value)) + "]"
+    # TOML spells strings as JSON does, but has no surrogate pairs and wants DEL escaped.
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

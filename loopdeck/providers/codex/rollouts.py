@@ -1,0 +1,103 @@
+"""Where Codex keeps conversations: `sessions/YYYY/MM/DD/rollout-<time>-<id>.jsonl`.
+
+A rewind goes on in a new file, `…-<id>_<part>.jsonl`. It and a fork start with a pointer into the file they came from.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+
+import psutil
+
+from loopdeck.model.chat import Conversation
+from loopdeck.providers.codex import items
+from loopdeck.providers.codex.program import home
+from loopdeck.providers.common.jsonl import Record, as_record, as_text, tail
+from loopdeck.providers.ports import Install, Session
+
+_ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{5,12}"
+"""Whole, or cut as in the title. What is left there still holds the millisecond and over 40 random bits."""
+_NAME = re.compile(rf"rollout-[\dT-]{{19}}-({_ID})(?:_{_ID})?\.jsonl")
+_DAY_S = 86400
+_MOST_PAST = 200
+_FIRST_PROMPT_BYTES = 1_000_000
+
+
+def files(env: Mapping[str, str], id: str) -> list[Path]:
+    """The files that have this id, or this start of one, in their name, oldest first."""
+    if not re.fullmatch(_ID, id):
+        return []
+    # A version 7 UUID starts with its time, so the days before it need no look.
+    born = min(int(id[:8] + id[9:13], 16) / 1000, 2**33) if id[14] == "7" else 0
+    earliest = tuple(f"{datetime.fromtimestamp(max(born - _DAY_S, 0), UTC):%Y %m %d}".split())
+    days = [day for day in (home(env) / "sessions").glob("*/*/*") if day.parts[-3:] >= earliest]
+    found = [path for day in days for path in day.glob(f"rollout-*{id}*.jsonl") if thread_of(path)]
+    # Names hold local time, which can run backwards. The ids of the parts cannot.
+    return sorted(found, key=lambda path: path.stem.partition("_")[2])
+
+
+def thread_of(path: Path) -> str:
+    name = _NAME.fullmatch(path.name)
+    return name[1] if name else ""
+
+
+def meta(path: Path) -> Record:
+    first = tail(path, max_bytes=1).records
+    return as_record(first[0].get("payload")) if first and first[0].get("type") == "session_meta" else {}
+
+
+def current(session: Session) -> Path | None:
+    """The first file of the conversation that the terminal holds, if that is not the known one."""
+    shown = re.search(_ID, session.title)
+    if shown and session.id.startswith(shown[0]):
+        return None
+    # The owner's own arguments can take the id out of the title.
+    paths = files(session.env, shown[0]) if shown else [] if session.id else _open_files(session.pid)
+    return next((path for path in paths if _is_the_owners(meta(path))), None)
+
+
+def _is_the_owners(about: Record) -> bool:
+    return bool(about) and "subagent" not in as_record(about.get("source"))
+
+
+def _open_files(pid: int | None) -> list[Path]:
+    paths: list[Path] = []
+    with contextlib.suppress(psutil.Error):
+        if pid is not None:
+            launcher = psutil.Process(pid)
+            for process in (launcher, *launcher.children()):
+                paths += [Path(file.path) for file in process.open_files()]
+    return sorted(filter(thread_of, paths))
+
+
+def past(install: Install, cwd: Path) -> list[Conversation]:
+    index = tail(home(install.env) / "session_index.jsonl").records
+    names = {as_text(record.get("id")): as_text(record.get("thread_name")) for record in index}
+    folders = (str(cwd), str(cwd.resolve()))
+    found: dict[str, Conversation] = {}
+    for updated_at, path in sorted(_all_files(install.env), reverse=True):
+        id = thread_of(path)
+        about = {} if id in found else meta(path)
+        if about.get("cwd") in folders and _is_the_owners(about):
+            found[id] = Conversation("codex", id, names.get(id) or _first_prompt(path), updated_at, str(cwd))
+            if len(found) == _MOST_PAST:
+                break
+    return list(found.values())
+
+
+def _all_files(env: Mapping[str, str]) -> Iterator[tuple[float, Path]]:
+    for path in filter(thread_of, (home(env) / "sessions").glob("*/*/*/rollout-*.jsonl")):
+        with contextlib.suppress(OSError):
+            yield path.stat().st_mtime, path
+
+
+def _first_prompt(path: Path) -> str:
+    for record in tail(path, max_bytes=_FIRST_PROMPT_BYTES).records:
+        for entry in items.entries(as_text(record.get("type")), as_record(record.get("payload"))):
+            if entry.kind == "user":
+                return " ".join(entry.text.split())[:100]
+    return "(no prompt yet)"

@@ -1,0 +1,96 @@
+"""Codex's state from its own report, its screen and its title."""
+
+from __future__ import annotations
+
+import re
+
+from loopdeck.model.reading import Dialog, Reading
+from loopdeck.model.screen import Snapshot
+from loopdeck.model.states import DIALOG_STATES, State
+from loopdeck.providers.codex import composer, dialogs, history, menus, questions
+from loopdeck.providers.codex.composer import Composer
+
+SCROLLED = ", scrolled back"
+"""Ends the rule of a screen on which Esc only returns to the newest row."""
+ARMED = ", after one Esc"
+"""Ends the rule of a screen on which the next Esc lists the past prompts."""
+
+_ACTION_REQUIRED = re.compile(r"\[ [!.] \] Action Required")
+_MODE_KEYS = re.compile(r"(?:\? / )?esc (?:back|close|cancel)|reverse-i-search:|Browsing")
+_BUSY_KEYS = re.compile(r"\S+ to interrupt|tab to queue")
+_BOX_KEYS = re.compile(r"shortcuts|for agents|to interrupt|esc again|latest|context left")
+_COMPLETION = re.compile(r"[› ] [/$@]\S+ {2,}\S")
+
+
+def read(snapshot: Snapshot) -> Reading:
+    rows = snapshot.rows
+    while rows and not rows[-1]:
+        rows = rows[:-1]
+    box = composer.find(snapshot, rows)
+    reading = _at_the_box(snapshot, rows, box) if box else dialogs.read(snapshot, rows) if rows else None
+    if reading and (reading.state in DIALOG_STATES or reading.state is State.SIGNIN):
+        return reading
+    if waiting := _waiting(snapshot, box):
+        covered = Dialog("Waiting for you", "", covered="pager") if reading and reading.rule == dialogs.PAGER else None
+        return Reading(waiting, "Codex says that it waits, but shows no dialog", covered)
+    if reading:
+        return reading
+    if (snapshot.status and snapshot.status.state == "working") or (rows and history.read(snapshot, rows).spinner):
+        return Reading(State.WORKING, "working, with no input box in sight")
+    return Reading(State.UNKNOWN, "neither an input box nor a dialog")
+
+
+def _waiting(snapshot: Snapshot, box: Composer | None) -> State | None:
+    if any(child.state == "blocked" and child.id.startswith("startup/") for child in snapshot.children) and not box:
+        return State.TRUST
+    status = snapshot.status
+    if status and status.state == "blocked":
+        return {"question": State.QUESTION, "auth": State.SIGNIN}.get(status.kind, State.PERMISSION)
+    return State.PERMISSION if not status and not box and _ACTION_REQUIRED.match(snapshot.title) else None
+
+
+def _at_the_box(snapshot: Snapshot, rows: tuple[str, ...], box: Composer) -> Reading:
+    above = rows[: box.top]
+    if overlay := _overlay(above, box):
+        return overlay
+    past = history.read(snapshot, above)
+    if past.questions:
+        dialog = questions.folded(above, past.questions)
+        return Reading(State.QUESTION, "a question waits beside the turn", dialog, box.draft)
+    reported = snapshot.status.state if snapshot.status else ""
+    if rule := _working(snapshot, reported, box, past):
+        return Reading(State.WORKING, rule + SCROLLED * past.scrolled, draft=box.draft)
+    armed = ARMED * any(hint.startswith("esc again") for hint in box.hints)
+    if reported == "error" or (past.failure and not reported):
+        failure = past.failure or history.last_failure(above)
+        state = history.state_of(failure)
+        return Reading(state, "the turn failed" + armed, None, box.draft, past.background, message=failure)
+    return Reading(State.IDLE, "the input box, and no sign of work" + armed, None, box.draft, past.background)
+
+
+def _overlay(above: tuple[str, ...], box: Composer) -> Reading | None:
+    if any(map(_MODE_KEYS.match, box.hints)):
+        return Reading(State.OVERLAY, "the footer names keys that leave a mode")
+    # The history keeps a blank row above the box. A popup touches it, and only a draft opens one.
+    if box.ruled and box.draft and above and above[-1]:
+        popup = above[menus.paragraph_start(above, len(above)) :]
+        if menus.KEYS.match(above[-1].strip()) or (box.draft[0] == "/" and any(map(_COMPLETION.match, popup))):
+            return Reading(State.OVERLAY, "a popup completes the draft")
+    if box.ruled and not box.draft and not any(map(_BOX_KEYS.search, box.hints)):
+        return dialogs.floating(above)
+    return None
+
+
+def _working(snapshot: Snapshot, reported: str, box: Composer, past: history.History) -> str:
+    if reported == "working":
+        return "Codex reports working"
+    # These count against a report too: it says `done` a frame before the screen does.
+    if past.spinner:
+        return "the status row"
+    if any(map(_BUSY_KEYS.match, box.hints)):
+        return "the footer offers to interrupt"
+    if reported or past.finished:
+        return ""
+    if past.cut_row:
+        return "a status row that runs off the edge"
+    return "a spinner in the title" if "⠁" <= snapshot.title[:1] <= "⣿" else ""

@@ -1,0 +1,148 @@
+"""Follows a conversation and its subagents through their rollout files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from loopdeck.model.chat import Entry, Tool
+from loopdeck.model.signals import PromptTaken, Replied, Request, SessionKnown, Signal
+from loopdeck.model.usage import Context, Usage, Window
+from loopdeck.providers.codex import items, rollouts
+from loopdeck.providers.common.jsonl import Record, as_count, as_instant, as_number, as_record, as_text, tail
+from loopdeck.providers.ports import Cursor, Session
+
+_FIVE_HOURS_MIN, _WEEK_MIN, _SLACK_MIN = 300, 10080, 5
+_MOST_ANCESTORS = 20
+
+
+def read(session: Session, cursor: Cursor) -> tuple[list[Signal], Cursor]:
+    signals: list[Signal] = []
+    if found := rollouts.current(session):
+        known = SessionKnown(rollouts.thread_of(found), str(found))
+        if session.id:
+            # The owner went to another conversation in the pane, which is read from its start next time.
+            return [known], {}
+        signals.append(known)
+        session = replace(session, id=known.id, transcript=known.transcript)
+    paths = rollouts.files(session.env, session.id) or [*map(Path, filter(None, [session.transcript]))]
+    if paths and not session.transcript:
+        signals.append(SessionKnown(session.id, str(paths[0])))
+    offsets = dict(as_record(cursor.get("offsets")))
+    subagents = dict(as_record(cursor.get("subagents")))
+    for path in paths:
+        for record in _new(path, offsets):
+            signals += _own(session, record, subagents)
+    for path, name in _subagent_files(session.env, subagents):
+        for record in _new(path, offsets):
+            _note_subagent(record, subagents)
+            signals += _of_subagent(record, name)
+    return signals, {"offsets": offsets, "subagents": subagents}
+
+
+def _new(path: Path, offsets: dict[str, int]) -> tuple[Record, ...]:
+    more = tail(path, as_count(offsets.get(path.name)))
+    offsets[path.name] = more.offset
+    return more.records
+
+
+def _own(session: Session, record: Record, subagents: dict[str, Record]) -> Iterator[Signal]:
+    payload = as_record(record.get("payload"))
+    _note_subagent(record, subagents)
+    if record.get("type") == "session_meta" and payload.get("history_base"):
+        if payload.get("forked_from_id") and not _is_rewind(session, payload):
+            yield from _inherited(session.env, payload, _MOST_ANCESTORS)
+        else:
+            yield Entry("notice", "Rewound to an earlier prompt", as_instant(record.get("timestamp")))
+    for entry in _entries(record):
+        yield entry
+        if entry.kind == "user":
+            yield PromptTaken(entry.text)
+        elif entry.tool is Tool.PLAN and payload.get("type") == "item_completed":
+            yield Request("plan", Tool.PLAN, entry.text)
+    yield from _usage(record)
+    if payload.get("type") == "task_complete" and not payload.get("error"):
+        yield Replied(as_text(payload.get("last_agent_message")))
+    elif payload.get("type") == "token_count":
+        yield from _windows(as_record(payload.get("rate_limits")), as_instant(record.get("timestamp")) or 0.0)
+        if info := as_record(payload.get("info")):
+            used = as_count(as_record(info.get("last_token_usage")).get("total_tokens"))
+            yield Context(used, as_count(info.get("model_context_window")) or None)
+
+
+def _is_rewind(session: Session, about: Record) -> bool:
+    """Whether the file goes on from another file of the same conversation."""
+    base = as_text(as_record(about.get("history_base")).get("thread_id"))
+    return any(rollouts.thread_of(path) == session.id for path in rollouts.files(session.env, base))
+
+
+def _inherited(env: Mapping[str, str], about: Record, depth: int) -> Iterator[Entry]:
+    """The chat that a fork starts with. Its tokens were spent by the conversation that it came from."""
+    base = as_record(about.get("history_base"))
+    id = as_text(base.get("thread_id"))
+    path = next((path for path in rollouts.files(env, id) if path.stem.endswith(id)), None)
+    if path and depth:
+        yield from _inherited(env, rollouts.meta(path), depth - 1)
+        for record in tail(path, max_bytes=as_count(base.get("end_byte_offset"))).records:
+            yield from _entries(record)
+
+
+def _note_subagent(record: Record, subagents: dict[str, Record]) -> None:
+    item = as_record(as_record(record.get("payload")).get("item"))
+    if item.get("type") == "SubAgentActivity" and item.get("kind") == "started":
+        name = as_text(item.get("agent_path")).removeprefix("/root/") or "subagent"
+        subagents.setdefault(as_text(item.get("agent_thread_id")), {"name": name})
+
+
+def _subagent_files(env: Mapping[str, str], subagents: dict[str, Record]) -> Iterator[tuple[Path, str]]:
+    """Each subagent's file and name, also of those that are noted while this runs."""
+    seen: set[str] = set()
+    while unseen := [id for id in subagents if id not in seen]:
+        seen.update(unseen)
+        for id in unseen:
+            path = subagents[id].get("path") or next(iter(rollouts.files(env, id)), None)
+            if path:
+                subagents[id] = {**subagents[id], "path": str(path)}
+                yield Path(path), subagents[id]["name"]
+
+
+def _of_subagent(record: Record, name: str) -> Iterator[Signal]:
+    for entry in _entries(record):
+        yield replace(entry, subagent=name)
+    yield from _usage(record)
+
+
+def _entries(record: Record) -> Iterator[Entry]:
+    for entry in items.entries(as_text(record.get("type")), as_record(record.get("payload"))):
+        yield replace(entry, at=as_instant(record.get("timestamp")))
+
+
+def _usage(record: Record) -> Iterator[Usage]:
+    payload = as_record(record.get("payload"))
+    if record.get("type") != "token_usage_record":
+        return
+    usage = as_record(payload.get("usage"))
+    cached, written = as_count(usage.get("cached_input_tokens")), as_count(usage.get("cache_write_input_tokens"))
+    id = as_text(payload.get("response_id")) or f"{as_text(payload.get('thread_id'))}:{record.get('ordinal')}"
+    yield Usage(
+        id,
+        as_instant(record.get("timestamp")) or 0.0,
+        as_text(payload.get("model")),
+        input_tokens=max(0, as_count(usage.get("input_tokens")) - cached - written),
+        output_tokens=as_count(usage.get("output_tokens")),
+        cache_read_tokens=cached,
+        cache_write_tokens=written,
+    )
+
+
+def _windows(limits: Record, read_at: float) -> Iterator[Window]:
+    id = as_text(limits.get("limit_id"))
+    group = "default" if id in ("", "codex") else as_text(limits.get("limit_name")) or id
+    # Which of the two is the weekly one depends on the plan, so their lengths decide.
+    for window in map(as_record, (limits.get("primary"), limits.get("secondary"))):
+        used, minutes = as_number(window.get("used_percent")), as_count(window.get("window_minutes"))
+        weekly = abs(minutes - _WEEK_MIN) <= _SLACK_MIN
+        if used is not None and (weekly or abs(minutes - _FIVE_HOURS_MIN) <= _SLACK_MIN):
+            left, resets_at = min(100.0, max(0.0, 100 - used)), as_number(window.get("resets_at"))
+            yield Window("codex", group, "weekly" if weekly else "five_hour", left, resets_at, read_at)
