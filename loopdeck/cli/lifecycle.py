@@ -8,10 +8,10 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from pathlib import Path
 
 import click
 
+from loopdeck.cli.client import here
 from loopdeck.model.errors import Refusal
 from loopdeck.store.paths import DeckPaths
 from loopdeck.terminal import processes
@@ -30,7 +30,7 @@ NO_DECK = "No deck is running here."
 @click.command()
 def start() -> None:
     """Start the deck in the background, and return once it answers."""
-    started = ensure_deck(_here())
+    started = ensure_deck(here())
     click.echo(f"The deck {'has started' if started else 'is running already'}. `loopdeck` opens it.")
 
 
@@ -38,7 +38,7 @@ def start() -> None:
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 def stop(yes: bool) -> None:
     """End the deck and its agents. Worktrees and the journal stay."""
-    paths = _here()
+    paths = here()
     _refuse_hosted(paths)
     if not yes and _at_terminal() and (loss := _what_stopping_ends(paths)):
         click.confirm(f"Stop the deck of {paths.root.name} and end {loss}?", abort=True)
@@ -48,7 +48,7 @@ def stop(yes: bool) -> None:
 @click.command()
 def restart() -> None:
     """Start the app afresh, say after an upgrade. The agents keep running."""
-    paths = _here()
+    paths = here()
     _refuse_hosted(paths)
     if (holder := lock.holder(str(paths.lock))) and holder.foreground:
         raise _in_foreground(holder)
@@ -61,9 +61,9 @@ def restart() -> None:
 
 def open_deck(foreground: bool) -> None:
     if foreground:
-        _run_in_foreground(_here())
+        _run_in_foreground(here())
     else:
-        attach_deck(_here())
+        attach_deck(here())
 
 
 def attach_deck(paths: DeckPaths, app: str = APP) -> None:
@@ -118,7 +118,7 @@ def stop_deck(paths: DeckPaths) -> bool:
     found = False
     for _ in _attempts():
         if holder := lock.holder(str(paths.lock)):
-            if not processes.ask_to_end(holder.pid, PATIENCE_S):
+            if not processes.ask_to_end(holder.pid, lock.STOP_SIGNAL, PATIENCE_S):
                 break
             return True
         if (lock_fd := lock.try_lock(str(paths.lock))) is not None:
@@ -151,20 +151,23 @@ def _run_in_foreground(paths: DeckPaths) -> None:
     from loopdeck.terminal.host import LocalHost
 
     async def run() -> None:
-        host = LocalHost()
+        host, loop = LocalHost(), asyncio.get_running_loop()
         for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, host.stop)
+            loop.add_signal_handler(number, host.quit, "lost")
+        loop.add_signal_handler(lock.STOP_SIGNAL, host.stop)
+        # Claimed only while the signal has a handler: without one it would leave the terminal raw.
+        claim_fd = lock.claim(str(paths.lock), foreground=True)
         try:
             await serve(paths, host, interface=True)
         finally:
             await host.close()
+            os.close(claim_fd)
 
     _refuse_hosted(paths)
     _require_terminal()
     paths.create()
     with ExitStack() as stack:
         stack.callback(os.close, _lock_for_foreground(paths))
-        stack.callback(os.close, lock.claim(str(paths.lock), foreground=True))
         paths.create()
         os.environ[processes.DECK_MARK] = str(paths.state)
         processes.end_leftovers(paths.id, str(paths.state))
@@ -181,13 +184,6 @@ def _lock_for_foreground(paths: DeckPaths) -> int:
                 raise _in_foreground(holder)
             raise Refusal("This deck runs in the background already. `loopdeck` attaches, `loopdeck stop` ends it.")
     raise _stuck(paths)
-
-
-def _here() -> DeckPaths:
-    try:
-        return DeckPaths.find(Path.cwd())
-    except FileNotFoundError as error:
-        raise Refusal("The current folder has been removed. Change to the repository and try again.") from error
 
 
 def _plan(paths: DeckPaths, app: str) -> Plan:

@@ -14,7 +14,8 @@ from loopdeck.terminal.children import Child, Children
 __all__ = ["Child", "Host", "LocalHost", "Quit"]
 
 Quit = Literal["stop", "restart", "lost"]
-"""Why the app has to finish: the deck stops, the app alone is replaced, or the keeper has died."""
+"""Why the app has to finish: the owner stops the deck, the app alone is replaced, or the deck ends without anyone's
+say-so: the system shuts down, the keeper has died, or the window of a deck with no keeper has closed."""
 
 
 class Host(Protocol):
@@ -67,7 +68,8 @@ class LocalHost:
     def __init__(self) -> None:
         self._children = Children(self._announce_exit)
         self._exit_callbacks: list[Callable[[str, int], None]] = []
-        self._stopping = asyncio.Event()
+        self._quitting = asyncio.Event()
+        self._why: Quit = "stop"
 
     async def spawn(
         self, key: str, argv: Sequence[str], *, cwd: str, env: Mapping[str, str], cols: int, rows: int
@@ -99,11 +101,16 @@ class LocalHost:
         self.stop()
 
     def stop(self) -> None:
-        self._stopping.set()
+        self.quit("stop")
+
+    def quit(self, why: Quit) -> None:
+        if not self._quitting.is_set():
+            self._why = why
+            self._quitting.set()
 
     async def wait_quit(self) -> Quit:
-        await self._stopping.wait()
-        return "stop"
+        await self._quitting.wait()
+        return self._why
 
     async def close(self) -> None:
         await self._children.end_all()

@@ -41,7 +41,10 @@ def marked(env: Environment, mark: str) -> dict[str, str]:
 
 
 class Tree:
-    """A process that was just started with `marked(env, mark)` in a session of its own, and all that it starts."""
+    """A process that was just started with `marked(env, mark)` in a session of its own, and all that it starts.
+
+    Only its parent may give `pid`, and before reaping it. For anyone else the mark alone does.
+    """
 
     def __init__(self, mark: str, pid: int | None = None) -> None:
         self._mark, self._pid = mark, pid
@@ -59,23 +62,18 @@ class Tree:
         _end(self._known, lambda env: self._mark in env.get(TREE_MARKS, "").split(), grace_s)
 
 
-def end_tree(mark: str, pid: int | None = None, grace_s: float = GRACE_S) -> None:
-    """`pid` is the root, and is given only by its parent, before reaping it. After a crash the mark alone does."""
-    Tree(mark, pid).end(grace_s)
-
-
 def end_leftovers(deck_id: str, state: str) -> None:
     """End the agents and gates that a deck has left behind. Only for the holder of that deck's lock."""
     _end(set(), lambda env: env.get(DECK_MARK) == state and _is_of_deck(env, deck_id), GRACE_S)
 
 
-def ask_to_end(pid: int, patience_s: float) -> bool:
-    """Send one process SIGTERM, and return whether it has gone in time."""
+def ask_to_end(pid: int, number: signal.Signals, patience_s: float) -> bool:
+    """Signal one process, and return whether it has gone in time."""
     try:
         asked = {psutil.Process(pid)}
     except psutil.NoSuchProcess:
         return True
-    _wait(_signal(asked, signal.SIGTERM, signal.SIGCONT), time.monotonic() + patience_s)
+    _wait(_signal(asked, number, signal.SIGCONT), time.monotonic() + patience_s)
     return not any(map(_is_alive, asked))
 
 

@@ -11,7 +11,7 @@ import pytest
 from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.errors import Refusal
 from loopdeck.terminal.host import LocalHost
-from loopdeck.terminal.processes import Tree, end_tree, is_hosted, marked, new_mark
+from loopdeck.terminal.processes import Tree, is_hosted, marked, new_mark
 from tests.keeper.support import alive
 from tests.support import eventually, wait_until
 
@@ -89,14 +89,14 @@ def test_a_tree_spares_a_stranger_that_has_its_number():
         stranger.kill()
 
 
-def test_an_orphaned_gate_is_found_by_its_mark_alone_also_inside_another_tree(tmp_path):
+def test_an_orphan_is_found_by_its_mark_alone_also_inside_another_tree(tmp_path):
     outer, inner, other = new_mark(), new_mark(), new_mark()
     for name, env in (("gate", marked(marked(os.environ, outer), inner)), ("other", marked(os.environ, other))):
         subprocess.run(f"{sleeper(name)} &", shell=True, cwd=tmp_path, env=env, start_new_session=True)
     gate, bystander = pid_in(tmp_path / "gate"), pid_in(tmp_path / "other")
-    end_tree(outer, grace_s=0)
+    Tree(outer).end(grace_s=0)
     assert (alive(gate), alive(bystander)) == (False, True)
-    end_tree(other, grace_s=0)
+    Tree(other).end(grace_s=0)
 
 
 @pytest.mark.parametrize("way", ["{}; :", "env -i {}; :", "(env -i {} &); sleep 600"])
@@ -108,7 +108,7 @@ def test_a_process_is_hosted_by_its_own_mark_an_ancestors_or_its_sessions(tmp_pa
     ) as root:
         pid = pid_in(tmp_path / "pid")
         verdicts = is_hosted(pid, "shop-1"), is_hosted(pid, "shop"), is_hosted(os.getpid(), "shop-1")
-        end_tree(mark, root.pid, grace_s=0)
+        Tree(mark, root.pid).end(grace_s=0)
     assert verdicts == (True, False, False)
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import signal
 import struct
 import sys
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from dataclasses import dataclass
 from loopdeck.model.errors import Refusal
 
 KEEPER_BYTE, FOREGROUND_BYTE = 0, 1
+STOP_SIGNAL = signal.SIGUSR1
+"""The owner's stop. Not SIGTERM, which a shutdown sends too: after that the agents are to be offered for resuming."""
 
 
 @dataclass(frozen=True, slots=True)

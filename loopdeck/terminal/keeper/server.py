@@ -17,6 +17,7 @@ from loopdeck.terminal.keeper.app import AppRun
 from loopdeck.terminal.keeper.backoff import Crashes
 from loopdeck.terminal.keeper.lending import Lender
 from loopdeck.terminal.keeper.link import Link
+from loopdeck.terminal.keeper.lock import STOP_SIGNAL
 from loopdeck.terminal.keeper.log import Log
 from loopdeck.terminal.keeper.plan import Plan
 from loopdeck.terminal.keeper.relay import DETACHED, Relay
@@ -43,7 +44,8 @@ class Keeper:
     async def run(self) -> None:
         self._loop.add_signal_handler(signal.SIGCHLD, self._reap)
         for number in (signal.SIGTERM, signal.SIGINT):
-            self._loop.add_signal_handler(number, self._stop)
+            self._loop.add_signal_handler(number, self._stop, "lost")
+        self._loop.add_signal_handler(STOP_SIGNAL, self._stop)
         self._log.note(f"started as {os.getpid()} in {self._plan.root}")
         # Agents that survived the previous keeper have no terminal, and would work beside their resumed selves.
         end_leftovers(self._plan.deck_id, self._plan.state)
@@ -123,7 +125,7 @@ class Keeper:
         if not self._stopping:
             await self._called.wait()
 
-    def _stop(self) -> None:
+    def _stop(self, why: str = "stop") -> None:
         if self._stopping:
             return
         self._stopping = True
@@ -132,7 +134,7 @@ class Keeper:
         self._loop.remove_reader(self._listener)
         self._listener.close()
         if self._app:
-            self._app.quit("stop")
+            self._app.quit(why)
 
     def _reap(self) -> None:
         with suppress(ChildProcessError):
