@@ -48,7 +48,8 @@ def read_panel(rows: Sequence[str], *, cut: bool, blocked: str) -> Reading:
         dialog = _about(rows)
         cut = True
     if dialog is None:
-        return Reading(State.UNKNOWN, "cut panel") if cut and not hint else Reading(State.OVERLAY, "picker")
+        known = hint or not cut or any(row.startswith(("→ ", "› ")) for row in rows)
+        return Reading(State.OVERLAY, "picker") if known else Reading(State.UNKNOWN, "cut panel")
     dialog = replace(dialog, cut=dialog.cut or cut)
     roles = {option.role for option in dialog.options}
     if title.startswith("Trust project folder"):

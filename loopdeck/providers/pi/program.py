@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from loopdeck.model.provider import Health, Model, Readiness
-from loopdeck.providers.common.program import at_least, run, version_in
+from loopdeck.providers.common.program import Output, at_least, run, version_in
+from loopdeck.providers.pi.sessions import agent_folder
 from loopdeck.providers.ports import Install
 
 OLDEST = "1.1.0"
@@ -13,6 +17,7 @@ OLDEST = "1.1.0"
 EFFORTS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 """pi lowers a level that a model lacks to the nearest one that it has."""
 
+_FIRST_RUN_FILES = ("auth.json", "models-store.json")
 _INSTALL = "npm install -g @earendil-works/pi-coding-agent"
 
 
@@ -27,7 +32,7 @@ def detect(install: Install) -> Health:
     if not at_least(version, OLDEST):
         return Health(Readiness.UNSUPPORTED, version, f"Run `pi update`: loopdeck needs pi {OLDEST} or later.")
     # `pi auth check` wants one provider's name. The list holds the models of every provider that has credentials.
-    listing = run(install, "--offline", "--list-models")
+    listing = _list_models(install)
     if not listing.ok:
         return Health(Readiness.UNSUPPORTED, version, "Run `pi --list-models` and fix the error that it prints.")
     if not parse_models(listing.stdout):
@@ -36,7 +41,18 @@ def detect(install: Install) -> Health:
 
 
 def models(install: Install) -> Sequence[Model]:
-    return parse_models(run(install, "--offline", "--list-models").stdout)
+    return parse_models(_list_models(install).stdout)
+
+
+def _list_models(install: Install) -> Output:
+    folder = agent_folder(install.env)
+    if all((folder / name).exists() for name in _FIRST_RUN_FILES):
+        return run(install, "--offline", "--list-models")
+    # Asking must not make these files in the owner's folder, so pi gets a folder of links to what is there.
+    with tempfile.TemporaryDirectory() as mirror:
+        for entry in folder.glob("*"):
+            Path(mirror, entry.name).symlink_to(entry.absolute())
+        return run(replace(install, env={**install.env, "PI_CODING_AGENT_DIR": mirror}), "--offline", "--list-models")
 
 
 def parse_models(listing: str) -> list[Model]:

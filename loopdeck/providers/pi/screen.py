@@ -38,17 +38,16 @@ def _read(screen: Snapshot, rules: list[int]) -> Reading:
         return Reading(State.UNKNOWN, "no editor")
     bottom = rules[-1]
     below = rows[bottom + 1 :]
-    if any(below) and not below[0] and _stats_row(below) is None:
-        return read_panel(_without_footer(below), cut=True, blocked=blocked)
     top = _top_rule(rows, rules)
-    if top is None:
-        if hint_of(rows[:bottom]):
-            return read_panel(rows[:bottom], cut=True, blocked=blocked)
+    in_editor = top is not None and screen.cursor is not None and top < screen.cursor[1] < bottom
+    if top is None and hint_of(rows[:bottom]):
+        return read_panel(rows[:bottom], cut=True, blocked=blocked)
+    # A panel starts with a blank row and a footer never does, so this rule is the top of one that is cut off.
+    if top is None or (any(below) and not below[0] and not in_editor):
         return read_panel(_without_footer(below), cut=True, blocked=blocked)
     body = rows[top + 1 : bottom]
     if _status_in(rows[top]) == "" and _is_panel(body):
         return read_panel(body, cut=False, blocked=blocked)
-    in_editor = screen.cursor is not None and top < screen.cursor[1] < bottom
     if blocked or not body or (_stats_row(below) is None and not in_editor):
         return Reading(State.UNKNOWN, "a dialog is reported but not seen" if blocked else "no footer")
     return _read_editor(screen, top, bottom)

@@ -21,7 +21,7 @@ def find(env: Mapping[str, str], cwd: Path, session: str) -> Path | None:
 
 
 def find_anywhere(env: Mapping[str, str], session: str) -> Path | None:
-    return max((_agent_folder(env) / "sessions").glob(f"*/{_file_pattern(session)}"), default=None)
+    return max((agent_folder(env) / "sessions").glob(f"*/{_file_pattern(session)}"), default=None)
 
 
 def past(install: Install, cwd: Path) -> Sequence[Conversation]:
@@ -59,11 +59,11 @@ def _file_pattern(session: str) -> str:
 
 
 def _folder(env: Mapping[str, str], cwd: Path) -> Path:
-    settings = (cwd / ".pi/settings.json", _agent_folder(env) / "settings.json")
+    settings = (cwd / ".pi/settings.json", agent_folder(env) / "settings.json")
     moved = env.get("PI_CODING_AGENT_SESSION_DIR") or next(filter(None, map(_session_folder_in, settings)), "")
     if moved:
         return cwd / _expand(env, moved)
-    return _agent_folder(env) / "sessions" / "--{}--".format(re.sub(r"[/\\:]", "-", str(cwd.resolve())[1:]))
+    return agent_folder(env) / "sessions" / "--{}--".format(re.sub(r"[/\\:]", "-", str(cwd.resolve())[1:]))
 
 
 def _session_folder_in(settings: Path) -> str:
@@ -73,7 +73,7 @@ def _session_folder_in(settings: Path) -> str:
         return ""
 
 
-def _agent_folder(env: Mapping[str, str]) -> Path:
+def agent_folder(env: Mapping[str, str]) -> Path:
     return _expand(env, env.get("PI_CODING_AGENT_DIR") or "~/.pi/agent")
 
 

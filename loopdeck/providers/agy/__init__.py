@@ -1,0 +1,24 @@
+"""Google's Antigravity CLI. It is built from other people's reports of it, and has not been run against the program."""
+
+from loopdeck.providers.agy import conversations, events, keys, launch, limits, program, screen, transcript
+from loopdeck.providers.common.resets import reset_time
+from loopdeck.providers.ports import Events, Limits, Provider, Screen, Transcript
+
+PROVIDER = Provider(
+    name="agy",
+    label="Antigravity CLI",
+    program="agy",
+    detect=program.detect,
+    launch=launch.launch,
+    screen=Screen(read=screen.read, answer=keys.answer, paste=keys.paste, holds=keys.holds, uncover=keys.uncover),
+    # Plain agy opens its sign-in when it needs one.
+    login=(),
+    events=Events(parse=events.parse, matches=events.matches),
+    transcript=Transcript(read=transcript.read, past=conversations.past, resumes=True),
+    limits=Limits(poll=limits.poll, reset_time=reset_time),
+    models=program.models,
+    autonomy=keys.set_autonomy,
+    commands=keys.COMMANDS,
+    tool_name=lambda tool: f"loopdeck/{tool}",
+    register=program.register,
+)

@@ -1,0 +1,68 @@
+"""What agy tells its title command, and which request a dialog is about."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from loopdeck.model.chat import Tool
+from loopdeck.model.reading import Dialog
+from loopdeck.model.signals import Request, SessionKnown, Signal
+from loopdeck.model.usage import Context, Window
+from loopdeck.providers.agy.dialogs import HIDDEN
+from loopdeck.providers.common.jsonl import Record, as_count, as_instant, as_number, as_record, as_text
+from loopdeck.providers.common.rows import squash
+
+_BUCKETS: dict[str, tuple[str, Literal["five_hour", "weekly"]]] = {
+    "gemini-5h": ("Gemini Models", "five_hour"),
+    "gemini-weekly": ("Gemini Models", "weekly"),
+}
+"""Named as `/usage` names them. The other group's ids are not known, so it comes from there alone."""
+_TOOLS = {"Command": Tool.RUN, "Create file": Tool.WRITE, "Pending edit": Tool.EDIT}
+_CHANGED_LINE = re.compile(r"(?m)^ *\d+ +([+-])(.*)")
+
+
+def parse(record: Record) -> Sequence[Signal]:
+    status = as_record(record.get("status"))
+    signals: list[Signal] = []
+    # Not `transcript_path`: it names a file that does not exist.
+    if conversation := as_text(status.get("conversation_id")):
+        signals.append(SessionKnown(conversation))
+    context = as_record(status.get("context_window"))
+    size, used_pct = as_count(context.get("context_window_size")), as_number(context.get("used_percentage"))
+    if size and used_pct is not None:
+        signals.append(Context(round(size * used_pct / 100), size))
+    if at := as_number(record.get("at")):
+        signals += _windows(as_record(status.get("quota")), at)
+    return signals
+
+
+def _windows(quota: Record, read_at: float) -> Iterator[Window]:
+    for name, (group, kind) in _BUCKETS.items():
+        bucket = as_record(quota.get(name))
+        share = as_number(bucket.get("remaining_fraction"))
+        if share is not None and 0 <= share <= 1 and not bucket.get("disabled"):
+            yield Window("agy", group, kind, round(share * 100, 2), as_instant(bucket.get("reset_time")), read_at)
+
+
+def matches(dialog: Dialog, request: Request) -> bool:
+    if _TOOLS.get(dialog.title) is not request.tool:
+        return False
+    if request.tool is Tool.RUN:
+        pieces = [squash(piece) for piece in HIDDEN.split(dialog.subject)]
+        whole = squash(request.text)
+        return whole == pieces[0] if len(pieces) == 1 else bool(pieces[0]) and _has_ends(whole, pieces[0], pieces[-1])
+    path = re.match(rf"{re.escape(squash(request.text))}[+-]\d", squash(dialog.subject))
+    changes = [squash(line) for line in request.diff.split("\n")]
+    shown = (squash(sign + text) for sign, text in _CHANGED_LINE.findall(dialog.subject))
+    # An edit may replace part of a line, and a long line wraps.
+    return bool(path) and all(any(_overlaps(line, change) for change in changes) for line in shown)
+
+
+def _has_ends(text: str, head: str, tail: str) -> bool:
+    return text.startswith(head) and text[len(head) :].endswith(tail)
+
+
+def _overlaps(shown: str, change: str) -> bool:
+    return change.startswith(shown) or (len(change) > 1 and change[0] == shown[0] and change[1:] in shown)

@@ -1,0 +1,94 @@
+"""The rows of a conversation's database. Their payload is protobuf with no published schema, read by field number."""
+
+from __future__ import annotations
+
+import contextlib
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+USER, MODEL, TOOL = 14, 15, 132
+DONE, CANCELLED, REFUSED = 3, 6, 7
+
+_VARINT, _BYTES = 0, 2
+_FIXED_WIDTHS = {1: 8, 5: 4}
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    data: bytes
+
+    def parts(self, *path: int) -> list[Message]:
+        return [Message(value) for value in self._values(path) if isinstance(value, bytes)]
+
+    def text(self, *path: int) -> str:
+        return next((part.data.decode(errors="replace") for part in self.parts(*path)), "")
+
+    def number(self, *path: int) -> int:
+        return next((value for value in self._values(path) if isinstance(value, int)), 0)
+
+    def _values(self, path: tuple[int, ...]) -> Iterator[int | bytes]:
+        for number, value in _fields(self.data):
+            if number == path[0] and len(path) == 1:
+                yield value
+            elif number == path[0] and isinstance(value, bytes):
+                yield from Message(value)._values(path[1:])
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    index: int
+    kind: int
+    status: int
+    payload: Message
+
+    @property
+    def finished(self) -> bool:
+        return self.status in (DONE, CANCELLED, REFUSED)
+
+    @property
+    def at_ns(self) -> int:
+        return self.payload.number(5, 1, 1) * 10**9 + self.payload.number(5, 1, 2)
+
+
+def read_steps(path: Path, first: int, also: list[int]) -> list[Step] | None:
+    """The steps from `first` on, and those in `also`. None while the database cannot be read."""
+    marks = ", ".join("?" * len(also))
+    query = f"SELECT idx, step_type, status, step_payload FROM steps WHERE idx >= ? OR idx IN ({marks}) ORDER BY idx"
+    try:
+        with contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=1)) as db:
+            rows = db.execute(query, (first, *also)).fetchall()
+    except sqlite3.Error:
+        return None
+    return [
+        Step(index, kind, status, Message(data if isinstance(data, bytes) else b""))
+        for index, kind, status, data in rows
+    ]
+
+
+def _fields(data: bytes) -> Iterator[tuple[int, int | bytes]]:
+    """Stops at the first thing that is not a field."""
+    at = 0
+    with contextlib.suppress(IndexError, KeyError):
+        while at < len(data):
+            key, at = _varint(data, at)
+            if key & 7 == _VARINT:
+                value, at = _varint(data, at)
+                yield key >> 3, value
+            elif key & 7 == _BYTES:
+                length, at = _varint(data, at)
+                yield key >> 3, data[at : at + length]
+                at += length
+            else:
+                at += _FIXED_WIDTHS[key & 7]
+
+
+def _varint(data: bytes, at: int) -> tuple[int, int]:
+    value = 0
+    for place in range(9):
+        value |= (data[at + place] & 0x7F) << 7 * place
+        if data[at + place] < 0x80:
+            return value, at + place + 1
+    # Ten bytes spell a negative number, which no field that is read here can be.
+    return 0, at + 10

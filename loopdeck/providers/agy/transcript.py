@@ -1,0 +1,109 @@
+"""A conversation's database, as chat entries, usage and requests. Its rows change until they are finished."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from loopdeck.model.chat import Entry, Tool
+from loopdeck.model.signals import Replied, RequestSettled, SessionKnown, Signal
+from loopdeck.model.usage import Context, Usage
+from loopdeck.providers.agy import conversations
+from loopdeck.providers.agy.steps import DONE, MODEL, TOOL, USER, Step, read_steps
+from loopdeck.providers.agy.tools import request_of
+from loopdeck.providers.common.jsonl import as_record
+from loopdeck.providers.ports import Cursor, Session
+
+_OPEN_STEPS = 200
+"""A step that ends in a status that is not known here looks open for ever, so only the newest are read again."""
+
+
+def read(session: Session, cursor: Cursor) -> tuple[Sequence[Signal], Cursor]:
+    conversation = session.id or conversations.discover(session)
+    if not conversation:
+        return (), cursor
+    path = conversations.database(session.env, conversation)
+    if cursor.get("conversation") != conversation:
+        cursor = {}
+    signals: list[Signal] = [] if session.id else [SessionKnown(conversation, str(path))]
+    news, main = _follow(path, as_record(cursor.get("main")))
+    signals += news
+    subagents: dict[str, Cursor] = {name: {} for name in _subagents_in(news)}
+    subagents |= as_record(cursor.get("subagents"))
+    subagents.pop(conversation, None)
+    for name, place in subagents.items():
+        news, subagents[name] = _follow(conversations.database(session.env, name), place)
+        # A subagent's reply does not end the turn, and its context is its own.
+        signals += (
+            replace(signal, subagent=name[:8]) if isinstance(signal, Entry) else signal
+            for signal in news
+            if not isinstance(signal, Replied | Context)
+        )
+    return signals, {"conversation": conversation, "main": main, "subagents": subagents}
+
+
+def _subagents_in(signals: list[Signal]) -> Iterator[str]:
+    for signal in signals:
+        if isinstance(signal, Entry) and (signal.kind, signal.tool) == ("result", Tool.SUBAGENT):
+            yield from conversations.UUID.findall(signal.text)
+
+
+def _follow(path: Path, place: Cursor) -> tuple[list[Signal], Cursor]:
+    """`place` holds the last step that was seen, its time, and the steps that were not finished."""
+    last, last_ns, waiting = place.get("last", -1), place.get("last_ns", 0), place.get("open", [])
+    steps = read_steps(path, last, waiting)
+    if steps is None:
+        return [], place
+    signals: list[Signal] = []
+    if last >= 0 and not any(step.index == last and (step.at_ns == last_ns or last in waiting) for step in steps):
+        # A rewind deletes rows, and later steps take their numbers.
+        steps = read_steps(path, 0, [])
+        if steps is None:
+            return [], place
+        last = max((step.index for step in steps if step.at_ns <= last_ns), default=-1)
+        signals.append(Entry("notice", "The conversation was rewound."))
+    news = [step for step in steps if step.index > last or step.index in waiting]
+    for step in news:
+        if step.finished:
+            signals += _signals(step)
+        elif step.kind == TOOL and step.index not in waiting:
+            signals += map(request_of, step.payload.parts(5, 4))
+    if not steps:
+        return signals, {}
+    still_open = [step.index for step in news if not step.finished][-_OPEN_STEPS:]
+    return signals, {"last": steps[-1].index, "last_ns": steps[-1].at_ns, "open": still_open}
+
+
+def _signals(step: Step) -> Iterator[Signal]:
+    at, payload = step.at_ns / 1e9, step.payload
+    if step.kind == USER:
+        yield Entry("user", payload.text(19, 2), at)
+    elif step.kind == MODEL:
+        yield from _reply(step, at)
+    elif step.kind == TOOL:
+        for call in map(request_of, payload.parts(5, 4)):
+            yield RequestSettled(call.id)
+            yield Entry("result", payload.text(140, 2, 1), at, call.tool, failed=step.status != DONE)
+
+
+def _reply(step: Step, at: float) -> Iterator[Signal]:
+    payload = step.payload
+    text, calls = payload.text(20, 1).strip(), [request_of(call) for call in payload.parts(20, 7)]
+    if thought := payload.text(20, 3).strip():
+        yield Entry("thinking", thought, at)
+    if text:
+        yield Entry("assistant", text, at)
+    for call in calls:
+        yield Entry("tool", call.text, at, call.tool, call.diff)
+    if step.status != DONE:
+        yield Entry("notice", "Interrupted.", at)
+    elif text and not calls:
+        yield Replied(text)
+    else:
+        yield from calls
+    fresh, cached, output = (payload.number(5, 9, field) for field in (2, 5, 3))
+    if fresh + cached + output:
+        # A fork copies its steps with their times. Which model answered is not recorded.
+        yield Usage(f"agy:{step.at_ns}:{step.index}", at, "", fresh, output, cached)
+        yield Context(fresh + cached + output)

@@ -1,0 +1,24 @@
+"""Prompts that make the mock API drive pi."""
+
+API = "openai"
+USAGE = {"input_tokens": 1000, "output_tokens": 80, "cache_read_tokens": 200, "cache_write_tokens": 0}
+
+
+def reply(rig, text):
+    return f"[[say {text}]]"
+
+
+def run(rig, command):
+    return f"[[run {command}]] [[say Finished.]]"
+
+
+def write(rig, path, text):
+    return f"[[patch {path} {text}]] [[say Finished.]]"
+
+
+def slow(rig):
+    return f"[[slow 1]] [[say {'word ' * 90}]]"
+
+
+def quota(rig, five_hour_used, weekly_used):
+    return f"[[used {five_hour_used} {weekly_used}]] [[say Noted.]]"
