@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -27,7 +28,11 @@ async def serve(paths: DeckPaths, host: Host, *, interface: bool) -> None:
     deck, why = Deck(paths, host), "crash"
     try:
         await deck.start()
-        async with control_socket(deck):
+        async with control_socket(deck), contextlib.AsyncExitStack() as stack:
+            if interface:
+                from loopdeck.ui.app import shown
+
+                await stack.enter_async_context(shown(deck))
             host.ready()
             why = await host.wait_quit()
     finally:

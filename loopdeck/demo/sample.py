@@ -1,0 +1,80 @@
+"""Writes the demo's repository, and the scripts of its stand-ins."""
+
+from __future__ import annotations
+
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from loopdeck.demo.story import CHAPTERS, FILES, Chapter, a_test
+from loopdeck.model.errors import Refusal
+from loopdeck.model.task import NewTask
+
+PREFIX = "PAN"
+GATE = "sh test.sh"
+REVIEW = (
+    "[[say Reading the patch.]] [[wait {pace}]] "
+    "[[say This verdict is scripted.\\nVERDICT: PASS\\nCriterion 1: met - tests/test_words.py covers both]]"
+)
+
+
+def git(root: Path, *args: str) -> str:
+    try:
+        return subprocess.run(["git", *args], cwd=root, check=True, capture_output=True, text=True).stdout.strip()
+    except FileNotFoundError as error:
+        raise Refusal("The demo needs git, and there is none on PATH. Install it.") from error
+    except subprocess.CalledProcessError as error:
+        raise Refusal(f"git {args[0]} failed in {root}: {error.stderr.strip()}") from error
+
+
+def write_project(root: Path) -> None:
+    runner = f'exec {shlex.quote(sys.executable)} -B -m unittest -q "$@"\n'
+    for name, text in {**FILES, "test.sh": runner}.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    git(root, "init", "-q", "-b", "main")
+    # The owner's own hooks, signing key and name have no place in a sample.
+    own = {"user.name": "loopdeck demo", "user.email": "demo@example.com", "commit.gpgsign": "false"}
+    for key, value in (own | {"core.hooksPath": ".git/hooks"}).items():
+        git(root, "config", key, value)
+
+
+def tasks() -> list[NewTask]:
+    return [
+        NewTask(
+            chapter.title,
+            chapter.description,
+            chapter.criteria,
+            "" if chapter.criteria else _check(chapter),
+            dependencies=tuple(f"{PREFIX}-{number}" for number in chapter.needs),
+        )
+        for chapter in CHAPTERS
+    ]
+
+
+def _check(chapter: Chapter) -> str:
+    return f"{GATE} tests.test_{chapter.module}"
+
+
+def scripts(pace_s: float) -> str:
+    """The stand-in's file of scripts. `pace_s` is the pause after each step, so that a person can follow."""
+    found = {r"\ALane: .*\nYou are the reviewer": REVIEW.format(pace=pace_s)}
+    for number, chapter in enumerate(CHAPTERS, 1):
+        found[rf"\ALane: \S+ · Task: {PREFIX}-0*{number} "] = f" [[wait {pace_s}]] ".join(_steps(chapter))
+    return json.dumps(found)
+
+
+def _steps(chapter: Chapter) -> list[str]:
+    source, module = f"pantry/{chapter.module}.py", chapter.module
+    steps = [chapter.opening or "[[say I will write the test first.]]"]
+    steps.append(f"[[write tests/test_{module}.py {a_test(module, chapter.expected)}]]")
+    if chapter.too_early:
+        steps += [f"[[write {source} {chapter.too_early}]]", "[[say All done.]] [[next]]"]
+        steps.append("[[say I was wrong: the check fails on mixed numbers.]]")
+    return [
+        *steps,
+        f"[[write {source} {chapter.code}]]",
+        f"[[run {_check(chapter)}]] [[say Done, and the test passes.]]",
+    ]

@@ -1,0 +1,6 @@
+"""Everything that the owner can do from the main screen, in the order of the help."""
+
+from loopdeck.ui.actions import agents, inbox, loop, view
+
+GROUPS = {"Inbox": inbox.ACTIONS, "Agents": agents.ACTIONS, "Loop": loop.ACTIONS, "Deck": view.ACTIONS}
+ACTIONS = {action.name: action for group in GROUPS.values() for action in group}

@@ -1,0 +1,146 @@
+"""Running and steering the loop, and its queue."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from loopdeck.model.clock import next_time
+from loopdeck.ui import look
+from loopdeck.ui.actions.action import Action
+from loopdeck.ui.actions.prepare import add_task, prepare_loop
+from loopdeck.ui.screens.prompts import Confirm, Page, Words
+
+if TYPE_CHECKING:
+    from loopdeck.ui.main_screen import MainScreen
+
+
+def _in(*states: str) -> Callable[[MainScreen], bool]:
+    return lambda screen: (screen.loop.state if screen.loop else "closed") in states
+
+
+def _task_in(*sections: str) -> Callable[[MainScreen], bool]:
+    def applies(screen: MainScreen) -> bool:
+        tasks = (task.id for section in sections for task in getattr(screen.loop, section))
+        return _open(screen) and screen.focused is screen.queue and screen.queue.selected in tasks
+
+    return applies
+
+
+_open = _in("running", "paused", "closing", "stopping")
+
+
+async def prepare(screen: MainScreen) -> None:
+    if prepared := await prepare_loop(screen):
+        report = "\n".join([prepared.charter, *prepared.summary, *(f"! {each}" for each in prepared.warnings)])
+        if await screen.app.ask(Confirm("Run this loop now?", report)):
+            await run(screen, prepared.charter)
+
+
+async def run(screen: MainScreen, charter: str = "") -> None:
+    opened = await screen.deck.loop.run(charter)
+    for notice in opened.notices:
+        screen.app.warn(notice)
+    if opened.how == "closed":
+        screen.app.warn(f"{opened.name} has closed out already. Prepare the next loop.")
+
+
+async def overnight(screen: MainScreen) -> None:
+    if screen.loop and screen.loop.overnight:
+        await screen.deck.loop.overnight(False)
+        return
+    until = await screen.app.ask(Words("Overnight until", "A time as HH:MM, or nothing for until you switch it off."))
+    if until is not None:
+        await screen.deck.loop.overnight(True, next_time(until, datetime.now()).timestamp() if until else None)
+
+
+async def amend(screen: MainScreen) -> None:
+    if text := await screen.app.ask(Words("Amend the charter", "It is recorded as a decision, and lanes are told.")):
+        await screen.deck.loop.amend(text)
+
+
+async def close_out(screen: MainScreen) -> None:
+    if await screen.app.ask(Confirm("Close the loop out?", "No more tasks start. Those at work finish and land.")):
+        await screen.deck.loop.close_out()
+
+
+async def emergency_stop(screen: MainScreen) -> None:
+    if await screen.app.ask(
+        Confirm("Stop the loop now?", "Lanes halt and their tasks are parked. Their work is kept.")
+    ):
+        await screen.deck.loop.emergency_stop()
+
+
+def _task(screen: MainScreen) -> str:
+    return screen.queue.selected or ""
+
+
+async def move(screen: MainScreen, step: int) -> None:
+    ready = [task.id for task in screen.loop.ready] if screen.loop else []
+    if _task(screen) in ready:
+        await screen.deck.loop.reorder(_task(screen), max(ready.index(_task(screen)) + step, 0))
+
+
+async def park(screen: MainScreen) -> None:
+    task = screen.agent.spec.task if screen.focused is not screen.queue and screen.agent else _task(screen)
+    if (
+        why := await screen.app.ask(Words(f"Park {task}", "Why? It goes on the board and in the closeout."))
+    ) is not None:
+        await screen.deck.loop.park(task, why)
+
+
+def _can_park(screen: MainScreen) -> bool:
+    of_lane = screen.focused is not screen.queue and screen.agent is not None and bool(screen.agent.spec.task)
+    return _task_in("ready", "hold", "landing")(screen) or (_open(screen) and of_lane)
+
+
+async def details(screen: MainScreen) -> None:
+    loop = screen.loop
+    tasks = (*loop.landing, *loop.ready, *loop.hold, *loop.parked, *loop.landed) if loop else ()
+    for task in tasks:
+        if loop and task.id == _task(screen):
+            lines = [task.note, task.commit and f"Commit {task.commit}"]
+            lines += [task.park.blocker, f"Resume: {task.park.resume}"] if task.park else []
+            lines += [f"{each.id} {each.kind}: {each.text}" for each in loop.decisions if each.task == task.id]
+            body = "\n".join(dict.fromkeys(filter(None, lines))) or "It waits for a free lane."
+            await screen.app.ask(Page(f"{task.id} {task.title}", look.text(body)))
+
+
+OF_THE_LOOP = (
+    Action("prepare", "", "Prepare a loop over the board", prepare, _in("closed")),
+    Action("run", "", "Run the newest charter", run, _in("closed")),
+    Action("add_task", "t", "Add a task to the board", add_task),
+    Action("pause", "p", "Pause: start nothing new", lambda screen: screen.deck.loop.pause(), _in("running")),
+    Action("resume", "P", "Resume the loop", lambda screen: screen.deck.loop.resume(), _in("paused")),
+    Action("overnight", "O", "Switch overnight on or off", overnight, _open),
+    Action("amend", "", "Amend the charter", amend, _open),
+    Action("close_out", "", "Close out: finish what runs, start no more", close_out, _in("running", "paused")),
+    Action("emergency_stop", "", "Emergency stop", emergency_stop, _in("running", "paused", "closing")),
+)
+OF_ONE_TASK = (
+    Action("task_details", "", "Show the task's story", details, lambda screen: bool(_task(screen))),
+    Action("earlier", "K", "Move the task up", lambda screen: move(screen, -1), _task_in("ready")),
+    Action("later", "J", "Move the task down", lambda screen: move(screen, 1), _task_in("ready")),
+    Action("hold", "H", "Hold the task", lambda screen: screen.deck.loop.hold(_task(screen)), _task_in("ready")),
+    Action("park", "", "Park the task", park, _can_park),
+    Action(
+        "retry",
+        "T",
+        "Release or retry the task",
+        lambda screen: screen.deck.loop.retry(_task(screen)),
+        _task_in("hold", "parked"),
+    ),
+)
+ACTIONS = (
+    Action("loop_menu", "l", "The loop's controls", lambda screen: screen.offer("Loop", OF_THE_LOOP), hint="loop"),
+    *OF_THE_LOOP,
+    Action(
+        "task_menu",
+        "",
+        "All that can be done with the task in the queue",
+        lambda screen: screen.offer(_task(screen), OF_ONE_TASK),
+        lambda screen: bool(_task(screen)),
+    ),
+    *OF_ONE_TASK,
+)

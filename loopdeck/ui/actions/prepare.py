@@ -1,0 +1,78 @@
+"""Preparing a loop, and adding to the board."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from loopdeck.model.errors import Refusal
+from loopdeck.model.form import Answers, Field, Form, Kind, Prepared
+from loopdeck.model.task import NewTask
+from loopdeck.ui.screens.form import FormScreen
+from loopdeck.ui.screens.prompts import Confirm, Waiting
+
+if TYPE_CHECKING:
+    from loopdeck.ui.main_screen import MainScreen
+
+TASK = Form(
+    "Add a task",
+    (
+        Field("title", "", "Title", ""),
+        Field("description", "", "Description", "", "Say what, not how.", Kind.LINES),
+        Field("criteria", "", "Criteria", "", "One a line. A reviewer judges them if there is no check.", Kind.LINES),
+        Field("check", "", "Done when", "", "A command that fails now, and passes once the task is done."),
+        Field("labels", "", "Labels", "", "Separated by commas."),
+        Field("needs", "", "Needs", "", "The ids of tasks that must land first, separated by commas."),
+    ),
+)
+
+
+async def _has_board(screen: MainScreen) -> bool:
+    prepare = screen.deck.prepare
+    if await prepare.board():
+        return True
+    offer = Confirm("Create a board?", "This repository has no Backlog.md board. Its tasks would be files in backlog/.")
+    return bool(await screen.app.ask(offer) and await prepare.create_board())
+
+
+def _listed(text: str, separator: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, text.split(separator))))
+
+
+async def add_task(screen: MainScreen) -> None:
+    given: Answers = {}
+    problem = ""
+    while await _has_board(screen) and (
+        reply := await screen.app.ask(FormScreen(TASK, given, done="add", problem=problem))
+    ):
+        given = reply[1]
+        lists = _listed(given["labels"], ","), _listed(given["needs"], ",")
+        new = NewTask(given["title"], given["description"], _listed(given["criteria"], "\n"), given["check"], *lists)
+        try:
+            task = await screen.deck.prepare.add_task(new)
+        except Refusal as refusal:
+            problem = str(refusal)
+        else:
+            screen.app.tell(f"Added {task.id} ({task.title}).")
+            return
+
+
+async def prepare_loop(screen: MainScreen) -> Prepared | None:
+    """Ask the form until a charter is written. What the owner has typed survives a refusal."""
+    app, prepare = screen.app, screen.deck.prepare
+    form = await Waiting("Reading the repository").during(app, prepare.open()) if await _has_board(screen) else None
+    given: Answers = {}
+    problem = ""
+    while form and (
+        reply := await app.ask(FormScreen(form, given, done="write", other="ask a scout", problem=problem))
+    ):
+        button, answers = reply
+        given = {spec.key: answers[spec.key] for spec in form.fields if answers[spec.key] != spec.recommended}
+        problem, waiting = "", Waiting("Writing the charter" if button == "done" else "A scout reads the first tasks")
+        try:
+            if button != "done":
+                form = await waiting.during(app, prepare.scout(answers)) or form
+            elif prepared := await waiting.during(app, prepare.write(answers, waiting.say)):
+                return prepared
+        except Refusal as refusal:
+            problem = str(refusal)
+    return None

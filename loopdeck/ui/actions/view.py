@@ -1,0 +1,50 @@
+"""Looking around, and leaving."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from loopdeck.model.states import State
+from loopdeck.ui.actions.action import Action
+from loopdeck.ui.screens.grid import PaneGrid
+from loopdeck.ui.screens.prompts import Confirm
+
+if TYPE_CHECKING:
+    from loopdeck.ui.main_screen import MainScreen
+
+
+def _has_agent(screen: MainScreen) -> bool:
+    return screen.agent is not None
+
+
+async def grid(screen: MainScreen) -> None:
+    if name := await screen.app.ask(PaneGrid(screen.agent_name, *screen.size)):
+        screen.select(name)
+
+
+async def detach(screen: MainScreen) -> None:
+    if screen.deck.host.keeper_pid:
+        screen.deck.host.detach()
+    else:
+        await stop(screen)
+
+
+async def stop(screen: MainScreen) -> None:
+    names = [view.spec.name for view in screen.deck.agents.views() if view.state is not State.EXITED]
+    loss = f"This ends {', '.join(names)}. Their files stay." if names else "No agent is running."
+    if await screen.app.ask(Confirm("Stop the deck?", loss)):
+        screen.deck.host.stop()
+
+
+ACTIONS = (
+    Action("zoom", "z", "Zoom the pane", lambda screen: screen.zoom(), _has_agent),
+    Action("grid", "g", "Show all panes in a grid", grid, _has_agent, "grid"),
+    Action(
+        "scrollback", "left_square_bracket", "Scroll back and copy", lambda screen: screen.pane.browse(), _has_agent
+    ),
+    Action("search", "slash", "Search the scrollback", lambda screen: screen.pane.browse(search=True), _has_agent),
+    Action("palette", "colon", "Find any action by name", lambda screen: screen.app.action_command_palette()),
+    Action("help", "question_mark", "List the keys", lambda screen: screen.show_help()),
+    Action("detach", "q", "Detach: the agents and the loop go on", detach),
+    Action("stop", "Q", "Stop the deck and its agents", stop),
+)

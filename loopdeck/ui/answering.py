@@ -1,0 +1,65 @@
+"""From a key on a card to an answer. The answer always names the item that was on the screen."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from loopdeck.model.inbox import Item
+from loopdeck.model.reading import Choice, Role
+from loopdeck.ui.screens.prompts import Words
+from loopdeck.ui.widgets.card import CardView, first, takes_words
+
+if TYPE_CHECKING:
+    from loopdeck.ui.app import DeckApp
+
+
+def chosen(view: CardView, key: str) -> tuple[int, ...]:
+    """The options that `y`, `n`, `r` or a digit stands for; none if it means nothing on this card."""
+    if view.item is None:
+        return ()
+    card = view.item.card
+    if key == "y" and card.multiple:
+        return tuple(sorted(view.ticked))
+    if key.isdecimal():
+        index = int(key) - 1 if int(key) <= len(card.options) else None
+    else:
+        index = {"y": first(card, Role.YES), "n": first(card, Role.NO), "r": takes_words(card)}[key]
+    return () if index is None else (index,)
+
+
+def press(app: DeckApp, view: CardView, key: str) -> bool:
+    """Act on a key. False if it would agree to a card of which a part has not been shown."""
+    item, options = view.item, chosen(view, key)
+    if not view.takes_key() or item is None or not options:
+        return True
+    roles = {item.card.options[index].role for index in options}
+    if item.card.multiple and key.isdecimal():
+        view.ticked ^= set(options)
+        view.draw_options()
+    elif key == "r" or Role.TEXT in roles:
+        title = "Why not?" if Role.NO in roles else "Your answer"
+        app.push_screen(
+            Words(title, item.card.text), lambda text: _send(app, view, item, options, text) if text else None
+        )
+    elif roles == {Role.NO} or view.whole:
+        _send(app, view, item, options, "")
+    else:
+        return False
+    return True
+
+
+def _send(app: DeckApp, view: CardView, item: Item, options: tuple[int, ...], text: str) -> None:
+    async def send() -> None:
+        try:
+            await app.deck.choose(item.id, Choice(options, text))
+        except Exception:
+            if text:
+                app.notify(f"Your words were: {text}", markup=False, timeout=20)
+            raise
+        finally:
+            view.busy = False
+            view.disarm()
+
+    view.busy = True
+    view.draw_options()
+    app.attempt(send())

@@ -1,0 +1,49 @@
+"""Which key does what, after the owner's settings, and how that is told to them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from textual.binding import Binding
+from textual.content import Content
+from textual.keys import format_key
+
+from loopdeck.model.errors import Refusal
+from loopdeck.ui import look
+from loopdeck.ui.actions import ACTIONS, GROUPS
+
+
+class Keymap:
+    def __init__(self, chosen: Mapping[str, str], leave_keys: Sequence[str]) -> None:
+        if unknown := sorted(set(chosen) - set(ACTIONS)):
+            raise Refusal(f"keys.{unknown[0]} in the settings names no action. There are: {', '.join(ACTIONS)}.")
+        self.leave = " or ".join(look.KEY_NAMES.get(key, key) for key in leave_keys)
+        self._actions: dict[str, str] = {}
+        # The owner's choices come last, so that they take a key from the action that has it by default.
+        defaults = {name: action.key for name, action in ACTIONS.items() if name not in chosen}
+        for name, keys in {**defaults, **chosen}.items():
+            for binding in Binding.make_bindings([Binding(keys, name)] if keys else []):
+                self._actions[binding.key] = name
+
+    def action(self, key: str) -> str | None:
+        return self._actions.get(key)
+
+    def shown(self, name: str) -> str:
+        return next((format_key(key) for key, action in self._actions.items() if action == name), "")
+
+    def help(self) -> Content:
+        moving = [
+            ("j k", "Move; tab changes the panel"),
+            ("enter", "Give the selected pane the keyboard"),
+            (self.leave, "Take it back"),
+            ("1-9", "Choose an option of the inbox item by its number"),
+        ]
+        groups = {"Moving": moving} | {
+            title: [(self.shown(action.name) or self.shown("palette"), action.label) for action in actions]
+            for title, actions in GROUPS.items()
+        }
+        rows = []
+        for title, entries in groups.items():
+            rows += [Content.styled(title, "bold")]
+            rows += [Content.assemble((f"{key:>14}  ", look.KEY), label) for key, label in entries]
+        return Content("\n").join(rows)

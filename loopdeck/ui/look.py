@@ -1,0 +1,80 @@
+"""How states, providers, times and diffs are written. A state is a glyph and a word first, and a colour second."""
+
+from __future__ import annotations
+
+import zlib
+
+from textual.content import Content
+
+from loopdeck.model.agent import AgentView, Changes
+from loopdeck.model.states import State
+from loopdeck.model.text import printable
+
+MUTED, GOOD, WARN, BAD, KEY = "$text-muted", "$text-success", "$text-warning", "$text-error", "bold $text-accent"
+NEEDS_YOU = ("?", "needs you", f"bold {WARN}")
+STATES = {
+    State.STARTING: ("·", "starting", MUTED),
+    State.IDLE: ("○", "idle", ""),
+    State.WORKING: ("▶", "working", GOOD),
+    State.PERMISSION: NEEDS_YOU,
+    State.QUESTION: NEEDS_YOU,
+    State.TRUST: NEEDS_YOU,
+    State.SIGNIN: ("?", "sign in", f"bold {WARN}"),
+    State.LIMITED: ("‖", "limited", WARN),
+    State.ERROR: ("✗", "error", BAD),
+    State.OVERLAY: ("≡", "in a menu", MUTED),
+    State.UNKNOWN: ("?", "unknown", WARN),
+    State.EXITED: ("✗", "exited", MUTED),
+}
+# Mid tones, which read on a dark and on a light background.
+PROVIDER_COLOURS = ("#3f9fd0", "#a57fe0", "#2aa198", "#c9952b", "#d97757", "#cc6fa8", "#6f9f3f")
+KEY_NAMES = {"ctrl+backslash": "ctrl+\\", "escape": "esc"}
+DIFF_STYLES = (("+++", "bold"), ("---", "bold"), ("diff ", "bold"), ("+", GOOD), ("-", BAD), ("@@", "$text-primary"))
+
+
+def text(words: str, style: str = "") -> Content:
+    """Someone else's words: never markup, never control characters."""
+    return Content.styled(printable(words).expandtabs(4), style)
+
+
+def line(words: str, style: str = "") -> Content:
+    return text(" ".join(words.split()), style)
+
+
+def state_of(view: AgentView) -> tuple[str, str, str]:
+    if view.background and view.state is State.IDLE:
+        return "▶", "background", GOOD
+    return STATES[view.state]
+
+
+def provider(name: str) -> Content:
+    if not name:
+        return Content.styled("shell", MUTED)
+    return line(name, PROVIDER_COLOURS[zlib.crc32(name.encode()) % len(PROVIDER_COLOURS)])
+
+
+def duration(seconds: float) -> str:
+    whole = max(int(seconds), 0)
+    if whole < 60:
+        return f"{whole}s"
+    return f"{whole // 60}m" if whole < 3600 else f"{whole // 3600}h{whole // 60 % 60:02}"
+
+
+def changes(counted: Changes | None) -> Content:
+    if not counted or not counted.files:
+        return Content()
+    return Content.assemble((f"{counted.files}f ", MUTED), (f"+{counted.added}", GOOD), (f" −{counted.removed}", BAD))
+
+
+def diff(patch: str) -> Content:
+    rows = patch.rstrip("\n").split("\n")
+    styles = (next((style for start, style in DIFF_STYLES if row.startswith(start)), "") for row in rows)
+    return Content("\n").join(map(text, rows, styles))
+
+
+def hint(key: str, label: str) -> Content:
+    return Content.assemble((KEY_NAMES.get(key, key), KEY), " ", line(label))
+
+
+def joined(parts: list[Content], separator: str = " · ") -> Content:
+    return Content.styled(separator, MUTED).join(part for part in parts if part)

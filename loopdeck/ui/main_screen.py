@@ -1,0 +1,242 @@
+"""The deck on one screen: agents, queue, the live pane and the inbox."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.content import Content
+from textual.screen import Screen
+from textual.widgets import OptionList
+
+from loopdeck.deck.deck import Deck
+from loopdeck.model.agent import AgentView
+from loopdeck.model.errors import Refusal
+from loopdeck.model.loop import LoopView
+from loopdeck.model.states import State
+from loopdeck.ui import look
+from loopdeck.ui.actions import ACTIONS
+from loopdeck.ui.actions.action import Action
+from loopdeck.ui.actions.inbox import answer
+from loopdeck.ui.keymap import Keymap
+from loopdeck.ui.pane import Pane, owner
+from loopdeck.ui.screens.prompts import Menu, Page
+from loopdeck.ui.widgets import bars
+from loopdeck.ui.widgets.agent_rows import agent_rows, pane_subtitle, pane_title
+from loopdeck.ui.widgets.card import CardView, heading
+from loopdeck.ui.widgets.queue_rows import queue_rows
+from loopdeck.ui.widgets.rows import Rows
+
+if TYPE_CHECKING:
+    from loopdeck.ui.app import DeckApp
+
+WHOLE_DIALOGS = (80, 24)
+"""The least size of an agent's terminal while nobody types in it."""
+
+
+class MainScreen(Screen[None]):
+    HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-narrow"), (120, "-wide")]  # type: ignore[misc]
+    VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-short"), (34, "-tall")]  # type: ignore[misc]
+    AUTO_FOCUS = "#agents"
+    app: DeckApp
+    deck: Deck
+    pane: Pane
+    card: CardView
+
+    def __init__(self, deck: Deck) -> None:
+        super().__init__()
+        settings = deck.settings()
+        self.deck, self.keymap = deck, Keymap(settings.keys, settings.leave_keys)
+        self.agents = Rows(id="agents", empty=f"No agents yet. Press {self.keymap.shown('new_agent')} to start one.")
+        self.queue = Rows(id="queue", empty=f"No loop runs. Press {self.keymap.shown('loop_menu')} to work the board.")
+        self.pane = Pane(leave_keys=settings.leave_keys, placeholder="The selected agent's terminal shows here.")
+        self.card = CardView(id="inbox")
+        self._top, self._hints, self._frame = bars.Bar(id="top"), bars.Bar(id="hints"), Container(self.pane, id="pane")
+        self.agent_name = ""
+        self.loop: LoopView | None = None
+        self._due = False
+        self._window_title = ""
+
+    def compose(self) -> ComposeResult:
+        self.agents.border_title, self.queue.border_title = "Agents", "Queue"
+        yield self._top
+        with Container(id="panels"):
+            yield Container(self.agents, self.queue, id="lists")
+            yield Container(self._frame, self.card, id="stage")
+        yield self._hints
+
+    def on_mount(self) -> None:
+        self._stop_listening = self.deck.subscribe(self.redraw_soon)
+        self._clock = self.set_interval(1, self.redraw, pause=True)
+        self.redraw()
+
+    def on_unmount(self) -> None:
+        self._stop_listening()
+
+    @property
+    def agent(self) -> AgentView | None:
+        return next((view for view in self.deck.agents.views() if view.spec.name == self.agent_name), None)
+
+    def redraw_soon(self) -> None:
+        if not self._due:
+            self._due = True
+            self.call_later(self.redraw)
+
+    def redraw(self) -> None:
+        self._due = False
+        views, now = self.deck.agents.views(), time.time()
+        self.loop = loop = self.deck.loop.view() or self.deck.loop.finished
+        self.agents.show(agent_rows(views, loop, now))
+        self.queue.show(queue_rows(loop, now))
+        self._draw_pane()
+        self._draw_inbox()
+        count = len(self.deck.inbox())
+        self._top.show(bars.summary(self.deck.paths.root.name, loop), bars.waiting(count))
+        self._draw_hints()
+        title = f"{f'({count}) ' * bool(count)}{self.deck.paths.root.name} · loopdeck"
+        if title != self._window_title:
+            self._window_title = title
+            owner.set_title(self.app, title)
+        counting = any(view.state is State.WORKING for view in views) or bool(loop and loop.gates)
+        (self._clock.resume if counting else self._clock.pause)()
+
+    def _draw_pane(self) -> None:
+        left, self.agent_name = self.agent_name, self.agents.selected or ""
+        view = self.agent
+        terminal = self.deck.agents.terminal(self.agent_name) if view else None
+        if terminal is not self.pane.terminal:
+            if self.pane.has_keyboard and self.is_active:
+                # What they go on typing must not become commands and answers.
+                self.app.push_screen(Page(f"{left} has closed", Content("Its pane no longer takes your keys.")))
+            self.pane.show(terminal)
+            self._fit(left, shown=False)
+        _label(self._frame, pane_title(view) if view else Content(), pane_subtitle(view) if view else Content())
+
+    def _fit(self, name: str, *, shown: bool) -> None:
+        view = next((view for view in self.deck.agents.views() if view.spec.name == name), None)
+        cols, rows = self.pane.size
+        if view is None or not (cols and rows):
+            return
+        if view.spec.provider and not (shown and self.pane.has_keyboard):
+            cols, rows = cols if shown else max(cols, WHOLE_DIALOGS[0]), max(rows, WHOLE_DIALOGS[1])
+        self.deck.agents.resize(name, cols, rows)
+
+    def _draw_inbox(self, step: int = 0) -> None:
+        items, shown = self.deck.inbox(), self.card.item
+        place = next((place for place, item in enumerate(items) if shown and item.key == shown.key), 0)
+        place = (place + step) % len(items) if items else 0
+        self.card.show(items[place] if items else None)
+        title = (
+            [Content(f"Inbox {place + 1}/{len(items)}"), heading(items[place].card)] if items else [Content("Inbox")]
+        )
+        if self.pane.has_keyboard:
+            more = look.hint(self.keymap.leave, "to answer") if items else Content()
+        else:
+            more = Content() if self.card.whole else look.hint(self.keymap.shown("view_item"), "shows all of it")
+        _label(self.card, look.joined(title), more)
+
+    def _draw_hints(self) -> None:
+        if self.pane.has_keyboard:
+            self._hints.show(
+                [look.line(f"Typing in {self.agent_name}"), look.hint(self.keymap.leave, "leave")], Content()
+            )
+            return
+        answers = ("yes", "no")
+        shown = [action for action in ACTIONS.values() if action.hint and action.applies(self)]
+        hints = [
+            look.hint(self.keymap.shown(action.name), action.hint)
+            for action in shown
+            if self.keymap.shown(action.name) and (self.card.armed or action.name not in answers)
+        ]
+        if self.agent:
+            hints.insert(0, look.hint("enter", "task" if self.focused is self.queue else "type here"))
+        leave = "detach" if self.deck.host.keeper_pid else "quit"
+        always = [look.hint(self.keymap.shown("help"), "help"), look.hint(self.keymap.shown("detach"), leave)]
+        self._hints.show(hints, look.joined(always))
+
+    def select(self, name: str) -> None:
+        self.redraw()
+        self.agents.select(name)
+        self.redraw()
+
+    def next_item(self) -> None:
+        self._draw_inbox(1)
+
+    def zoom(self) -> None:
+        self.toggle_class("-zoomed")
+
+    def show_help(self) -> None:
+        self.app.push_screen(Page("Keys", self.keymap.help()))
+
+    async def offer(self, title: str, actions: Sequence[Action]) -> None:
+        """A menu of those actions that apply."""
+        rows = {
+            action.name: Content.assemble((f"{self.keymap.shown(action.name):3}", look.KEY), action.label)
+            for action in actions
+            if action.applies(self)
+        }
+        before = self.agent_name, self.queue.selected
+        if name := await self.app.ask(Menu(title, rows)):
+            if (self.agent_name, self.queue.selected) != before:
+                raise Refusal("The selection changed while the menu was open, so nothing was done.")
+            self.perform(name)
+
+    def perform(self, name: str) -> None:
+        self._draw_pane()
+        action = ACTIONS[name]
+        try:
+            if action.applies(self) and (work := action.run(self)):
+                self.app.attempt(work)
+        except Refusal as refusal:
+            self.app.warn(str(refusal))
+
+    def on_key(self, event: events.Key) -> None:
+        if self.pane.has_keyboard or self.pane.browsing:
+            return
+        if name := self.keymap.action(event.key):
+            self.perform(name)
+        elif event.key in tuple("123456789"):
+            answer(self, event.key)
+        elif event.key == "enter" and self.focused is self.queue:
+            self.perform("task_menu")
+        elif event.key == "enter" and self.agent:
+            self._draw_pane()
+            self.pane.take_keyboard()
+        else:
+            return
+        event.stop()
+        event.prevent_default()
+
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        self.redraw()
+
+    def on_pane_resized(self) -> None:
+        self._fit(self.agent_name, shown=True)
+
+    def on_pane_keyboard_changed(self) -> None:
+        self.set_class(self.pane.has_keyboard, "-typing")
+        self._fit(self.agent_name, shown=True)
+        self.on_screen_resume()
+
+    def on_screen_resume(self) -> None:
+        # Keys that were meant for the pane or a popup must not answer a card.
+        self.card.disarm()
+        self.redraw()
+
+    def on_card_view_armed(self) -> None:
+        self.redraw()
+
+    def on_descendant_focus(self) -> None:
+        self._draw_hints()
+
+
+def _label(box: Container | CardView, title: Content, subtitle: Content) -> None:
+    """Set the border's texts, and cause no repaint if they are the same."""
+    if box.border_title != (title.markup or None):
+        box.border_title = title or None
+    if box.border_subtitle != (subtitle.markup or None):
+        box.border_subtitle = subtitle or None

@@ -1,0 +1,61 @@
+"""One inbox item on the whole screen, for a long command or diff."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from loopdeck.model.inbox import Item
+from loopdeck.ui import answering, look
+from loopdeck.ui.screens.prompts import Popup
+from loopdeck.ui.widgets.card import CardView, heading
+
+if TYPE_CHECKING:
+    from loopdeck.ui.app import DeckApp
+
+
+class WholeCard(Popup[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(Binding(key, f"answer('{key}')") for key in "ynr123456789"),
+        Binding("j,down", "move(1)"),
+        Binding("k,up", "move(-1)"),
+        Binding("space,pagedown", "page(1)"),
+        Binding("pageup", "page(-1)"),
+        Binding("end", "page(9999)"),
+    ]
+    app: DeckApp
+
+    def __init__(self, item: Item) -> None:
+        super().__init__()
+        self._item, self._view = item, CardView(id="whole-card")
+
+    def compose(self) -> ComposeResult:
+        yield self._view
+
+    def on_mount(self) -> None:
+        self._view.show(self._item)
+        self._view.border_title = heading(self._item.card)
+        self._view.border_subtitle = look.joined([look.hint("j/k space", "scroll"), look.hint("esc", "back")])
+        self._stop_listening = self.app.deck.subscribe(lambda: self.call_later(self._leave_if_gone))
+
+    def on_unmount(self) -> None:
+        self._stop_listening()
+
+    def on_screen_resume(self) -> None:
+        self._leave_if_gone()
+
+    def _leave_if_gone(self) -> None:
+        if self.is_active and self._item not in self.app.deck.inbox():
+            self.dismiss(None)
+
+    def action_answer(self, key: str) -> None:
+        if not answering.press(self.app, self._view, key):
+            self.action_page(1)
+
+    def action_move(self, rows: int) -> None:
+        self._view.scroller.scroll_relative(y=rows, animate=False, immediate=True)
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * (self._view.scroller.size.height - 1))

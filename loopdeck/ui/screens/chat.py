@@ -1,0 +1,123 @@
+"""An agent's conversation, the same for every provider: searchable, and followed as it grows."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import Input, OptionList
+
+from loopdeck.model.chat import Entry
+from loopdeck.model.errors import Refusal
+from loopdeck.ui import look
+from loopdeck.ui.screens.prompts import Page, Popup, frame
+
+if TYPE_CHECKING:
+    from loopdeck.ui.app import DeckApp
+
+FOLDED_ROWS = 12
+SPEAKERS = {
+    "user": ("you", "bold $text-primary"),
+    "assistant": ("agent", f"bold {look.GOOD}"),
+    "thinking": ("thinking", look.MUTED),
+    "result": ("result", look.MUTED),
+    "notice": ("notice", look.WARN),
+}
+
+
+def drawn(entry: Entry) -> Content:
+    speaker, style = SPEAKERS.get(entry.kind) or (str(entry.tool), look.KEY)
+    if entry.failed:
+        speaker, style = "failed", look.BAD
+    quiet = entry.kind in ("thinking", "result")
+    head = look.joined([look.line(entry.subagent, "italic"), Content.styled(speaker, style)])
+    body = look.joined([look.text(entry.text.strip(), look.MUTED if quiet else ""), look.diff(entry.diff)], "\n")
+    return head + "  " + body
+
+
+def folded(entry: Entry, search: str) -> Content:
+    rows = drawn(entry).split("\n", allow_blank=True)
+    shown = [row for number, row in enumerate(rows) if number < FOLDED_ROWS or (search and search in row.plain.lower())]
+    if len(shown) < len(rows):
+        shown.append(Content.styled(f"… {len(rows) - len(shown)} more lines; enter shows them", look.MUTED))
+    content = Content("\n").join(shown)
+    start = content.plain.lower().find(search) if search else -1
+    return content.stylize("reverse", start, start + len(search)) if start >= 0 else content
+
+
+class Chat(Popup[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("slash", "search"),
+        Binding("j", "move(1)"),
+        Binding("k", "move(-1)"),
+    ]
+    AUTO_FOCUS = "OptionList"
+    app: DeckApp
+
+    def __init__(self, agent: str) -> None:
+        super().__init__()
+        self._agent = agent
+        self._entries: list[Entry] = []
+        self._shown: list[Entry] = []
+        self._list, self._search = OptionList(markup=False), Input(placeholder="Search", compact=True)
+        self._search.display = False
+
+    def compose(self) -> ComposeResult:
+        hints = {"j/k": "move", "enter": "whole entry", "/": "search", "esc": "back"}
+        yield frame(f"{self._agent} · conversation", hints, self._list, self._search, classes="wide")
+
+    def on_mount(self) -> None:
+        self.run_worker(self._follow())
+
+    async def _follow(self) -> None:
+        changed, count = asyncio.Event(), 0
+        stop_listening = self.app.deck.subscribe(changed.set)
+        try:
+            while True:
+                entries, count = await self.app.deck.agents.chat(self._agent, count)
+                self._entries += entries
+                self._add(entries)
+                await changed.wait()
+                changed.clear()
+        except Refusal as refusal:
+            self.app.warn(str(refusal))
+        finally:
+            stop_listening()
+
+    def _add(self, entries: list[Entry]) -> None:
+        search = self._search.value.lower()
+        found = [entry for entry in entries if search in f"{entry.text}\n{entry.diff}".lower()]
+        at_end = self._list.highlighted in (None, len(self._shown) - 1)
+        self._shown += found
+        self._list.add_options(folded(entry, search) for entry in found)
+        if found and at_end:
+            self._list.highlighted = len(self._shown) - 1
+            self._list.call_after_refresh(self._list.scroll_end, animate=False)
+
+    def on_input_changed(self) -> None:
+        self._shown = []
+        self._list.clear_options()
+        self._add(self._entries)
+
+    def on_input_submitted(self) -> None:
+        self._list.focus()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.app.push_screen(Page(self._agent, drawn(self._shown[event.option_index])))
+
+    def action_search(self) -> None:
+        self._search.display = True
+        self._search.focus()
+
+    def action_move(self, step: int) -> None:
+        (self._list.action_cursor_down if step > 0 else self._list.action_cursor_up)()
+
+    def action_back(self) -> None:
+        if self._search.display:
+            self._search.value, self._search.display = "", False
+            self._list.focus()
+        else:
+            super().action_back()

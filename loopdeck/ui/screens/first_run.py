@@ -1,0 +1,93 @@
+"""The first run: what each provider needs, then the defaults. All of it can be skipped."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import Button, Static
+
+from loopdeck.model.provider import Health, Readiness
+from loopdeck.model.states import Autonomy
+from loopdeck.ui import look
+from loopdeck.ui.screens.new_agent import autonomy_choice, choice, field
+from loopdeck.ui.screens.prompts import Popup, Scroller, frame
+
+if TYPE_CHECKING:
+    from loopdeck.ui.app import DeckApp
+
+MARKS = {Readiness.READY: ("✓", look.GOOD), Readiness.SIGNIN: ("?", look.WARN), Readiness.UNSUPPORTED: ("✗", look.BAD)}
+
+
+class Providers(Popup[dict[str, Health]]):
+    """Ends with what was found, for the next step."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "next"),
+        Binding("r", "check"),
+        Binding("s", "sign_in"),
+    ]
+    app: DeckApp
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._found: dict[str, Health] = {}
+        self._list = Static()
+
+    def compose(self) -> ComposeResult:
+        intro = Static("loopdeck runs the agent CLIs that you have installed, each in a pane.", classes="about")
+        hints = {"enter": "next", "s": "sign in", "r": "check again", "esc": "skip"}
+        yield frame("Welcome to loopdeck", hints, intro, Scroller(self._list))
+
+    def on_mount(self) -> None:
+        self.action_check()
+
+    def action_check(self) -> None:
+        self._list.update(Content.styled("Checking…", look.MUTED))
+        self.app.attempt(self._check())
+
+    async def _check(self) -> None:
+        self._found, labels = await self.app.deck.providers.health(), self.app.deck.providers.labels()
+        rows = []
+        for name, health in self._found.items():
+            glyph, style = MARKS.get(health.state, ("○", look.MUTED))
+            rows.append(look.text(f"{glyph} {labels[name]:22}{health.state.words:16}{health.version}", style))
+            rows.append(look.text(health.fix).pad_left(2) if health.fix else Content())
+        self._list.update(look.joined(rows, "\n"))
+
+    def action_next(self) -> None:
+        if self._found:
+            self.dismiss(self._found)
+
+    def action_sign_in(self) -> None:
+        names = [name for name, health in self._found.items() if health.state is Readiness.SIGNIN]
+        if not names:
+            self.app.warn("No installed provider is waiting for a sign-in.")
+            return
+        self.dismiss(None)
+        for name in names:
+            self.app.attempt(self.app.show_started(self.app.deck.agents.sign_in(name)))
+
+
+class Defaults(Popup[tuple[str, Autonomy]]):
+    def __init__(self, ready: dict[str, str], provider: str, autonomy: Autonomy) -> None:
+        super().__init__()
+        self._provider = choice([(label, name) for name, label in ready.items()], provider)
+        self._autonomy = autonomy_choice(autonomy)
+
+    def compose(self) -> ComposeResult:
+        yield frame(
+            "Defaults for new agents",
+            {"tab": "next field", "esc": "skip"},
+            field("Provider", self._provider),
+            field("Autonomy", self._autonomy),
+            Button("Save and start a first agent", compact=True, variant="primary"),
+        )
+
+    def on_mount(self) -> None:
+        self.query_one(Button).focus()
+
+    def on_button_pressed(self) -> None:
+        self.dismiss((str(self._provider.value), Autonomy(str(self._autonomy.value))))

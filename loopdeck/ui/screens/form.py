@@ -1,0 +1,88 @@
+"""A form of choices, each filled in with its recommendation."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical, VerticalScroll
+from textual.events import DescendantFocus
+from textual.widgets import Input, Select, SelectionList, Static, TextArea
+
+from loopdeck.model.form import Answers, Field, Form, Kind
+from loopdeck.ui import look
+from loopdeck.ui.screens.new_agent import choice, field
+from loopdeck.ui.screens.prompts import Popup, frame
+
+
+class FieldView(Vertical):
+    def __init__(self, spec: Field, value: str) -> None:
+        super().__init__()
+        self.spec, self._value = spec, value
+
+    def compose(self) -> ComposeResult:
+        spec, lines = self.spec, self._value.split("\n")
+        labels = {pick.value: f"{pick.value}: {pick.note}" if pick.note else pick.value for pick in spec.picks}
+        if spec.kind is Kind.TEXT:
+            yield field(spec.label, Input(self._value, compact=True, select_on_focus=False))
+        elif spec.kind is Kind.ONE:
+            yield field(spec.label, choice([(label, value) for value, label in labels.items()], self._value))
+        else:
+            if labels:
+                picks = ((look.line(label), value, value in lines) for value, label in labels.items())
+                yield field(spec.label, SelectionList[str](*picks, compact=True))
+            own = "\n".join(line for line in lines if line not in labels)
+            yield field(
+                "" if labels else spec.label, TextArea(own, compact=True, placeholder="More, one a line" * bool(labels))
+            )
+
+    @property
+    def value(self) -> str:
+        lines = [each.value for each in self.query(Input)] + [str(each.value) for each in self.query(Select)]
+        lines += [value for each in self.query(SelectionList) for value in each.selected]
+        return "\n".join(lines + [each.text for each in self.query(TextArea)]).strip()
+
+
+class FormScreen(Popup[tuple[str, Answers]]):
+    """Ends with the button that was used (`done`, or `other` where it is offered) and the answers."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+s", "finish('done')", priority=True),
+        Binding("ctrl+t", "finish('other')", priority=True),
+    ]
+
+    def __init__(self, form: Form, answers: Answers, *, done: str, other: str = "", problem: str = "") -> None:
+        super().__init__()
+        self._form, self._done, self._other, self._problem = form, done, other, problem
+        filled = form.filled(answers)
+        self._fields = [FieldView(spec, filled[spec.key]) for spec in form.fields]
+        self._help = Static(classes="status")
+
+    def compose(self) -> ComposeResult:
+        rows: list[Static | FieldView] = [Static(look.text(warning, look.WARN)) for warning in self._form.warnings]
+        group = ""
+        for view in self._fields:
+            if view.spec.group != group:
+                rows.append(Static(look.line(group := view.spec.group, "bold"), classes="group"))
+            rows.append(view)
+        problem = [Static(look.text(self._problem, look.BAD))] if self._problem else []
+        hints = {"ctrl+s": self._done} | ({"ctrl+t": self._other} if self._other else {})
+        hints |= {"tab": "next field", "esc": "back"}
+        yield frame(
+            self._form.title, hints, *problem, VerticalScroll(*rows, can_focus=False), self._help, classes="form"
+        )
+
+    def on_descendant_focus(self, event: DescendantFocus) -> None:
+        for view in self._fields:
+            if view in event.widget.ancestors:
+                spec = view.spec
+                advice = f" Recommended: {spec.recommended}" if spec.kind is Kind.ONE and spec.recommended else ""
+                self._help.update(look.line(spec.help + advice, look.MUTED))
+
+    def on_input_submitted(self) -> None:
+        self.focus_next()
+
+    def action_finish(self, button: str) -> None:
+        if button == "done" or self._other:
+            self.dismiss((button, {view.spec.key: view.value for view in self._fields}))

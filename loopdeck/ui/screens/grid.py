@@ -1,0 +1,84 @@
+"""Many live panes at once. They are looked at here and not resized, so no agent has to repaint."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container, Grid
+
+from loopdeck.ui import look
+from loopdeck.ui.pane import Pane
+from loopdeck.ui.screens.prompts import Popup
+from loopdeck.ui.widgets.agent_rows import pane_subtitle, pane_title
+from loopdeck.ui.widgets.bars import Bar, waiting
+
+if TYPE_CHECKING:
+    from loopdeck.ui.app import DeckApp
+
+MIN_COLS, MIN_ROWS = 40, 11
+
+
+class PaneGrid(Popup[str]):
+    """Ends with the name of the agent that was opened."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("j,l,down,right,tab", "move(1)"),
+        Binding("k,h,up,left,shift+tab", "move(-1)"),
+        Binding("enter", "open"),
+        Binding("g", "back"),
+    ]
+    AUTO_FOCUS = ""
+    app: DeckApp
+
+    def __init__(self, selected: str, cols: int, rows: int) -> None:
+        super().__init__()
+        self._selected, self._across = selected, max(min(cols // MIN_COLS, 3), 1)
+        self._panes = [Pane() for _ in range(self._across * max(min((rows - 1) // MIN_ROWS, 3), 1))]
+        self._cells = [Container(pane, classes="cell", disabled=True) for pane in self._panes]
+        self._grid, self._bar = Grid(*self._cells), Bar()
+
+    def compose(self) -> ComposeResult:
+        yield self._grid
+        yield self._bar
+
+    def on_mount(self) -> None:
+        self._stop_listening = self.app.deck.subscribe(lambda: self.call_later(self._draw))
+        self._draw()
+
+    def on_unmount(self) -> None:
+        self._stop_listening()
+
+    def _names(self) -> list[str]:
+        return [view.spec.name for view in self.app.deck.agents.views()]
+
+    def _draw(self) -> None:
+        names, agents, size = self._names(), self.app.deck.agents, len(self._cells)
+        if names and self._selected not in names:
+            self._selected = names[0]
+        page = names.index(self._selected) // size if names else 0
+        shown = names[page * size :][:size]
+        self._grid.styles.grid_size_columns = max(min(self._across, math.ceil(math.sqrt(len(shown)))), 1)
+        for number, (cell, pane) in enumerate(zip(self._cells, self._panes, strict=True)):
+            cell.display = number < len(shown)
+            terminal = agents.terminal(shown[number]) if cell.display else None
+            if pane.terminal is not terminal:
+                pane.show(terminal)
+            if cell.display:
+                view = agents.view(shown[number])
+                cell.border_title, cell.border_subtitle = pane_title(view), pane_subtitle(view)
+                cell.set_class(shown[number] == self._selected, "-selected")
+        hints = [look.hint("j/k", "move"), look.hint("enter", "open"), look.hint("esc", "back")]
+        pages = look.line(f"page {page + 1} of {math.ceil(len(names) / size)}" if len(names) > size else "")
+        self._bar.show([*hints, pages], waiting(len(self.app.deck.inbox())))
+
+    def action_move(self, step: int) -> None:
+        names = self._names()
+        if self._selected in names:
+            self._selected = names[(names.index(self._selected) + step) % len(names)]
+            self._draw()
+
+    def action_open(self) -> None:
+        self.dismiss(self._selected)

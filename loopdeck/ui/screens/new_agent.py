@@ -1,0 +1,143 @@
+"""The form that starts an agent."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.widget import Widget
+from textual.widgets import Input, Label, Select, Static
+
+from loopdeck.model.errors import Refusal
+from loopdeck.model.provider import Health, Model, Readiness
+from loopdeck.model.states import Autonomy
+from loopdeck.ui import look
+from loopdeck.ui.screens.prompts import Popup, frame
+
+if TYPE_CHECKING:
+    from loopdeck.ui.app import DeckApp
+
+AUTONOMY = {
+    Autonomy.ASK: "ask: before edits and commands",
+    Autonomy.EDIT: "edit: edits freely, asks before commands",
+    Autonomy.PLAN: "plan: reads only",
+    Autonomy.FULL: "full: never asks",
+}
+DEFAULT = ("the provider's default", "")
+
+
+def field(label: str, widget: Widget) -> Horizontal:
+    return Horizontal(Label(look.line(label)), widget, classes="field")
+
+
+def choice(options: list[tuple[str, str]], value: str = "", id: str | None = None) -> Select[str]:
+    values = [each for _, each in options]
+    labelled = [(look.line(label), each) for label, each in options]
+    return Select(labelled, value=value if value in values else values[0], allow_blank=False, compact=True, id=id)
+
+
+def autonomy_choice(level: Autonomy) -> Select[str]:
+    return choice([(label, each.value) for each, label in AUTONOMY.items()], level.value)
+
+
+class NewAgent(Popup[str]):
+    """Ends with the new agent's name."""
+
+    app: DeckApp
+
+    def __init__(self, name: str, provider: str, autonomy: Autonomy, labels: dict[str, str]) -> None:
+        super().__init__()
+        self._prompt = Input(placeholder="What should it do? May stay empty.", compact=True)
+        self._agent_name = Input(name, compact=True)
+        self._provider = choice([(label, each) for each, label in labels.items()], provider)
+        self._autonomy = autonomy_choice(autonomy)
+        self._model, self._effort = choice([DEFAULT]), choice([DEFAULT])
+        self._place = choice([("a worktree of its own", "worktree"), ("the repository's checkout", "root")])
+        self._status = Static(classes="status")
+        self._labels = labels
+        self._health: dict[str, Health] = {}
+        self._models: list[Model] = []
+        self._pick_provider = not provider
+        self._starting = False
+
+    def compose(self) -> ComposeResult:
+        yield frame(
+            "New agent",
+            {"enter": "start", "tab": "next field", "esc": "back"},
+            field("Prompt", self._prompt),
+            field("Name", self._agent_name),
+            field("Provider", self._provider),
+            field("Autonomy", self._autonomy),
+            field("Model", self._model),
+            field("Effort", self._effort),
+            field("Works in", self._place),
+            self._status,
+        )
+
+    def on_mount(self) -> None:
+        self.run_worker(self._check_providers(), exit_on_error=False)
+
+    async def _check_providers(self) -> None:
+        self._health = await self.app.deck.providers.health()
+        ready = [name for name, health in self._health.items() if health.state is Readiness.READY]
+        if self._pick_provider and ready:
+            self._provider.value = ready[0]
+        self._pick_provider = False
+        self._show_health()
+
+    def _show_health(self) -> None:
+        health = self._health.get(str(self._provider.value))
+        if not self._starting:
+            unready = health and health.state is not Readiness.READY
+            self._status.update(look.text(health.fix, look.WARN) if health and unready else Content())
+
+    def on_select_changed(self, event: Select.Changed) -> None:
+        if event.select is self._provider:
+            self._pick_provider &= event.value == next(iter(self._labels))
+            self._show_health()
+            self._offer(self._model, [])
+            self.run_worker(self._list_models(str(event.value)), group="models", exclusive=True, exit_on_error=False)
+        elif event.select is self._model:
+            self._offer_efforts()
+
+    async def _list_models(self, provider: str) -> None:
+        self._models = await self.app.deck.providers.models(provider)
+        self._offer(self._model, [model.id for model in self._models])
+        self._offer_efforts()
+
+    def _offer_efforts(self) -> None:
+        models = [model for model in self._models if model.id == self._model.value] or self._models[:1]
+        self._offer(self._effort, [effort for model in models for effort in model.efforts])
+
+    def _offer(self, select: Select[str], values: list[str]) -> None:
+        select.set_options([DEFAULT, *((look.line(value), value) for value in values)])
+
+    def on_input_submitted(self) -> None:
+        if not self._starting:
+            self._starting = True
+            self._status.update(Content.styled("Starting…", look.MUTED))
+            self.app.attempt(self._start())
+
+    async def _start(self) -> None:
+        try:
+            started = await self.app.deck.agents.new(
+                self._agent_name.value.strip(),
+                provider="" if self._pick_provider else str(self._provider.value),
+                autonomy=Autonomy(str(self._autonomy.value)),
+                model=str(self._model.value),
+                effort=str(self._effort.value),
+                worktree=self._place.value == "worktree",
+                prompt=self._prompt.value,
+            )
+        except Refusal as refusal:
+            if not self.is_active:
+                raise
+            self._status.update(look.text(str(refusal), look.BAD))
+            return
+        finally:
+            self._starting = False
+        self.app.warn(started.warning)
+        if self.is_active:
+            self.dismiss(started.view.spec.name)

@@ -1,0 +1,124 @@
+"""Small questions to the owner: a choice, a few words, a confirmation."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Coroutine, Mapping
+from typing import ClassVar, TypeVar
+
+from textual.app import App, ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical, VerticalScroll
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widget import Widget
+from textual.widgets import Input, OptionList, Static
+
+from loopdeck.ui import look
+from loopdeck.ui.widgets.rows import Rows
+
+T = TypeVar("T")
+
+
+class Popup(ModalScreen[T | None]):
+    """Esc backs out, with None."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "back")]
+
+    def action_back(self) -> None:
+        self.dismiss(None)
+
+
+def frame(title: str, hints: Mapping[str, str], *children: Widget, classes: str = "") -> Vertical:
+    """A popup's box, with its keys in the lower border."""
+    box = Vertical(*children, classes=f"popup {classes}")
+    box.border_title = look.line(title)
+    box.border_subtitle = look.joined([look.hint(key, label) for key, label in hints.items()])
+    return box
+
+
+class Menu(Popup[str]):
+    def __init__(self, title: str, rows: Mapping[str, str | Content], *, empty: str = "") -> None:
+        super().__init__()
+        self._title, self._list = title, Rows(empty=empty)
+        self._list.show({key: look.line(row) if isinstance(row, str) else row for key, row in rows.items()})
+
+    def compose(self) -> ComposeResult:
+        yield frame(self._title, {"enter": "choose", "esc": "back"}, self._list)
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.dismiss(event.option.id)
+
+
+class Words(Popup[str]):
+    def __init__(self, title: str, about: str = "", value: str = "") -> None:
+        super().__init__()
+        self._title, self._about, self._value = title, about, value
+
+    def compose(self) -> ComposeResult:
+        about = [Static(look.text(self._about, look.MUTED), classes="about")] if self._about else []
+        yield frame(self._title, {"enter": "done", "esc": "back"}, *about, Input(self._value, compact=True))
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.dismiss(event.value.strip())
+
+
+class Confirm(Popup[bool]):
+    """For what is hard to undo. Only `y` says yes."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "yes"), Binding("n,enter", "back")]
+
+    def __init__(self, question: str, loss: str) -> None:
+        super().__init__()
+        self._question, self._loss = question, loss
+
+    def compose(self) -> ComposeResult:
+        yield frame(self._question, {"y": "yes", "n": "no"}, Static(look.text(self._loss)))
+
+    def action_yes(self) -> None:
+        self.dismiss(True)
+
+
+class Page(Popup[None]):
+    """Something to read. It swallows every key but Esc."""
+
+    def __init__(self, title: str, body: Content) -> None:
+        super().__init__()
+        self._title, self._body = title, body
+
+    def compose(self) -> ComposeResult:
+        yield frame(self._title, {"esc": "back"}, Scroller(Static(self._body)))
+
+
+class Scroller(VerticalScroll):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("j", "scroll_down"),
+        Binding("k", "scroll_up"),
+        Binding("space", "page_down"),
+    ]
+
+
+class Waiting(Popup[None]):
+    """Stands while slow work runs. Esc cancels the work."""
+
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self._title, self._step = title, Static(Content.styled("Working…", look.MUTED))
+
+    def compose(self) -> ComposeResult:
+        yield frame(self._title, {"esc": "cancel"}, self._step)
+
+    def say(self, step: str) -> None:
+        self._step.update(look.text(step))
+
+    async def during(self, app: App[None], work: Coroutine[object, object, T]) -> T | None:
+        task = asyncio.create_task(work)
+
+        def cancel(_: None) -> None:
+            task.cancel()
+
+        await app.push_screen(self, cancel)
+        await asyncio.wait([task])
+        if self.is_active:
+            await self.dismiss(None)
+        return None if task.cancelled() else task.result()

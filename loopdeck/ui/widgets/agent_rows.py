@@ -1,0 +1,59 @@
+"""What the list of agents, and the border of a pane, say of an agent."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from textual.content import Content
+
+from loopdeck.model.agent import AgentView
+from loopdeck.model.loop import LaneView, LoopView
+from loopdeck.model.states import State
+from loopdeck.ui import look
+
+MAX_NAME = 16
+
+
+def agent_rows(views: Sequence[AgentView], loop: LoopView | None, now: float) -> dict[str, Content]:
+    lanes = {lane.name: lane for lane in loop.lanes} if loop else {}
+    names = [look.line(f"{view.spec.name} {view.spec.task}").truncate(MAX_NAME, ellipsis=True) for view in views]
+    providers = [look.provider(view.spec.provider) for view in views]
+    rows = {}
+    for view, name, provider in zip(views, _aligned(names), _aligned(providers), strict=True):
+        glyph, word, style = _activity(view, lanes.get(view.spec.name), now)
+        queued = Content.styled(f"{view.queued} queued" if view.queued else "", look.MUTED)
+        parts = [Content.styled(glyph, style), name, provider, look.line(word, style), look.changes(view.changes)]
+        rows[view.spec.name] = look.joined([*parts, queued], " ")
+    return rows
+
+
+def _aligned(cells: list[Content]) -> list[Content]:
+    width = max((cell.cell_length for cell in cells), default=0)
+    return [cell.pad_right(width - cell.cell_length) for cell in cells]
+
+
+def _activity(view: AgentView, lane: LaneView | None, now: float) -> tuple[str, str, str]:
+    glyph, word, style = look.state_of(view)
+    if view.state is State.WORKING:
+        return glyph, look.duration(now - view.since), style
+    if lane and view.state is State.IDLE and not view.background:
+        return look.NEEDS_YOU if lane.activity == "needs you" else ("◆", lane.activity, "$text-primary")
+    return glyph, word, style
+
+
+def pane_title(view: AgentView) -> Content:
+    spec = view.spec
+    parts = [look.line(spec.name, "bold"), look.line(f"{spec.task} {spec.title}"), look.provider(spec.provider)]
+    if spec.provider:
+        parts += [look.line(spec.model), look.line(view.autonomy)]
+    return look.joined(parts)
+
+
+def pane_subtitle(view: AgentView) -> Content:
+    glyph, word, style = look.state_of(view)
+    context = ""
+    if view.context:
+        share = view.context.share
+        context = f"context {view.context.used_tokens / 1000:.0f}k" if share is None else f"context {share:.0%}"
+    state = look.line(f"{glyph} {word}{': ' * bool(view.message)}{view.message}", style)
+    return look.joined([state, look.line(context), look.line(view.spec.branch)])

@@ -1,0 +1,56 @@
+"""The lines above and below the panels."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+
+from textual.content import Content
+from textual.widget import Widget
+
+from loopdeck.model.loop import LoopView
+from loopdeck.ui import look
+
+LOOP_GLYPHS = {"running": ("▶", look.GOOD), "closed": ("✓", look.GOOD)}
+
+
+class Bar(Widget):
+    """One line with parts at the left and the right. What does not fit drops off the end of the left."""
+
+    _left: Sequence[Content] = ()
+    _right = Content()
+
+    def show(self, left: Sequence[Content], right: Content) -> None:
+        if not (right.is_same(self._right) and look.joined([*left]).is_same(look.joined([*self._left]))):
+            self._left, self._right = left, right
+            self.refresh()
+
+    def render(self) -> Content:
+        room, parts = max(self.size.width - self._right.cell_length - 2, 1), list(self._left)
+        while len(parts) > 1 and look.joined(parts).cell_length > room:
+            parts.pop()
+        return look.joined(parts).truncate(room, ellipsis=True, pad=True) + "  " + self._right
+
+
+def summary(repository: str, loop: LoopView | None) -> list[Content]:
+    parts = [look.line(repository, "bold")]
+    if loop is None:
+        return parts
+    glyph, style = LOOP_GLYPHS.get(loop.state, ("‖", look.WARN))
+    state = f"{loop.busy}/{loop.cap} lanes" if loop.state == "running" else loop.state
+    parts += [look.line(f"{loop.name} ").append(Content.styled(f" {glyph} {state}", style))]
+    if loop.overnight:
+        parts += [look.line(f"overnight{_until(loop.overnight_until)}", "$text-primary")]
+    counts = (("landed", loop.landed), ("ready", loop.ready), ("parked", loop.parked))
+    parts += [Content(f"{len(tasks)} {word}") for word, tasks in counts if tasks or word == "landed"]
+    if loop.waiting_for:
+        parts += [look.line(f"waits for {loop.waiting_for}{_until(loop.waiting_until)}", look.WARN)]
+    return parts
+
+
+def _until(at: float | None) -> str:
+    return f" until {time.strftime('%H:%M', time.localtime(at))}" if at else ""
+
+
+def waiting(count: int) -> Content:
+    return Content.styled(f"? {count} need{'s' * (count == 1)} you" if count else "", f"bold {look.WARN}")

@@ -1,0 +1,121 @@
+"""An inbox item, and the keys that answer it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+
+from textual.app import ComposeResult
+from textual.containers import Vertical, VerticalScroll
+from textual.content import Content
+from textual.message import Message
+from textual.widgets import Static
+
+from loopdeck.model.inbox import Card, Item
+from loopdeck.model.reading import Role
+from loopdeck.ui import look
+
+GUARD_S = 0.5
+"""A card ignores keys for this long after it appears, so that a double press cannot answer the next one."""
+REPEAT_S = 0.12
+"""Presses closer than this are a key that is held down."""
+EMPTY = "Nothing needs you. Permissions and questions appear here."
+
+
+def first(card: Card, role: Role) -> int | None:
+    return next((index for index, option in enumerate(card.options) if option.role is role), None)
+
+
+def takes_words(card: Card) -> int | None:
+    """The option that `r` gives the owner's words to."""
+    return first(card, Role.NO) if card.takes_reason else first(card, Role.TEXT)
+
+
+class CardView(Vertical):
+    class Armed(Message):
+        """The card has stood long enough to take keys."""
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.item: Item | None = None
+        self.ticked: set[int] = set()
+        self.busy = False
+        self._armed_at = self._pressed_at = 0.0
+        self._body, self._options = Static(Content.styled(EMPTY, look.MUTED)), Static(classes="options")
+        self.scroller = VerticalScroll(self._body, can_focus=False)
+
+    def compose(self) -> ComposeResult:
+        yield self.scroller
+        yield self._options
+
+    def show(self, item: Item | None) -> None:
+        if (item and item.id) == (self.item and self.item.id):
+            return
+        self.item, self.busy = item, False
+        options = item.card.options if item else ()
+        self.ticked = {index for index, option in enumerate(options) if option.checked}
+        self.set_class(item is not None, "-waiting")
+        self._body.update(_body(item.card) if item else Content.styled(EMPTY, look.MUTED))
+        self.scroller.scroll_home(animate=False)
+        self.disarm()
+
+    def disarm(self) -> None:
+        self._armed_at = time.monotonic() + GUARD_S
+        self.draw_options()
+        self.set_timer(GUARD_S + 0.02, self._arm)
+
+    def _arm(self) -> None:
+        self.draw_options()
+        self.post_message(self.Armed())
+
+    @property
+    def armed(self) -> bool:
+        return self.item is not None and not self.busy and time.monotonic() >= self._armed_at
+
+    def takes_key(self) -> bool:
+        """Whether a key that is pressed now counts."""
+        now = time.monotonic()
+        held, self._pressed_at = now - self._pressed_at < REPEAT_S, now
+        if held and not self.armed:
+            self.disarm()
+        return self.armed
+
+    @property
+    def whole(self) -> bool:
+        """All of the card is on the screen, or has been scrolled through."""
+        return self.scroller.scroll_y >= self.scroller.max_scroll_y
+
+    def on_resize(self) -> None:
+        self.draw_options()
+
+    def draw_options(self) -> None:
+        hints = list(self._hints(self.item.card)) if self.item else []
+        rows: list[Content] = []
+        for hint in hints:
+            if rows and rows[-1].cell_length + 3 + hint.cell_length <= self.size.width:
+                rows[-1] += Content("   ") + hint
+            else:
+                rows.append(hint)
+        self._options.update(Content("\n").join(rows))
+        self._options.display = bool(rows)
+        self._options.set_class(not self.armed, "-guarded")
+
+    def _hints(self, card: Card) -> Iterator[Content]:
+        letters = {} if card.multiple else {first(card, Role.YES): "y", first(card, Role.NO): "n"}
+        for index, option in enumerate(card.options):
+            box = ("[x] " if index in self.ticked else "[ ] ") if card.multiple else ""
+            hint = look.hint(letters.get(index, str(index + 1)), box + option.label)
+            yield hint + look.line(option.detail, look.MUTED).pad_left(2) if option.detail else hint
+        if card.multiple:
+            yield look.hint("y", "Submit")
+        if card.takes_reason:
+            yield look.hint("r", "No, and say why")
+
+
+def _body(card: Card) -> Content:
+    parts = [look.text(card.text), look.diff(card.diff) if card.diff else Content(), look.text(card.note, look.MUTED)]
+    return look.joined(parts, "\n")
+
+
+def heading(card: Card) -> Content:
+    return look.joined([look.line(card.agent, "bold"), look.line(card.title or card.kind)])

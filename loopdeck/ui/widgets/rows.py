@@ -1,0 +1,51 @@
+"""A list of one-line rows that keeps its selection while they change."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import OptionList
+from textual.widgets.option_list import Option
+
+
+class Rows(OptionList):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("j", "cursor_down"), Binding("k", "cursor_up")]
+
+    def __init__(self, *, empty: str = "", id: str | None = None) -> None:
+        super().__init__(id=id, markup=False)
+        self._rows: dict[str, Content] = {}
+        self._empty = empty
+        self._show_empty()
+
+    @property
+    def selected(self) -> str | None:
+        option = self.highlighted_option
+        return option.id if option else None
+
+    def select(self, key: str) -> None:
+        if key in self._rows:
+            self.highlighted = self.get_option_index(key)
+
+    def show(self, rows: Mapping[str, Content]) -> None:
+        if list(rows) == list(self._rows):
+            for key, row in rows.items():
+                if not row.is_same(self._rows[key]):
+                    self.replace_option_prompt(key, row)
+            self._rows = dict(rows)
+            return
+        selected, place = self.selected, self.highlighted or 0
+        self._rows = dict(rows)
+        self.set_options(Option(row, id=key) for key, row in rows.items())
+        if rows:
+            self.highlighted = (
+                list(rows).index(selected) if selected and selected in rows else min(place, len(rows) - 1)
+            )
+        self._show_empty()
+
+    def _show_empty(self) -> None:
+        self.set_class(not self._rows, "-empty")
+        if not self._rows:
+            self.set_options([Option(Content(self._empty), disabled=True)])
