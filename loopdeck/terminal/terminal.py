@@ -40,6 +40,7 @@ class Terminal:
         self._fd = os.dup(fd)
         os.set_blocking(self._fd, False)
         self._writer = Writer(self._fd)
+        self._reply_backlog = 0
         self._unfed = b""
         self._callbacks: list[Callable[[], None]] = []
         self._resting: asyncio.TimerHandle | None = None
@@ -66,7 +67,7 @@ class Terminal:
 
     @property
     def in_frame(self) -> bool:
-        """Inside synchronised output."""
+        """Inside synchronised output, or the output stopped inside an escape sequence."""
         return self._frame_timer is not None
 
     @property
@@ -74,7 +75,7 @@ class Terminal:
         """The screen may be half drawn. If so, the output callbacks are sure to be called again."""
         if not self._unfed and self._read():
             self._rest(0)
-        return self.in_frame or bool(self._unfed)
+        return self.in_frame or bool(self._unfed or self._redrawing)
 
     def snapshot(self) -> Snapshot:
         return self.emulator.snapshot()
@@ -117,7 +118,7 @@ class Terminal:
         """Make the program repaint. Many ignore SIGWINCH unless the size differs, so it does for a moment."""
         if not self.closed and not self._redrawing:
             self._set_pty_size(self.cols - 1, self.rows)
-            self._redrawing = self._loop.call_later(_REDRAW_STEP_S, self._end_redraw, self.output_at, _REDRAW_STEPS)
+            self._await_repaint(self._widen_again, self.output_at, _REDRAW_STEPS)
 
     def close(self) -> None:
         """Let go of the PTY. The screen stays readable."""
@@ -197,7 +198,7 @@ class Terminal:
 
     def _time_frame(self) -> None:
         screen = self.emulator.screen
-        open_frame = screen.has(SYNCHRONISED) and not self.closed
+        open_frame = (screen.has(SYNCHRONISED) or self.emulator.mid_sequence) and not self.closed
         if self._frame_timer and not (open_frame and screen.frames == self._timed_frame):
             self._frame_timer.cancel()
             self._frame_timer = None
@@ -210,12 +211,20 @@ class Terminal:
         self.emulator.screen.reset_private_modes(SYNCHRONISED)
         self._notify()
 
-    def _end_redraw(self, output_at: float, steps: int) -> None:
+    def _await_repaint(self, then: Callable[[bool], None], output_at: float, steps: int) -> None:
         if self.output_at == output_at and steps:
-            self._redrawing = self._loop.call_later(_REDRAW_STEP_S, self._end_redraw, output_at, steps - 1)
+            self._redrawing = self._loop.call_later(_REDRAW_STEP_S, self._await_repaint, then, output_at, steps - 1)
         else:
-            self._redrawing = None
-            self._set_pty_size(self.cols, self.rows)
+            then(self.output_at != output_at)
+
+    def _widen_again(self, repainted: bool) -> None:
+        self._set_pty_size(self.cols, self.rows)
+        # What it drew one column narrower is still on the screen until it repaints once more.
+        self._await_repaint(self._end_redraw, self.output_at, _REDRAW_STEPS if repainted else 0)
+
+    def _end_redraw(self, repainted: bool) -> None:
+        self._redrawing = None
+        self._notify()
 
     def _notify(self) -> None:
         for callback in self._callbacks:
@@ -223,7 +232,9 @@ class Terminal:
 
     def _reply(self, data: bytes) -> None:
         # A program that asks without ever reading must not fill our memory.
-        if self._writer.backlog < _MAX_REPLY_BACKLOG:
+        self._reply_backlog = min(self._reply_backlog, self._writer.backlog)
+        if self._reply_backlog < _MAX_REPLY_BACKLOG:
+            self._reply_backlog += len(data)
             self._writer.write(data)
 
     def _set_pty_size(self, cols: int, rows: int) -> None:

@@ -1,4 +1,4 @@
-"""The least app around a pane. As a program, it hosts its arguments: python -m tests.pane.host_app COMMAND…"""
+"""The least app around a pane. As a program: python -m tests.pane.host_app (COMMAND… | --fd PTY_MASTER)"""
 
 import asyncio
 import os
@@ -10,7 +10,7 @@ from ptyprocess import PtyProcess
 from textual.app import App
 from textual.containers import Container
 from textual.screen import ModalScreen
-from textual.widgets import Static
+from textual.widgets import Input, Static
 
 from loopdeck.terminal.keys import DEFAULT_LEAVE_KEYS
 from loopdeck.terminal.terminal import Terminal
@@ -19,10 +19,11 @@ from loopdeck.ui.pane import Pane, RawDriver, owner
 
 class Cover(ModalScreen):
     BINDINGS: ClassVar = [("escape", "dismiss")]
-    CSS = "Cover { align: center middle; } Static { width: 20; }"
+    CSS = "Cover { align: center middle; } Static, Input { width: 20; }"
 
     def compose(self):
         yield Static("a modal screen")
+        yield Input(compact=True)
 
 
 class Bar(Static, can_focus=True):
@@ -49,12 +50,13 @@ class HostApp(App):
     def __init__(self, terminal, leave_keys=DEFAULT_LEAVE_KEYS, resizes=True):
         super().__init__(driver_class=RawDriver)
         self.pane = Pane(terminal, leave_keys=leave_keys, placeholder="No agents yet")
+        self.bar = Bar("deck, 0 approved")
         self.resizes = resizes
         self.approvals = 0
         self.sizes = []
 
     def compose(self):
-        yield Bar("deck, 0 approved")
+        yield self.bar
         yield Container(self.pane)
         yield Static("an overlay", id="note")
 
@@ -65,7 +67,7 @@ class HostApp(App):
 
     def on_pane_keyboard_changed(self):
         where = "typing" if self.pane.has_keyboard else "browsing" if self.pane.browsing else "deck"
-        self.query_one(Bar).update(f"{where}, {self.approvals} approved")
+        self.bar.update(f"{where}, {self.approvals} approved")
 
     def action_type(self):
         self.pane.take_keyboard()
@@ -88,11 +90,10 @@ class HostApp(App):
 async def main(argv):
     cols, rows = os.get_terminal_size()
     env = {name: value for name, value in os.environ.items() if "TMUX" not in name} | {"TERM": "xterm-256color"}
-    child = PtyProcess.spawn(argv, dimensions=(rows - 3, cols - 2), env=env)
-    app = HostApp(Terminal(child.fd, cols - 2, rows - 3))
+    child = None if argv[0] == "--fd" else PtyProcess.spawn(argv, dimensions=(rows - 3, cols - 2), env=env)
+    app = HostApp(Terminal(child.fd if child else int(argv[1]), cols - 2, rows - 3))
     asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, owner.attach_changed, app, True)
     await app.run_async()
-    child.terminate(force=True)
 
 
 if __name__ == "__main__":

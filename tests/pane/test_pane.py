@@ -6,6 +6,7 @@ import pytest
 from rich.color import ColorType
 from textual import events
 from textual.geometry import Region
+from textual.screen import Screen
 
 from loopdeck.ui.pane import owner
 from tests.pane.host_app import HostApp
@@ -137,11 +138,21 @@ async def test_a_pane_hidden_while_the_window_shrinks_comes_back_at_the_right_si
         assert (child.terminal.cols, child.terminal.rows) == (20, 6)
 
 
-async def test_output_behind_a_modal_screen_is_there_when_it_closes():
+async def test_old_scrollback_is_wrapped_again_when_it_is_read():
+    async with hosted("a" * 30 + "\r\n" + NUMBERED) as (pilot, pane, child):
+        await pilot.resize_terminal(22, 13)
+        await eventually(lambda: child.terminal.cols == 20)
+        await pilot.press("[", "g")
+        assert pane.text()[:3] == ["a" * 20, "a" * 10, "line 0"]
+
+
+async def test_output_behind_another_screen_is_drawn_only_when_that_closes():
     async with hosted() as (pilot, pane, child):
-        await pilot.press("m")
+        await pilot.app.push_screen(Screen())
+        child.terminal.type(b"k")  # Output right after a key is drawn at once, if at all.
         child.write("meanwhile")
-        await pilot.press("escape")
+        assert pane.text()[0] == ""
+        await pilot.app.pop_screen()
         await shows(pane, 0, "meanwhile")
 
 
@@ -204,3 +215,9 @@ async def test_a_program_reaches_the_clipboard_only_while_the_owner_is_in_its_pa
         child.write("\x1b]52;c;eWVz\x07\x1b]52;c;?\x07")
         await eventually(lambda: copied)
         assert (copied, child.received()) == (["yes"], b"")
+
+
+async def test_a_copy_that_nothing_confirmed_says_so(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    async with hosted() as (pilot, _, _):
+        assert "may not have reached the clipboard" in await owner.copy(pilot.app, "text")

@@ -28,6 +28,10 @@ class Emulator:
     def rows(self) -> int:
         return self.screen.lines
 
+    @property
+    def mid_sequence(self) -> bool:
+        return self._stream.mid_sequence
+
     def feed(self, data: bytes) -> None:
         self._stream.feed(data)
 

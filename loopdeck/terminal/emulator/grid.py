@@ -70,8 +70,12 @@ class Grid(pyte.Screen):
                 chars[x - 1] = " "
             if end < used and chars[end] == TAIL:
                 chars[end] = " "
-            chars[x:end] = data
-            row.pens[x:end] = [self.pen] * count
+            if count == 1:
+                chars[x] = data
+                row.pens[x] = self.pen
+            else:
+                chars[x:end] = data
+                row.pens[x:end] = [self.pen] * count
         cursor.x = end
         self.last_char = data[-1]
 
@@ -294,6 +298,8 @@ class Grid(pyte.Screen):
 
     def erase_in_line(self, how: int = 0, private: bool = False) -> None:
         row, x, pen = self.rows[self.cursor.y], self.cursor.x, self.pen and eraser(self.pen)
+        if not how and not pen and x >= len(row.chars) and not row.wrapped:
+            return  # Agents end most rows like this, with nothing there to erase.
         if how == 1:
             row.erase(0, min(x + 1, self.columns), pen)
         elif how == 2 or (how == 0 and x < self.columns):

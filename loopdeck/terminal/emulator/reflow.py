@@ -9,11 +9,10 @@ from loopdeck.terminal.emulator.row import TAIL, Row, is_wrapped, stands_alone, 
 
 
 def reflow(rows: list[Row], history: deque[str], x: int, y: int, columns: int) -> tuple[int, int]:
-    """Wrap every line again at `columns`, in place. Returns where the cursor's cell went."""
+    """Wrap the screen's lines again at `columns`, in place. Returns where the cursor's cell went."""
     while history and is_wrapped(history[-1]):
         rows.insert(0, unpack(history.pop()))
         y += 1
-    _reflow_history(history, columns)
     old, first, cursor = rows[:], 0, (0, 0)
     rows.clear()
     for last, row in enumerate(old):
@@ -47,11 +46,14 @@ def fit_height(rows: list[Row], history: deque[str], y: int, lines: int) -> int:
     return y
 
 
-def _reflow_history(history: deque[str], columns: int) -> None:
-    old = list(history)
-    history.clear()
+def reflow_history(history: deque[str], columns: int, lines: int) -> None:
+    """Wrap the newest `lines` lines of the scrollback again, in place."""
+    newest: list[str] = []
+    while history and (lines > 0 or is_wrapped(history[-1])):
+        newest.append(history.pop())
+        lines -= not is_wrapped(newest[-1])
     line: list[Row] = []
-    for packed in old:
+    for packed in reversed(newest):
         if not line and stands_alone(packed, columns):
             history.append(packed)
             continue
@@ -59,6 +61,9 @@ def _reflow_history(history: deque[str], columns: int) -> None:
         if not line[-1].wrapped:
             history.extend(row.pack() for row in _wrap(line, columns))
             line = []
+    if line:  # It goes on at the top of the screen.
+        rows = _wrap(line, columns, keep=sum(len(row.chars) for row in line))
+        history.extend(Row(row.chars, row.pens, wrapped=True).pack() for row in rows)
 
 
 def _wrap(parts: Iterable[Row], columns: int, keep: int = 0) -> list[Row]:

@@ -50,6 +50,7 @@ def load(device: Device, saved: bytes) -> bytes:
     device.main_rows = state["main_rows"] and [unpack(row) for row in state["main_rows"]]
     device.history.clear()
     device.history.extend(state["history"])
+    device.history_fits = False
     device.margins = state["margins"] and Margins(*state["margins"])
     device.mode, device.tabstops = set(state["mode"]), set(state["tabstops"])
     cursor, device.saved_cursor, device.main_cursor = (SavedCursor(*fields) for fields in state["cursors"])

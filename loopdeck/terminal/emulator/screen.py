@@ -9,7 +9,7 @@ from pyte import charsets, modes
 
 from loopdeck.terminal.emulator.grid import Grid
 from loopdeck.terminal.emulator.pen import PLAIN, Pen
-from loopdeck.terminal.emulator.reflow import fit_height, reflow
+from loopdeck.terminal.emulator.reflow import fit_height, reflow, reflow_history
 from loopdeck.terminal.emulator.row import Row
 
 CURSOR_KEYS, ORIGIN, AUTOWRAP, CURSOR_SHOWN = 1, 6, 7, 25
@@ -38,6 +38,8 @@ class SavedCursor(NamedTuple):
 
 
 class Screen(Grid):
+    history_fits = True
+
     def reset(self) -> None:
         super().reset()
         self.saved_cursor = self.main_cursor = SavedCursor()
@@ -192,10 +194,19 @@ class Screen(Grid):
             self.tabstops = set(range(8, columns, 8))
         self.lines, self.columns, self.margins = lines, columns, None
 
+    def fit_history(self) -> None:
+        """Call before reading the scrollback. A resize leaves it for now: thirty full ones would take seconds."""
+        if not self.history_fits:
+            reflow_history(self.history, self.columns, len(self.history))
+            self.history_fits = True
+
     def _fit_main(self, rows: list[Row], x: int, y: int, lines: int, columns: int) -> tuple[int, int]:
         before = len(self.history)
         if columns != self.columns:
             x, y = reflow(rows, self.history, x, y, columns)
+            self.history_fits = False
+        if not self.history_fits:
+            reflow_history(self.history, columns, lines)  # As much as could come back onto the screen.
         y = fit_height(rows, self.history, y, lines)
         self.scrolled += len(self.history) - before
         return x, y

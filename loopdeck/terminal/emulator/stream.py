@@ -31,8 +31,8 @@ _SEQUENCES = re.compile(
 _CSI = re.compile(r"([<=>?]?)([0-9:;]*)([ -/]*[@-~])")
 _NOT_ASCII_TEXT = re.compile(r"[^ -~]")
 
-Step = tuple[Callable[..., None], tuple[Any, ...]]
-"""A function that takes the device first, and its other arguments."""
+Step = tuple[Callable[..., None], int, tuple[Any, ...]]
+"""A function that takes the device first, the number of its other arguments, and those."""
 _steps: dict[str, Step] = {}
 
 
@@ -75,6 +75,10 @@ class Stream(pyte.ByteStream):
         self._held_length = 0
 
     @property
+    def mid_sequence(self) -> bool:
+        return bool(self._opening)
+
+    @property
     def unfinished(self) -> bytes:
         """The start of a sequence or character whose end has not come."""
         return (self._opening + "".join(self._held)).encode() + self.utf8_decoder.getstate()[0]
@@ -83,18 +87,20 @@ class Stream(pyte.ByteStream):
         parts = _SEQUENCES.split(self._opening + self.utf8_decoder.decode(data))
         if self._opening or (len(parts) > 1 and not parts[-1]):
             self._hold_unfinished(parts)
-        device, known = self._device, _steps.get
+        device = self._device
         draw = device.draw
         rest = iter(parts)
         if text := next(rest):
             draw(text)
         for sequence, text in zip(rest, rest, strict=True):
-            function, arguments = known(sequence) or _learn(sequence)
-            if not arguments:
-                function(device)
-            elif len(arguments) == 1:
-                # A call with a star is much slower, and most sequences have one argument.
+            # A call with a star is several times slower, so the common cases are spelled out.
+            function, count, arguments = _steps.get(sequence) or _learn(sequence)
+            if count == 1:
                 function(device, arguments[0])
+            elif not count:
+                function(device)
+            elif count == 2:
+                function(device, arguments[0], arguments[1])
             else:
                 function(device, *arguments)
             if text:
@@ -155,8 +161,10 @@ def _decode(sequence: str) -> Step:
 def _decode_csi(body: str) -> Step:
     if strays := _NOT_ASCII_TEXT.findall(body):
         # Control characters act even in the middle of a sequence.
-        return _run_all, (
-            [*(_call(Stream.basic.get(char)) for char in strays), _decode_csi(_NOT_ASCII_TEXT.sub("", body))],
+        return (
+            _run_all,
+            1,
+            ([*(_call(Stream.basic.get(char)) for char in strays), _decode_csi(_NOT_ASCII_TEXT.sub("", body))],),
         )
     if not (match := _CSI.fullmatch(body)):
         return _call(None)
@@ -171,8 +179,9 @@ def _decode_csi(body: str) -> Step:
 
 def _call(name: str | None, *arguments: object) -> Step:
     if name is None:
-        return _run_all, ((),)
-    return getattr(Device, name), arguments[: _most_arguments(name)]
+        return _run_all, 1, ((),)
+    arguments = arguments[: _most_arguments(name)]
+    return getattr(Device, name), len(arguments), arguments
 
 
 @cache
@@ -183,5 +192,5 @@ def _most_arguments(name: str) -> int | None:
 
 
 def _run_all(device: Device, steps: list[Step]) -> None:
-    for function, arguments in steps:
+    for function, _, arguments in steps:
         function(device, *arguments)

@@ -21,8 +21,10 @@ Frame = tuple[list[Row], Cursor | None]
 def live(view: View, width: int, height: int) -> Frame:
     screen, top = view.screen, view.top(height)
     rows = view.rows(top, width, height)
-    if view.scrolled_to is not None and (back := view.lines_back(height)):
-        mark = _label(f" ↑ {back} ", _REVERSE, width)
+    if view.scrolled_to is not None and not view.lines_back(height):
+        view.scrolled_to = None  # The scrollback was cleared, or the alternate screen hides it.
+    if view.scrolled_to is not None:
+        mark = _label(f" ↑ {view.lines_back(height)} ", _REVERSE, width)
         left = cropped(rows[0], width - len(mark.chars))
         left.pad(width - len(mark.chars))
         rows[0] = Row(left.chars + mark.chars, left.pens + mark.pens)

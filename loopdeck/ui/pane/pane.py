@@ -197,8 +197,8 @@ class Pane(Surface):
 
     def _keyboard_moved(self) -> None:
         self.can_focus = self.has_keyboard or self.browsing
-        self.post_message(self.KeyboardChanged(self))
         self._draw()
+        self.post_message(self.KeyboardChanged(self))
 
     def receive(self, item: Input) -> None:
         """Input from the owner while this pane has the keyboard."""

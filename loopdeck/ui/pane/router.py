@@ -11,14 +11,15 @@ from typing import Any, Protocol
 
 from textual import events
 from textual.app import App
+from textual.dom import DOMNode
 from textual.message import Message
-from textual.message_pump import MessagePump
 
 from loopdeck.terminal import keys
 from loopdeck.terminal.input import Input
 from loopdeck.ui.pane import colours, private
 
-_PATIENCE_S = 2.0
+_PATIENCE_S = 5.0
+_REMOVAL_CHECK_S = 0.02
 _SHIFTED_KEY = re.compile(r":\d+")
 
 
@@ -95,19 +96,27 @@ class Router:
         Textual handles Enter some turns of the loop after it arrives. Without this wait, the `y` typed right behind
         it for the pane would answer the inbox.
         """
-        app = self._app
         with suppress(TimeoutError):
             async with asyncio.timeout(_PATIENCE_S):
-                await _catch_up(app)
-                if app.screen_stack:
-                    for start in dict.fromkeys((app.mouse_over, app.focused or app.screen)):
-                        for node in start.ancestors_with_self if start else ():
-                            await _catch_up(node)
+                await _catch_up(self._app)
+                followed = None
+                # The event may open a screen, and the next key belongs to the widget that gets the focus there.
+                while followed != (path := self._path()):
+                    for node in (followed := path):
+                        await _catch_up(node)
         self._settling = None
         self.route()
 
+    def _path(self) -> list[DOMNode]:
+        """The nodes that an event bubbles through."""
+        app = self._app
+        starts = (app.mouse_over, app.focused or app.screen) if app.screen_stack else ()
+        return [node for start in starts if start is not None for node in start.ancestors_with_self]
 
-async def _catch_up(node: MessagePump) -> None:
-    reached = asyncio.Event()
-    if node.is_running and node.call_later(reached.set):
-        await reached.wait()
+
+async def _catch_up(node: DOMNode) -> None:
+    reached = asyncio.get_running_loop().create_future()
+    if node.call_later(reached.set_result, None):
+        # A node that is being removed drops its callbacks.
+        while node.is_attached and not reached.done():
+            await asyncio.wait([reached], timeout=_REMOVAL_CHECK_S)

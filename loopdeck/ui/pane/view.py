@@ -31,6 +31,7 @@ class View:
 
     @property
     def first(self) -> int:
+        self.screen.fit_history()
         return self.screen.scrolled - (0 if self.screen.alternate else len(self.screen.history))
 
     @property
@@ -116,12 +117,12 @@ class View:
 
     def _lines(self) -> Iterator[tuple[int, int, str]]:
         """The first row, the number of rows and the text of each line."""
+        first, last = self.first, self.last
         history = () if self.screen.alternate else self.screen.history
         rows = [(packed_text(packed), is_wrapped(packed)) for packed in history]
         rows += [(row.text(), row.wrapped) for row in self.screen.rows]
         parts: list[str] = []
-        last = self.last
-        for line, (text, wrapped) in enumerate(rows, self.first):
+        for line, (text, wrapped) in enumerate(rows, first):
             parts.append(text)
             if not wrapped or line == last:
                 yield line + 1 - len(parts), len(parts), "".join(parts)
