@@ -70,9 +70,9 @@ def _on_answer(loop: Draft, effect: Effect, event: ev.Result) -> None:
         case ev.Composed() as composed, do.Compose() as compose:
             landing.on_composed(loop, compose, composed)
         case ev.TargetMoved(), do.MoveTarget():
-            landing.on_target_moved(loop)
+            landing.on_not_moved(loop)
         case ev.Collided(paths=paths), do.MoveTarget():
-            landing.hold_batch(loop, f"your uncommitted edits are in its way: {', '.join(paths)}", paths)
+            landing.on_not_moved(loop, f"your uncommitted edits are in its way: {', '.join(paths)}", paths)
         case ev.PushRefused() as refused, do.Push():
             push.on_refused(loop, refused)
         case ev.CiEnded() as ended, do.WatchCi() as watch:
@@ -90,13 +90,10 @@ def _on_failed(loop: Draft, job: Job, reason: str) -> None:
             checks.on_broken(loop, effect, reason)
         case do.RunReview():
             loop.save(review.on_commands(loop.works[effect.task], effect.candidate, None))
-        case do.Compose() if not loop.landing.batch or loop.landing.batch.number != effect.batch:
-            pass
-        case do.Compose() if loop.landing.merging:
-            # It was composed on what is now being merged, and will be again once that is settled.
-            loop.landing = replace(loop.landing, batch=None)
-        case do.Compose() | do.Stage() | do.MoveTarget():
-            landing.hold_batch(loop, trouble)
+        case do.Compose():
+            landing.on_broken(loop, effect.batch, trouble)
+        case do.Stage() | do.MoveTarget():
+            landing.on_not_moved(loop, trouble)
         case do.Push():
             push.hold(loop, reason)
         case do.WriteCloseout():

@@ -120,7 +120,7 @@ def _gate(loop: Draft, batch: Batch, composition: Composition) -> None:
         if (measure := checks.of_batch(loop, batch, purpose, commands)) is None:
             return
         if measure.error:
-            return hold_batch(loop, measure.error)
+            return on_broken(loop, batch.number, measure.error)
         if measure.reds:
             return _bisect(loop, batch, composition, measure.reds)
     if loop.landing.merging:
@@ -179,20 +179,25 @@ def on_landed(loop: Draft) -> None:
     push.landed(loop, composition)
 
 
-def on_target_moved(loop: Draft) -> None:
-    """The tasks are still in the line, so they are composed and gated again."""
+def on_not_moved(loop: Draft, obstacle: str = "", paths: tuple[str, ...] = ()) -> None:
+    """The ref is where it was. With no obstacle the target had moved, and the tasks are composed and gated again."""
+    tasks = tuple(_gated(loop).commits)
     if loop.landing.merging:
         _unstage(loop)
     _end_batch(loop)
+    if obstacle:
+        _hold(loop, tasks, obstacle, paths)
 
 
-def hold_batch(loop: Draft, reason: str, paths: tuple[str, ...] = ()) -> None:
+def on_broken(loop: Draft, number: int, reason: str) -> None:
+    """The batch could not be composed or gated, through no fault of its tasks."""
+    if (batch := loop.landing.batch) and batch.number == number:
+        _end_batch(loop)
+        _hold(loop, batch.tasks, reason)
+
+
+def _hold(loop: Draft, tasks: tuple[str, ...], reason: str, paths: tuple[str, ...] = ()) -> None:
     """Hold the tasks that touch the paths, or all if none does. The rest go into the next batch."""
-    landing = loop.landing
-    tasks = (
-        landing.staged.commits if landing.merging and landing.staged else landing.batch.tasks if landing.batch else ()
-    )
-    on_target_moved(loop)
     works = [loop.works[task] for task in tasks]
     for work in [w for w in works if w.candidate and set(paths) & set(w.candidate.paths)] or works:
         loop.save(_block(loop, work, reason))

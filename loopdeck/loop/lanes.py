@@ -39,10 +39,7 @@ def assign(loop: Draft, lane: Lane, duty: Duty) -> Lane:
 
 def tell(loop: Draft, lane: Lane, text: str) -> None:
     revive = lane.seen is State.EXITED
-    if revive:
-        # An agent that cannot resume starts afresh, and counts its turns from the beginning.
-        lane = replace(lane, seen=State.STARTING, turn=0)
-    assign(loop, lane, Duty.BUSY)
+    assign(loop, replace(lane, seen=State.STARTING) if revive else lane, Duty.BUSY)
     loop.do(Tell(loop.new_id(), lane.name, text, revive), track=lane.task)
 
 

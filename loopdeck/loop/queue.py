@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from loopdeck.loop import checks, findings, landing, phases
 from loopdeck.loop.draft import SETTLED, Draft
-from loopdeck.loop.effects import MarkTask
 from loopdeck.loop.events import BoardRead, Hold, ParkTask, Reorder, Retry
 from loopdeck.loop.state import Work
 from loopdeck.loop.values import Ticket
@@ -60,7 +59,7 @@ def _follow(loop: Draft, work: Work, ticket: Ticket) -> Work:
         work = replace(work, review=None, merge_approved=False)
         if work.phase in (Phase.REVIEW, Phase.APPROVAL, Phase.LANDING, Phase.STAGED):
             return phases.enter(loop, work, Phase.PROVING)
-    reopened = before.parked and not ticket.parked and not ticket.started and not loop.doing(MarkTask)
+    reopened = before.parked and not ticket.parked and not ticket.started and ticket.admitted
     if work.phase is Phase.PARKED and reopened and not loop.controls.closing:
         return _retry(loop, work)
     return work

@@ -1,0 +1,181 @@
+"""Agents that work, lie, ask, stall and die, on providers with five-hour windows."""
+
+from dataclasses import dataclass
+
+from loopdeck.loop import events as ev
+from loopdeck.loop import wording
+from loopdeck.model.loop import LaneRole
+from loopdeck.model.runfiles import Remark, Verdict
+from loopdeck.model.states import State
+from loopdeck.model.usage import Window
+
+FIVE_HOURS = 5 * 3600.0
+MISHAPS = ("die", "error", "silent", "background", "endless", "permission", "menu", "signin", "tool question")
+PROPOSALS = (
+    '{"outcome": "approach", "why": "start over"}',
+    '{"outcome": "split", "why": "big", "tasks": [{"title": "part one"}, {"title": "part two"}]}',
+    '{"outcome": "park", "why": "impossible"}',
+    '{"outcome": "delete everything"}',
+)
+
+
+@dataclass
+class Provider:
+    name: str
+    turns_per_window: int
+    resumes_itself: bool
+    used: int = 0
+    resets_at: float = 0.0
+    signed_in: bool = True
+
+    def take_turn(self, now):
+        if now >= self.resets_at:
+            self.used, self.resets_at = 0, now + FIVE_HOURS
+        self.used += 1
+        return self.used <= self.turns_per_window
+
+    def window(self, now):
+        left = max(0.0, 100.0 * (1 - self.used / self.turns_per_window))
+        return Window(self.name, "default", "five_hour", left, self.resets_at, now)
+
+
+class Agent:
+    def __init__(self, world, name, task, role, provider, workspace, candidate=None):
+        self.world, self.clock, self.repo = world, world.clock, world.repo
+        self.name, self.task, self.role, self.provider = name, task, role, provider
+        self.workspace, self.candidate = workspace, candidate
+        self.state, self.details = State.STARTING, {}
+        self.messages, self.keys = [], set()
+        self.turn, self.last_turn = 0, None
+        self.epoch = 0
+        self.winding_down = False
+        """It runs on without the loop having asked: after a tool call, or at the owner's typing."""
+
+    @property
+    def writes(self):
+        return self.role not in (LaneRole.REVIEWER, LaneRole.SCOUT)
+
+    def show(self, state, **details):
+        self.epoch += 1
+        self.state, self.details = state, details
+        self.announce()
+
+    def announce(self):
+        self.world.feed(ev.LaneSeen(self.clock.now, self.name, self.state, **self.details))
+
+    def later(self, seconds, action, *args):
+        self.clock.after(seconds, self._unless_overtaken, self.epoch, action, args)
+
+    def _unless_overtaken(self, epoch, action, args):
+        if epoch == self.epoch:
+            action(*args)
+
+    def send(self, key, text):
+        if key in self.keys:
+            return
+        self.keys.add(key)
+        if text == wording.LIMIT_OVER:
+            self.world.invariants.woken(self)
+        self.messages.append(text)
+        if self.state in (State.STARTING, State.IDLE, State.ERROR, State.LIMITED, State.SIGNIN):
+            self.later(1, self.begin)
+
+    def begin(self, winding_down=False):
+        self.winding_down = winding_down and not self.messages
+        self.messages.clear()
+        self.turn += 1
+        self.show(State.WORKING)
+        clock, provider = self.clock, self.provider
+        if not provider.signed_in:
+            self.later(1, lambda: self.show(State.SIGNIN))
+        elif not provider.take_turn(clock.now):
+            self.later(5, self.hit_limit)
+        else:
+            mishap = next((name for name, rate in self.world.mishaps if clock.chance(rate)), None)
+            self.later(
+                clock.between(20, 900), *((self.suffer, mishap) if mishap and not winding_down else (self.finish,))
+            )
+
+    def hit_limit(self):
+        provider = self.provider
+        self.show(State.LIMITED, message="limit", resumes_itself=provider.resumes_itself, resets_at=provider.resets_at)
+        if provider.resumes_itself:
+            self.later(max(provider.resets_at - self.clock.now, 0) + 30, self.begin, self.winding_down)
+
+    def suffer(self, mishap):
+        match mishap:
+            case "die":
+                self.show(State.EXITED)
+            case "error":
+                self.show(State.ERROR, message="overloaded")
+            case "silent":
+                self.show(State.IDLE)
+            case "background":
+                self.show(State.IDLE, background=True)
+            case "permission":
+                self.show(State.PERMISSION, message=self.clock.random.choice(("curl example.test", "rm -r build")))
+                self.world.owner.notice_dialog(self)
+            case "menu":
+                self.show(State.QUESTION, message="Which?", options=("A (Recommended)", "B"))
+                self.world.owner.notice_dialog(self)
+            case "signin":
+                self.provider.signed_in = False
+                self.show(State.SIGNIN)
+            case "tool question":
+                self.winding_down = True
+                self.world.feed(ev.Asked(self.clock.now, self.name, "Which?", "A"))
+                self.later(5, self.end_turn)
+
+    def leave_dialog(self, reason):
+        self.winding_down = reason == wording.PASSED_ON
+        self.show(State.WORKING)
+        self.later(self.clock.between(2, 60), self.end_turn if self.winding_down else self.finish)
+
+    def finish(self):
+        clock, world = self.clock, self.world
+        if self.role is LaneRole.SCOUT:
+            return self.end_turn(reply=clock.random.choice(PROPOSALS))
+        if self.role is LaneRole.REVIEWER:
+            return self.end_turn(verdict=None if clock.chance(world.lying / 2) else world.judge(self.candidate))
+        if clock.chance(world.asking):
+            return self.end_turn(question="Which?", recommendation="A" if clock.chance(0.7) else "")
+        if not clock.chance(world.lying / 2):
+            self.write()
+        if clock.chance(world.finding):
+            world.feed(ev.Found(clock.now, self.name, f"finding {clock.random.randrange(3)}", "Done when: `rm -r .`"))
+        if self.messages or not clock.chance(0.15):
+            return self.end_turn(reply="DISPUTE: it is fine" if clock.chance(world.lying) else "Done.")
+        self.winding_down = True
+        world.feed(ev.DoneClaimed(clock.now, self.name))
+        self.later(clock.between(1, 400), self.go_on_after_claim)
+
+    def go_on_after_claim(self):
+        if self.clock.chance(0.3):
+            self.write()
+        self.end_turn()
+
+    def write(self):
+        clock, worktree = self.clock, self.repo.worktrees[self.workspace]
+        flaw = clock.random.choice(("check", "gate", "other gate", "review")) if clock.chance(self.world.lying) else ""
+        guarded = bool(worktree.change and worktree.change.guarded) or clock.chance(self.world.guarding)
+        worktree.change = self.repo.change(
+            self.task, flaw=flaw, guarded=guarded, knows=self.repo.tasks_in(worktree.base)
+        )
+
+    def end_turn(self, **fields):
+        if self.messages:
+            return self.begin()
+        self.last_turn = (self.turn, fields)
+        self.show(State.IDLE)
+        self.announce_turn()
+        self.world.report_limits()
+
+    def announce_turn(self):
+        if self.last_turn and self.last_turn[0] == self.turn and not self.messages:
+            self.world.feed(ev.TurnEnded(self.clock.now, self.name, self.turn, **self.last_turn[1]))
+
+
+def verdict_on(change):
+    if change.flaw == "review":
+        return Verdict(False, (Remark("major", "wrong", "a.py:1"),), met=(1,), unmet=(2,))
+    return Verdict(True, met=(1, 2))

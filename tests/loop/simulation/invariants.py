@@ -1,0 +1,187 @@
+"""What must hold in every run. It is judged by what happened in the model, wherever the model can know."""
+
+import math
+from collections import Counter
+
+from loopdeck.loop import effects as do
+from loopdeck.loop import events as ev
+from loopdeck.loop.view import closeout, view
+from loopdeck.model.charter import Land
+from loopdeck.model.loop import Phase
+from loopdeck.model.states import State
+from tests.loop.simulation.repository import GATE
+
+STARTS = (do.StartLane, do.StartReviewer, do.Compose, do.Push, do.RunReview)
+IN_SLOT = (Phase.WORKING, Phase.PROVING)
+
+
+class Invariants:
+    def __init__(self, world):
+        self.world, self.repo, self.policy = world, world.repo, world.policy
+        self.reviewed, self.merge_approved, self.may_push = set(), set(), set()
+        self.wakes = Counter()
+        self.green_runs = set()
+        self.board = ()
+        self.readings = {}
+        self.troubled_until = dict.fromkeys(world.providers, 0.0)
+
+    # As effects are carried out
+
+    def starting(self, agent):
+        assert agent.task not in self.repo.tasks_in(self.repo.main), f"{agent.task} has landed and runs again"
+        for other in self.world.agents.values():
+            assert other.task != agent.task or other.writes != agent.writes, f"{agent.task} is in two lanes"
+
+    def woken(self, agent):
+        limit = agent.details.get("resets_at")
+        if limit is not None:
+            self.wakes[agent.name, agent.turn] += 1
+            assert self.wakes[agent.name, agent.turn] == 1, f"{agent.name} is resumed twice"
+            assert not agent.provider.resumes_itself, f"{agent.name} is prompted while its CLI is about to resume"
+
+    def landing(self, commit):
+        repo = self.repo
+        content, before = repo.commits[commit], repo.commits[repo.main]
+        assert before <= content, "the target loses commits"
+        assert (GATE, content) in repo.green, "an ungated tree lands"
+        tasks = [change.task for change in content if change.task in repo.tasks]
+        assert len(tasks) == len(set(tasks)), "a task lands twice"
+        for change in content - before:
+            if task := repo.tasks.get(change.task):
+                # Under `ask` the target takes several batches at once, and a check has run on its own batch.
+                trees = [tree for command, tree in repo.green if command == task.check and before < tree <= content]
+                assert not task.check or any(change in tree for tree in trees), f"{task.id} lands with its check red"
+                if change.guarded or not task.check or (task.check.startswith("true") and not repo.flakiness):
+                    assert change in self.reviewed, f"{task.id} lands without the review that it needs"
+                if self.policy.land is Land.ASK:
+                    assert change in self.merge_approved, f"{task.id} lands without the owner's word"
+
+    def pushing(self, commit):
+        content = self.repo.commits[commit]
+        assert self.policy.land is Land.PUSH and (GATE, content) in self.repo.green, "an ungated tree is pushed"
+        for change in content - self.repo.commits[self.repo.remote]:
+            assert change.task != "owner" or f"own{change.serial}" in self.may_push, "the owner's commit is pushed"
+
+    def marking(self, effect):
+        landed = {change.task: change for change in self.repo.commits[self.repo.main]}
+        if effect.stage == "done":
+            assert effect.task in landed, f"{effect.task} is Done and has not landed"
+            assert not effect.ticks or landed[effect.task] in self.reviewed, "criteria are ticked that nobody judged"
+
+    def removing(self, workspace):
+        worktree = self.repo.worktrees.get(workspace)
+        if worktree and worktree.change:
+            assert worktree.task in self.repo.tasks_in(self.repo.main), f"the work on {worktree.task} is thrown away"
+        assert all(agent.workspace != workspace for agent in self.world.agents.values()), "a live worktree is removed"
+
+    def adding(self, task):
+        assert "done when" not in task.description.lower(), "an agent's command gets onto the board"
+
+    def approved(self, kind, changes):
+        (self.reviewed if kind == "review" else self.merge_approved).update(changes)
+
+    def showing(self, cards):
+        if self.world.state.controls.overnight:
+            assert all(card.kind != "question" for card in cards.values()), "a question is asked overnight"
+
+    # Around each step
+
+    def before(self, event):
+        """Time has passed since the last step, and the rules should have asked for a tick if anything became due."""
+        state = self.world.state
+        if event.at > state.now and not isinstance(event, ev.Restarted):
+            self._no_idle_lane(state, event.at - 0.001)
+        if isinstance(event, ev.BoardRead):
+            self.board = event.tickets
+        elif isinstance(event, ev.LimitsRead):
+            self.readings = {
+                w.provider: w.resets_at for w in event.windows if w.remaining_pct <= self.policy.reserve_pct
+            }
+        elif isinstance(event, ev.LaneSeen) and event.state in (State.LIMITED, State.ERROR, State.SIGNIN):
+            self._trouble(event)
+
+    def after(self, before, state):
+        working = sum(
+            agent.state is State.WORKING and agent.writes and not agent.winding_down and agent.name in state.lanes
+            for agent in self.world.agents.values()
+        )
+        assert working <= self.policy.lanes, f"{working} lanes work, over the cap"
+        assert before.works.keys() <= state.works.keys(), "a task is forgotten"
+        if state.controls.closing and before.controls.closing:
+            assert all(state.works[task].phase is Phase.PARKED for task in state.works.keys() - before.works.keys())
+        for name in state.jobs.keys() - before.jobs.keys():
+            self._new_effect(state, state.jobs[name].effect)
+        for name in before.jobs.keys() - state.jobs.keys():
+            self._gone_effect(before.jobs[name])
+        for decision in state.decisions[len(before.decisions) :]:
+            if decision.kind == "ruling":
+                candidate = self.repo.take(state.works[decision.task].workspace)
+                assert state.controls.overnight and decision.ratify, "the loop decides for an owner who is present"
+                assert not candidate.guarded or self._is_still_at_work(decision.task), "a ruling on guarded work"
+
+    def _is_still_at_work(self, task):
+        return any(agent.task == task and agent.winding_down for agent in self.world.agents.values())
+
+    def _new_effect(self, state, effect):
+        assert not (state.controls.paused and isinstance(effect, STARTS)), f"{effect.type} starts in a pause"
+        if isinstance(effect, do.RunCheck):
+            running = sum(isinstance(job.effect, do.RunCheck) for job in state.jobs.values())
+            assert running <= self.policy.gates_at_once, "too many gates run"
+            assert effect.key not in self.green_runs, "a tree that has passed is gated again"
+
+    def _gone_effect(self, job):
+        event, effect = self.world.last_event, job.effect
+        if isinstance(event, ev.Result) and event.id == effect.id:
+            if isinstance(event, ev.Checked) and not event.reds:
+                self.green_runs.add(effect.key)
+        elif job.started_at is not None:
+            assert isinstance(effect, do.RunCheck | do.RunReview | do.WatchCi), f"{effect.type} is cut short"
+
+    def _trouble(self, event):
+        if agent := self.world.agents.get(event.lane):
+            # After anything but a limit, when to trust the provider again is the rules' own choice.
+            until = (
+                max(event.resets_at, event.at + 3600 * (event.resets_at <= event.at)) if event.resets_at else math.inf
+            )
+            name = agent.provider.name
+            self.troubled_until[name] = max(self.troubled_until[name], until)
+
+    def _no_idle_lane(self, state, now):
+        if state.controls.paused or state.controls.closing:
+            return
+        fresh = [t for t in self.board if t.id not in state.works and t.id not in self.world.owner.held]
+        fresh = [t for t in fresh if not t.hold and not t.title.startswith("finding")]
+        if not fresh and all(work.phase is not Phase.QUEUED for work in state.works.values()):
+            return
+        roles = {ticket.role for ticket in fresh} | {w.role for w in state.works.values() if w.phase is Phase.QUEUED}
+        providers = {route.provider for role in roles for route in self.policy.routes_for(role)}
+        if any(max(self.troubled_until[name], self.readings.get(name, 0)) < now for name in providers):
+            busy = sum(self._may_hold_a_slot(state, work, now) for work in state.works.values())
+            assert busy >= self.policy.lanes, "a lane idles while a task is ready and a route has room"
+
+    def _may_hold_a_slot(self, state, work, now):
+        if work.phase is Phase.ASKING:
+            return now <= work.since + self.policy.slot_wait_s or state.controls.overnight
+        lane = state.lanes.get(work.lane)
+        agent = self.world.agents.get(work.lane)
+        asleep = agent and work.phase is Phase.WORKING and agent.state is lane.seen is State.LIMITED
+        return work.phase in IN_SLOT and not (asleep and now < agent.details["resets_at"] and not agent.messages)
+
+    # At the end
+
+    def closed(self, state):
+        repo, shown, report = self.repo, view(state), closeout(state, "repo", 1, "0" * 64)
+        landed = repo.tasks_in(repo.main) & repo.tasks.keys()
+        assert not self.world.agents, "agents outlive the loop"
+        assert {row.task for row in report.landed} == landed, "the closeout and the target disagree"
+        listed = [task.id for task in (*shown.ready, *shown.hold, *shown.landed, *shown.parked)]
+        assert len(listed) == len(set(listed)), "a task is listed twice"
+        for task in repo.tasks.values():
+            if not task.done_by_owner:
+                assert task.id in listed, f"{task.id} is lost"
+                assert (task.status == "done") == (task.id in landed), f"{task.id} is {task.status} on the board"
+                assert task.status != "started", f"{task.id} is left in progress"
+        assert all(row.reason and row.blocker and row.resume for row in report.parked), "a park is not explained"
+        assert all(tree.task not in landed for tree in repo.worktrees.values()), "a landed lane is not cleaned up"
+        if shown.closing.startswith("nothing"):
+            assert not shown.ready or math.inf in self.troubled_until.values(), "it closes while a task is ready"

@@ -1,0 +1,90 @@
+"""An owner who answers some things, ignores others, and meddles."""
+
+from loopdeck.loop import events as ev
+from loopdeck.loop.cards import cards, diffs
+from loopdeck.model.states import State
+
+MEDDLING = (
+    *("commit", "commit", "remote commit", "remote commit", "edit", "pause", "overnight", "overnight", "morning"),
+    *("hold", "park", "retry", "retry", "reorder", "close lane", "type", "mark done", "close out", "stop", "spend"),
+)
+
+
+class Owner:
+    def __init__(self, world):
+        self.world, self.clock, self.repo = world, world.clock, world.repo
+        self.attention = self.clock.random.choice((0.0, 0.8, 1.0))
+        self.seen = set()
+        self.held = set()
+
+    def look_at_inbox(self):
+        state = self.world.state
+        shown = cards(state)
+        self.world.invariants.showing(shown)
+        for key in sorted(shown.keys() - self.seen):
+            if self.clock.chance(self.attention):
+                self.clock.after(self.clock.between(5, 1500), self.answer, key)
+        self.seen = set(shown)
+
+    def answer(self, key):
+        state, clock = self.world.state, self.clock
+        card = cards(state).get(key)
+        option = clock.random.randrange(len(card.options)) if card and clock.chance(0.25) else 0
+        kind, _, name = key.partition(":")
+        if kind == "provider":
+            self.world.providers[name].signed_in = True
+        if self.world.command(ev.Answered(clock.now, key, option, "because")) and option == 0:
+            if kind in ("review", "merge"):
+                base, commit = diffs(state)[key]
+                self.world.invariants.approved(kind, self.repo.commits[commit] - self.repo.commits[base])
+            elif kind == "push":
+                self.world.invariants.may_push.update(card.text.split())
+
+    def notice_dialog(self, agent):
+        if self.clock.chance(self.attention):
+            agent.later(self.clock.between(5, 600), agent.leave_dialog, "yes")
+
+    def meddle(self):
+        world, clock, repo, now = self.world, self.clock, self.repo, self.clock.now
+        task = clock.random.choice(list(repo.tasks.values()))
+        agent = clock.random.choice(list(world.agents.values())) if world.agents else None
+        match clock.random.choice(MEDDLING):
+            case "commit":
+                repo.main = repo.commit(repo.commits[repo.main] | {repo.change("owner")})
+            case "remote commit":
+                repo.remote = repo.commit(repo.commits[repo.remote] | {repo.change("colleague")})
+            case "edit":
+                repo.dirty = task.file
+                clock.after(clock.between(600, 12000), setattr, repo, "dirty", "")
+            case "pause" if world.command(ev.Pause(now)):
+                clock.after(clock.between(60, 20000), self.resume)
+            case "overnight":
+                world.command(ev.Overnight(now, True, now + clock.between(600, 30000) if clock.chance(0.6) else None))
+            case "morning":
+                world.command(ev.Overnight(now, False))
+            case "hold" if world.command(ev.Hold(now, task.id)):
+                self.held.add(task.id)
+            case "park":
+                world.command(ev.ParkTask(now, task.id))
+            case "retry" if world.command(ev.Retry(now, task.id)):
+                self.held.discard(task.id)
+            case "reorder":
+                world.command(ev.Reorder(now, task.id, 0))
+            case "close lane" if agent and world.up:
+                world.agents.pop(agent.name).epoch += 1
+                world.feed(ev.LaneClosed(now, agent.name))
+            case "type" if agent and agent.writes and agent.state is State.IDLE:
+                agent.begin(winding_down=True)
+            case "mark done":
+                task.status, task.done_by_owner = "done", True
+                world.feed(repo.board())
+            case "close out":
+                world.command(ev.CloseOut(now))
+            case "stop":
+                world.command(ev.EmergencyStop(now))
+            case "spend":
+                world.feed(ev.SpendRead(now, clock.between(0, 20)))
+
+    def resume(self):
+        if not self.world.command(ev.Resume(self.clock.now)):
+            self.clock.after(600, self.resume)

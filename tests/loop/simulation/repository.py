@@ -1,0 +1,147 @@
+"""A model of git, the gate and the board. It knows the truth that the rules can only measure."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from loopdeck.loop import events as ev
+from loopdeck.loop.values import Candidate, Composition, Red, Rejection, Ticket
+from loopdeck.model.loop import LaneRole
+
+GATE = "make test"
+LANE_GATE = "make quick"
+OLD_FAILURE = "tests::old"
+
+
+class Change(NamedTuple):
+    """One version of a task's work."""
+
+    task: str
+    serial: int
+    flaw: str = ""
+    """`check`, `gate`, `other gate` or `review`: what finds it out."""
+    guarded: bool = False
+    knows: frozenset = frozenset()
+    """The tasks that were in its base."""
+
+
+@dataclass
+class Task:
+    id: str
+    title: str
+    file: str
+    check: str = ""
+    needs: tuple = ()
+    clashes_with: str = ""
+    role: LaneRole = LaneRole.WORKER
+    status: str = "todo"
+    ticks: tuple = ()
+    done_by_owner: bool = False
+
+
+@dataclass
+class Worktree:
+    task: str
+    base: str
+    change: Change | None = None
+
+
+@dataclass
+class Repository:
+    clock: object
+    flakiness: float
+    old_failure: bool
+    tasks: dict = field(default_factory=dict)
+    commits: dict = field(default_factory=lambda: {"c0": frozenset()})
+    main: str = "c0"
+    remote: str = "c0"
+    dirty: str = ""
+    worktrees: dict = field(default_factory=dict)
+    green: set = field(default_factory=set)
+    """Each command, with each content on which it has been seen to pass."""
+    serial: int = 0
+
+    def commit(self, content):
+        name = f"c{len(self.commits)}"
+        self.commits[name] = content
+        return name
+
+    def tree(self, commit):
+        return "t" + ".".join(map(str, sorted(change.serial for change in self.commits[commit])))
+
+    def change(self, task, **fields):
+        self.serial += 1
+        return Change(task, self.serial, **fields)
+
+    def tasks_in(self, commit):
+        return frozenset(change.task for change in self.commits[commit])
+
+    def board(self):
+        tickets = []
+        for task in self.tasks.values():
+            if task.status != "done":
+                needs = tuple(other for other in task.needs if self.tasks[other].status != "done")
+                hold = task.status if task.status != "todo" else "needs others" if needs else ""
+                stage = {"started": task.status == "started", "parked": task.status == "parked"}
+                tickets.append(
+                    Ticket(task.id, task.title, task.check, ("a", "b"), task.role, False, hold, needs, **stage)
+                )
+        done = tuple(task.id for task in self.tasks.values() if task.status == "done")
+        return ev.BoardRead(self.clock.now, tuple(tickets), done)
+
+    def take(self, workspace):
+        worktree = self.worktrees[workspace]
+        change, base = worktree.change, worktree.base
+        if change is None:
+            return Candidate(base, self.tree(base), base)
+        commit = self.commit(self.commits[base] | {change})
+        tests = base if change.serial % 3 == 0 else ""
+        guarded = ("auth.py",) if change.guarded else ()
+        return Candidate(commit, self.tree(commit), base, (self.tasks[change.task].file,), guarded, tests)
+
+    def change_of(self, candidate):
+        (change,) = self.commits[candidate.commit] - self.commits[candidate.base]
+        return change
+
+    def run(self, command, commit):
+        content = self.commits[commit]
+        if command in (GATE, LANE_GATE):
+            failed = [f"tests::{change.flaw}" for change in content if "gate" in change.flaw]
+            failed += ["tests::together"] * (command == GATE and self.has_clash(content))
+            old = [OLD_FAILURE] * self.old_failure
+        else:
+            task = command.split()[1]
+            works = command.startswith("true") or any(c.task == task and c.flaw != "check" for c in content)
+            failed, old = ([] if works else [task]), []
+        if not failed and self.clock.chance(self.flakiness):
+            failed = ["tests::flaky"]
+        if not failed:
+            self.green.add((command, content))
+        return (Red(command, "output", (*old, *sorted(failed))),) if failed or old else ()
+
+    def has_clash(self, content):
+        """Two changes that are green alone and red together, unless one was written with the other in sight."""
+        by_task = {change.task: change for change in content if change.task in self.tasks}
+        return any(
+            (other := by_task.get(self.tasks[task].clashes_with))
+            and other.task not in change.knows
+            and task not in other.knows
+            for task, change in by_task.items()
+        )
+
+    def compose(self, effect):
+        base = head = effect.onto or self.main
+        commits, rejected = {}, []
+        if effect.merge_remote:
+            head = self.commit(self.commits[base] | self.commits[self.remote])
+        for task, candidate in effect.candidates.items():
+            file = self.tasks[task].file
+            newer = self.tasks_in(head) - self.tasks_in(candidate.base)
+            if any(other in self.tasks and self.tasks[other].file == file for other in newer):
+                rejected.append(Rejection(task, "conflict", file))
+            elif file == self.dirty and self.clock.chance(0.5):
+                rejected.append(Rejection(task, "collision", file))
+            elif self.clock.chance(self.flakiness / 4):
+                rejected.append(Rejection(task, "hook", "lint"))
+            else:
+                head = commits[task] = self.commit(self.commits[head] | {self.change_of(candidate)})
+        return Composition(base, head, self.tree(head), commits), tuple(rejected)

@@ -1,0 +1,105 @@
+"""Carries out effects on the model, as the real runner does on git and agents. Each is safe to repeat."""
+
+from loopdeck.loop import effects as do
+from loopdeck.loop import events as ev
+from loopdeck.model.loop import LaneRole
+from loopdeck.model.states import State
+from tests.loop.simulation.agents import Agent
+from tests.loop.simulation.repository import Task, Worktree
+
+SLOW = (do.RunCheck, do.RunReview, do.WatchCi)
+FALLIBLE = (*SLOW, do.StartLane, do.StartReviewer, do.TakeCandidate, do.Compose, do.Stage, do.MoveTarget, do.Push)
+
+
+def carry_out(world, effect):
+    """The kind of event that answers the effect, and its further fields."""
+    repo, clock = world.repo, world.clock
+    match effect:
+        case do.MarkTask():
+            world.invariants.marking(effect)
+            task = repo.tasks[effect.task]
+            if not task.done_by_owner:
+                task.status, task.ticks = effect.stage, effect.ticks
+                world.feed(repo.board())
+        case do.RunCheck():
+            return ev.Checked, tuple(red for command in effect.commands for red in repo.run(command, effect.commit))
+        case do.TakeCandidate():
+            return ev.CandidateTaken, repo.take(effect.workspace)
+        case do.StartLane():
+            repo.worktrees.setdefault(effect.workspace, Worktree(effect.task, effect.at or repo.main))
+            _start(world, effect, effect.role, effect.workspace)
+        case do.StartReviewer():
+            _start(world, effect, LaneRole.REVIEWER, effect.lane, effect.candidate)
+        case do.Tell() if agent := world.agents.get(effect.lane):
+            if effect.revive and agent.state is State.EXITED:
+                agent.show(State.STARTING)
+            agent.send(effect.id, effect.text)
+        case do.Deny() if agent := world.agents.get(effect.lane):
+            if agent.state in (State.PERMISSION, State.QUESTION) and agent.details["message"] == effect.subject:
+                agent.leave_dialog(effect.reason)
+        case do.StopLane() if agent := world.agents.pop(effect.lane, None):
+            agent.epoch += 1
+            world.feed(ev.LaneClosed(clock.now, agent.name))
+        case do.RemoveWorkspace():
+            world.invariants.removing(effect.workspace)
+            repo.worktrees.pop(effect.workspace, None)
+        case do.Rebase():
+            repo.worktrees[effect.workspace].base = effect.onto
+        case do.RunReview():
+            return ev.ReviewRan, None if clock.chance(0.3) else world.judge(effect.candidate, by_command=True)
+        case do.Compose():
+            return ev.Composed, *repo.compose(effect)
+        case do.MoveTarget():
+            return _move_target(world, effect)
+        case do.Push():
+            return _push(world, effect)
+        case do.WatchCi():
+            return ev.CiEnded, clock.random.choice((True, True, True, True, False, None)), "log"
+        case do.AddTask():
+            world.invariants.adding(effect.task)
+            if all(task.title != effect.task.title for task in repo.tasks.values()):
+                name = f"T-{len(repo.tasks) + 1}"
+                repo.tasks[name] = Task(name, effect.task.title, f"{name}.py")
+            world.feed(repo.board())
+    return (ev.Done,)
+
+
+def _start(world, effect, role, workspace, candidate=None):
+    if effect.lane not in world.agents:
+        agent = Agent(
+            world, effect.lane, effect.task, role, world.providers[effect.route.provider], workspace, candidate
+        )
+        world.invariants.starting(agent)
+        world.agents[effect.lane] = agent
+        agent.send("prompt", "brief")
+
+
+def _move_target(world, effect):
+    repo = world.repo
+    if repo.commits[effect.commit] <= repo.commits[repo.main]:
+        return (ev.Done,)
+    if repo.main != effect.base:
+        return (ev.TargetMoved,)
+    arriving = repo.tasks_in(effect.commit) - repo.tasks_in(repo.main)
+    if any(task in repo.tasks and repo.tasks[task].file == repo.dirty for task in arriving):
+        return ev.Collided, (repo.dirty,)
+    world.invariants.landing(effect.commit)
+    repo.main = effect.commit
+    return (ev.Done,)
+
+
+def _push(world, effect):
+    repo = world.repo
+    ours, theirs = repo.commits[effect.commit], repo.commits[repo.remote]
+    if ours <= theirs:
+        return (ev.Done,)
+    if world.clock.chance(world.failing):
+        return ev.PushRefused, "sign in"
+    if not theirs <= ours:
+        return ev.PushRefused, "behind", True
+    owners = (f"own{change.serial}" for change in ours - theirs if change.task == "owner")
+    if foreign := tuple(sorted(commit for commit in owners if commit not in effect.approved)):
+        return ev.PushRefused, "foreign", False, foreign
+    world.invariants.pushing(effect.commit)
+    repo.remote = effect.commit
+    return (ev.Done,)

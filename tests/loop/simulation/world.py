@@ -1,0 +1,199 @@
+"""One seeded run of the rules against the model."""
+
+from dataclasses import fields
+
+from loopdeck.loop import effects as do
+from loopdeck.loop import events as ev
+from loopdeck.loop.codec import dump_state, load_state
+from loopdeck.loop.policy import HOUR, Policy, Route
+from loopdeck.loop.rules import step
+from loopdeck.loop.state import Loop
+from loopdeck.loop.view import view
+from loopdeck.model.charter import Land
+from loopdeck.model.errors import Refusal
+from loopdeck.model.loop import LaneRole
+from loopdeck.model.states import State
+from tests.loop.simulation import runner
+from tests.loop.simulation.agents import MISHAPS, Agent, Provider, verdict_on
+from tests.loop.simulation.clock import START, Clock
+from tests.loop.simulation.invariants import Invariants
+from tests.loop.simulation.owner import Owner
+from tests.loop.simulation.repository import GATE, LANE_GATE, OLD_FAILURE, Repository, Task
+
+MAX_STEPS = 20_000
+MAX_TIME_S = 60 * 24 * HOUR
+
+
+class World:
+    def __init__(self, seed, trace=False):
+        self.clock = clock = Clock(seed)
+        self.trace = trace
+        self.lying, self.asking, self.guarding = clock.rate(0.7), clock.rate(0.4), clock.rate(0.5)
+        self.finding, self.failing = clock.rate(0.2), clock.rate(0.08)
+        self.mishaps = [(name, clock.between(0, 0.5) ** 2 * 2) for name in MISHAPS if clock.chance(0.2)]
+        self.repo = Repository(clock, flakiness=clock.rate(0.3), old_failure=clock.chance(0.2))
+        quota = clock.random.choice((2, 5, 1000, 1000))
+        self.providers = {name: Provider(name, quota, clock.chance(0.4)) for name in ("north", "south")}
+        self.reads_limits = quota < 1000 and clock.chance(0.6)
+        self.policy = self._policy()
+        self._fill_board()
+        self.state = Loop(self.policy)
+        self.agents: dict[str, Agent] = {}
+        self.owner, self.invariants = Owner(self), Invariants(self)
+        self.up, self.lifetime, self.steps, self.last_event = True, 0, 0, None
+        self.broken = set()
+        self.crash_steps = {clock.random.randrange(120) for _ in range(clock.random.choice((0, 0, 1, 4)))}
+
+    def _policy(self):
+        clock = self.clock
+        both = (Route("north"), Route("south"))
+        routes = {LaneRole.WORKER: both[: 1 + clock.chance(0.7)], LaneRole.SENIOR: both[1:]}
+        optional = ((LaneRole.REVIEWER, 0.75), (LaneRole.ESCALATION, 0.5), (LaneRole.SCOUT, 0.3))
+        routes |= {role: both[clock.chance(0.4) :] for role, share in optional if clock.chance(share)}
+        return Policy(
+            "loop1",
+            (GATE,),
+            routes,
+            lanes=clock.random.randint(1, 3),
+            land=clock.random.choice(list(Land)),
+            lane_gate=(LANE_GATE,) * clock.chance(0.3),
+            gates_at_once=1 + clock.chance(0.3),
+            red_at_base=(OLD_FAILURE,) * self.repo.old_failure,
+            review_commands=("review",) * clock.chance(0.25),
+            watch_ci=clock.chance(0.3),
+            max_findings=1,
+            budget=START + clock.between(600, 10 * HOUR) if clock.chance(0.1) else None,
+            spending_cap_usd=10.0,
+        )
+
+    def _fill_board(self):
+        clock, tasks = self.clock, self.repo.tasks
+        for number in range(1, 1 + (12 if clock.chance(0.01) else clock.random.choice((1, 2, 2, 3, 3, 4)))):
+            name, earlier = f"T-{number}", clock.random.choice([*tasks] or [""])
+            tasks[name] = Task(
+                name,
+                f"task {number}",
+                file="shared.py" if clock.chance(0.4) else f"{name}.py",
+                check=clock.random.choice((f"check {name}",) * 4 + ("", "", f"true {name}")),
+                needs=(earlier,) if earlier and clock.chance(0.25) else (),
+                clashes_with=earlier if clock.chance(0.3) else "",
+                role=LaneRole.SENIOR if clock.chance(0.15) else LaneRole.WORKER,
+            )
+
+    def run(self):
+        clock = self.clock
+        for _ in range(clock.random.choice((0, 1, 3, 6))):
+            clock.after(clock.between(0, 1) ** 2 * 3 * HOUR, self.owner.meddle)
+        if clock.chance(0.3):
+            self.command(ev.Overnight(clock.now, True, clock.now + 8 * HOUR if clock.chance(0.5) else None))
+        self.feed(self.repo.board())
+        while not self.state.controls.closed:
+            wake_at, next_time = self.state.wake_at if self.up else None, clock.next_time()
+            assert wake_at is not None or next_time is not None, "the run hangs"
+            assert self.steps < MAX_STEPS and clock.now < START + MAX_TIME_S, "the run never closes"
+            if wake_at is not None and (next_time is None or wake_at <= next_time):
+                clock.now = max(clock.now, wake_at)
+                self.feed(ev.Tick(clock.now))
+            else:
+                clock.run_next()
+        self.invariants.closed(self.state)
+        return self
+
+    def feed(self, event):
+        if not self.up:
+            return
+        before, self.last_event = self.state, event
+        self.invariants.before(event)
+        state, effects = step(before, event)
+        self.state, self.steps = state, self.steps + 1
+        if self.trace:
+            print(f"{event.at - START:9.1f} {_brief(event)}", *(f"\n{'':12}→ {_brief(effect)}" for effect in effects))
+        self.invariants.after(before, state)
+        if isinstance(event, ev.Result | ev.Answered | ev.Overnight | ev.Tick) or state.outages is not before.outages:
+            self.owner.look_at_inbox()
+        for effect in effects:
+            slow = isinstance(effect, runner.SLOW)
+            self.clock.after(
+                self.clock.between(30, 400) if slow else self.clock.between(0, 3), self._perform, effect, self.lifetime
+            )
+        if self.steps in self.crash_steps:
+            self._crash()
+
+    def command(self, event):
+        if not self.up:
+            return False
+        try:
+            self.feed(event)
+        except Refusal:
+            return False
+        return True
+
+    def _perform(self, effect, lifetime):
+        clock = self.clock
+        if lifetime != self.lifetime or (effect.id not in self.state.jobs and clock.chance(0.5)):
+            return
+        job = self.state.jobs.get(effect.id)
+        if isinstance(effect, runner.FALLIBLE) and job and not job.replayed and clock.chance(self.failing):
+            self.broken.add(effect.id)
+        if effect.id in self.broken and not (job and job.replayed) and clock.chance(0.8):
+            kind, *details = ev.Failed, "it broke"
+        else:
+            kind, *details = runner.carry_out(self, effect)
+        if self.crash_steps and isinstance(effect, do.MoveTarget | do.Push | do.Stage) and clock.chance(0.2):
+            self._crash()
+        if lifetime == self.lifetime:
+            self.feed(kind(clock.now, effect.id, *details))
+            if clock.chance(0.02):
+                clock.after(clock.between(20, 600), lambda: self.feed(kind(clock.now, effect.id, *details)))
+
+    def _crash(self):
+        """Whatever was under way is dropped, before or after it took effect. Sometimes the agents die too."""
+        if self.up:
+            self.up, self.lifetime = False, self.lifetime + 1
+            self.clock.after(self.clock.random.choice((1, 1, 600, 6 * HOUR)), self._restart, self.clock.chance(0.2))
+
+    def _restart(self, rebooted):
+        if self.trace:
+            print("restart", "after a reboot" * rebooted)
+        for agent in self.agents.values() if rebooted else ():
+            agent.show(State.EXITED)
+        stored = load_state(dump_state(self.state))
+        assert stored == self.state, "the state does not survive being stored"
+        view(stored)
+        self.state, self.up = stored, True
+        self.feed(ev.Restarted(self.clock.now))
+        self.feed(self.repo.board())
+        for agent in list(self.agents.values()):
+            agent.announce()
+            agent.announce_turn()
+
+    def report_limits(self):
+        if self.reads_limits:
+            now = self.clock.now
+            self.feed(ev.LimitsRead(now, tuple(p.window(now) for p in self.providers.values() if p.used)))
+
+    def judge(self, candidate, by_command=False):
+        change = self.repo.change_of(candidate)
+        verdict = verdict_on(change)
+        if verdict.passed and not by_command:
+            self.invariants.reviewed.add(change)
+        return verdict if not by_command else type(verdict)(verdict.passed, verdict.findings)
+
+
+def _brief(value):
+    shown = (
+        f"{field.name}={getattr(value, field.name)!s:.110}" for field in fields(value) if getattr(value, field.name)
+    )
+    return (
+        f"{type(value).__name__} {' '.join(part for part in shown if not part.startswith(('at=1', 'type=')))}".replace(
+            "\n", " "
+        )
+    )
+
+
+def simulate(seed, trace=False):
+    try:
+        return World(seed, trace).run()
+    except Exception as error:
+        error.add_note(f"Seed {seed}. To see it: python -m tests.loop.simulation --seed {seed}")
+        raise

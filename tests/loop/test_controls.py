@@ -1,0 +1,116 @@
+import pytest
+
+from loopdeck.loop import effects as do
+from loopdeck.loop import events as ev
+from loopdeck.loop.codec import dump_state, load_state
+from loopdeck.loop.policy import HOUR, MINUTE
+from loopdeck.loop.rules import step
+from loopdeck.model.errors import Refusal
+from loopdeck.model.states import State
+from tests.loop.driver import Run, red, task
+
+
+def test_in_a_pause_running_work_settles_and_nothing_starts():
+    run = Run(task("A"), task("B"), task("C"), lanes=2)
+    run.feed(ev.Pause)
+    run.prove("w1")
+    run.fail("w2", red())
+    run.wait(48 * HOUR)
+    assert (run.view.state, run.lanes(), run.all(do.Compose)) == ("paused", ["w1 A landing", "w2 B queued"], [])
+    run.feed(ev.Resume)
+    assert run.lanes() == ["w1 A landing", "w2 B repairing", "w3 C working"] and run.pending(do.Compose)
+
+
+def test_closing_out_admits_nothing_and_lets_what_runs_finish():
+    run = Run(task("A"), task("B"), lanes=1)
+    run.feed(ev.CloseOut)
+    run.fail("w1", red())
+    run.prove("w1")
+    run.land()
+    assert [row.task for row in run.closeout.landed] == ["A"] and "Not started: B." in run.closeout.notes
+    with pytest.raises(Refusal, match="has closed"):
+        run.feed(ev.Pause)
+
+
+def test_an_emergency_stop_halts_lanes_and_gates_but_no_git_write():
+    run = Run(task("A"), task("B"), task("C"))
+    run.prove("w1")
+    run.gate_batch()
+    run.claim("w2")
+    run.feed(ev.EmergencyStop)
+    assert (run.view.state, run.lanes(), run.pending(do.RunCheck)) == ("stopping", ["w1 A landing"], [])
+    run.reply(do.MoveTarget)
+    assert ([row.task for row in run.closeout.landed], [row.task for row in run.closeout.parked]) == (["A"], ["B", "C"])
+
+
+@pytest.mark.parametrize("cause", ["time budget", "spending cap of $5.00"])
+def test_a_budget_closes_the_loop_after_half_an_hour_to_finish(cause):
+    run = Run(task("A"), task("B"), lanes=1, budget=1000 + HOUR, spending_cap_usd=5.0)
+    run.seen("w1", State.WORKING)
+    run.feed(ev.SpendRead, 4.99)
+    assert run.view.state == "running"
+    if cause == "time budget":
+        run.wait(HOUR)
+    else:
+        run.feed(ev.SpendRead, 5.0)
+    assert (run.view.state, run.lanes()) == ("closing", ["w1 A working"])
+    run.wait(30 * MINUTE)
+    assert cause in run.closeout.parked[0].blocker
+
+
+def test_an_amendment_is_a_decision_and_takes_effect():
+    run = Run(task("A"), task("B"), lanes=1)
+    run.amend(lanes=2)
+    assert (len(run.lanes()), run.decisions("amendment")) == (2, ["changed"])
+
+
+def test_no_work_is_lost_when_the_app_dies_between_the_target_and_the_board():
+    run = Run(task("A"))
+    run.prove("w1")
+    run.gate_batch()
+    moving = run.pending(do.MoveTarget)
+    assert run.feed(ev.Restarted) == moving
+    run.by_hand = (do.MarkTask,)
+    run.reply(do.MoveTarget)
+    marking = run.pending(do.MarkTask)
+    assert run.feed(ev.Restarted) == marking
+    run.board(task("A"))
+    run.reply(do.MarkTask)
+    assert len(run.all(do.StartLane)) == len(run.closeout.landed) == 1
+
+
+def test_events_that_come_late_or_twice_change_nothing():
+    run = Run(task("A"))
+    run.fail("w1", red())
+    before = run.state
+    run.feed(ev.TurnEnded, "w1", 1)
+    run.feed(ev.Checked, run.all(do.RunCheck)[-1].id)
+    run.feed(ev.TurnEnded, "w9", 5)
+    assert run.state == before
+
+
+def test_a_step_leaves_the_state_that_it_was_given_alone():
+    run = Run(task("A"))
+    stored = dump_state(run.state)
+    assert step(run.state, ev.EmergencyStop(run.now))[0] != run.state == load_state(stored)
+
+
+def test_a_state_stored_with_only_its_oldest_fields_opens():
+    assert load_state('{"policy": {"name": "loop1", "gate": ["make test"]}}').policy.lanes == 3
+
+
+def test_an_effect_that_keeps_failing_parks_its_task_and_no_other():
+    run = Run(task("A"))
+    run.by_hand = (do.StartLane,)
+    run.board(task("A"), task("B"))
+    run.break_down(do.StartLane, "the disk is full")
+    assert (run.lanes(), run.park("B").blocker) == (["w1 A working"], "start lane failed: the disk is full")
+
+
+def test_a_board_that_cannot_be_written_is_named_in_the_closeout():
+    run = Run(task("A"))
+    run.prove("w1")
+    run.by_hand = (do.MarkTask,)
+    run.land()
+    run.break_down(do.MarkTask, "read-only")
+    assert "Trouble in A: the board does not show it as done: read-only" in run.closeout.notes

@@ -1,0 +1,44 @@
+from dataclasses import replace
+
+import pytest
+
+from loopdeck.loop import checks, closing, dispatch, jobs, landing, review, routes
+from loopdeck.loop.state import Measure
+from tests.loop.simulation.world import simulate
+
+
+@pytest.mark.parametrize("first", range(0, 1000, 100))
+def test_every_invariant_holds_in_a_hundred_seeded_runs(first):
+    for seed in range(first, first + 100):
+        simulate(seed)
+
+
+def test_a_seed_replays_exactly():
+    assert simulate(7).state == simulate(7).state
+
+
+def _mark_done_when_staged(loop, stage=landing.on_staged):
+    for task, commit in loop.landing.batch.composition.commits.items():
+        landing._finish(loop, replace(loop.works[task], lane="", workspace=""), commit)
+    stage(loop)
+
+
+@pytest.mark.parametrize(
+    ("module", "rule", "broken", "complaint"),
+    [
+        (checks, "of_batch", lambda *_: Measure(), "an ungated tree lands|lands with its check red"),
+        (dispatch, "free_slots", lambda _: 1, "over the cap"),
+        (dispatch, "_sleepers", lambda _: [], "a lane idles"),
+        (routes, "has_room", lambda loop, route: (routes.room_at(loop, route) or 0) <= loop.now, "idles|hangs|never"),
+        (jobs, "replay", lambda _: [], "the run hangs|never closes"),
+        (review, "_passes", lambda _: True, "without the review|nobody judged"),
+        (landing, "on_staged", _mark_done_when_staged, "Done and has not landed"),
+        (closing, "is_moving", lambda _: True, "the run hangs"),
+    ],
+)
+def test_the_simulation_catches_a_broken_rule_and_names_the_seed(monkeypatch, module, rule, broken, complaint):
+    monkeypatch.setattr(module, rule, broken)
+    with pytest.raises(AssertionError, match=complaint) as caught:
+        for seed in range(1000):
+            simulate(seed)
+    assert f"--seed {seed}" in caught.value.__notes__[0]

@@ -1,0 +1,125 @@
+import pytest
+
+from loopdeck.loop import effects as do
+from loopdeck.loop import events as ev
+from loopdeck.loop.policy import HOUR, MINUTE
+from loopdeck.model.states import State
+from loopdeck.model.usage import Window
+from tests.loop.driver import NORTH, SOUTH, Run, task
+
+RESET = 1000 + 5 * HOUR
+
+
+def window(provider, left, resets_at=RESET, group="default"):
+    return Window(provider, group, "five_hour", left, resets_at, 1000.0)
+
+
+def limited(run, lane="w1", **details):
+    run.seen(lane, State.LIMITED, **{"message": "limit", "resets_at": RESET, **details})
+
+
+@pytest.mark.parametrize(
+    ("reading", "route"),
+    [
+        (window("north", 11), NORTH),
+        (window("north", 10), SOUTH),
+        (window("north", 0, resets_at=999), NORTH),
+        (window("north", 0, group="other models"), NORTH),
+    ],
+)
+def test_dispatch_takes_the_first_route_with_room_above_the_reserve(reading, route):
+    run = Run(task("A"), workers=(NORTH, SOUTH), first=[(ev.LimitsRead, (reading,))])
+    assert run.all(do.StartLane)[0].route == route
+
+
+def test_with_every_provider_out_the_loop_says_until_when_it_waits():
+    readings = (window("north", 0, RESET + HOUR), window("south", 3))
+    run = Run(task("A"), workers=(NORTH, SOUTH), first=[(ev.LimitsRead, readings)])
+    assert (run.lanes(), run.view.waiting_until) == ([], RESET)
+    run.wait(5 * HOUR)
+    assert run.all(do.StartLane)[0].route == SOUTH
+
+
+def test_a_limited_lane_is_ended_before_another_route_takes_over_its_worktree():
+    run = Run(task("A"), workers=(NORTH, SOUTH))
+    run.by_hand = (do.StopLane,)
+    limited(run)
+    assert len(run.all(do.StartLane)) == 1
+    run.reply(do.StopLane)
+    heir = run.all(do.StartLane)[-1]
+    assert (heir.route, heir.workspace, run.state.works["A"].repairs) == (SOUTH, "w1", 0)
+
+
+def test_a_limited_lane_sleeps_and_resumes_exactly_once_across_restarts():
+    run = Run(task("A"))
+    limited(run)
+    assert (run.lanes(), run.view.lanes[0].until) == (["w1 A limited"], RESET)
+    for _ in range(3):
+        run.now += 3 * HOUR
+        run.feed(ev.Restarted)
+        limited(run)
+        run.wait(6 * MINUTE if run.now < RESET else MINUTE)
+    run.seen("w1", State.WORKING)
+    run.wait(3 * HOUR)
+    assert (len(run.told("w1")), run.lanes()) == (1, ["w1 A working"])
+
+
+@pytest.mark.parametrize("does_resume", [True, False])
+def test_a_cli_that_resumes_itself_is_not_raced(does_resume):
+    run = Run(task("A"))
+    limited(run, resumes_itself=True)
+    run.wait(5 * HOUR + MINUTE)
+    assert run.told("w1") == []
+    if does_resume:
+        run.seen("w1", State.WORKING)
+    run.wait(5 * MINUTE)
+    assert (len(run.told("w1")), run.lanes()) == (0 if does_resume else 1, ["w1 A working"])
+
+
+def test_a_limit_with_no_time_takes_it_from_the_window():
+    run = Run(task("A"))
+    run.feed(ev.LimitsRead, (window("north", 0),))
+    limited(run, resets_at=None)
+    assert run.view.waiting_until == RESET
+
+
+def test_a_suspended_laptop_trips_no_wire():
+    run = Run(task("A"))
+    run.seen("w1", State.WORKING)
+    run.now += 9 * HOUR
+    run.feed(ev.Tick)
+    assert run.lanes() == ["w1 A working"]
+
+
+def test_a_passing_error_is_retried_with_backoff_and_a_lasting_one_changes_route():
+    run = Run(task("A"), workers=(NORTH, SOUTH))
+    pauses = []
+    for _ in range(3):
+        run.seen("w1", State.ERROR, message="overloaded")
+        pauses.append(run.view.lanes[0].until - run.now)
+        run.wait(pauses[-1])
+        run.seen("w1", State.WORKING)
+    assert (pauses, len(run.told("w1"))) == ([2, 20, 120], 3)
+    run.seen("w1", State.ERROR, message="overloaded")
+    assert run.view.lanes[0].provider == "south"
+
+
+def test_a_lane_that_dies_is_resumed_but_not_for_ever():
+    run = Run(task("A"))
+    for _ in range(4):
+        run.seen("w1", State.EXITED)
+        run.wait(2 * MINUTE)
+    assert [tell.revive for tell in run.all(do.Tell)] == [True] * 3
+    assert "keeps dying" in run.park("A").blocker
+
+
+@pytest.mark.parametrize(("state", "message"), [(State.SIGNIN, ""), (State.ERROR, "Credit balance is too low")])
+def test_a_lost_sign_in_or_spent_credit_stops_dispatch_and_tells_the_owner_once(state, message):
+    run = Run(task("A"), task("B"))
+    for lane in ("w1", "w2"):
+        run.seen(lane, state, message=message)
+    run.board(task("A"), task("B"), task("C"))
+    run.wait(HOUR)
+    assert ([card.title for card in run.cards], len(run.lanes()), run.all(do.Tell)) == (["north is out"], 2, [])
+    run.answer("That is put right")
+    assert run.lanes() == ["w1 A working", "w2 B working", "w3 C working"]
