@@ -40,7 +40,7 @@ def split(random, data):
         start = end
 
 
-def well_formed(random, cols, rows, steps=60):
+def well_formed(random, cols, rows, steps=30):
     """What programs send, less the corners where tmux differs from xterm and the emulator sides with xterm."""
     number = random.randint
     top, bottom = 1, rows
@@ -69,6 +69,8 @@ def well_formed(random, cols, rows, steps=60):
         lambda: f"\r\x1b[?7l{text()}\x1b[?7h",
         lambda: f"\r\x1b[4h{text()[:5]}\x1b[4l",
         lambda: f"\x1b7\x1b[?1049h{text()}\x1b[?1049l\x1b8",
+        # Terminals differ most in what follows a character in the last column.
+        *[lambda: f"\x1b[{cols}Gw" + random.choice(["\b", "\t", "\n", *(f"\x1b[{f}" for f in "ABCDKPXd")]) + "!"] * 2,
         region,
     ]
     return "".join(random.choice(makers)() for _ in range(steps)).encode()

@@ -133,7 +133,7 @@ class Pane(Surface):
             self._draw_timer.cancel()
         self._draw_timer, self._drawn_at = None, time.monotonic()
         width, height = self._room
-        if not width or not self.is_attached or not self.screen.is_current:
+        if not width or not self.is_in_sight:
             return
         if not self._view:
             rows, caret = frame.empty(self.placeholder, width, height)

@@ -47,6 +47,14 @@ class Surface(Widget):
         """On the screen that is on top."""
         return self.is_attached and self.app.screen_stack[-1:] == [self.screen]
 
+    @property
+    def is_in_sight(self) -> bool:
+        """On top, or under screens that let it show through."""
+        stack = self.app.screen_stack if self.is_attached else []
+        if not stack or self.screen not in stack:
+            return False
+        return all(above.styles.background.a < 1 for above in stack[stack.index(self.screen) + 1 :])
+
     def text(self) -> list[str]:
         return [row.text().rstrip(" ") for row in self._cells]
 
