@@ -62,12 +62,13 @@ def find(snapshot: Snapshot, rows: tuple[str, ...]) -> Composer | None:
 
 def _bare(snapshot: Snapshot, rows: tuple[str, ...], first: int) -> Composer | None:
     """Older versions draw no rules, so a past prompt differs from the box only by what follows it."""
-    if not rows[first].startswith("›") or _OPTION.match(rows[first]):
+    if not rows[first].startswith("›") or _OPTION.match(rows[first]) or (first and rows[first - 1].startswith("─")):
         return None
     end = max((index for index in range(first, len(rows)) if not rows[index]), default=first + 1)
     footer = tuple(filter(None, rows[end:]))
     draft = _draft(snapshot, first, end)
-    if len(footer) > _MOST_BARE_FOOTER_ROWS or not (any(map(_STATUS_LINE.search, footer)) if footer else not draft):
+    placeholder = not draft and len(rows[first]) > 2
+    if len(footer) > _MOST_BARE_FOOTER_ROWS or not (any(map(_STATUS_LINE.search, footer)) if footer else placeholder):
         return None
     return Composer(first, draft, footer, ruled=False)
 
