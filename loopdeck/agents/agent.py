@@ -207,9 +207,13 @@ class Agent(Pane):
             raise Refusal(f"{self.provider.label} has no `{name}`.")
         await self._play(script, at_empty_box=name != "interrupt")
 
+    @property
+    def _fixed_at_full(self) -> bool:
+        return self.provider.full_is_fixed and self.record.spec.autonomy is Autonomy.FULL
+
     async def set_autonomy(self, level: Autonomy) -> None:
         change = self.provider.autonomy
-        if change is None:
+        if change is None or self._fixed_at_full:
             raise Refusal(f"{self.provider.label} cannot change its autonomy while it runs. Start a new agent.")
         await self._play(lambda reading: change(reading, level), at_empty_box=False)
         self.record.spec = replace(self.record.spec, autonomy=level)
@@ -260,7 +264,7 @@ class Agent(Pane):
     def view(self) -> AgentView:
         return replace(
             super().view(),
-            autonomy=self.reading.autonomy or self.record.spec.autonomy,
+            autonomy=Autonomy.FULL if self._fixed_at_full else self.reading.autonomy or self.record.spec.autonomy,
             abilities=abilities(self.provider),
             background=self.reading.background and self.child is not None,
             queued=len(self.outbox.waiting),

@@ -163,6 +163,8 @@ class Provider:
     models: Callable[[Install], Sequence[Model]] = lambda install: ()
     autonomy: Callable[[Reading, Autonomy], Script] | None = None
     """Changes the level of a running agent; raises `Refusal` for a level that needs a new launch."""
+    full_is_fixed: bool = False
+    """`full` is set at the launch, cannot be left, and does not show on the screen."""
     commands: Mapping[str, Callable[[Reading], Script]] = field(default_factory=dict)
     """Any of `interrupt`, `compact`, `rewind`, `mcp`. All but `interrupt` start at an idle, empty input box."""
     tool_name: Callable[[str], str] | None = None

@@ -53,6 +53,7 @@ class WholeCard(Popup[None]):
     def action_answer(self, key: str) -> None:
         if not answering.press(self.app, self._view, key):
             self.action_page(1)
+            self._view.disarm()
 
     def action_move(self, rows: int) -> None:
         self._view.scroller.scroll_relative(y=rows, animate=False, immediate=True)

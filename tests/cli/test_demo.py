@@ -1,0 +1,16 @@
+import os
+import re
+
+from tests.support import git, loopdeck
+
+
+def test_the_headless_demo_lands_its_whole_board(tmp_path, home):
+    said = loopdeck(tmp_path, "demo", "--headless", env=os.environ | {"TMPDIR": str(tmp_path)}).stdout
+    [root] = tmp_path.glob("loopdeck-demo-*/pantry")
+    assert sorted(git(root, "log", "--format=%(trailers:key=Task,valueonly)").split()) == [
+        f"PAN-{n}" for n in range(1, 9)
+    ]
+    assert said.count("The demo answers for you") == 2
+    assert re.search(r"PAN-1 .* goes back to", said)
+    assert "Ran 9 tests" in said
+    assert [path.name for path in home.iterdir()] == [".gitconfig"]

@@ -1,0 +1,41 @@
+"""Draws what a terminal shows as a PNG, cell by cell. Needs the DejaVu fonts."""
+
+from PIL import Image, ImageDraw, ImageFont
+from rich.color import Color
+from rich.terminal_theme import MONOKAI
+from wcwidth import wcwidth
+
+from loopdeck.terminal.emulator import Emulator
+
+CELL_W, CELL_H, MARGIN = 10, 20, 8
+DARK, LIGHT = ((224, 224, 224), (18, 18, 18)), ((30, 30, 30), (224, 224, 224))
+
+
+def _rgb(colour, default):
+    if isinstance(colour, int):
+        return tuple(Color.from_ansi(colour).get_truecolor(MONOKAI))
+    return colour or default
+
+
+def draw(captured, cols, rows, path, palette=DARK):
+    """`captured` is the output of `tmux capture-pane -p -e -N`."""
+    emulator = Emulator(cols, rows)
+    emulator.feed(captured.removesuffix("\n").replace("\n", "\r\n").encode())
+    snapshot = emulator.snapshot()
+    fonts = [ImageFont.truetype(name, 16.6) for name in ("DejaVuSansMono.ttf", "DejaVuSansMono-Bold.ttf")]
+    image = Image.new("RGB", (cols * CELL_W + 2 * MARGIN, rows * CELL_H + 2 * MARGIN), palette[1])
+    pen = ImageDraw.Draw(image)
+    for row in range(rows):
+        x, y = MARGIN, MARGIN + row * CELL_H
+        for span in snapshot.spans(row):
+            ink, paper = _rgb(span.fg, palette[0]), _rgb(span.bg, palette[1])
+            if span.reverse:
+                ink, paper = paper, ink
+            if span.dim:
+                ink = tuple((2 * a + b) // 3 for a, b in zip(ink, paper, strict=True))
+            for character in span.text:
+                width = max(wcwidth(character), 0) * CELL_W
+                pen.rectangle((x, y, x + width, y + CELL_H), fill=paper)
+                pen.text((x, y), character, font=fonts[span.bold], fill=ink)
+                x += width
+    image.quantize(255, dither=Image.Dither.NONE).save(path, optimize=True)

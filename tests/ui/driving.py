@@ -1,0 +1,49 @@
+"""Drives the interface as its owner does: presses keys, and waits for what the screen shows."""
+
+import contextlib
+
+from loopdeck.model.states import State
+from loopdeck.ui.app import DeckApp
+from tests.harness import deck_at
+from tests.support import eventually
+
+
+class Owner:
+    def __init__(self, deck, app, pilot):
+        self.deck, self.app, self.pilot = deck, app, pilot
+
+    def text(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def until(self, condition):
+        return await eventually(condition, self.text)
+
+    async def see(self, words):
+        await self.until(lambda: words in self.text())
+
+    async def press(self, *keys):
+        await self.pilot.press(*keys)
+
+    async def answer(self, words, *keys):
+        """Wait for the card with these words to take keys, then press them."""
+        card = self.app.main.card
+        await self.until(lambda: card.armed and words in f"{card.item.card.title}\n{card.item.card.text}")
+        await self.press(*keys)
+
+    async def start(self, name, prompt="", until=State.IDLE):
+        await self.deck.agents.new(name, provider="standin", worktree=False, prompt=prompt)
+        await self.deck.agents.wait(name, (until,), 60)
+
+
+@contextlib.asynccontextmanager
+async def at_the_deck(root, size=(120, 40), *, welcomed=True):
+    async with deck_at(root) as deck:
+        if welcomed:
+
+            async def no():
+                return False
+
+            deck.providers.needs_first_run = no
+        app = DeckApp(deck)
+        async with app.run_test(size=size, notifications=True) as pilot:
+            yield Owner(deck, app, pilot)

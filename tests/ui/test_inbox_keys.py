@@ -1,0 +1,98 @@
+import pytest
+
+from loopdeck.model.inbox import Card
+from loopdeck.model.reading import Choice, Option
+from loopdeck.model.states import State
+from loopdeck.ui.widgets import card
+from tests.ui.driving import at_the_deck
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 48)])
+async def test_one_key_answers_without_entering_or_resizing_the_pane(repo, size):
+    async with at_the_deck(repo, size) as owner:
+        await owner.start("a")
+        await owner.see("❯")
+        before = owner.app.main.pane.size
+        owner.deck.agents.send("a", "[[permit touch yes]] [[permit touch no]]")
+        await owner.see("y Yes   2 Yes, and always allow this command   n No")
+        assert owner.app.main.pane.size == before
+        await owner.answer("touch yes", "y")
+        await owner.answer("touch no", "n")
+        await owner.see("Nothing needs you")
+        assert ((repo / "yes").exists(), (repo / "no").exists()) == (True, False)
+
+
+async def test_no_wrong_key_a_card_that_has_just_appeared_ignores_keys(repo, monkeypatch):
+    async with at_the_deck(repo) as owner:
+        await owner.start("a", "[[permit touch one]] [[permit touch two]]", State.PERMISSION)
+        await owner.until(lambda: owner.app.main.card.armed)
+        monkeypatch.setattr(card, "GUARD_S", 3600)
+        await owner.press("y", "y")
+        await owner.until(lambda: [item.card.text for item in owner.deck.inbox()] == ["touch two"])
+        await owner.press("y")
+        [item] = owner.deck.inbox()
+        await owner.deck.answer(item.id, "no")
+        await owner.deck.agents.wait("a", (State.IDLE,), 60)
+        assert ((repo / "one").exists(), (repo / "two").exists()) == (True, False)
+
+
+async def test_no_wrong_key_a_long_command_is_approved_only_after_all_of_it_was_shown(repo):
+    command = "true\\n" * 50 + "touch made"
+    async with at_the_deck(repo, (80, 24)) as owner:
+        await owner.start("a", f"[[permit {command}]]", State.PERMISSION)
+        await owner.answer("touch made", "y")
+        await owner.see("j/k space scroll")
+        whole = owner.app.screen.query_one(card.CardView)
+        while "touch made" not in owner.text():
+            assert not (repo / "made").exists()
+            await owner.until(lambda: whole.armed)
+            await owner.press("y")
+        await owner.until(lambda: whole.armed)
+        assert owner.deck.inbox()
+        await owner.press("y")
+        await owner.until((repo / "made").exists)
+        await owner.see("Nothing needs you")
+
+
+async def test_keys_typed_in_a_pane_never_answer_a_card(repo):
+    async with at_the_deck(repo) as owner:
+        await owner.start("a")
+        await owner.start("b", "[[permit touch made]]", State.PERMISSION)
+        await owner.answer("touch made", "enter", "y", "1")
+        await owner.see("❯ y1")
+        await owner.deck.agents.close("a")
+        await owner.see("a has closed")
+        await owner.press("y")
+        assert (len(owner.deck.inbox()), (repo / "made").exists()) == (1, False)
+
+
+async def test_words_for_a_question_and_a_reason_for_a_no(repo):
+    async with at_the_deck(repo) as owner:
+        await owner.start("a", "[[ask Which?|Red]] [[permit touch made]]", State.QUESTION)
+        await owner.answer("Which?", "2")
+        await owner.see("Your answer")
+        await owner.press(*"teal", "enter")
+        await owner.answer("touch made", "r")
+        await owner.see("Why not?")
+        await owner.press(*"later", "enter")
+        await owner.see("> later")
+        assert "Which? → teal" in owner.text()
+
+
+async def test_several_options_are_ticked_and_then_submitted(repo):
+    answers = []
+
+    async def handler(item, choice):
+        answers.append(choice)
+
+    async with at_the_deck(repo) as owner:
+        inbox = owner.deck._parts.inbox
+        inbox.handle("test", handler)
+        options = (Option("Lint"), Option("Types"), Option("[b]Tests[/b]"))
+        inbox.post("test:1", Card("question", "", "[red]Checks", "Which [/nope]?\x1b[2J", options, multiple=True))
+        await owner.answer("Which", "3", "2", "1", "2")
+        await owner.see("1 [x] Lint   2 [ ] Types   3 [x] [b]Tests[/b]")
+        assert "Which [/nope]?\\x1b[2J" in owner.text()
+        assert "[red]Checks" in owner.text()
+        await owner.press("y")
+        assert await owner.until(lambda: answers) == [Choice((0, 2))]

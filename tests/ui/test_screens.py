@@ -1,0 +1,118 @@
+import pytest
+
+from loopdeck.model.errors import Refusal
+from loopdeck.model.states import State
+from loopdeck.providers import registry
+from loopdeck.ui.keymap import Keymap
+from tests.runner.loops import configure, landed
+from tests.ui.driving import at_the_deck
+
+
+@pytest.fixture(autouse=True)
+def only_the_standin(monkeypatch):
+    monkeypatch.setattr(registry, "names", lambda: ("standin",))
+
+
+async def test_the_first_run_leads_to_a_first_agent_in_its_own_worktree(repo):
+    async with at_the_deck(repo, (80, 24), welcomed=False) as owner:
+        await owner.see("✓ Scripted stand-in")
+        await owner.press("enter")
+        await owner.see("Defaults for new agents")
+        await owner.press("enter")
+        await owner.see("New agent")
+        await owner.press(*"hi", "enter")
+        await owner.see("Nothing to do.")
+        [view] = owner.deck.agents.views()
+        assert (view.spec.branch, view.spec.prompt) == ("loopdeck/agent", "hi")
+        assert owner.deck.settings().provider == "standin"
+
+
+async def test_a_refused_name_keeps_the_form(repo):
+    async with at_the_deck(repo) as owner:
+        await owner.press("plus")
+        await owner.see("New agent")
+        await owner.press(*"hi", "tab", "slash", "enter")
+        await owner.see("cannot name an agent")
+        await owner.press("backspace", "a", "enter")
+        await owner.see("> hi")
+
+
+async def test_a_shell_is_opened_typed_in_and_closed(repo, monkeypatch):
+    monkeypatch.setenv("SHELL", "/bin/sh")
+    async with at_the_deck(repo) as owner:
+        await owner.see("No agents yet. Press + to start one.")
+        await owner.press("s")
+        await owner.see("New shell")
+        await owner.press("j", "enter")
+        await owner.see("loopdeck/shell")
+        await owner.press("enter", *"pwd", "enter")
+        await owner.see("loopdeck-shell")
+        await owner.press("ctrl+backslash", "x")
+        await owner.see("Close shell?")
+        await owner.press("y")
+        await owner.see("No agents yet")
+
+
+async def test_the_conversation_is_followed_and_searched(repo):
+    async with at_the_deck(repo) as owner:
+        await owner.start("a", "[[write cart.py total = 1]]")
+        await owner.press("c")
+        await owner.see("a · conversation")
+        await owner.see("+total = 1")
+        owner.deck.agents.send("a", "[[say Rounded it]]")
+        await owner.see("agent  Rounded it")
+        await owner.press("slash", *"ROUND")
+        await owner.until(lambda: "+total = 1" not in owner.text())
+        assert "agent  Rounded it" in owner.text()
+
+
+async def test_the_agents_menu_offers_only_what_its_provider_can_do(repo):
+    async with at_the_deck(repo) as owner:
+        await owner.start("a", "[[until never]]", State.WORKING)
+        await owner.press("a")
+        await owner.see("Interrupt the turn")
+        assert "Compact" not in owner.text()
+        await owner.press("j", "j", "enter")
+        await owner.see("Interrupted")
+
+
+async def test_the_grid_shows_every_pane_and_opens_one(repo):
+    async with at_the_deck(repo) as owner:
+        await owner.start("a", "[[say first pane]]")
+        await owner.start("b", "[[say second pane]]")
+        await owner.press("g")
+        await owner.until(lambda: "first pane" in owner.text() and "second pane" in owner.text())
+        await owner.press("j", "enter")
+        await owner.until(lambda: owner.app.main.agent_name == "b")
+
+
+async def test_from_no_board_to_a_landed_task_by_keys_alone(repo, home):
+    (repo / "LOOP.md").write_text("# Loop: shop\ntier: routine\ngate: test -f README.md\n")
+    async with at_the_deck(repo) as owner:
+        await owner.press("t")
+        await owner.see("Create a board?")
+        await owner.press("y")
+        await owner.see("Add a task")
+        await owner.press("A", "tab", *"[[write f 1]]", "tab", "tab", *"test -f f", "ctrl+s")
+        await owner.see("Added")
+        await owner.press("l")
+        await owner.see("Prepare a loop")
+        await owner.press("enter")
+        await owner.see("ctrl+s write")
+        await owner.press("ctrl+s")
+        await owner.see("Run this loop now?")
+        await owner.press("y")
+        await owner.see("1 landed")
+        assert len(landed(repo)) == 1
+
+
+async def test_keys_can_be_rebound_and_the_help_follows(repo, home):
+    configure(home, '[keys]\nhelp = "f1"\nnew_shell = "q"')
+    async with at_the_deck(repo) as owner:
+        await owner.see("f1 help")
+        await owner.press("q")
+        await owner.see("New shell")
+        await owner.press("escape", "f1")
+        await owner.see("q  Open a shell pane")
+    with pytest.raises(Refusal, match=r"keys\.hepl in the settings names no action"):
+        Keymap({"hepl": "h"}, ["f12"])
