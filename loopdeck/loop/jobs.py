@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import checks, landing, phases, proof, push, review, tripwire, wording
+from loopdeck.loop import checks, landing, phases, proof, push, review, steering, wording
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Effect
 from loopdeck.loop.state import Job
-from loopdeck.model.loop import Park, ParkReason, Phase
+from loopdeck.model.loop import Park, ParkReason
 
 _RETRY_S = (1.0, 5.0)
 
@@ -99,14 +99,9 @@ def _on_failed(loop: Draft, job: Job, reason: str) -> None:
         case do.WriteCloseout():
             loop.decide("trouble", trouble)
             loop.controls = replace(loop.controls, closed=True)
-        case do.StartReviewer() if work and work.helper == effect.lane:
-            loop.decide("trouble", trouble, work.id)
-            loop.save(phases.enter(loop, work, Phase.APPROVAL))
-        case do.StartLane() if work and work.helper == effect.lane:
-            loop.save(tripwire.escalate(loop, work))
-        case do.StartLane() | do.StopLane() | do.TakeCandidate() | do.Rebase() if (
-            work and work.phase in phases.UNPROVED
-        ):
+        case do.StartLane() | do.StartReviewer() if work and effect.lane in loop.lanes:
+            loop.save(steering.false_start(loop, work, loop.lanes[effect.lane], trouble))
+        case do.StopLane() | do.TakeCandidate() | do.Rebase() if work and work.phase in phases.UNPROVED:
             loop.save(phases.park(loop, work, Park(ParkReason.DEFECT, trouble, "that is put right")))
         case do.MarkTask():
             loop.decide("trouble", f"the board does not show it as {effect.stage}: {wording.line(reason)}", effect.task)

@@ -32,7 +32,7 @@ def worked_s(loop: Draft, lane: Lane) -> float:
 
 
 def assign(loop: Draft, lane: Lane, duty: Duty) -> Lane:
-    lane = replace(lane, duty=duty, since=loop.now, worked_s=worked_s(loop, lane), dismissed=False)
+    lane = replace(lane, duty=duty, since=loop.now, worked_s=worked_s(loop, lane))
     loop.lanes[lane.name] = lane
     return lane
 

@@ -62,12 +62,12 @@ def release(loop: Draft) -> None:
     """The owner's word, which covers the commits that were shown and no later ones."""
     remote = loop.remote
     if remote.foreign:
-        loop.decide("answer", f"the owner's own commits may be pushed: {', '.join(c[:12] for c in remote.foreign)}")
+        loop.decide("control", f"the owner's own commits may be pushed: {', '.join(c[:12] for c in remote.foreign)}")
     loop.remote = Remote(remote.unpushed, approved=remote.approved + remote.foreign)
 
 
 def decline(loop: Draft) -> None:
-    loop.decide("answer", "the owner will push")
+    loop.decide("control", "the owner will push")
     loop.remote = replace(loop.remote, declined=True)
 
 

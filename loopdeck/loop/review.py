@@ -66,7 +66,8 @@ def no_verdict(loop: Draft, work: Work) -> Work:
 
 def approve(loop: Draft, work: Work) -> Work:
     loop.decide("answer", "the owner has reviewed it, and it may land", work.id)
-    review = Review(_candidate(work), Verdict(True, met=_positions(work)), OWNER, security=True, criteria=True)
+    verdict = Verdict(True, met=_positions(work), text="PASS, by the owner")
+    review = Review(_candidate(work), verdict, OWNER, security=True, criteria=True)
     return phases.enter(loop, replace(work, review=review, disputed=False, merge_approved=False), Phase.LANDING)
 
 

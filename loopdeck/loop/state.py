@@ -90,6 +90,7 @@ class Work:
     review: Review | None = None
     disputed: bool = False
     missed_verdicts: int = 0
+    false_starts: int = 0
     nudges: int = 0
     repairs: int = 0
     conflicts: int = 0

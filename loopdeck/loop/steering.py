@@ -8,7 +8,7 @@ from loopdeck.loop import lanes, phases, review, routes, tripwire, wording
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.policy import MINUTE
 from loopdeck.loop.state import Duty, Lane, Work
-from loopdeck.model.loop import LaneRole
+from loopdeck.model.loop import LaneRole, Park, ParkReason, Phase
 from loopdeck.model.states import State
 
 SETBACKS = (State.EXITED, State.ERROR, State.LIMITED, State.SIGNIN)
@@ -30,8 +30,20 @@ def setback(loop: Draft, work: Work, lane: Lane, resets_at: float | None = None)
     if lane.seen is State.EXITED:
         return give_up(loop, work, lane, "its agent keeps dying")
     # The fault may be in the provider or in this conversation, so both are given a rest.
-    routes.failing(loop, lane.route.provider, lane.message)
-    return lanes.stop_helper(loop, work) if lanes.is_helper(lane) else phases.hand_off(loop, work)
+    return _change_route(loop, work, lane, lane.message)
+
+
+def false_start(loop: Draft, work: Work, lane: Lane, reason: str) -> Work:
+    """The lane could not be started. The fault may be its provider's, so each of the role's others gets a try."""
+    providers = {route.provider for route in loop.policy.routes_for(lane.role) if routes.has_room(loop, route)}
+    if providers - {lane.route.provider} and work.false_starts < len(loop.policy.routes_for(lane.role)) - 1:
+        return _change_route(loop, replace(work, false_starts=work.false_starts + 1), lane, reason)
+    if lane.role is LaneRole.SCOUT:
+        return tripwire.escalate(loop, work)
+    if lane.role is LaneRole.REVIEWER:
+        loop.decide("trouble", reason, work.id)
+        return phases.enter(loop, work, Phase.APPROVAL)
+    return phases.park(loop, work, Park(ParkReason.DEFECT, reason, "that is put right"))
 
 
 def lose(loop: Draft, work: Work, lane: Lane, reason: str) -> Work:
@@ -67,9 +79,13 @@ def wake_or_move(loop: Draft, work: Work, lane: Lane) -> Work:
     return work
 
 
+def _change_route(loop: Draft, work: Work, lane: Lane, reason: str) -> Work:
+    routes.failing(loop, lane.route.provider, reason)
+    return lanes.stop_helper(loop, work) if lanes.is_helper(lane) else phases.hand_off(loop, work)
+
+
 def _sleep(loop: Draft, work: Work, lane: Lane) -> Work:
     if lanes.is_helper(lane):
         # It has nothing to lose, so another starts when a route has room.
         return lanes.stop_helper(loop, work)
-    lanes.assign(loop, lane, Duty.ASLEEP)
-    return work
+    return wake_or_move(loop, work, lanes.assign(loop, lane, Duty.ASLEEP))

@@ -146,6 +146,8 @@ def _on_silence(loop: Draft, work: Work, lane: Lane) -> Work:
         return steering.setback(loop, work, lane)
     if lanes.is_helper(lane):
         return steering.give_up(loop, work, lane, "it went silent")
+    # If a dialog has outlived its refusal, it is refused again.
+    loop.lanes[lane.name] = replace(lane, dismissed=False)
     if lane.background:
         return tripwire.nudge(loop, work, wording.BACKGROUND, "its background work does not end")
     return tripwire.nudge(loop, work, wording.SILENT, "it stays silent")

@@ -87,6 +87,14 @@ def test_overnight_a_risky_step_is_never_taken_on_a_recommendation():
     assert (run.told("w1"), run.park("A").reason) == ([], "owner")
 
 
+def test_overnight_a_question_dialog_is_settled_once_however_slowly_it_closes():
+    run = Run(task("A"), first=NIGHT)
+    run.seen("w1", State.QUESTION, message="Which?", options=("YAML", "JSON (Recommended)"))
+    run.take("tree")
+    assert (len(run.all(do.Deny)), run.decisions("ruling")) == (1, ["Which? → JSON (Recommended)"])
+    assert run.lanes() == ["w1 A working"]
+
+
 def test_overnight_a_lane_cannot_ask_for_ever():
     run = Run(task("A"), first=NIGHT)
     for _ in range(9):

@@ -123,3 +123,27 @@ def test_a_lost_sign_in_or_spent_credit_stops_dispatch_and_tells_the_owner_once(
     assert ([card.title for card in run.cards], len(run.lanes()), run.all(do.Tell)) == (["north is out"], 2, [])
     run.answer("That is put right")
     assert run.lanes() == ["w1 A working", "w2 B working", "w3 C working"]
+
+
+def test_a_provider_that_cannot_start_costs_no_task_while_another_can():
+    run = Run(task("A"), workers=(NORTH, SOUTH))
+    run.by_hand = (do.StartLane,)
+    run.board(task("A"), task("B"))
+    run.break_down(do.StartLane, "north is not installed")
+    assert run.pending(do.StartLane)[0].route == SOUTH
+    run.break_down(do.StartLane, "setup failed")
+    assert "setup failed" in run.park("B").blocker
+
+
+def test_a_reviewer_that_cannot_start_leaves_the_review_to_the_owner():
+    run = Run(task("A", guarded=True), reviewers=(SOUTH,))
+    run.by_hand = (do.StartReviewer,)
+    run.prove("w1")
+    run.break_down(do.StartReviewer, "south is not installed")
+    assert [card.title for card in run.cards] == ["Review A"]
+
+
+def test_overnight_a_provider_that_asks_for_trust_is_left_for_another():
+    run = Run(task("A"), workers=(NORTH, SOUTH), first=[(ev.Overnight,)])
+    run.seen("w1", State.TRUST, message="/src/pantry")
+    assert (run.all(do.Deny), run.view.lanes[0].provider) == ([], "south")

@@ -99,6 +99,8 @@ class Invariants:
             }
         elif isinstance(event, ev.LaneSeen) and event.state in (State.LIMITED, State.ERROR, State.SIGNIN):
             self._trouble(event)
+        elif isinstance(event, ev.Failed) and (job := state.jobs.get(event.id)) and hasattr(job.effect, "route"):
+            self.troubled_until[job.effect.route.provider] = math.inf
 
     def after(self, before, state):
         working = sum(
