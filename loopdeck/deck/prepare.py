@@ -84,6 +84,6 @@ class DeckPrepare:
         return str(folder)
 
     async def add_task(self, new: NewTask) -> Task:
-        task = await asyncio.to_thread(board.create_task, self._root, new)
+        task = await asyncio.to_thread(board.create_task, self._root, new, by_owner=True)
         self._parts.changed()
         return task

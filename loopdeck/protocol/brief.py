@@ -82,9 +82,11 @@ def _task(brief: Brief) -> list[str]:
 def render_brief(brief: Brief) -> str:
     scope = one_line(brief.scope) or "what the task needs"
     others = one_line(", ".join(brief.others)) or "none"
+    # The check has a line of its own below.
+    described = (line for line in brief.description.split("\n") if line != f"Done when: {code(brief.check)}")
     lines = [
         _opening(brief),
-        *_task(brief),
+        *_task(replace(brief, description="\n".join(described))),
         f"Done when: {brief.check or 'the gate passes, and a reviewer finds that the task is met'}",
         f"Scope: {scope}   Others live in: {others}   Root-owned: the task board",
         *([f"Rules: {brief.rules}"] if brief.rules else []),

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from loopdeck.protocol.text import Fault, uncode, unfenced
+from loopdeck.protocol.text import Fault, keyword, uncode, unfenced
 
 _KEY = re.compile(r"([A-Za-z][A-Za-z0-9_-]*)\s*:(?!//)")
 _PUBLISHED_KEY = re.compile(r"[a-z0-9-]+:")
@@ -30,7 +30,7 @@ class Entry:
     @property
     def word(self) -> str:
         """The value of a key that takes one of a few words."""
-        return uncode(self.value.partition(" #")[0].strip()).strip("\"'").lower()
+        return keyword(uncode(self.value.partition(" #")[0].strip()).strip("\"'")).lower()
 
     @property
     def items(self) -> list[str]:

@@ -17,7 +17,7 @@ from loopdeck.protocol.text import one_line, printable, split_lines, unfenced
 MAX_BLOCK_UNITS = 1800
 MAX_TAIL_LINES = 40
 _STATUSES = ("complete", "partial", "blocked", "failed")
-_OPENING = re.compile(r"```+ ?lane-return\s*", re.I)
+_OPENING = re.compile(r"``` ?lane-return\s*", re.I)
 _DECORATION = re.compile(r"^(?:[\s#•●⏺✅❌✓✗-]|[*+](?=\s)|\d+[.)]\s)+")
 _VERDICT = re.compile(
     r"(?i:(?:final |overall |review )?(?:verdict|result)\s?[:=–—-]?\s?(pass|fail)(?:ed)?\b(?! or | ?[/|]).*)"

@@ -12,6 +12,7 @@ from loopdeck.protocol.names import ANY_CASE_ID, closing
 
 NEEDS_OWNER = "needs-owner"
 KINDS = ("label", "milestone", "status", "priority", "type", "id", "all")
+_CURLY_QUOTES = str.maketrans("“”‘’", "\"\"''")
 _EVERYTHING = ("*", "all", "any", "rest", "the rest", "everything", "everything else")
 _LABEL = re.compile(r"""\blabels?\s?:\s?(?:"([^"]+)"|'([^']+)'|([^\s,;()`]+))""", re.I)
 _SELECTOR = re.compile(r"""(\w+)\s*:\s*(?:"([^"]*)"|'([^']*)'|([^(]*)).*""")
@@ -19,7 +20,7 @@ _SELECTOR = re.compile(r"""(\w+)\s*:\s*(?:"([^"]*)"|'([^']*)'|([^(]*)).*""")
 
 def parse_priorities(text: str) -> tuple[Selector, ...]:
     """A part that is not understood keeps its place, with a kind that matches nothing."""
-    selectors = []
+    selectors, text = [], text.translate(_CURLY_QUOTES)
     for part in (part.strip(" `\t") for part in re.findall(r'(?:"[^"]*"|[^>,;])+', text)):
         if found := _SELECTOR.fullmatch(part):
             selectors.append(Selector(found[1].lower(), (found[2] or found[3] or found[4] or "").strip(" `")))
@@ -40,7 +41,7 @@ def write_selector(selector: Selector) -> str:
 
 def parse_exclude(text: str) -> tuple[tuple[str, ...], tuple[str, ...], str]:
     """Ids, labels, and the words that are neither."""
-    bare = ""
+    bare, text = "", text.translate(_CURLY_QUOTES)
     while (start := text.find("(")) >= 0 and (end := closing(text[start:])) > 0:
         bare, text = f"{bare}{text[:start]} ", text[start + end + 1 :]
     bare += text

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from loopdeck.model.charter import Charter
-from loopdeck.protocol.text import Document, Fault, split_lines, uncode, unfenced
+from loopdeck.protocol.text import Document, Fault, file_name, split_lines, uncode, unfenced
 
 NO_GRANTS = "No standing grants."
 _ALLOW = re.compile(r"\s*(?:[-*+]\s+)?allow\s*:(.*)", re.I)
@@ -36,9 +37,9 @@ def parse_pinned(text: str) -> tuple[str, str] | None:
 
 def read_pinned(path: str, sha256: str, beside: Path) -> Document:
     """Raises `Fault` unless the file has this digest. A relative path starts at `beside`, or one folder up."""
-    names = [Path(name).expanduser() if name.startswith("~/") else Path(name) for name in (path, unquote(path))]
+    names = [os.path.expanduser(file_name(name)) for name in (path, unquote(path).replace("\0", ""))]
     places = [folder / name for name in names for folder in (beside, beside.parent)]
-    document = Document.read(next((place for place in places if place.is_file()), places[0]))
+    document = Document.read(next(filter(os.path.isfile, places), places[0]))
     if hashlib.sha256(document.data).hexdigest() != sha256:
         raise Fault("it has changed since the charter was written: its sha256 differs.")
     return document

@@ -7,6 +7,7 @@ import os
 import re
 import secrets
 import stat
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,7 @@ from loopdeck.model.errors import Refusal
 MAX_BYTES = 1024 * 1024
 _MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
 _LINE_END = re.compile(r"\r\n|\n|\r")
+_PASTED = re.compile(r"\x1b\[[0-9;]*m|[\u200b\u2060\ufeff]")
 _FENCE = re.compile(r"\s*(?:(`{3,})[^`]*|(~{3,}).*)")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
@@ -65,11 +67,11 @@ class Document:
         return cls.decode(data)
 
     def lines(self) -> list[str]:
-        return split_lines(self.text)
+        return split_lines(unpasted(self.text))
 
     def splice(self, start: int, stop: int, new: Sequence[str]) -> Document:
         """Replace lines. Every other line keeps its own ending, and the new ones take their neighbour's."""
-        lines, ends = self.lines(), [*_LINE_END.findall(self.text), ""]
+        lines, ends = split_lines(self.text), [*_LINE_END.findall(self.text), ""]
         usual = next((end for end in reversed(ends[: start + 1]) if end), "\n")
         lines[start:stop] = new
         ends[start:stop] = [usual] * len(new)
@@ -83,6 +85,11 @@ def read_document(path: Path) -> Document:
         return Document.read(path)
     except Fault as fault:
         raise fault.refusal(path) from None
+
+
+def unpasted(text: str) -> str:
+    """Without what pasting brings along unseen: colour codes, zero-width marks, spaces that do not break."""
+    return _PASTED.sub("", text).replace("\xa0", " ")
 
 
 def split_lines(text: str) -> list[str]:
@@ -110,8 +117,13 @@ def printable(text: str) -> str:
 
 
 def one_line(text: str, limit: int = 0) -> str:
-    line = " ".join(printable(text).split())
+    line = " ".join(printable(unpasted(text)).split())
     return line[: limit - 1].rstrip() + "…" if limit and len(line) > limit else line
+
+
+def keyword(text: str) -> str:
+    """A word from a fixed set, however it was typed: full-width, with doubled spaces, or with a full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).split()).removesuffix(".")
 
 
 def code(text: str) -> str:
@@ -125,6 +137,11 @@ def uncode(text: str) -> str:
     ticks = "`" * (len(text) - len(text.lstrip("`")))
     inside = text[len(ticks) : -len(ticks)]
     return inside.strip() if ticks and inside and text.endswith(ticks) and ticks not in inside else text
+
+
+def file_name(text: str) -> str:
+    """The path that is spelled `text` in UTF-8, also where the locale has no such characters."""
+    return os.fsdecode(text.encode(errors="surrogateescape"))
 
 
 def write_atomic(path: Path, content: str | bytes) -> None:

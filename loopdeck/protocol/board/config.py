@@ -10,7 +10,7 @@ from pathlib import Path
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import BoardConfig
 from loopdeck.protocol.board.fields import Fields
-from loopdeck.protocol.text import Document, Fault
+from loopdeck.protocol.text import Document, Fault, keyword
 
 PARKED_LABEL = "parked"
 """Stands in for the status on a board that has none for it."""
@@ -103,7 +103,7 @@ def _parse(fields: Fields) -> BoardConfig:
     statuses = tuple(" ".join(status.split()) for status in fields.items("statuses")) or usual.statuses
     if len(statuses) < 2:
         raise fields.all("statuses")[0].fault('needs an open and a finished status, as in ["To Do", "Done"].')
-    prefix = fields.text("task_prefix").lower().removesuffix("-") or usual.prefix
+    prefix = keyword(fields.text("task_prefix")).lower().removesuffix("-") or usual.prefix
     if not prefix.isalnum():
         raise fields.all("task_prefix")[0].fault("must be letters only.")
     default = fields.text("default_status").casefold()

@@ -18,7 +18,16 @@ from loopdeck.protocol.board.fields import quoted
 from loopdeck.protocol.board.ids import creation_lock, next_id
 from loopdeck.protocol.board.locks import locked
 from loopdeck.protocol.board.read import read_board
-from loopdeck.protocol.text import MAX_BYTES, code, one_line, printable, read_document, unfenced, write_atomic
+from loopdeck.protocol.text import (
+    MAX_BYTES,
+    code,
+    file_name,
+    one_line,
+    printable,
+    read_document,
+    unfenced,
+    write_atomic,
+)
 
 MAX_TITLE_CHARS = 500
 # File systems allow 255 bytes for the whole name.
@@ -51,7 +60,7 @@ def create_board(root: Path, name: str = "", prefix: str = "") -> Path:
     return folder
 
 
-def create_task(root: Path, new: NewTask, *, key: str = "") -> Task:
+def create_task(root: Path, new: NewTask, *, key: str = "", by_owner: bool = False) -> Task:
     """With a key, the task made for that key, or an unfinished one of the same title, is returned instead."""
     title = one_line(new.title)
     if not 0 < len(title) <= MAX_TITLE_CHARS:
@@ -67,11 +76,16 @@ def create_task(root: Path, new: NewTask, *, key: str = "") -> Task:
             return twin
         parent = only_task(board, new.parent).id if new.parent else ""
         task_id = next_id(root, board, parent)
-        lines = [*_front_matter(board, new, task_id, parent), *_body(board, new), *(["", mark] if mark else []), ""]
+        lines = [
+            *_front_matter(board, new, task_id, parent),
+            *_body(board, new, by_owner),
+            *(["", mark] if mark else []),
+            "",
+        ]
         text = "\n".join(lines)
         if len(text.encode()) > MAX_BYTES:
             raise Refusal(f"The task would be larger than {MAX_BYTES // 1024:,} KB. Shorten its description.")
-        write_atomic(place.folder / "tasks" / f"{task_id.lower()} - {_slug(title)}.md", text)
+        write_atomic(place.folder / "tasks" / file_name(f"{task_id.lower()} - {_slug(title)}.md"), text)
     return only_task(read_board(root), task_id)
 
 
@@ -111,8 +125,8 @@ def _block(key: str, values: Sequence[str]) -> list[str]:
     return [f"{key}:", *items] if items else [f"{key}: []"]
 
 
-def _body(board: Board, new: NewTask) -> list[str]:
-    description = body.inert(new.description) if new.description.strip() else []
+def _body(board: Board, new: NewTask, by_owner: bool) -> list[str]:
+    description = body.inert(new.description, by_owner=by_owner) if new.description.strip() else []
     if new.check.strip():
         check = f"Done when: {code(new.check.strip())}"
         # Inside a code fence that the description leaves open, the check would not count.
@@ -120,7 +134,7 @@ def _body(board: Board, new: NewTask) -> list[str]:
         description = ([*description, "", check] if closed else [check, "", *description]) if description else [check]
     sections = {
         body.DESCRIPTION: description,
-        body.CRITERIA: _items([body.inert(one_line(text))[0] for text in new.criteria]),
+        body.CRITERIA: _items([body.inert(one_line(text), by_owner=by_owner)[0] for text in new.criteria]),
         body.DONE: _items([one_line(text) for text in board.config.definition_of_done]),
     }
     return [line for kind, lines in sections.items() if lines for line in ("", *body.marked_section(kind, lines))]

@@ -14,7 +14,7 @@ from loopdeck.protocol.board.fields import Fields, quoted
 from loopdeck.protocol.board.locks import locked
 from loopdeck.protocol.board.read import read_board
 from loopdeck.protocol.board.taskfile import front_matter, parse_task
-from loopdeck.protocol.text import MAX_BYTES, Document, Fault, one_line, write_atomic
+from loopdeck.protocol.text import MAX_BYTES, Document, Fault, one_line, split_lines, write_atomic
 
 
 def edit_task(
@@ -122,11 +122,11 @@ def _set_labels(document: Document, now: Sequence[str], add: Sequence[str], remo
 
 
 def _tick(document: Document, marks: dict[int, str]) -> Document:
-    lines = document.lines()
+    lines, written = document.lines(), split_lines(document.text)
     sections = body.find_sections(lines, front_matter(lines)[1] + 1)
     for position, (index, item) in enumerate(body.checklist(lines, sections, body.CRITERIA), 1):
         if position in marks and item[2].lower() != marks[position]:
-            line = lines[index][: item.start(2)] + marks[position] + lines[index][item.end(2) :]
+            line = re.sub(r"\[[^]]*\]", f"[{marks[position]}]", written[index], count=1)
             document = document.splice(index, index + 1, [line])
     return document
 
@@ -136,6 +136,9 @@ def _add_note(document: Document, note: list[str]) -> Document:
     sections = body.of_kind(body.find_sections(lines, front_matter(lines)[1] + 1), body.NOTES)
     if "\n{}\n".format("\n".join(note)) in f"\n{body.text_of(lines, sections)}\n":
         return document
+    # Backlog.md shows no notes that stand under an older heading.
+    heading = f"## {body.HEADINGS[body.NOTES]}"
+    sections = [section for section in sections if section.marked or lines[section.start - 1].strip() == heading]
     start, stop = (sections[0].start, sections[0].stop) if sections else (0, len(lines))
     while stop > start and not lines[stop - 1].strip():
         stop -= 1

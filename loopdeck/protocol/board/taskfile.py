@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from loopdeck.model.task import BoardConfig, Criterion, Task
 from loopdeck.protocol.board import body
 from loopdeck.protocol.board.fields import Fields
-from loopdeck.protocol.text import Fault
+from loopdeck.protocol.text import Fault, keyword
 
 
 def front_matter(lines: Sequence[str]) -> tuple[Fields, int]:
@@ -40,7 +40,8 @@ def parse_task(lines: Sequence[str], config: BoardConfig, path: str) -> Task:
     if len(task_id) > 80 or ".." in task_id or not all(part.isalnum() or part in "._-" for part in task_id):
         raise fields.all("id")[0].fault(f"is not an id. Write it like {config.prefix.upper()}-7.")
     status = " ".join(fields.text("status").split())
-    status = next((known for known in config.statuses if known.casefold() == status.casefold()), status)
+    spelled = keyword(status).casefold()
+    status = next((known for known in config.statuses if keyword(known).casefold() == spelled), status)
     sections = body.find_sections(lines, close + 1)
 
     def text(*kinds: str) -> str:
@@ -54,19 +55,19 @@ def parse_task(lines: Sequence[str], config: BoardConfig, path: str) -> Task:
         id=spell_id(task_id, config),
         title=fields.text("title"),
         status=status,
-        priority=fields.text("priority").lower(),
+        priority=keyword(fields.text("priority")).lower(),
         labels=fields.items("labels"),
         dependencies=tuple(spell_id(name, config) for name in fields.items("dependencies")),
         parent=spell_id(fields.text("parent_task_id"), config),
         milestone=fields.text("milestone"),
-        type=fields.text("type").lower(),
+        type=keyword(fields.text("type")).lower(),
         ordinal=_number(fields.text("ordinal")),
         # Text under headings of the author's own describes the task too, and a lane has to see it.
         description=text(body.DESCRIPTION, "", *(() if items(body.CRITERIA) else (body.CRITERIA,))),
         criteria=items(body.CRITERIA),
         definition_of_done=items(body.DONE),
         plan=text(body.PLAN),
-        notes=text(body.NOTES),
+        notes=body.text_of(lines, [section for section in sections if section.kind == body.NOTES]),
         check=body.find_check(lines, sections),
         path=path,
         done=status == config.statuses[-1],

@@ -127,7 +127,9 @@ def _first_wave(survey: Survey, charter: Charter, triage: Sequence[Triage], free
     wave = [task for place, task in enumerate(ready) if place < charter.lanes or task.id in scouted]
     for task in wave[:MAX_WAVE_ROWS]:
         row = scouted.get(task.id) or Triage(id=task.id)
-        words = re.findall(r"[\w./-]*\w", f"{task.title} {task.description}")
+        # The files that a check runs are the ones that a lane should leave alone.
+        prose = re.sub(r"(?im)^.{0,20}done when.*", "", task.description)
+        words = re.findall(r"[\w./-]*\w", f"{task.title} {prose}")
         scope = row.scope or tuple(dict.fromkeys(word for word in words if word in survey.tracked))
         note = f"migration {row.migration}" if row.migration else ""
         yield WaveRow(

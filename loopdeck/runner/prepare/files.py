@@ -49,7 +49,7 @@ def write_loop(survey: Survey, charter: Charter, allow: Sequence[str], now: floa
 
 
 def _encoded(text: str) -> bytes:
-    return text.encode(errors="replace")
+    return text.encode(errors="surrogateescape")
 
 
 def _digest(data: bytes) -> str:
