@@ -9,7 +9,7 @@ import click
 
 from loopdeck.protocol.layout import FOLDER, number_in
 from loopdeck.protocol.lint import Finding, lint_charter, lint_loopmd, lint_queue
-from loopdeck.protocol.text import printable
+from loopdeck.protocol.text import without_controls
 from loopdeck.store.paths import find_root
 
 _files = click.argument("files", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path))
@@ -75,7 +75,7 @@ def _charter_of(queue_file: Path) -> Path:
 def _report(findings: Iterable[Finding]) -> None:
     failed = False
     for finding in findings:
-        click.echo(printable(str(finding)))
+        click.echo(without_controls(str(finding)))
         failed |= finding.fails
     if failed:
         raise SystemExit(1)

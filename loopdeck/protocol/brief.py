@@ -12,7 +12,7 @@ from loopdeck.model.runfiles import Brief
 from loopdeck.model.task import Task
 from loopdeck.protocol.layout import run_dir
 from loopdeck.protocol.names import named
-from loopdeck.protocol.text import code, one_line, printable
+from loopdeck.protocol.text import code, one_line, without_controls
 
 _SECURITY = """\
 This change is guarded, so review it for security too. Look for weakened authentication or authorisation, secrets
@@ -72,7 +72,7 @@ def _listed(heading: str, items: Sequence[str], numbered: bool = False) -> list[
 
 def _task(brief: Brief) -> list[str]:
     return [
-        f"Why: {printable(brief.description).strip() or one_line(brief.title)}",
+        f"Why: {without_controls(brief.description).strip() or one_line(brief.title)}",
         *_listed("Acceptance criteria:", brief.criteria, numbered=True),
         *_listed("Definition of Done:", brief.definition_of_done),
         *_listed("Already decided:", brief.decisions),
@@ -115,9 +115,9 @@ def render_review_brief(
     ]
     if earlier:
         lines += ["It holds only what changed after this review. Judge that, and whether it settles the findings:"]
-        lines += [f"> {line}" for line in printable(earlier).strip().split("\n")]
+        lines += [f"> {line}" for line in without_controls(earlier).strip().split("\n")]
     if evidence:
-        lines.append(f"What loopdeck measured: {printable(evidence).strip()}")
+        lines.append(f"What loopdeck measured: {without_controls(evidence).strip()}")
     if security:
         lines.append(_SECURITY)
     lines += [

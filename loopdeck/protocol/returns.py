@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from loopdeck.model.runfiles import LaneReturn, Remark, Verdict
-from loopdeck.protocol.text import one_line, printable, split_lines, unfenced
+from loopdeck.protocol.text import one_line, split_lines, unfenced, without_controls
 
 MAX_BLOCK_UNITS = 1800
 MAX_TAIL_LINES = 40
@@ -46,7 +46,7 @@ def render_return(result: LaneReturn) -> str:
         "patch_sha256": result.patch_sha256 if result.status == "complete" else None,
         "check": one_line(result.check, 400),
         "exit": result.exit,
-        "tail": "\n".join(printable(result.tail).rstrip().split("\n")[-MAX_TAIL_LINES:])[-MAX_BLOCK_UNITS:],
+        "tail": "\n".join(without_controls(result.tail).rstrip().split("\n")[-MAX_TAIL_LINES:])[-MAX_BLOCK_UNITS:],
         "coderabbit": None,
         "dsreview": None,
         "questions": [one_line(question, 200) for question in result.questions[:3]],
@@ -58,7 +58,7 @@ def render_return(result: LaneReturn) -> str:
             break
         fields["tail"] = fields["tail"][excess // 2 + 1 :]
     # There may be only one such block, and a lane's own words can hold another.
-    text = _OPENING.sub("```json\n", printable(result.text).strip())
+    text = _OPENING.sub("```json\n", without_controls(result.text).strip())
     return f"{block}\n{text}\n" if text else f"{block}\n"
 
 

@@ -111,13 +111,13 @@ def unfenced(lines: Iterable[str], start: int = 0) -> Iterator[tuple[int, str]]:
             yield index, line
 
 
-def printable(text: str) -> str:
+def without_controls(text: str) -> str:
     """Without the characters that a terminal or a parser would act on. Newlines and tabs stay."""
     return _CONTROLS.sub(" ", text.replace("\r\n", "\n"))
 
 
 def one_line(text: str, limit: int = 0) -> str:
-    line = " ".join(printable(unpasted(text)).split())
+    line = " ".join(without_controls(unpasted(text)).split())
     return line[: limit - 1].rstrip() + "…" if limit and len(line) > limit else line
 
 

@@ -23,9 +23,9 @@ from loopdeck.protocol.text import (
     code,
     file_name,
     one_line,
-    printable,
     read_document,
     unfenced,
+    without_controls,
     write_atomic,
 )
 
@@ -65,7 +65,7 @@ def create_task(root: Path, new: NewTask, *, key: str = "", by_owner: bool = Fal
     title = one_line(new.title)
     if not 0 < len(title) <= MAX_TITLE_CHARS:
         raise Refusal(f"A task needs a title of 1 to {MAX_TITLE_CHARS} characters. Put the rest in its description.")
-    if "\n" in new.check.strip() or printable(new.check) != new.check or "````" in new.check:
+    if "\n" in new.check.strip() or without_controls(new.check) != new.check or "````" in new.check:
         raise Refusal("A check is one line of plain text. Join commands with &&, or put them in a script.")
     place = require(root)
     place.require_config()

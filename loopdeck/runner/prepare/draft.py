@@ -15,7 +15,7 @@ from loopdeck.protocol.charter.keys import MAX_LANES, MAX_WAVE_ROWS
 from loopdeck.protocol.guarded import split_globs
 from loopdeck.protocol.names import read_time
 from loopdeck.protocol.selection import KINDS, parse_exclude, parse_priorities, queue, write_selector
-from loopdeck.protocol.text import one_line, printable
+from loopdeck.protocol.text import one_line, without_controls
 from loopdeck.runner.prepare.form import DEFAULT_AIM, build_form
 from loopdeck.runner.prepare.matters import open_matters
 from loopdeck.runner.prepare.scout import MAX_TASKS, Triage
@@ -82,7 +82,7 @@ def _checked(form: Form, given: Answers) -> dict[str, str]:
             if answer.lower() not in values:
                 raise Refusal(f"{field.label} must be one of {', '.join(values)}; not {answer!r}.")
         elif field.key in ("gate", "lane-gate", "setup", "junit", "allow", "include"):
-            if printable(answer) != answer or (field.kind is Kind.TEXT and "\n" in answer):
+            if without_controls(answer) != answer or (field.kind is Kind.TEXT and "\n" in answer):
                 raise Refusal(f"{field.label} must be plain text on one line. Put a longer command in a script.")
             answers[field.key] = "" if answer.lower() == "none" else answer
         else:
