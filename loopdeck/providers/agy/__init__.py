@@ -18,6 +18,7 @@ PROVIDER = Provider(
     limits=Limits(poll=limits.poll, reset_time=reset_time),
     models=program.models,
     autonomy=keys.set_autonomy,
+    full_is_fixed=True,
     commands=keys.COMMANDS,
     tool_name=lambda tool: f"loopdeck/{tool}",
     register=program.register,

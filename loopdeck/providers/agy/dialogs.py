@@ -15,7 +15,7 @@ APPROVE_SUBAGENT, DENY_SUBAGENT = Option("Approve", Role.YES, "ctrl+k"), Option(
 ARTIFACT_KEYS = {Option("approve", Role.YES, "y"): b"y", Option("reject", Role.NO, "n"): b"n"}
 
 _APPROVALS = ("Command", "File access", "Create file", "Pending edit", "MCP")
-_NUMBERED = re.compile(r"(?: ?(?P<cursor>[>❯›]) +| {2,4})(?P<number>\d{1,2})\. +(?P<label>.*)")
+_NUMBERED = re.compile(r"(?: ?(?P<cursor>[>❯›]) +| {2,4})(?P<tick>\[.\] )?(?P<number>\d{1,2})\. +(?P<label>.*)")
 _UNNUMBERED = re.compile(r"(?: ?(?P<cursor>[>❯›]) | {2,3})(?P<label>\S.*)")
 _TICK = re.compile(r"\[([ xX✓✔])\] *")
 _AMEND_FIELD = re.compile(r" {4,}> ?(.*)")
@@ -111,7 +111,7 @@ def _numbered(rows: Sequence[str]) -> _Menu | None:
     # One row alone is how a past prompt that starts with a number looks.
     if len(cursors) != 1 or len(found) < 2:
         return None
-    options, field, multiple = [], None, False
+    labels, field = [], None
     for (start, match), end in zip(found, [*(index for index, _ in found[1:]), len(rows)], strict=True):
         label = match["label"]
         for row in rows[start + 1 : end]:
@@ -121,11 +121,8 @@ def _numbered(rows: Sequence[str]) -> _Menu | None:
                 field = typed[1].replace("█", "").strip()
                 break
             label += " " + row.strip()
-        tick = _TICK.match(label)
-        multiple = multiple or tick is not None
-        label = label[tick.end() :] if tick else label
-        options.append(Option(label, _role(label), number=int(match["number"]), checked=bool(tick and tick[1] != " ")))
-    return _Menu(found[0][0], tuple(options), cursors[0], field, multiple)
+        labels.append((match["tick"] or "") + label)
+    return replace(_menu(found[0][0], labels, cursors[0], first=int(found[0][1]["number"])), field=field)
 
 
 def _unnumbered(rows: Sequence[str]) -> _Menu | None:
@@ -136,11 +133,20 @@ def _unnumbered(rows: Sequence[str]) -> _Menu | None:
     cursors = [place for place, match in enumerate(found) if match["cursor"]]
     if len(cursors) != 1 or len(found) < 2:
         return None
-    return _Menu(start, tuple(Option(match["label"], _role(match["label"])) for match in found), cursors[0])
+    return _menu(start, [match["label"] for match in found], cursors[0], first=None)
+
+
+def _menu(start: int, labels: list[str], cursor: int, *, first: int | None) -> _Menu:
+    ticks = [_TICK.match(label) for label in labels]
+    options = []
+    for place, (label, tick) in enumerate(zip(labels, ticks, strict=True)):
+        words, number = label[tick.end() :] if tick else label, None if first is None else first + place
+        options.append(Option(words, _role(words), number=number, checked=bool(tick and tick[1] != " ")))
+    return _Menu(start, tuple(options), cursor, multiple=any(ticks))
 
 
 def _write_in(rows: Sequence[str]) -> _Menu | None:
-    start = next((index for index, row in enumerate(rows) if row[:15].lstrip().startswith("Your answer:")), None)
+    start = next((index for index, row in enumerate(rows) if row.lstrip().startswith("Your answer:")), None)
     if start is None or _numbered(rows[start:]):
         return None
     typed = " ".join(rows[start:]).replace("█", "").split(":", 1)[1]

@@ -23,6 +23,7 @@ _PLACEHOLDER = re.compile(
 _SPINNER = re.compile("[\u2800-\u28ff\U0001f311-\U0001f318] +\\S")
 _BACKGROUND = re.compile(r"· [1-9]\d* (?:task|subagent)")
 _TRAY_ROW = re.compile(r"  [●○] ")
+_BLOCKED = re.compile(r"  [●○] Agent\(.*  Blocked · (\w+)")
 _SIGN_IN = re.compile(
     r"(?i) {0,2}(?:welcome to .*not signed in|select login method|terms of service|choose your colou?r scheme"
     r"|.*\bauthori[sz]ation code\b|https://accounts\.google\.com/|open (?:the|this) (?:url|link) )"
@@ -62,10 +63,14 @@ def _with_composer(
         selected = next((row.split()[1] for row in panel if row.startswith("> ")), "")
         return Reading(State.OVERLAY, "completions under the input box", draft=draft, message=selected)
     # The footer loses its left side for a draft, and for a panel.
-    if any(map(_ends_a_panel, panel)) or (panel and footer and not footer.startswith("?") and not draft):
+    drawn = any(_ends_a_panel(row) or row.startswith(("> ", "› ")) for row in panel)
+    if drawn or (panel and footer and not footer.startswith("?") and not draft):
         return Reading(State.OVERLAY, "panel under the input box")
-    if card := read_card(above):
+    if card := read_card([row for row in above if not _SPINNER.match(row)]):
         return card
+    if blocked := next(filter(None, map(_BLOCKED.match, below)), None):
+        state = State.QUESTION if blocked[1] == "AskQuestion" else State.PERMISSION
+        return Reading(state, "a blocked subagent in the tray", message=blocked[0].strip())
     recent = [row for row in above if row][-_ROWS_OF_STATUS:]
     if _has_survey([*recent[-3:], *panel]):
         return Reading(State.OVERLAY, "survey")
@@ -76,7 +81,7 @@ def _with_composer(
     if status and said == "blocked":
         # Every start reports a sign-in for a moment, signed in or not.
         return Reading(State.UNKNOWN, f"OSC 7501 reports a {status.kind or 'dialog'} that is not on the screen")
-    if not below:
+    if not below and not draft:
         return Reading(State.UNKNOWN, "no footer")
     failure = None if said == "done" else errors.failure(above)
     if failure is None and status and said == "error":
@@ -96,10 +101,11 @@ def _without_composer(rows: Sequence[str], status: ProgramStatus | None) -> Read
 
 
 def _sign_in(rows: Sequence[str]) -> Reading | None:
-    """Sign-in fills the screen, before there is any history."""
-    if any(row.startswith(("●", "esc to cancel")) or "Signing in" in row for row in rows):
+    """A greeting with `Signing in` under it is only agy loading a stored sign-in."""
+    if any(row.startswith("esc to cancel") or "Signing in" in row for row in rows):
         return None
-    found = next((row.strip() for row in rows if _SIGN_IN.match(row)), "")
+    history_end = max((index for index, row in enumerate(rows) if row.startswith("●")), default=0)
+    found = next((row.strip() for row in rows[history_end:] if _SIGN_IN.match(row)), "")
     return Reading(State.SIGNIN, "sign-in screen", message=found) if found else None
 
 

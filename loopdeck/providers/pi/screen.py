@@ -42,8 +42,10 @@ def _read(screen: Snapshot, rules: list[int]) -> Reading:
     in_editor = top is not None and screen.cursor is not None and top < screen.cursor[1] < bottom
     if top is None and hint_of(rows[:bottom]):
         return read_panel(rows[:bottom], cut=True, blocked=blocked)
-    # A panel starts with a blank row and a footer never does, so this rule is the top of one that is cut off.
-    if top is None or (any(below) and not below[0] and not in_editor):
+    # A panel starts with a blank row and pi's footer never does, so this rule is the top of one that is cut off.
+    # Another extension's footer might, but then the cursor is in the editor and nothing below it is selected.
+    own_footer = in_editor and not any(map(_PICKER_ROW.match, below))
+    if top is None or (any(below) and not below[0] and not own_footer):
         return read_panel(_without_footer(below), cut=True, blocked=blocked)
     body = rows[top + 1 : bottom]
     if _status_in(rows[top]) == "" and _is_panel(body):

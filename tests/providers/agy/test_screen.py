@@ -46,6 +46,7 @@ SCREENS = {
         "a tool's error": box("\n● Bash(make)\n  ⎿  Error: make failed\n"),
         "a quoted card": box("\n   ┃ self needs approval for Bash\n   ┃ ctrl+k approve · alt+j manage\n"),
         "a list as a draft": box(text="1. Yes\n  2. No", left=""),
+        "a draft while offline": box(text="hello", left="", right=""),
         "a plan that waits": box(f"\n  Here is the plan.\n{'1 artifact · /artifact to review':>70}"),
         "rules as wide as a turn's": box("\n  Fixed.\n", rule="─" * 60),
         "another status line": box(left="main | 12%", right=""),
@@ -67,17 +68,20 @@ SCREENS = {
         "under a notice": box("\n  ⎿  Agent execution terminated due to error.\n\n ┃ News\n ┃ esc to dismiss"),
     },
     "signin": {
+        "after a turn": f"{TURN}● Ran\n\n Select login method:\n > 1. One\n   2. Two\n\n   ↑/↓ Navigate",
         "expired": box("\n⚠ Authentication expired. Please log back in.\n"),
         "the code": " Open this link:\n\n https://accounts.google.com/o/oauth2/auth?x\n\n > \n\n enter Submit",
     },
     "overlay": {
         "the survey": box("\n How's the CLI experience so far?\n [1] Good  [2] Bad  [0] Skip\n"),
         "a numbered picker": box(below="Models\n\n> 1. Swift\n  2. Deep\n\nKeyboard: esc Cancel\n", left=""),
+        "a panel that is half drawn": box(below="Rewind\n> (current)\n", left="", right=""),
         "a panel with no keys": box(below="Context\n  12% used\n", left=""),
         "a panel that fills the screen": "Changes\n\n  cart.py\n\n↑/↓ Scroll · esc Close",
     },
     "permission": {
         "an early build": dialog("Command", "   make\n\nDo you want to proceed?", "Yes", "No"),
+        "a blocked subagent with no card": box(below=f"  ● Agent(self: Helper)  Blocked · Bash · 3s\n{RULE}\n"),
         "a new kind": dialog("Browser", "Open the shop?", "Yes, allow it", "Later"),
     },
     "question": {
@@ -145,3 +149,12 @@ def test_a_request_matches_only_the_dialog_that_shows_it():
     edit = dialog("Pending edit", "/a.py  +1 -1\n  1  -  x = 1\n  1  +  x = 2\n\nAccept?", "Yes, accept it", "No")
     edits = [("/a.py", "-1\n+2\n"), ("/a.py", "-1\n+3\n"), ("/a.p", "-1\n+2\n")]
     assert matching(edit, Tool.EDIT, edits) == [True, False, False]
+
+
+@pytest.mark.parametrize("rows", ["> 1. [x] A\n  2. [ ] B", "> [x] 1. A\n  [ ] 2. B", "> [x] A\n  [ ] B"])
+def test_ticks_are_read_wherever_they_stand(rows):
+    shown = read(dialog("Question", f"Question 1/1: Which?\n\n{rows}")).dialog
+    assert (shown.multiple, [(each.label, each.checked) for each in shown.options]) == (
+        True,
+        [("A", True), ("B", False)],
+    )

@@ -136,3 +136,8 @@ def test_an_old_pi_and_an_unknown_effort_name_their_fix(tmp_path):
     assert (health.state, "pi update" in health.fix) == (Readiness.UNSUPPORTED, True)
     with pytest.raises(Refusal, match="minimal"):
         PROVIDER.launch(install, Start("a", tmp_path, tmp_path, Autonomy.ASK, "new", effort="hard"))
+
+
+def test_the_search_field_of_the_session_tree_is_not_the_editor():
+    tree = Snapshot.from_text((FIXTURES / "tree-cut-off.txt").read_text())
+    assert PROVIDER.screen.read(replace(tree, cols=70, cursor=(18, 7))).state is State.OVERLAY
