@@ -11,7 +11,7 @@ from collections.abc import Callable, Generator
 from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Choice, Dialog, Option, Reading, Role
 from loopdeck.model.states import DIALOG_STATES, State
-from loopdeck.providers.claude.dialogs import EMPTY_FIELD, PLAN_TITLE
+from loopdeck.providers.claude.dialogs import PLAN_TITLE, is_empty_field
 from loopdeck.providers.claude.prompts import in_pieces, same_words
 from loopdeck.providers.claude.screen import has_stash
 from loopdeck.providers.common.rows import same_text
@@ -55,7 +55,7 @@ def _check(dialog: Dialog, choice: Choice) -> None:
         if option.role is Role.TEXT and not choice.text.strip():
             raise Refusal(f'"{option.label}" needs your words.')
         writes = option.role is Role.TEXT or (option.role is Role.NO and dialog.takes_reason and choice.text.strip())
-        if writes and option.label != "No" and not EMPTY_FIELD.fullmatch(option.label):
+        if writes and option.label != "No" and not is_empty_field(option.label):
             raise Refusal(_OWN_TEXT)
 
 

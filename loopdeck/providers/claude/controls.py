@@ -11,24 +11,28 @@ from loopdeck.providers.common.scripts import ENTER, ESC, SHIFT_TAB, bracketed
 from loopdeck.providers.ports import Script, Step
 
 _AT_REST = (State.IDLE, State.ERROR, State.LIMITED, State.SIGNIN)
-_MODES = 5
 _CLEAR = b"\x03"
 
 
 def set_autonomy(reading: Reading, level: Autonomy) -> Script:
     """Shift+Tab goes round the modes. It passes through wider ones, and in an edit's dialog it approves."""
-    for _ in range(_MODES + 1):
-        if reading.autonomy is level:
-            return
+    passed: set[tuple[Autonomy | None, str]] = set()
+    while reading.autonomy is not level:
+        if _mode(reading) in passed:
+            raise Refusal(f"This Claude Code offers no `{level}` while it runs. Start a new agent at that level.")
+        passed.add(_mode(reading))
         if reading.state not in _AT_REST or reading.background or reading.draft is None:
             raise Refusal("Claude Code's autonomy can only be changed safely while it is idle. Wait, or interrupt it.")
         reading = yield Step(SHIFT_TAB, _mode_left(reading), "the mode changing")
-    raise Refusal(f"This Claude Code offers no `{level}` while it runs. Start a new agent at that level.")
+
+
+def _mode(reading: Reading) -> tuple[Autonomy | None, str]:
+    # Two modes count as `full`, and the rule tells them apart.
+    return reading.autonomy, reading.rule
 
 
 def _mode_left(before: Reading) -> Callable[[Reading], bool]:
-    # Two modes count as `full`, and the rule tells them apart.
-    return lambda now: now.autonomy is not None and (now.autonomy, now.rule) != (before.autonomy, before.rule)
+    return lambda now: now.autonomy is not None and _mode(now) != _mode(before)
 
 
 def interrupt(reading: Reading) -> Script:

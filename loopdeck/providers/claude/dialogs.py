@@ -15,14 +15,18 @@ from loopdeck.providers.claude.menus import Item, Menu, is_full
 from loopdeck.providers.common.rows import indent_of, without_faint
 
 PLAN_TITLE = "Plan"
-EMPTY_FIELD = re.compile(
-    r"Type something(?: else|\.)?|Tell Claude what to change|Type here to tell Claude.*"
-    r"|(?:Yes|No), and tell Claude what to do (?:next|differently)"
-)
-"""The labels of rows that take text, while nothing is typed in them."""
 PLAN_HEADING = re.compile(r"Ready to code\?|Exit plan mode\?")
 SIGNIN_HEADING = re.compile(r"Login|Select login method|Detected a custom API key|Sign in|Let's get started")
 
+_PLACEHOLDERS = (
+    "Type something else",
+    "Type something.",
+    "Type something",
+    "Tell Claude what to change",
+    "Type here to tell Claude what to change",
+    "Yes, and tell Claude what to do next",
+    "No, and tell Claude what to do differently",
+)
 _FEEDBACK_HINT = re.compile(r" ?shift\+tab to approve.*")
 _QUESTION_HEADING = re.compile(r"Ask(?: · |  )|←? *[☐☒]")
 _QUESTION_OPTION = re.compile(r"Type something|Submit answers|Chat about this")
@@ -43,6 +47,12 @@ _GUTTER = re.compile(r"^ *│ ?")
 _SCROLL_MARK = re.compile(r" +[↑↓]$")
 
 
+def is_empty_field(label: str) -> bool:
+    """Whether this is the label of a text row with nothing typed in it. A narrow pane cuts it short."""
+    shortened = label.endswith("…") and len(label) > 10
+    return any(each.startswith(label[:-1]) if shortened else each == label for each in _PLACEHOLDERS)
+
+
 def read_menu(menu: Menu, snapshot: Snapshot) -> Reading:
     """Any menu that is not known to be a picker needs the owner, whatever its words."""
     heading = next((row.strip() for row in menu.head if row), "") if menu.opener else ""
@@ -52,19 +62,23 @@ def read_menu(menu: Menu, snapshot: Snapshot) -> Reading:
     if PLAN_HEADING.match(heading) or any(map(_FEEDBACK_HINT.search, labels)):
         return Reading(State.PERMISSION, "a plan's menu", _plan(menu, heading))
     plain = _plain(menu, heading)
+    # Only a tool's dialog frames its subject, and its heading may hold the name of a tool or an agent.
+    approves = any(re.match(r"Yes\b", label) for label in labels)
+    if approves and any(is_rule(row, "╌") for row in menu.head):
+        return Reading(State.PERMISSION, "a tool's menu", _permission(menu, heading))
     if _TRUST_HEADING.search(heading) or any("I trust this" in label for label in labels):
         # Enter accepts a whole list of tick boxes, so none of its rows is an answer that a card could offer.
         listed = any(item.ticked is not None for item in menu.items)
         return Reading(State.TRUST, "a start-up menu about trust", None if listed else plain, message=plain.subject)
     if any(label.startswith("Stop and wait for limit") for label in labels):
         return Reading(State.LIMITED, "the menu at a usage limit", plain, message=labels[0])
-    if _PICKER_HEADING.match(heading):
+    if _PICKER_HEADING.match(heading) and "Yes" not in labels:
         return Reading(State.OVERLAY, "a picker", _unknown(plain, menu))
     if SIGNIN_HEADING.match(heading) or labels[0].startswith("Claude account with"):
         return Reading(State.SIGNIN, "a sign-in menu", plain, message=heading)
     numbered = menu.items[0].number is not None
-    if numbered and any(re.match(r"Yes\b", label) for label in labels):
-        return Reading(State.PERMISSION, "a numbered menu with a Yes", _permission(menu, heading))
+    if approves and (numbered or "amend" in menu.hint):
+        return Reading(State.PERMISSION, "a menu with a Yes", _permission(menu, heading))
     if numbered or menu.opener == "─":
         return Reading(State.QUESTION, "a menu in unknown words", _unknown(plain, menu))
     return Reading(State.OVERLAY, "a list to pick from")
@@ -73,7 +87,7 @@ def read_menu(menu: Menu, snapshot: Snapshot) -> Reading:
 def _plain(menu: Menu, heading: str) -> Dialog:
     last = len(menu.items) - 1
     options = tuple(
-        Option(item.text, _role(item.text, closes=index == last or item.number is None), number=item.number)
+        Option(item.text, _role(item.text, outer=index in (0, last) or item.number is None), number=item.number)
         for index, item in enumerate(menu.items)
     )
     # The hint is drawn last. Early versions have none, and there the refusing option ends the dialog.
@@ -82,13 +96,13 @@ def _plain(menu: Menu, heading: str) -> Dialog:
     return Dialog(heading, _text(body), options, menu.cursor, cut=menu.scrolled or unfinished or not menu.opener)
 
 
-def _role(label: str, *, closes: bool) -> Role:
-    if _NARROW_YES.fullmatch(label):
+def _role(label: str, *, outer: bool) -> Role:
+    if _NARROW_YES.fullmatch(label) or (label.startswith("Yes") and is_empty_field(label)):
         return Role.YES
     if _LASTING.match(label):
         return Role.LASTING
     # A No among the others does more than refuse: "No, refine on the web".
-    return Role.NO if label == "No" or (closes and _NO.match(label)) else Role.CHOICE
+    return Role.NO if label == "No" or (outer and _NO.match(label)) else Role.CHOICE
 
 
 def _unknown(plain: Dialog, menu: Menu) -> Dialog:
@@ -117,14 +131,14 @@ def _permission(menu: Menu, heading: str) -> Dialog:
         remarks = [*lead, *remarks]
     elif _text(lead):
         subject = f"{_words(lead)}\n{subject}"
-    amends = bool(menu.hint) and "enter to" not in menu.hint and plain.options[-1].role is Role.NO
+    amends = bool(menu.hint) and "enter to" not in menu.hint and any(each.role is Role.NO for each in plain.options)
     options = [replace(plain.options[0], detail=_words(remarks)), *plain.options[1:]]
     field = None
-    if amends and menu.cursor in (0, len(options) - 1) and "tab to amend" not in menu.hint:
-        label = options[menu.cursor].label
-        if label.startswith(("Yes,", "No,")):
-            field = "" if EMPTY_FIELD.fullmatch(label) else label.partition(",")[2].strip()
-            options[0] = replace(options[0], role=Role.YES) if menu.cursor == 0 else options[0]
+    if amends and menu.cursor is not None and "tab to amend" not in menu.hint:
+        # Only the plain Yes and the No take a note, and the note changes their labels.
+        option, yeses = options[menu.cursor], [each for each in options if each.label.startswith("Yes")]
+        if "," in option.label and (option.role is Role.NO or yeses[:1] == [option]):
+            field = "" if is_empty_field(option.label) else option.label.partition(",")[2].strip()
     title = heading or _words(head[asks_at:])
     return _with_field(replace(plain, title=title, subject=subject, options=tuple(options), takes_reason=amends), field)
 
@@ -142,7 +156,7 @@ def _plan(menu: Menu, heading: str) -> Dialog:
         label = options[-1].label[: feedback.start()]
         options[-1] = replace(options[-1], label=label, role=Role.NO)
         if menu.cursor == len(options) - 1:
-            field = "" if EMPTY_FIELD.fullmatch(label) else label
+            field = "" if is_empty_field(label) else label
     cut = (
         plain.cut or not opened or len(edges) < 3 or any(len(row) > menu.width - 4 and row[-1] in "↑↓" for row in body)
     )
@@ -162,10 +176,10 @@ def _question(menu: Menu, heading: str, snapshot: Snapshot) -> Dialog:
     has_text_row = heading.startswith("Ask") and not menu.scrolled
     options, field = [], None
     for item in menu.items:
-        if EMPTY_FIELD.fullmatch(item.text) or (has_text_row and item is numbered[-1]):
+        if is_empty_field(item.text) or (has_text_row and item is numbered[-1]):
             options.append(Option(item.text, Role.TEXT, number=item.number, checked=bool(item.ticked)))
             if item.selected:
-                field = "" if EMPTY_FIELD.fullmatch(item.text) else item.text
+                field = "" if is_empty_field(item.text) else item.text
         else:
             label, detail = _label_and_detail(item, menu.width, snapshot)
             options.append(Option(label, Role.CHOICE, detail, item.number, bool(item.ticked)))

@@ -41,7 +41,7 @@ def launch(install: Install, start: Start) -> Launch:
     argv = [install.program, *extra_args]
     if start.tools_url:
         headers = {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}
-        server = {"type": "http", "url": start.tools_url, "headers": headers}
+        server = {"type": "http", "url": start.tools_url, "headers": headers, "alwaysLoad": True}
         files[_TOOLS_FILE] = json.dumps({"mcpServers": {settings.SERVER: server}})
         argv += ["--mcp-config", str(start.folder / _TOOLS_FILE)]
     options = {

@@ -69,6 +69,9 @@ def find_menu(rows: Sequence[str], width: int) -> Menu | None:
     if not items or len(foot) > _MAX_FOOT or any(row[0] in "●⏺✻❯∷▔" for row in foot):
         return None
     opener = opener_above(rows, items[0].row)
+    if opener and is_rule(next((row for row in reversed(rows[:opener]) if row), ""), "╌"):
+        # The inline renderer draws a second rule between a plan and its menu.
+        opener = opener_above(rows, opener)
     first_hint = next((index for index, row in enumerate(foot) if offers_keys(row)), len(foot))
     marked = any(rows[item.row].lstrip()[0] in "↑↓" for item in items)
     return Menu(
@@ -133,7 +136,9 @@ def _unnumbered(rows: Sequence[str], width: int) -> tuple[list[Item], int]:
     items: list[Item] = []
     for index in range(start, end):
         text = rows[index][column:].strip()
-        if items and index != cursor and not text[0].isupper() and is_full(rows[index - 1], text, width):
+        wrapped = not text[0].isupper() and is_full(rows[index - 1], text, width)
+        in_note = bool(items) and items[-1].text.startswith(("Yes,", "No,")) and indent_of(rows[index]) > column
+        if items and index != cursor and (wrapped or in_note):
             last = items.pop()
             items.append(Item(None, last.row, column, (*last.lines, text), last.selected, last.ticked))
         else:

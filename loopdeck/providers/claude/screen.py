@@ -22,7 +22,7 @@ _INTERRUPTIBLE = re.compile(r"\b(?:esc|ctrl\+c) to interrupt|· esc(?: t[o ]*(?:
 _BACKGROUND_TASKS = re.compile(r"(?:^|·) *\d+ (?:shell|monitor|background task|local agent|bash)", re.M)
 _BACKGROUND_AGENTS = re.compile(r"^[ ❯]*◯ ", re.M)
 _COVERED = re.compile(r"  (?:Send or clear your message|You can answer in a moment)")
-_COMMAND_ROW = re.compile(r" +(?:❯ )?/[\w:-]+(?:  |$| \()")
+_COMMAND_ROW = re.compile(r" +(?:❯ )?[/…][\w:-]+(?:  |$| \()")
 _COMPLETION_ROW = re.compile(r" +(?:❯ )?(?:[+*◇] \S|\S+ +:[\w+-]+:$)")
 _TITLE_SPINNER = re.compile(r"[◐◑◒◓⠁-⣿] ")
 _ONBOARDING = re.compile(
@@ -60,7 +60,8 @@ def _with_report(seen: Reading, snapshot: Snapshot) -> Reading:
             return seen
         if status.message.startswith("trust "):
             state = State.TRUST
-        return Reading(state, rule, draft=seen.draft if state is State.SIGNIN else None, message=status.message)
+        message = seen.message if seen.state is State.OVERLAY and seen.message else status.message
+        return Reading(state, rule, draft=seen.draft if state is State.SIGNIN else None, message=message)
     if seen.state in DIALOG_STATES or seen.state is State.OVERLAY or seen.dialog:
         return seen
     if status.state == "working" and seen.state is not State.WORKING:
@@ -106,7 +107,7 @@ def _without_box(snapshot: Snapshot, rows: Sequence[str]) -> Reading:
     if notices.spins(notices.last_block(rows)):
         return Reading(State.WORKING, "the spinner")
     if (opener is not None and rows[opener][0] == "▔") or any(map(offers_keys, rows[-2:])):
-        return Reading(State.OVERLAY, "a page in place of the input box")
+        return Reading(State.OVERLAY, "a page in place of the input box", message=heading)
     notice = notices.last_notice(rows)
     if state := notices.failure_kind(notice):
         return Reading(state, "the conversation ends with a failure", message=notice)
@@ -129,6 +130,8 @@ def _with_box(snapshot: Snapshot, box: Box) -> Reading:
     block = () if scrolled else block
     first, hints = block[0] if block else "", box.hints
     if _INTERRUPTIBLE.search(hints):
+        if any(row == "  Waiting for permission…" for row in block[-2:]):
+            return Reading(State.PERMISSION, "a dialog is announced and not yet drawn")
         return Reading(State.WORKING, "the footer offers to interrupt", draft=box.draft)
     if notices.spins(block) or box.shown.startswith("Press up to edit queued"):
         return Reading(State.WORKING, "the spinner or a queued message above the input box", draft=box.draft)
@@ -173,7 +176,7 @@ def _has_popup(box: Box) -> bool:
     if not box.draft:
         return False
     if box.draft.startswith("/"):
-        return any(map(_COMMAND_ROW.match, (*box.above[-3:], *box.footer[:2])))
+        return any(map(_COMMAND_ROW.match, (*box.above[-4:], *box.footer[:2])))
     completes = box.draft.split()[-1].startswith(("@", ":"))
     return completes and any(map(_COMPLETION_ROW.match, (*box.above[-1:], *box.footer[:1])))
 
