@@ -1,4 +1,8 @@
-"""Codex's input box: where it is, what is in it, and what the rows under it say."""
+"""Codex's input box: where it is, what is in it, and what the rows under it say.
+
+It is shaded, with a blank row of padding above and below, in a terminal that tells its colours, as loopdeck's does.
+In any other it has a rule there instead, or in older versions nothing.
+"""
 
 from __future__ import annotations
 
@@ -25,7 +29,9 @@ _PLACEHOLDERS = frozenset(
 _PROMPT = re.compile(r"[›»!](?: |$)")
 _OPTION = re.compile(r"› \d+\. ")
 _STATUS_LINE = re.compile(r"\d+% (?:context )?left|\? for shortcuts|tab to queue|^  \S+(?: \S+){0,3} · [~/]")
+_MENU_KEYS = re.compile(r"to confirm|enter(?:/esc)? (?:select|continue|confirm)")
 _MOST_BARE_FOOTER_ROWS = 4
+_SPARKLES = str.maketrans(dict.fromkeys("⠁⠂⠄⠈⠐⠠⡀⢀", " "))
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,12 +40,16 @@ class Composer:
     """The first row that belongs to it."""
     draft: str
     footer: tuple[str, ...]
-    ruled: bool
 
     @property
     def hints(self) -> list[str]:
         """The pieces of the footer's last row, where Codex names the keys that work now."""
         return re.split(r" · | {2,}", self.footer[-1].strip()) if self.footer else []
+
+
+def without_sparkles(text: str) -> str:
+    """With some models, single dots twinkle in the free cells of the box."""
+    return text if text.isascii() else text.translate(_SPARKLES).rstrip(" ")
 
 
 def find(snapshot: Snapshot, rows: tuple[str, ...]) -> Composer | None:
@@ -48,7 +58,7 @@ def find(snapshot: Snapshot, rows: tuple[str, ...]) -> Composer | None:
     if last is None:
         return None
     if not is_rule(rows[last], snapshot.cols):
-        return _bare(snapshot, rows, last)
+        return _unruled(snapshot, rows, last)
     first = _edge_row_above(rows, last)
     if not first or not _PROMPT.match(rows[first]):
         return None
@@ -56,32 +66,50 @@ def find(snapshot: Snapshot, rows: tuple[str, ...]) -> Composer | None:
     top = _edge_row_above(rows, first)
     if top is None or not is_rule(rows[top], snapshot.cols):
         return None
-    draft = "\n".join([*filter(None, rows[top + 1 : first]), _draft(snapshot, first, last)]).strip()
-    return Composer(top, draft, tuple(filter(None, rows[last + 1 :])), ruled=True)
+    draft = "\n".join([*filter(None, rows[top + 1 : first]), _draft(snapshot, rows, first, last)]).strip()
+    return Composer(top, draft, tuple(filter(None, rows[last + 1 :])))
 
 
-def _bare(snapshot: Snapshot, rows: tuple[str, ...], first: int) -> Composer | None:
-    """Older versions draw no rules, so a past prompt differs from the box only by what follows it."""
-    if not rows[first].startswith("›") or _OPTION.match(rows[first]) or (first and rows[first - 1].startswith("─")):
+def _unruled(snapshot: Snapshot, rows: tuple[str, ...], first: int) -> Composer | None:
+    """A past prompt and a menu's cursor start alike, so the box is told by its shade or by what follows it."""
+    if not _PROMPT.match(rows[first]) or (first and rows[first - 1].startswith("─")):
         return None
-    end = max((index for index in range(first, len(rows)) if not rows[index]), default=first + 1)
+    shade = _shade(snapshot, first)
+    shaded = shade is not None and shade == _shade(snapshot, first - 1) == _shade(snapshot, first + 1)
+    if shaded:
+        end = next((index for index in range(first, len(rows)) if _shade(snapshot, index) != shade), len(rows))
+    else:
+        end = max((index for index in range(first, len(rows)) if not rows[index]), default=first + 1)
     footer = tuple(filter(None, rows[end:]))
-    draft = _draft(snapshot, first, end)
-    placeholder = not draft and len(rows[first]) > 2
-    if len(footer) > _MOST_BARE_FOOTER_ROWS or not (any(map(_STATUS_LINE.search, footer)) if footer else placeholder):
+    draft = _draft(snapshot, rows, first, end)
+    if footer and _OPTION.match(rows[first]) and _MENU_KEYS.search(" ".join(footer)):
         return None
-    return Composer(first, draft, footer, ruled=False)
+    if shaded:
+        # A past prompt is shaded too, but its mark is dim.
+        live = bool(without_faint(snapshot, first)[:1].strip()) and not (_OPTION.match(rows[first]) and not footer)
+    elif footer:
+        live = len(footer) <= _MOST_BARE_FOOTER_ROWS and any(map(_STATUS_LINE.search, footer))
+    else:
+        live = not draft and len(rows[first]) > 2
+    if not live:
+        return None
+    return Composer(first - 1 if first and not rows[first - 1] else first, draft, footer)
+
+
+def _shade(snapshot: Snapshot, index: int) -> object:
+    spans = snapshot.spans(index) if snapshot.spans and 0 <= index < len(snapshot.rows) else ()
+    return spans[0].bg if spans else None
 
 
 def _edge_row_above(rows: tuple[str, ...], end: int) -> int | None:
     return next((index for index in reversed(range(end)) if rows[index][:1].strip()), None)
 
 
-def _draft(snapshot: Snapshot, first: int, end: int) -> str:
-    rows = snapshot.rows
+def _draft(snapshot: Snapshot, rows: tuple[str, ...], first: int, end: int) -> str:
     text = "\n".join(row[2:] for row in rows[first:end]).strip()
     if rows[first].startswith("!"):
         return "!" + text
     if snapshot.spans is None:
         return "" if " ".join(text.split()) in _PLACEHOLDERS else text
-    return text if any(without_faint(snapshot, index)[2:].strip() for index in range(first, end)) else ""
+    solid = (without_sparkles(without_faint(snapshot, index))[2:].strip() for index in range(first, end))
+    return text if any(solid) else ""

@@ -53,7 +53,7 @@ def floating(rows: Sequence[str]) -> Reading | None:
     inside = [row[cursor.start() :] for row in rows]
     end = next((index + 1 for index in reversed(range(len(rows))) if menus.KEYS.search(inside[index])), 0)
     panel = menus.find(inside[:end])
-    if panel is None or panel.menu is None:
+    if panel is None or panel.menu is None or "enter select" not in panel.keys:
         return None
     known = next((index for index in range(panel.end) if inside[index].strip() == FULL_ACCESS), None)
     return _unknown(inside, panel.menu, known)

@@ -10,11 +10,14 @@ from loopdeck.model.screen import Snapshot
 from loopdeck.model.states import State
 from loopdeck.providers.common.rows import without_faint
 
+HEADER = ">_ OpenAI Codex"
+
 _MARKS = "•◦■›▸▾✔✗⚠?↪─╭│╰"
 _QUEUE = re.compile(r"• (?:Queued follow-up|Messages to be submitted)")
 _TIMER = re.compile(r"\((?:\d+[hm] )*\d+s(?: •|\)| ?…)")
 _FINISHED = re.compile(r"(?:[▸▾─ ] )Worked for ")
-_BACKGROUND = re.compile(r"  \d+ (?:background terminal|sub-?agent)s? running")
+_BACKGROUND = re.compile(r"  \d+ background terminals? running")
+_SUBAGENT = re.compile(r"• (\w+(?: with)?) `(/root/[^`]+)`")
 _NOTICE = re.compile(r" +(?:⚠ .*|(?:New activity · )?↓ .*)$")
 _PENDING = re.compile(r"  \? (\d+) questions?")
 _INTERRUPTED = re.compile(r"(?:Conversation|Model) interrupted")
@@ -60,7 +63,7 @@ class History:
 
 def read(snapshot: Snapshot, rows: Sequence[str]) -> History:
     above = [row for row in rows[-3:] if row]
-    background = any(map(_BACKGROUND.match, above))
+    background = any(map(_BACKGROUND.match, above)) or _subagent_runs(rows)
     scrolled = bool(above) and bool(_NOTICE.match(above[-1])) and "↓" in above[-1]
     questions, newest = 0, None
     older = blocks(rows)
@@ -73,13 +76,28 @@ def read(snapshot: Snapshot, rows: Sequence[str]) -> History:
     if newest is None:
         return History(background=background, questions=questions, scrolled=scrolled)
     closed = any(map(_FINISHED.match, newest.lines))
-    finished = closed or newest.head.startswith("■") or _after_folded_work(older)
+    no_turn_yet = not newest.head[:1].strip() and any(HEADER in line for line in newest.lines)
+    finished = closed or no_turn_yet or newest.head.startswith("■") or _after_folded_work(older)
     alone = all(newest.lines) and newest.head[:1] not in " ›■"
     timed = alone and _has_timer(snapshot, newest, finished)
     cut_row = alone and not finished and newest.head.endswith("…") and len(newest.head) >= snapshot.cols - 2
     failure = "" if closed or scrolled else _failure(newest)
     spinner = timed or (alone and newest.head.startswith("◦"))
     return History(spinner, cut_row, finished and not scrolled, failure, background, questions, scrolled)
+
+
+def _subagent_runs(rows: Sequence[str]) -> bool:
+    """Codex calls a turn done while its subagents work. All that tells of them is a start with no end under it."""
+    ended = set()
+    for row in reversed(rows):
+        if row.startswith("› "):
+            break
+        if found := _SUBAGENT.match(row):
+            if found[1] == "Started" and found[2] not in ended:
+                return True
+            if found[1] != "Interacted with":
+                ended.add(found[2])
+    return False
 
 
 def _after_folded_work(older: Iterator[Block]) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Choice, Dialog, Option, Reading, Role
 from loopdeck.providers.codex import approvals, questions
+from loopdeck.providers.codex.composer import without_sparkles
 from loopdeck.providers.common import scripts
 from loopdeck.providers.common.rows import same_text
 from loopdeck.providers.common.scripts import DOWN, ESC, TAB, UP, bracketed
@@ -30,7 +31,7 @@ def paste(text: str) -> bytes:
 def holds(draft: str, text: str) -> bool:
     padded = _padded(text)
     folded = len(padded) > _FOLDS_ABOVE and same_text(draft, f"[Pasted Content {len(padded)} chars]")
-    return folded or same_text(draft, text)
+    return folded or same_text(draft, without_sparkles(text))
 
 
 def _padded(text: str) -> str:

@@ -56,6 +56,8 @@ def _settings(start: Start) -> Iterator[tuple[str, object]]:
     # Each is a menu that would hold up an agent that nobody is watching.
     yield "check_for_update_on_startup", False
     yield "notice.hide_rate_limit_model_nudge", True
+    # The sparkles in an empty input box would have every idle pane read and redrawn.
+    yield "tui.whimsy", False
     if start.effort:
         yield "model_reasoning_effort", start.effort
     if start.network:

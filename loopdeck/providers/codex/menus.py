@@ -10,8 +10,8 @@ from loopdeck.model.reading import Option, Role
 from loopdeck.providers.common.menu import Item, Menu, last_menu
 from loopdeck.providers.common.rows import indent_of
 
-KEYS = re.compile(r"\b(?:[Ee]nter|[Ee]sc)\b|\^c|\bq close|shift\+[←→]|←/→")
-_MOST_KEY_ROWS = 4
+KEYS = re.compile(r"\b(?:[Ee]nter|[Ee]sc)\b|\^c|\bq close|shift\+[←→]|←/→|\btab to ")
+_MOST_KEY_ROWS = 6
 _FIELD_PLACEHOLDER = re.compile(r"Add notes|Type your answer(?: \(optional\))?")
 _LASTING = re.compile(
     r"ask again|always|session|conversation|in the future|never show|clear context|auto review|"
@@ -43,7 +43,7 @@ def find(rows: Sequence[str]) -> Panel | None:
     while end and len(rows) - end < _MOST_KEY_ROWS and _names_keys(rows, end - 1):
         end -= 1
     keys = " ".join(row.strip() for row in rows[end:])
-    field, end = _field(rows, end)
+    field, end = _field(rows, end, keys)
     menu = last_menu(rows[:end], "›>")
     if menu and len(menu.items) == 1:
         menu = last_menu(rows[:end], "›>", gap=3)
@@ -62,11 +62,15 @@ def _names_keys(rows: Sequence[str], index: int) -> bool:
     return bool(KEYS.search(row)) or (index == len(rows) - 1 and index > 0 and _names_keys(rows, index - 1))
 
 
-def _field(rows: Sequence[str], end: int) -> tuple[str | None, int]:
-    rules = [index for index in range(end) if rows[index].startswith("  ──") and not rows[index].strip(" ─")]
-    if len(rules) < 2 or any(rows[rules[-1] + 1 : end]) or not rows[rules[-2] + 1].startswith("  ›"):
+def _field(rows: Sequence[str], end: int, keys: str) -> tuple[str | None, int]:
+    """The text field that ends a question, and the row where it starts. It is the input box, indented."""
+    first = next((index for index in reversed(range(end)) if rows[index][:4].strip(" ─")), 0)
+    if "submit" not in keys or not end or not rows[first].startswith("  ›"):
         return None, end
-    return typed("\n".join(row[4:] for row in rows[rules[-2] + 1 : rules[-1]])), rules[-2]
+    if re.match(r"  › \d+\. ", rows[first]) and "clear notes" not in keys:
+        return None, end
+    text = "\n".join(row[4:] for row in rows[first:end] if not row.startswith("  ──"))
+    return typed(text), first - rows[first - 1].startswith("  ──")
 
 
 def typed(text: str) -> str:

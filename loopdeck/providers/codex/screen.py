@@ -15,15 +15,17 @@ SCROLLED = ", scrolled back"
 ARMED = ", after one Esc"
 """Ends the rule of a screen on which the next Esc lists the past prompts."""
 
+_EARLY_FOOTER = ("  ? for shortcuts",)
 _ACTION_REQUIRED = re.compile(r"\[ [!.] \] Action Required")
 _MODE_KEYS = re.compile(r"(?:\? / )?esc (?:back|close|cancel)|reverse-i-search:|Browsing")
 _BUSY_KEYS = re.compile(r"\S+ to interrupt|tab to queue")
 _BOX_KEYS = re.compile(r"shortcuts|for agents|to interrupt|esc again|latest|context left")
+_POPUP_KEYS = re.compile(r"  (?:Press )?enter\S* (?:to )?insert")
 _COMPLETION = re.compile(r"[› ] [/$@]\S+ {2,}\S")
 
 
 def read(snapshot: Snapshot) -> Reading:
-    rows = snapshot.rows
+    rows = tuple(map(composer.without_sparkles, snapshot.rows))
     while rows and not rows[-1]:
         rows = rows[:-1]
     box = composer.find(snapshot, rows)
@@ -53,6 +55,10 @@ def _at_the_box(snapshot: Snapshot, rows: tuple[str, ...], box: Composer) -> Rea
     above = rows[: box.top]
     if overlay := _overlay(above, box):
         return overlay
+    early = box.footer == _EARLY_FOOTER and any(row.startswith("  " + history.HEADER) for row in above)
+    if early and not any(row[:1] == "›" for row in above):
+        # A trust menu may yet take this box's place, and Enter would answer it.
+        return Reading(State.STARTING, "the box that Codex draws while it loads")
     past = history.read(snapshot, above)
     if past.questions:
         dialog = questions.folded(above, past.questions)
@@ -72,11 +78,11 @@ def _overlay(above: tuple[str, ...], box: Composer) -> Reading | None:
     if any(map(_MODE_KEYS.match, box.hints)):
         return Reading(State.OVERLAY, "the footer names keys that leave a mode")
     # The history keeps a blank row above the box. A popup touches it, and only a draft opens one.
-    if box.ruled and box.draft and above and above[-1]:
+    if box.draft and above and above[-1]:
         popup = above[menus.paragraph_start(above, len(above)) :]
-        if menus.KEYS.match(above[-1].strip()) or (box.draft[0] == "/" and any(map(_COMPLETION.match, popup))):
+        if _POPUP_KEYS.match(above[-1]) or (box.draft[0] == "/" and any(map(_COMPLETION.match, popup))):
             return Reading(State.OVERLAY, "a popup completes the draft")
-    if box.ruled and not box.draft and not any(map(_BOX_KEYS.search, box.hints)):
+    if not box.draft and not any(map(_BOX_KEYS.search, box.hints)):
         return dialogs.floating(above)
     return None
 

@@ -97,3 +97,27 @@ def test_a_folded_question_is_the_same_dialog_once_it_is_open():
 def test_an_older_box_without_rules_is_read_by_its_footer(history, state):
     reading = read(Snapshot.from_text(f"› Go\n\n{history}\n\n› Explain this codebase\n\n  97% context left\n"))
     assert (reading.state, reading.draft) == (state, "")
+
+
+def shaded(prompt, footer="  GPT default · ~/shop\n  ? for shortcuts", above="• Hello\n"):
+    rows = "".join(f"\x1b[48;2;30;30;30m{row}\x1b[K\x1b[0m\n" for row in ["", *prompt.split("\n"), ""])
+    return drawn(f"{above}\n{rows}{footer}")
+
+
+@pytest.mark.parametrize(
+    ("prompt", "draft"),
+    [
+        ("› \x1b[2mAsk Codex to do anything\x1b[22m   ⠈  ⠁", ""),
+        ("› one\n\n  three", "one\n\nthree"),
+        ("› 1. Yes\n  2. No", "1. Yes\n2. No"),
+    ],
+)
+def test_a_shaded_box_is_read_whatever_its_status_line(prompt, draft):
+    reading = read(shaded(prompt, footer="  the owner's own words"))
+    assert (reading.state, reading.draft) == (State.IDLE, draft)
+
+
+def test_no_wrong_key_a_past_prompt_and_the_box_of_the_first_moment_take_no_text():
+    assert read(shaded("\x1b[2m›\x1b[22m Go", footer="  more")).draft is None
+    early = shaded("› \x1b[2mAsk Codex", footer="  ? for shortcuts", above="\n  >_ OpenAI Codex (v0.177.3)\n")
+    assert (read(early).state, read(early).draft) == (State.STARTING, None)
