@@ -25,6 +25,8 @@ _HOOKS: tuple[tuple[str, str, dict[str, str]], ...] = (
     ("PermissionRequest", "permission_request", {}),
     ("PostToolUse", "post_tool_use", {"matcher": "apply_patch|mcp__.*"}),
 )
+_TITLE = 'tui.terminal_title=["activity","thread-id"]'
+"""No flag names a new conversation, so the title has to tell. It comes last, where no argument can override it."""
 _LONGEST_ARGUMENT_BYTES = 100_000
 """Linux refuses one argument of more than 128 KiB."""
 
@@ -44,15 +46,13 @@ def launch(install: Install, start: Start) -> Launch:
     fits = "\0" not in prompt and len(prompt.encode(errors="replace")) <= _LONGEST_ARGUMENT_BYTES
     takes_prompt = fits and not runs_as_a_command(prompt)
     positional = list(filter(None, [start.resume, prompt if takes_prompt else ""]))
-    argv += [*start.extra_args, *(["--", *positional] if positional else [])]
+    argv += [*start.extra_args, "-c", _TITLE, *(["--", *positional] if positional else [])]
     hook = (resources.files("loopdeck.providers.codex") / "hook.py").read_text(encoding="utf-8")
     session = "" if start.fork else start.resume
     return Launch(tuple(argv), files={HOOK_FILE: hook}, session=session, takes_prompt=takes_prompt)
 
 
 def _settings(start: Start) -> Iterator[tuple[str, object]]:
-    # No flag names a new conversation, but the title can tell which one this terminal holds.
-    yield "tui.terminal_title", ["activity", "thread-id"]
     # Each is a menu that would hold up an agent that nobody is watching.
     yield "check_for_update_on_startup", False
     yield "notice.hide_rate_limit_model_nudge", True

@@ -11,8 +11,6 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
-import psutil
-
 from loopdeck.model.chat import Conversation
 from loopdeck.providers.codex import items
 from loopdeck.providers.codex.program import home
@@ -51,27 +49,18 @@ def meta(path: Path) -> Record:
 
 
 def current(session: Session) -> Path | None:
-    """The first file of the conversation that the terminal holds, if that is not the known one."""
+    """The first file of the conversation that the terminal holds, if that is not the known one.
+
+    Only the title tells. Agents share folders and start times, and Codex opens the rollouts of others as it starts.
+    """
     shown = re.search(_ID, session.title)
-    if shown and session.id.startswith(shown[0]):
+    if shown is None or session.id.startswith(shown[0]):
         return None
-    # The owner's own arguments can take the id out of the title.
-    paths = files(session.env, shown[0]) if shown else [] if session.id else _open_files(session.pid)
-    return next((path for path in paths if _is_the_owners(meta(path))), None)
+    return next((path for path in files(session.env, shown[0]) if _is_the_owners(meta(path))), None)
 
 
 def _is_the_owners(about: Record) -> bool:
     return bool(about) and "subagent" not in as_record(about.get("source"))
-
-
-def _open_files(pid: int | None) -> list[Path]:
-    paths: list[Path] = []
-    with contextlib.suppress(psutil.Error):
-        if pid is not None:
-            launcher = psutil.Process(pid)
-            for process in (launcher, *launcher.children()):
-                paths += [Path(file.path) for file in process.open_files()]
-    return sorted(filter(thread_of, paths))
 
 
 def past(install: Install, cwd: Path) -> list[Conversation]:

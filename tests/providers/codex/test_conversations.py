@@ -40,7 +40,8 @@ def test_the_title_picks_the_conversation_among_those_of_one_folder(keep):
     path = keep(ID, RECORDED)
     keep(OTHER, header())
     assert read(SessionKnown, title=f"⠦ {ID[:29]}...") == [SessionKnown(ID, str(path))]
-    assert read(SessionKnown, title="shop") == []
+    with path.open():
+        assert read(SessionKnown, title="", pid=os.getpid()) == []
 
 
 def test_a_look_at_a_subagent_does_not_change_the_conversation(keep):
