@@ -16,6 +16,8 @@ from loopdeck.terminal.keeper.wire import CHUNK, Channel, Message
 
 STDIN, STDOUT = 0, 1
 DEFAULT_SIZE = 80, 24
+# Until a terminal attaches the app lays itself out for this, so that its panes have room for whole dialogs.
+UNSEEN_SIZE = 160, 48
 ENDING_SIGNALS = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
 LAST_WRITE_PATIENCE_S = 2.0
 KEEPER_GONE = "The keeper has gone, and the agents with it. Run `loopdeck` to open the deck again and resume them."
@@ -26,7 +28,7 @@ def terminal_size() -> tuple[int, int]:
     try:
         cols, rows = os.get_terminal_size(STDOUT)
     except OSError:
-        return DEFAULT_SIZE
+        return UNSEEN_SIZE
     return (cols, rows) if cols and rows else DEFAULT_SIZE
 
 

@@ -31,12 +31,12 @@ class Relay:
 
     def disconnect(self, text: str) -> None:
         self._app, self._notice = None, f"{text}\nPress q to detach."
-        self._repaint()
+        self.repaint()
 
     def attach(self, link: Link, request: Message) -> None:
         if self._viewer:
             self._viewer.link.finish({"bye": TAKEN_OVER})
-        self._viewer = Viewer(link, self._repaint)
+        self._viewer = Viewer(link, self.repaint)
         link.on_bytes, link.on_message, link.on_closed = self._type, self._hear, self._forget_viewer
         environment.refresh(request["env"])
         if self._app:
@@ -60,10 +60,10 @@ class Relay:
         if self._app:
             self._app.resize(*self.size)
         if message.get("repaint"):
-            self._repaint()
+            self.repaint()
 
-    def _repaint(self) -> None:
-        if self._app:
+    def repaint(self) -> None:
+        if self._app and self._viewer:
             self._app.link.send({"op": "attached", "attached": True})
         else:
             self._show(notice(self._notice))

@@ -153,6 +153,8 @@ class Keeper:
                 app.was_ready = True
                 if app.serving:
                     self._answer_waiting({})
+                    # Until now the terminal's replies to the app's queries were dropped along with the keys.
+                    self._relay.repaint()
             case "refuse":
                 app.refusal = message["message"]
             case "detach":
