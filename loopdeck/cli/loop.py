@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import time
 from contextlib import closing
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import click
 
 from loopdeck.cli.client import NoDeck, call, here
+from loopdeck.model.clock import next_time
 from loopdeck.model.errors import Refusal
 from loopdeck.model.text import printable
 from loopdeck.store.paths import DeckPaths
@@ -128,21 +128,13 @@ def overnight(until: str | None, off: bool) -> None:
     """Ask nothing: routine questions take their recommendation, and permissions that were not granted are denied."""
     if off and until is not None:
         raise click.UsageError("Give --until or --off, not both.")
-    end = None if until is None else next_time(until, datetime.now())
+    try:
+        end = None if until is None else next_time(until, datetime.now())
+    except Refusal as refusal:
+        raise click.BadParameter(str(refusal), param_hint="--until") from None
     running = call(here(), "loop.overnight", on=not off, until=end.timestamp() if end else None)
     state = "off" if off else f"on until {end:%a %H:%M}" if end else "on until `loopdeck overnight --off`"
     click.echo(f"Overnight is {state}." + ("" if running or off else " No loop runs yet; it holds for the next one."))
-
-
-def next_time(text: str, now: datetime) -> datetime:
-    """The next time that the clock on the wall shows `text`. Both times are naive, so daylight saving is kept."""
-    found = re.fullmatch(r"([01]?[0-9]|2[0-3]):([0-5][0-9])", text.strip())
-    if not found:
-        raise click.BadParameter(
-            f"{text!r} is not a time of day. Write it as HH:MM, such as 07:30.", param_hint="--until"
-        )
-    today = now.replace(hour=int(found[1]), minute=int(found[2]), second=0, microsecond=0)
-    return today if today > now else today + timedelta(days=1)
 
 
 @click.command()

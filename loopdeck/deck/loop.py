@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from loopdeck.agents.background import Tasks, was_set
+from loopdeck.agents.background import was_set
 from loopdeck.deck.parts import Parts
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
@@ -21,7 +21,8 @@ from loopdeck.protocol import layout
 from loopdeck.protocol.closeout import is_closeout
 from loopdeck.repo.git import Git
 from loopdeck.runner import checks, closing, opening
-from loopdeck.runner.engine import SOURCE, TROUBLE, Runner
+from loopdeck.runner.cards import SOURCE, TROUBLE
+from loopdeck.runner.engine import Runner
 from loopdeck.runner.journal import Entry, Journal
 from loopdeck.runner.record import Record, Run
 from loopdeck.store.database import StorageError
@@ -43,7 +44,7 @@ class DeckLoop:
         self._parts, self._journal = parts, Journal(parts.db)
         self._runner: Runner | None = None
         self._opening = asyncio.Lock()
-        self._tasks = Tasks()
+        self._ending: asyncio.Task[None] | None = None
         self._overnight: ev.Overnight | None = None
         self.finished: LoopView | None = None
         """The newest loop, once it has closed out."""
@@ -70,7 +71,8 @@ class DeckLoop:
             self._runner.start(recovering=True)
 
     async def stop(self) -> None:
-        await self._tasks.cancel()
+        if self._ending:
+            await self._ending
         if self._runner:
             await self._runner.stop()
 
@@ -126,6 +128,7 @@ class DeckLoop:
         if overnight or (night and (night.until is None or night.until > time.time())):
             runner.feed(ev.Overnight(time.time(), True, night.until if night and not overnight else None))
         runner.start(recovering=False)
+        await runner.begun()
         return Opened(charter.name, "started", closeout, record.notices)
 
     def _already(self, run: Run, unchanged: bool) -> Opened:
@@ -148,7 +151,7 @@ class DeckLoop:
     def _follow(self, runner: Runner) -> None:
         if runner.state.controls.closed and runner is self._runner:
             self._runner, self.finished = None, view(runner.state)
-            self._tasks.start(runner.stop())
+            self._ending = asyncio.create_task(runner.stop())
             self._parts.notify(f"{runner.run.name} has closed out: {runner.run.closeout}")
         self._parts.changed()
 
@@ -213,14 +216,16 @@ class DeckLoop:
             ev.Resume(now) if key == TROUBLE else ev.Answered(now, key, choice.options[0], choice.text)
         )
         # The inbox withdraws the item next, also when the rules still want that very card.
-        asyncio.get_running_loop().call_soon(runner.show_cards)
+        asyncio.get_running_loop().call_soon(runner.cards.show)
 
     async def _answer_board(self, item: Item, choice: Choice) -> None:
         if item.card.options[choice.options[0]].role is Role.NO:
             return
         git = self._git()
         committed = await asyncio.to_thread(closing.commit_board, git, item.card, item.key.partition(":")[2])
-        if not committed and (offer := await asyncio.to_thread(closing.board_offer, git)):
+        if committed:
+            self._journal.remember_made([committed])
+        elif offer := await asyncio.to_thread(closing.board_offer, git):
             self._parts.inbox.post(item.key, offer)
             raise Refusal("Other files of the board have changed since. Nothing was committed; look at the new item.")
 

@@ -95,6 +95,8 @@ def rebase(git: Git, worktree: Path, old: str, new: str, ref: str) -> tuple[str,
     else:
         work = commit_tree(git, git.tree(now), [old], f"Work in {worktree.name} before it moved to a new base")
         git.set_ref(ref, work)
+    # The lane is at rest, so a lock is left from a git command of its own that was killed.
+    (inside.own_dir / "index.lock").unlink(missing_ok=True)
     # With every file in the index, the checkout removes the lane's new files too, and leaves ignored ones.
     inside.write("read-tree", "--reset", now).checked()
     inside.write(*NO_HOOKS, "checkout", "--quiet", "--force", "--detach", new, "--").checked()
@@ -110,6 +112,13 @@ def pick(git: Git, commit: str) -> tuple[str, ...]:
     if not conflicts:
         result.checked()
     return conflicts
+
+
+def with_markers(git: Git, base: str, commit: str) -> list[str]:
+    """The files in which a commit adds or removes conflict markers, and that have some."""
+    marker = "^(<{7}|>{7}) "
+    changed = git.names("diff-tree", "-r", "-z", "--name-only", f"-G{marker}", base, commit, "--")
+    return [path for path in changed if git.ok("grep", "--quiet", "-E", marker, commit, "--", literal(path))]
 
 
 def unmerged(git: Git) -> tuple[str, ...]:

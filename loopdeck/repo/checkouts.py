@@ -90,7 +90,7 @@ class Checkouts:
     def end_orphans(self) -> None:
         """End the commands that a deck which was killed left running."""
         for checkout in self._idle():
-            end_marked(str(checkout.path))
+            checkout.end_orphans()
 
     def clear(self) -> None:
         """Remove the checkouts that are not in use."""
@@ -120,10 +120,12 @@ class Checkout:
         self.path = path
         self.git = pool.git.at(path)
         self._record = path.with_suffix(".json")
+        self._running = path.with_suffix(".running")
+        self._commit = ""
 
     def reclaim(self, commit: str) -> None:
         """Undo what a deck that was killed left here: a running gate, git's lock files, half a checkout."""
-        end_marked(str(self.path))
+        self.end_orphans()
         if self._is_ours():
             for stale in self.git.own_dir.glob("*.lock"):
                 stale.unlink()
@@ -142,13 +144,12 @@ class Checkout:
                 self.pool.git.write("worktree", "remove", "--force", "--force", "--", str(self.path)).checked()
 
     def _is_ours(self) -> bool:
-        try:
-            return (self.path / ".git").is_file() and self.git.common_dir == self.pool.git.common_dir
-        except Refusal:
-            return False
+        linked = (self.path / ".git").is_file() and (self.git.own_dir / "HEAD").is_file()
+        return linked and self.git.common_dir == self.pool.git.common_dir
 
     def switch(self, commit: str, log: Path) -> None:
         self._check_out(commit)
+        self._commit = commit if re.fullmatch("[0-9a-f]{40,64}", commit) else self.git.resolve("HEAD")
         _, kept = self._recorded()
         for name in self._untracked():
             if name not in kept and not any(f"{parent}/" in kept for parent in PurePosixPath(name).parents):
@@ -176,31 +177,33 @@ class Checkout:
         self._write_record(self._stamp(), made)
 
     def run(self, command: str, *, log: Path, timeout_s: float) -> Outcome:
-        pool = self.pool
-        return run_command(
-            command,
-            self.path,
-            log=log,
-            timeout_s=timeout_s,
-            env=pool.git.environment,
-            mark=pool.mark,
-            stop=pool.stop,
-            token=str(self.path),
-        )
+        env, mark, stop, token = self.pool.git.environment, self.pool.mark, self.pool.stop, str(self.path)
+        self._running.touch()
+        try:
+            return run_command(
+                command, self.path, log=log, timeout_s=timeout_s, env=env, mark=mark, stop=stop, token=token
+            )
+        finally:
+            self._running.unlink(missing_ok=True)
+
+    def end_orphans(self) -> None:
+        if self._running.exists():
+            end_marked(str(self.path))
+            self._running.unlink()
 
     def check(self, command: str, *, log: Path, timeout_s: float, junit: str = "") -> Checked:
-        head = self.git.resolve("HEAD")
-        before = set(self._edited(head))
-        for stale in junit_reports.reports(self.path, junit):
-            if str(stale.relative_to(self.path)) not in self.git.names("ls-files", "-z"):
-                stale.unlink()
+        before = set(self._edited())
+        # A report that was there before, even a committed one, says nothing about this run.
+        old = {path: path.stat().st_mtime_ns for path in junit_reports.reports(self.path, junit)}
         outcome = self.run(command, log=log, timeout_s=timeout_s)
-        changed = tuple(name for name in self._edited(head) if name not in before)
-        failures = junit_reports.failures(junit_reports.reports(self.path, junit))
+        changed = tuple(name for name in self._edited() if name not in before)
+        written = [path for path in junit_reports.reports(self.path, junit) if path.stat().st_mtime_ns != old.get(path)]
+        failures = junit_reports.failures(written)
         return Checked(outcome.exit, outcome.seconds, outcome.tail, failures, changed)
 
-    def _edited(self, head: str) -> list[str]:
-        return self.git.names("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=untracked", head, "--")
+    def _edited(self) -> list[str]:
+        names = ("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=untracked")
+        return self.git.names(*names, self._commit, "--")
 
     def _check_out(self, commit: str) -> None:
         # Whole, even where the owner's checkout is sparse.

@@ -101,13 +101,17 @@ class Git:
         return undirected(os.environ if self.env is None else self.env)
 
     @cached_property
-    def common_dir(self) -> Path:
-        return (self.cwd / self.out("rev-parse", "--git-common-dir")).resolve()
+    def own_dir(self) -> Path:
+        """The git folder of this worktree alone. It is read, not asked for: nearly every step needs it."""
+        link = self.cwd / ".git"
+        if not link.exists():
+            return Path(self.out("rev-parse", "--absolute-git-dir"))
+        return _followed(link, "gitdir: ") if link.is_file() else link.resolve()
 
     @cached_property
-    def own_dir(self) -> Path:
-        """The git folder of this worktree alone."""
-        return Path(self.out("rev-parse", "--absolute-git-dir"))
+    def common_dir(self) -> Path:
+        link = self.own_dir / "commondir"
+        return _followed(link) if link.is_file() else self.own_dir
 
     def run(self, *args: str, stdin: bytes = b"") -> Result:
         """For commands that change nothing, or only a private index and the object store."""
@@ -178,6 +182,10 @@ class Git:
             )
         except OSError as error:
             raise GitError(f"Cannot run git in {self.cwd}: {error.strerror}: {error.filename}.") from error
+
+
+def _followed(link: Path, prefix: str = "") -> Path:
+    return (link.parent / os.fsdecode(link.read_bytes()).removeprefix(prefix).rstrip("\r\n")).resolve()
 
 
 def _finishes(process: subprocess.Popen[bytes], timeout_s: float | None) -> bool:

@@ -9,19 +9,21 @@ from collections.abc import Mapping
 
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
+from loopdeck.loop.state import Work
 from loopdeck.loop.values import Composition, Rejection
 from loopdeck.model.charter import Land
 from loopdeck.model.errors import Refusal
 from loopdeck.protocol.guarded import matches
 from loopdeck.repo import landing
 from loopdeck.repo import target as remote
+from loopdeck.repo.candidates import with_markers
 from loopdeck.repo.compose import Composer, Entry, Regenerate
 from loopdeck.runner.record import Run
 from loopdeck.runner.workspaces import target_tip
 
 
 def compose(
-    run: Run, effect: fx.Compose, titles: Mapping[str, str], stop: threading.Event
+    run: Run, effect: fx.Compose, works: Mapping[str, Work], stop: threading.Event
 ) -> tuple[ev.Composed, list[str]]:
     """The answer, and the commits that were made for it."""
     git, base = run.git, effect.onto or target_tip(run)
@@ -31,9 +33,10 @@ def compose(
     if effect.merge_remote:
         head = _merge(run, effect, base, theirs or base, stop)
     else:
-        rejected = _colliding(run, effect)
+        rejected = _unresolved(run, effect, works)
+        rejected += [each for each in _colliding(run, effect) if each.task not in {other.task for other in rejected}]
         entries = [
-            Entry(task, _subject(run, task, titles[task]), candidate.commit)
+            Entry(task, _subject(run, task, works[task].ticket.title), candidate.commit)
             for task, candidate in effect.candidates.items()
             if task not in {rejection.task for rejection in rejected}
         ]
@@ -46,6 +49,16 @@ def compose(
 def _subject(run: Run, task: str, title: str) -> str:
     values = {"id": task, "title": title}
     return re.sub(r"\{(id|title)\}", lambda found: values[found[1]], run.settings().loop.commit_subject)
+
+
+def _unresolved(run: Run, effect: fx.Compose, works: Mapping[str, Work]) -> list[Rejection]:
+    """Markers that moving a lane to a new base left in its files. No gate would notice them in a README."""
+    found = []
+    for task, candidate in effect.candidates.items():
+        was_moved = run.git.out("for-each-ref", run.ref(works[task].workspace, "before") + "-*")
+        if was_moved and (paths := with_markers(run.git, candidate.base, candidate.commit)):
+            found.append(Rejection(task, "hook", f"Conflict markers are left in {', '.join(paths)}."))
+    return found
 
 
 def _colliding(run: Run, effect: fx.Compose) -> list[Rejection]:

@@ -51,11 +51,8 @@ class LiveBoard:
 
     async def add(self, effect: fx.AddTask) -> None:
         run = self._run
-        # These are an agent's words. As a `Done when:` line they would become a command that the owner never saw.
-        words = re.sub(r"(?i)\b(done\s+when)\b", "finished when", effect.task.description)
         async with self._lock:
-            task = replace(effect.task, description=words)
-            await run.off_loop(create_task, run.root, task, key=f"{run.record.id}:{effect.id}")
+            await run.off_loop(create_task, run.root, effect.task, key=f"{run.record.id}:{effect.id}")
             await self._read()
 
     async def follow(self) -> None:

@@ -50,22 +50,22 @@ def board_offer(git: Git) -> Card | None:
     if not edited:
         return None
     options = (Option("Commit these files", Role.YES), Option("Leave them uncommitted", Role.NO))
-    note = "Only these files are committed, on the branch that is checked out. Nothing is pushed."
+    note = "Only these files are committed, on the branch that is checked out. Nothing is pushed now."
     return Card("merge", "", "Commit the board's changes?", printable("\n".join(edited)), options, note=note)
 
 
-def commit_board(git: Git, shown: Card, loop: str) -> bool:
-    """False, with nothing done, when the board's edits are no longer those that the card showed."""
+def commit_board(git: Git, shown: Card, loop: str) -> str:
+    """The commit. Empty, with nothing done, when the board's edits are no longer those that the card showed."""
     edited = _board_edits(git)
     if printable("\n".join(edited)) != shown.text:
-        return False
+        return ""
     paths = [literal(path) for path in edited]
     if new := [literal(path) for path in git.names("ls-files", "-z", "--others", "--", *paths)]:
         git.write("add", "--intent-to-add", "--", *new).checked()
     git.identified().write(
         "commit", "--quiet", "--only", "-m", f"Update the board after {loop}", "--", *paths
     ).checked()
-    return True
+    return git.resolve("HEAD")
 
 
 def _board_edits(git: Git) -> list[str]:

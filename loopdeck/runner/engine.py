@@ -14,14 +14,12 @@ from loopdeck.agents.background import Listeners, Tasks, was_set
 from loopdeck.agents.fleet import Fleet
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
-from loopdeck.loop.cards import cards
 from loopdeck.loop.rules import step
 from loopdeck.loop.state import Loop
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Card
-from loopdeck.model.reading import Option, Role
 from loopdeck.runner import files
 from loopdeck.runner.board import LiveBoard
+from loopdeck.runner.cards import Cards
 from loopdeck.runner.journal import Journal
 from loopdeck.runner.lanes import Lanes
 from loopdeck.runner.narration import narrate
@@ -32,12 +30,9 @@ from loopdeck.store.database import StorageError
 
 log = logging.getLogger(__name__)
 
-SOURCE = "loop"
-TROUBLE = "trouble"
 SLICE_S = 20.0
 """Sleep stands still while a laptop is suspended, so the wall clock is read at least this often."""
 FULL_DISK = ("No space left on device", "Disk quota exceeded")
-CANCELLABLE = fx.RunCheck | fx.RunReview | fx.WatchCi
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,14 +49,16 @@ class Runner:
         """Why the loop stands still: it does nothing that it cannot write down first."""
         self.changed: Listeners[[]] = Listeners()
         self.lanes = Lanes(run, fleet)
-        self._journal, self._fleet, self._notify = journal, fleet, notify
+        self._journal, self._notify = journal, notify
         self._board = LiveBoard(run, self.feed, self.say)
         self._hands = Hands(run, journal, self.lanes, self._board, self.say)
         self._sightings = Sightings(self.lanes, self.feed)
         self._waiting: deque[ev.Event] = deque()
         self._running: dict[str, _Running] = {}
         self._tasks = Tasks()
+        self.cards = Cards(run, fleet.inbox, self._tasks)
         self._stepped = asyncio.Event()
+        self._begun = asyncio.Event()
         self._live = False
         later = asyncio.get_running_loop().call_soon
         self._unsubscribe = [
@@ -86,6 +83,7 @@ class Runner:
             self._sightings.roll_call(set(self.state.lanes) - unstarted)
         await self._board.refresh()
         self._live = True
+        self._begun.set()
         self._drain()
         for work in (self._board.follow(), self._keep_time(), self._keep_files()):
             self._tasks.start(work)
@@ -106,14 +104,17 @@ class Runner:
             if not self.trouble:
                 self._drain()
 
+    async def begun(self) -> bool:
+        """Wait a while for it to have read the board."""
+        return await was_set(self._begun, SLICE_S)
+
     async def command(self, event: ev.Event) -> None:
         """Follow one of the owner's commands, or refuse it."""
-        while not self._live:
-            if not await was_set(self._stepped, SLICE_S):
-                raise Refusal(f"{self.run.name} is waiting for a git command of the last deck. Try again shortly.")
+        if not await self.begun():
+            raise Refusal(f"{self.run.name} is waiting for a git command of the last deck. Try again shortly.")
         self._drain()
-        if self.trouble:
-            raise Refusal(self.trouble)
+        if self.trouble or not self._live:
+            raise Refusal(self.trouble or f"{self.run.name} has stopped.")
         self._step(event)
 
     def say(self, line: str) -> None:
@@ -145,7 +146,7 @@ class Runner:
             self.trouble = f"{self.run.name} is paused. {error}"
             self._waiting.appendleft(ev.Pause(time.time(), str(error)))
             self._notify(self.trouble)
-            self.show_cards()
+            self.cards.follow(self.state, self.trouble)
             self.changed()
 
     def _step(self, event: ev.Event) -> None:
@@ -153,35 +154,34 @@ class Runner:
         state, effects = step(before, event)
         self._journal.commit(self.run.name, event, state, narrate(before, event, state))
         self.state, self.trouble = state, ""
-        for running in self._running.values():
-            if running.effect.id not in state.jobs and isinstance(running.effect, CANCELLABLE):
-                running.stop.set()
-                running.task.cancel()
-        self._running = {id: running for id, running in self._running.items() if id in state.jobs}
         for effect in effects:
             stop = threading.Event()
             self._running[effect.id] = _Running(effect, self._tasks.start(self._carry_out(effect, state, stop)), stop)
-        self.show_cards()
+        self._call_off(state)
+        self.cards.follow(self.state, self.trouble)
         self._wake()
         self.changed()
+
+    def _call_off(self, state: Loop) -> None:
+        """End the commands that the rules no longer want. They never withdraw a git write."""
+        halted = state.controls.stop_at is not None and state.controls.stop_at <= state.now
+        for id, running in list(self._running.items()):
+            # These two may be in the middle of a long `setup`.
+            if id not in state.jobs or (halted and isinstance(running.effect, fx.StartLane | fx.Compose)):
+                running.stop.set()
+                if isinstance(running.effect, fx.WatchCi):
+                    running.task.cancel()
+            if running.task.done():
+                del self._running[id]
 
     def _wake(self) -> None:
         self._stepped.set()
         self._stepped = asyncio.Event()
 
-    def show_cards(self) -> None:
-        inbox = self._fleet.inbox
-        wanted = {f"{SOURCE}:{key}": card for key, card in cards(self.state).items()}
-        if self.trouble:
-            again = (Option("Try again and resume", Role.YES),)
-            wanted[f"{SOURCE}:{TROUBLE}"] = Card("escalation", "", "The journal cannot be written", self.trouble, again)
-        for item in inbox.items():
-            if item.key.startswith(f"{SOURCE}:") and item.key not in wanted:
-                inbox.withdraw(item.key)
-        for key, card in wanted.items():
-            inbox.post(key, card)
-
     async def _carry_out(self, effect: fx.Effect, state: Loop, stop: threading.Event) -> None:
+        ending = [running.task for running in self._running.values() if running.effect is not effect]
+        if ending and isinstance(effect, fx.WriteCloseout):
+            await asyncio.wait(ending)
         while True:
             try:
                 result = await self._hands.perform(effect, state, stop)
@@ -193,7 +193,8 @@ class Runner:
                 result = ev.Failed(time.time(), effect.id, reason)
             reason = result.reason if isinstance(result, ev.Failed) else ""
             if not (any(words in reason for words in FULL_DISK) and await self._room_is_made(reason)):
-                self.feed(result)
+                if effect.id in self.state.jobs:
+                    self.feed(result)
                 return
 
     async def _room_is_made(self, reason: str) -> bool:

@@ -97,6 +97,9 @@ def routes(charter: Charter, settings: Settings, env: Mapping[str, str]) -> dict
     def reading(route: RouteSettings) -> Route:
         return replace(writing(route), autonomy=Autonomy.PLAN)
 
+    def harder(route: Route) -> Route:
+        return route if route.effort or settings.of(route.provider).effort else replace(route, effort="high")
+
     # Stand-ins are never reviewed at the owner's expense by a real provider, nor the other way round.
     peers = [name for name in registry.names() if (name in registry.BUILT_IN) == (usual in registry.BUILT_IN)]
     workers = tuple(map(writing, roles.worker or [RouteSettings()]))
@@ -112,7 +115,7 @@ def routes(charter: Charter, settings: Settings, env: Mapping[str, str]) -> dict
     return {
         LaneRole.WORKER: workers,
         LaneRole.SENIOR: seniors,
-        LaneRole.ESCALATION: tuple(map(writing, roles.senior_escalation)) or seniors,
+        LaneRole.ESCALATION: tuple(map(writing, roles.senior_escalation)) or tuple(map(harder, seniors)),
         LaneRole.REVIEWER: tuple(map(reading, reviewers)),
         LaneRole.SCOUT: tuple(map(reading, roles.scout)),
     }

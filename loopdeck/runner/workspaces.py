@@ -94,6 +94,8 @@ def remove_workspace(run: Run, effect: fx.RemoveWorkspace) -> None:
     untouched = [run.git.resolve(run.ref(workspace, name)) for name in ("base", "setup")]
     candidates.close_worktree(run.git, run.worktree(workspace), [*kept, *filter(None, untouched)])
     candidates.drop_refs(run.git, run.ref(workspace), keep=kept)
+    # A reviewer's base is the candidate, which the author's own ref keeps.
+    candidates.drop_refs(run.git, run.ref(workspace, "base"))
 
 
 def _base(run: Run, workspace: str) -> str:

@@ -1,5 +1,7 @@
+import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import psutil
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from loopdeck.repo.checkouts import Checkouts, Setup, SetupFailed
 from loopdeck.repo.command import LOG_HEAD_BYTES, LOG_TAIL_BYTES, Stopped, run_command
 from loopdeck.repo.git import Git
+from loopdeck.repo.route import check_through
 from tests.support import commit, git, make_repo, wait_until
 
 
@@ -139,3 +142,30 @@ def test_a_gate_gets_submodules_from_the_owners_copy_and_the_included_files(repo
         with pool(repo).lease(head, log) as checkout:
             assert checkout.check("cat .env vendor/lib/README.md", log=log, timeout_s=60).ok
     assert (repo / ".git/config").read_text() == settings
+
+
+def test_a_routed_gate_reports_as_a_local_one_does(repo, log):
+    report = '<testsuite><testcase name="bad"><failure/></testcase></testsuite>'
+    gate = "test -f installed && mkdir out && cp 'ré port' out/r.xml && echo x >README.md; echo said; exit 3"
+    with pool(repo).lease(commit(repo, {"ré port": report}), log) as checkout:
+        options = {"setup": "touch installed", "log": log, "timeout_s": 60, "junit": "**/*.xml"}
+        checked = check_through("sh -c", checkout, gate, **options)
+        assert (checked.exit, checked.tail, checked.failures, checked.changed) == (3, "said", ("bad",), ("README.md",))
+        assert git(checkout.path, "status", "--porcelain") == ""
+        assert check_through("false", checkout, gate, **options) is None
+
+
+def test_a_gate_that_a_killed_deck_left_running_is_ended_before_its_checkout_is_used_again(repo, log, tmp_path):
+    gate = f"echo $$ >{tmp_path}/p; mv {tmp_path}/p {tmp_path}/pid; exec sleep 999"
+    code = f"""
+from tests.repo.test_checkouts import pool
+from pathlib import Path
+with pool(Path({str(repo)!r})).lease("main", Path({str(log)!r})) as checkout:
+    checkout.check({gate!r}, log=Path({str(log)!r}), timeout_s=999)
+"""
+    with subprocess.Popen([sys.executable, "-c", code], cwd=Path(__file__).parents[2]) as deck:
+        wait_until((tmp_path / "pid").exists)
+        deck.kill()
+    assert not is_gone(tmp_path / "pid")
+    with pool(repo).lease("main", log):
+        assert is_gone(tmp_path / "pid")

@@ -38,7 +38,7 @@ class RoleSettings(Section):
     senior: Routes = ()
     """By default the worker's."""
     senior_escalation: Routes = ()
-    """Takes over after the tripwire. By default the senior's."""
+    """Takes over after the tripwire. By default the senior's, at high effort."""
     reviewer: Routes = ()
     """By default every provider that is ready."""
     scout: Routes = ()
