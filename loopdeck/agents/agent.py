@@ -240,8 +240,11 @@ class Agent(Pane):
         return True
 
     def resize(self, cols: int, rows: int) -> None:
+        before = (self.terminal.cols, self.terminal.rows)
         super().resize(cols, TALL_ROWS if self._tall else rows)
         self.size = (cols, rows)
+        if (self.terminal.cols, self.terminal.rows) != before:
+            self.sight.resized()
 
     async def exited(self, message: str) -> None:
         await self.let_go()

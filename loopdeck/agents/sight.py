@@ -24,6 +24,9 @@ LOOK_EVERY_S = 0.25
 """Output that never pauses is read this often."""
 STALE_S = 2.0
 """A spinner moves, so after this much silence one in the title is a leftover."""
+REPAINT_S = 1.5
+REPAINT_GAP_S = 0.15
+"""After a resize the screen is the old one, clipped, until the program has repainted and paused for this long."""
 
 
 class Sight:
@@ -32,6 +35,7 @@ class Sight:
         self.keyboard = asyncio.Lock()
         """Held by whoever types for the owner, from the first look to the last."""
         self.pokes = 0
+        self._resized_at = -REPAINT_S
         self._read = read
         self._waiting: set[asyncio.Event] = set()
         # A report that was saved before a crash may have been overtaken by one that was lost in it.
@@ -53,10 +57,19 @@ class Sight:
         """How long ago the owner last typed here."""
         return time.monotonic() - self.terminal.typed_at
 
+    def resized(self) -> None:
+        self._resized_at = time.monotonic()
+
+    def _repainting(self) -> bool:
+        repainted = self.terminal.output_at > self._resized_at and self.quiet_s >= REPAINT_GAP_S
+        if repainted:
+            self._resized_at = -REPAINT_S
+        return time.monotonic() - self._resized_at < REPAINT_S
+
     def now(self) -> Reading | None:
         """What the screen says at this instant; None while a frame is half drawn."""
         self.terminal.drain()
-        if self.terminal.mid_frame:
+        if self.terminal.mid_frame or self._repainting():
             return None
         snapshot = self.terminal.snapshot()
         if snapshot.status != self._saved_status:

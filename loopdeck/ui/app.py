@@ -59,6 +59,7 @@ class DeckApp(App[None], inherit_bindings=False):
 
     def _greet(self) -> None:
         self.main.card.disarm()
+        self.main.on_pane_resized()
         self.attempt(self._welcome())
 
     async def _welcome(self) -> None:

@@ -34,6 +34,7 @@ from loopdeck.ui.widgets.rows import Rows
 if TYPE_CHECKING:
     from loopdeck.ui.app import DeckApp
 
+LAYOUT_S = 0.05
 WHOLE_DIALOGS = (80, 24)
 """The least size of an agent's terminal while nobody types in it."""
 
@@ -119,7 +120,7 @@ class MainScreen(Screen[None]):
     def _fit(self, name: str, *, shown: bool) -> None:
         view = next((view for view in self.deck.agents.views() if view.spec.name == name), None)
         cols, rows = self.pane.size
-        if view is None or not (cols and rows):
+        if view is None or not (cols and rows and self.deck.host.attached):
             return
         if view.spec.provider and not (shown and self.pane.has_keyboard):
             cols, rows = cols if shown else max(cols, WHOLE_DIALOGS[0]), max(rows, WHOLE_DIALOGS[1])
@@ -215,7 +216,8 @@ class MainScreen(Screen[None]):
         self.redraw()
 
     def on_pane_resized(self) -> None:
-        self._fit(self.agent_name, shown=True)
+        # Once the layout stands: every size on the way to it would cost the agent a repaint.
+        self.set_timer(LAYOUT_S, lambda: self._fit(self.agent_name, shown=True))
 
     def on_pane_keyboard_changed(self) -> None:
         self.set_class(self.pane.has_keyboard, "-typing")
