@@ -168,7 +168,7 @@ def _plan(menu: Menu, heading: str) -> Dialog:
 def _question(menu: Menu, heading: str, snapshot: Snapshot) -> Dialog:
     plain = _plain(menu, heading)
     # A tab is ticked as soon as anything in it is chosen, and that does not make it another question.
-    tabs = re.split(r"  +| · ", re.sub(r"^Ask|[☐☒✔←→]|Submit *→?$", "  ", heading).strip())
+    tabs = re.split(r"  +", re.sub(r"^Ask(?: ·)?|[☐☒✔←→]|Submit *→?$", "  ", heading).strip())
     title = " · ".join(filter(None, ("Question", ", ".join(filter(None, map(str.strip, tabs))))))
     if menu.items[0].text == "Submit answers":
         return replace(plain, title=title)

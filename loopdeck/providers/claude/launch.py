@@ -15,7 +15,8 @@ from loopdeck.providers.common.jsonl import Record
 from loopdeck.providers.ports import TOKEN_VARIABLE, Install, Launch, Start
 
 _SETTINGS_FILE, _TOOLS_FILE = "claude-settings.json", "claude-mcp.json"
-_MODES = {Autonomy.ASK: "manual", Autonomy.EDIT: "acceptEdits", Autonomy.PLAN: "plan"}
+_MODES = {Autonomy.ASK: "default", Autonomy.EDIT: "acceptEdits", Autonomy.PLAN: "plan"}
+"""`default` is the name of manual mode that earlier versions know too."""
 _SCRUBBED = re.compile(
     # What a Claude Code sets for its children. With these, an agent would take itself for one.
     r"CLAUDECODE|AI_AGENT|CLAUDE_(?:PID|EFFORT|JOB_DIR|ENV_FILE|PROJECT_DIR|SESSION_ID)"
