@@ -61,12 +61,10 @@ def _drop_what_is_void(loop: Draft) -> None:
     if staged and any(loop.works[task].phase is not Phase.STAGED for task in staged.commits):
         _unstage(loop)
     batch = loop.landing.batch
-    if (
-        batch
-        and not batch.gated
-        and (loop.halted or any(loop.works[t].phase is not Phase.LANDING for t in batch.tasks))
-    ):
-        _end_batch(loop)
+    if batch and not batch.gated:
+        withdrawn = any(loop.works[task].phase is not Phase.LANDING for task in batch.tasks)
+        if withdrawn or loop.halted:
+            _end_batch(loop)
 
 
 def _start_batch(loop: Draft) -> None:
@@ -103,9 +101,8 @@ def on_composed(loop: Draft, effect: Compose, event: Composed) -> None:
         elif rejection.kind == "hook":
             work = tripwire.repair(loop, work, "its commit is refused", wording.refused_commit(work, rejection.detail))
         elif not any(task in accepted for task in batch.tasks[: batch.tasks.index(work.id)]):
-            work = tripwire.resolve_conflict(
-                loop, _rebase(loop, work, composition), wording.conflict(work, rejection.detail)
-            )
+            work = _rebase(loop, work, composition)
+            work = tripwire.resolve_conflict(loop, work, wording.conflict(work, rejection.detail))
         # Otherwise it may conflict with a task of this batch. It stays in the line until that one has landed or failed.
         loop.save(work)
     composed = replace(batch, tasks=accepted, composition=composition)
@@ -215,11 +212,10 @@ def _finish(loop: Draft, work: Work, commit: str) -> Work:
     loop.do(RemoveWorkspace(loop.new_id(), work.workspace, work.candidate), track=work.id)
     note = f"Landed by {loop.policy.name} as {commit[:12]}."
     loop.do(MarkTask(loop.new_id(), work.id, "done", note, _shown(work)), track=phases.BOARD)
-    date = work.ticket.verify_on
-    later = Park(
-        ParkReason.EVIDENCE_LATER, f"it has landed, and can be verified from {date}", "`loopdeck verify` passes"
-    )
-    return replace(work, commit=commit, park=later if date else None, prompt="", reply="")
+    if date := work.ticket.verify_on:
+        later = f"it has landed, and can be verified from {date}"
+        work = replace(work, park=Park(ParkReason.EVIDENCE_LATER, later, "`loopdeck verify` passes"))
+    return replace(work, commit=commit, prompt="", reply="")
 
 
 def _shown(work: Work) -> tuple[int, ...]:

@@ -4,13 +4,23 @@ import pytest
 
 from loopdeck.loop import checks, closing, dispatch, jobs, landing, review, routes
 from loopdeck.loop.state import Measure
-from tests.loop.simulation.world import simulate
+from tests.loop.simulation.agents import FIVE_HOURS
+from tests.loop.simulation.clock import START
+from tests.loop.simulation.world import Night, simulate
 
 
 @pytest.mark.parametrize("first", range(0, 1000, 100))
 def test_every_invariant_holds_in_a_hundred_seeded_runs(first):
     for seed in range(first, first + 100):
         simulate(seed)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_night_on_two_providers_leaves_no_lane_idle_while_a_route_has_room(seed):
+    night = Night(seed).run()
+    assert night.clock.now > START + FIVE_HOURS
+    assert {work.route.provider for work in night.state.works.values()} == {"north", "south"}
+    assert len(night.state.works) > 30
 
 
 def test_a_seed_replays_exactly():

@@ -1,6 +1,6 @@
 """One seeded run of the rules against the model."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
@@ -36,7 +36,7 @@ class World:
         self.providers = {name: Provider(name, quota, clock.chance(0.4)) for name in ("north", "south")}
         self.reads_limits = quota < 1000 and clock.chance(0.6)
         self.policy = self._policy()
-        self._fill_board()
+        self._fill_board(12 if clock.chance(0.01) else clock.random.choice((1, 2, 2, 3, 3, 4)))
         self.state = Loop(self.policy)
         self.agents: dict[str, Agent] = {}
         self.owner, self.invariants = Owner(self), Invariants(self)
@@ -66,9 +66,9 @@ class World:
             spending_cap_usd=10.0,
         )
 
-    def _fill_board(self):
+    def _fill_board(self, size):
         clock, tasks = self.clock, self.repo.tasks
-        for number in range(1, 1 + (12 if clock.chance(0.01) else clock.random.choice((1, 2, 2, 3, 3, 4)))):
+        for number in range(1, 1 + size):
             name, earlier = f"T-{number}", clock.random.choice([*tasks] or [""])
             tasks[name] = Task(
                 name,
@@ -80,12 +80,16 @@ class World:
                 role=LaneRole.SENIOR if clock.chance(0.15) else LaneRole.WORKER,
             )
 
-    def run(self):
+    def _plan_the_owners_day(self):
         clock = self.clock
         for _ in range(clock.random.choice((0, 1, 3, 6))):
             clock.after(clock.between(0, 1) ** 2 * 3 * HOUR, self.owner.meddle)
         if clock.chance(0.3):
             self.command(ev.Overnight(clock.now, True, clock.now + 8 * HOUR if clock.chance(0.5) else None))
+
+    def run(self):
+        clock = self.clock
+        self._plan_the_owners_day()
         self.feed(self.repo.board())
         while not self.state.controls.closed:
             wake_at, next_time = self.state.wake_at if self.up else None, clock.next_time()
@@ -178,6 +182,25 @@ class World:
         if verdict.passed and not by_command:
             self.invariants.reviewed.add(change)
         return verdict if not by_command else type(verdict)(verdict.passed, verdict.findings)
+
+
+class Night(World):
+    """Sixty tasks on three lanes, with nobody there, and more work than the two providers' windows hold."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.mishaps, self.failing = [], 0.0
+        for provider in self.providers.values():
+            provider.turns_per_window = 15
+        self.reads_limits = self.clock.chance(0.7)
+        both = (Route("north"), Route("south"))
+        routes = {LaneRole.WORKER: both, LaneRole.SENIOR: both[::-1], LaneRole.REVIEWER: both}
+        self.policy = replace(self.policy, routes=routes, lanes=3, land=Land.LOCAL, budget=None)
+        self._fill_board(60)
+        self.state, self.invariants = Loop(self.policy), Invariants(self)
+
+    def _plan_the_owners_day(self):
+        self.command(ev.Overnight(self.clock.now))
 
 
 def _brief(value):
