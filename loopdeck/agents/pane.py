@@ -22,6 +22,9 @@ from loopdeck.terminal.terminal import Terminal
 
 DEFAULT_SIZE = (120, 40)
 SAVED_SCREEN = "screen"
+QUIET_S = 0.2
+SAVE_EVERY_S = 10.0
+"""A screen is saved when its output pauses, and this often while it does not."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,16 +68,15 @@ class Pane:
     async def _watch(self) -> None:
         output = asyncio.Event()
         self.terminal.on_output(output.set)
-        unsaved = True
+        saved_at = -SAVE_EVERY_S
         while True:
+            output.clear()
             self._publish(self._shell_state())
-            if await was_set(output, 1.0 if unsaved else None):
-                await asyncio.sleep(0.1)
-                output.clear()
-                unsaved = True
-            else:
+            busy = await was_set(output, QUIET_S)
+            if not busy or time.monotonic() - saved_at > SAVE_EVERY_S:
                 await self.save_screen()
-                unsaved = False
+                saved_at = time.monotonic()
+            await (asyncio.sleep(QUIET_S) if busy else output.wait())
 
     def _shell_state(self) -> State:
         with contextlib.suppress(OSError):
