@@ -59,6 +59,8 @@ class DeckLoop:
                 record, state = self._journal.load(name)
             except StorageError as error:
                 card = Card("escalation", "", f"{name} cannot go on", str(error), (Option("Understood", Role.YES),))
+                for stale in [item.key for item in self._parts.inbox.items() if item.key.startswith(f"{SOURCE}:")]:
+                    self._parts.inbox.withdraw(stale)
                 self._parts.inbox.post(f"journal:{name}", card)
                 return
             if state.controls.closed:

@@ -203,12 +203,13 @@ class Checkout:
 
     def _edited(self) -> list[str]:
         names = ("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=untracked")
-        return self.git.names(*names, self._commit, "--")
+        return self.git.names("-c", "diff.autoRefreshIndex=true", *names, self._commit, "--")
 
     def _check_out(self, commit: str) -> None:
-        # Whole, even where the owner's checkout is sparse.
-        whole = (*NO_HOOKS, "-c", "core.sparseCheckout=false", "-c", "submodule.recurse=false")
-        self.git.write(*whole, "checkout", "--quiet", "--force", "--detach", commit, "--").checked()
+        # A new worktree inherits the owner's sparse checkout, and a gate needs the whole tree.
+        (self.git.own_dir / "info" / "sparse-checkout").unlink(missing_ok=True)
+        plain = (*NO_HOOKS, "-c", "submodule.recurse=false")
+        self.git.write(*plain, "checkout", "--quiet", "--force", "--detach", commit, "--").checked()
 
     def _untracked(self) -> list[str]:
         """Ignored files too; a folder with nothing tracked in it is one name, ending in a slash."""

@@ -90,13 +90,29 @@ class Composer:
         with tempfile.NamedTemporaryFile("w", encoding="utf-8", errors="replace") as file:
             file.write(message)
             file.flush()
-            commit = ("-c", "gc.auto=0", "commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "-F", file.name)
+            commit = (
+                *self._hooks(),
+                "-c",
+                "gc.auto=0",
+                "commit",
+                "--quiet",
+                "--allow-empty",
+                "--cleanup=whitespace",
+                "-F",
+                file.name,
+            )
             result = self.git.write(*commit, timeout_s=self.timeout_s)
             # A formatting hook mends the files and then fails, so that the commit is tried again.
             if result.code and not self.git.ok("diff", "--quiet", "--ignore-submodules"):
                 self.git.write("add", "--update").checked()
                 result = self.git.write(*commit, timeout_s=self.timeout_s)
         return result.reason if result.code else ""
+
+    def _hooks(self) -> tuple[str, ...]:
+        """A hooks folder that git ignores, as husky's is, may exist only in the owner's checkout."""
+        folder = self.git.run("config", "--type=path", "--get", "core.hooksPath").text
+        missing = folder and not (self.checkout.path / folder).exists()
+        return ("-c", f"core.hooksPath={self.checkout.pool.git.cwd / folder}") if missing else ()
 
     def _regenerate(self, command: str, head: str) -> str:
         self.checkout.switch(head, self.log)

@@ -32,7 +32,8 @@ def working_tree(git: Git, base: str = "HEAD", leave_out: Sequence[str] = ()) ->
         assumed = [entry[2:] for entry in private.names("ls-files", "-z", "-v") if entry[0].islower()]
         if assumed:
             private.out("update-index", "--no-assume-unchanged", "-z", "--stdin", stdin=_listed(assumed))
-        private.out("-c", "core.safecrlf=false", "add", "--all")
+        sparse = ["--sparse"] if (git.own_dir / "info" / "sparse-checkout").exists() else []
+        private.out("-c", "core.safecrlf=false", "add", "--all", *sparse)
         reset_paths(private, base, leave_out)
         return private.out("write-tree")
 

@@ -34,6 +34,7 @@ SKIP = re.compile(
 TEST = re.compile(r"\bdef test|\bfunc Test|#\[(\w+::)?test\b|@[Tt]est\b|^(it|test|specify)[ (.]")
 ASSERTION = re.compile(r"\bassert|\bexpect\b|\.should\b|\braises\(|\brequire\.\w+\(|\bt\.(Error|Fatal)", re.IGNORECASE)
 EARLY_EXIT = re.compile(r"^(return;?|(sys\.|process\.|os\._)?exit[ (]0\)?;?)$")
+SHA1_DIGITS = 40
 COMMENT = ("# ", "//", "/*", "* ")
 
 
@@ -59,6 +60,9 @@ def weakenings(git: Git, base: str, commit: str, gates: Sequence[str] = ()) -> l
         or (PurePosixPath(path).name in MANIFESTS and _tooling(git, base, path) != _tooling(git, commit, path))
     ]
     tests = [path for path in touched if TEST_PATH.search(path) or path.endswith(".rs")]
+    if len(base) > SHA1_DIGITS:
+        # GitPython reads no repository with SHA-256 names.
+        return [*reasons, *(f"changes tests in {path}" for path in tests)]
     return [*reasons, *_weakened(_edits(git, base, commit, tests))] if tests else reasons
 
 

@@ -12,7 +12,6 @@ from loopdeck.model.text import printable
 
 PHASES = {
     Phase.QUEUED: "waits for a lane",
-    Phase.ASKING: "has a question",
     Phase.PROVING: "is being proved",
     Phase.TRIPPED: "has hit the tripwire",
     Phase.REVIEW: "is in review",
@@ -69,7 +68,7 @@ def _phase(earlier: Work | None, work: Work, state: Loop) -> Iterator[str]:
         yield f"{name} landed as {work.commit[:10]}."
     elif work.phase is Phase.WORKING:
         yield f"{name} goes {'back ' if earlier and earlier.lane == work.lane else ''}to {work.lane}."
-    elif question := state.questions.get(work.id):
+    elif work.phase is Phase.ASKING and (question := state.questions.get(work.id)):
         yield f"{name} asks: {question.text}"
     elif work.phase in PHASES:
         yield f"{name} {PHASES[work.phase]}."

@@ -67,12 +67,16 @@ class Sightings:
             else:
                 # Until the dialog has been read whole there is nothing that could be recorded or denied.
                 state = State.WORKING
-        resets_at = self._resets_at(event.name) if state is State.LIMITED else None
+        resets_at = self._resets_at(event.name, message) if state is State.LIMITED else None
         lane = self._lanes.lane(event.name)
         self._feed(
             ev.LaneSeen(time.time(), lane, state, event.background, message, options, event.resumes_itself, resets_at)
         )
 
-    def _resets_at(self, name: str) -> float | None:
-        spent = [each.resets_at for each in self._fleet.get(name).feed.windows.values() if each.remaining_pct <= 0]
-        return max((at for at in spent if at and at > time.time()), default=None)
+    def _resets_at(self, name: str, notice: str) -> float | None:
+        """From the windows that are used up, or else from the notice, which is all that an API key gets."""
+        limited, now = self._fleet.get(name), time.time()
+        spent = [each.resets_at for each in limited.feed.windows.values() if each.remaining_pct <= 0]
+        return max((at for at in spent if at and at > now), default=None) or limited.provider.limits.reset_time(
+            notice, now
+        )

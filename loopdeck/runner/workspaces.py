@@ -60,7 +60,8 @@ def take_candidate(run: Run, effect: fx.TakeCandidate) -> Candidate:
     )
     write_patch(run, workspace, "candidate.patch", taken.patch)
     globs = (*run.charter.guarded_paths, *run.record.facts.guarded_paths)
-    gates = (*run.charter.gate, run.charter.lane_gate or run.settings().loop.lane_gate, run.setup)
+    loop = run.settings().loop
+    gates = (*run.charter.gate, run.charter.lane_gate or loop.lane_gate, run.setup, *loop.review)
     guarded = (
         *(f"touches {path}" for path in guarded_paths(taken.files, globs)),
         *weakenings(git, taken.base, taken.commit, gates),

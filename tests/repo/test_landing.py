@@ -225,3 +225,20 @@ def test_a_lanes_push_fails_while_a_test_suites_own_push_works(repo, remote, tmp
     assert pushed[0].returncode != 0 and "lanes-may-not-push" in pushed[0].stderr
     assert pushed[1].returncode == 0
     assert changes["SSH_AUTH_SOCK"] is None
+
+
+def test_hooks_that_only_the_owners_checkout_has_still_run(repo):
+    hook(repo, "commit-msg", "echo wrong form; exit 1")
+    (repo / ".git/hooks").rename(repo / "ignored hooks")
+    git(repo, "config", "core.hooksPath", "ignored hooks")
+    assert compose(repo, {"A-1": {"a": "a\n"}}).refused == {"A-1": "wrong form"}
+
+
+def test_a_sparse_checkout_loses_no_file_and_its_gate_sees_the_whole_tree(repo, tmp_path):
+    base = commit(repo, {"near/a": "a\n", "far/b": "b\n"})
+    git(repo, "sparse-checkout", "set", "near")
+    head = compose(repo, {"A-1": {"near/new": "n\n", "other/new": "o\n"}}).head
+    assert git(repo, "diff", "--name-only", base, head).split() == ["near/new", "other/new"]
+    with Checkouts(Git(repo), tmp_path / "checkouts").lease(head, tmp_path / "log") as checkout:
+        assert (checkout.path / "far/b").exists()
+    assert land(Git(repo), MAIN, base, head) == Landed()

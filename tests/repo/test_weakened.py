@@ -43,3 +43,11 @@ def test_weakened_tests_are_noticed_and_honest_changes_are_not(repo, files, reas
     git(repo, "commit", "-qm", "Change")
     found = weakenings(Git(repo), base, git(repo, "rev-parse", "HEAD"), ["sh ci/check.sh app.py"])
     assert [reason in sentence for sentence in found] == [True] if reason else found == []
+
+
+def test_with_sha256_names_any_change_to_a_test_is_guarded(tmp_path):
+    git(tmp_path, "init", "-q", "--object-format=sha256")
+    base = commit(tmp_path, {"tests/test_a.py": TESTS})
+    assert weakenings(Git(tmp_path), base, commit(tmp_path, {"tests/test_a.py": ""})) == [
+        "changes tests in tests/test_a.py"
+    ]
