@@ -40,6 +40,8 @@ def on_lane_event(loop: Draft, event: LaneEvent) -> None:
         case DoneClaimed() if at_work:
             lanes.assign(loop, replace(lane, mid_turn=True), Duty.RESTING)
             work = _claim(loop, replace(work, reply=wording.clip(event.reply)))
+        case DoneClaimed() if not lanes.is_helper(lane):
+            _look_again(loop, work)
         case Asked() if at_work:
             lanes.assign(loop, replace(lane, mid_turn=True), Duty.RESTING)
             work = questions.ask(loop, work, event.question, event.recommendation, guarded=event.guarded)
@@ -96,10 +98,14 @@ def _on_turn_ended(loop: Draft, work: Work, lane: Lane, event: TurnEnded) -> Wor
         questions.close(loop, work, "answered in the lane's pane")
     if work.phase is Phase.WORKING or answered_in_pane:
         return questions.ask(loop, work, event.question, event.recommendation) if event.question else _claim(loop, work)
-    if work.phase is Phase.PROVING or work.phase in phases.PROVED:
-        # It went on after its claim, and any change voids what has been shown since.
-        phases.take_candidate(loop, work)
+    _look_again(loop, work)
     return work
+
+
+def _look_again(loop: Draft, work: Work) -> None:
+    """The lane has gone on after its claim, and any change voids what has been shown since."""
+    if work.phase is Phase.PROVING or work.phase in phases.PROVED:
+        phases.take_candidate(loop, work)
 
 
 def _claim(loop: Draft, work: Work) -> Work:

@@ -174,3 +174,11 @@ def test_check_done_starts_the_proof_and_the_end_of_that_turn_does_not_restart_i
     running = run.pending(do.RunCheck)
     run.claim("w1", "same")
     assert run.pending(do.RunCheck) == running != []
+
+
+def test_check_done_after_a_further_edit_proves_the_new_tree():
+    run = Run(task("A"))
+    for tree in ("first", "second"):
+        run.feed(ev.DoneClaimed, "w1")
+        run.take(tree)
+    assert [check.commit for check in run.pending(do.RunCheck)] == ["c-second"]
