@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,7 +10,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Choice, Role
 from loopdeck.model.screen import ProgramStatus, Snapshot, Span
 from loopdeck.model.states import Autonomy, State
-from loopdeck.providers.claude import PROVIDER
+from loopdeck.providers.claude import PROVIDER, answers
 
 FIXTURES = Path(__file__).parent / "fixtures/claude"
 RULE = "─" * 47
@@ -95,6 +96,18 @@ def test_what_the_cli_reports_comes_first_but_never_hides_a_dialog(name, status,
     assert read(replace(fixture(name), status=status)).state is state
 
 
+def test_a_box_that_is_not_live_is_not_idle():
+    exited = boxed(footer=("  ⏸ manual mode on", "", "Resume this session with:", "dev@host:~$"))
+    assert read(exited).state is State.UNKNOWN
+    question = (RULE, "❯ 1. Rows", "  2. Type something.", RULE, "  3. Chat about this", "", "Enter to select")
+    assert read(Snapshot(question, 47)).state is State.QUESTION
+
+
+@pytest.mark.parametrize(("ending", "state"), [("", State.LIMITED), (" · done 8:42 AM", State.IDLE)])
+def test_a_reply_in_the_words_of_a_limit_is_told_by_how_its_turn_ends(ending, state):
+    assert read(boxed(("● You've hit your session limit", "", f"✻ Baked for 0s{ending}"))).state is state
+
+
 def test_a_dialog_that_is_still_being_drawn_is_cut():
     whole = fixture("permission-bash")
     first = next(index for index, row in enumerate(whole.rows) if "1. Yes" in row)
@@ -145,6 +158,17 @@ def test_no_wrong_key_an_answer_stops_when_another_dialog_takes_the_place():
     next(script)
     with pytest.raises(Refusal, match="changed"):
         script.send(read(fixture("permission-edit")))
+
+
+def test_no_wrong_key_the_same_dialog_again_is_known_by_what_has_happened_above_it(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(answers, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    step = next(answer(read(fixture("permission-bash")).dialog, Choice((0,))))
+    again = read(fixture("permission-bash", ("● I'll create the marker.", "  Ran 1 shell command")))
+    blinked = read(fixture("permission-bash", ("  Making marker", "● Making marker")))
+    assert not step.until(again)
+    now[0] = 3.0
+    assert step.until(again) and not step.until(blinked)
 
 
 def test_no_work_is_lost_a_draft_is_not_stashed_over_another():

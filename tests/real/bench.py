@@ -74,9 +74,18 @@ class Bench:
     def type(self, keys):
         self.agent.terminal.type(keys.encode())
 
+    async def close_overlay(self):
+        """Press Esc once the page has stood still: a CLI draws a page a moment before it takes keys for it."""
+        await self.until(lambda: self.agent.state is State.OVERLAY and self.agent.sight.quiet_s > 0.5)
+        self.type("\x1b")
+        await self.idle()
+
     def sent(self, api):
         """Everything that the model was sent in its last request with tools, as one text."""
-        return json.dumps([body for body in self.rig.requests(api) if body.get("tools")][-1:], ensure_ascii=False)
+        # Codex in code mode sends its tools among the input, and its side request for a title asks for a format.
+        codex = [body for body in self.rig.requests(api) if "input" in body and "format" not in body.get("text", {})]
+        bodies = codex or [body for body in self.rig.requests(api) if body.get("tools")]
+        return json.dumps(bodies[-1:], ensure_ascii=False)
 
     def describe(self):
         agent = self.agent

@@ -124,9 +124,8 @@ async def test_autonomy_changes_live_and_the_commands_run(bench, rig, repo):
     await bench.turn(mock.write(rig, "notes.md", "Ship it"))
     assert (repo / "notes.md").exists()
     await bench.agent.command("rewind")
-    await bench.until(lambda: bench.agent.state is State.OVERLAY)
-    bench.type("\x1b")
-    await bench.idle()
+    await bench.see("Rewind")
+    await bench.close_overlay()
     await bench.agent.command("compact")
     await bench.until(lambda: "Conversation compacted" in [entry.text for entry in bench.agent.feed.entries])
 

@@ -36,6 +36,16 @@ def labels(card):
     return [option.label for option in card.options]
 
 
+async def diff_shown(bench):
+    await bench.until(lambda: any(item.card.diff for item in bench.fleet.inbox.items()))
+
+
+async def entries(bench, count, wanted):
+    """The transcript is written a moment after the screen."""
+    await bench.until(lambda: sum(map(wanted, bench.agent.feed.entries)) >= count)
+    return list(filter(wanted, bench.agent.feed.entries))
+
+
 def gated(rig, *turns):
     """A prompt whose turns begin once the file `go` exists."""
     return mock.script(rig, {"tools": [bash("sh wait.sh")]}, *turns)
@@ -58,11 +68,11 @@ async def test_an_edit_shows_its_diff_and_one_taller_than_any_pane_is_whole(benc
     ]
     turns = ({"tools": [call]} for call in [*calls, bash(long_command)])
     await bench.start(prompt=mock.script(rig, *turns), size=(71, 26))
-    await bench.item()
-    await bench.until(lambda: bench.fleet.inbox.items()[0].card.diff)
+    await diff_shown(bench)
     card = await bench.answer("yes")
     assert "-    return sum(items)\n+    return round(sum(items), 2)\n" in card.diff
     assert [option.role for option in card.options] == [Role.YES, Role.LASTING, Role.NO]
+    await diff_shown(bench)
     assert (await bench.answer("yes")).diff.count("\n+line ") == 400
     assert (await bench.answer("yes")).text == long_command
     await bench.turn()
@@ -95,17 +105,18 @@ async def test_questions_take_a_choice_several_choices_or_words(bench, rig):
     )
     checks = question("Which checks?", "Checks", ["Lint", "Types", "Tests"], multi=True)
     turns = [*ask(rounding), *ask(rounding), *ask(checks), *ask(rounding, checks)]
-    await bench.start(prompt=mock.script(rig, *turns), size=(64, 30))
+    await bench.start(prompt=mock.script(rig, *turns), size=(64, 40))
     card = await bench.answer("1")
     assert (card.kind, labels(card)) == ("question", [long_label, "No", "Type something else"])
+    assert card.title == "Question · Rounding"
     assert " ".join(card.text.split()) == rounding["question"]
     await bench.answer(None, "2 decimals, half up")
     assert (await bench.answer("1,3,4", "and 1 fuzzer")).multiple
-    await bench.answer("2")
+    assert (await bench.answer("2")).title == "Question · Rounding, Checks"
     await bench.answer("2")
     assert labels(await bench.answer("yes")) == ["Submit answers", "Cancel"]
     await bench.turn()
-    results = [entry.text for entry in bench.agent.feed.entries if entry.kind == "result"]
+    results = [entry.text for entry in await entries(bench, 4, lambda entry: entry.kind == "result")]
     wanted = [[long_label], ["2 decimals, half up"], ["Lint, Tests", "and 1 fuzzer"], ['"No"', '"Types"']]
     assert all(part in result for result, parts in zip(results, wanted, strict=True) for part in parts), results
 
@@ -140,7 +151,7 @@ async def test_a_new_folder_and_its_mcp_server_are_trusted_by_label_and_the_tool
     await bench.idle()
     await bench.agent.command("mcp")
     await bench.until(lambda: bench.agent.state is State.OVERLAY and "1 tool" in bench.agent.capture())
-    bench.type("\x1b")
+    await bench.close_overlay()
     body = "The cart rounds wrongly.\n" * 60 + "The end."
     bench.send(mock.call(rig, "mcp__tickets__create_ticket", title="Rounding", body=body))
     card = await bench.answer("yes")
@@ -183,8 +194,8 @@ async def test_a_subagents_permission_is_answered_and_the_turn_waits_for_it(benc
     assert (card.text, "agent" in card.title) == ("touch by-subagent", True)
     await bench.turn()
     assert (repo / "by-subagent").exists()
-    entries = bench.agent.feed.entries
-    assert [entry.subagent for entry in entries if entry.text == "touch by-subagent"] == ["Make the marker"]
+    calls = await entries(bench, 1, lambda entry: entry.text == "touch by-subagent")
+    assert [call.subagent for call in calls] == ["Make the marker"]
 
 
 async def test_no_wrong_key_a_dialog_behind_a_draft_is_answered_and_the_draft_survives(bench, rig, repo):

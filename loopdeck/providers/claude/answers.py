@@ -6,12 +6,13 @@ it as a Yes, so Enter follows a text only once that text is seen in the dialog's
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Generator
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Choice, Dialog, Option, Reading, Role
 from loopdeck.model.states import DIALOG_STATES, State
-from loopdeck.providers.claude.dialogs import PLAN_TITLE, is_empty_field
+from loopdeck.providers.claude.dialogs import PLAN_TITLE, PlacedDialog, is_empty_field
 from loopdeck.providers.claude.prompts import in_pieces, same_words
 from loopdeck.providers.claude.screen import has_stash
 from loopdeck.providers.common.rows import same_text
@@ -19,6 +20,7 @@ from loopdeck.providers.common.scripts import ENTER, TAB, Piece, either, gone, m
 from loopdeck.providers.ports import Script, Step
 
 _STASH, _TRANSCRIPT, _TO_THE_END = b"\x13", b"\x0f", b"\x1b[1;5F"
+_KEY_TAKEN_S = 2.0
 _CHANGED = "The dialog changed while it was being answered, so nothing was chosen."
 _OWN_TEXT = "There is text of yours in the dialog. Finish it in the pane."
 
@@ -65,9 +67,20 @@ def _is_feedback(dialog: Dialog, option: Option) -> bool:
 
 
 def _close(dialog: Dialog, keys: bytes) -> Piece:
-    # Two calls of one command follow each other with no frame between, and differ at most in what is said of them.
-    next_call = still(dialog, lambda now: _details(now) != _details(dialog) or (bool(dialog.field) and not now.field))
-    return (yield Step(keys, either(gone(dialog), next_call), "the dialog closing"))
+    pressed_at = time.monotonic()
+
+    def is_the_next(now: Dialog) -> bool:
+        """A call that is made twice is drawn twice with no frame between."""
+        if _details(now) != _details(dialog) or (dialog.field and not now.field):
+            return True
+        # Other work changes the conversation too, so that counts only once the key has had time to be taken.
+        return _history(now) != _history(dialog) and time.monotonic() - pressed_at > _KEY_TAKEN_S
+
+    return (yield Step(keys, either(gone(dialog), still(dialog, is_the_next)), "the dialog closing"))
+
+
+def _history(dialog: Dialog) -> str:
+    return dialog.history if isinstance(dialog, PlacedDialog) else ""
 
 
 def _details(dialog: Dialog) -> str:

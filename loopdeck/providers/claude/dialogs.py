@@ -5,13 +5,14 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from loopdeck.model.reading import Dialog, Option, Reading, Role
 from loopdeck.model.screen import Snapshot
 from loopdeck.model.states import State
 from loopdeck.providers.claude.box import is_rule
 from loopdeck.providers.claude.menus import Item, Menu, is_full
+from loopdeck.providers.claude.notices import spins
 from loopdeck.providers.common.rows import indent_of, without_faint
 
 PLAN_TITLE = "Plan"
@@ -45,6 +46,12 @@ _LASTING = re.compile(r"Yes\b|Use this and all|Always\b")
 _NO = re.compile(r"No\b|Continue without|Cancel$|Deny\b")
 _GUTTER = re.compile(r"^ *│ ?")
 _SCROLL_MARK = re.compile(r" +[↑↓]$")
+
+
+@dataclass(frozen=True, slots=True)
+class PlacedDialog(Dialog):
+    history: str = ""
+    """The words of the conversation above it, without timers and spinners. They tell it from an identical next."""
 
 
 def is_empty_field(label: str) -> bool:
@@ -93,12 +100,16 @@ def _plain(menu: Menu, heading: str) -> Dialog:
     # The hint is drawn last. Early versions have none, and there the refusing option ends the dialog.
     unfinished = not menu.hint and options[-1].role is not Role.NO
     body = _without_first(menu.head) if heading else menu.head
-    return Dialog(heading, _text(body), options, menu.cursor, cut=menu.scrolled or unfinished or not menu.opener)
+    cut = menu.scrolled or unfinished or not menu.opener
+    history = re.sub(r"[\W\d]+", "", "".join(row for row in menu.history if not spins([row])))
+    return PlacedDialog(heading, _text(body), options, menu.cursor, cut=cut, history=history)
 
 
 def _role(label: str, *, outer: bool) -> Role:
     if _NARROW_YES.fullmatch(label) or (label.startswith("Yes") and is_empty_field(label)):
         return Role.YES
+    if label.startswith("Type here to tell Claude"):
+        return Role.TEXT
     if _LASTING.match(label):
         return Role.LASTING
     # A No among the others does more than refuse: "No, refine on the web".
@@ -157,11 +168,12 @@ def _plan(menu: Menu, heading: str) -> Dialog:
         options[-1] = replace(options[-1], label=label, role=Role.NO)
         if menu.cursor == len(options) - 1:
             field = "" if is_empty_field(label) else label
-    cut = (
-        plain.cut or not opened or len(edges) < 3 or any(len(row) > menu.width - 4 and row[-1] in "↑↓" for row in body)
-    )
+    framed = opened and menu.head[edges[1]].endswith("╌")
+    cut = plain.cut or not framed or any(len(row) > menu.width - 4 and row[-1] in "↑↓" for row in body)
     subject = _text([_SCROLL_MARK.sub("", row) for row in body] if cut else body)
-    dialog = Dialog(PLAN_TITLE, subject, tuple(options), menu.cursor, takes_reason=bool(feedback), cut=cut)
+    dialog = replace(
+        plain, title=PLAN_TITLE, subject=subject, options=tuple(options), takes_reason=bool(feedback), cut=cut
+    )
     return _with_field(dialog, field)
 
 

@@ -13,7 +13,7 @@ _NUMBERED = re.compile(r"(?P<lead> {0,4}(?:(?P<mark>[❯>↑↓]) )? ?)(?P<numbe
 _POINTED = re.compile(r" {1,4}❯ (?=\S)")
 _TICK = re.compile(r"\[([ ✔✓x×])\] ?")
 _BUTTON = re.compile(r" *(❯)? +(Submit|Next)")
-_KEYS = re.compile(r"(?:^|· )(?:press )?(?:esc|enter|tab|space|ctrl\+\w+|[↑←]/?[↓→]|tab/arrow keys) to\b", re.I)
+_KEYS = re.compile(r"(?:^|· )(?:press )?(?:esc|enter|tab|space|ctrl[+-]\w+|[↑←]/?[↓→]|tab/arrow keys) to\b", re.I)
 _MORE = re.compile(r" *(?:[↑↓] |\+)\d+ more (?:line|option)")
 _MAX_FOOT = 12
 
@@ -36,6 +36,8 @@ class Item:
 
 @dataclass(frozen=True, slots=True)
 class Menu:
+    history: Sequence[str]
+    """The rows above its opening rule."""
     head: Sequence[str]
     """The rows between the opening rule, or the top of the screen, and the first option."""
     opener: str
@@ -75,6 +77,7 @@ def find_menu(rows: Sequence[str], width: int) -> Menu | None:
     first_hint = next((index for index, row in enumerate(foot) if offers_keys(row)), len(foot))
     marked = any(rows[item.row].lstrip()[0] in "↑↓" for item in items)
     return Menu(
+        history=rows[: opener or 0],
         head=rows[0 if opener is None else opener + 1 : items[0].row],
         opener="" if opener is None else rows[opener][0],
         items=tuple(items),

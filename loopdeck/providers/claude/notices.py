@@ -13,6 +13,7 @@ _GLYPH = r"[·✢✳✶✻✽∗*] "
 FINISHED = re.compile(_GLYPH + r"\S+ for \d+[smhd]\b")
 WAITS_FOR_AGENTS = re.compile(_GLYPH + r"Waiting for \d+ ")
 _SPINNER = re.compile(_GLYPH + r"(?:.*(?:…|\.\.\.)|.*\b(?:retrying|esc to interrupt)|API error)")
+_OWN_REMARK = re.compile(r"∷|[●⏺] (?:API Error|You['’]ve (?:hit|reached) your [\w .-]*limit)")
 
 _FAILURES = (
     (
@@ -67,7 +68,7 @@ def last_notice(rows: Sequence[str]) -> str:
     for index in reversed(range(len(block))):
         if block[index].startswith("  ⎿"):
             return _paragraph(block[index:], 5)
-    if block and (block[0].startswith("∷") or block[0].startswith(("● API Error", "⏺ API Error"))):
+    if block and _OWN_REMARK.match(block[0]):
         return _paragraph(block, 2)
     return ""
 

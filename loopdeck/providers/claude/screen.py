@@ -24,6 +24,7 @@ _BACKGROUND_AGENTS = re.compile(r"^[ ❯]*◯ ", re.M)
 _COVERED = re.compile(r"  (?:Send or clear your message|You can answer in a moment)")
 _COMMAND_ROW = re.compile(r" +(?:❯ )?[/…][\w:-]+(?:  |$| \()")
 _COMPLETION_ROW = re.compile(r" +(?:❯ )?(?:[+*◇] \S|\S+ +:[\w+-]+:$)")
+_SIGNED_OUT = re.compile(r"   ((?:Not logged in|Missing API key|Invalid API key) · Run /login)$")
 _TITLE_SPINNER = re.compile(r"[◐◑◒◓⠁-⣿] ")
 _ONBOARDING = re.compile(
     r" ?(?:Welcome to Claude Code|Let's get started|To change this later, run /theme|Security notes"
@@ -34,12 +35,20 @@ _ONBOARDING = re.compile(
 def read(snapshot: Snapshot) -> Reading:
     rows = visible_rows(snapshot)
     box = find_box(snapshot, rows)
-    if box is None or any(row.lstrip().startswith("❯ 1.") for row in box.footer):
+    if box is None or not _is_live(box):
         return _with_report(_without_box(snapshot, rows), snapshot)
     reading = _with_report(_with_box(snapshot, box), snapshot)
     stashed = any(row.endswith("draft stashed") for row in (*box.above[-1:], *box.footer))
     mode = f", in {box.mode} mode" if box.autonomy is Autonomy.FULL else ""
     return replace(reading, autonomy=box.autonomy, rule=reading.rule + mode + _STASHED * stashed)
+
+
+def _is_live(box: Box) -> bool:
+    """Not when a menu or a shell's output follows it, nor when its rules are really those of a question."""
+    if any(row.lstrip().lower().startswith(("❯ 1.", "enter to select")) for row in box.footer):
+        return False
+    indented = [row.startswith(" ") for row in box.footer if row]
+    return all(indented) or not indented[0]
 
 
 def has_stash(reading: Reading) -> bool:
@@ -199,6 +208,8 @@ def _failure(box: Box, notice: str) -> Reading | None:
         if row.startswith("  ⚠") and notices.failure_kind(row[3:].strip()) is State.LIMITED:
             resumes = any("Continuing automatically" in row for row in box.footer[index:])
             return Reading(State.LIMITED, "the limit in the footer", message=row[3:].strip(), resumes_itself=resumes)
+    if signed_out := next(filter(None, map(_SIGNED_OUT.search, (*box.above[-1:], *box.footer))), None):
+        return Reading(State.SIGNIN, "the sign-in hint at the input box", message=signed_out[1])
     asks_again = box.draft == "" and box.shown.startswith(("Send a message to try", "Once fixed"))
     state = notices.failure_kind(notice) or (State.ERROR if asks_again and notice else None)
     return Reading(state, "the conversation ends with a failure", message=notice) if state else None
