@@ -25,6 +25,7 @@ from loopdeck.runner.cards import SOURCE, TROUBLE
 from loopdeck.runner.engine import Runner
 from loopdeck.runner.journal import Entry, Journal
 from loopdeck.runner.record import Record, Run
+from loopdeck.runner.supervisor import LaneSupervisor
 from loopdeck.store.database import StorageError
 
 NO_LOOP = "No loop is running. `loopdeck prepare` writes a charter, and `loopdeck run` starts it."
@@ -48,6 +49,8 @@ class DeckLoop:
         self._overnight: ev.Overnight | None = None
         self.finished: LoopView | None = None
         """The newest loop, once it has closed out."""
+        self._unseen: list[str] = []
+        parts.host.on_attach(self._show_unseen)
         parts.inbox.handle(SOURCE, self._answer)
         parts.inbox.handle("board", self._answer_board)
         parts.inbox.handle("journal", self._acknowledge)
@@ -129,9 +132,15 @@ class DeckLoop:
         night, self._overnight = self._overnight, None
         if overnight or (night and (night.until is None or night.until > time.time())):
             runner.feed(ev.Overnight(time.time(), True, night.until if night and not overnight else None))
+        self._unseen = [] if self._parts.host.attached else list(record.notices)
         runner.start(recovering=False)
         await runner.begun()
         return Opened(charter.name, "started", closeout, record.notices)
+
+    def _show_unseen(self, attached: bool) -> None:
+        """`loopdeck run` prints a new loop's notices just before the deck covers them."""
+        while attached and self._runner and self._unseen:
+            self._parts.notify(self._unseen.pop(0))
 
     def _already(self, run: Run, unchanged: bool) -> Opened:
         frozen = f"{run.charter.path} has changed since {run.name} opened. The loop keeps to it as it was then."
@@ -143,6 +152,7 @@ class DeckLoop:
             Run(record, parts.paths, self._git(), parts.settings), state, self._journal, parts.fleet, parts.notify
         )
         self._runner, self.finished = runner, None
+        parts.supervisors[record.id] = LaneSupervisor(runner)
         runner.changed.add(lambda: self._follow(runner))
         return runner
 
@@ -153,6 +163,7 @@ class DeckLoop:
     def _follow(self, runner: Runner) -> None:
         if runner.state.controls.closed and runner is self._runner:
             self._runner, self.finished = None, view(runner.state)
+            self._parts.supervisors.pop(runner.run.record.id, None)
             self._ending = asyncio.create_task(runner.stop())
             self._parts.notify(f"{runner.run.name} has closed out: {runner.run.closeout}")
         self._parts.changed()

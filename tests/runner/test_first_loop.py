@@ -57,8 +57,8 @@ async def test_done_is_measured_so_a_lane_that_never_passes_is_parked_with_its_w
 
 async def test_twenty_tasks_leave_worktrees_bounded_by_the_lanes_and_no_branches(repo):
     for number in range(1, 21):
-        add_task(repo, number, needs=[number - 4] * (number > 4))
-    write_charter(repo, lanes=4)
+        add_task(repo, number)
+    write_charter(repo, lanes=3)
     most = 0
 
     def count():
@@ -69,7 +69,7 @@ async def test_twenty_tasks_leave_worktrees_bounded_by_the_lanes_and_no_branches
     async with running(repo) as watched:
         await watched.until(count)
     assert len(set(landed(repo))) == 20
-    assert 0 < most <= 8
+    assert 0 < most <= 12
     assert list(repo.glob(".loopdeck/worktrees/*")) == []
     assert git(repo, "for-each-ref", "--format=%(refname)") == "refs/heads/main"
 

@@ -68,8 +68,9 @@ async def test_no_work_is_lost_and_a_collision_with_the_owners_edit_holds_only_t
         # With its lane closed, the candidate still lands, and is Done only then.
         await watched.deck.agents.close("w1")
         assert statuses(repo)["T-1"] == "In Progress"
+        item = await watched.item("T-1 cannot land")
         git(repo, "checkout", "README.md")
-        await watched.deck.answer((await watched.item("T-1 cannot land")).id, "yes")
+        await watched.deck.answer(item.id, "yes")
         await watched.closed()
     assert landed(repo) == ["T-2", "T-1"] and statuses(repo)["T-1"] == "Done"
 
