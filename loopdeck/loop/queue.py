@@ -59,10 +59,14 @@ def _follow(loop: Draft, work: Work, ticket: Ticket) -> Work:
         work = replace(work, review=None, merge_approved=False)
         if work.phase in (Phase.REVIEW, Phase.APPROVAL, Phase.LANDING, Phase.STAGED):
             return phases.enter(loop, work, Phase.PROVING)
-    reopened = before.parked and not ticket.parked and not ticket.started and ticket.admitted
+    reopened = _is_to_do(ticket) and not _is_to_do(before)
     if work.phase is Phase.PARKED and reopened and not loop.controls.closing:
         return _retry(loop, work)
     return work
+
+
+def _is_to_do(ticket: Ticket) -> bool:
+    return ticket.admitted and not ticket.parked and not ticket.started
 
 
 def on_reorder(loop: Draft, event: Reorder) -> None:

@@ -49,6 +49,13 @@ def test_a_task_that_the_owner_marks_done_is_stopped_and_stays_done():
     assert (run.lanes(), run.marks("A"), run.all(do.RemoveWorkspace)) == (["w2 B working"], ["started"], [])
 
 
+def test_a_task_that_was_marked_done_goes_on_when_it_is_reopened():
+    run = Run(task("A", started=True), task("B"))
+    run.board(task("B"), done=("A",))
+    run.board(task("A"), task("B"))
+    assert run.lanes() == ["w2 B working", "w3 A working"]
+
+
 def test_a_task_whose_file_cannot_be_read_for_a_moment_goes_on():
     run = Run(task("A"))
     run.board()
