@@ -79,18 +79,26 @@ class Agent(Pane):
                 log.warning("%s: %s", self.name, refusal)
             except Exception:
                 log.exception("cannot follow %s", self.name)
-            if self.sight.pokes != pokes or await self.sight.changed(next(pauses, None)):
+            # Work that the screen does not show can end without any output.
+            pause_s = FEED_EVERY_S if self.feed.background else next(pauses, None)
+            if self.sight.pokes != pokes or await self.sight.changed(pause_s):
                 pauses = iter(SECOND_LOOKS_S)
 
-    async def _observe(self, reading: Reading) -> None:
+    def _with_unseen_work(self, reading: Reading) -> Reading:
+        # While it works, `background` would mean that the box is free for a message.
+        unseen = self.feed.background and reading.state is not State.WORKING
+        return replace(reading, background=True) if unseen else reading
+
+    async def _observe(self, seen: Reading) -> None:
         now, before = time.monotonic(), self.reading
+        reading = self.reading = self._with_unseen_work(seen)
         moved = (reading.state, reading.background) != (before.state, before.background)
-        if moved:
-            self._read_since = now
-        self.reading = reading
         ending = self.record.turn.open and reading.state is not State.WORKING
         if moved or ending or reading.dialog != before.dialog or now - self.feed.read_at >= FEED_EVERY_S:
             await self.feed.refresh()
+            reading = self.reading = self._with_unseen_work(seen)
+        if moved or reading.background != before.background:
+            self._read_since = now
         held_s = now - self._read_since
         if reading.state is State.UNKNOWN:
             if held_s < FLICKER_S or (self.state is State.STARTING and now - self._began_at < START_S):
@@ -170,6 +178,18 @@ class Agent(Pane):
         self.outbox.add(text, key)
         self.sight.poke()
         self.around.changed()
+
+    def take_messages(self, *, only: tuple[str, ...] = ("",), but: tuple[str, ...] = ()) -> list[str]:
+        """Take waiting messages, by how their keys start, to give them in a tool's reply. The owner's are typed."""
+        keyed = [each for each in self.outbox.waiting if each.key not in ("", "prompt") and each.stage is Stage.QUEUED]
+        taken = [each for each in keyed if each.key.startswith(only) and not each.key.startswith(but)]
+        if self._delivering or not taken:
+            return []
+        for message in taken:
+            self.outbox.mark(message, Stage.SENT)
+            self.around.announce(Delivered(self.name, message.key))
+        self.around.changed()
+        return [message.text for message in taken]
 
     def _may_deliver(self, reading: Reading) -> bool:
         busy = self.record.turn.open and not (reading.background and self.record.turn.phase is Phase.BUSY)

@@ -91,7 +91,7 @@ class Dialogs:
                 self._make_tall(False)
             return
         request, posted = self._request(seen.dialog), self._posted
-        if posted and seen.same(posted.seen):
+        if posted and seen.same(posted.seen) and not self._settled(posted):
             adds = request and not posted.request and (request.diff or not posted.whole)
             if not adds and (posted.whole or seen.dialog.cut):
                 return
@@ -100,10 +100,14 @@ class Dialogs:
         if seen.dialog.cut or len(seen.dialog.options) < 2:
             if time.monotonic() - self._seen_at < UNFINISHED_S:
                 return
-            if seen.dialog.cut and self._make_tall(True):
+            if seen.dialog.cut and not (request and request.diff) and self._make_tall(True):
                 self._seen = None
                 return
         self._posted = Posted(self._inbox.post(self._key, self._card(seen, request)), seen, request)
+
+    def _settled(self, posted: Posted) -> bool:
+        """The card's request is over, so a dialog that looks the same is about another: a second edit of one file."""
+        return posted.request is not None and self._feed.requests.get(posted.request.id) != posted.request
 
     def withdraw(self) -> None:
         self._posted = None
@@ -134,8 +138,9 @@ class Dialogs:
     async def answer(self, item: Item, choice: Choice) -> str:
         """Press the keys for a choice. Returns the words that have to follow as a message, if any."""
         async with self._sight.keyboard:
+            await self._feed.refresh()
             posted = self._posted
-            if posted is None or posted.item.id != item.id:
+            if posted is None or posted.item.id != item.id or self._settled(posted):
                 raise Refusal(STALE)
             chosen = [item.card.options[index] for index in choice.options]
             refuses = all(option.role is Role.NO for option in chosen)

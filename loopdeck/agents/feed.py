@@ -14,7 +14,7 @@ from pathlib import Path
 
 from loopdeck.agents.background import Listeners
 from loopdeck.model.chat import Entry
-from loopdeck.model.signals import PromptTaken, Replied, Request, RequestSettled, SessionKnown, Signal
+from loopdeck.model.signals import Background, PromptTaken, Replied, Request, RequestSettled, SessionKnown, Signal
 from loopdeck.model.usage import Context, Usage, Window
 from loopdeck.providers.ports import EVENTS_FILE, Cursor, Provider, Session
 
@@ -34,6 +34,7 @@ class Feed:
         self.requests: dict[str, Request] = {}
         self.prompts: deque[str] = deque(maxlen=20)
         self.reply, self.reply_count = "", 0
+        self.background = False
         self.usage: dict[str, Usage] = {}
         self.windows: dict[tuple[str, str], Window] = {}
         self.context: Context | None = None
@@ -78,6 +79,8 @@ class Feed:
                     self.requests.pop(signal.id, None)
                 case Replied():
                     self.reply, self.reply_count = signal.text, self.reply_count + 1
+                case Background():
+                    self.background = signal.running
                 case Usage():
                     self.usage[signal.id] = signal
                 case Window():
@@ -91,7 +94,7 @@ class Feed:
         same = self.session.id in ("", known.id)
         if not same:
             # The owner cleared the conversation, or switched to another, inside the pane.
-            self._cursor, self.context = {}, None
+            self._cursor, self.context, self.background = {}, None, False
             self.entries.clear()
         transcript = known.transcript or (self.session.transcript if same else "")
         self.session = replace(self.session, id=known.id, transcript=transcript)

@@ -42,6 +42,13 @@ class Replied:
 
 
 @dataclass(frozen=True, slots=True)
+class Background:
+    """Whether work goes on that the screen does not show, from now until the next such signal."""
+
+    running: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Spent:
     """Dollars for a whole conversation so far, from a provider that does not report them per call."""
 
@@ -49,4 +56,16 @@ class Spent:
     total_usd: float
 
 
-Signal = SessionKnown | PromptTaken | Request | RequestSettled | Replied | Spent | Entry | Usage | Context | Window
+Signal = (
+    SessionKnown
+    | PromptTaken
+    | Request
+    | RequestSettled
+    | Replied
+    | Background
+    | Spent
+    | Entry
+    | Usage
+    | Context
+    | Window
+)

@@ -17,7 +17,6 @@ _QUEUE = re.compile(r"• (?:Queued follow-up|Messages to be submitted)")
 _TIMER = re.compile(r"\((?:\d+[hm] )*\d+s(?: •|\)| ?…)")
 _FINISHED = re.compile(r"(?:[▸▾─ ] )Worked for ")
 _BACKGROUND = re.compile(r"  \d+ background terminals? running")
-_SUBAGENT = re.compile(r"• (\w+(?: with)?) `(/root/[^`]+)`")
 _NOTICE = re.compile(r" +(?:⚠ .*|(?:New activity · )?↓ .*)$")
 _PENDING = re.compile(r"  \? (\d+) questions?")
 _INTERRUPTED = re.compile(r"(?:Conversation|Model) interrupted")
@@ -63,7 +62,7 @@ class History:
 
 def read(snapshot: Snapshot, rows: Sequence[str]) -> History:
     above = [row for row in rows[-3:] if row]
-    background = any(map(_BACKGROUND.match, above)) or _subagent_runs(rows)
+    background = any(map(_BACKGROUND.match, above))
     scrolled = bool(above) and bool(_NOTICE.match(above[-1])) and "↓" in above[-1]
     questions, newest = 0, None
     older = blocks(rows)
@@ -84,20 +83,6 @@ def read(snapshot: Snapshot, rows: Sequence[str]) -> History:
     failure = "" if closed or scrolled else _failure(newest)
     spinner = timed or (alone and newest.head.startswith("◦"))
     return History(spinner, cut_row, finished and not scrolled, failure, background, questions, scrolled)
-
-
-def _subagent_runs(rows: Sequence[str]) -> bool:
-    """Codex calls a turn done while its subagents work. All that tells of them is a start with no end under it."""
-    ended = set()
-    for row in reversed(rows):
-        if row.startswith("› "):
-            break
-        if found := _SUBAGENT.match(row):
-            if found[1] == "Started" and found[2] not in ended:
-                return True
-            if found[1] != "Interacted with":
-                ended.add(found[2])
-    return False
 
 
 def _after_folded_work(older: Iterator[Block]) -> bool:

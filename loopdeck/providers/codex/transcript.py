@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.model.chat import Entry, Tool
-from loopdeck.model.signals import PromptTaken, Replied, Request, SessionKnown, Signal
+from loopdeck.model.signals import Background, PromptTaken, Replied, Request, SessionKnown, Signal
 from loopdeck.model.usage import Context, Usage, Window
 from loopdeck.providers.codex import items, rollouts
 from loopdeck.providers.common.jsonl import Record, as_count, as_instant, as_number, as_record, as_text, tail
@@ -34,11 +34,19 @@ def read(session: Session, cursor: Cursor) -> tuple[list[Signal], Cursor]:
     for path in paths:
         for record in _new(path, offsets):
             signals += _own(session, record, subagents)
-    for path, name in _subagent_files(session.env, subagents):
+    for id, path in _subagent_files(session.env, subagents):
         for record in _new(path, offsets):
             _note_subagent(record, subagents)
-            signals += _of_subagent(record, name)
-    return signals, {"offsets": offsets, "subagents": subagents}
+            signals += _of_subagent(record, subagents[id]["name"])
+            event = as_record(record.get("payload")).get("type")
+            if event in ("task_started", "task_complete", "turn_aborted"):
+                since = as_instant(record.get("timestamp")) if event == "task_started" else None
+                subagents[id] = {**subagents[id], "since": since}
+    # Codex calls a turn done while its subagents work. One that began before this launch died with the last.
+    running = any(each["since"] is not None and each["since"] >= session.started_at for each in subagents.values())
+    if running != cursor.get("running", False):
+        signals.append(Background(running))
+    return signals, {"offsets": offsets, "subagents": subagents, "running": running}
 
 
 def _new(path: Path, offsets: dict[str, int]) -> tuple[Record, ...]:
@@ -92,11 +100,12 @@ def _note_subagent(record: Record, subagents: dict[str, Record]) -> None:
     item = as_record(as_record(record.get("payload")).get("item"))
     if item.get("type") == "SubAgentActivity" and item.get("kind") == "started":
         name = as_text(item.get("agent_path")).removeprefix("/root/") or "subagent"
-        subagents.setdefault(as_text(item.get("agent_thread_id")), {"name": name})
+        since = as_instant(record.get("timestamp"))
+        subagents.setdefault(as_text(item.get("agent_thread_id")), {"name": name, "since": since})
 
 
-def _subagent_files(env: Mapping[str, str], subagents: dict[str, Record]) -> Iterator[tuple[Path, str]]:
-    """Each subagent's file and name, also of those that are noted while this runs."""
+def _subagent_files(env: Mapping[str, str], subagents: dict[str, Record]) -> Iterator[tuple[str, Path]]:
+    """Each subagent's id and file, also of those that are noted while this runs."""
     seen: set[str] = set()
     while unseen := [id for id in subagents if id not in seen]:
         seen.update(unseen)
@@ -104,7 +113,7 @@ def _subagent_files(env: Mapping[str, str], subagents: dict[str, Record]) -> Ite
             path = subagents[id].get("path") or next(iter(rollouts.files(env, id)), None)
             if path:
                 subagents[id] = {**subagents[id], "path": str(path)}
-                yield Path(path), subagents[id]["name"]
+                yield id, Path(path)
 
 
 def _of_subagent(record: Record, name: str) -> Iterator[Signal]:

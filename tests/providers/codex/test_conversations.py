@@ -6,7 +6,7 @@ import pytest
 
 from loopdeck.model.chat import Entry, Tool
 from loopdeck.model.provider import Readiness
-from loopdeck.model.signals import Replied, SessionKnown
+from loopdeck.model.signals import Background, Replied, SessionKnown
 from loopdeck.model.usage import Context, Usage, Window
 from loopdeck.providers.codex import PROVIDER
 from loopdeck.providers.ports import Install, Session
@@ -65,6 +65,18 @@ def test_a_fork_has_its_parents_chat_up_to_the_fork_and_none_of_its_usage(keep):
     keep(OTHER, header(forked_from_id=ID, history_base={"thread_id": ID, "end_byte_offset": len(RECORDED)}))
     assert read(Entry, id=OTHER) * 2 == read(Entry, id=ID) != []
     assert read((Usage, Replied), id=OTHER) == []
+
+
+def test_a_subagent_is_background_work_unless_it_has_ended_or_died_with_an_earlier_launch(keep):
+    def event(**payload):
+        return json.dumps({"timestamp": "2026-12-25T10:00:00Z", "type": "event_msg", "payload": payload}) + "\n"
+
+    keep(ID, event(item={"type": "SubAgentActivity", "kind": "started", "agent_thread_id": OTHER}))
+    keep(OTHER, event(type="task_started"))
+    assert read(Background, id=ID) == [Background(True)]
+    assert read(Background, id=ID, started_at=2e9) == []
+    keep(OTHER, event(type="task_started") + event(type="task_complete", error={"message": "400"}))
+    assert read(Background, {"running": True}, id=ID) == [Background(False)]
 
 
 @pytest.mark.parametrize(

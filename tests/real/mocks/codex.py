@@ -1,5 +1,7 @@
 """Prompts that make the mock API drive Codex."""
 
+import json
+
 API = "openai"
 USAGE = {"input_tokens": 1000, "output_tokens": 80, "cache_read_tokens": 200, "cache_write_tokens": 0}
 
@@ -9,7 +11,10 @@ def reply(rig, text):
 
 
 def run(rig, command):
-    return f"[[escalate {command}]]"
+    # Where nothing is ever asked, Codex turns down the very request to leave the sandbox, and a model runs it plainly.
+    plain = f"tools.exec_command({{cmd: {json.dumps(command)}}})"
+    asking = plain.replace("})", ', sandbox_permissions: "require_escalated", justification: "May I?"})')
+    return f"[[tool exec try {{ await {asking} }} catch (e) {{ if (/approval policy/.test(e)) await {plain} }}]]"
 
 
 def write(rig, path, text):
