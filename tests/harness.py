@@ -6,6 +6,7 @@ import os
 
 from loopdeck.agents.fleet import Fleet
 from loopdeck.agents.inbox import Inbox
+from loopdeck.api.tool_server import tool_server
 from loopdeck.deck.deck import Deck
 from loopdeck.demo.standin.provider import PROVIDER
 from loopdeck.model.agent import TurnEnded
@@ -49,7 +50,8 @@ async def deck_at(root):
     deck = Deck(paths_at(root), host)
     try:
         await deck.start()
-        yield deck
+        async with tool_server(deck):
+            yield deck
     finally:
         await deck.stop(for_good=False)
         await host.close()

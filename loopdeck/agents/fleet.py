@@ -13,7 +13,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from loopdeck.agents import launch, records
+from loopdeck.agents import health, launch, records
+from loopdeck.agents.access import Access
 from loopdeck.agents.agent import Agent
 from loopdeck.agents.background import Listeners, Tasks
 from loopdeck.agents.inbox import Inbox
@@ -25,7 +26,7 @@ from loopdeck.model.agent import AgentSpec, AgentView, Closed
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Item
 from loopdeck.model.reading import Choice, Role
-from loopdeck.model.states import State
+from loopdeck.model.states import Autonomy, State
 from loopdeck.providers import registry
 from loopdeck.providers.ports import Session
 from loopdeck.store.database import Database
@@ -44,12 +45,13 @@ WORK_IS_THERE = (
 
 class Fleet:
     def __init__(self, paths: DeckPaths, db: Database, host: Host, inbox: Inbox, settings: Callable[[], Settings]):
-        self.inbox = inbox
+        self.inbox, self.access = inbox, Access(db)
         self._paths, self._db, self._host, self._settings = paths, db, host, settings
         self._around = Surroundings(db, inbox, Listeners(), Listeners())
         self.subscribe, self.on_change = self._around.announce.add, self._around.changed.add
         self._panes: dict[str, Pane] = {}
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._launching: dict[str, AgentSpec] = {}
         self._tasks = Tasks()
         host.on_exit(self._on_exit)
         inbox.handle("dialog", self._answer_dialog)
@@ -84,6 +86,30 @@ class Fleet:
         if name in self._panes:
             raise Refusal(f'There is already an agent named "{name}". Choose another name, or close that one.')
 
+    def check_sole_writer(self, spec: AgentSpec) -> None:
+        """Two agents never write in one worktree. The owner's own checkout is theirs to share."""
+        live = [replace(view.spec, autonomy=view.autonomy) for view in self.views() if view.state is not State.EXITED]
+        writers = [each for each in (*live, *self._launching.values()) if _writes(each) and each.name != spec.name]
+        for other in writers:
+            if _writes(spec) and other.cwd == spec.cwd != str(self._paths.root):
+                raise Refusal(f"{other.name} writes in {spec.cwd}, so {spec.name} may not. Close {other.name} first.")
+
+    def installed(self, provider: str) -> str:
+        """The provider's name. Refuses one whose program is not there."""
+        health.require(self._settings(), self._host.environment(), registry.get(provider))
+        return provider
+
+    def providers(self) -> list[str]:
+        found = []
+        for name in registry.names():
+            with contextlib.suppress(Refusal):
+                found.append(self.installed(name))
+        return found
+
+    def tool_name(self, provider: str, tool: str) -> str:
+        """The name by which an agent that is started now knows one of the deck's tools; empty if it has none."""
+        return self.access.url and launch.tool_name(self._settings(), self._host.environment(), provider, tool)
+
     async def start(self, spec: AgentSpec, *, resume: str = "", fork: bool = False) -> Agent:
         await self.open(spec, resume=resume, fork=fork)
         return self.get(spec.name)
@@ -116,13 +142,24 @@ class Fleet:
         return await self._launch(spec, prompt, "", False, turns)
 
     async def _launch(self, spec: AgentSpec, prompt: str, resume: str, fork: bool, turns: int = 0) -> Pane:
+        self.check_sole_writer(spec)
+        self._launching[spec.name] = spec
+        try:
+            return await self._spawn(spec, prompt, resume, fork, turns)
+        finally:
+            del self._launching[spec.name]
+
+    async def _spawn(self, spec: AgentSpec, prompt: str, resume: str, fork: bool, turns: int) -> Pane:
         settings, old = self._settings(), self._panes.get(spec.name)
+        owner_env, prompted = self._host.environment(), replace(spec, prompt=prompt)
+        token = self.access.token(spec.name) if spec.provider else ""
         plan, env = await asyncio.to_thread(
-            launch.prepare, self._paths, settings, self._host.environment(), replace(spec, prompt=prompt), resume, fork
+            launch.prepare, self._paths, settings, owner_env, prompted, resume, fork, self.access.url, token
         )
         turn = Turn(turns, Phase.LAUNCHED if prompt and plan.takes_prompt else Phase.NONE)
         session = plan.session or ("" if fork else resume)
         record = Record(spec, session, started_at=time.time(), turn=turn, resuming=bool(resume and old))
+        record.tools = bool(spec.provider and self.tool_name(spec.provider, "send_message"))
         with self._db.transaction():
             # Before the process exists, so that a crash cannot leave one that no record names.
             records.save(self._db, record)
@@ -191,6 +228,15 @@ class Fleet:
                     return
             await pane.exited(_ending(status))
 
+    async def halt(self, name: str, why: str) -> None:
+        """End its whole process tree. It stays as an agent that has exited, and can be resumed."""
+        async with self._locks[name]:
+            pane = self.pane(name)
+            if pane.child:
+                await pane.let_go()
+                await self._host.end(name)
+                await pane.exited(why)
+
     async def close(self, name: str) -> None:
         """End its whole process tree and forget it. Its worktree and conversation stay."""
         async with self._locks[name]:
@@ -211,6 +257,7 @@ class Fleet:
                 self.inbox.withdraw(item.key)
         with self._db.transaction():
             Outbox(self._db, name).forget()
+            self.access.revoke(name)
             records.delete(self._db, name)
 
     async def shutdown(self) -> None:
@@ -230,6 +277,10 @@ class Fleet:
             # PASTED, not QUEUED: if the text still stands in the box, it needs only its Enter.
             agent.outbox.mark(message, Stage.SENT if dropped else Stage.PASTED)
             agent.sight.poke()
+
+
+def _writes(spec: AgentSpec) -> bool:
+    return bool(spec.provider) and spec.autonomy is not Autonomy.PLAN
 
 
 def _ending(status: int) -> str:

@@ -10,11 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.agents import health
+from loopdeck.agents.access import URL_VARIABLE
 from loopdeck.model.agent import AGENT_MARK, AgentSpec
 from loopdeck.model.errors import Refusal
 from loopdeck.model.text import typeable
 from loopdeck.providers import registry
-from loopdeck.providers.ports import EVENTS_FILE, Launch, Start
+from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Launch, Start
 from loopdeck.store.paths import DeckPaths, make_private
 from loopdeck.store.settings import Settings
 
@@ -23,6 +24,8 @@ MAX_PROMPT_ARGUMENT = 30_000
 
 # A pane is a terminal of its own. These would make a program speak to the outer one.
 OUTER_TERMINAL = ("TMUX", "STY", "TERM_PROGRAM", "TERM_SESSION_ID", "KITTY_", "ITERM_", "WEZTERM_", "GHOSTTY_", "VTE_")
+# These would let a pane pass for the agent from whose terminal the deck was started.
+IDENTITY = (AGENT_MARK, TOKEN_VARIABLE, URL_VARIABLE)
 
 
 def check_name(name: str) -> None:
@@ -33,8 +36,21 @@ def check_name(name: str) -> None:
         )
 
 
+def tool_name(settings: Settings, env: Mapping[str, str], name: str, tool: str) -> str:
+    provider = registry.get(name)
+    install = health.install(settings, env, provider)
+    return provider.tool_name(tool) if provider.tool_name and provider.has_tools(install) else ""
+
+
 def prepare(
-    paths: DeckPaths, settings: Settings, owner_env: Mapping[str, str], spec: AgentSpec, resume: str, fork: bool
+    paths: DeckPaths,
+    settings: Settings,
+    owner_env: Mapping[str, str],
+    spec: AgentSpec,
+    resume: str,
+    fork: bool,
+    tools_url: str,
+    token: str,
 ) -> tuple[Launch, dict[str, str]]:
     if not os.path.isdir(spec.cwd):
         raise Refusal(f"{spec.name} cannot start: its folder {spec.cwd} is gone.")
@@ -43,12 +59,13 @@ def prepare(
     env = {
         name: value
         for name, value in owner_env.items()
-        if not name.startswith(OUTER_TERMINAL) and name not in ("COLUMNS", "LINES", AGENT_MARK)
+        if not name.startswith(OUTER_TERMINAL) and name not in ("COLUMNS", "LINES", *IDENTITY)
     }
     env |= {"TERM": "xterm-256color", "COLORTERM": "truecolor", "PWD": spec.cwd}
     if spec.provider:
-        launch = _provider_launch(settings, env, spec, folder, resume, fork)
+        launch = _provider_launch(settings, env, spec, folder, resume, fork, tools_url)
         env[AGENT_MARK] = f"{paths.id}:{spec.name}"
+        env |= {TOKEN_VARIABLE: token, URL_VARIABLE: tools_url} if tools_url else {}
     else:
         launch = Launch(spec.command or (env.get("SHELL") or "/bin/sh",))
     changed = {**env, **launch.env, **spec.env}
@@ -56,7 +73,7 @@ def prepare(
 
 
 def _provider_launch(
-    settings: Settings, env: Mapping[str, str], spec: AgentSpec, folder: Path, resume: str, fork: bool
+    settings: Settings, env: Mapping[str, str], spec: AgentSpec, folder: Path, resume: str, fork: bool, tools_url: str
 ) -> Launch:
     provider, own = registry.get(spec.provider), settings.of(spec.provider)
     install = health.require(settings, env, provider)
@@ -76,6 +93,7 @@ def _provider_launch(
         extra_args=own.args,
         allow=spec.allow,
         network=spec.network,
+        tools_url=tools_url,
     )
     launch = provider.launch(install, start)
     try:

@@ -20,6 +20,8 @@ class Record:
     turn: Turn = field(default_factory=Turn)
     resuming: bool = False
     """It was started on an earlier conversation, and has not yet shown that this worked."""
+    tools: bool = False
+    """It was started with the deck's tools."""
 
 
 _RECORD = TypeAdapter(Record)

@@ -9,7 +9,7 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
-from loopdeck.api import agents, loop, prepare, status
+from loopdeck.api import agents, goals, loop, prepare, status, tools
 from loopdeck.deck.deck import Deck
 from loopdeck.model.errors import Refusal
 from loopdeck.model.version import PROTOCOL, mismatch
@@ -21,7 +21,13 @@ MAX_REQUEST_BYTES = 4 * 1024 * 1024
 Method = Callable[..., Awaitable[Any]]
 
 FOR_ANYONE: dict[str, Method] = {"ping": status.ping, "status": status.status}
-FOR_THE_OWNER: dict[str, Method] = {**agents.METHODS, **loop.METHODS, **prepare.METHODS}
+FOR_THE_OWNER: dict[str, Method] = {
+    **agents.METHODS,
+    **loop.METHODS,
+    **goals.METHODS,
+    **prepare.METHODS,
+    **tools.METHODS,
+}
 
 
 @contextlib.asynccontextmanager

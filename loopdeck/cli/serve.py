@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from loopdeck.api.control import control_socket
+from loopdeck.api.tool_server import tool_server
 from loopdeck.cli.standin import offer_standin
 from loopdeck.deck.deck import Deck
 from loopdeck.store.paths import DeckPaths
@@ -33,6 +34,7 @@ async def serve(paths: DeckPaths, host: Host, *, interface: bool) -> None:
                 from loopdeck.ui.app import shown
 
                 await stack.enter_async_context(shown(deck))
+            await stack.enter_async_context(tool_server(deck))
             host.ready()
             why = await host.wait_quit()
     finally:

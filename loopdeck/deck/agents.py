@@ -174,6 +174,7 @@ class DeckAgents:
         await self._fleet.get(name).command(command)
 
     async def set_autonomy(self, name: str, level: Autonomy) -> None:
+        self._fleet.check_sole_writer(replace(self.view(name).spec, autonomy=level))
         await self._fleet.get(name).set_autonomy(level)
 
     async def chat(self, name: str, after: int = 0) -> tuple[list[Entry], int]:

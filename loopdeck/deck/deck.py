@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from loopdeck.agents.inbox import choose
 from loopdeck.deck.agents import DeckAgents
+from loopdeck.deck.goals import DeckGoals
 from loopdeck.deck.loop import DeckLoop
 from loopdeck.deck.parts import Parts
 from loopdeck.deck.prepare import DeckPrepare
 from loopdeck.deck.providers import DeckProviders
+from loopdeck.deck.tools import DeckTools
 from loopdeck.model.inbox import Item
 from loopdeck.model.reading import Choice
 from loopdeck.store.paths import DeckPaths
@@ -24,18 +26,26 @@ class Deck:
         self.agents = DeckAgents(parts)
         self.providers = DeckProviders(parts)
         self.loop = DeckLoop(parts)
+        self.goals = DeckGoals(parts)
         self.prepare = DeckPrepare(parts)
+        self.tools = DeckTools(parts)
 
     async def start(self) -> None:
+        self.tools.listen()
         self.loop.listen()
+        self.goals.listen()
         await self._parts.fleet.recover()
         self.loop.start()
+        self.goals.start()
         await self.agents.start()
         await self.prepare.start()
+        self.tools.start()
 
     async def stop(self, *, for_good: bool) -> None:
         """Let go of the agents. `for_good` is the owner's stop, after which none is offered for resuming."""
+        await self.tools.stop()
         await self.loop.stop()
+        await self.goals.stop()
         await self.agents.stop()
         if for_good:
             await self.agents.close_singles()

@@ -79,6 +79,14 @@ class Proposal:
 Call = Claim | Report | Ask | Finding | Proposal
 
 
+@dataclass(frozen=True, slots=True)
+class Note:
+    key: str
+    text: str
+    author: str
+    at: float
+
+
 class Supervisor(Protocol):
     """The loop or goal that runs an agent."""
 

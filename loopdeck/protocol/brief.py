@@ -39,11 +39,19 @@ No code can hold these for you. Keep them even when it leaves the task unfinishe
 - A denial is final. Do not reach the same end another way: go on without it, or say what you lack.
 
 ## Handing back
+If your brief has a `Tools:` line, you have loopdeck's tools:
+- `check_done` runs the checks on your worktree, and only its DONE finishes the task. On WAIT, end your turn: the
+  verdict comes as a message. `get_next_action` says where you stand.
+- `ask_owner` takes a choice to the owner, and `request_gate` a risky step. Then end your turn.
+- A fault outside your task is not yours to fix. Give it to `report_finding`.
+- `recall` reads what other agents have learnt about this repository, and `remember` adds to it.
+
+Without them:
 - When you are done, end your turn with a short summary. loopdeck takes the worktree as it is, saves the patch, and
   runs the checks itself. If they fail, you get the evidence.
-- To ask the owner, use the deck's tool if you have it. Otherwise end your turn with these two lines:
+- To ask the owner, end your turn with these two lines:
   `QUESTION: <the question>` and `RECOMMENDATION: <what you would do>`.
-- A fault outside your task is not yours to fix. Report it with the deck's tool, or on a line `FINDING: <a title>`.
+- Report a fault outside your task on a line `FINDING: <a title>`.
 """
 
 

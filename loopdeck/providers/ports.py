@@ -169,5 +169,7 @@ class Provider:
     """Any of `interrupt`, `compact`, `rewind`, `mcp`. All but `interrupt` start at an idle, empty input box."""
     tool_name: Callable[[str], str] | None = None
     """The name by which its model knows one of the deck's tools."""
+    has_tools: Callable[[Install], bool] = lambda install: True
+    """Whether a launch gets them. A CLI that takes no server for one launch has them only after `register`."""
     register: Callable[[Install, Sequence[str]], Sequence[str]] | None = None
     """The provider's own command that adds a stdio MCP server, given that server's command, to the owner's set-up."""

@@ -19,11 +19,14 @@ from loopdeck.runner.workspaces import write_patch
 BINDING = ("ruling", "answer", "amendment")
 
 
-def for_lane(run: Run, state: Loop, task: Task, effect: fx.StartLane) -> str:
+def for_lane(run: Run, state: Loop, task: Task, effect: fx.StartLane, check_tool: str) -> str:
+    """`check_tool` is `check_done` as the lane has it; empty if it has no tools."""
     rules = ""
     if effect.role is not LaneRole.SCOUT:
         rules = str(_hand_over(run, effect.workspace, "LANE.md", lane_rules(run).read_bytes()))
     brief = render_brief(_brief(run, state, task, effect.lane, rules))
+    if rules and check_tool:
+        brief += f"Tools: only DONE from {check_tool} finishes the task. The rules name loopdeck's other tools.\n"
     return _saved(run, effect.workspace, f"{brief}\n{effect.note}".strip())
 
 

@@ -52,7 +52,7 @@ class Lanes:
         else:
             workspace, writes = effect.workspace, effect.role is not LaneRole.SCOUT
             base = workspaces.open_workspace(run, workspace, effect.at, stop, set_up=writes)
-            prompt = briefs.for_lane(run, state, task, effect)
+            prompt = briefs.for_lane(run, state, task, effect, self.fleet.tool_name(route.provider, "check_done"))
         commands = (*run.record.allow, *state.policy.gate, *state.policy.lane_gate, task.check)
         return AgentSpec(
             name=effect.lane,

@@ -8,6 +8,7 @@ A prompt is played as a script of `[[directive argument]]`, in which `\\n` is a 
     until PATH          work until the file exists     background PATH   keep a background task until the file exists
     fail TEXT           end the turn in an error       limit TEXT        end the turn at a usage limit
     exit STATUS         die                            next              end the turn; a prompt with no script goes on
+    tool NAME JSON      call one of the deck's tools
 
 `--scripts` names a JSON object of regular expressions and scripts; the first that a prompt matches stands in for it.
 """
@@ -149,6 +150,25 @@ class Standin:
         self.record("result", text=output, failed=bool(done.returncode))
         self.display.lines += [(DIM, f"  {line}") for line in output.splitlines()[-4:]]
 
+    def tool(self, name: str, arguments: str) -> None:
+        # Here, because it would double the time that every stand-in takes to start.
+        from urllib.request import ProxyHandler, Request, build_opener
+
+        self.display.lines.append((CYAN, f"● loopdeck.{name}"))
+        self.display.draw()
+        self.record("tool", tool="mcp", text=f"{name} {arguments}")
+        params = {"name": name, "arguments": json.loads(arguments or "{}")}
+        body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).encode()
+        headers = {"Authorization": f"Bearer {os.environ['LOOPDECK_TOKEN']}", "Content-Type": "application/json"}
+        request = Request(os.environ["LOOPDECK_TOOLS"], body, headers | {"Accept": "application/json"})
+        try:
+            result = json.load(build_opener(ProxyHandler({})).open(request))["result"]
+            text, failed = result["content"][0]["text"], result["isError"]
+        except OSError as error:
+            text, failed = str(error), True
+        self.record("result", text=text, failed=failed)
+        self.display.lines.append((DIM, "  " + text.partition("\n")[0]))
+
     def permit(self, command: str) -> None:
         allowed = self.options.autonomy == "full" or command.startswith(tuple(self.options.allow))
         if not allowed:
@@ -179,6 +199,8 @@ class Standin:
             self.write(*argument.partition(" ")[::2])
         elif directive in ("run", "permit"):
             (self.run if directive == "run" else self.permit)(argument)
+        elif directive == "tool":
+            self.tool(*argument.partition(" ")[::2])
         elif directive == "ask":
             question, *labels = argument.split("|")
             number, words = self.choose("question", "Question", question, [*labels, "Type something else"])

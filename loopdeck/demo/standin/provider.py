@@ -114,5 +114,6 @@ PROVIDER = Provider(
     screen=Screen(read, answer, paste, holds, settle_s=0.05),
     events=Events(parse),
     transcript=Transcript(resumes=True),
+    tool_name=lambda tool: f"loopdeck.{tool}",
     commands={"interrupt": interrupt},
 )

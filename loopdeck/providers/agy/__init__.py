@@ -21,5 +21,6 @@ PROVIDER = Provider(
     full_is_fixed=True,
     commands=keys.COMMANDS,
     tool_name=lambda tool: f"loopdeck/{tool}",
+    has_tools=launch.is_registered,
     register=program.register,
 )

@@ -37,7 +37,7 @@ def launch(install: Install, start: Start) -> Launch:
         argv += ["--conversation", start.resume]
     argv += start.extra_args
     # A prompt in the arguments runs before any MCP tool is offered.
-    takes_prompt = not (start.tools_url and _is_registered(install))
+    takes_prompt = not (start.tools_url and is_registered(install))
     if start.prompt and takes_prompt:
         argv.append(f"--prompt-interactive={guarded(start.prompt)}")
     return Launch(tuple(argv), {"AGY_CLI_OSC7501": "on"}, files, start.resume, takes_prompt)
@@ -78,7 +78,7 @@ def _title_script(start: Start) -> str:
     return f"""printf '{{"at":%s,"status":%s}}\\n' "$(date +%s)" "$(tr -d '\\n')" >> {events}\necho agy\n"""
 
 
-def _is_registered(install: Install) -> bool:
+def is_registered(install: Install) -> bool:
     return "loopdeck" in as_record(_read(gemini_folder(install.env) / "config/mcp_config.json").get("mcpServers"))
 
 

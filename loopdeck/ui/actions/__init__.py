@@ -1,6 +1,12 @@
 """Everything that the owner can do from the main screen, in the order of the help."""
 
-from loopdeck.ui.actions import agents, inbox, loop, view
+from loopdeck.ui.actions import agents, goal, inbox, loop, tools, view
 
-GROUPS = {"Inbox": inbox.ACTIONS, "Agents": agents.ACTIONS, "Loop": loop.ACTIONS, "Deck": view.ACTIONS}
+GROUPS = {
+    "Inbox": inbox.ACTIONS,
+    "Agents": (*agents.ACTIONS, *tools.ACTIONS),
+    "Loop": loop.ACTIONS,
+    "Goals": goal.ACTIONS,
+    "Deck": view.ACTIONS,
+}
 ACTIONS = {action.name: action for group in GROUPS.values() for action in group}

@@ -10,6 +10,7 @@ from loopdeck.model.provider import Readiness
 from loopdeck.model.states import Autonomy, State
 from loopdeck.ui import look
 from loopdeck.ui.actions.action import Action
+from loopdeck.ui.actions.tools import HAND_OFF
 from loopdeck.ui.screens.chat import Chat
 from loopdeck.ui.screens.first_run import Defaults, Providers
 from loopdeck.ui.screens.new_agent import AUTONOMY, NewAgent
@@ -130,6 +131,7 @@ OF_ONE_AGENT = (
     _command("compact", "", "Compact the conversation"),
     _command("rewind", "", "Rewind the conversation", goes_on_in_pane=True),
     _command("mcp", "", "Show its MCP servers", goes_on_in_pane=True),
+    HAND_OFF,
     Action("fork", "", "Fork the conversation", fork, can("fork", live=False)),
     Action(
         "revive", "R", "Start it again", revive, lambda screen: bool(screen.agent) and not running(screen), "revive"

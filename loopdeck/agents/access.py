@@ -1,0 +1,65 @@
+"""Who may call the deck's tools, and where. Port and tokens are stored, because agents outlive the app."""
+
+from __future__ import annotations
+
+import hmac
+import secrets
+import socket
+
+from loopdeck.model.errors import Refusal
+from loopdeck.store.database import Database
+
+LOOPBACK = "127.0.0.1"
+URL_VARIABLE = "LOOPDECK_TOOLS"
+"""Tells an agent's stdio bridge where the server is."""
+GUEST = "guest:"
+"""Starts the name of an agent that the deck does not host. A hosted one's name has no colon."""
+
+
+class Access:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._tokens = db.all("token")
+        self.listener: socket.socket | None = None
+        self.url = ""
+        """Empty until the port is bound. An agent that is started before then has no tools."""
+
+    def listen(self) -> bool:
+        """Bind the last app's port, or else a new one. False if that was taken."""
+        stored = int(self._db.get("tools", "port") or 0)
+        for port in (stored, 0):
+            try:
+                self.listener = socket.create_server((LOOPBACK, port), backlog=512)
+                break
+            except OSError as error:
+                if not port:
+                    raise Refusal(f"Agents get no tools: no port on {LOOPBACK} opens ({error.strerror}).") from error
+        assert self.listener is not None
+        port = self.listener.getsockname()[1]
+        self.url = f"http://{LOOPBACK}:{port}/mcp"
+        if port != stored:
+            self._db.put("tools", "port", str(port))
+        return stored in (0, port)
+
+    def close(self) -> None:
+        if self.listener:
+            self.listener.close()
+
+    def token(self, name: str) -> str:
+        if name not in self._tokens:
+            token = secrets.token_urlsafe(32)
+            self._db.put("token", name, token)
+            self._tokens[name] = token
+        return self._tokens[name]
+
+    def revoke(self, name: str) -> None:
+        """The next agent of that name is another one."""
+        if self._tokens.pop(name, None):
+            self._db.delete("token", name)
+
+    def holder(self, token: str) -> str | None:
+        given = token.encode(errors="replace")
+        return next((name for name, own in self._tokens.items() if hmac.compare_digest(own.encode(), given)), None)
+
+    def guests(self) -> list[str]:
+        return [name for name in self._tokens if name.startswith(GUEST)]

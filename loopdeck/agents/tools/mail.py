@@ -1,0 +1,119 @@
+"""Mail between agents: stored at once, handed on when the receiver may have it, and limited in amount."""
+
+from __future__ import annotations
+
+import json
+import time
+import uuid
+
+from loopdeck.agents.tools import wording
+from loopdeck.agents.tools.roster import Roster
+from loopdeck.model.agent import AgentEvent, Closed, Delivered
+from loopdeck.model.errors import Refusal
+from loopdeck.model.inbox import Card, Item
+from loopdeck.model.reading import Choice, Option, Role
+from loopdeck.model.states import Autonomy, State
+from loopdeck.model.text import typeable
+from loopdeck.model.tools import Next
+from loopdeck.store.database import Database
+
+ALLOWANCE = 8
+"""Messages from one agent to another with no word from the owner. It counts each direction of each pair, so a ring of
+any size runs out too."""
+
+
+class Mail:
+    def __init__(self, roster: Roster, db: Database) -> None:
+        self._roster, self._fleet, self._db = roster, roster.fleet, db
+        self._held: dict[str, tuple[str, str]] = {key: tuple(json.loads(data)) for key, data in db.all("mail").items()}
+        """Receiver and text, by key, of what is in no outbox yet."""
+        self._typed_at: dict[str, float] = {}
+        self._fleet.subscribe(self._hear)
+        self._fleet.inbox.handle("mail", self._answer)
+
+    def send(self, sender: str, to: str, text: str) -> str:
+        """Returns what the sender is told."""
+        self.check_receiver(to)
+        if to == sender:
+            raise Refusal("You cannot send a message to yourself.")
+        self.spend(sender, to, text)
+        self.forward(sender, to, text, "A message")
+        view = self._fleet.view(to)
+        if view is None:
+            return f"Kept for {to}, which gets it the next time that it calls one of these tools."
+        when = (
+            "it has exited, and gets this if it is started again" if view.state is State.EXITED else "when it is free"
+        )
+        return f"Queued for {to}: {when}. Any reply comes as a message once you end your turn."
+
+    def check_receiver(self, to: str) -> None:
+        agent = self._roster.hosted(to)
+        if agent and agent.record.spec.owner and agent.record.spec.autonomy is Autonomy.PLAN:
+            raise Refusal(f"{to} judges or scouts for loopdeck. It takes no mail, so that its judgement is its own.")
+
+    def forward(self, sender: str, to: str, text: str, about: str) -> None:
+        self.post(to, wording.letter(sender, self._roster.label(sender), text, self._roster.named(to), about))
+
+    def post(self, to: str, text: str) -> None:
+        key = f"mail:{uuid.uuid4().hex}"
+        self._db.put("mail", key, json.dumps([to, text]))
+        self._held[key] = (to, text)
+        self.hand_on()
+
+    def hand_on(self) -> None:
+        """Move what is held into outboxes. A lane gets mail only while it is at work: to its loop, a turn at any other
+        time would look like the owner's answer, or like a new claim."""
+        for key, (to, text) in list(self._held.items()):
+            supervisor = self._roster.supervisor(to)
+            at_work = supervisor is None or supervisor.position(to).next is Next.CONTINUE
+            # Sending announces a change, which calls this again.
+            if at_work and self._fleet.view(to) and self._held.pop(key, None):
+                with self._db.transaction():
+                    self._fleet.send(to, text, key=key)
+                    self._db.delete("mail", key)
+
+    def collect(self, name: str) -> list[str]:
+        """Take what is held for an agent, to give it in a tool's reply."""
+        keys = [key for key, (to, _) in self._held.items() if to == name]
+        for key in keys:
+            self._db.delete("mail", key)
+        return [self._held.pop(key)[1] for key in keys]
+
+    def spend(self, sender: str, to: str, text: str) -> None:
+        """Count one message, or refuse it and tell the owner."""
+        agent = self._roster.hosted(sender)
+        if agent and agent.terminal.typed_at > self._typed_at.get(sender, 0.0):
+            self._renew(sender)
+        self._typed_at[sender] = time.monotonic()
+        sent = json.loads(self._db.get("sent", sender) or "{}")
+        sent[to] = sent.get(to, 0) + 1
+        self._db.put("sent", sender, json.dumps(sent))
+        if sent[to] <= ALLOWANCE:
+            return
+        if sent[to] == ALLOWANCE + 1:
+            options = (Option(f"Allow {ALLOWANCE} more", Role.YES), Option("Leave it stopped", Role.NO))
+            title, note = f"{sender} has written to {to} {ALLOWANCE} times", "This one was not sent."
+            card = Card("escalation", sender if agent else "", title, typeable(text), options, note=note)
+            self._fleet.inbox.post(f"mail:{sender}", card)
+        raise Refusal(
+            f"Not sent: you have written to {to} {ALLOWANCE} times with no word from the owner, who has been told. "
+            "Go on with your own work, or end your turn."
+        )
+
+    def _renew(self, sender: str) -> None:
+        self._db.delete("sent", sender)
+        self._fleet.inbox.withdraw(f"mail:{sender}")
+
+    def _hear(self, event: AgentEvent) -> None:
+        if isinstance(event, Closed):
+            self.collect(event.name)
+            self._renew(event.name)
+        elif isinstance(event, Delivered) and not event.key:
+            # Only the owner's messages have no key.
+            self._renew(event.name)
+
+    async def _answer(self, item: Item, choice: Choice) -> None:
+        if item.card.options[choice.options[0]].role is Role.YES:
+            sender = item.key.partition(":")[2]
+            self._renew(sender)
+            self.post(sender, "The owner lets you write to other agents again. What was refused has not been sent.")

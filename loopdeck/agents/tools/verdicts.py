@@ -1,0 +1,67 @@
+"""Gets the verdict on a claim to its agent exactly once: in the tool's reply if it comes in time, else as a message.
+
+A failing verdict is the supervisor's own message, which is taken from the outbox or typed from it, never both.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import uuid
+from collections import Counter
+
+from loopdeck.agents.background import Listeners
+from loopdeck.agents.tools.roster import Roster
+from loopdeck.model.tools import Claim, Next, Position, Supervisor
+from loopdeck.store.database import Database
+
+PATIENCE_S = 17.0
+"""Codex goes on without a tool's result after about 30 s."""
+
+
+class Verdicts:
+    def __init__(self, roster: Roster, db: Database, changed: Listeners[[]]) -> None:
+        self._roster, self._db, self._changed = roster, db, changed
+        self._owed = db.all("verdict")
+        """The key of the message that each agent is owed if it passes."""
+        self._calling: Counter[str] = Counter()
+
+    async def claim(self, name: str, supervisor: Supervisor, claim: Claim) -> Position:
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + PATIENCE_S
+        verdict: asyncio.Future[Position] = loop.create_future()
+
+        def look() -> None:
+            # At the change itself: a lane that has passed may be gone by the time that this call wakes.
+            if not verdict.done() and (now := supervisor.position(name)).next is not Next.WAIT:
+                verdict.set_result(now)
+
+        with contextlib.ExitStack() as stack:
+            self._calling[name] += 1
+            stack.callback(self._calling.subtract, [name])
+            await supervisor.hear(name, claim)
+            # Before the wait, so that an app that dies in it still owes the verdict.
+            self._owed[name] = f"verdict:{uuid.uuid4().hex}"
+            self._db.put("verdict", name, self._owed[name])
+            stack.callback(self._changed.add(look))
+            look()
+            await asyncio.wait([verdict], timeout=max(deadline - loop.time(), 0))
+        now = verdict.result() if verdict.done() else supervisor.position(name)
+        if now.next is not Next.WAIT:
+            self._settle(name)
+        return now
+
+    def deliver(self) -> None:
+        for name, key in list(self._owed.items()):
+            supervisor = self._roster.supervisor(name)
+            now = supervisor.position(name) if supervisor else None
+            if self._calling[name] or (now and now.next in (Next.WAIT, Next.ESCALATE)):
+                continue
+            with self._db.transaction():
+                if self._settle(name) and now and now.next is Next.DONE:
+                    text = f"The verdict of check_done is DONE: {now.why} Change nothing more, and sum up your work."
+                    self._roster.fleet.send(name, text, key=key)
+
+    def _settle(self, name: str) -> bool:
+        self._db.delete("verdict", name)
+        return self._owed.pop(name, None) is not None

@@ -1,0 +1,44 @@
+"""Serves the agents' tools from the deck's port. The SDK takes a second and 30 MB, so it waits for the first caller."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import importlib
+import logging
+import socket
+from collections.abc import AsyncIterator
+
+from loopdeck.deck.deck import Deck
+
+log = logging.getLogger(__name__)
+
+SHUTDOWN_S = 2.0
+
+
+@contextlib.asynccontextmanager
+async def tool_server(deck: Deck) -> AsyncIterator[None]:
+    listener = deck.tools.listener
+    serving = [asyncio.create_task(_serve(deck, listener))] if listener else []
+    try:
+        yield
+    finally:
+        for task in serving:
+            task.cancel()
+            await asyncio.wait([task], timeout=SHUTDOWN_S)
+
+
+async def _serve(deck: Deck, listener: socket.socket) -> None:
+    loop, called = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(listener, called.set)
+    try:
+        await called.wait()
+    finally:
+        loop.remove_reader(listener)
+    try:
+        sdk = await asyncio.to_thread(importlib.import_module, "loopdeck.api.mcp_server")
+        await sdk.serve(deck, listener)
+    except Exception:
+        log.exception("the agents' tools cannot be served")
+        # A caller that is turned away goes on. One that is left in the queue would wait for ever.
+        listener.close()

@@ -1,0 +1,91 @@
+"""Hand-offs, agents' notes, and adding the deck's tools to a provider."""
+
+from __future__ import annotations
+
+import shlex
+from typing import TYPE_CHECKING
+
+from loopdeck.model.errors import Refusal
+from loopdeck.model.form import Answers, Field, Form, Kind, Pick
+from loopdeck.ui import look
+from loopdeck.ui.actions.action import Action
+from loopdeck.ui.screens.form import FormScreen
+from loopdeck.ui.screens.prompts import Confirm, Menu
+
+if TYPE_CHECKING:
+    from loopdeck.ui.main_screen import MainScreen
+
+EXPECTED = (
+    Pick("review", "it only reads"),
+    Pick("answer", "it only reads"),
+    Pick("implement", "it takes over the worktree"),
+)
+
+
+def _hand_off_form(screen: MainScreen, name: str) -> Form:
+    deck = screen.deck
+    providers, own = deck.tools.providers(), deck.agents.view(name).spec.provider
+    other = next((each for each in providers if each != own), own)
+    readers = [name, "owner", *(view.spec.name for view in deck.agents.views() if view.spec.provider)]
+    return Form(
+        f"Hand off the work of {name}",
+        (
+            Field("provider", "", "To", other, "A fresh agent.", Kind.ONE, tuple(map(Pick, providers or [own]))),
+            Field("expected", "", "Expected", "review", f"After implement, {name} can only read.", Kind.ONE, EXPECTED),
+            Field("reply_to", "", "Reply to", name, "", Kind.ONE, tuple(map(Pick, dict.fromkeys(readers)))),
+            Field("goal", "", "Goal", deck.tools.goal(name)[:4000], "What it is to do or answer.", Kind.LINES),
+            Field("notes", "", "Notes", "", f"It also gets the last reply of {name}, and the diff.", Kind.LINES),
+            Field("files", "", "Files", "", "Besides the changed ones; one a line.", Kind.LINES),
+        ),
+    )
+
+
+async def hand_off(screen: MainScreen) -> None:
+    name = screen.agent_name
+    form, problem = _hand_off_form(screen, name), ""
+    given: Answers = {}
+    while reply := await screen.app.ask(FormScreen(form, given, done="hand off", problem=problem)):
+        given = reply[1]
+        files = list(filter(str.strip, given["files"].split("\n")))
+        try:
+            receiver = await screen.deck.tools.hand_off(name, **{**given, "files": files})
+        except Refusal as refusal:
+            problem = str(refusal)
+        else:
+            if not screen.pane.has_keyboard:
+                screen.select(receiver)
+            return
+
+
+async def notes(screen: MainScreen) -> None:
+    kept = screen.deck.tools.notes
+    while True:
+        found = {note.key: note for note in kept.find()}
+        rows = {
+            key: look.joined([look.line(key, "bold"), look.line(note.text, look.MUTED)], "  ")
+            for key, note in found.items()
+        }
+        key = await screen.app.ask(Menu("Agents' notes", rows, empty="No agent has kept a note yet."))
+        if not key:
+            return
+        if await screen.app.ask(Confirm(f"Forget {key}, by {found[key].author}?", found[key].text)):
+            kept.forget(key)
+
+
+async def register(screen: MainScreen) -> None:
+    tools, labels = screen.deck.tools, screen.deck.providers.labels()
+    rows = {name: labels[name] for name in tools.registrable()}
+    if provider := await screen.app.ask(Menu("Add the deck's tools to", rows)):
+        command = tools.register_command(provider)
+        what = f"This changes the provider's own settings, for every repository:\n\n{shlex.join(command)}"
+        if await screen.app.ask(Confirm("Run this command?", what)):
+            screen.app.tell(await tools.register(command) or "Added.")
+
+
+HAND_OFF = Action(
+    "hand_off", "f", "Hand its work to another agent", hand_off, lambda s: bool(s.agent and s.agent.spec.provider)
+)
+ACTIONS = (
+    Action("notes", "", "Read the agents' notes", notes),
+    Action("register", "", "Add the deck's tools to agy or an IDE's agent", register),
+)
