@@ -110,6 +110,8 @@ def _alone(point):
             fault, crashed = repr(error), True
         if fault:
             fault += "\n" + loopdeck(folder / "shop", "log", check=False).stdout
+            fault += "".join(log.read_text() for log in folder.rglob("deck.log"))
+        (folder / "points").touch()
         return fault, crashed, (folder / "points").read_text().splitlines()
 
 

@@ -133,7 +133,7 @@ def _processes() -> list[psutil.Process]:
     # Not process_iter: its cache hands back the previous owner of a reused pid.
     found = []
     for pid in psutil.pids():
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):
             found.append(psutil.Process(pid))
     return found
 
@@ -145,11 +145,20 @@ def _is_alive(process: psutil.Process) -> bool:
         return False
 
 
+def _self_and_ancestors() -> set[psutil.Process]:
+    line = [psutil.Process()]
+    # An ancestor may end during the walk, as the process that forks the keeper does just when the keeper starts.
+    with suppress(psutil.Error, OSError):
+        while parent := line[-1].parent():
+            line.append(parent)
+    return set(line)
+
+
 def _members(known: set[psutil.Process], is_marked: Callable[[Environment], bool]) -> set[psutil.Process]:
-    spared = {psutil.Process(), *psutil.Process().parents()}
+    spared = _self_and_ancestors()
     family: dict[psutil.Process, tuple[int, int | None]] = {}
     for process in _processes():
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):
             if process not in spared:
                 family[process] = (process.ppid(), _session(process))
     found = {process for process in family if process in known or is_marked(_environment(process))}

@@ -11,7 +11,7 @@ import pytest
 from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.errors import Refusal
 from loopdeck.terminal.host import LocalHost
-from loopdeck.terminal.processes import Tree, is_hosted, marked, new_mark
+from loopdeck.terminal.processes import DECK_MARK, Tree, end_leftovers, is_hosted, marked, new_mark
 from tests.keeper.support import alive
 from tests.support import eventually, wait_until
 
@@ -160,3 +160,22 @@ async def test_a_key_is_refused_while_it_runs_and_free_once_it_has_exited(host, 
     await eventually(lambda: exits)
     second = await spawn(host, tmp_path, "read _")
     assert await host.children() == [second]
+
+
+def test_an_ancestor_that_ends_during_the_search_does_not_stop_it(monkeypatch, tmp_path):
+    real = psutil.Process.parent
+
+    def parent(process):
+        if process.pid != os.getpid():
+            raise psutil.NoSuchProcess(process.pid)
+        return real(process)
+
+    env = {**os.environ, DECK_MARK: str(tmp_path), AGENT_MARK: "shop:w1"}
+    with subprocess.Popen(["sleep", "999"], env=env, start_new_session=True) as child:
+        wait_until(lambda: DECK_MARK in psutil.Process(child.pid).environ())
+        monkeypatch.setattr(psutil.Process, "parent", parent)
+        try:
+            end_leftovers("shop", str(tmp_path))
+            assert child.wait(60) < 0
+        finally:
+            child.kill()
