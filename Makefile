@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/ready
 RIG := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python tests/rig/with_agents.py
 
-.PHONY: demo test check agents test-agents stress crash simulate
+.PHONY: demo test check wheel screenshots agents test-agents stress crash simulate
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -38,3 +38,14 @@ crash: $(READY)
 
 simulate: $(READY)
 	$(BIN)/python -m tests.loop.simulation --seeds 100000
+
+# Installs the wheel outside the checkout, and runs the demo from there.
+wheel: $(READY)
+	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
+	$(BIN)/pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir "$$away" .; \
+	$(PYTHON) -m venv "$$away/venv"; cd "$$away"; \
+	venv/bin/pip install --quiet --disable-pip-version-check loopdeck-*.whl; \
+	HOME="$$away" TMPDIR="$$away" venv/bin/loopdeck demo --headless
+
+screenshots: $(READY)
+	$(BIN)/python -m tests.screenshots

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import json
+import time
+from datetime import datetime
 from typing import Any
 
 import click
 
 from loopdeck.cli.client import call, here
+from loopdeck.cli.goal import goal_lines
+from loopdeck.model.figures import moment
 from loopdeck.model.text import printable
 
 PATIENCE_S = 20
@@ -15,16 +19,41 @@ PATIENCE_S = 20
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def status(as_json: bool) -> None:
-    """Show the agents, the inbox and the loop. Exits 1 while no deck runs."""
+@click.option("--short", is_flag=True, help="Print one short line, for a status bar.")
+def status(as_json: bool, short: bool) -> None:
+    """Show the agents, the inbox and the loop. Exits 1 while no deck runs.
+
+    \b
+    set -g status-right '#(cd #{q:pane_current_path} && loopdeck status --short)'
+    """
+    if as_json and short:
+        raise click.UsageError("Give --json or --short, not both.")
     state = call(here(), "status", patience_s=PATIENCE_S)
+    if short:
+        click.echo(_short(state))
+        return
     if as_json:
         click.echo(json.dumps(state))
         return
     lines = _agents(state["agents"]) + _loop(state["loop"])
+    for goal in state["goals"]:
+        lines += ["", *goal_lines(goal)]
     for item in state["inbox"]:
         lines += ["", *_item(item)]
     click.echo(printable("\n".join(lines)))
+
+
+def _short(state: dict[str, Any]) -> str:
+    states, loop = [agent["state"] for agent in state["agents"]], state["loop"] or {}
+    counts = {
+        "?": len(state["inbox"]),
+        "▶": states.count("working"),
+        "○": states.count("idle"),
+        "✗": states.count("error") + states.count("limited"),
+        "✓": len(loop.get("landed", ())),
+        "‖": len(loop.get("parked", ())),
+    }
+    return " ".join(f"{glyph}{count}" for glyph, count in counts.items() if count) or "○0"
 
 
 def _agents(agents: list[dict[str, Any]]) -> list[str]:
@@ -45,7 +74,16 @@ def _loop(loop: dict[str, Any] | None) -> list[str]:
     if loop is None:
         return []
     lists = ("ready", "hold", "landing", "landed", "parked")
-    return ["", f"Loop: {loop['state']}", *(f"  {name:8} {' '.join(loop[name])}" for name in lists if loop[name])]
+    waits = f", waits for {loop['waiting_for']}" if loop["waiting_for"] else ""
+    if loop["waiting_until"]:
+        waits += f" until {moment(datetime.fromisoformat(loop['waiting_until']).timestamp(), time.time())}"
+    if not loop["checked"]:
+        waits += ". A model is the root: loopdeck does not check or land this work."
+    return [
+        "",
+        f"Loop: {loop['state']}{waits}",
+        *(f"  {name:8} {' '.join(loop[name])}" for name in lists if loop[name]),
+    ]
 
 
 def _item(item: dict[str, Any]) -> list[str]:

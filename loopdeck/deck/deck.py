@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from loopdeck.agents.inbox import choose
 from loopdeck.deck.agents import DeckAgents
+from loopdeck.deck.any_loop import AnyLoop
+from loopdeck.deck.attention import Attention
 from loopdeck.deck.goals import DeckGoals
-from loopdeck.deck.loop import DeckLoop
+from loopdeck.deck.morning import DeckMorning
 from loopdeck.deck.parts import Parts
 from loopdeck.deck.prepare import DeckPrepare
 from loopdeck.deck.providers import DeckProviders
 from loopdeck.deck.tools import DeckTools
+from loopdeck.deck.usage import DeckUsage
 from loopdeck.model.inbox import Item
 from loopdeck.model.reading import Choice
 from loopdeck.store.paths import DeckPaths
@@ -25,12 +28,16 @@ class Deck:
         self.on_notice = parts.notify.add
         self.agents = DeckAgents(parts)
         self.providers = DeckProviders(parts)
-        self.loop = DeckLoop(parts)
+        self.usage = DeckUsage(parts)
+        self.loop = AnyLoop(parts)
+        self.morning = DeckMorning(parts)
         self.goals = DeckGoals(parts)
         self.prepare = DeckPrepare(parts)
+        self.attention = Attention(parts, lambda: self.loop.view() or self.loop.finished)
         self.tools = DeckTools(parts)
 
     async def start(self) -> None:
+        await self.usage.start()
         self.tools.listen()
         self.loop.listen()
         self.goals.listen()
@@ -39,6 +46,7 @@ class Deck:
         self.goals.start()
         await self.agents.start()
         await self.prepare.start()
+        self.attention.start()
         self.tools.start()
 
     async def stop(self, *, for_good: bool) -> None:
@@ -46,10 +54,12 @@ class Deck:
         await self.tools.stop()
         await self.loop.stop()
         await self.goals.stop()
+        await self.attention.stop()
         await self.agents.stop()
         if for_good:
             await self.agents.close_singles()
         await self._parts.fleet.shutdown()
+        await self.usage.stop()
         self._parts.db.close()
 
     def inbox(self) -> list[Item]:

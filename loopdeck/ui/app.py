@@ -47,10 +47,18 @@ class DeckApp(App[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.deck.on_notice(self.tell)
+        self.deck.attention.called.add(lambda text: self.call_later(self._call_owner, text))
         self.deck.subscribe(self._drop_needless_welcome)
         self.deck.host.on_attach(self._attach_changed)
         self._attach_changed(self.deck.host.attached)
         self.up.set()
+
+    def _call_owner(self, text: str) -> None:
+        wanted = self.deck.settings().notify
+        if wanted.bell:
+            self.bell()
+        if wanted.desktop:
+            self.attempt(owner.notify_desktop(self, text))
 
     def _attach_changed(self, attached: bool) -> None:
         owner.attach_changed(self, attached)

@@ -28,13 +28,18 @@ from loopdeck.ui.screens.prompts import Menu, Page
 from loopdeck.ui.widgets import bars
 from loopdeck.ui.widgets.agent_rows import agent_rows, pane_subtitle, pane_title
 from loopdeck.ui.widgets.card import CardView, heading
+from loopdeck.ui.widgets.goal_rows import goal_rows
+from loopdeck.ui.widgets.limits import LimitsPanel, busiest
 from loopdeck.ui.widgets.queue_rows import queue_rows
+from loopdeck.ui.widgets.root_rows import UNCHECKED, root_lane_rows
 from loopdeck.ui.widgets.rows import Rows
 
 if TYPE_CHECKING:
     from loopdeck.ui.app import DeckApp
 
 LAYOUT_S = 0.05
+AGEING_S = 30.0
+"""A reading of a limit grows old, and expires, with no event to tell of it."""
 WHOLE_DIALOGS = (80, 24)
 """The least size of an agent's terminal while nobody types in it."""
 
@@ -54,9 +59,12 @@ class MainScreen(Screen[None]):
         self.deck, self.keymap = deck, Keymap(settings.keys, settings.leave_keys)
         self.agents = Rows(id="agents", empty=f"No agents yet. Press {self.keymap.shown('new_agent')} to start one.")
         self.queue = Rows(id="queue", empty=f"No loop runs. Press {self.keymap.shown('loop_menu')} to work the board.")
+        self.goals = Rows(id="goals")
         self.pane = Pane(leave_keys=settings.leave_keys, placeholder="The selected agent's terminal shows here.")
         self.card = CardView(id="inbox")
+        self._limits = LimitsPanel(id="limits")
         self._top, self._hints, self._frame = bars.Bar(id="top"), bars.Bar(id="hints"), Container(self.pane, id="pane")
+        self._unchecked = bars.Bar(id="unchecked")
         self.agent_name = ""
         self.loop: LoopView | None = None
         self._due = False
@@ -64,15 +72,19 @@ class MainScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         self.agents.border_title, self.queue.border_title = "Agents", "Queue"
+        self.goals.border_title = "Goals"
+        self._limits.border_title = "Limits"
         yield self._top
+        yield self._unchecked
         with Container(id="panels"):
-            yield Container(self.agents, self.queue, id="lists")
+            yield Container(self.agents, self.goals, self.queue, self._limits, id="lists")
             yield Container(self._frame, self.card, id="stage")
         yield self._hints
 
     def on_mount(self) -> None:
         self._stop_listening = self.deck.subscribe(self.redraw_soon)
         self._clock = self.set_interval(1, self.redraw, pause=True)
+        self.set_interval(AGEING_S, self.redraw)
         self.redraw()
 
     def on_unmount(self) -> None:
@@ -91,22 +103,32 @@ class MainScreen(Screen[None]):
         self._due = False
         views, now = self.deck.agents.views(), time.time()
         self.loop = loop = self.deck.loop.view() or self.deck.loop.finished
-        self.agents.show(agent_rows(views, loop, now))
+        self.agents.show(agent_rows(views, loop, now) | root_lane_rows(self.deck.loop.root_agent, loop))
+        self._unchecked.display = self.deck.loop.unchecked
+        self._unchecked.show([look.line(UNCHECKED, look.WARN)], Content())
         self.queue.show(queue_rows(loop, now))
+        self.goals.show(goals := goal_rows(self.deck.goals.views(), now))
+        self.goals.display, self.queue.display = bool(goals), bool(loop) or not goals
         self._draw_pane()
         self._draw_inbox()
         count = len(self.deck.inbox())
-        self._top.show(bars.summary(self.deck.paths.root.name, loop), bars.waiting(count))
+        windows = self.deck.usage.windows()
+        self._limits.show(windows, filter(None, (view.spec.provider for view in views)), now)
+        right = look.joined([busiest(windows, now), bars.waiting(count)], "   ")
+        summary = bars.summary(self.deck.paths.root.name, loop)
+        if loop and loop.state == "closed":
+            summary.insert(2, look.hint(self.keymap.shown("closeout"), "closeout"))
+        self._top.show(summary, right)
         self._draw_hints()
         title = f"{f'({count}) ' * bool(count)}{self.deck.paths.root.name} · loopdeck"
         if title != self._window_title:
             self._window_title = title
             owner.set_title(self.app, title)
-        counting = any(view.state is State.WORKING for view in views) or bool(loop and loop.gates)
+        counting = any(view.state is State.WORKING for view in views) or bool(loop and loop.gates) or bool(goals)
         (self._clock.resume if counting else self._clock.pause)()
 
     def _draw_pane(self) -> None:
-        left, self.agent_name = self.agent_name, self.agents.selected or ""
+        left, self.agent_name = self.agent_name, (self.agents.selected or "").partition("/")[0]
         view = self.agent
         terminal = self.deck.agents.terminal(self.agent_name) if view else None
         if terminal is not self.pane.terminal:
@@ -153,13 +175,16 @@ class MainScreen(Screen[None]):
             for action in shown
             if self.keymap.shown(action.name) and (self.card.armed or action.name not in answers)
         ]
-        if self.agent:
+        if self.focused is self.goals:
+            hints.insert(0, look.hint("enter", "goal"))
+        elif self.agent:
             hints.insert(0, look.hint("enter", "task" if self.focused is self.queue else "type here"))
         leave = "detach" if self.deck.host.keeper_pid else "quit"
         always = [look.hint(self.keymap.shown("help"), "help"), look.hint(self.keymap.shown("detach"), leave)]
         self._hints.show(hints, look.joined(always))
 
     def select(self, name: str) -> None:
+        self.agents.filter = ""
         self.redraw()
         self.agents.select(name)
         self.redraw()
@@ -204,6 +229,8 @@ class MainScreen(Screen[None]):
             answer(self, event.key)
         elif event.key == "enter" and self.focused is self.queue:
             self.perform("task_menu")
+        elif event.key == "enter" and self.focused is self.goals:
+            self.perform("goal_menu")
         elif event.key == "enter" and self.agent:
             self._draw_pane()
             self.pane.take_keyboard()
@@ -221,6 +248,9 @@ class MainScreen(Screen[None]):
 
     def on_pane_keyboard_changed(self) -> None:
         self.set_class(self.pane.has_keyboard, "-typing")
+        if self.pane.has_keyboard:
+            # A row that stopped matching would take the pane away from under the owner's hands.
+            self.agents.filter = ""
         self._fit(self.agent_name, shown=True)
         self.on_screen_resume()
 

@@ -16,6 +16,7 @@ def test_an_agent_driven_from_the_command_line(repo):
         assert (agent["provider"], agent["state"], agent["worktree"]) == ("standin", "permission", str(worktree))
         assert (item["agent"], item["kind"], item["text"]) == ("a", "permission", "touch made")
         assert "  3. No" in cli("status").stdout
+        assert cli("status", "--short").stdout == "?1\n"
         cli("send", "a", "--help is text too [[say Got it]]")
         cli("answer", item["id"], "yes")
         assert "stale" in cli("answer", item["id"], "yes", check=False).stderr

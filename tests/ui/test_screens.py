@@ -116,3 +116,16 @@ async def test_keys_can_be_rebound_and_the_help_follows(repo, home):
         await owner.see("q  Open a shell pane")
     with pytest.raises(Refusal, match=r"keys\.hepl in the settings names no action"):
         Keymap({"hepl": "h"}, ["f12"])
+
+
+async def test_a_list_is_filtered_and_esc_clears_it(repo):
+    async with at_the_deck(repo) as owner:
+        await owner.start("cart")
+        await owner.start("login")
+        await owner.press("slash")
+        await owner.see("Filter: Agents")
+        await owner.press(*"LOG", "enter")
+        await owner.until(lambda: "/LOG" in owner.text() and "cart" not in owner.text())
+        assert owner.app.main.agent_name == "login"
+        await owner.press("escape")
+        await owner.see("cart")

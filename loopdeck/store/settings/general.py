@@ -9,6 +9,7 @@ from pydantic import Field, StringConstraints
 
 from loopdeck.model.states import Autonomy
 from loopdeck.store.settings.base import RUNS, Command, Section
+from loopdeck.store.settings.goal import GoalSettings
 from loopdeck.store.settings.loop import LoopSettings
 
 
@@ -19,6 +20,14 @@ class ProviderSettings(Section):
     """Added to every launch."""
     model: str = ""
     effort: str = ""
+
+
+class NotifySettings(Section):
+    bell: bool = True
+    desktop: bool = True
+    """Ask the terminal for a desktop notification."""
+    command: Command = ""
+    """Runs with the text in `LOOPDECK_MESSAGE`, also while no terminal is attached."""
 
 
 class Settings(Section):
@@ -37,8 +46,10 @@ class Settings(Section):
     keys: dict[str, str] = Field(default_factory=dict)
     """Other keys for the interface's actions, by the action's name; several are separated by commas."""
     theme: str = "textual-dark"
+    notify: NotifySettings = Field(default_factory=NotifySettings)
     providers: dict[str, ProviderSettings] = Field(default_factory=dict)
     loop: LoopSettings = Field(default_factory=LoopSettings)
+    goal: GoalSettings = Field(default_factory=GoalSettings)
 
     def worktree_root(self, root: Path) -> Path:
         return root / Path(self.worktrees).expanduser()

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 from loopdeck.model.states import State
 from loopdeck.ui.actions.action import Action
 from loopdeck.ui.screens.grid import PaneGrid
-from loopdeck.ui.screens.prompts import Confirm
+from loopdeck.ui.screens.prompts import Confirm, Words
+from loopdeck.ui.screens.usage import UsageScreen
+from loopdeck.ui.widgets.rows import Rows
 
 if TYPE_CHECKING:
     from loopdeck.ui.main_screen import MainScreen
@@ -20,6 +22,23 @@ def _has_agent(screen: MainScreen) -> bool:
 async def grid(screen: MainScreen) -> None:
     if name := await screen.app.ask(PaneGrid(screen.agent_name, *screen.size)):
         screen.select(name)
+
+
+def _list_has_focus(screen: MainScreen) -> bool:
+    return isinstance(screen.focused, Rows)
+
+
+async def filter_list(screen: MainScreen) -> None:
+    rows = screen.focused
+    if isinstance(rows, Rows):
+        rows.filter = await screen.app.ask(Words(f"Filter: {rows.border_title}", value=rows.filter)) or ""
+        screen.redraw()
+
+
+def unfilter(screen: MainScreen) -> None:
+    for rows in screen.query(Rows):
+        rows.filter = ""
+    screen.redraw()
 
 
 async def detach(screen: MainScreen) -> None:
@@ -42,7 +61,10 @@ ACTIONS = (
     Action(
         "scrollback", "left_square_bracket", "Scroll back and copy", lambda screen: screen.pane.browse(), _has_agent
     ),
-    Action("search", "slash", "Search the scrollback", lambda screen: screen.pane.browse(search=True), _has_agent),
+    Action("search", "", "Search the scrollback", lambda screen: screen.pane.browse(search=True), _has_agent),
+    Action("filter", "slash", "Filter the list that has the focus", filter_list, _list_has_focus),
+    Action("unfilter", "escape", "Clear the filter", unfilter, _list_has_focus),
+    Action("usage", "u", "Show limits and usage", lambda screen: screen.app.ask(UsageScreen()), hint="usage"),
     Action("palette", "colon", "Find any action by name", lambda screen: screen.app.action_command_palette()),
     Action("help", "question_mark", "List the keys", lambda screen: screen.show_help()),
     Action("detach", "q", "Detach: the agents and the loop go on", detach),

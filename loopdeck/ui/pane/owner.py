@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from textual.app import App
@@ -15,7 +16,7 @@ from textual.app import App
 from loopdeck.terminal.emulator.text import printable
 from loopdeck.ui.pane.driver import raw_driver
 
-_COPY_TIMEOUT_S = 5
+_TIMEOUT_S = 5
 
 
 def attach_changed(app: App[Any], attached: bool) -> None:
@@ -30,10 +31,32 @@ def set_title(app: App[Any], title: str) -> None:
         driver.set_title(printable(title))
 
 
-def notify_desktop(app: App[Any], text: str) -> None:
-    if driver := raw_driver(app):
-        # The name in front also keeps text such as "4;1" from being read as another OSC 9 command.
-        driver.send(f"\x1b]9;loopdeck: {printable(text)}\x07")
+async def notify_desktop(app: App[Any], text: str) -> None:
+    driver = raw_driver(app)
+    if driver is None or not driver.attached:
+        return
+    if os.environ.get("TMUX"):
+        await asyncio.to_thread(_notify_past_tmux, text)
+    else:
+        driver.send(_notification(text, os.environ.get("TERM", "")))
+
+
+def _notification(text: str, term: str) -> str:
+    if term.startswith(("foot", "rxvt")):
+        return f"\x1b]777;notify;loopdeck;{printable(text)}\x07"
+    # The name in front also keeps text such as "4;1" from being read as another OSC 9 command.
+    return f"\x1b]9;loopdeck: {printable(text)}\x07"
+
+
+def _notify_past_tmux(text: str) -> None:
+    """tmux drops the sequence, and by default its passthrough too, so it goes straight to the clients of tmux."""
+    session = ("-t", os.environ["TMUX_PANE"]) if os.environ.get("TMUX_PANE") else ()
+    command = ("tmux", "list-clients", *session, "-F", "#{client_tty} #{client_termname}")
+    with suppress(OSError, subprocess.TimeoutExpired):
+        for client in subprocess.run(command, capture_output=True, text=True, timeout=_TIMEOUT_S).stdout.splitlines():
+            tty, _, term = client.partition(" ")
+            with suppress(OSError), open(os.open(tty, os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK), "wb", 0) as terminal:
+                terminal.write(_notification(text, term).encode(errors="replace"))
 
 
 async def copy(app: App[Any], text: str) -> str:
@@ -71,6 +94,6 @@ def _pipe(data: bytes, *command: str) -> bool:
         return False
     try:
         quiet = subprocess.DEVNULL
-        return subprocess.run(command, input=data, stdout=quiet, stderr=quiet, timeout=_COPY_TIMEOUT_S).returncode == 0
+        return subprocess.run(command, input=data, stdout=quiet, stderr=quiet, timeout=_TIMEOUT_S).returncode == 0
     except (OSError, subprocess.TimeoutExpired):
         return False

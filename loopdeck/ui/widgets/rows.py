@@ -10,6 +10,8 @@ from textual.content import Content
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
+from loopdeck.ui import look
+
 
 class Rows(OptionList):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("j", "cursor_down"), Binding("k", "cursor_up")]
@@ -18,6 +20,7 @@ class Rows(OptionList):
         super().__init__(id=id, markup=False)
         self._rows: dict[str, Content] = {}
         self._empty = empty
+        self.filter = ""
         self._show_empty()
 
     @property
@@ -30,6 +33,11 @@ class Rows(OptionList):
             self.highlighted = self.get_option_index(key)
 
     def show(self, rows: Mapping[str, Content]) -> None:
+        rows = {key: row for key, row in rows.items() if self.filter.lower() in row.plain.lower()}
+        subtitle = look.joined([look.line(f"/{self.filter}"), look.hint("esc", "clears")]) if self.filter else None
+        if self.border_subtitle != (subtitle and subtitle.markup):
+            self.border_subtitle = subtitle
+            self._show_empty()
         if list(rows) == list(self._rows):
             for key, row in rows.items():
                 if not row.is_same(self._rows[key]):
@@ -48,4 +56,4 @@ class Rows(OptionList):
     def _show_empty(self) -> None:
         self.set_class(not self._rows, "-empty")
         if not self._rows:
-            self.set_options([Option(Content(self._empty), disabled=True)])
+            self.set_options([Option(Content("Nothing matches." if self.filter else self._empty), disabled=True)])
