@@ -24,5 +24,5 @@ PROVIDER = Provider(
         "mcp": commands.mcp,
     },
     tool_name=lambda tool: f"mcp__loopdeck__{tool}",
-    register=lambda install, server: (install.program, "mcp", "add", "loopdeck", "--", *server),
+    register=lambda install, server: (install.program, "mcp", "add", launch.BRIDGE, "--", *server),
 )

@@ -14,6 +14,8 @@ from loopdeck.providers.codex.keys import runs_as_a_command
 from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Install, Launch, Start
 
 HOOK_FILE = "codex-hook.py"
+BRIDGE = "loopdeck_bridge"
+"""The name that `register` uses. Codex merges two servers of one name, and refuses to start on the mixture."""
 
 _LEVELS = {
     Autonomy.ASK: ("--sandbox", "read-only", "--ask-for-approval", "on-request"),
@@ -35,11 +37,7 @@ def launch(install: Install, start: Start) -> Launch:
     argv = [install.program]
     if start.resume:
         argv.append("fork" if start.fork else "resume")
-    # Under the shared daemon a turn would outlive its pane, and run in the environment of the first launch.
-    # With `--cd`, Codex does not ask which folder to go on in.
-    argv += ["--no-daemon", f"--cd={start.cwd}", *_LEVELS[start.autonomy]]
-    if start.model:
-        argv.append(f"--model={start.model}")
+    argv += _flags(start)
     for key, value in _settings(start):
         argv += ["-c", f"{key}={_toml(value)}"]
     prompt = start.prompt
@@ -50,6 +48,21 @@ def launch(install: Install, start: Start) -> Launch:
     hook = (resources.files("loopdeck.providers.codex") / "hook.py").read_text(encoding="utf-8")
     session = "" if start.fork else start.resume
     return Launch(tuple(argv), files={HOOK_FILE: hook}, session=session, takes_prompt=takes_prompt)
+
+
+def _flags(start: Start) -> Iterator[str]:
+    """Codex stops at a flag that is given twice, so one that the owner's own arguments have is left out."""
+    given = {arg.partition("=")[0] if arg.startswith("--") else arg[:2] for arg in start.extra_args}
+    # Under the shared daemon a turn would outlive its pane, and run in the environment of the first launch.
+    if "--no-daemon" not in given:
+        yield "--no-daemon"
+    # With this, Codex does not ask which folder to go on in.
+    if given.isdisjoint({"--cd", "-C"}):
+        yield f"--cd={start.cwd}"
+    if start.model and given.isdisjoint({"--model", "-m"}):
+        yield f"--model={start.model}"
+    if not start.own_mode:
+        yield from _LEVELS[start.autonomy]
 
 
 def _settings(start: Start) -> Iterator[tuple[str, object]]:
@@ -65,6 +78,8 @@ def _settings(start: Start) -> Iterator[tuple[str, object]]:
     if start.tools_url:
         server = {"url": start.tools_url, "bearer_token_env_var": TOKEN_VARIABLE}
         yield "mcp_servers.loopdeck", server | {"default_tools_approval_mode": "approve"}
+        # A registered bridge would offer every tool a second time.
+        yield f"mcp_servers.{BRIDGE}", {"command": "true", "enabled": False}
     yield from _hooks(start)
 
 

@@ -62,6 +62,13 @@ def test_the_hook_of_a_launch_approves_what_is_listed_and_records_the_rest(tmp_p
     assert [PROVIDER.events.parse(line)[0].text for line in tail(folder / EVENTS_FILE).records] == ["echo a b"]
 
 
+def test_no_flag_of_the_owners_own_command_line_is_given_twice(tmp_path):
+    own = ("--no-daemon", "-C", "web", "--model=mine", "-s", "workspace-write")
+    start = Start("a", tmp_path, tmp_path, Autonomy.ASK, "", model="other", extra_args=own, own_mode=True)
+    argv = PROVIDER.launch(Install("codex", {}), start).argv
+    assert [arg for arg in argv if arg.startswith("--")] == ["--no-daemon", "--model=mine"]
+
+
 def test_a_patch_matches_by_its_files_and_is_settled_by_its_result():
     patch = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n@@\n-x\n+y\n*** Delete File: c\n*** End Patch"
     asked = request("apply_patch", {"command": patch})
