@@ -285,9 +285,11 @@ class Agent(Pane):
         return state is self.state
 
     def view(self) -> AgentView:
+        # On the owner's own command line loopdeck has set no limit, so it claims none that the screen does not show.
+        launched = Autonomy.FULL if self.record.spec.as_written else self.record.spec.autonomy
         return replace(
             super().view(),
-            autonomy=Autonomy.FULL if self._fixed_at_full else self.reading.autonomy or self.record.spec.autonomy,
+            autonomy=Autonomy.FULL if self._fixed_at_full else self.reading.autonomy or launched,
             abilities=abilities(self.provider),
             background=self.reading.background and self.child is not None,
             queued=len(self.outbox.waiting),

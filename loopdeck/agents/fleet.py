@@ -18,6 +18,7 @@ from loopdeck.agents.access import Access
 from loopdeck.agents.agent import Agent
 from loopdeck.agents.background import Listeners, Tasks
 from loopdeck.agents.inbox import Inbox
+from loopdeck.agents.meter import Meter
 from loopdeck.agents.outbox import Outbox, Stage
 from loopdeck.agents.pane import DEFAULT_SIZE, SAVED_SCREEN, Pane, Surroundings, open_terminal
 from loopdeck.agents.records import Record
@@ -53,6 +54,8 @@ class Fleet:
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._launching: dict[str, AgentSpec] = {}
         self._tasks = Tasks()
+        self.meter = Meter(db)
+        self.subscribe(lambda event: self.meter.follow(self._panes.get(event.name)))
         host.on_exit(self._on_exit)
         inbox.handle("dialog", self._answer_dialog)
         inbox.handle("message", self._answer_undelivered)
@@ -182,6 +185,7 @@ class Fleet:
         else:
             pane = Pane(record, child, terminal, folder, self._around)
         self._panes[spec.name] = pane
+        self.meter.attach(pane)
         self._around.changed()
         return pane
 
@@ -245,11 +249,18 @@ class Fleet:
                 return
             await pane.let_go()
             await self._host.end(name)
+            await self.meter.detach(pane)
             del self._panes[name]
             self._drop_leftovers(name)
             await asyncio.to_thread(shutil.rmtree, pane.folder, ignore_errors=True)
         self._around.announce(Closed(name))
         self._around.changed()
+
+    def release(self, name: str) -> None:
+        """The loop that ran it is over, and from now on it is the owner's."""
+        if pane := self._panes.get(name):
+            pane.record.spec = replace(pane.record.spec, owner="")
+            records.save(self._db, pane.record)
 
     def _drop_leftovers(self, name: str) -> None:
         for item in self.inbox.items():
@@ -264,6 +275,7 @@ class Fleet:
         """Stop watching. The processes are the host's, and may live on."""
         await self._tasks.cancel()
         await asyncio.gather(*(pane.let_go() for pane in self._panes.values()))
+        self.meter.settle()
 
     async def _answer_dialog(self, item: Item, choice: Choice) -> None:
         agent = self.get(item.card.agent)

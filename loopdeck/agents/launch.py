@@ -18,6 +18,7 @@ from loopdeck.providers import registry
 from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Launch, Start
 from loopdeck.store.paths import DeckPaths, make_private
 from loopdeck.store.settings import Settings
+from loopdeck.store.settings.general import ProviderSettings
 
 MAX_PROMPT_ARGUMENT = 30_000
 """Characters. A longer prompt is typed: Linux takes 128 KB in one argument."""
@@ -76,6 +77,12 @@ def _provider_launch(
     settings: Settings, env: Mapping[str, str], spec: AgentSpec, folder: Path, resume: str, fork: bool, tools_url: str
 ) -> Launch:
     provider, own = registry.get(spec.provider), settings.of(spec.provider)
+    if spec.as_written:
+        # The owner's command line stands as written: the settings add only where a provider's program is.
+        program = own.program if spec.command[0] == provider.name else spec.command[0]
+        own, tools_url = ProviderSettings(program=program, args=spec.command[1:]), ""
+        settings = settings.model_copy(update={"providers": {provider.name: own}})
+        env = {name: value for name, value in {**env, **spec.env}.items() if value is not None}
     install = health.require(settings, env, provider)
     # An earlier conversation's transcript could pass for the sign that this prompt was taken, so there it is typed.
     typed = bool(resume) or len(spec.prompt) > MAX_PROMPT_ARGUMENT
@@ -94,6 +101,7 @@ def _provider_launch(
         allow=spec.allow,
         network=spec.network,
         tools_url=tools_url,
+        own_mode=spec.as_written,
     )
     launch = provider.launch(install, start)
     try:
@@ -102,4 +110,4 @@ def _provider_launch(
             (folder / name).write_text(text, encoding="utf-8")
     except OSError as error:
         raise Refusal(f"{spec.name} cannot start: {folder} cannot be written ({error.strerror}).") from error
-    return replace(launch, takes_prompt=launch.takes_prompt and not typed)
+    return replace(launch, argv=(*spec.through, *launch.argv), takes_prompt=launch.takes_prompt and not typed)

@@ -9,7 +9,7 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
-from loopdeck.api import agents, goals, loop, prepare, status, tools
+from loopdeck.api import agents, goals, launch, loop, prepare, status, tools, usage
 from loopdeck.deck.deck import Deck
 from loopdeck.model.errors import Refusal
 from loopdeck.model.version import PROTOCOL, mismatch
@@ -20,10 +20,11 @@ log = logging.getLogger(__name__)
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
 Method = Callable[..., Awaitable[Any]]
 
-FOR_ANYONE: dict[str, Method] = {"ping": status.ping, "status": status.status}
+FOR_ANYONE: dict[str, Method] = {"ping": status.ping, "status": status.status, "usage.catch_up": usage.catch_up}
 FOR_THE_OWNER: dict[str, Method] = {
     **agents.METHODS,
     **loop.METHODS,
+    **launch.METHODS,
     **goals.METHODS,
     **prepare.METHODS,
     **tools.METHODS,

@@ -6,7 +6,7 @@ import os
 from dataclasses import asdict
 from typing import Any
 
-from loopdeck.api import loop
+from loopdeck.api import goals, launch, loop, usage
 from loopdeck.deck.deck import Deck
 from loopdeck.model.agent import AgentView
 from loopdeck.model.inbox import Item
@@ -24,8 +24,9 @@ async def status(deck: Deck) -> Json:
         "deck": await ping(deck) | {"root": root},
         "agents": [agent_json(view, root) for view in deck.agents.views()],
         "inbox": [_item_json(item) for item in deck.inbox()],
-        "loop": loop.describe(deck),
-        "limits": [],
+        "loop": (shown := loop.describe(deck)) and shown | launch.describe(deck),
+        "goals": [goals.describe(goal) for goal in deck.goals.views()],
+        "limits": usage.limits(deck),
     }
 
 

@@ -24,7 +24,9 @@ class AgentSpec:
     effort: str = ""
     prompt: str = ""
     command: tuple[str, ...] = ()
-    """What a shell pane runs; empty for the owner's shell."""
+    """What a shell pane runs; empty for the owner's shell. With a provider: the owner's own command line for it."""
+    through: tuple[str, ...] = ()
+    """What that command line is run by, such as `caffeinate -i`."""
     branch: str = ""
     """Set when `cwd` is a worktree that was made for this single agent."""
     base: str = ""
@@ -38,6 +40,11 @@ class AgentSpec:
     network: bool = False
     env: dict[str, str | None] = field(default_factory=dict)
     """Changes to the owner's environment; None removes a variable."""
+
+    @property
+    def as_written(self) -> bool:
+        """It runs on the owner's own command line. One that has to be read-only, such as a fork, cannot."""
+        return bool(self.command) and self.autonomy is not Autonomy.PLAN
 
 
 @dataclass(frozen=True, slots=True)

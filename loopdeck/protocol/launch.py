@@ -63,6 +63,14 @@ def read_launch(path: Path) -> Launch:
     )
 
 
+def contract_in(message: str) -> str:
+    """The path of the root's contract, as the message spells it; empty if it names none."""
+    path = r"[^\s`'\"(<]*"
+    called = rf"(?i)\bcontract(?: file)?(?: is| at| in|:)* [`'\"]?({path}\.(?:md|txt))\b"
+    found = re.search(called, message) or re.search(rf"(?i)({path}contract[\w.-]*\.md)\b", message)
+    return found[1] if found else ""
+
+
 def parse_ending(reply: str) -> Ending | None:
     last = split_lines(reply.strip())[-1].replace("**", "").lstrip("*_`>-+•\"' ").rstrip("*_`.!\"' ")
     if paused := re.fullmatch(r"PAUSED:\s*(\S.*)", last):

@@ -37,6 +37,10 @@ def newest_closeout(root: Path) -> Path | None:
     return _newest(root, "closeout-*.md")
 
 
+def newest_launch(root: Path) -> Path | None:
+    return _newest(root, "launch-*")
+
+
 def run_dir(root: Path, number: int) -> Path:
     return root / FOLDER / f"loop{number}"
 

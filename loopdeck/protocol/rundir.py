@@ -138,6 +138,11 @@ def queue_rows(text: str) -> Iterator[tuple[int, str, Row]]:
             yield number, "ready", row
 
 
+def rows_under(text: str, headings: tuple[str, ...]) -> list[Row]:
+    """The tasks under the `## ` headings that start with one of these lower-case words."""
+    return [row for _, heading, line in rows_in(text) if heading.startswith(headings) and (row := _task_row(line))]
+
+
 def parse_queue(text: str) -> QueueFile:
     rows = list(queue_rows(text))
     return QueueFile(*(tuple(row for _, kind, row in rows if kind == name) for name in ("ready", "hold", "landing")))

@@ -56,6 +56,8 @@ class Start:
     network: bool = False
     tools_url: str = ""
     """The deck's MCP server, to be added for this launch under the name `loopdeck`, with its tools allowed."""
+    own_mode: bool = False
+    """`extra_args` are a whole command line of the owner's: add nothing that sets a mode or a sandbox."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,6 +146,8 @@ class Limits:
     """For a CLI that has to be asked. The others report windows as signals."""
     reset_time: Callable[[str, float], float | None] = lambda message, now: None
     """When the limit that a message announces ends."""
+    group: Callable[[Install, str], str] = lambda install, model: model
+    """The group of windows that a model draws on, besides `default`. An empty model is the owner's usual one."""
 
 
 @dataclass(frozen=True, slots=True)

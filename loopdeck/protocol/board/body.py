@@ -125,6 +125,7 @@ def inert(text: str, *, by_owner: bool = False) -> list[str]:
     text = without_controls(unpasted(text)).strip().replace("<!--", "&lt;!--")
     if not by_owner:
         text = re.sub(r"(?i)(done[^\S\n]+when)(?=[*_]{0,2}[^\S\n]*:[*_]{0,2}[^\S\n]*`)", r"\1 (proposed)", text)
+        text = re.sub(r"(?i)(verify-cmd)(?=:)", r"\1 (proposed)", text)
     return [re.sub(r"^(\s*)##(?=\s|$)", r"\1###", line.rstrip()) for line in text.split("\n")]
 
 

@@ -27,6 +27,7 @@ def edit_task(
     uncheck: Iterable[int] = (),
     add_labels: Iterable[str] = (),
     remove_labels: Iterable[str] = (),
+    by_owner: bool = False,
 ) -> bool:
     """Returns whether the file changed. Criteria count from 1, and those that the task no longer has are ignored."""
     config = require(root).require_config()
@@ -45,7 +46,7 @@ def edit_task(
             document = _set_labels(document, now.labels, add, remove)
             document = _tick(document, dict.fromkeys(check, "x") | dict.fromkeys(uncheck, " "))
             if note.strip():
-                document = _add_note(document, body.inert(note))
+                document = _add_note(document, body.inert(note, by_owner=by_owner))
             if len(document.data) > MAX_BYTES:
                 raise Fault("the edit would make the file too large to read. Move its old notes to another file.")
             parse_task(document.lines(), config, task.path)

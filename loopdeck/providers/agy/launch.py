@@ -28,7 +28,7 @@ _MODES = {
 def launch(install: Install, start: Start) -> Launch:
     if start.fork:
         raise Refusal("agy cannot start as a fork. Resume the conversation and type /fork in its pane.")
-    argv = [install.program, *_MODES[start.autonomy], *_model(start)]
+    argv = [install.program, *(() if start.own_mode else _MODES[start.autonomy]), *_model(start)]
     files = {}
     if _takes_settings(install):
         files = {SETTINGS_FILE: json.dumps(_settings(install, start)), TITLE_SCRIPT: _title_script(start)}

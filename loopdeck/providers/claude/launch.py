@@ -34,7 +34,7 @@ def launch(install: Install, start: Start) -> Launch:
     session = start.resume if start.resume and not start.fork else start.new_session
     own = settings.given_settings(given, start.cwd) if given else {}
     config = settings.launch_settings(install, start, own, _inherited(install, start, session))
-    mode = _MODES.get(start.autonomy) or _widest_mode(install)
+    mode = "" if start.own_mode else _MODES.get(start.autonomy) or _widest_mode(install)
     if mode == "bypassPermissions":
         # The owner chose `full`. Accepting the CLI's own warning would write that into their settings for good.
         config["skipDangerousModePermissionPrompt"] = True

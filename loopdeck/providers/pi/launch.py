@@ -6,6 +6,7 @@ import json
 from importlib import resources
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.states import Autonomy
 from loopdeck.providers.pi import sessions
 from loopdeck.providers.pi.keys import guarded
 from loopdeck.providers.pi.program import EFFORTS
@@ -52,7 +53,8 @@ def _session(install: Install, start: Start) -> tuple[str, list[str]]:
 
 def _settings(start: Start) -> dict[str, object]:
     settings: dict[str, object] = {
-        "level": start.autonomy.value,
+        # pi itself asks about nothing.
+        "level": (Autonomy.FULL if start.own_mode else start.autonomy).value,
         "allow": start.allow,
         "events": str(start.folder / EVENTS_FILE),
     }

@@ -16,8 +16,9 @@ from loopdeck.protocol.guarded import split_globs
 from loopdeck.protocol.names import read_time
 from loopdeck.protocol.selection import KINDS, parse_exclude, parse_priorities, queue, write_selector
 from loopdeck.protocol.text import one_line, without_controls
+from loopdeck.providers import registry
 from loopdeck.runner.prepare.form import DEFAULT_AIM, build_form
-from loopdeck.runner.prepare.matters import open_matters
+from loopdeck.runner.prepare.matters import open_matters, settled_decisions
 from loopdeck.runner.prepare.scout import MAX_TASKS, Triage
 from loopdeck.runner.prepare.suggest import junit_report
 from loopdeck.runner.prepare.survey import Survey
@@ -52,6 +53,7 @@ def make_draft(survey: Survey, given: Answers, triage: Sequence[Triage], now: fl
         gate=gate,
         lanes=int(answers["lanes"]),
         provider=answers["provider"],
+        routes=_routes(answers),
         autonomy=Autonomy(answers["autonomy"]),
         network=answers["network"] == "yes",
         land=Land(answers["land"]),
@@ -63,7 +65,7 @@ def make_draft(survey: Survey, given: Answers, triage: Sequence[Triage], now: fl
         junit=answers["junit"] or junit_report(gate),
         guarded_paths=split_globs(answers["guarded-paths"]),
         budget=parse_budget(answers["budget"], now),
-        decisions=tuple(matter.decision(answer) for matter, answer in matters if answer),
+        decisions=(*settled_decisions(survey), *(matter.decision(answer) for matter, answer in matters if answer)),
     )
     freed = [(matter, answer) for matter, answer in matters if matter.unparks and matter.task not in unanswered]
     unpark = tuple((matter.task, matter.decision(answer)) for matter, answer in freed if answer)
@@ -88,6 +90,11 @@ def _checked(form: Form, given: Answers) -> dict[str, str]:
         else:
             answers[field.key] = one_line(answer)
     return answers
+
+
+def _routes(answers: Mapping[str, str]) -> tuple[str, ...]:
+    names = (answers["provider"], *answers["routes"].lower().replace(",", " ").split())
+    return tuple(dict.fromkeys(registry.get(name).name for name in names if name != "none"))
 
 
 def _lines(answer: str) -> tuple[str, ...]:

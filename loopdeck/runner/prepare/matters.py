@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from loopdeck.model.charter import Charter
 from loopdeck.model.form import Field
-from loopdeck.model.runfiles import ParkedRow, QuestionRow
+from loopdeck.model.runfiles import ParkedRow
 from loopdeck.protocol.names import named
 from loopdeck.protocol.selection import queue
 from loopdeck.runner.prepare.scout import Triage
@@ -26,7 +26,17 @@ class Matter:
     """Without an answer the task is excluded."""
 
     def decision(self, answer: str) -> str:
-        return f"{f'{self.task}: ' if self.task else ''}{self.subject} Owner: {answer}"
+        return _decision(self.task, self.subject, answer)
+
+
+def _decision(task: str, subject: str, answer: str) -> str:
+    return f"{f'{task}: ' if task else ''}{subject} Owner: {answer}"
+
+
+def settled_decisions(survey: Survey) -> list[str]:
+    """What the owner has said on the closeout itself is not asked again."""
+    entries = survey.entries
+    return [_decision(each.row.task, _sentence(each.row.text), each.settled.text) for each in entries if each.settled]
 
 
 def open_matters(survey: Survey, triage: Sequence[Triage] = ()) -> list[Matter]:
@@ -48,12 +58,15 @@ def _from_closeout(survey: Survey) -> Iterator[Matter]:
     waiting = {item.task.id: item for item in queue(board, Charter("", 0, ())) if item.parked} if board else {}
     parks = {row.task: row for row in closeout.parked if row.task in waiting and row.reason != "evidence-later"}
     asked = set()
-    for number, row in enumerate(closeout.ratify, 1):
-        frees = row.task in parks and not _is_ruling(row)
+    for number, entry in enumerate(survey.entries, 1):
+        if entry.settled:
+            continue
+        row = entry.row
+        frees = row.task in parks and not entry.is_ruling
         asked |= {row.task} if frees else set()
         label = " ".join(filter(None, (row.id, named(row.task, row.title), row.text)))
         hint = "Without an answer the task stays parked." if frees else "Keep it, or say what holds instead."
-        recommended = row.recommendation or ("keep" if _is_ruling(row) else "")
+        recommended = row.recommendation or ("keep" if entry.is_ruling else "")
         field = Field(f"ratify:{number}", group, label, recommended, hint)
         yield Matter(field, row.task, _sentence(row.text), unparks=frees, needs_owner=frees)
     for task, park in parks.items():
@@ -69,10 +82,6 @@ def _park_matter(group: str, park: ParkedRow, recommended: str) -> Matter:
     field = Field(f"parked:{park.task}", group, label, recommended, f"{resume}Any answer, such as `retry`, unparks it.")
     needs_owner = park.reason in ("owner", "authority")
     return Matter(field, park.task, f"was parked ({why}).", unparks=True, needs_owner=needs_owner)
-
-
-def _is_ruling(row: QuestionRow) -> bool:
-    return row.id.startswith("D") or not (row.id.startswith("Q") or "?" in row.text)
 
 
 def _sentence(text: str) -> str:

@@ -10,27 +10,29 @@ from typing import TypeVar
 from loopdeck.agents import health
 from loopdeck.model.charter import Charter, LoopFacts
 from loopdeck.model.errors import Refusal
+from loopdeck.model.morning import Entry
 from loopdeck.model.provider import Health
 from loopdeck.model.runfiles import Closeout
 from loopdeck.model.task import Board
 from loopdeck.protocol import layout
 from loopdeck.protocol.board import find_board, read_board
 from loopdeck.protocol.charter import read_charter
-from loopdeck.protocol.closeout import read_closeout
+from loopdeck.protocol.evidence import awaited
 from loopdeck.protocol.loopmd import read_loopmd
+from loopdeck.protocol.settled import read_report
 from loopdeck.protocol.standing import allowed_in, read_standing
 from loopdeck.protocol.text import read_document
 from loopdeck.providers import registry
-from loopdeck.repo.command import run_command
 from loopdeck.repo.git import Git, is_repository
 from loopdeck.repo.ignored import INCLUDE_FILE
 from loopdeck.repo.target import Target, find_target
 from loopdeck.runner.prepare.suggest import Suggestion, local_settings_files, suggest
+from loopdeck.runner.syncing import sync
+from loopdeck.runner.verifying import today
 from loopdeck.store import settings as settings_files
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
 
-SYNC_TIMEOUT_S = 300
 T = TypeVar("T")
 
 
@@ -45,6 +47,8 @@ class Survey:
     board: Board | None
     previous: Charter | None
     closeout: Closeout | None
+    entries: tuple[Entry, ...]
+    """Its rulings and questions, with what the owner has said of them since."""
     granted: tuple[str, ...]
     """The `allow:` lines that the owner has given before."""
     providers: dict[str, Health]
@@ -70,7 +74,7 @@ def take_survey(paths: DeckPaths, env: Mapping[str, str], provider: str = "") ->
     paths.create()
     loaded, git = settings_files.load(paths), Git(root, env)
     settings = loaded.settings
-    warnings = list(_sync(paths, settings, git))
+    warnings = [trouble] if (trouble := sync(paths, settings, git.environment)) else []
     if loaded.unaccepted:
         warnings.append(f"Left out until you accept them in the deck: {'; '.join(loaded.unaccepted)} (loopdeck.toml).")
     facts = read_loopmd(root)
@@ -79,6 +83,7 @@ def take_survey(paths: DeckPaths, env: Mapping[str, str], provider: str = "") ->
     board = read_board(root) if find_board(root) else None
     previous = _read_if_possible(read_charter, layout.newest_charter(root), warnings)
     granted = allowed_in(read_document(standing_file(root)).text) if standing_file(root).exists() else ()
+    report = _read_if_possible(read_report, layout.newest_closeout(root), warnings)
     if provider:
         providers = {registry.get(provider).name: health.check(settings, env, provider)}
     else:
@@ -92,20 +97,25 @@ def take_survey(paths: DeckPaths, env: Mapping[str, str], provider: str = "") ->
         facts=facts,
         board=board,
         previous=previous,
-        closeout=_read_if_possible(read_closeout, layout.newest_closeout(root), warnings),
+        closeout=report.closeout if report else None,
+        entries=report.entries if report else (),
         granted=tuple(dict.fromkeys((*granted, *(read_standing(previous).allow if previous else ())))),
         providers=providers,
         suggestion=suggest(root, tracked),
         include=() if (root / INCLUDE_FILE).exists() else local_settings_files(git),
-        warnings=(*warnings, *facts.unhonoured, *_board_warnings(board), *_uncommitted(git, board, target)),
+        warnings=(
+            *warnings,
+            *facts.unhonoured,
+            *_board_warnings(board),
+            *_due(board),
+            *_uncommitted(git, board, target),
+        ),
     )
 
 
-def _sync(paths: DeckPaths, settings: Settings, git: Git) -> Iterator[str]:
-    if command := settings.loop.sync:
-        log, mark = paths.state / "prepare" / "sync.log", f"{paths.id}:sync"
-        if not run_command(command, paths.root, log=log, timeout_s=SYNC_TIMEOUT_S, env=git.environment, mark=mark).ok:
-            yield f"The sync command failed, so codex/ may lack another machine's loops. Its output is in {log}."
+def _due(board: Board | None) -> Iterator[str]:
+    if due := [item.task.id for item in (awaited(board) if board else ()) if item.is_due(today())]:
+        yield f"The evidence for {', '.join(due)} is due. `loopdeck verify` checks it, and reopens what fails."
 
 
 def _read_if_possible(read: Callable[[Path], T], path: Path | None, warnings: list[str]) -> T | None:

@@ -1,0 +1,113 @@
+"""`loopdeck closeout` and `loopdeck verify`. Neither needs a deck."""
+
+from __future__ import annotations
+
+import json
+import os
+import threading
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from loopdeck.cli.client import here
+from loopdeck.model.errors import Refusal
+from loopdeck.model.morning import Report
+from loopdeck.model.text import printable
+from loopdeck.store.paths import DeckPaths
+
+
+def _only_the_owner(paths: DeckPaths) -> None:
+    from loopdeck.terminal import processes
+
+    if processes.is_hosted(os.getpid(), paths.id):
+        raise Refusal(processes.OWNER_ONLY)
+
+
+@click.command()
+@click.option("--ratify", metavar="ID", multiple=True, help="Keep a ruling, or take a question's recommendation.")
+@click.option("--reopen", nargs=2, metavar="ID TEXT", help="Overrule a ruling. Its task is To Do again.")
+@click.option("--answer", nargs=2, metavar="ID TEXT", help="Answer a question. Its task is unparked.")
+@click.option("--json", "as_json", is_flag=True, help="Print the closeout as one JSON object.")
+def closeout(
+    ratify: tuple[str, ...], reopen: tuple[str, str] | None, answer: tuple[str, str] | None, as_json: bool
+) -> None:
+    """Show the newest closeout, or settle its rulings and questions.
+
+    \b
+    Examples:
+      loopdeck closeout
+      loopdeck closeout --ratify D1 --ratify D4
+      loopdeck closeout --reopen D2 'Keep both recipes'
+    """
+    from loopdeck.runner import settling
+
+    paths = here()
+    root, worded = paths.root, [pair for pair in (reopen, answer) if pair]
+    if ratify or worded:
+        _only_the_owner(paths)
+    for entry in ratify:
+        click.echo(printable(settling.ratify(root, settling.newest_report(root), entry)), err=as_json)
+    for entry, text in worded:
+        click.echo(printable(settling.overrule(root, settling.newest_report(root), entry, text)), err=as_json)
+    if as_json:
+        click.echo(json.dumps(_as_json(settling.newest_report(root))))
+    elif not (ratify or worded):
+        click.echo(printable(_as_text(settling.newest_report(root))))
+
+
+def _as_json(report: Report) -> dict[str, object]:
+    ratify = [
+        asdict(entry.row) | {"ruling": entry.is_ruling, "settled": asdict(entry.settled) if entry.settled else None}
+        for entry in report.entries
+    ]
+    return {"path": report.path, **asdict(report.closeout), "ratify": ratify}
+
+
+def _as_text(report: Report) -> str:
+    from loopdeck.protocol.text import read_document
+
+    lines = [read_document(Path(report.path)).text.rstrip(), ""]
+    lines += [f"{each.row.id} is {each.settled.word}: {each.settled.text}" for each in report.entries if each.settled]
+    if waiting := [entry.row.id for entry in report.entries if not entry.settled]:
+        lines.append(f"To settle with --ratify ID, --reopen ID TEXT or --answer ID TEXT: {' '.join(waiting)}")
+    return "\n".join([*lines, f"{report.headline}. {report.path}"])
+
+
+@click.command()
+@click.argument("tasks", nargs=-1)
+@click.option("--on", "when", metavar="DATE", help="Run nothing: leave TASKS' evidence for YYYY-MM-DD, or for 7d.")
+@click.option("--check", "command", metavar="CMD", default="", help="With --on: the command; else the task's check.")
+def verify(tasks: tuple[str, ...], when: str | None, command: str) -> None:
+    """Run the evidence-later checks that are due, and reopen the tasks that fail. Exits 1 if any does.
+
+    Named TASKS are checked whatever their date.
+
+    \b
+    Examples:
+      loopdeck verify PAN-4 --on 7d --check 'just verify-import'
+      loopdeck verify
+    """
+    from loopdeck.runner import verifying
+    from loopdeck.store import settings
+
+    if (when is not None and not tasks) or (command and when is None):
+        raise click.UsageError("--on needs a task, and --check needs --on.")
+    paths = here()
+    _only_the_owner(paths)
+    if when is not None:
+        for task in tasks:
+            click.echo(printable(verifying.defer(paths.root, task, when, command)))
+        return
+
+    def say(step: str) -> None:
+        click.echo(printable(f"{step}…"), err=True)
+
+    results = []
+    for result in verifying.verify(paths, settings.load(paths).settings, tasks, say=say, stop=threading.Event()):
+        click.echo(printable(result.line))
+        results.append(result)
+    if bad := [each.task for each in results if each.result in ("failed", "unusable")]:
+        raise Refusal(f"Not verified: {', '.join(bad)}.")
+    if not results:
+        click.echo("No finished task awaits evidence.")

@@ -1,0 +1,45 @@
+"""After a loop: its closeout to read and settle, and the checks that were left for later."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Callable
+
+from loopdeck.deck.parts import Parts
+from loopdeck.model.morning import Report, Verified
+from loopdeck.runner import settling, verifying
+
+
+class DeckMorning:
+    def __init__(self, parts: Parts) -> None:
+        self._parts, self._root = parts, parts.paths.root
+        self._settling = asyncio.Lock()
+
+    async def report(self) -> Report:
+        return await asyncio.to_thread(settling.newest_report, self._root)
+
+    async def ratify(self, report: Report, entry: str) -> str:
+        """It takes the report that was shown, because a newer closeout has the same ids."""
+        async with self._settling:
+            return await asyncio.to_thread(settling.ratify, self._root, report, entry)
+
+    async def overrule(self, report: Report, entry: str, text: str) -> str:
+        async with self._settling:
+            return await asyncio.to_thread(settling.overrule, self._root, report, entry, text)
+
+    async def verify(self, progress: Callable[[str], object]) -> list[Verified]:
+        """Cancelling it stops the check that runs."""
+        loop, stop = asyncio.get_running_loop(), threading.Event()
+
+        def say(step: str) -> None:
+            loop.call_soon_threadsafe(progress, step)
+
+        results = verifying.verify(self._parts.paths, self._parts.reload_settings(), (), say=say, stop=stop)
+        try:
+            return await asyncio.to_thread(lambda: list(results))
+        finally:
+            stop.set()
+
+    async def defer(self, task: str, when: str, command: str) -> str:
+        return await asyncio.to_thread(verifying.defer, self._root, task, when, command)

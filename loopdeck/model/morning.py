@@ -1,0 +1,59 @@
+"""What the owner does after a loop: settling its closeout, and verifying what landed on trust."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from loopdeck.model.runfiles import Closeout, QuestionRow
+
+
+class Word(StrEnum):
+    RATIFIED = "ratified"
+    REOPENED = "reopened"
+    ANSWERED = "answered"
+
+
+@dataclass(frozen=True, slots=True)
+class Settlement:
+    word: Word
+    text: str
+    """What holds from now on."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One row of For ratification."""
+
+    row: QuestionRow
+    settled: Settlement | None = None
+
+    @property
+    def is_ruling(self) -> bool:
+        """Decided in the owner's place. Otherwise it is a question that nobody has answered."""
+        return self.row.id.startswith("D") or not (self.row.id.startswith("Q") or "?" in self.row.text)
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    path: str
+    closeout: Closeout
+    entries: tuple[Entry, ...]
+
+    @property
+    def headline(self) -> str:
+        closeout, unsettled = self.closeout, sum(entry.settled is None for entry in self.entries)
+        return f"{len(closeout.landed)} landed, {len(closeout.parked)} parked, {unsettled} for you to settle"
+
+
+@dataclass(frozen=True, slots=True)
+class Verified:
+    task: str
+    title: str
+    result: str
+    """`passed`, `failed`, `later`, or `unusable` when the task lacks a date or a command."""
+    detail: str
+
+    @property
+    def line(self) -> str:
+        return f"{self.task} ({self.title}) {self.result}: {self.detail}"

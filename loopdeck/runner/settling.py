@@ -1,0 +1,74 @@
+"""The owner settles the newest closeout's rulings and questions. This blocks."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from loopdeck.model.errors import Refusal
+from loopdeck.model.morning import Entry, Report, Settlement, Word
+from loopdeck.protocol import layout, settled
+from loopdeck.protocol.board import find_board, read_board
+from loopdeck.protocol.text import one_line
+from loopdeck.runner.reopening import reopen
+
+KEEP = "keep"
+
+
+def newest_report(root: Path) -> Report:
+    path = layout.newest_closeout(root)
+    if path is None:
+        raise Refusal(f"There is no closeout in {root / layout.FOLDER} yet. A loop writes one when it ends.")
+    return settled.read_report(path)
+
+
+def ratify(root: Path, report: Report, entry_id: str) -> str:
+    """Keep a ruling, or answer a question with its recommendation. Says what was done."""
+    entry = _entry(report, entry_id)
+    if entry.is_ruling:
+        return _settle(root, report, entry, Settlement(Word.RATIFIED, KEEP))
+    if not entry.row.recommendation:
+        raise Refusal(f"{entry.row.id} is a question with no recommendation. Answer it in your own words.")
+    return _settle(root, report, entry, Settlement(Word.ANSWERED, entry.row.recommendation))
+
+
+def overrule(root: Path, report: Report, entry_id: str, text: str) -> str:
+    """Reopen a ruling, or answer a question, in the owner's words. Says what was done."""
+    entry = _entry(report, entry_id)
+    if not (text := one_line(text)):
+        raise Refusal(f"{entry.row.id} needs your words: say what holds{' instead' * entry.is_ruling}.")
+    return _settle(root, report, entry, Settlement(Word.REOPENED if entry.is_ruling else Word.ANSWERED, text))
+
+
+def _entry(report: Report, entry_id: str) -> Entry:
+    for entry in report.entries:
+        if entry.row.id.casefold() == entry_id.strip().casefold():
+            return entry
+    there = ", ".join(entry.row.id for entry in report.entries) or "none"
+    raise Refusal(f"loop{report.closeout.number} has no ruling or question {one_line(entry_id)}. It has: {there}.")
+
+
+def _settle(root: Path, report: Report, entry: Entry, settlement: Settlement) -> str:
+    said = [f"{entry.row.id} is {settlement.word}."]
+    if settlement != entry.settled:
+        # The board first: if it refuses, the entry is still open to be settled again.
+        said.append(_move_task(root, report, entry, settlement))
+        settled.record(Path(report.path), entry.row.id, settlement)
+    charter = layout.newest_charter(root)
+    if charter and (layout.number_in(charter.name) or 0) > report.closeout.number:
+        said.append(f"{charter.name} was written before this, and does not have it. The next `prepare` does.")
+    return " ".join(filter(None, said))
+
+
+def _move_task(root: Path, report: Report, entry: Entry, settlement: Settlement) -> str:
+    row = entry.row
+    board = read_board(root) if row.task and find_board(root) else None
+    task = board.find(row.task) if board else None
+    if board is None or task is None:
+        return f"{row.task} is not on the board." if row.task and settlement.word is not Word.RATIFIED else ""
+    if settlement.word is Word.RATIFIED:
+        undone = entry.settled and entry.settled.word is Word.REOPENED and not task.done
+        return f"{task.id} stays open on the board; mark it Done there." if undone else ""
+    if settlement.word is Word.ANSWERED and task.done:
+        return ""
+    note = f"{row.id} of loop{report.closeout.number} is {settlement.word}: {row.text} Owner: {settlement.text}"
+    return reopen(root, board, task, note)

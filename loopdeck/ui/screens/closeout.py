@@ -1,0 +1,119 @@
+"""The morning's one page, where each ruling is ratified or reopened."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import OptionList
+from textual.widgets.option_list import Option
+
+from loopdeck.model.morning import Entry, Report, Word
+from loopdeck.model.runfiles import ParkedRow
+from loopdeck.ui import look
+from loopdeck.ui.screens.prompts import Popup, Words, frame
+
+if TYPE_CHECKING:
+    from loopdeck.ui.app import DeckApp
+
+
+def _entry(entry: Entry) -> Content:
+    row, settled = entry.row, entry.settled
+    if settled:
+        glyph, style = ("↺", look.WARN) if settled.word is Word.REOPENED else ("✓", look.GOOD)
+        last = settled.word if settled.word is Word.RATIFIED else f"{settled.word}: {settled.text}"
+    else:
+        glyph, style = "?", f"bold {look.WARN}"
+        last = f"Recommendation: {row.recommendation}" if row.recommendation else "No recommendation"
+    head = [Content.styled(glyph, style), look.line(f"{row.id} {row.task}", "bold"), look.line(row.title, look.MUTED)]
+    said = look.line(last, style if settled else look.MUTED)
+    return look.joined([look.joined(head, " "), look.line(row.text), said], "\n  ")
+
+
+def _parked(row: ParkedRow) -> Content:
+    head = [look.line(f"‖ {row.task}", look.WARN), look.line(row.reason, "bold"), look.line(row.title, look.MUTED)]
+    resume = look.line(row.resume and f"Resume: {row.resume}", look.MUTED)
+    return look.joined([look.joined(head, " "), look.line(row.blocker), resume], "\n  ")
+
+
+def _sections(report: Report) -> dict[str, list[Content]]:
+    """What asks something of the owner comes first."""
+    closeout = report.closeout
+    landed = [
+        look.joined(
+            [look.line(f"✓ {row.task}", look.GOOD), look.line(row.title), look.line(row.sha[:10], look.MUTED)], " "
+        )
+        for row in closeout.landed
+    ]
+    notes = [*closeout.notes, *(f"Denied: {text}" for text in closeout.denied), report.path]
+    return {
+        "For ratification": [_entry(entry) for entry in report.entries],
+        "Parked": [_parked(row) for row in closeout.parked],
+        "Landed": landed,
+        "Notes": [look.line(f"· {note}") for note in notes],
+    }
+
+
+class CloseoutPage(Popup[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "ratify"),
+        Binding("r,n", "overrule"),
+        Binding("j", "move(1)"),
+        Binding("k", "move(-1)"),
+    ]
+    AUTO_FOCUS = "OptionList"
+    app: DeckApp
+
+    def __init__(self, report: Report) -> None:
+        super().__init__()
+        self._report, self._list = report, OptionList(markup=False)
+        hints = {"y": "ratify", "r": "reopen or answer", "j/k": "move", "esc": "back"}
+        self._frame = frame("", hints, self._list, classes="wide")
+
+    def compose(self) -> ComposeResult:
+        yield self._frame
+
+    def on_mount(self) -> None:
+        self._draw()
+
+    def _draw(self) -> None:
+        report, place = self._report, self._list.highlighted
+        self._frame.border_title = look.line(f"loop{report.closeout.number} · {report.headline}")
+        options: list[Option] = []
+        for heading, rows in _sections(report).items():
+            title = "\n" * bool(options) + heading + ("" if rows else ": none")
+            options += [Option(Content.styled(title, "bold $text-primary"), disabled=True), *map(Option, rows)]
+        self._list.set_options(options)
+        # The highlight stays, so that a second press cannot settle an entry that was not read.
+        self._list.highlighted = place or next(index for index, each in enumerate(options) if not each.disabled)
+
+    def _selected(self) -> Entry | None:
+        index = (self._list.highlighted or 0) - 1
+        return self._report.entries[index] if 0 <= index < len(self._report.entries) else None
+
+    def action_move(self, step: int) -> None:
+        (self._list.action_cursor_down if step > 0 else self._list.action_cursor_up)()
+
+    def action_ratify(self) -> None:
+        if entry := self._selected():
+            self.app.attempt(self._settle(self.app.deck.morning.ratify(self._report, entry.row.id)))
+
+    def action_overrule(self) -> None:
+        if entry := self._selected():
+            self.app.attempt(self._overrule(entry))
+
+    async def _overrule(self, entry: Entry) -> None:
+        row = entry.row
+        title = f"Reopen {row.id}: what holds instead?" if entry.is_ruling else f"Answer {row.id}"
+        if (text := await self.app.ask(Words(title, row.text))) is not None:
+            await self._settle(self.app.deck.morning.overrule(self._report, row.id, text))
+
+    async def _settle(self, settling: Awaitable[str]) -> None:
+        self.app.tell(await settling)
+        report = await self.app.deck.morning.report()
+        if report.path == self._report.path and self.is_attached:
+            self._report = report
+            self._draw()

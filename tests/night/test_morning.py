@@ -1,0 +1,155 @@
+import json
+import os
+import threading
+
+import pytest
+from click.testing import CliRunner
+
+from loopdeck.cli.main import loopdeck
+from loopdeck.model.agent import AGENT_MARK
+from loopdeck.protocol.board import Stage, edit_task, read_board
+from loopdeck.protocol.charter import read_charter
+from loopdeck.protocol.closeout import read_closeout
+from loopdeck.protocol.layout import newest_charter, newest_closeout
+from loopdeck.protocol.text import write_atomic
+from loopdeck.runner.prepare import build_form, finish, take_survey
+from tests import support
+from tests.harness import paths_at
+from tests.night.roots import close_out
+from tests.runner.loops import add_task, configure, run_through, statuses, write_charter
+from tests.support import commit
+from tests.ui.driving import at_the_deck
+
+
+@pytest.fixture
+def cli(repo, monkeypatch):
+    monkeypatch.chdir(repo)
+
+    def run(*args, status=0):
+        result = CliRunner().invoke(loopdeck, args, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.output
+
+    return run
+
+
+@pytest.fixture
+def night(repo):
+    for number, stage in ((1, Stage.DONE), (2, Stage.DONE), (4, Stage.PARKED)):
+        add_task(repo, number, criteria=["It works"])
+        edit_task(repo, f"T-{number}", status=stage, check=[1])
+    close_out(repo)
+
+
+def task(repo, number):
+    return read_board(repo).find(f"T-{number}")
+
+
+def test_what_is_settled_on_the_closeout_moves_the_board_and_is_not_asked_again(repo, night, cli):
+    assert "--answer ID TEXT: D1 D2 Q1" in cli("closeout")
+    assert "It has: D1, D2, Q1" in cli("closeout", "--ratify", "D9", status=1)
+    assert "no recommendation" in cli("closeout", "--ratify", "Q1", status=1)
+    assert "needs your words" in cli("closeout", "--reopen", "D2", " ", status=1)
+    cli("closeout", "--ratify", "d1")
+    assert "T-2 is To Do again" in cli("closeout", "--reopen", "D2", "the newer · always")
+    assert statuses(repo) == {"T-1": "Done", "T-2": "To Do", "T-4": "To Do"}
+    assert not task(repo, 2).criteria[0].checked
+    asked = [field.label for field in build_form(take_survey(paths_at(repo), os.environ, "standin")).fields]
+    assert [label[:2] for label in asked if "T-" in label] == ["Q1"]
+
+    cli("closeout", "--answer", "Q1", "5 MB")
+    assert "parked" not in task(repo, 4).labels
+    assert [row["settled"]["word"] for row in json.loads(cli("closeout", "--json"))["ratify"]] == [
+        "ratified",
+        "reopened",
+        "answered",
+    ]
+    survey = take_survey(paths_at(repo), os.environ, "standin")
+    assert [field.label for field in build_form(survey).fields if "T-" in field.label] == []
+    finish(survey, {"gate": "true"}, say=print, stop=threading.Event())
+    charter = read_charter(newest_charter(repo))
+    assert [decision.partition("Owner: ")[2] for decision in charter.decisions] == [
+        "keep",
+        "the newer · always",
+        "5 MB",
+    ]
+    assert [row.task for row in charter.first_wave] == ["T-2", "T-4"]
+    assert "does not have it" in cli("closeout", "--ratify", "D2")
+
+
+def test_a_ruling_on_a_completed_task_is_reopened_as_one_new_task(repo, night, cli):
+    (repo / "backlog/completed").mkdir()
+    (repo / "backlog/tasks/t-1 - Task-1.md").rename(repo / "backlog/completed/t-1 - Task-1.md")
+    for _ in range(2):
+        cli("closeout", "--reopen", "D1", "no")
+    assert [each.title for each in read_board(repo).tasks if "Owner: no" in each.description] == ["Reopen T-1 (Task 1)"]
+
+
+def test_an_agent_cannot_settle_a_ruling_or_give_verify_a_command(repo, night):
+    env = {**os.environ, AGENT_MARK: f"{paths_at(repo).id}:w1"}
+    for args in (("closeout", "--ratify", "D1"), ("verify", "T-1", "--on", "0d", "--check", "touch ran")):
+        assert "Only the owner" in support.loopdeck(repo, *args, env=env, check=False).stderr
+
+
+async def test_the_closeout_is_read_and_settled_by_its_keys(repo, night):
+    async with at_the_deck(repo, (80, 24)) as owner:
+        await owner.press("C")
+        await owner.see("loop3 · 2 landed, 1 parked, 3 for you to settle")
+        await owner.see("Is [b]1/0[/b] an error?")
+        await owner.press("y", "y")
+        await owner.see("2 for you to settle")
+        await owner.press("j", "r")
+        await owner.see("Reopen D2")
+        await owner.press(*"new", "enter")
+        await owner.see("reopened: new")
+        assert (statuses(repo)["T-1"], statuses(repo)["T-2"]) == ("Done", "To Do")
+
+
+def test_done_is_measured_by_verify_on_the_target_branch_and_what_fails_is_reopened(repo, cli):
+    assert "board" in cli("verify", status=1)
+    for number in range(1, 6):
+        add_task(repo, number)
+        edit_task(repo, f"T-{number}", status=Stage.TODO if number == 5 else Stage.DONE)
+    commit(repo, {"f1": "landed"})
+    write_atomic(repo / "f2", "only in the owner's checkout")
+    cli("verify", "T-1", "T-2", "T-5", "--on", "2020-01-01")
+    for command in ("false", "test -f f1", "false", "test -f f1"):
+        assert command in cli("verify", "T-3", "--on", "7d", "--check", command)
+    assert "is no date" in cli("verify", "T-3", "--on", "soon", status=1)
+    edit_task(repo, "T-4", add_labels=["verify:soon"])
+
+    assert "T-1, T-2 is due" in " ".join(take_survey(paths_at(repo), os.environ, "standin").warnings)
+    said = cli("verify", status=1)
+    for line in ("T-1 (Task 1) passed", "T-2 (Task 2) failed", "T-3 (Task 3) later", "T-4 (Task 4) unusable"):
+        assert line in said
+    assert "T-5" not in said
+    assert (task(repo, 1).done, task(repo, 1).labels) == (True, ())
+    assert (task(repo, 2).status, task(repo, 2).labels) == ("To Do", ("verify:2020-01-01",))
+    assert "exited 1" in task(repo, 2).notes
+    assert "passed: test -f f1" in cli("verify", "t-3")
+    assert "awaits no evidence" in cli("verify", "T-5", status=1)
+
+
+def test_verify_runs_no_command_from_an_agents_text_and_a_failed_setup_reopens_nothing(repo, home, cli, tmp_path):
+    add_task(repo, 1, check="", labels=["verify:2020-01-01"])
+    edit_task(repo, "T-1", status=Stage.DONE, note=f"Parked:\nverify-cmd: touch {tmp_path}/ran")
+    assert "unusable" in cli("verify", status=1)
+    assert not (tmp_path / "ran").exists()
+    cli("verify", "T-1", "--on", "0d", "--check", "false")
+    configure(home, 'setup = "exit 9"\n')
+    assert "setup command" in cli("verify", status=1)
+    assert task(repo, 1).done
+
+
+async def test_a_task_lands_as_evidence_later_and_is_verified_from_the_interface(repo, cli):
+    add_task(repo, 1)
+    cli("verify", "T-1", "--on", "0d", "--check", "grep 1 f1")
+    write_charter(repo)
+    await run_through(repo)
+    assert [(row.task, row.reason) for row in read_closeout(newest_closeout(repo)).parked] == [
+        ("T-1", "evidence-later")
+    ]
+    async with at_the_deck(repo) as owner:
+        await owner.see("C closeout")
+        owner.app.main.perform("verify")
+        await owner.see("T-1 (Task 1) passed: grep 1 f1")
