@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from loopdeck.deck.deck import Deck
+from loopdeck.model.figures import instant
 
 PATIENCE_S = 30
 
@@ -33,11 +34,14 @@ def describe(deck: Deck) -> dict[str, Any] | None:
                 "role": lane.role,
                 "activity": lane.activity,
                 "repairs": lane.repairs,
+                "provider": lane.provider,
+                "until": instant(lane.until),
             }
             for lane in view.lanes
         ],
         "overnight": view.overnight,
         "waiting_for": view.waiting_for,
+        "waiting_until": instant(view.waiting_until),
         "push_held": view.push_held,
     }
 

@@ -100,7 +100,8 @@ def _pause_s(loop: Draft, provider: str) -> float:
 
 
 def _windows(loop: Draft, route: Route) -> list[Window]:
-    return [w for w in loop.windows if w.provider == route.provider and w.group in ("default", route.group)]
+    groups = ("default", route.group.lower())
+    return [w for w in loop.windows if w.provider == route.provider and w.group.lower() in groups]
 
 
 def _expiry(window: Window) -> float:

@@ -11,6 +11,7 @@ from loopdeck.model.runfiles import Closeout, LandedRow, ParkedRow, QuestionRow
 
 _NOTED = ("excused", "flake", "tripwire", "ci", "route", "finding", "amendment", "trouble")
 _BEFORE_LANDING = (*phases.UNPROVED, Phase.TRIPPED, Phase.REVIEW, Phase.APPROVAL)
+_A_LIMIT = "a usage limit to reset"
 _NOTES = {
     Phase.QUEUED: "waits for a slot or a provider",
     Phase.ASKING: "waits for your answer",
@@ -131,6 +132,12 @@ def _lane(loop: Draft, lane: Lane) -> LaneView:
     )
 
 
+def limited_until(state: Loop) -> float | None:
+    """When a limit resets, if the loop can do nothing before that."""
+    what, until = _waiting(Draft(state, state.now))
+    return until if what == _A_LIMIT else None
+
+
 def _waiting(loop: Draft) -> tuple[str, float | None]:
     if loop.controls.closed or loop.controls.paused:
         return "", None
@@ -143,4 +150,4 @@ def _waiting(loop: Draft) -> tuple[str, float | None]:
     roles = {LaneRole.REVIEWER if work.phase is Phase.REVIEW else work.role for work in loop.live()}
     times = [routes.next_room(loop, role) for role in roles | {ticket.role for ticket in queue.ready(loop)}]
     until = min((time for time in times if time and time > loop.now), default=None)
-    return ("a usage limit to reset", until) if until else ("", None)
+    return (_A_LIMIT, until) if until else ("", None)

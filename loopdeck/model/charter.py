@@ -45,6 +45,8 @@ class Charter:
     root: str = ""
     provider: str = ""
     """For the roles that the settings give no provider. It is the harness when the charter names none."""
+    routes: tuple[str, ...] = ()
+    """The providers that those roles may use, best first after `provider`."""
     autonomy: Autonomy | None = None
     """Of implementation lanes. None leaves it to the settings, and then it is `edit`."""
     network: bool = False

@@ -46,3 +46,8 @@ def _load(name: str) -> Provider | None:
             _broken[name] = f"{type(error).__name__}: {error}"
             log.warning("The %s provider does not load and is left out: %s", name, _broken[name])
     return _loaded.get(name)
+
+
+def peers(name: str) -> list[str]:
+    """Those that may take over from a provider unasked. A stand-in's work never goes to one that costs money."""
+    return [each for each in names() if (each in BUILT_IN) == (name in BUILT_IN)]

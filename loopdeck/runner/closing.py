@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
 from loopdeck.loop.state import Loop
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card
+from loopdeck.model.ledger import Line
 from loopdeck.model.loop import Phase
 from loopdeck.model.reading import Option, Role
 from loopdeck.model.text import printable
@@ -18,7 +20,7 @@ from loopdeck.runner import files
 from loopdeck.runner.record import Run
 
 
-def close(run: Run, state: Loop, stop: threading.Event) -> list[str]:
+def close(run: Run, state: Loop, used: Sequence[Line], stop: threading.Event) -> list[str]:
     """Returns what the owner should hear of. Nothing but the closeout itself can keep a loop from closing."""
     troubles = []
     try:
@@ -26,7 +28,7 @@ def close(run: Run, state: Loop, stop: threading.Event) -> list[str]:
     except (Refusal, OSError) as error:
         troubles.append(f"Could not tidy up: {error}")
     files.write_run_directory(run, state)
-    files.write_closeout(run, state)
+    files.write_closeout(run, state, used)
     if command := run.settings().loop.sync:
         outcome = run.command(command, run.root, run.paths.state / "sync.log", stop)
         if not outcome.ok:

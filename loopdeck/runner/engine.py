@@ -20,8 +20,10 @@ from loopdeck.model.errors import Refusal
 from loopdeck.runner import files
 from loopdeck.runner.board import LiveBoard
 from loopdeck.runner.cards import Cards
+from loopdeck.runner.chronicle import beats
 from loopdeck.runner.journal import Journal
 from loopdeck.runner.lanes import Lanes
+from loopdeck.runner.metering import Metering
 from loopdeck.runner.narration import narrate
 from loopdeck.runner.perform import Hands
 from loopdeck.runner.record import Run
@@ -60,9 +62,12 @@ class Runner:
         self._stepped = asyncio.Event()
         self._begun = asyncio.Event()
         self._live = False
+        self._metering = Metering(fleet.meter, run.record.id, lambda: self.state, self.feed, self.say)
         later = asyncio.get_running_loop().call_soon
         self._unsubscribe = [
             fleet.subscribe(self._sightings.hear),
+            fleet.meter.limits.changed.add(self._metering.tell_limits),
+            fleet.meter.ledger.changed.add(self._metering.tell_spend),
             fleet.inbox.subscribe(lambda: later(self._sightings.look_at_dialogs)),
         ]
 
@@ -81,6 +86,8 @@ class Runner:
             starts = fx.StartLane | fx.StartReviewer
             unstarted = {job.effect.lane for job in self.state.jobs.values() if isinstance(job.effect, starts)}
             self._sightings.roll_call(set(self.state.lanes) - unstarted)
+        self._metering.tell_limits()
+        self._metering.tell_spend()
         await self._board.refresh()
         self._live = True
         self._begun.set()
@@ -139,6 +146,7 @@ class Runner:
             except Exception as error:
                 log.exception("the rules failed on %r", event)
                 self.say(f"loopdeck has a bug in its loop ({error!r}). The details are in {self.run.paths.log}.")
+        self._metering.announce_wait()
         self._wake()
 
     def _stand_still(self, error: StorageError) -> None:
@@ -152,7 +160,9 @@ class Runner:
     def _step(self, event: ev.Event) -> None:
         before = self.state
         state, effects = step(before, event)
-        self._journal.commit(self.run.name, event, state, narrate(before, event, state))
+        self._journal.commit(
+            self.run.name, event, state, narrate(before, event, state), beats(self.run, before, event, state)
+        )
         self.state, self.trouble = state, ""
         for effect in effects:
             stop = threading.Event()

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.loop import effects as fx
 from loopdeck.loop.state import Loop, Work
 from loopdeck.loop.view import closeout, view
+from loopdeck.model.figures import closeout_notes
+from loopdeck.model.ledger import Line
 from loopdeck.model.loop import Phase, TaskView
 from loopdeck.model.runfiles import DecisionRow, LaneReturn, LaneRow, QuestionRow, QueueFile, Row
 from loopdeck.protocol import rundir
@@ -99,11 +101,11 @@ def write_batch(run: Run, effect: fx.Compose, works: Mapping[str, Work]) -> None
     write_atomic(run.folder / f"BATCH{effect.batch}.md", rundir.render_batch(_label(run), effect.batch, rows))
 
 
-def write_closeout(run: Run, state: Loop) -> None:
+def write_closeout(run: Run, state: Loop, used: Sequence[Line]) -> None:
     charter = run.charter
     report = closeout(state, charter.repo, charter.number, charter.sha256)
     refs = run.git.out("for-each-ref", "--format=%(refname)", f"refs/loopdeck/kept/{run.name}-*").split()
-    notes = [f"Session {run.record.id}.", *report.notes]
+    notes = [f"Session {run.record.id}.", *report.notes, *closeout_notes(used)]
     notes += [
         f"A lane's worktree differed from its candidate when it was removed, and is kept as {ref}." for ref in refs
     ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 import socket
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -73,6 +73,7 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
     where = f"{target.branch}, and is pushed to {target.remote}" if land is Land.PUSH else target.branch
     notices = (
         f"Work that passes `{' && '.join(charter.gate)}` lands on {where}{' on your word' * (land is Land.ASK)}.",
+        *_steering(policy),
         *charter.unhonoured,
         *facts.unhonoured,
         *filter(None, [standing.problem]),
@@ -85,14 +86,24 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
     ), policy
 
 
+def _steering(policy: Policy) -> Iterator[str]:
+    providers = list(dict.fromkeys(route.provider for route in policy.routes_for(LaneRole.WORKER)))
+    if len(providers) > 1:
+        yield f"Lanes run on {', then '.join(providers)}. {policy.reserve_pct:g}% of each limit is kept for you."
+    if policy.spending_cap_usd:
+        yield f"It closes out at ${policy.spending_cap_usd:.2f}. Providers that report no dollars do not count."
+
+
 def routes(charter: Charter, settings: Settings, env: Mapping[str, str]) -> dict[LaneRole, tuple[Route, ...]]:
     roles = settings.loop.roles
     usual = charter.provider or next((each.provider for each in roles.worker if each.provider), "")
     usual = registry.get(usual or health.pick(settings, env)).name
 
     def writing(route: RouteSettings) -> Route:
-        provider = registry.get(route.provider or usual).name
-        return Route(provider, route.model, route.effort, charter.autonomy or route.autonomy)
+        provider = registry.get(route.provider or usual)
+        model = route.model or settings.of(provider.name).model
+        group = provider.limits.group(health.install(settings, env, provider), model)
+        return Route(provider.name, route.model, route.effort, charter.autonomy or route.autonomy, group or "default")
 
     def reading(route: RouteSettings) -> Route:
         return replace(writing(route), autonomy=Autonomy.PLAN)
@@ -100,10 +111,9 @@ def routes(charter: Charter, settings: Settings, env: Mapping[str, str]) -> dict
     def harder(route: Route) -> Route:
         return route if route.effort or settings.of(route.provider).effort else replace(route, effort="high")
 
-    # Stand-ins are never reviewed at the owner's expense by a real provider, nor the other way round.
-    peers = [name for name in registry.names() if (name in registry.BUILT_IN) == (usual in registry.BUILT_IN)]
-    workers = tuple(map(writing, roles.worker or [RouteSettings()]))
-    seniors = tuple(map(writing, roles.senior)) or workers
+    offered = list(dict.fromkeys(registry.get(name).name for name in (usual, *charter.routes)))
+    peers = offered if charter.routes else registry.peers(usual)
+    workers = tuple(map(writing, roles.worker or [RouteSettings(provider=name) for name in offered]))
     asked = list(dict.fromkeys([*(route.provider for route in workers), *(() if roles.reviewer else peers)]))
     with ThreadPoolExecutor() as pool:
         found = dict(zip(asked, pool.map(lambda name: health.check(settings, env, name), asked), strict=True))
@@ -111,6 +121,9 @@ def routes(charter: Charter, settings: Settings, env: Mapping[str, str]) -> dict
     if not any(route.provider in ready for route in workers):
         name = workers[0].provider
         raise Refusal(f"Lanes cannot start: {name} is not ready. {found[name].fix} Or change the charter's provider.")
+    if not roles.worker:
+        workers = tuple(route for route in workers if route.provider in ready)
+    seniors = tuple(map(writing, roles.senior)) or workers
     reviewers = roles.reviewer or tuple(RouteSettings(provider=name) for name in ready)
     return {
         LaneRole.WORKER: workers,

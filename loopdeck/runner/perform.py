@@ -75,8 +75,9 @@ class Hands:
             case fx.AddTask():
                 await self.board.add(effect)
             case fx.WriteCloseout():
+                used = self.lanes.fleet.meter.ledger.lines(owner=run.record.id)
                 async with self.writing:
-                    for trouble in await off_loop(closing.close, run, state, stop):
+                    for trouble in await off_loop(closing.close, run, state, used, stop):
                         self.say(trouble)
                 if offer := await off_loop(closing.board_offer, run.git):
                     self.lanes.fleet.inbox.post(f"board:{run.name}", offer)

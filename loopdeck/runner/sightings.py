@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 
 from loopdeck.loop import events as ev
 from loopdeck.model import agent
+from loopdeck.model.limits import end_of_limit
 from loopdeck.model.reading import Role
 from loopdeck.model.states import DIALOG_STATES, State
 from loopdeck.protocol.returns import parse_findings, parse_question, parse_verdict
@@ -74,9 +75,8 @@ class Sightings:
         )
 
     def _resets_at(self, name: str, notice: str) -> float | None:
-        """From the windows that are used up, or else from the notice, which is all that an API key gets."""
         limited, now = self._fleet.get(name), time.time()
-        spent = [each.resets_at for each in limited.feed.windows.values() if each.remaining_pct <= 0]
-        return max((at for at in spent if at and at > now), default=None) or limited.provider.limits.reset_time(
-            notice, now
-        )
+        last = limited.feed.entries[-1] if limited.feed.entries else None
+        # It may have been said while the app was down, and "resets 3am" would then read as tomorrow.
+        said_at = last.at if last and last.kind == "notice" and last.at else now
+        return end_of_limit(limited.provider.limits.reset_time(notice, said_at), limited.feed.windows.values(), now)

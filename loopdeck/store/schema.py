@@ -30,5 +30,33 @@ MIGRATIONS: tuple[str, ...] = (
         data TEXT NOT NULL
     );
     CREATE INDEX journal_of_run ON journal (run, seq);
+    CREATE TABLE beats (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        run TEXT NOT NULL,
+        task TEXT NOT NULL,
+        moves INTEGER NOT NULL,
+        data TEXT NOT NULL
+    );
+    CREATE INDEX beats_of_task ON beats (run, task);
+    CREATE TABLE usage (
+        provider TEXT NOT NULL,
+        id TEXT NOT NULL,
+        at REAL NOT NULL,
+        agent TEXT NOT NULL,
+        task TEXT NOT NULL,
+        owner TEXT NOT NULL,
+        input_tokens INTEGER NOT NULL,
+        output_tokens INTEGER NOT NULL,
+        cache_read_tokens INTEGER NOT NULL,
+        cache_write_tokens INTEGER NOT NULL,
+        cost_usd REAL,
+        worked_s REAL NOT NULL,
+        turns INTEGER NOT NULL,
+        PRIMARY KEY (provider, id)
+    );
+    CREATE INDEX usage_by_time ON usage (at);
+    CREATE INDEX usage_of_owner ON usage (owner);
+    CREATE INDEX usage_of_task ON usage (task);
+    CREATE INDEX usage_of_agent ON usage (agent);
     """,
 )

@@ -7,6 +7,7 @@ A prompt is played as a script of `[[directive argument]]`, in which `\\n` is a 
     ask QUESTION|A|B    ask, with a free-text option   wait SECONDS      work for a while
     until PATH          work until the file exists     background PATH   keep a background task until the file exists
     fail TEXT           end the turn in an error       limit TEXT        end the turn at a usage limit
+    use IN OUT [USD]    report a model call            window KIND % S   report a limit's rest, and its reset in S
     exit STATUS         die                            next              end the turn; a prompt with no script goes on
     tool NAME JSON      call one of the deck's tools
 
@@ -214,6 +215,8 @@ class Standin:
             self.work(Path(argument).exists)
         elif directive == "background":
             self.background = Path(argument)
+        elif directive in ("use", "window"):
+            self.record(directive, text=argument)
         elif directive == "exit":
             sys.exit(int(argument))
         elif directive == "next":

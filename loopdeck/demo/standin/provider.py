@@ -15,11 +15,14 @@ from loopdeck.model.screen import Snapshot
 from loopdeck.model.signals import Replied, Signal
 from loopdeck.model.states import State
 from loopdeck.model.text import squashed
+from loopdeck.model.usage import Usage, Window
+from loopdeck.providers.common.resets import reset_time
 from loopdeck.providers.ports import (
     EVENTS_FILE,
     Events,
     Install,
     Launch,
+    Limits,
     Provider,
     Screen,
     Script,
@@ -98,6 +101,12 @@ def parse(record: Mapping[str, Any]) -> Sequence[Signal]:
     event, text, at = record["event"], record["text"], record["at"]
     if event == "replied":
         return [Replied(text)]
+    if event == "use":
+        fresh, output, *usd = text.split()
+        return [Usage(f"{at}:{text}", at, "", int(fresh), int(output), cost_usd=float(usd[0]) if usd else None)]
+    if event == "window":
+        kind, left_pct, seconds = text.split()
+        return [Window("standin", "default", kind, float(left_pct), at + float(seconds), at)]
     if event == "tool":
         return [Entry("tool", text, at, Tool(record["tool"]), record.get("diff", ""))]
     if event == "result":
@@ -113,6 +122,7 @@ PROVIDER = Provider(
     launch=launch,
     screen=Screen(read, answer, paste, holds, settle_s=0.05),
     events=Events(parse),
+    limits=Limits(reset_time=reset_time),
     transcript=Transcript(resumes=True),
     tool_name=lambda tool: f"loopdeck.{tool}",
     commands={"interrupt": interrupt},

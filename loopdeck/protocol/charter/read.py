@@ -64,6 +64,7 @@ def _charter(keyed: Keyed, path: Path) -> Charter:
         harness=harness,
         root=keyed.text("root"),
         provider=keyed.get("provider").word or harness.removesuffix("-openai"),
+        routes=tuple(re.findall(r"\w[\w-]*", " ".join(keyed.items("routes")).lower())),
         autonomy=Autonomy(autonomy) if autonomy else None,
         network=keyed.flag("network"),
         land=Land(land) if land else None,

@@ -15,7 +15,7 @@ PROVIDER = Provider(
     login=(),
     events=Events(parse=events.parse, matches=events.matches),
     transcript=Transcript(read=transcript.read, past=conversations.past, resumes=True),
-    limits=Limits(poll=limits.poll, reset_time=reset_time),
+    limits=Limits(poll=limits.poll, reset_time=reset_time, group=limits.group),
     models=program.models,
     autonomy=keys.set_autonomy,
     full_is_fixed=True,

@@ -26,6 +26,10 @@ def poll(install: Install) -> Sequence[Window]:
     return windows(ask_usage(install).stdout, time.time())
 
 
+def group(install: Install, model: str) -> str:
+    return "Claude and GPT models" if re.search("claude|gpt|opus|sonnet", model, re.I) else "Gemini Models"
+
+
 def ask_usage(install: Install) -> Output:
     # Under -p, agy runs the hooks and MCP servers of the folder that it starts in, trusted or not.
     with tempfile.TemporaryDirectory() as empty:

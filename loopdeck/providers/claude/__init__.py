@@ -14,7 +14,7 @@ PROVIDER = Provider(
     login=("auth", "login"),
     events=Events(events.parse, events.matches),
     transcript=Transcript(transcript.read, folders.past, resumes=True, forks=True),
-    limits=Limits(reset_time=reset_time),
+    limits=Limits(reset_time=reset_time, group=program.family_of),
     models=program.models,
     autonomy=controls.set_autonomy,
     commands=controls.COMMANDS,

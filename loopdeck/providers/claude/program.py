@@ -67,3 +67,8 @@ def register(install: Install, command: Sequence[str]) -> list[str]:
 
 def tool_name(tool: str) -> str:
     return f"mcp__{SERVER}__{tool}"
+
+
+def family_of(install: Install, model: str) -> str:
+    """Some plans give a family of models a weekly window of its own."""
+    return next((family for family in ("opus", "sonnet") if family in model.lower()), "")

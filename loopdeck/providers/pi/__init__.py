@@ -14,7 +14,7 @@ PROVIDER = Provider(
     login=(),
     events=Events(parse=events.parse, matches=events.matches),
     transcript=Transcript(read=transcript.read, past=sessions.past, resumes=True, forks=True),
-    limits=Limits(reset_time=limits.reset_time),
+    limits=Limits(reset_time=limits.reset_time, group=program.provider_of),
     models=program.models,
     autonomy=keys.set_autonomy,
     commands=keys.COMMANDS,

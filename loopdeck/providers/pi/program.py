@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.model.provider import Health, Model, Readiness
+from loopdeck.providers.common.jsonl import as_text, json_object
 from loopdeck.providers.common.program import Output, at_least, run, version_in
 from loopdeck.providers.pi.sessions import agent_folder
 from loopdeck.providers.ports import Install
@@ -42,6 +43,20 @@ def detect(install: Install) -> Health:
 
 def models(install: Install) -> Sequence[Model]:
     return parse_models(_list_models(install).stdout)
+
+
+def provider_of(install: Install, model: str) -> str:
+    """pi's name for whoever serves a model."""
+    if "/" in model:
+        return model.partition("/")[0]
+    if model:
+        serving = {each.id.partition("/")[0] for each in models(install) if each.id.partition("/")[2] == model}
+        if len(serving) == 1:
+            return serving.pop()
+    try:
+        return as_text(json_object((agent_folder(install.env) / "settings.json").read_bytes()).get("defaultProvider"))
+    except OSError:
+        return ""
 
 
 def _list_models(install: Install) -> Output:

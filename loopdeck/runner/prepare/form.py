@@ -12,6 +12,7 @@ from loopdeck.model.task import BoardConfig
 from loopdeck.protocol.board.config import Stage, stage_of
 from loopdeck.protocol.layout import next_number
 from loopdeck.protocol.selection import NEEDS_OWNER, write_selector
+from loopdeck.providers import registry
 from loopdeck.runner.prepare.matters import open_matters
 from loopdeck.runner.prepare.scout import Triage
 from loopdeck.runner.prepare.survey import Survey
@@ -83,6 +84,9 @@ def _lanes(survey: Survey, last: Charter) -> Iterator[Field]:
     provider = next(name for name in (survey.settings.provider, last.provider, *usable) if name in usable)
     picks = tuple(Pick(name, found.state.replace("_", " ")) for name, found in survey.providers.items())
     yield Field("provider", group, "Provider", provider, "For the roles that the settings give none.", Kind.ONE, picks)
+    routes = [name for name in dict.fromkeys((provider, *ready)) if name in registry.peers(provider)]
+    hint = "Lanes and reviews go to these, in this order, when the first provider is at a limit."
+    yield Field("routes", group, "Routes", "\n".join(routes), hint, Kind.MANY, tuple(map(Pick, routes)))
     picks = (
         Pick(Autonomy.EDIT, "edits its worktree freely, and asks before other commands"),
         Pick(Autonomy.ASK, "asks before edits too, so it gets nothing done overnight"),

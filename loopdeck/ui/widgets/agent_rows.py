@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from loopdeck.model.agent import AgentView
+from loopdeck.model.figures import moment
 from loopdeck.model.loop import LaneView, LoopView
 from loopdeck.model.states import State
 from loopdeck.ui import look
@@ -36,6 +37,8 @@ def _activity(view: AgentView, lane: LaneView | None, now: float) -> tuple[str, 
     glyph, word, style = look.state_of(view)
     if view.state is State.WORKING:
         return glyph, look.duration(now - view.since), style
+    if lane and lane.until:
+        return glyph, f"until {moment(lane.until, now)}", style
     if lane and view.state is State.IDLE and not view.background:
         return look.NEEDS_YOU if lane.activity == "needs you" else ("◆", lane.activity, "$text-primary")
     return glyph, word, style

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from textual.content import Content
 from textual.widget import Widget
 
+from loopdeck.model.figures import moment
 from loopdeck.model.loop import LoopView
 from loopdeck.ui import look
 
@@ -39,17 +40,18 @@ def summary(repository: str, loop: LoopView | None) -> list[Content]:
     glyph, style = LOOP_GLYPHS.get(loop.state, ("‖", look.WARN))
     state = f"{loop.busy}/{loop.cap} lanes" if loop.state == "running" else loop.state
     parts += [look.line(f"{loop.name} ").append(Content.styled(f" {glyph} {state}", style))]
+    if loop.waiting_for:
+        # Before what can drop off a narrow bar, and the time before the reason.
+        parts += [look.line(f"waits{_until(loop.waiting_until)} for {loop.waiting_for}", look.WARN)]
     if loop.overnight:
         parts += [look.line(f"overnight{_until(loop.overnight_until)}", "$text-primary")]
     counts = (("landed", loop.landed), ("ready", loop.ready), ("parked", loop.parked))
     parts += [Content(f"{len(tasks)} {word}") for word, tasks in counts if tasks or word == "landed"]
-    if loop.waiting_for:
-        parts += [look.line(f"waits for {loop.waiting_for}{_until(loop.waiting_until)}", look.WARN)]
     return parts
 
 
 def _until(at: float | None) -> str:
-    return f" until {time.strftime('%H:%M', time.localtime(at))}" if at else ""
+    return f" until {moment(at, time.time())}" if at else ""
 
 
 def waiting(count: int) -> Content:

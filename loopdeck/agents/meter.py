@@ -1,0 +1,85 @@
+"""Takes down what the agents use, and what they say of their limits."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass
+
+from loopdeck.agents.agent import Agent
+from loopdeck.agents.ledger import Ledger
+from loopdeck.agents.limits import Limits
+from loopdeck.agents.pane import Pane
+from loopdeck.agents.turns import Phase
+from loopdeck.model.agent import AgentSpec
+from loopdeck.model.ledger import Totals
+from loopdeck.model.limits import figures_of
+from loopdeck.model.signals import Signal, Spent
+from loopdeck.model.states import State
+from loopdeck.model.usage import Usage, Window
+from loopdeck.store.database import Database
+
+
+@dataclass(frozen=True, slots=True)
+class _Stretch:
+    spec: AgentSpec
+    at: float
+    began: float
+    """On the monotonic clock, which stands still while a laptop sleeps."""
+
+
+class Meter:
+    def __init__(self, db: Database) -> None:
+        self.ledger, self.limits = Ledger(db), Limits()
+        self._working: dict[str, _Stretch] = {}
+
+    def attach(self, agent: Pane) -> None:
+        said: dict[tuple[str, str], Window] = {}
+
+        def hear(signal: Signal) -> None:
+            if isinstance(signal, Usage):
+                self.ledger.add_call(agent.record.spec, signal)
+                # So that a crash loses only the time since the last model call.
+                self._book_time(agent.name)
+            elif isinstance(signal, Spent):
+                self.ledger.add_spent(agent.record.spec, signal)
+            elif isinstance(signal, Window):
+                before, said[signal.group, signal.kind] = said.get((signal.group, signal.kind)), signal
+                self.limits.note(signal, repeated=before is not None and figures_of(before) == figures_of(signal))
+
+        if isinstance(agent, Agent):
+            agent.feed.heard.add(hear)
+
+    async def detach(self, agent: Pane) -> None:
+        """Its process has ended, and nothing will read its last calls after this."""
+        self._rest(agent.name)
+        if isinstance(agent, Agent):
+            await agent.feed.refresh()
+        self.ledger.flush()
+
+    def follow(self, agent: Pane | None) -> None:
+        """Call it when an agent's state has changed or its turn has ended."""
+        if not isinstance(agent, Agent):
+            return
+        record = agent.record
+        if record.turn.number and record.turn.phase in (Phase.TAKEN, Phase.BUSY, Phase.ENDED):
+            id = f"turn:{agent.name}:{record.started_at}:{record.turn.number}"
+            self.ledger.add(record.spec, id, time.time(), Totals(turns=1))
+        if agent.state is State.WORKING:
+            self._working.setdefault(agent.name, _Stretch(record.spec, time.time(), time.monotonic()))
+        else:
+            self._rest(agent.name)
+
+    def _rest(self, name: str) -> None:
+        self._book_time(name)
+        self._working.pop(name, None)
+
+    def settle(self) -> None:
+        """Store everything up to now, also the time of the agents that are still at work."""
+        for name in self._working:
+            self._book_time(name)
+        self.ledger.flush()
+
+    def _book_time(self, name: str) -> None:
+        if stretch := self._working.get(name):
+            worked = Totals(worked_s=time.monotonic() - stretch.began)
+            self.ledger.add(stretch.spec, f"work:{name}:{stretch.at}", stretch.at, worked)

@@ -1,0 +1,92 @@
+"""What agents have used, added up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+
+from loopdeck.model.usage import Window
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    input_tokens: int = 0
+    """Without the cached ones."""
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost_usd: float | None = None
+    """None where no provider has reported any, which is not the same as free."""
+    worked_s: float = 0.0
+    turns: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens + self.cache_read_tokens + self.cache_write_tokens
+
+    def __add__(self, other: Totals) -> Totals:
+        costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
+        return Totals(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            sum(costs) if costs else None,
+            self.worked_s + other.worked_s,
+            self.turns + other.turns,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """What one agent has used for one task."""
+
+    provider: str
+    agent: str
+    task: str
+    owner: str
+    """The loop or goal that ran it. Each has its own `w1`."""
+    totals: Totals
+
+
+@dataclass(frozen=True, slots=True)
+class ProviderUsage:
+    provider: str
+    lines: tuple[Line, ...]
+    """The most recently active first."""
+    days: tuple[tuple[date, Totals], ...]
+    """The last seven, in local time, ending with today."""
+    windows: tuple[Window, ...]
+
+    @property
+    def totals(self) -> Totals:
+        return total(self.lines)
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    at: float
+    since: float | None
+    """None when it holds the whole ledger."""
+    providers: tuple[ProviderUsage, ...]
+
+    @property
+    def lines(self) -> list[Line]:
+        return [line for each in self.providers for line in each.lines]
+
+    @property
+    def windows(self) -> list[Window]:
+        return [window for each in self.providers for window in each.windows]
+
+
+def total(lines: Iterable[Line]) -> Totals:
+    return sum((line.totals for line in lines), Totals())
+
+
+def by_task(lines: Iterable[Line]) -> dict[str, Totals]:
+    tasks: dict[str, Totals] = {}
+    for line in lines:
+        if line.task:
+            tasks[line.task] = tasks.get(line.task, Totals()) + line.totals
+    return tasks

@@ -1,0 +1,69 @@
+"""Limits as the top bar and the panel show them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+
+from textual.content import Content
+from textual.widgets import Static
+
+from loopdeck.model import figures, limits
+from loopdeck.model.usage import Window
+from loopdeck.ui import look
+
+UNKNOWN = Content.styled("unknown", look.MUTED)
+_MAX_NAME = 18
+
+
+def gauge(window: Window, cells: int) -> Content:
+    """What is left. Its shape says so without colour."""
+    exact = window.remaining_pct / 100 * cells
+    full = max(round(exact), min(math.ceil(exact), 1))
+    low = limits.is_low(window)
+    return Content.assemble(("▆" * full, look.WARN if low else look.GOOD), ("▁" * (cells - full), look.MUTED))
+
+
+def share(window: Window, suffix: str = "") -> Content:
+    words = f"{figures.percent(window)}{suffix}"
+    return Content.styled(f"{words} !", f"bold {look.WARN}") if limits.is_low(window) else Content(words)
+
+
+def busiest(windows: Iterable[Window], now: float, *, named: bool = True) -> Content:
+    """Empty when no reading holds."""
+    window = limits.busiest(windows, now)
+    if window is None:
+        return Content()
+    name = look.provider(window.provider) if named else Content()
+    age = Content.styled(figures.age(window, now), look.MUTED)
+    return look.joined([name, gauge(window, 4), share(window, " left"), age], " ")
+
+
+class LimitsPanel(Static):
+    _shown = Content()
+
+    def show(self, windows: Sequence[Window], in_use: Iterable[str], now: float) -> None:
+        """Every window that was read, and a row for each provider in use that has none."""
+        known = {window.provider for window in windows}
+        rows = [(_name(window), _state(window, now)) for window in windows]
+        rows += [(look.provider(name), UNKNOWN) for name in sorted(set(in_use) - known)]
+        width = max((name.cell_length for name, _ in rows), default=0)
+        shown = Content("\n").join(name.pad_right(width + 1 - name.cell_length) + state for name, state in rows)
+        self.set_class(bool(rows), "-filled")
+        if not shown.is_same(self._shown):
+            self._shown = shown
+            self.update(shown)
+
+
+def _name(window: Window) -> Content:
+    *group, kind = figures.window_name(window).split()
+    name = look.joined([look.provider(window.provider), look.line(" ".join(group[:1]))], " ")
+    return name.truncate(_MAX_NAME - len(kind) - 1, ellipsis=True) + f" {kind}"
+
+
+def _state(window: Window, now: float) -> Content:
+    if limits.is_expired(window, now):
+        return UNKNOWN
+    # There is room for one of the two, and an old figure must not pass for a fresh one.
+    note = figures.age(window, now) or (figures.moment(window.resets_at, now) if window.resets_at else "")
+    return look.joined([gauge(window, 4), share(window), Content.styled(note, look.MUTED)], " ")
