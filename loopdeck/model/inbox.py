@@ -21,6 +21,8 @@ class Card:
     takes_reason: bool = False
     note: str = ""
     """Why it cannot be answered in full from here, or what answering involves."""
+    draft: str = ""
+    """What the owner's words start from, when they are an edit of several lines."""
 
 
 @dataclass(frozen=True, slots=True)

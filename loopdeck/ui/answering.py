@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from loopdeck.model.form import Field, Form, Kind
 from loopdeck.model.inbox import Item
 from loopdeck.model.reading import Choice, Role
+from loopdeck.ui.screens.form import FormScreen
 from loopdeck.ui.screens.prompts import Words
 from loopdeck.ui.widgets.card import CardView, first, takes_words
 
@@ -36,6 +38,12 @@ def press(app: DeckApp, view: CardView, key: str) -> bool:
     if item.card.multiple and key.isdecimal():
         view.ticked ^= set(options)
         view.draw_options()
+    elif item.card.draft and Role.TEXT in roles:
+        form = Form(item.card.title, (Field("words", "", "", item.card.draft, item.card.note, Kind.LINES),))
+        app.push_screen(
+            FormScreen(form, {}, done="done"),
+            lambda reply: _send(app, view, item, options, reply[1]["words"]) if reply else None,
+        )
     elif key == "r" or Role.TEXT in roles:
         title = "Why not?" if Role.NO in roles else "Your answer"
         app.push_screen(

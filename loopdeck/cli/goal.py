@@ -1,0 +1,70 @@
+"""`loopdeck goal` and `loopdeck goals`."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import click
+
+from loopdeck.cli.client import call, here
+from loopdeck.model.errors import Refusal
+from loopdeck.model.text import printable
+
+_NEXT = {
+    "proposing": "An agent is proposing criteria. They will be in the inbox: see `loopdeck status`.",
+    "confirming": "The criteria wait in the inbox: see `loopdeck status`, and confirm with `loopdeck answer ID yes`.",
+    "escalated": "It needs you: see `loopdeck status`.",
+}
+_UNDER_WAY = "It is under way. `loopdeck status` shows how it stands, and what it asks."
+
+
+@click.command()
+@click.argument("text")
+@click.option("--check", "checks", multiple=True, metavar="CMD", help="A criterion. With one, none are proposed.")
+@click.option("--provider", default="", help="By default the setting, or the first that is ready.")
+@click.option("--yes", is_flag=True, help="Confirm the given checks. The merge still waits for you.")
+def goal(text: str, checks: tuple[str, ...], provider: str, yes: bool) -> None:
+    """Have an agent work until criteria that you have confirmed are met, and then merge on your word."""
+    from loopdeck.cli.lifecycle import attach_deck, ensure_deck, stop_deck
+
+    paths = here()
+    started = ensure_deck(paths)
+    try:
+        new = call(paths, "goal.new", text=text, checks=checks, provider=provider.lower(), yes=yes)
+    except Refusal:
+        if started and not any(call(paths, "status")[part] for part in ("agents", "loop", "goals")):
+            stop_deck(paths)
+        raise
+    click.echo(printable("\n".join([*goal_lines(new), _NEXT.get(new["state"], _UNDER_WAY)])))
+    if os.isatty(0) and os.isatty(1):
+        attach_deck(paths)
+
+
+@click.command()
+@click.option("--stop", metavar="NAME", help="End this goal. Its worktree and branch stay.")
+@click.option("--ask", metavar="NAME", help="Put its merge back in the inbox, after Not yet.")
+def goals(stop: str | None, ask: str | None) -> None:
+    """List the goals, or steer one."""
+    if stop and ask:
+        raise click.UsageError("Give --stop or --ask, not both.")
+    if stop or ask:
+        shown = [call(here(), "goal.stop" if stop else "goal.ask", name=stop or ask)]
+    else:
+        shown = call(here(), "status")["goals"]
+    described = "\n\n".join("\n".join(goal_lines(each)) for each in shown)
+    click.echo(printable(described) or 'No goals. `loopdeck goal "…"` sets one.')
+
+
+def goal_lines(goal: dict[str, Any]) -> list[str]:
+    minutes, seconds = divmod(int(goal["elapsed_s"]), 60)
+    counts = [f"turns {goal['turns']}", f"checks {goal['checks']}", f"elapsed {minutes}:{seconds:02}"]
+    counts += [f"tokens {goal['tokens']:,}"] if goal["tokens"] else []
+    text = " ".join(goal["text"].split())
+    lines = [f"{goal['name']} ({goal['state']}): {text[:100]}{'…' * (len(text) > 100)}"]
+    for each in goal["criteria"]:
+        what = " ".join(filter(None, (each["text"], f"$ {each['command']}" if each["command"] else "(manual)")))
+        warning = "  Warning: it already passes without the work." * each["passed_before"]
+        lines.append(f"  {each['state']:9} {what}{warning}")
+    lines.append(f"  {' · '.join([goal['branch'] or 'in place', *counts])}")
+    return [*lines, f"  {goal['note']}"] if goal["note"] else lines

@@ -1,0 +1,44 @@
+"""Asking for a criterion's command to be run. Each runs by itself, so that each has a state of its own."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from loopdeck.loop import wording
+from loopdeck.loop.draft import Draft
+from loopdeck.loop.effects import RunCheck
+from loopdeck.loop.goal.state import Goal
+from loopdeck.loop.state import Measure
+from loopdeck.loop.values import Candidate, Composition, Purpose, Red
+
+
+def before_work(loop: Draft, goal: Goal) -> bool:
+    """Have the accepted commands tried on the code as it is. True once they all have been."""
+    untried = [command for command in goal.commands if command in goal.accepted and command not in goal.before]
+    base = goal.place.base if goal.in_worktree else ""
+    for command in untried:
+        _want(loop, goal, Purpose.CHECK_AT_BASE, command, base, f"before\n{base}\n{command}")
+    return not untried
+
+
+def of(loop: Draft, goal: Goal, work: Candidate | Composition) -> list[Measure] | None:
+    """What each command makes of a tree. None until all are known."""
+    keys = {f"{work.tree}\n{work.base}\n{command}": command for command in goal.commands}
+    missing = [key for key in keys if key not in loop.measures]
+    for key in missing:
+        _want(loop, goal, Purpose.CHECK, keys[key], work.commit, key)
+    return None if missing else [loop.measures[key] for key in keys]
+
+
+def _want(loop: Draft, goal: Goal, purpose: Purpose, command: str, commit: str, key: str) -> None:
+    assert command in goal.accepted
+    loop.wanted.append((0.0, RunCheck("", purpose, (command,), commit, key, (goal.name,), goal.name)))
+
+
+def record(loop: Draft, goal: Goal, check: RunCheck, reds: tuple[Red, ...]) -> Goal:
+    """A red one is not run again, as a loop's is: here it is what is expected until the work is done."""
+    command = check.commands[0]
+    if check.purpose is Purpose.CHECK_AT_BASE:
+        return replace(goal, before={**goal.before, command: not reds})
+    loop.measures[check.key] = Measure(tuple(replace(red, output=wording.clip(red.output, 1500)) for red in reds))
+    return replace(goal, results={**goal.results, command: not reds})

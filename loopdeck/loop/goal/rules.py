@@ -1,0 +1,196 @@
+"""One step of a goal. Its lanes live by the loop's rules; these decide what is checked, asked and merged."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from loopdeck.loop import checks, dispatch, jobs, lanes, questions, turns
+from loopdeck.loop import effects as fx
+from loopdeck.loop import events as ev
+from loopdeck.loop.draft import Draft
+from loopdeck.loop.goal import cards, defining, halts, measures, merging, proof
+from loopdeck.loop.goal.state import Criterion, Goal, Place, Proposed, Reopen, Reported, Stop, TokensRead
+from loopdeck.loop.policy import MINUTE, Policy
+from loopdeck.loop.state import Loop
+from loopdeck.loop.values import Red
+from loopdeck.loop.wording import clip
+from loopdeck.model.errors import Refusal
+from loopdeck.model.goal import Counts, Stage
+from loopdeck.model.loop import Phase
+
+_OVERSLEPT_S = 2 * MINUTE
+_LAST_WORDS_S = MINUTE
+"""How long an agent that hears DONE inside a tool call has to end its turn."""
+
+
+def new_goal(
+    at: float, text: str, place: Place, caps: Counts, policy: Policy, given: tuple[Criterion, ...], *, confirmed: bool
+) -> Goal:
+    """It begins with its first event. Without `given` criteria, an agent proposes some."""
+    loop = Draft(Loop(policy), at)
+    goal = Goal(policy.name, text, place, caps, loop.freeze(), at, bool(place.branch), given, defined_at=at)
+    if not given:
+        defining.begin_study(loop, goal)
+    sure = confirmed and bool(given)
+    return replace(goal, loop=loop.freeze(), accepted=goal.commands, confirmed=sure, unasked=sure)
+
+
+def step(goal: Goal, event: ev.Event) -> tuple[Goal, list[fx.Effect]]:
+    """The next state, and the effects to start. Raises `Refusal` for a command or a call that cannot be followed."""
+    state = goal.loop
+    loop = Draft(state, max(event.at, state.now))
+    restarted, gap_s = isinstance(event, ev.Restarted), loop.now - state.now
+    if restarted or (state.wake_at is not None and loop.now > state.wake_at + _OVERSLEPT_S):
+        lanes.forgive(loop, gap_s)
+    elif halts.is_at_work(loop, goal):
+        goal = replace(goal, counts=replace(goal.counts, worked_s=goal.counts.worked_s + gap_s))
+
+    if isinstance(event, ev.Result):
+        goal = _on_result(loop, goal, event)
+    elif isinstance(event, ev.LaneEvent):
+        goal = _on_lane_event(loop, goal, event) if event.lane in loop.lanes else goal
+    elif isinstance(event, ev.Answered | Stop | Reopen):
+        goal = _on_command(loop, goal, event)
+
+    goal = _advance(loop, goal)
+    for job in list(loop.jobs.values()):
+        if isinstance(job.effect, fx.MarkTask | fx.AddTask):
+            # A goal has no board.
+            del loop.jobs[job.effect.id]
+    effects = (jobs.replay(loop) if restarted else []) + jobs.release(loop)
+    return replace(goal, loop=loop.freeze()), effects
+
+
+def _on_command(loop: Draft, goal: Goal, event: ev.Answered | Stop | Reopen) -> Goal:
+    if goal.end:
+        raise Refusal(f"{goal.name} has ended: it is {goal.end}.")
+    if isinstance(event, ev.Answered):
+        return cards.on_answer(loop, goal, event)
+    if isinstance(event, Reopen):
+        if not goal.held:
+            raise Refusal(f"{goal.name} is not held. `loopdeck goals` shows where it stands.")
+        return replace(goal, held=False)
+    if loop.doing(fx.MoveTarget):
+        raise Refusal(f"{goal.name} has passed and is being merged at this moment, so it cannot be stopped.")
+    return halts.end(loop, goal, Stage.STOPPED)
+
+
+def _on_lane_event(loop: Draft, goal: Goal, event: ev.LaneEvent) -> Goal:
+    lane = loop.lanes[event.lane]
+    work = loop.works[lane.task]
+    studies = work.id == goal.study
+    match event:
+        case TokensRead():
+            # A resumed conversation is read again from its start.
+            tokens = {**goal.tokens, lane.name: max(event.total, goal.tokens.get(lane.name, 0))}
+            return replace(goal, tokens=tokens, counts=replace(goal.counts, tokens=sum(tokens.values())))
+        case Reported():
+            return replace(goal, proof=clip(event.proof, 6000))
+        case Proposed():
+            return defining.on_proposal(loop, goal, work, event.proposal)
+        case ev.DoneClaimed() if studies:
+            raise Refusal("There are no criteria to check yet. Propose them.")
+        case ev.TurnEnded() if event.turn > lane.turn:
+            goal = replace(goal, counts=replace(goal.counts, turns=goal.counts.turns + 1))
+            if studies and (studied := defining.on_reply(loop, goal, work, event)):
+                return studied
+            if not (lane.mid_turn or studies) and work.phase is halts.WITH_OWNER and _is_stalled(goal):
+                # The owner has helped it in its pane, which answers the escalation.
+                goal = replace(goal, halt=None, futile=0, seesawed=False)
+                loop.save(replace(work, phase=Phase.WORKING))
+    turns.on_lane_event(loop, event)
+    return goal
+
+
+def _is_stalled(goal: Goal) -> bool:
+    return goal.halt is not None and goal.halt.obstacle in halts.OF_THE_AGENT
+
+
+def _on_result(loop: Draft, goal: Goal, event: ev.Result) -> Goal:
+    if (job := loop.jobs.get(event.id)) is None or job.started_at is None:
+        return goal
+    effect, work = job.effect, loop.works.get(job.track)
+    if isinstance(effect, fx.RunCheck):
+        del loop.jobs[event.id]
+        if isinstance(event, ev.Checked):
+            return measures.record(loop, goal, effect, event.reds)
+        return _on_broken_check(loop, goal, effect, event)
+    if isinstance(effect, fx.Compose | fx.MoveTarget) or isinstance(event, ev.CandidateTaken):
+        del loop.jobs[event.id]
+        if work is None or goal.end:
+            return goal
+        if isinstance(event, ev.CandidateTaken):
+            return proof.on_candidate(loop, goal, work, event.candidate)
+        return merging.on_result(loop, goal, work, event) if work.phase is Phase.LANDING else goal
+    jobs.on_result(loop, event)
+    given_up = isinstance(event, ev.Failed) and event.id not in loop.jobs
+    if given_up and isinstance(effect, fx.TakeCandidate) and work and work.phase is Phase.LANDING:
+        return merging.on_result(loop, goal, work, event)
+    return goal
+
+
+def _on_broken_check(loop: Draft, goal: Goal, check: fx.RunCheck, event: ev.Result) -> Goal:
+    """A command that cannot be run says nothing of the work, and is no matter for the agent."""
+    assert isinstance(event, ev.Failed)
+    work, reason = loop.works.get(goal.name), f"`{check.commands[0]}` could not be run: {clip(event.reason)}"
+    if work and work.phase is Phase.LANDING:
+        return merging.on_result(loop, goal, work, replace(event, reason=reason))
+    if work and work.phase is Phase.PROVING:
+        return halts.escalate(loop, goal, work, halts.stuck(reason))
+    return measures.record(loop, goal, check, (Red(check.commands[0], reason),))
+
+
+def _advance(loop: Draft, goal: Goal) -> Goal:
+    if not goal.end and goal.name not in loop.works:
+        goal = defining.advance(loop, goal)
+    # One rule may lead to the next, until the work rests in a phase.
+    phase = None
+    while not goal.end and (work := halts.current(loop, goal)) and work.phase is not phase:
+        phase = work.phase
+        goal = _advance_work(loop, goal)
+    if goal.end:
+        _wind_up(loop, goal)
+    else:
+        dispatch.fill(loop)
+        if work := halts.current(loop, goal):
+            goal = halts.watch_caps(loop, goal, work)
+    checks.launch(loop)
+    return goal
+
+
+def _advance_work(loop: Draft, goal: Goal) -> Goal:
+    work = halts.current(loop, goal)
+    assert work is not None
+    if work.id == goal.name and work.candidate is None and goal.in_worktree:
+        measures.before_work(loop, goal)
+    match work.phase:
+        case Phase.QUEUED:
+            return halts.watch_caps(loop, goal, work)
+        case Phase.WORKING:
+            loop.save(turns.watch(loop, work, loop.lanes[work.lane]))
+        case Phase.ASKING:
+            loop.save(questions.advance(loop, work))
+        case Phase.PARKED:
+            return halts.explain_parking(loop, goal, work)
+        case Phase.PROVING:
+            return proof.advance(loop, goal, work)
+        case Phase.LANDING:
+            return merging.advance(loop, goal, work)
+        case _:
+            return proof.end_if_done(loop, goal, work)
+    return goal
+
+
+def _wind_up(loop: Draft, goal: Goal) -> None:
+    assert goal.ended_at is not None
+    loop.wanted.clear()
+    for job in list(loop.jobs.values()):
+        if isinstance(job.effect, fx.RunCheck):
+            del loop.jobs[job.effect.id]
+    for work in list(loop.works.values()):
+        lane = loop.lanes.get(work.lane)
+        if goal.end is Stage.DONE and lane and lane.mid_turn and not loop.due(goal.ended_at + _LAST_WORDS_S):
+            continue
+        halts.retire(loop, work)
+        if goal.in_worktree and goal.end is not Stage.STOPPED:
+            loop.do(fx.RemoveWorkspace(loop.new_id(), work.workspace, work.candidate), track=work.id)

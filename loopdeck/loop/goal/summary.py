@@ -1,0 +1,57 @@
+"""What the owner reads of a goal in the inbox."""
+
+from __future__ import annotations
+
+from loopdeck.loop.goal.state import Criterion, Goal
+from loopdeck.loop.state import Work
+from loopdeck.loop.wording import clip, line
+
+
+def plan(goal: Goal) -> str:
+    rows = [f"Goal: {line(goal.text, 400)}"]
+    for number, each in enumerate(goal.criteria, 1):
+        if not each.command:
+            rows.append(f"{number}. {each.text} (you sign this off)")
+        else:
+            rows.append(f"{number}. {each.text}\n   $ {each.command}" if each.text else f"{number}. $ {each.command}")
+        if goal.before.get(each.command):
+            rows.append("   Warning: this already passes, so it cannot show that the work is done.")
+    place = goal.place
+    if goal.in_worktree:
+        rows.append(f"The agent works in a worktree, on {place.branch} off {place.target}.")
+    else:
+        rows.append(f"No worktree: the agent changes {place.root} itself, and there is no merge.")
+    return "\n".join(rows)
+
+
+def result(goal: Goal, work: Work) -> str:
+    rows = [f"Goal: {line(goal.text, 400)}", *(_standing(goal, each) for each in goal.criteria)]
+    if work.candidate and work.candidate.guarded:
+        rows.append(f"Look closely, because it {'; '.join(work.candidate.guarded)}.")
+    rows += [f"Also found: {each.text}" for each in goal.loop.decisions if each.kind == "finding"]
+    return "\n".join(rows)
+
+
+def hand_off(goal: Goal, work: Work | None) -> str:
+    """Enough for the owner, or another agent, to take over."""
+    rows = [f"Goal: {clip(goal.text, 1000)}", *(_standing(goal, each) for each in goal.criteria)]
+    if work is None or work.id == goal.study:
+        rows.append("No criteria are agreed, and nothing has been changed.")
+    elif goal.in_worktree:
+        rows.append(f"Branch {goal.place.branch}, in {goal.place.worktree}")
+        if work.candidate:
+            rows.append(f"Changed: {line(', '.join(work.candidate.paths), 600) or 'nothing'}")
+    else:
+        rows.append(f"The work is in {goal.place.root} itself.")
+    if work and work.reply:
+        rows.append(f"The agent's last words: {clip(work.reply, 800)}")
+    return "\n".join(rows)
+
+
+def _standing(goal: Goal, criterion: Criterion) -> str:
+    if not criterion.command:
+        signed = criterion.text in goal.signed
+        return f"✓ {criterion.text} (you signed it off)" if signed else f"· {criterion.text} (not signed off)"
+    passed = goal.results.get(criterion.command)
+    remark = " (it already passed before the work)" if goal.before.get(criterion.command) else ""
+    return f"{'·' if passed is None else '✓' if passed else '✗'} {criterion.label}{remark}"

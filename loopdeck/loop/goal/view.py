@@ -1,0 +1,110 @@
+"""A goal as the owner sees it, and as its agents do."""
+
+from __future__ import annotations
+
+from loopdeck.loop import lanes
+from loopdeck.loop.draft import Draft
+from loopdeck.loop.effects import RunCheck
+from loopdeck.loop.goal import defining, halts
+from loopdeck.loop.goal.state import Criterion, Goal
+from loopdeck.loop.policy import MINUTE
+from loopdeck.loop.wording import line
+from loopdeck.model.goal import CriterionView, GoalView, Stage, Standing
+from loopdeck.model.loop import LaneRole, Phase
+from loopdeck.model.tools import Next, Position
+
+_STAGES = {Phase.PROVING: Stage.CHECKING, Phase.LANDING: Stage.MERGING}
+_POSITIONS = {
+    Stage.PROPOSING: (Next.CONTINUE, "You have not proposed criteria yet."),
+    Stage.WORKING: (Next.CONTINUE, "The goal has not been shown to be reached."),
+    Stage.CHECKING: (Next.WAIT, "loopdeck is running the criteria's commands."),
+    Stage.SIGNING: (Next.WAIT, "Every command passes. The owner has yet to sign off the manual criteria."),
+    Stage.STOPPED: (Next.STOP, "The owner has stopped the goal."),
+}
+
+
+def stage(goal: Goal) -> Stage:
+    work = goal.loop.works.get(goal.name)
+    if goal.end:
+        return goal.end
+    if goal.held or goal.halt:
+        return Stage.HELD if goal.held else Stage.ESCALATED
+    if work is None:
+        if not goal.criteria:
+            return Stage.PROPOSING
+        return Stage.CONFIRMING if defining.awaits_owner(Draft(goal.loop, goal.loop.now), goal) else Stage.STARTING
+    if work.phase is halts.WITH_OWNER:
+        return Stage.SIGNING if goal.unsigned else Stage.READY
+    return _STAGES.get(work.phase, Stage.WORKING)
+
+
+def view(goal: Goal) -> GoalView:
+    """Its `agent` is the name of the lane."""
+    loop, place = goal.loop, goal.place
+    running = {job.effect.commands[0] for job in loop.jobs.values() if isinstance(job.effect, RunCheck)}
+    criteria = tuple(
+        CriterionView(
+            each.text,
+            each.command,
+            Standing.RUNNING if each.command in running else _standing(goal, each),
+            bool(goal.before.get(each.command)),
+        )
+        for each in goal.criteria
+    )
+    return GoalView(
+        name=goal.name,
+        text=goal.text,
+        stage=stage(goal),
+        provider=loop.policy.routes_for(LaneRole.WORKER)[0].provider,
+        agent=next(iter(loop.lanes), ""),
+        branch=place.branch if goal.in_worktree else "",
+        worktree=place.worktree if goal.in_worktree else "",
+        target=place.target,
+        criteria=criteria,
+        counts=goal.counts,
+        started_at=goal.started_at,
+        ended_at=goal.ended_at,
+        note=_note(goal),
+    )
+
+
+def _standing(goal: Goal, criterion: Criterion) -> Standing:
+    if not criterion.command:
+        return Standing.PASSING if criterion.text in goal.signed else Standing.UNCHECKED
+    passed = goal.results.get(criterion.command, goal.before.get(criterion.command))
+    return Standing.UNCHECKED if passed is None else Standing.PASSING if passed else Standing.FAILING
+
+
+def _note(goal: Goal) -> str:
+    if goal.halt:
+        return f"{goal.halt.obstacle}: {line(goal.halt.reason)}"
+    if goal.end:
+        troubles = [each.text for each in goal.loop.decisions if each.kind == "trouble"]
+        return troubles[-1] if troubles else ""
+    if goal.loop.questions:
+        return "waits for your answer"
+    out = [outage.reason for outage in goal.loop.outages.values() if not outage.until or outage.until > goal.loop.now]
+    return f"waits for its provider: {out[0]}" if out else ""
+
+
+def position(goal: Goal, name: str) -> Position:
+    """The answer to `get_next_action`, for the lane of this name."""
+    loop, spent, caps = Draft(goal.loop, goal.loop.now), halts.used(goal), goal.caps
+    lane = loop.lanes.get(name)
+    if lane is None:
+        capped = goal.halt.reason if goal.halt and goal.halt.obstacle not in halts.OF_THE_AGENT else ""
+        next_, why = Next.STOP, capped or "Your part in this goal is over."
+    elif goal.halt and goal.halt.obstacle in halts.OF_THE_AGENT:
+        next_, why = Next.ESCALATE, f"The goal is with the owner ({goal.halt.obstacle}): {line(goal.halt.reason)}"
+    elif loop.works[lane.task].phase is Phase.ASKING:
+        next_, why = Next.WAIT, "Your question is with the owner."
+    elif loop.works[lane.task].phase is Phase.QUEUED or lanes.is_being_told(loop, lane):
+        next_, why = Next.WAIT, "A message is on its way to you."
+    else:
+        next_, why = _POSITIONS.get(stage(goal), (Next.DONE, "Every criterion is met."))
+    failing = tuple(each.label for each in goal.criteria if _standing(goal, each) is not Standing.PASSING)
+    budget = (
+        f"{spent.turns} of {caps.turns} turns, {spent.worked_s / MINUTE:.0f} of {caps.worked_s / MINUTE:g} minutes, "
+        f"{spent.tokens:,} of {caps.tokens:,} tokens, {spent.checks} of {caps.checks} checks without progress"
+    )
+    return Position(next_, why, goal.text, failing, budget)

@@ -1,0 +1,1 @@
+"""Carries out a goal's effects, with the machinery that loops use."""

@@ -1,0 +1,145 @@
+"""The effects on a goal's worktree and branch. All of this blocks, and each step can be repeated after a crash."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from loopdeck.loop import effects as fx
+from loopdeck.loop import events as ev
+from loopdeck.loop.goal.state import Goal
+from loopdeck.loop.values import Candidate, Composition, Rejection
+from loopdeck.loop.wording import line
+from loopdeck.model.agent import AGENT_MARK
+from loopdeck.model.errors import Refusal
+from loopdeck.repo import candidates
+from loopdeck.repo.compose import Composer
+from loopdeck.repo.git import NO_HOOKS, Git
+from loopdeck.repo.weakened import weakenings
+from loopdeck.repo.worktrees import REGISTRY
+from loopdeck.runner import workspaces
+from loopdeck.runner.goal.site import Site
+
+MAX_FILES = 200_000
+
+
+def open_worktree(site: Site, goal: Goal, stop: threading.Event) -> str:
+    """Make the worktree and its branch unless they are there, and return the base."""
+    base = workspaces.open_workspace(site, goal.name, "", stop, set_up=True)
+    inside, ref = _inside(site, goal), f"refs/heads/{goal.place.branch}"
+    if not inside.ok("symbolic-ref", "--quiet", "HEAD"):
+        if site.git.resolve(ref) in ("", inside.resolve("HEAD")):
+            site.git.set_ref(ref, inside.resolve("HEAD"))
+            inside.write("symbolic-ref", "HEAD", ref).checked()
+        else:
+            # The worktree was lost and has been made again, and the branch still has the commits.
+            inside.write(*NO_HOOKS, "checkout", "--quiet", goal.place.branch, "--").checked()
+    return base
+
+
+def _inside(site: Site, goal: Goal) -> Git:
+    path = Path(goal.place.worktree)
+    if not (path / ".git").is_file():
+        raise Refusal(f"The worktree {path} is gone.")
+    return site.git.at(path)
+
+
+def take_candidate(site: Site, goal: Goal, effect: fx.TakeCandidate) -> Candidate:
+    if effect.task == goal.study:
+        return Candidate("", "", "")
+    if not goal.in_worktree:
+        return Candidate("", _fingerprint(site.root), "", (".",))
+    git = site.git
+    base, set_up = (git.resolve(site.ref(goal.name, name)) for name in ("base", "setup"))
+    ref = site.ref(goal.name, f"candidate-{effect.id}")
+    taken = candidates.take(git, _inside(site, goal).cwd, base, ref, (), set_up)
+    weakened = tuple(weakenings(git, taken.base, taken.commit, goal.commands))
+    return Candidate(taken.commit, taken.tree, taken.base, taken.files, weakened)
+
+
+def _fingerprint(root: Path) -> str:
+    """It stands in for a tree: a turn that changes no file does not start a running check again."""
+    stamps = "\n".join(itertools.islice(_stamps(root), MAX_FILES))
+    return hashlib.sha256(os.fsencode(stamps)).hexdigest()
+
+
+def _stamps(root: Path) -> Iterator[str]:
+    for parent, folders, files in os.walk(root):
+        folders[:] = sorted(set(folders) - {".git", ".loopdeck", "__pycache__", "node_modules"})
+        for name in sorted(files):
+            with suppress(OSError):
+                stat = Path(parent, name).lstat()
+                yield f"{parent}/{name} {stat.st_size} {stat.st_mtime_ns} {stat.st_mode}"
+
+
+def compose(site: Site, goal: Goal, effect: fx.Compose, stop: threading.Event) -> ev.Composed:
+    """Commit what is pending, and make the merge commit in a clean checkout, where a conflict harms nobody."""
+    git, tip = site.git, workspaces.target_tip(site)
+
+    def rejected(kind: str, detail: str) -> ev.Composed:
+        nothing = Composition(tip, tip, git.tree(tip), {})
+        return ev.Composed(time.time(), effect.id, nothing, (Rejection(goal.name, kind, detail),))
+
+    if refusal := _commit_pending(site, goal, effect.candidates[goal.name]):
+        return rejected("hook", refusal)
+    log = site.folder / goal.name / "merge.log"
+    with site.checkouts(stop, set_up=False).lease(tip, log) as checkout:
+        message = f"Merge branch '{goal.place.branch}'\n\n{goal.text}"
+        if conflicts := Composer(checkout, log, site.timeout_s).merge(f"refs/heads/{goal.place.branch}", message):
+            return rejected("conflict", ", ".join(conflicts))
+        commit = checkout.git.resolve("HEAD")
+        git.set_ref(site.ref(goal.name, "merge"), commit)
+    return ev.Composed(time.time(), effect.id, Composition(tip, commit, git.tree(commit), {goal.name: commit}))
+
+
+def _commit_pending(site: Site, goal: Goal, candidate: Candidate) -> str:
+    """Make the branch hold the candidate, with the repository's hooks. Returns what was said against it."""
+    inside, branch = _inside(site, goal), f"refs/heads/{goal.place.branch}"
+    done = site.ref(goal.name, f"committed-{candidate.tree}")
+    if (tip := inside.resolve(branch)) and inside.resolve(done) == tip and not inside.resolve("MERGE_HEAD"):
+        return ""
+    if marked := candidates.with_markers(inside, candidate.base, candidate.commit):
+        return f"There are conflict markers in {', '.join(marked)}."
+    # The agent may have left the branch. Its files are what was checked, wherever it committed them.
+    if not tip or inside.contains("HEAD", tip):
+        inside.set_ref(branch, inside.resolve("HEAD"))
+    inside.write("symbolic-ref", "HEAD", branch).checked()
+    inside.write("read-tree", "--reset", candidate.tree).checked()
+    if inside.tree("HEAD") != candidate.tree or inside.resolve("MERGE_HEAD"):
+        subject = line(goal.text.partition("\n")[0], 72)
+        message = subject if subject == goal.text else f"{subject}\n\n{goal.text}"
+        # Hooks run the agent's code, so they may not give the owner's commands.
+        hooked = inside.identified().using(**{AGENT_MARK: site.mark})
+        commit = ("-c", "gc.auto=0", "commit", "--quiet", "--cleanup=whitespace", f"--message={message}")
+        if (result := hooked.write(*commit, timeout_s=site.timeout_s)).code:
+            return result.reason
+    inside.set_ref(done, inside.resolve("HEAD"))
+    return ""
+
+
+def merge_target_in(site: Site, goal: Goal, effect: fx.Rebase) -> None:
+    inside = _inside(site, goal)
+    if not inside.resolve("MERGE_HEAD") and not inside.contains("HEAD", effect.onto):
+        merge = ("-c", "rerere.enabled=false", "merge", "--quiet", "--no-ff", "--no-commit", "--no-autostash")
+        result = inside.identified().write(*NO_HOOKS, *merge, effect.onto)
+        if not candidates.unmerged(inside):
+            result.checked()
+    site.git.set_ref(site.ref(goal.name, "base"), effect.onto)
+
+
+def remove(site: Site, goal: Goal, effect: fx.RemoveWorkspace) -> None:
+    """Whatever the target lacks is kept: files under a ref, and commits on the branch."""
+    git, branch = site.git, goal.place.branch
+    known = [effect.candidate.commit] if effect.candidate else []
+    tip = git.resolve(f"refs/heads/{branch}")
+    candidates.close_worktree(git, Path(goal.place.worktree), [*known, *filter(None, [tip])])
+    if tip and git.contains(site.record.target.ref, tip):
+        with REGISTRY:
+            git.write("branch", "--delete", "--force", "--", branch).checked()
+    candidates.drop_refs(git, site.ref())

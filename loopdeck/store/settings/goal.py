@@ -1,0 +1,21 @@
+"""The `[goal]` section of the settings."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+from pydantic import Field
+
+from loopdeck.model.states import Autonomy
+from loopdeck.store.settings.base import RUNS, Section
+from loopdeck.store.settings.loop import Minutes
+
+
+class GoalSettings(Section):
+    autonomy: Annotated[Autonomy, RUNS] = Autonomy.EDIT
+    """Of the agent that works. The one that proposes criteria is always read-only."""
+    max_turns: int = Field(default=30, ge=1)
+    max_minutes: Minutes = 120
+    """Of work and checks. Waiting for the owner or for a usage limit does not count."""
+    max_tokens: int = Field(default=5_000_000, ge=1)
+    """Input, output and cache writes, as the provider reports them."""
