@@ -86,4 +86,4 @@ def _stop(loop: Draft, name: str) -> Lane:
 def forgive(loop: Draft, gap_s: float) -> None:
     """Charge no lane for time in which the app was down or the machine asleep."""
     for lane in list(loop.lanes.values()):
-        loop.lanes[lane.name] = replace(lane, since=lane.since + gap_s)
+        loop.lanes[lane.name] = replace(lane, since=lane.since + gap_s, back_at=loop.now)

@@ -41,6 +41,8 @@ class Lane:
     message: str = ""
     options: tuple[str, ...] = ()
     resumes_itself: bool = False
+    back_at: float = 0.0
+    """When the loop last came back to it, after a restart or a suspend."""
     dismissed: bool = False
     """The loop has refused the dialog that it shows."""
     turn: int = 0
@@ -109,6 +111,8 @@ class Work:
     retry_at: float = 0.0
     commit: str = ""
     park: Park | None = None
+    comments: tuple[str, ...] = ()
+    """The owner's, until a prompt has carried them to its lane."""
 
     @property
     def id(self) -> str:

@@ -14,6 +14,7 @@ from loopdeck.model.states import State
 SETBACKS = (State.EXITED, State.ERROR, State.LIMITED, State.SIGNIN)
 _BACKOFF_S = (2.0, 20.0, 120.0)
 _OWN_RESUME_S = 5 * MINUTE
+_SIGHTING_S = 5.0
 
 
 def setback(loop: Draft, work: Work, lane: Lane, resets_at: float | None = None) -> Work:
@@ -74,9 +75,16 @@ def wake_or_move(loop: Draft, work: Work, lane: Lane) -> Work:
         if route := routes.choose(loop, work.role):
             loop.decide("route", f"handed from {provider} to {route.provider}", work.id)
             return phases.hand_off(loop, work)
-    elif not lane.resumes_itself or loop.due((loop.outages[provider].until or 0.0) + _OWN_RESUME_S):
+    elif loop.due(_wake_at(lane, loop.outages[provider].until or 0.0)):
         lanes.tell(loop, lane, wording.LIMIT_OVER)
     return work
+
+
+def _wake_at(lane: Lane, reset: float) -> float:
+    """After a restart or a suspend it may have died or gone on unseen, and its CLI has only just woken too."""
+    if lane.resumes_itself:
+        return max(reset, lane.back_at) + _OWN_RESUME_S
+    return max(reset, lane.back_at + (0.0 if lane.seen is State.EXITED else _SIGHTING_S))
 
 
 def _change_route(loop: Draft, work: Work, lane: Lane, reason: str) -> Work:

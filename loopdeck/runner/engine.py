@@ -146,7 +146,8 @@ class Runner:
             except Exception as error:
                 log.exception("the rules failed on %r", event)
                 self.say(f"loopdeck has a bug in its loop ({error!r}). The details are in {self.run.paths.log}.")
-        self._metering.announce_wait()
+        if self._live:
+            self._metering.announce_wait()
         self._wake()
 
     def _stand_still(self, error: StorageError) -> None:

@@ -76,6 +76,28 @@ def test_a_cli_that_resumes_itself_is_not_raced(does_resume):
     assert (len(run.told("w1")), run.lanes()) == (0 if does_resume else 1, ["w1 A working"])
 
 
+@pytest.mark.parametrize("comes_back", [ev.Restarted, ev.Tick])
+def test_a_cli_that_resumes_itself_is_not_raced_after_a_restart_or_a_suspend(comes_back):
+    run = Run(task("A"))
+    limited(run, resumes_itself=True)
+    run.now += 9 * HOUR
+    run.feed(comes_back)
+    run.wait(MINUTE)
+    run.seen("w1", State.WORKING)
+    run.wait(HOUR)
+    assert run.told("w1") == []
+
+
+def test_a_sleeping_lane_that_died_in_a_reboot_is_revived_with_one_prompt():
+    run = Run(task("A"))
+    limited(run)
+    run.now += 9 * HOUR
+    run.feed(ev.Restarted)
+    run.seen("w1", State.EXITED)
+    run.wait(MINUTE)
+    assert [tell.revive for tell in run.all(do.Tell)] == [True]
+
+
 def test_a_limit_with_no_time_takes_it_from_the_window():
     run = Run(task("A"))
     run.feed(ev.LimitsRead, (window("north", 0),))
