@@ -51,6 +51,8 @@ class Lanes:
             prompt = briefs.for_reviewer(run, state, task, effect)
         else:
             workspace, writes = effect.workspace, effect.role is not LaneRole.SCOUT
+            if writes and (candidate := state.works[task.id].candidate):
+                workspaces.restore_workspace(run, workspace, candidate)
             base = workspaces.open_workspace(run, workspace, effect.at, stop, set_up=writes)
             prompt = briefs.for_lane(run, state, task, effect, self.fleet.tool_name(route.provider, "check_done"))
         commands = (*run.record.allow, *state.policy.gate, *state.policy.lane_gate, task.check)

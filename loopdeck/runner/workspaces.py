@@ -43,6 +43,16 @@ def open_workspace(run: Run, workspace: str, at: str, stop: threading.Event, *, 
     return base
 
 
+def restore_workspace(run: Run, workspace: str, candidate: Candidate) -> None:
+    """Bring back, from its last candidate, a worktree that has been deleted."""
+    path = run.worktree(workspace)
+    if not path.exists():
+        run.git.set_ref(run.ref(workspace, "base"), candidate.base)
+        candidates.drop_refs(run.git, run.ref(workspace, "setup"))
+        candidates.open_worktree(run.git, path, candidate.commit)
+        run.git.at(path).write("reset", "--quiet", candidate.base, "--").checked()
+
+
 def take_candidate(run: Run, effect: fx.TakeCandidate) -> Candidate:
     git, workspace = run.git, effect.workspace
     board = find_board(run.root)

@@ -1,5 +1,6 @@
 import errno
 import os
+import shutil
 import signal
 import sys
 import time
@@ -36,6 +37,22 @@ async def test_no_work_is_lost_in_a_reboot_and_the_frozen_charter_still_holds(re
     async with deck_at(repo) as deck:
         assert "has changed" in (await deck.loop.run()).notices[0]
         await Watched(deck).closed()
+    assert landed(repo) == ["T-1"]
+
+
+async def test_no_work_is_lost_when_a_parked_tasks_worktree_is_deleted_before_its_retry(repo, tmp_path):
+    asks = r"[[next]][[say QUESTION: May I?]]"
+    add_task(repo, 1, f"[[run test -f half && mv half f1; mkdir {tmp_path}/once && touch half]]{asks}")
+    write_charter(repo)
+    async with running(repo) as watched:
+        await watched.item("May I?")
+        await watched.loop.pause()
+        await watched.loop.park("T-1")
+        await watched.until(lambda: not watched.loop._runner.state.jobs)
+        shutil.rmtree(repo / ".loopdeck/worktrees/loop1-w1")
+        await watched.loop.retry("T-1")
+        await watched.loop.resume()
+        await watched.closed()
     assert landed(repo) == ["T-1"]
 
 
