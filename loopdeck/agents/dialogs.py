@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,6 +21,8 @@ UNFINISHED_S = 0.4
 """A dialog that looks incomplete gets this long to be drawn to its end."""
 UNREAD_S = 2.0
 """A CLI reports a dialog up to this long before it draws it."""
+OWNERS_KEY_S = 3.0
+"""On a busy machine a CLI can take this long to show that it has had a key."""
 SHOW = Option("Bring it to the front")
 STALE = "The dialog has changed or closed since the card was made, so the answer is stale. Nothing was sent."
 
@@ -171,11 +172,14 @@ class Dialogs:
             seen = self._see(await self._sight.whole())
             if seen is None or not seen.same(posted.seen) or seen.dialog.covered:
                 raise Refusal(STALE)
-            # The owner's last key may still be on its way to closing this dialog.
-            early_s = screen.settle_s - min(time.monotonic() - self._seen_at, self._sight.untouched_s)
+            stood_s, untouched_s = time.monotonic() - self._seen_at, self._sight.untouched_s
+            early_s = screen.settle_s - stood_s
+            # The owner's last key may still be on its way to closing this dialog, and ours would reach the next.
+            if untouched_s < stood_s + screen.settle_s:
+                early_s = max(early_s, OWNERS_KEY_S - untouched_s)
             if early_s <= 0:
                 break
-            await asyncio.sleep(early_s)
+            await self._sight.changed(early_s)
         text, roles = typeable(choice.text), {option.role for option in chosen}
         within = Role.TEXT in roles or (Role.NO in roles and seen.dialog.takes_reason)
         await self._sight.run(screen.answer(seen.dialog, Choice(choice.options, text if within else "")))

@@ -1,8 +1,10 @@
 import asyncio
+import os
+import signal
 
 import pytest
 
-from loopdeck.agents import notices
+from loopdeck.agents import dialogs, notices
 from loopdeck.agents.inbox import choose
 from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Choice
@@ -73,6 +75,25 @@ async def test_a_dialog_in_two_writes_is_one_item_with_all_its_options(fleet, sp
     item = await card(fleet, "a")
     assert seen == [item]
     assert len(item.card.options) == 3
+
+
+async def test_no_wrong_key_follows_the_owners_own_into_a_cli_that_lags(fleet, spec, repo, monkeypatch):
+    monkeypatch.setattr(dialogs, "OWNERS_KEY_S", 600)
+    agent = await fleet.start(spec("[[permit touch first]] [[permit touch second]]"))
+    first = await card(fleet, "a")
+    written = []
+    monkeypatch.setattr(agent.terminal, "write", written.append)
+    os.kill(agent.child.pid, signal.SIGSTOP)
+    try:
+        agent.terminal.type(b"1")
+        answering = asyncio.create_task(answer(fleet, first, "yes"))
+        await eventually(lambda: agent.sight.untouched_s > 3 * agent.provider.screen.settle_s)
+    finally:
+        os.kill(agent.child.pid, signal.SIGCONT)
+    with pytest.raises(Refusal, match="stale"):
+        await answering
+    await eventually(lambda: [item.card.text for item in fleet.inbox.items()] == ["touch second"])
+    assert not written and not (repo / "second").exists()
 
 
 async def test_a_dialog_taller_than_its_pane_is_shown_whole(fleet, spec):

@@ -38,7 +38,7 @@ def wrong_messages(story, requests):
         whole = _squashed(text)
         if not any(whole in typed or whole in results for typed, results in conversations):
             yield f"lost message: {mark}"
-        # Claude Code itself gives the reason for one No as the result of every call that was queued behind it.
+        # Claude Code itself repeats the reason for a No, in a note of its own after the result.
         if any(typed.count(mark) + (mark in results) > 1 for typed, results in conversations):
             yield f"doubled message: {mark}"
     for draft in story.discarded:
@@ -52,7 +52,8 @@ def _told(messages):
     for message in messages:
         content = message.get("content") or []
         for part in [content] if isinstance(content, str) else content:
-            if message.get("role") == "tool" or (isinstance(part, dict) and part.get("type") == "tool_result"):
+            is_result = message.get("role") == "tool" or (isinstance(part, dict) and part.get("type") == "tool_result")
+            if is_result or _text(part).lstrip().startswith("[Tool call refused by user]"):
                 results.append(_text(part))
             elif message.get("role") != "assistant":
                 typed.append(_text(part))

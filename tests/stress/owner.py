@@ -158,6 +158,7 @@ class Owner:
             if "stale" not in str(refusal):
                 raise Stuck(f"the answer to {name}: {refusal}") from None
             self.story.counts["overtaken"] += 1
+            await self._until(lambda: self._card() != item, "a stale card that stays")
             return
         if yes:
             self.story.approved.add(name)
