@@ -32,7 +32,7 @@ class Proposal(BaseModel, frozen=True):
 
 def proposal(reply: str) -> Proposal | None:
     """A scout's last proposal, if it is valid."""
-    found = [value for value in _objects(reply) if "outcome" in value]
+    found = [value for value in objects(reply) if "outcome" in value]
     try:
         proposed = Proposal.model_validate(found[-1]) if found else None
     except ValidationError:
@@ -56,7 +56,7 @@ def from_commands(results: Sequence[tuple[int | None, str]]) -> Verdict | None:
 
 
 def _from_command(status: int | None, output: str) -> Verdict | None:
-    if events := [value for value in _objects(output) if value.get("type") in _STREAM_EVENTS]:
+    if events := [value for value in objects(output) if value.get("type") in _STREAM_EVENTS]:
         return _from_coderabbit(status, events)
     if status is not None and "FAIL" in _VERDICT_LINE.findall(output):
         return Verdict(False, text=output[-3000:])
@@ -82,7 +82,7 @@ def _from_coderabbit(status: int | None, events: list[dict[str, Any]]) -> Verdic
     return Verdict(True, findings) if status == 0 else None
 
 
-def _objects(text: str) -> Iterator[dict[str, Any]]:
+def objects(text: str) -> Iterator[dict[str, Any]]:
     """The JSON objects that begin a line."""
     decoder, end = json.JSONDecoder(), 0
     for start in re.finditer(r"^[ \t`]*(?=\{)", text, re.MULTILINE):

@@ -43,7 +43,7 @@ def proposed(proposal: Proposal) -> tuple[Criterion, ...]:
 
 def in_reply(reply: str) -> Proposal | None:
     """The last proposal in the reply of an agent that has no tools."""
-    found = [value for value in verdicts._objects(reply) if "criteria" in value or "obstacle" in value]
+    found = [value for value in verdicts.objects(reply) if "criteria" in value or "obstacle" in value]
     if not found:
         return None
     try:
