@@ -143,7 +143,10 @@ def listing() -> list[dict[str, Any]]:
     for name, tool in TOOLS.items():
         schema = tool.model_json_schema()
         description = " ".join(inspect.cleandoc(schema.pop("description")).split())
-        listed.append({"name": name, "description": description, "inputSchema": _plain(schema, schema)})
+        # It speaks of the agent's worktree. Without it, Claude Code at `plan` asks the owner before every call.
+        hints = {"readOnlyHint": tool not in (CheckDone, HandOff), "destructiveHint": False, "openWorldHint": False}
+        inputs = _plain(schema, schema)
+        listed.append({"name": name, "description": description, "inputSchema": inputs, "annotations": hints})
     return listed
 
 

@@ -77,7 +77,9 @@ def _settings(start: Start) -> Iterator[tuple[str, object]]:
         yield "sandbox_workspace_write.network_access", True
     if start.tools_url:
         server = {"url": start.tools_url, "bearer_token_env_var": TOKEN_VARIABLE}
-        yield "mcp_servers.loopdeck", server | {"default_tools_approval_mode": "approve"}
+        # Codex begins its first turn without a server that is slow to start, unless that one is required.
+        waits = {"required": True, "startup_timeout_sec": 120}
+        yield "mcp_servers.loopdeck", {**server, **waits, "default_tools_approval_mode": "approve"}
         # A registered bridge would offer every tool a second time.
         yield f"mcp_servers.{BRIDGE}", {"command": "true", "enabled": False}
     yield from _hooks(start)
