@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/ready
 RIG := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python tests/rig/with_agents.py
 
-.PHONY: demo test check wheel screenshots agents test-agents stress crash simulate
+.PHONY: demo test check wheel screenshots docs agents test-agents stress crash simulate
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -49,3 +49,6 @@ wheel: $(READY)
 
 screenshots: $(READY)
 	$(BIN)/python -m tests.screenshots
+
+docs: $(READY)
+	$(BIN)/python -m tests.reference

@@ -12,6 +12,8 @@ from loopdeck.providers import registry
 from loopdeck.store import settings
 from loopdeck.store.paths import state_home
 
+PROVIDER_NAMES = registry.BUILT_IN
+
 
 class DeckProviders:
     def __init__(self, parts: Parts) -> None:

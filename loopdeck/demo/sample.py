@@ -62,7 +62,9 @@ def scripts(pace_s: float) -> str:
     """The stand-in's file of scripts. `pace_s` is the pause after each step, so that a person can follow."""
     found = {r"\ALane: .*\nYou are the reviewer": REVIEW.format(pace=pace_s)}
     for number, chapter in enumerate(CHAPTERS, 1):
-        found[rf"\ALane: \S+ · Task: {PREFIX}-0*{number} "] = f" [[wait {pace_s}]] ".join(_steps(chapter))
+        # Made-up figures, as all that a stand-in says is, so that the usage screens have something to show.
+        usage = f"[[use {9000 + 700 * number} {400 + 90 * number}]] [[window five_hour {80 - 4 * number} 9000]] "
+        found[rf"\ALane: \S+ · Task: {PREFIX}-0*{number} "] = usage + f" [[wait {pace_s}]] ".join(_steps(chapter))
     return json.dumps(found)
 
 

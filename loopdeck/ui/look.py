@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import zlib
+from itertools import cycle
 
 from textual.content import Content
 
+from loopdeck.deck.providers import PROVIDER_NAMES
 from loopdeck.model.agent import AgentView, Changes
 from loopdeck.model.states import State
 from loopdeck.model.text import printable
 
-MUTED, GOOD, WARN, BAD, KEY = "$text-muted", "$text-success", "$text-warning", "$text-error", "bold $text-accent"
+MUTED, GOOD, WARN, BAD, KEY = "$foreground 60%", "$text-success", "$text-warning", "$text-error", "bold $text-accent"
 NEEDS_YOU = ("?", "needs you", f"bold {WARN}")
 STATES = {
     State.STARTING: ("·", "starting", MUTED),
@@ -27,7 +28,8 @@ STATES = {
     State.EXITED: ("✗", "exited", MUTED),
 }
 # Mid tones, which read on a dark and on a light background.
-PROVIDER_COLOURS = ("#3f9fd0", "#a57fe0", "#2aa198", "#c9952b", "#d97757", "#cc6fa8", "#6f9f3f")
+PROVIDER_COLOURS = dict(zip(PROVIDER_NAMES, cycle(("#d97757", "#3f9fd0", "#2aa198", "#cc6fa8", "#c9952b"))))
+OTHER_PROVIDER = "#a57fe0"
 KEY_NAMES = {"ctrl+backslash": "ctrl+\\", "escape": "esc"}
 DIFF_STYLES = (("+++", "bold"), ("---", "bold"), ("diff ", "bold"), ("+", GOOD), ("-", BAD), ("@@", "$text-primary"))
 
@@ -50,7 +52,7 @@ def state_of(view: AgentView) -> tuple[str, str, str]:
 def provider(name: str) -> Content:
     if not name:
         return Content.styled("shell", MUTED)
-    return line(name, PROVIDER_COLOURS[zlib.crc32(name.encode()) % len(PROVIDER_COLOURS)])
+    return line(name, PROVIDER_COLOURS.get(name, OTHER_PROVIDER))
 
 
 def duration(seconds: float) -> str:

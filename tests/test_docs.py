@@ -1,0 +1,32 @@
+import re
+
+import pytest
+from pydantic import BaseModel
+
+from loopdeck.store.settings import Settings
+from tests.reference import DOCS, pages
+
+PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+
+
+def test_the_tables_of_commands_and_keys_are_those_of_the_code():
+    for path, text in pages():
+        assert path.read_text() == text, "Run `make docs`."
+
+
+def setting_names(section):
+    for name, field in section.model_fields.items():
+        nested = isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel)
+        yield from setting_names(field.annotation) if nested else [name]
+
+
+def test_every_setting_is_in_the_manual():
+    manual = "".join(page.read_text() for page in PAGES)
+    assert [name for name in setting_names(Settings) if not re.search(rf"[`.]{name}[`.]", manual)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
+    assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text()
