@@ -154,7 +154,7 @@ class Owner:
         try:
             await self.fleet.inbox.answer(item.id, choose(item.card, "yes" if yes else "no", text))
         except Refusal as refusal:
-            # A No, or Esc, withdraws the dialogs that were queued behind it. Any other refusal is a fault.
+            # A card can outlast its dialog by a moment. Any other refusal is a fault.
             if "stale" not in str(refusal):
                 raise Stuck(f"the answer to {name}: {refusal}") from None
             self.story.counts["overtaken"] += 1
