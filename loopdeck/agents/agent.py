@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import time
 from collections.abc import Callable
@@ -9,8 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.agents import notices, records, turns
-from loopdeck.agents.dialogs import Dialogs
+from loopdeck.agents.dialogs import STALE, Dialogs
 from loopdeck.agents.feed import Feed
+from loopdeck.agents.inbox import choose
 from loopdeck.agents.outbox import OWNER_FIRST_S, Outbox, Stage, Typist, takes_text
 from loopdeck.agents.pane import Pane, Surroundings
 from loopdeck.agents.records import Record
@@ -18,6 +20,7 @@ from loopdeck.agents.sight import Sight
 from loopdeck.agents.turns import Phase, Turn
 from loopdeck.model.agent import AgentView, Delivered, DeliveryFailed, StateChanged, TurnEnded
 from loopdeck.model.errors import Refusal
+from loopdeck.model.inbox import Item
 from loopdeck.model.reading import Reading
 from loopdeck.model.states import DIALOG_STATES, Autonomy, State
 from loopdeck.providers.ports import Provider, Script, Session
@@ -220,6 +223,22 @@ class Agent(Pane):
         self.outbox.mark(message, Stage.FAILED)
         notices.undelivered(self, message, reason)
         self.around.announce(DeliveryFailed(self.name, message.key, reason))
+
+    async def refuse(self, item: Item, reason: str) -> None:
+        """Say no to a dialog in the owner's absence, and why."""
+        dismiss = self.provider.screen.dismiss
+        if dismiss is None or item.card.kind != State.QUESTION:
+            await self.around.inbox.answer(item.id, choose(item.card, "no", reason))
+            return
+        await asyncio.sleep(self.provider.screen.settle_s)
+        async with self.sight.keyboard:
+            reading = await self.sight.whole()
+            self.around.inbox.open_item(item.id)
+            if reading.state is not State.QUESTION or reading.dialog is None or reading.dialog.covered:
+                raise Refusal(STALE)
+            # First, so that the turn which this cuts short is not taken for one that has ended.
+            self.send(reason, f"refused:{item.id}")
+            await self.sight.run(dismiss(reading.dialog))
 
     async def command(self, name: str) -> None:
         script = self.provider.commands.get(name)

@@ -102,6 +102,7 @@ def _provider_launch(
         network=spec.network,
         tools_url=tools_url,
         own_mode=spec.as_written,
+        unattended=bool(spec.owner) and not spec.as_written,
     )
     launch = provider.launch(install, start)
     try:

@@ -85,10 +85,16 @@ class AnyLoop(DeckLoop):
             finally:
                 # If there is no agent, its first look finds that and ends it.
                 host.start()
+            self._unseen = [] if parts.host.attached else list(notices)
             night, self._overnight = self._overnight, None
             if night and (night.until is None or night.until > time.time()):
                 await self.overnight(True, night.until)
         return Opened(root.name, "started", Path(root.closeout), tuple(notices))
+
+    def _show_unseen(self, attached: bool) -> None:
+        while attached and self._model and self._unseen:
+            self._parts.notify(self._unseen.pop(0))
+        super()._show_unseen(attached)
 
     def _host_root(self, root: Root) -> RootHost:
         parts = self._parts

@@ -58,6 +58,8 @@ class Start:
     """The deck's MCP server, to be added for this launch under the name `loopdeck`, with its tools allowed."""
     own_mode: bool = False
     """`extra_args` are a whole command line of the owner's: add nothing that sets a mode or a sandbox."""
+    unattended: bool = False
+    """A loop runs it, so it must not put itself in a mode that only the owner can end."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +104,8 @@ class Screen:
     """Brings a covered dialog to the front without losing a draft; raises `Refusal` where that cannot be done."""
     settle_s: float = 0.3
     """How long a dialog must have stood before the CLI takes keys for it."""
+    dismiss: Callable[[Dialog], Script] | None = None
+    """Closes a question unanswered, with all its pages, for a CLI whose questions have no option that does."""
 
 
 @dataclass(frozen=True, slots=True)

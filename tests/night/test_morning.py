@@ -7,9 +7,10 @@ from click.testing import CliRunner
 
 from loopdeck.cli.main import loopdeck
 from loopdeck.model.agent import AGENT_MARK
+from loopdeck.model.runfiles import Closeout
 from loopdeck.protocol.board import Stage, edit_task, read_board
 from loopdeck.protocol.charter import read_charter
-from loopdeck.protocol.closeout import read_closeout
+from loopdeck.protocol.closeout import read_closeout, render_closeout
 from loopdeck.protocol.layout import newest_charter, newest_closeout
 from loopdeck.protocol.text import write_atomic
 from loopdeck.runner.prepare import build_form, finish, take_survey
@@ -75,6 +76,12 @@ def test_what_is_settled_on_the_closeout_moves_the_board_and_is_not_asked_again(
     ]
     assert [row.task for row in charter.first_wave] == ["T-2", "T-4"]
     assert "does not have it" in cli("closeout", "--ratify", "D2")
+
+
+def test_of_what_was_denied_only_commands_are_offered_as_grants(repo):
+    denied = ("npm ci", "/bin/sh x.sh", "CI=1 make", "/etc/hosts", "../../notes 1 made", "Claude wants to", "x " * 300)
+    write_atomic(repo / "codex/closeout-x-loop1.md", render_closeout(Closeout("shop", 1, "c" * 64, denied=denied)))
+    assert take_survey(paths_at(repo), os.environ, "standin").denied_commands == list(denied[:3])
 
 
 def test_a_ruling_on_a_completed_task_is_reopened_as_one_new_task(repo, night, cli):

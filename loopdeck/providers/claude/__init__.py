@@ -10,7 +10,7 @@ PROVIDER = Provider(
     program="claude",
     detect=program.detect,
     launch=launch.launch,
-    screen=Screen(screen.read, answers.answer, prompts.paste, prompts.holds, answers.uncover),
+    screen=Screen(screen.read, answers.answer, prompts.paste, prompts.holds, answers.uncover, dismiss=answers.dismiss),
     login=("auth", "login"),
     events=Events(events.parse, events.matches),
     transcript=Transcript(transcript.read, folders.past, resumes=True, forks=True),

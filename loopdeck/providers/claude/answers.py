@@ -16,7 +16,7 @@ from loopdeck.providers.claude.dialogs import PLAN_TITLE, PlacedDialog, is_empty
 from loopdeck.providers.claude.prompts import in_pieces, same_words
 from loopdeck.providers.claude.screen import has_stash
 from loopdeck.providers.common.rows import same_text
-from loopdeck.providers.common.scripts import ENTER, TAB, Piece, either, gone, move_to, same_subject, still
+from loopdeck.providers.common.scripts import ENTER, ESC, TAB, Piece, either, gone, move_to, same_subject, still
 from loopdeck.providers.ports import Script, Step
 
 _STASH, _TRANSCRIPT, _TO_THE_END = b"\x13", b"\x0f", b"\x1b[1;5F"
@@ -44,6 +44,12 @@ def answer(dialog: Dialog, choice: Choice) -> Script:
         after = yield from _close(dialog, str(option.number).encode())
     if has_stash(after) and after.draft == "" and after.dialog is None:
         yield Step(_STASH, lambda now: now.draft != "", "your draft coming back (ctrl+s fetches it)")
+
+
+def dismiss(dialog: Dialog) -> Script:
+    if dialog.field:
+        raise Refusal(_OWN_TEXT)
+    yield Step(ESC, lambda now: now.state not in (*DIALOG_STATES, State.UNKNOWN), "the question closing")
 
 
 def _check(dialog: Dialog, choice: Choice) -> None:

@@ -29,6 +29,10 @@ def launch_settings(install: Install, start: Start, given: Record, inherited: Re
     permissions = dict(as_record(given.get("permissions")))
     allowed = permissions.get("allow")
     permissions["allow"] = [*(allowed if isinstance(allowed, list) else ()), *_allowed(start)]
+    if start.unattended:
+        # It enters plan mode without asking, and leaves it only on an approval.
+        denied = permissions.get("deny")
+        permissions["deny"] = [*(denied if isinstance(denied, list) else ()), "EnterPlanMode"]
     own = as_record(given.get("statusLine")) or _own_status_line(install, start)
     status_line = {**own, "type": "command", "command": _status_command(start, as_text(own.get("command")), inherited)}
     return {**given, "hooks": hooks, "permissions": permissions, "statusLine": status_line}

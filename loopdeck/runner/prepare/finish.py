@@ -88,8 +88,7 @@ def _unattended(survey: Survey, draft: Draft, say: Callable[[str], None]) -> Ite
             yield f"Once your ssh agent has gone, pushes will fail and work will wait here: {one_line(reason, 300)}"
         if facts.release_on_push or facts.deploy_on_push:
             yield f"LOOP.md says that every push {'deploys' if facts.deploy_on_push else 'makes a release'}."
-    denied = survey.closeout.denied if survey.closeout else ()
-    if still := [command for command in denied if not command.startswith(draft.allow)]:
+    if still := [command for command in survey.denied_commands if not command.startswith(draft.allow)]:
         listed = ", ".join(f"`{one_line(command, 80)}`" for command in still[:10])
         yield f"Denied in the last loop, and still not allowed: {listed}. Prepare again with --allow to grant one."
 

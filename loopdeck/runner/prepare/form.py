@@ -96,7 +96,7 @@ def _lanes(survey: Survey, last: Charter) -> Iterator[Field]:
     picks = (Pick("no"), Pick("yes", "to install packages, for one"))
     yield Field("network", group, "Network", "no", "Where the provider can withhold it.", Kind.ONE, picks)
     # What a lane was denied is an agent's own command. It is offered, and only the owner's choice grants it.
-    notes = dict.fromkeys(survey.closeout.denied if survey.closeout else (), "denied in the last loop")
+    notes = dict.fromkeys(survey.denied_commands, "denied in the last loop")
     recommended = dict.fromkeys(survey.suggestion.usual, "usual here") | dict.fromkeys(survey.granted, "granted before")
     picks = tuple(Pick(prefix, note) for prefix, note in (notes | recommended).items())
     hint = "Command prefixes that lanes may run unasked, besides the gate and their task's check."

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import shutil
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,6 +35,8 @@ from loopdeck.store import settings as settings_files
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
 
+MAX_GRANT_CHARS = 400
+"""A longer command is a script, which will not come again word for word."""
 T = TypeVar("T")
 
 
@@ -60,6 +64,17 @@ class Survey:
     @property
     def root(self) -> Path:
         return self.paths.root
+
+    @property
+    def denied_commands(self) -> list[str]:
+        """Lanes are also denied files, plans and tools, which no `allow:` line can grant."""
+        return [text for text in (self.closeout.denied if self.closeout else ()) if _can_be_granted(text)]
+
+
+def _can_be_granted(text: str) -> bool:
+    first = next(iter(text.split()), "")
+    is_file = first.startswith(("/", "../", "~")) and not shutil.which(first)
+    return len(text) <= MAX_GRANT_CHARS and not is_file and not re.fullmatch(r"[A-Z][a-z]+:?|https?://.*|", first)
 
 
 def standing_file(root: Path) -> Path:

@@ -14,7 +14,6 @@ from pydantic import TypeAdapter
 
 from loopdeck.agents.background import Listeners, Tasks, was_set
 from loopdeck.agents.fleet import GONE, Fleet
-from loopdeck.agents.inbox import choose
 from loopdeck.model.agent import AgentEvent, Closed, StateChanged, TurnEnded
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card, Item
@@ -166,7 +165,7 @@ class RootHost:
             self._save(replace(root, ending=Ending("waiting", "its provider", until)))
         item = self._fleet.inbox.find(f"dialog:{root.agent}")
         if root.overnight and item and item.card.kind in (State.PERMISSION, State.QUESTION):
-            await self._fleet.inbox.answer(item.id, choose(item.card, "no", AWAY))
+            await agent.refuse(item, AWAY)
 
     def _prompt(self, root: Root, text: str) -> None:
         with self._db.transaction():
