@@ -56,6 +56,8 @@ def _sleepers(loop: Draft) -> list[Work]:
 
 
 def _seat(loop: Draft, work: Work) -> Work:
+    if work.comments:
+        work = replace(work, prompt=f"{work.prompt}\n\n{wording.commented(work)}".strip(), comments=())
     if _has_usable_lane(loop, work):
         lanes.tell(loop, loop.lanes[work.lane], work.prompt)
     else:

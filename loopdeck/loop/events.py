@@ -243,6 +243,14 @@ class ParkTask(Event):
 
 
 @dataclass(frozen=True, slots=True)
+class Commented(Event):
+    """The owner has read a task's work, and wants something changed."""
+
+    task: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Retry(Event):
     """Release a held task, or start a parked one again."""
 

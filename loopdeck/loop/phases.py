@@ -42,6 +42,11 @@ def send_back(loop: Draft, work: Work, prompt: str) -> Work:
     return enter(loop, replace(work, prompt=prompt, merge_approved=False), Phase.QUEUED)
 
 
+def call_back(loop: Draft, work: Work) -> Work:
+    """A repair for the owner's comments, which its next prompt adds. It is no failure, so the tripwire ignores it."""
+    return send_back(loop, replace(work, repairs=work.repairs + 1, commit=""), "")
+
+
 def hand_off(loop: Draft, work: Work) -> Work:
     """End the lane, and let another take over its worktree."""
     return enter(loop, lanes.stop_worker(loop, work), Phase.QUEUED)
@@ -64,5 +69,5 @@ def park(loop: Draft, work: Work, why: Park, *, mark: bool = True) -> Work:
 def unpark(loop: Draft, work: Work, prompt: str) -> Work:
     """Start a parked task again, with its work and a clean record."""
     loop.questions.pop(work.id, None)
-    fresh = begin(loop, work.ticket)
+    fresh = replace(begin(loop, work.ticket), comments=work.comments)
     return replace(fresh, workspace=work.workspace, candidate=work.candidate, review=work.review, prompt=prompt)

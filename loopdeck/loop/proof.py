@@ -24,6 +24,8 @@ def on_candidate(loop: Draft, work: Work, candidate: Candidate) -> Work:
 
 
 def advance(loop: Draft, work: Work) -> Work:
+    if work.comments:
+        return phases.call_back(loop, work)
     if work.candidate is None or loop.doing(TakeCandidate, work.id):
         return work
     check = (work.ticket.check,) if work.ticket.check else ()

@@ -14,6 +14,7 @@ from loopdeck.loop import (
     cards,
     checks,
     closing,
+    comments,
     controls,
     dispatch,
     jobs,
@@ -49,6 +50,7 @@ _COMMANDS: dict[type[ev.Event], Callable[[Draft, Any], None]] = {
     ev.Hold: queue.on_hold,
     ev.ParkTask: queue.on_park,
     ev.Retry: queue.on_retry,
+    ev.Commented: comments.on_comment,
 }
 
 _PHASES: dict[Phase, Callable[[Draft, Work], Work]] = {

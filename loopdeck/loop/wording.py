@@ -102,6 +102,10 @@ def owner_rejected(work: Work, text: str) -> str:
     return f"The owner has read your work on {work.id} and sends it back:\n\n{text}\n\n{_END}"
 
 
+def commented(work: Work) -> str:
+    return "\n\n".join([f"The owner has read your work on {work.id}, and comments:", *work.comments, _END])
+
+
 def answer(question: Question, text: str) -> str:
     return f"You asked: {question.text}\n\nThe owner answers: {text}\n\nCarry on with the task."
 

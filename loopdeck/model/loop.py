@@ -56,7 +56,7 @@ class Decision:
     at: float
     kind: str
     """`ruling`, `answer`, `amendment`, `park <reason>`, `tripwire`, `denial`, `flake`, `excused`, `route`, `finding`,
-    `ci`, `overnight`, `control` or `trouble`."""
+    `ci`, `comment`, `overnight`, `control` or `trouble`."""
     text: str
     task: str = ""
     ratify: bool = False

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from loopdeck.loop import checks, closing, dispatch, jobs, landing, review, routes
+from loopdeck.loop import checks, closing, dispatch, jobs, landing, phases, review, routes
 from loopdeck.loop.state import Measure
 from tests.loop.simulation.agents import FIVE_HOURS
 from tests.loop.simulation.clock import START
@@ -43,6 +43,7 @@ def _mark_done_when_staged(loop, stage=landing.on_staged):
         (jobs, "replay", lambda _: [], "the run hangs|never closes"),
         (review, "_passes", lambda _: True, "without the review|nobody judged"),
         (landing, "on_staged", _mark_done_when_staged, "Done and has not landed"),
+        (phases, "call_back", lambda _, work: replace(work, comments=()), "lands past a comment"),
         (closing, "is_moving", lambda _: True, "the run hangs"),
     ],
 )

@@ -20,6 +20,7 @@ class Invariants:
         self.world, self.repo, self.policy = world, world.repo, world.policy
         self.reviewed, self.merge_approved, self.may_push = set(), set(), set()
         self.wakes = Counter()
+        self.comments, self.prompts = {}, []
         self.green_runs = set()
         self.board = ()
         self.readings = {}
@@ -53,6 +54,8 @@ class Invariants:
                 assert not task.check or any(change in tree for tree in trees), f"{task.id} lands with its check red"
                 if change.guarded or not task.check or (task.check.startswith("true") and not repo.flakiness):
                     assert change in self.reviewed, f"{task.id} lands without the review that it needs"
+                for text in self.comments.get(task.id, ()):
+                    assert any(text in prompt for prompt in self.prompts), f"{task.id} lands past a comment"
                 if self.policy.land is Land.ASK:
                     assert change in self.merge_approved, f"{task.id} lands without the owner's word"
 
@@ -79,6 +82,9 @@ class Invariants:
 
     def approved(self, kind, changes):
         (self.reviewed if kind == "review" else self.merge_approved).update(changes)
+
+    def commented(self, task, text):
+        self.comments.setdefault(task, []).append(text)
 
     def showing(self, cards):
         if self.world.state.controls.overnight:

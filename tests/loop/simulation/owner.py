@@ -2,11 +2,14 @@
 
 from loopdeck.loop import events as ev
 from loopdeck.loop.cards import cards, diffs
+from loopdeck.loop.phases import PROVED
+from loopdeck.model.loop import Phase
 from loopdeck.model.states import State
 
 MEDDLING = (
     *("commit", "commit", "remote commit", "remote commit", "edit", "pause", "overnight", "overnight", "morning"),
     *("hold", "park", "retry", "retry", "reorder", "close lane", "type", "mark done", "close out", "stop", "spend"),
+    *("comment", "comment", "comment"),
 )
 
 
@@ -68,6 +71,12 @@ class Owner:
                 world.command(ev.ParkTask(now, task.id))
             case "retry" if world.command(ev.Retry(now, task.id)):
                 self.held.discard(task.id)
+            case "comment":
+                # Mostly on what is about to land, since calling that back is the hard part.
+                late = [work.id for work in world.state.works.values() if work.phase in (*PROVED, Phase.STAGED)]
+                name, text = clock.random.choice([*late, *late, task.id]), f"comment at {now}."
+                if world.command(ev.Commented(now, name, text)):
+                    world.invariants.commented(name, text)
             case "reorder":
                 world.command(ev.Reorder(now, task.id, 0))
             case "close lane" if agent and world.up:

@@ -27,12 +27,14 @@ def carry_out(world, effect):
             return ev.CandidateTaken, repo.take(effect.workspace)
         case do.StartLane():
             repo.worktrees.setdefault(effect.workspace, Worktree(effect.task, effect.at or repo.main))
+            world.invariants.prompts.append(effect.note)
             _start(world, effect, effect.role, effect.workspace)
         case do.StartReviewer():
             _start(world, effect, LaneRole.REVIEWER, effect.lane, effect.candidate)
         case do.Tell() if agent := world.agents.get(effect.lane):
             if effect.revive and agent.state is State.EXITED:
                 agent.show(State.STARTING)
+            world.invariants.prompts.append(effect.text)
             agent.send(effect.id, effect.text)
         case do.Deny() if agent := world.agents.get(effect.lane):
             if agent.state in (State.PERMISSION, State.QUESTION) and agent.details["message"] == effect.subject:
