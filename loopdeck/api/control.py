@@ -9,7 +9,7 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
-from loopdeck.api import agents, goals, launch, loop, prepare, status, tools, usage
+from loopdeck.api import agents, goals, launch, loop, prepare, review, status, tools, usage
 from loopdeck.deck.deck import Deck
 from loopdeck.model.errors import Refusal
 from loopdeck.model.version import PROTOCOL, mismatch
@@ -28,6 +28,7 @@ FOR_THE_OWNER: dict[str, Method] = {
     **goals.METHODS,
     **prepare.METHODS,
     **tools.METHODS,
+    **review.METHODS,
 }
 
 

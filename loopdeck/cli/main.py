@@ -23,6 +23,8 @@ COMMANDS = {
     "board": ("board",),
     "prepare": ("prepare",),
     "loop": ("run", "pause", "resume", "overnight", "close-out", "emergency-stop", "log"),
+    "review": ("diff", "comment", "story", "timeline", "gate-output", "news"),
+    "merge": ("merge",),
     "morning": ("closeout", "verify"),
     "launch": ("launch",),
     "goal": ("goal", "goals"),

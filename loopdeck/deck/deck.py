@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from loopdeck.agents.inbox import choose
+from loopdeck.deck.absence import Absence
 from loopdeck.deck.agents import DeckAgents
 from loopdeck.deck.any_loop import AnyLoop
 from loopdeck.deck.attention import Attention
 from loopdeck.deck.goals import DeckGoals
+from loopdeck.deck.merges import DeckMerges
 from loopdeck.deck.morning import DeckMorning
 from loopdeck.deck.parts import Parts
 from loopdeck.deck.prepare import DeckPrepare
 from loopdeck.deck.providers import DeckProviders
+from loopdeck.deck.review import DeckReview
 from loopdeck.deck.tools import DeckTools
 from loopdeck.deck.usage import DeckUsage
 from loopdeck.model.inbox import Item
@@ -35,6 +38,9 @@ class Deck:
         self.prepare = DeckPrepare(parts)
         self.attention = Attention(parts, lambda: self.loop.view() or self.loop.finished)
         self.tools = DeckTools(parts)
+        self.review = DeckReview(parts, self.agents, self.loop)
+        self.merges = DeckMerges(parts, self.agents)
+        self.absence = Absence(parts, self.review, self.merges, self.goals)
 
     async def start(self) -> None:
         await self.usage.start()
@@ -47,11 +53,14 @@ class Deck:
         await self.agents.start()
         await self.prepare.start()
         self.attention.start()
+        self.absence.start()
         self.tools.start()
 
     async def stop(self, *, for_good: bool) -> None:
         """Let go of the agents. `for_good` is the owner's stop, after which none is offered for resuming."""
         await self.tools.stop()
+        await self.merges.stop()
+        self.absence.stop()
         await self.loop.stop()
         await self.goals.stop()
         await self.attention.stop()

@@ -222,6 +222,9 @@ class DeckLoop:
     async def retry(self, task: str) -> None:
         await self._running().command(ev.Retry(time.time(), task.upper()))
 
+    async def comment(self, task: str, text: str) -> None:
+        await self._running().command(ev.Commented(time.time(), task, text))
+
     async def _answer(self, item: Item, choice: Choice) -> None:
         runner, key = self._running(), item.key.partition(":")[2]
         now = time.time()

@@ -70,7 +70,7 @@ class Composer:
                 if conflicts:
                     self.git.write("reset", "--quiet", "HEAD", "--", *map(literal, conflicts)).checked()
                 subject = " ".join(entry.subject.replace("\0", " ").split()) or entry.task
-                if refusal := self._commit(f"{subject}\n\n{TRAILER}: {entry.task}\n"):
+                if refusal := self.commit(f"{subject}\n\n{TRAILER}: {entry.task}\n"):
                     done.refused[entry.task] = refusal
                 else:
                     done.head = done.commits[entry.task] = self.git.resolve("HEAD")
@@ -80,7 +80,7 @@ class Composer:
             done.head = self.git.resolve("HEAD")
         return done
 
-    def _commit(self, message: str) -> str:
+    def commit(self, message: str) -> str:
         """Commit the index. Returns what was said against it, or nothing."""
         try:
             # The hooks may need a tool that this very commit adds.
@@ -125,7 +125,7 @@ class Composer:
             self.git.write("add", "--", *new).checked()
         if self.git.ok("diff", "--cached", "--quiet"):
             return ""
-        return self._commit("Rebuild generated files\n")
+        return self.commit("Rebuild generated files\n")
 
     def _untracked(self) -> list[str]:
         return self.git.names("ls-files", "-z", "--others", "--exclude-standard")

@@ -22,7 +22,7 @@ def private_index(git: Git) -> Iterator[Git]:
             # A copy keeps the cached file times, without which git would read every file again.
             shutil.copy2(git.own_dir / "index", index)
         except FileNotFoundError:
-            private.out("read-tree", "HEAD")
+            private.out("read-tree", git.resolve("HEAD") or "--empty")
         yield private
 
 

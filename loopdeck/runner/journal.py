@@ -12,12 +12,14 @@ from pydantic import TypeAdapter
 from loopdeck.loop.codec import dump_event, dump_state, load_state
 from loopdeck.loop.events import Event
 from loopdeck.loop.state import Loop
+from loopdeck.model.story import Beat
 from loopdeck.runner.record import Record
 from loopdeck.store.database import Database, StorageError
 
 SAID = "said"
 """The kind of a row that tells of progress in words."""
 _RECORD = TypeAdapter(Record)
+_BEAT = TypeAdapter(Beat)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,14 +39,18 @@ class Journal:
         name = record.charter.name
         with self._db.transaction():
             self._db.delete("run", name)
+            self._db.execute("DELETE FROM beats WHERE run = ?", name)
             self._db.put("run", name, _RECORD.dump_json(record).decode())
             self._db.put("loop", name, dump_state(state))
             self.say(name, at, [f"{name} opens.", *record.notices])
 
-    def commit(self, run: str, event: Event, state: Loop, said: Sequence[str]) -> None:
+    def commit(self, run: str, event: Event, state: Loop, said: Sequence[str], beats: Sequence[Beat]) -> None:
         with self._db.transaction():
             self._append(run, event.at, *dump_event(event))
             self.say(run, event.at, said)
+            for beat in beats:
+                row = run, beat.task, beat.phase is not None, _BEAT.dump_json(beat).decode()
+                self._db.execute("INSERT INTO beats (run, task, moves, data) VALUES (?, ?, ?, ?)", *row)
             self._db.put("loop", run, dump_state(state))
 
     def say(self, run: str, at: float, lines: Iterable[str]) -> None:
@@ -75,6 +81,15 @@ class Journal:
     def entries(self, run: str, after: int = 0, *, events: bool = False) -> list[Entry]:
         sql = "SELECT seq, run, at, kind, data FROM journal WHERE run = ? AND seq > ? AND (? OR kind = ?) ORDER BY seq"
         return [Entry(*row) for row in self._db.execute(sql, run, after, events, SAID)]
+
+    def beats(self, run: str, task: str) -> list[Beat]:
+        rows = self._db.execute("SELECT data FROM beats WHERE run = ? AND task = ? ORDER BY seq", run, task)
+        return [_BEAT.validate_json(row["data"]) for row in rows]
+
+    def moves(self, run: str) -> list[Beat]:
+        """The beats, of every task, with which a phase begins."""
+        rows = self._db.execute("SELECT data FROM beats WHERE run = ? AND moves ORDER BY seq", run)
+        return [_BEAT.validate_json(row["data"]) for row in rows]
 
     def made(self) -> frozenset[str]:
         """The commits that this deck's loops have made."""

@@ -55,7 +55,7 @@ MIGRATIONS: tuple[str, ...] = (
         PRIMARY KEY (provider, id)
     );
     CREATE INDEX usage_by_time ON usage (at);
-    CREATE INDEX usage_of_owner ON usage (owner);
+    CREATE INDEX usage_of_owner ON usage (owner, cost_usd);
     CREATE INDEX usage_of_task ON usage (task);
     CREATE INDEX usage_of_agent ON usage (agent);
     """,

@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 
 class DeckApp(App[None], inherit_bindings=False):
-    CSS_PATH = "deck.tcss"
+    CSS_PATH: ClassVar = ["deck.tcss", "review.tcss"]
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c,ctrl+q", "explain_leaving")]
 
     def __init__(self, deck: Deck) -> None:
@@ -70,14 +70,17 @@ class DeckApp(App[None], inherit_bindings=False):
         self.main.on_pane_resized()
         self.attempt(self._welcome())
 
+    def _has_work(self) -> bool:
+        return bool(self.deck.agents.views() or self.deck.loop.view() or self.deck.goals.views())
+
     async def _welcome(self) -> None:
-        if await self.deck.providers.needs_first_run() and self.screen is self.main and not self.deck.loop.view():
+        if await self.deck.providers.needs_first_run() and self.screen is self.main and not self._has_work():
             self._welcoming = True
             self.main.perform("first_run")
 
     def _drop_needless_welcome(self) -> None:
         """An agent that was started from another terminal must not wait behind the welcome."""
-        if self._welcoming and (self.deck.agents.views() or self.deck.loop.view()):
+        if self._welcoming and self._has_work():
             self._welcoming = False
             if isinstance(self.screen, Providers):
                 self.screen.call_later(self.screen.action_back)

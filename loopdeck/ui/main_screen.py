@@ -30,6 +30,7 @@ from loopdeck.ui.widgets.agent_rows import agent_rows, pane_subtitle, pane_title
 from loopdeck.ui.widgets.card import CardView, heading
 from loopdeck.ui.widgets.goal_rows import goal_rows
 from loopdeck.ui.widgets.limits import LimitsPanel, busiest
+from loopdeck.ui.widgets.progress import news_line, progress_bar
 from loopdeck.ui.widgets.queue_rows import queue_rows
 from loopdeck.ui.widgets.root_rows import UNCHECKED, root_lane_rows
 from loopdeck.ui.widgets.rows import Rows
@@ -52,6 +53,7 @@ class MainScreen(Screen[None]):
     deck: Deck
     pane: Pane
     card: CardView
+    agent_name: str
 
     def __init__(self, deck: Deck) -> None:
         super().__init__()
@@ -65,6 +67,7 @@ class MainScreen(Screen[None]):
         self._limits = LimitsPanel(id="limits")
         self._top, self._hints, self._frame = bars.Bar(id="top"), bars.Bar(id="hints"), Container(self.pane, id="pane")
         self._unchecked = bars.Bar(id="unchecked")
+        self._news = bars.Bar(id="news")
         self.agent_name = ""
         self.loop: LoopView | None = None
         self._due = False
@@ -76,6 +79,7 @@ class MainScreen(Screen[None]):
         self._limits.border_title = "Limits"
         yield self._top
         yield self._unchecked
+        yield self._news
         with Container(id="panels"):
             yield Container(self.agents, self.goals, self.queue, self._limits, id="lists")
             yield Container(self._frame, self.card, id="stage")
@@ -107,6 +111,11 @@ class MainScreen(Screen[None]):
         self._unchecked.display = self.deck.loop.unchecked
         self._unchecked.show([look.line(UNCHECKED, look.WARN)], Content())
         self.queue.show(queue_rows(loop, now))
+        if self.queue.border_title != (caption := look.joined([Content("Queue"), progress_bar(loop)], " ")).markup:
+            self.queue.border_title = caption
+        self._news.display = self.deck.absence.unread is not None
+        if news := self.deck.absence.unread:
+            self._news.show(news_line(news, now), look.hint(self.keymap.shown("news"), "details"))
         self.goals.show(goals := goal_rows(self.deck.goals.views(), now))
         self.goals.display, self.queue.display = bool(goals), bool(loop) or not goals
         self._draw_pane()

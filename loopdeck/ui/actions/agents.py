@@ -10,6 +10,7 @@ from loopdeck.model.provider import Readiness
 from loopdeck.model.states import Autonomy, State
 from loopdeck.ui import look
 from loopdeck.ui.actions.action import Action
+from loopdeck.ui.actions.review import DIFF, MERGE
 from loopdeck.ui.actions.tools import HAND_OFF
 from loopdeck.ui.screens.chat import Chat
 from loopdeck.ui.screens.first_run import Defaults, Providers
@@ -120,7 +121,7 @@ async def chat(screen: MainScreen) -> None:
 
 
 async def menu(screen: MainScreen) -> None:
-    await screen.offer(screen.agent_name, OF_ONE_AGENT)
+    await screen.offer(screen.agent_name, (*OF_ONE_AGENT, DIFF, MERGE))
 
 
 OF_ONE_AGENT = (

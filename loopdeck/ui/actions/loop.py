@@ -7,10 +7,10 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from loopdeck.model.clock import next_time
-from loopdeck.ui import look
 from loopdeck.ui.actions.action import Action
 from loopdeck.ui.actions.prepare import add_task, prepare_loop
-from loopdeck.ui.screens.prompts import Confirm, Page, Words
+from loopdeck.ui.actions.review import DIFF, GATE_OUTPUT, STORY, TIMELINE
+from loopdeck.ui.screens.prompts import Confirm, Words
 
 if TYPE_CHECKING:
     from loopdeck.ui.main_screen import MainScreen
@@ -95,18 +95,6 @@ def _can_park(screen: MainScreen) -> bool:
     return _task_in("ready", "hold", "landing")(screen) or (_open(screen) and of_lane)
 
 
-async def details(screen: MainScreen) -> None:
-    loop = screen.loop
-    tasks = (*loop.landing, *loop.ready, *loop.hold, *loop.parked, *loop.landed) if loop else ()
-    for task in tasks:
-        if loop and task.id == _task(screen):
-            lines = [task.note, task.commit and f"Commit {task.commit}"]
-            lines += [task.park.blocker, f"Resume: {task.park.resume}"] if task.park else []
-            lines += [f"{each.id} {each.kind}: {each.text}" for each in loop.decisions if each.task == task.id]
-            body = "\n".join(dict.fromkeys(filter(None, lines))) or "It waits for a free lane."
-            await screen.app.ask(Page(f"{task.id} {task.title}", look.text(body)))
-
-
 OF_THE_LOOP = (
     Action("prepare", "", "Prepare a loop over the board", prepare, _in("closed")),
     Action("run", "", "Run the newest charter", run, _in("closed")),
@@ -119,7 +107,6 @@ OF_THE_LOOP = (
     Action("emergency_stop", "", "Emergency stop", emergency_stop, _in("running", "paused", "closing")),
 )
 OF_ONE_TASK = (
-    Action("task_details", "", "Show the task's story", details, lambda screen: bool(_task(screen))),
     Action("earlier", "K", "Move the task up", lambda screen: move(screen, -1), _task_in("ready")),
     Action("later", "J", "Move the task down", lambda screen: move(screen, 1), _task_in("ready")),
     Action("hold", "H", "Hold the task", lambda screen: screen.deck.loop.hold(_task(screen)), _task_in("ready")),
@@ -133,13 +120,19 @@ OF_ONE_TASK = (
     ),
 )
 ACTIONS = (
-    Action("loop_menu", "l", "The loop's controls", lambda screen: screen.offer("Loop", OF_THE_LOOP), hint="loop"),
+    Action(
+        "loop_menu",
+        "l",
+        "The loop's controls",
+        lambda screen: screen.offer("Loop", (*OF_THE_LOOP, TIMELINE, GATE_OUTPUT)),
+        hint="loop",
+    ),
     *OF_THE_LOOP,
     Action(
         "task_menu",
         "",
         "All that can be done with the task in the queue",
-        lambda screen: screen.offer(_task(screen), OF_ONE_TASK),
+        lambda screen: screen.offer(_task(screen), (STORY, DIFF, *OF_ONE_TASK)),
         lambda screen: bool(_task(screen)),
     ),
     *OF_ONE_TASK,

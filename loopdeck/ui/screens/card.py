@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.content import Content
 
 from loopdeck.model.inbox import Item
 from loopdeck.ui import answering, look
+from loopdeck.ui.screens.diff import DiffScreen
 from loopdeck.ui.screens.prompts import Popup
 from loopdeck.ui.widgets.card import CardView, heading
 
@@ -24,6 +26,7 @@ class WholeCard(Popup[None]):
         Binding("space,pagedown", "page(1)"),
         Binding("pageup", "page(-1)"),
         Binding("end", "page(9999)"),
+        Binding("d,D", "diff"),
     ]
     app: DeckApp
 
@@ -37,13 +40,15 @@ class WholeCard(Popup[None]):
     def on_mount(self) -> None:
         self._view.show(self._item)
         self._view.border_title = heading(self._item.card)
-        self._view.border_subtitle = look.joined([look.hint("j/k space", "scroll"), look.hint("esc", "back")])
+        by_file = look.hint("d", "by file") if self._item.card.diff else Content()
+        self._view.border_subtitle = look.joined([look.hint("j/k space", "scroll"), by_file, look.hint("esc", "back")])
         self._stop_listening = self.app.deck.subscribe(lambda: self.call_later(self._leave_if_gone))
 
     def on_unmount(self) -> None:
         self._stop_listening()
 
     def on_screen_resume(self) -> None:
+        self._view.disarm()
         self._leave_if_gone()
 
     def _leave_if_gone(self) -> None:
@@ -54,6 +59,10 @@ class WholeCard(Popup[None]):
         if not answering.press(self.app, self._view, key):
             self.action_page(1)
             self._view.disarm()
+
+    def action_diff(self) -> None:
+        if self._item.card.diff:
+            self.app.push_screen(DiffScreen(lambda: self.app.deck.review.card_diff(self._item)))
 
     def action_move(self, rows: int) -> None:
         self._view.scroller.scroll_relative(y=rows, animate=False, immediate=True)

@@ -1,0 +1,79 @@
+"""`loopdeck merge`."""
+
+from __future__ import annotations
+
+import codecs
+import os
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from loopdeck.cli.client import call, here
+from loopdeck.model.errors import Refusal
+from loopdeck.model.merge import Outcome
+from loopdeck.model.text import printable
+from loopdeck.store.paths import DeckPaths
+
+
+@click.command()
+@click.argument("name")
+@click.option("--gate", default="", metavar="CMD", help="The test command. Default: the last one, or the repository's.")
+@click.option("-m", "--message", default="", metavar="TEXT", help="For the commit of what is not yet committed.")
+@click.option("--send-back", is_flag=True, help="Send a conflict or a red gate to the agent.")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask before the gate runs.")
+def merge(name: str, gate: str, message: str, send_back: bool, yes: bool) -> None:
+    """Gate a single agent's work in a clean checkout, and merge it if it passes.
+
+    \b
+    loopdeck merge login --gate "make test" -m "Fix the login redirect"
+    """
+    paths = here()
+    plan = call(paths, "review.merge_plan", name=name)
+    plan |= {"gate": gate, "source": "--gate"} if gate.strip() else {}
+    plan |= {"message": message} if message.strip() else {}
+    if not plan["gate"]:
+        raise Refusal("No test command was found in this repository. Give the gate, as in --gate 'make test'.")
+    rows = [f"Merge {plan['files']} file{'s' * (plan['files'] != 1)} of {name} into {plan['target']}."]
+    rows += [f"Setup: {plan['setup']}"] * bool(plan["setup"])
+    click.echo(printable("\n".join([*rows, f"Gate, from {plan['source']}: {plan['gate']}"])))
+    # A gate that they have typed is one that they have seen. That does not hold for the setup.
+    if not yes and not (gate.strip() and not plan["setup"]):
+        if not os.isatty(0):
+            raise Refusal("Nothing was run. If that is right, add --yes.")
+        click.confirm("Run it, and merge if it passes?", abort=True)
+    ended = _follow(paths, name, call(paths, "review.merge_start", plan=plan))
+    if ended["outcome"] == Outcome.MERGED:
+        click.echo(printable(ended["said"]))
+        return
+    then = ""
+    if ended["outcome"] == Outcome.FAULTY and send_back:
+        call(paths, "review.merge_send_back", name=name)
+        then = f"\nIt has been sent to {name}."
+    elif ended["outcome"] == Outcome.FAULTY:
+        then = f"\nThe inbox offers to send this to {name}."
+    # The gate's own output has just been printed.
+    evidence = "" if ended["evidence"].startswith("$ ") else ended["evidence"]
+    raise Refusal(printable(f"Nothing is merged. {ended['said']}\n{evidence}".strip() + then))
+
+
+def _follow(paths: DeckPaths, name: str, log: str) -> Any:
+    """Print the output as it comes, until the merge has ended."""
+    from loopdeck.repo.command import CONTROLS
+
+    said, offset, decoder = "", 0, codecs.getincrementaldecoder("utf-8")("replace")
+    while True:
+        try:
+            progress = call(paths, "review.merge_progress", name=name)
+            running = progress["outcome"] == Outcome.RUNNING
+            if running and progress["said"] != said:
+                click.echo(f"{(said := progress['said'])}…")
+            with suppress(FileNotFoundError), open(log, "rb") as file:
+                # The gate's output takes the place of the setup's.
+                file.seek(offset if offset <= os.fstat(file.fileno()).st_size else 0)
+                click.echo(printable(CONTROLS.sub("", decoder.decode(file.read()))), nl=False)
+                offset = file.tell()
+            if not running:
+                return progress
+        except KeyboardInterrupt:
+            call(paths, "review.merge_cancel", name=name)

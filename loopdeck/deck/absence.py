@@ -1,0 +1,73 @@
+"""Remembers when the owner left, and tells what has happened since."""
+
+from __future__ import annotations
+
+import time
+from contextlib import suppress
+from itertools import takewhile
+
+from loopdeck.deck.goals import DeckGoals
+from loopdeck.deck.merges import DeckMerges
+from loopdeck.deck.parts import Parts
+from loopdeck.deck.review import DeckReview
+from loopdeck.model.goal import Stage
+from loopdeck.model.loop import Phase
+from loopdeck.model.merge import Outcome
+from loopdeck.model.story import News
+from loopdeck.store.database import StorageError
+
+LEFT = ("owner", "left")
+"""Stored while they are away, so that it outlives the app."""
+
+
+class Absence:
+    def __init__(self, parts: Parts, review: DeckReview, merges: DeckMerges, goals: DeckGoals) -> None:
+        self._parts, self._review, self._merges, self._goals = parts, review, merges, goals
+        self._left_at = time.time()
+        self.unread: News | None = None
+        """As it was when they came back, until they have read it. None when nothing had happened."""
+
+    def start(self) -> None:
+        self._parts.host.on_attach(self.attach_changed)
+        self.attach_changed(self._parts.host.attached)
+
+    def stop(self) -> None:
+        with suppress(StorageError):
+            self.attach_changed(False)
+
+    def attach_changed(self, attached: bool) -> None:
+        db = self._parts.db
+        stored = db.get(*LEFT)
+        if stored:
+            self._left_at = float(stored)
+        if attached and stored:
+            db.delete(*LEFT)
+            news = self.news()
+            self.unread = news if news.parts else None
+            self._parts.changed()
+        elif not attached and not stored:
+            self._left_at, self.unread = time.time(), None
+            db.put(*LEFT, repr(self._left_at))
+
+    def read(self) -> News:
+        self.unread = None
+        self._parts.changed()
+        return self.news()
+
+    def news(self) -> News:
+        since, landed, parked = self._left_at, [], []
+        for past in reversed(list(takewhile(lambda past: past.state.now >= since, self._review.loops()))):
+            for work in sorted(past.state.works.values(), key=lambda work: work.since):
+                if work.since >= since and work.phase is Phase.LANDED:
+                    landed.append((work.id, f"{work.ticket.title}, as {work.commit[:10]}"))
+                elif work.since >= since and work.park:
+                    parked.append((work.id, f"{work.ticket.title}: {work.park.blocker}"))
+        for goal in self._goals.views():
+            if goal.stage in (Stage.MERGED, Stage.DONE) and (goal.ended_at or 0) >= since:
+                landed.append((goal.name, goal.text))
+        for merge in self._merges.views():
+            if merge.outcome is Outcome.MERGED and merge.at >= since:
+                landed.append((merge.plan.agent, merge.said))
+        cards = [item.card for item in self._parts.inbox.items()]
+        waiting = [(card.agent or card.kind, f"{card.title or card.kind}: {card.text[:200]}") for card in cards]
+        return News(since, tuple(landed), tuple(parked), tuple(waiting))

@@ -1,0 +1,143 @@
+"""Reading work without leaving the deck: diffs and comments on them, stories, and what the gates print."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from loopdeck.deck.agents import DeckAgents
+from loopdeck.deck.any_loop import AnyLoop
+from loopdeck.deck.parts import Parts
+from loopdeck.loop.cards import diffs as spans
+from loopdeck.loop.values import Ticket
+from loopdeck.model.agent import AgentSpec
+from loopdeck.model.diff import Diff, FileChange, Line, comment_on, files_of
+from loopdeck.model.errors import Refusal
+from loopdeck.model.inbox import Item
+from loopdeck.model.story import Output, Story, Timeline
+from loopdeck.repo import diffs
+from loopdeck.repo.git import Git
+from loopdeck.runner import stories
+from loopdeck.runner.cards import SOURCE
+from loopdeck.runner.journal import Journal
+from loopdeck.runner.past import Past
+from loopdeck.runner.record import Run
+from loopdeck.store.database import StorageError
+
+BY_A_MODEL = (
+    "A model is the root of this loop, so loopdeck has no record of its work. Its run directory has the model's."
+)
+
+
+class DeckReview:
+    def __init__(self, parts: Parts, agents: DeckAgents, loop: AnyLoop) -> None:
+        self._parts, self._agents, self._loop = parts, agents, loop
+        self._journal, self._git = Journal(parts.db), Git(parts.paths.root)
+
+    def loops(self) -> Iterator[Past]:
+        """Newest first. One whose state is damaged has a card of its own in the inbox, and is left out."""
+        for name in reversed(self._journal.runs()):
+            try:
+                record, state = self._journal.load(name)
+            except StorageError:
+                continue
+            yield Past(Run(record, self._parts.paths, self._git, self._parts.settings), state)
+
+    def _newest(self) -> Past:
+        if self._loop.unchecked:
+            raise Refusal(BY_A_MODEL)
+        if (past := next(self.loops(), None)) is None:
+            raise Refusal(
+                "No loop has run here yet. `loopdeck prepare` writes a charter, and `loopdeck run` starts it."
+            )
+        return past
+
+    def _task(self, task: str, missing: str = "") -> tuple[Past, Ticket]:
+        if self._loop.unchecked and not missing:
+            raise Refusal(BY_A_MODEL)
+        for past in self.loops():
+            if ticket := past.ticket(task):
+                return past, ticket
+        raise Refusal(missing or f'No loop has had a task "{task}". `loopdeck board` lists the tasks.')
+
+    def _of_a_lane(self, spec: AgentSpec) -> bool:
+        return bool(spec.task) and any(past.run.record.id == spec.owner for past in self.loops())
+
+    async def diff(self, name: str) -> Diff:
+        """Of the agent with this name, or else of the task; `batch` is the batch in flight."""
+        if self._parts.fleet.view(name):
+            return await self.agent_diff(name)
+        if name.lower() == "batch":
+            return await self.batch_diff()
+        past, ticket = self._task(name, f'"{name}" is no agent, and no task of a loop. `loopdeck status` lists both.')
+        return await asyncio.to_thread(past.task_diff, ticket)
+
+    async def task_diff(self, task: str) -> Diff:
+        past, ticket = self._task(task)
+        return await asyncio.to_thread(past.task_diff, ticket)
+
+    async def batch_diff(self) -> Diff:
+        return await asyncio.to_thread(self._newest().batch_diff)
+
+    async def agent_diff(self, name: str) -> Diff:
+        spec = self._agents.view(name).spec
+        return await (self.task_diff(spec.task) if self._of_a_lane(spec) else asyncio.to_thread(self._own_diff, spec))
+
+    def _own_diff(self, spec: AgentSpec) -> Diff:
+        git, path = self._git, Path(spec.cwd)
+        in_place = path == git.cwd
+        head = "HEAD" if in_place else git.resolve("HEAD")
+        base, tree = diffs.in_worktree(git, path, "" if in_place else spec.base, head)
+        what = "all that is uncommitted in your checkout" if in_place else spec.branch or "its worktree"
+        files = diffs.changed_files(git, base, tree)
+        mergeable = spec.name if files and spec.branch and not spec.owner else ""
+        return Diff(f"{spec.name} · {what}", files, base, tree, spec.name if spec.provider else "", mergeable=mergeable)
+
+    async def card_diff(self, item: Item) -> Diff:
+        card, (source, _, key) = item.card, item.key.partition(":")
+        if source == SOURCE and (span := spans((past := self._newest()).state).get(key)):
+            return await asyncio.to_thread(past.span_diff, card.title, *span)
+        view = self._parts.fleet.view(card.agent)
+        tasks = (view.spec.task,) if view and self._of_a_lane(view.spec) else ()
+        files = await asyncio.to_thread(files_of, card.diff, card.text.partition("\n")[0])
+        return Diff(" · ".join(filter(None, (card.agent, card.title))), files, agent=card.agent, tasks=tasks)
+
+    async def lines(self, file: FileChange) -> tuple[Line, ...]:
+        return await asyncio.to_thread(diffs.lines_of, self._git, file)
+
+    async def patch(self, diff: Diff) -> str:
+        return await asyncio.to_thread(diffs.whole_patch, self._git, diff.base, diff.tree)
+
+    async def comment(self, diff: Diff, path: str, line: Line | None, words: str) -> str:
+        """Returns what becomes of it, in words for the owner."""
+        if not words.strip():
+            raise Refusal("A comment needs words.")
+        text = comment_on(path, line, words.strip())
+        if diff.tasks:
+            past, _ = self._task(diff.tasks[0])
+            if past.state.controls.closed:
+                raise Refusal(f"{past.run.name} has closed. Add a task to the board for what you want changed.")
+            task = past.author(diff.tasks, path)
+            await self._loop.comment(task, text)
+            return f"{task} goes back to its lane with your comment, and does not land before that."
+        if not diff.agent:
+            raise Refusal("No agent is behind this diff, so nobody would read a comment.")
+        self._agents.send(diff.agent, text)
+        return f"{diff.agent} gets your comment as soon as it can be typed."
+
+    async def story(self, task: str) -> Story:
+        past, ticket = self._task(task)
+        totals = self._parts.fleet.meter.ledger.totals(task=ticket.id, owner=past.run.record.id)
+        return await asyncio.to_thread(
+            stories.story, past, ticket, self._journal.beats(past.run.name, ticket.id), totals
+        )
+
+    def timeline(self) -> Timeline:
+        past = self._newest()
+        return stories.timeline(past, self._journal.moves(past.run.name), time.time())
+
+    async def outputs(self) -> list[Output]:
+        """Of the loop's gates and checks that run now."""
+        return await asyncio.to_thread(stories.outputs, self._newest())

@@ -1,0 +1,105 @@
+"""What one step adds to the stories of its tasks. The state keeps only the present, so this is stored beside it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from loopdeck.loop import effects as fx
+from loopdeck.loop import events as ev
+from loopdeck.loop.state import Loop, Review, Work
+from loopdeck.model.loop import Phase
+from loopdeck.model.story import Beat
+from loopdeck.runner.checks import log_of
+from loopdeck.runner.record import Run
+
+PURPOSES = {
+    "gate": "The gate",
+    "lane-gate": "The lane gate",
+    "check": "The task's check",
+    "check-at-base": "The task's check, without the work,",
+    "tests-at-base": "The gate, with only its new tests,",
+}
+
+
+def beats(run: Run, before: Loop, event: ev.Event, after: Loop) -> list[Beat]:
+    found: list[Beat] = []
+    if isinstance(event, ev.Result) and event.id in before.jobs:
+        found += _result(run, before.jobs[event.id].effect, event, after.now)
+    changed = [(before.works.get(work.id), work) for work in after.works.values()]
+    changed = [(earlier, work) for earlier, work in changed if earlier is not work]
+    for earlier, work in changed:
+        found += _learned(earlier, work, after.now)
+    for each in after.decisions[len(before.decisions) :]:
+        if each.task:
+            found.append(Beat(after.now, each.task, f"{each.id} {each.kind}", each.text))
+    for earlier, work in changed:
+        found += _moved(earlier, work, after)
+    for id, job in after.jobs.items():
+        if id not in before.jobs:
+            found += _prompted(job.effect, after)
+    return found
+
+
+def _result(run: Run, effect: fx.Effect, result: ev.Result, now: float) -> Iterator[Beat]:
+    if isinstance(effect, fx.RunCheck) and isinstance(result, ev.Checked):
+        what = PURPOSES[effect.purpose] + (f" on batch {effect.batch}" if effect.batch else "")
+        # A run without the work is meant to fail, so its colour is no verdict on the work.
+        ok = None if effect.purpose.endswith("at-base") else not result.reds
+        failed = {red.command: red.output for red in result.reds}
+        for task in effect.tasks:
+            for command, output in failed.items():
+                yield Beat(now, task, f"{what} fails", f"$ {command}\n{output}".strip(), ok)
+            for number, command in enumerate(effect.commands):
+                # When `setup` is what failed, no command has run.
+                if command not in failed and failed.keys() <= set(effect.commands):
+                    yield Beat(now, task, f"{what} passes", f"$ {command}", ok, log=str(log_of(run, effect, number)))
+    elif isinstance(result, ev.Composed):
+        for each in result.rejected:
+            yield Beat(now, each.task, f"Left out of the batch: {each.kind}", each.detail, False)
+
+
+def _learned(earlier: Work | None, work: Work, now: float) -> Iterator[Beat]:
+    if work.reply and work.reply != (earlier and earlier.reply):
+        yield Beat(now, work.id, f"{work.lane or 'The lane'} says", work.reply)
+    candidate = work.candidate
+    if candidate and candidate.tree != (earlier and earlier.candidate and earlier.candidate.tree):
+        count = len(candidate.paths)
+        paths = ", ".join(candidate.paths[:12]) + ", …" * (count > 12)
+        body = "\n".join([paths, *(f"Guarded: {why}" for why in candidate.guarded)])
+        yield Beat(now, work.id, f"Candidate {candidate.commit[:10]}, {count} file{'s' * (count != 1)}", body)
+    if work.review and work.review != (earlier and earlier.review):
+        yield _verdict(work, work.review, now)
+
+
+def _verdict(work: Work, review: Review, now: float) -> Beat:
+    verdict = review.verdict
+    if verdict is None:
+        return Beat(now, work.id, f"No verdict from the {review.by}")
+    marks = {**dict.fromkeys(verdict.met, "met"), **dict.fromkeys(verdict.unmet, "NOT met")}
+    lines = [f"{marks[n]}: {text}" for n, text in enumerate(work.ticket.criteria, 1) if n in marks]
+    lines += [" ".join(filter(None, (f"{each.grade}:", each.where, each.text))) for each in verdict.findings]
+    heading = f"Verdict of {review.by}: {'PASS' if verdict.passed else 'FAIL'}"
+    return Beat(now, work.id, heading, "\n".join(lines) or verdict.text, verdict.passed)
+
+
+def _moved(earlier: Work | None, work: Work, state: Loop) -> Iterator[Beat]:
+    if earlier and (earlier.phase, earlier.lane) == (work.phase, work.lane):
+        return
+    heading, body, ok = "", "", None
+    if work.phase is Phase.LANDED:
+        heading, ok = f"Landed as {work.commit[:10]}", True
+    elif work.phase is Phase.ASKING and (question := state.questions.get(work.id)):
+        heading, body = f"{work.lane or 'The lane'} asks", question.text
+    yield Beat(state.now, work.id, heading, body, ok, phase=work.phase, lane=work.lane)
+
+
+def _prompted(effect: fx.Effect, state: Loop) -> Iterator[Beat]:
+    if isinstance(effect, fx.StartLane | fx.StartReviewer):
+        route, writes = effect.route, state.works[effect.task].lane == effect.lane
+        role = effect.role if isinstance(effect, fx.StartLane) else "reviewer"
+        heading = f"{effect.lane} starts as {role} with {f'{route.provider} {route.model}'.strip()}"
+        note = effect.note if isinstance(effect, fx.StartLane) and writes else ""
+        yield Beat(state.now, effect.task, heading, note, round=writes, lane=effect.lane)
+    elif isinstance(effect, fx.Tell) and (lane := state.lanes.get(effect.lane)):
+        writes = state.works[lane.task].lane == lane.name
+        yield Beat(state.now, lane.task, f"{lane.name} is told", effect.text, round=writes)

@@ -1,0 +1,118 @@
+"""Puts a task's story, the timeline and the gates' output together from the journal and the run directory."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from loopdeck.loop import effects as fx
+from loopdeck.loop.values import Ticket
+from loopdeck.loop.view import view
+from loopdeck.model import figures
+from loopdeck.model.ledger import Totals
+from loopdeck.model.loop import Phase
+from loopdeck.model.story import MARKS, Beat, Output, Story, Timeline, Track
+from loopdeck.protocol.board import read_board
+from loopdeck.repo.command import CONTROLS
+from loopdeck.runner.checks import log_of
+from loopdeck.runner.chronicle import PURPOSES
+from loopdeck.runner.past import Past
+
+LIVE_BYTES = 40_000
+STORY_LINES = 12
+
+
+def story(past: Past, ticket: Ticket, beats: Sequence[Beat], totals: Totals) -> Story:
+    """This blocks."""
+    told, rounds = [], 0
+    for beat in (beat for beat in beats if beat.heading):
+        rounds += beat.round
+        heading = f"Round {rounds}: {beat.heading}" if beat.round else beat.heading
+        body = f"{beat.body}\n{_last(tail(Path(beat.log)))}".strip() if beat.log else beat.body
+        told.append(replace(beat, heading=heading, body=body))
+    running = [
+        Beat(each.since, ticket.id, f"Running: {each.title}", _last(each.text)) for each in outputs(past, ticket.id)
+    ]
+    brief = Beat(beats[0].at if beats else 0.0, ticket.id, "Brief", _brief(past, ticket))
+    return Story(ticket.id, ticket.title, _facts(past, ticket, rounds, totals), (brief, *told, *running))
+
+
+def _facts(past: Past, ticket: Ticket, rounds: int, totals: Totals) -> tuple[tuple[str, str], ...]:
+    shown, work = view(past.state), past.state.works.get(ticket.id)
+    note = next((task.note for task in (*shown.hold, *shown.landing) if task.id == ticket.id), "")
+    phase = (
+        MARKS[work.phase][1] if work else "on hold" if note else "not started" if shown.state == "closed" else "ready"
+    )
+    facts = {"State": f"{phase} in {shown.name}" + (f": {note}" if note else "")}
+    if work and work.park:
+        facts |= {"Parked": f"{work.park.reason}: {work.park.blocker}", "Resume": work.park.resume}
+    if work and work.workspace:
+        facts["Rounds"] = str(rounds)
+        facts["Cost"] = figures.described(totals) if totals.tokens or totals.cost_usd else "no usage was reported"
+        facts["Commit"] = work.commit if work.phase in (Phase.LANDED, Phase.STAGED) else ""
+        facts["Comments"] = f"{len(work.comments)} not yet passed on" if work.comments else ""
+        facts["Files"] = str((past.run.folder / work.workspace).relative_to(past.run.root))
+    return tuple((name, value) for name, value in facts.items() if value)
+
+
+def _brief(past: Past, ticket: Ticket) -> str:
+    work = past.state.works.get(ticket.id)
+    if work and work.workspace:
+        return tail(past.run.folder / work.workspace / "brief.md") or "The run directory does not hold it."
+    task = read_board(past.run.root).find(ticket.id)
+    return "\n".join([task.description if task else "", *(f"- {text}" for text in ticket.criteria)]).strip()
+
+
+def timeline(past: Past, moves: Sequence[Beat], now: float) -> Timeline:
+    by_task: dict[str, list[Beat]] = {}
+    for beat in moves:
+        by_task.setdefault(beat.task, []).append(beat)
+    tracks = tuple(
+        Track(
+            task,
+            past.state.works[task].ticket.title,
+            tuple(dict.fromkeys(beat.lane for beat in beats if beat.lane)),
+            tuple((beat.at, beat.phase) for beat in beats if beat.phase),
+        )
+        for task, beats in by_task.items()
+    )
+    start, last = (moves[0].at, moves[-1].at) if moves else (now, now)
+    return Timeline(past.run.name, start, last if past.state.controls.closed else max(now, last), tracks)
+
+
+def outputs(past: Past, task: str = "") -> list[Output]:
+    """Of the checks that run now. This blocks."""
+    found = []
+    for job in past.state.jobs.values():
+        check = job.effect
+        if isinstance(check, fx.RunCheck) and job.started_at is not None and task in ("", *check.tasks):
+            parts = []
+            for number, command in enumerate(check.commands):
+                log = log_of(past.run, check, number)
+                if log.exists():
+                    parts.append(f"$ {command}\n{tail(log)}")
+                elif (setup := log.with_suffix(".setup.log")).exists():
+                    parts.append(f"$ {past.run.setup}\n{tail(setup)}")
+            what = f"batch {check.batch}" if check.batch else ", ".join(check.tasks)
+            title = f"{PURPOSES[check.purpose]} on {what}"
+            found.append(Output(title, "\n".join(parts).strip(), job.started_at))
+    return found
+
+
+def tail(log: Path) -> str:
+    """The end of a log as plain text. Of a line that a progress bar has drawn again and again, the last state."""
+    try:
+        with log.open("rb") as file:
+            start = file.seek(max(file.seek(0, os.SEEK_END) - LIVE_BYTES, 0))
+            text = file.read(LIVE_BYTES).decode(errors="replace")
+    except OSError:
+        return ""
+    rows = [CONTROLS.sub("", row.rstrip("\r").rpartition("\r")[2]) for row in text.split("\n")]
+    return "\n".join(["…", *(rows[1:] or rows)] if start else rows).rstrip()
+
+
+def _last(text: str) -> str:
+    rows = text.split("\n")
+    return "\n".join(["…", *rows[-STORY_LINES:]]) if len(rows) > STORY_LINES else text

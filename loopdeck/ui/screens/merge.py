@@ -1,0 +1,110 @@
+"""Merging a single agent's work: the commands before they run, and their output while they do."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.widgets import Input, Label, Static
+
+from loopdeck.model.errors import Refusal
+from loopdeck.model.merge import MergePlan, Outcome
+from loopdeck.ui import look
+from loopdeck.ui.screens.live import Tailing
+from loopdeck.ui.screens.prompts import Popup, Waiting, frame
+from loopdeck.ui.widgets.card import GUARD_S
+
+if TYPE_CHECKING:
+    from loopdeck.ui.app import DeckApp
+
+LOOKS = {
+    Outcome.RUNNING: ("▶", "$text-primary", {"x": "stop", "esc": "let it run"}),
+    Outcome.MERGED: ("✓", look.GOOD, {"esc": "back"}),
+    Outcome.FAULTY: ("✗ Not merged.", look.BAD, {"s": "send it to the agent", "esc": "back"}),
+    Outcome.HELD: ("‖ Not merged.", look.WARN, {"esc": "back"}),
+}
+
+
+async def merge(app: DeckApp, name: str, seen: str = "") -> None:
+    """`seen` is the tree of the diff that the owner has read."""
+    merges = app.deck.merges
+    if not merges.is_running(name):
+        plan = await Waiting(f"Merge {name}").during(app, merges.plan(name))
+        if plan and seen and plan.tree != seen:
+            raise Refusal(f"The files of {name} have changed since this diff. Read it again, then merge.")
+        if not (plan and (plan := await app.ask(MergeForm(plan)))):
+            return
+        merges.start(plan)
+    await app.ask(MergeRun(name))
+
+
+class MergeForm(Popup[MergePlan]):
+    def __init__(self, plan: MergePlan) -> None:
+        super().__init__()
+        self._plan, self._shown_at = plan, time.monotonic()
+        self._gate = Input(plan.gate, "A test command, such as make test", compact=True, select_on_focus=False)
+        self._message = Input(plan.message, compact=True)
+        self._commands = Static(classes="status")
+
+    def compose(self) -> ComposeResult:
+        plan = self._plan
+        about = f"The gate runs on the merge, in a clean checkout. {plan.target} moves only if it passes."
+        rows = {"Gate": self._gate} | ({"Commit": self._message} if plan.message else {})
+        yield frame(
+            f"Merge {plan.files} file{'s' * (plan.files != 1)} of {plan.agent} into {plan.target}",
+            {"enter": "gate and merge", "tab": "next field", "esc": "back"},
+            Static(look.text(about, look.MUTED), classes="about"),
+            *(Horizontal(Label(label), field, classes="field") for label, field in rows.items()),
+            self._commands,
+        )
+
+    def on_mount(self) -> None:
+        self.on_input_changed()
+
+    def on_input_changed(self) -> None:
+        """In full, since a long command scrolls in its field."""
+        plan, gate = self._plan, self._gate.value.strip()
+        source = f" (from {plan.source})" if gate == plan.gate else ""
+        heading = look.line(
+            f"This will run{source}:" if gate else "No test command is known here. Type one.", look.MUTED
+        )
+        commands = [look.text(f"$ {command}") for command in (plan.setup, gate) if gate and command]
+        self._commands.update(look.joined([heading, *commands], "\n"))
+
+    def on_input_submitted(self) -> None:
+        # An Enter that was typed ahead is not the owner's word on a command.
+        if self._gate.value.strip() and time.monotonic() - self._shown_at >= GUARD_S:
+            self.dismiss(replace(self._plan, gate=self._gate.value.strip(), message=self._message.value.strip()))
+
+
+class MergeRun(Tailing):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("x", "stop"), Binding("s", "send")]
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"Merge {name}")
+        self._agent, self._outcome = name, Outcome.RUNNING
+
+    async def look_again(self) -> None:
+        view, output = await self.app.deck.merges.progress(self._agent)
+        self._outcome = view.outcome
+        glyph, style, keys = LOOKS[view.outcome]
+        took = f" · {look.duration(time.time() - view.at)}" if view.outcome is Outcome.RUNNING else ""
+        self.status.show(look.text(f"{glyph} {view.said}{took}", f"bold {style}"))
+        self.box.border_subtitle = look.joined([look.hint(*hint) for hint in keys.items()])
+        self.show_output(view.evidence if view.evidence and not view.evidence.startswith("$ ") else output)
+
+    def action_stop(self) -> None:
+        self.app.deck.merges.cancel(self._agent)
+
+    def action_send(self) -> None:
+        if self._outcome is Outcome.FAULTY:
+            self.app.attempt(self._send())
+
+    async def _send(self) -> None:
+        await self.app.deck.merges.send_back(self._agent)
+        self.app.tell(f"{self._agent} gets it as soon as it can be typed.")
+        self.dismiss(None)

@@ -1,0 +1,159 @@
+"""One file's diff, with a cursor. Only the rows on the screen are drawn, and only their neighbourhood is coloured."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from itertools import groupby
+from typing import ClassVar
+
+from rich.syntax import Syntax
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.geometry import Region, Size
+from textual.highlight import HighlightTheme, highlight
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+from textual.style import Style
+
+from loopdeck.model.diff import Line
+from loopdeck.ui import look
+
+BLOCK = 400
+"""Rows that are coloured together."""
+MAX_COLOURED = 400
+"""A longer line is minified or data, on which a lexer can take seconds."""
+SIDEWAYS = 16
+KINDS = {
+    "+": (look.GOOD, "on $success 14%"),
+    "-": (look.BAD, "on $error 14%"),
+    " ": ("", ""),
+    "@": ("$text-primary", ""),
+    "!": (f"italic {look.MUTED}", ""),
+}
+
+
+class Colours(HighlightTheme):
+    # A hunk starts anywhere, so what a lexer takes for an error is seldom one.
+    STYLES: ClassVar = {  # type: ignore[misc]
+        token: style.replace("underline", "").strip()
+        for token, style in HighlightTheme.STYLES.items()
+        if "Error" not in token and token != ("Name",)
+    }
+
+
+def coloured(path: str, lines: Sequence[Line]) -> dict[int, Content]:
+    """By position. Each side of each hunk is lexed as the piece of code that it is."""
+    language = Syntax.guess_lexer(path, " ")
+    found: dict[int, Content] = {}
+    for _, group in groupby(enumerate(lines), lambda row: row[1].kind == "@"):
+        hunk = [(place, line) for place, line in group if len(line.text) <= MAX_COLOURED]
+        for kinds in ("- ", "+ "):
+            if side := [(place, line.text) for place, line in hunk if line.kind in kinds]:
+                code = highlight("".join(f"{text}\n" for _, text in side), language=language, theme=Colours)
+                found |= dict(zip((place for place, _ in side), code.split("\n", allow_blank=True), strict=False))
+    return found
+
+
+class Code(ScrollView, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("j,down", "move(1)"),
+        Binding("k,up", "move(-1)"),
+        Binding("space,pagedown,ctrl+d", "page(1)"),
+        Binding("pageup,ctrl+u", "page(-1)"),
+        Binding("g,home", "page(-99999)"),
+        Binding("G,end", "page(99999)"),
+        Binding("right_square_bracket", "hunk(1)"),
+        Binding("left_square_bracket", "hunk(-1)"),
+        Binding("l,right", "shift(1)"),
+        Binding("h,left", "shift(-1)"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.path, self.cursor = "", 0
+        self.lines: Sequence[Line] = ()
+        self.commented: set[tuple[str, Line]] = set()
+        self._left, self._digits = 0, 1
+        self._blocks: dict[int, dict[int, Content]] = {}
+
+    @property
+    def line(self) -> Line | None:
+        return self.lines[self.cursor] if self.lines else None
+
+    def show(self, path: str, lines: Sequence[Line]) -> None:
+        """The same file again keeps its place."""
+        if path != self.path:
+            self.cursor = next((place for place, line in enumerate(lines) if line.kind in "+-"), 0)
+            self._left = 0
+            self.scroll_to(y=0, animate=False, immediate=True)
+        self.path, self.lines, self._blocks = path, lines, {}
+        # Numbers only rise, and a remark or two may follow the last.
+        self._digits = max((len(str(max(line.old, line.new))) for line in lines[-8:]), default=1)
+        self.virtual_size = Size(0, len(lines))
+        self.cursor = max(min(self.cursor, len(lines) - 1), 0)
+        self.refresh()
+
+    def action_move(self, rows: int) -> None:
+        self.cursor = max(min(self.cursor + rows, len(self.lines) - 1), 0)
+        self.scroll_to_region(Region(0, max(self.cursor - 2, 0), 1, 5), animate=False, immediate=True, x_axis=False)
+        self.refresh()
+
+    def action_page(self, pages: int) -> None:
+        rows = pages * max(self.size.height - 2, 1)
+        self.scroll_relative(y=rows, animate=False, immediate=True)
+        self.action_move(rows)
+
+    def action_hunk(self, step: int) -> None:
+        places = range(self.cursor + step, len(self.lines) if step > 0 else -1, step)
+        place = next((place for place in places if self.lines[place].kind == "@"), self.cursor)
+        self.scroll_to(y=max(place - 2, 0), animate=False, immediate=True)
+        self.action_move(place - self.cursor)
+
+    def action_shift(self, step: int) -> None:
+        top = int(self.scroll_y)
+        widest = max((Content(line.text).cell_length for line in self.lines[top : top + self.size.height]), default=0)
+        if step < 0 or widest > self._left + self._room:
+            self._left = max(self._left + step * SIDEWAYS, 0)
+        self.refresh()
+
+    def on_click(self, event: events.Click) -> None:
+        if offset := event.get_content_offset(self):
+            self.action_move(int(self.scroll_y) + offset.y - self.cursor)
+
+    @property
+    def _room(self) -> int:
+        return max(self.scrollable_content_region.width - 2 * self._digits - 5, 1)
+
+    def render_line(self, y: int) -> Strip:
+        place, base = int(self.scroll_y) + y, self.visual_style
+        if place >= len(self.lines):
+            return Strip.blank(self.size.width, base.rich_style)
+        line, here = self.lines[place], place == self.cursor
+        colour, tint = KINDS[line.kind]
+        for layer in filter(None, (tint, "on $primary 30%" if here and self.has_focus else "")):
+            base += Style.parse(layer)
+        is_code = line.kind in "+- "
+        mark = "❯" if here else "●" if (self.path, line) in self.commented else " "
+        numbers = " ".join(f"{number or '':>{self._digits}}" for number in (line.old, line.new))
+        gutter = Content.assemble(
+            (mark, look.KEY), (numbers, look.MUTED), (f" {line.kind if is_code else ' '} ", colour)
+        )
+        text = self._coloured(place) or Content.styled(line.text, "" if is_code else colour)
+        left, room = self._left if is_code else 0, self._room
+        body = Strip(text.render_segments(base)).crop_extend(left, left + room, base.rich_style)
+        if text.cell_length > left + room:
+            body = body.crop(0, room - 1) + Strip(Content.styled("›", look.KEY).render_segments(base))
+        return Strip(gutter.render_segments(base)) + body
+
+    def _coloured(self, place: int) -> Content | None:
+        block, within = divmod(place, BLOCK)
+        if block not in self._blocks:
+            self._blocks[block] = {}
+            self.run_worker(self._colour(self._blocks[block], block * BLOCK), exit_on_error=False)
+        return self._blocks[block].get(within)
+
+    async def _colour(self, block: dict[int, Content], start: int) -> None:
+        block |= await asyncio.to_thread(coloured, self.path, self.lines[start : start + BLOCK])
+        self.refresh()

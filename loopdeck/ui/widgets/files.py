@@ -1,0 +1,86 @@
+"""The files of a diff. Only the rows on the screen are drawn, so there may be any number."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+from textual.style import Style
+
+from loopdeck.model.diff import FileChange
+from loopdeck.ui import look
+
+STATUS_STYLES = {"A": look.GOOD, "D": look.BAD, "R": "$text-primary"}
+
+
+def counts(added: int, removed: int) -> Content:
+    parts = [
+        Content.styled(f"+{added}" * bool(added), look.GOOD),
+        Content.styled(f"−{removed}" * bool(removed), look.BAD),
+    ]
+    return look.joined(parts, " ")
+
+
+class Files(ScrollView, can_focus=True):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("j,down", "move(1)"),
+        Binding("k,up", "move(-1)"),
+        Binding("space,pagedown", "page(1)"),
+        Binding("pageup", "page(-1)"),
+        Binding("g,home", "page(-9999999)"),
+        Binding("G,end", "page(9999999)"),
+    ]
+
+    class Moved(Message):
+        """Another file is selected."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.files: Sequence[FileChange] = ()
+        self.cursor = 0
+
+    @property
+    def file(self) -> FileChange | None:
+        return self.files[self.cursor] if self.files else None
+
+    def show(self, files: Sequence[FileChange]) -> None:
+        path = self.file.path if self.file else ""
+        self.files, self.virtual_size = files, Size(0, len(files))
+        self.cursor = next((place for place, file in enumerate(files) if file.path == path), 0)
+        self.refresh(layout=True)
+        self.action_move(0)
+
+    def action_move(self, rows: int) -> None:
+        self.cursor = max(min(self.cursor + rows, len(self.files) - 1), 0)
+        self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, immediate=True, x_axis=False)
+        self.refresh()
+        self.post_message(self.Moved())
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * self.size.height)
+
+    def on_click(self, event: events.Click) -> None:
+        if offset := event.get_content_offset(self):
+            self.action_move(int(self.scroll_y) + offset.y - self.cursor)
+
+    def render_line(self, y: int) -> Strip:
+        place, base = int(self.scroll_y) + y, self.visual_style
+        if place >= len(self.files):
+            return Strip.blank(self.size.width, base.rich_style)
+        file, here = self.files[place], place == self.cursor
+        if here:
+            base += Style.parse("bold on $primary 30%" if self.has_focus else "on $foreground 12%")
+        right = Content.styled("binary", look.MUTED) if file.binary else counts(file.added, file.removed)
+        room = max(self.scrollable_content_region.width - right.cell_length - 4, 2)
+        path = look.line(file.path).plain
+        # The end of a path says the most.
+        name = Content(path if len(path) <= room else f"…{path[1 - room :]}").truncate(room, ellipsis=True, pad=True)
+        status = (f"{file.status} ", STATUS_STYLES.get(file.status, look.WARN))
+        return Strip(Content.assemble(("❯" if here else " ", look.KEY), status, name, " ", right).render_segments(base))

@@ -1,0 +1,113 @@
+import asyncio
+import os
+import time
+
+from click.testing import CliRunner
+
+from loopdeck.api.control import control_socket
+from loopdeck.cli.main import loopdeck
+from loopdeck.model.states import State
+from loopdeck.ui.widgets.card import GUARD_S
+from tests.harness import deck_at
+from tests.runner.loops import Watched, add_task, landed, write_charter
+from tests.support import eventually, git
+from tests.ui.driving import at_the_deck
+
+
+async def single(deck, prompt):
+    started = await deck.agents.new("fix", provider="standin", prompt=prompt)
+    await eventually(lambda: os.path.exists(f"{started.view.spec.cwd}/a.py"))
+    await deck.agents.wait("fix", (State.IDLE,), 60)
+
+
+async def confirm(owner, *keys):
+    await owner.see("The gate runs on the merge")
+    shown = time.monotonic()
+    await owner.press(*keys)
+    await owner.until(lambda: time.monotonic() > shown + GUARD_S)
+    await owner.press("enter")
+
+
+async def test_an_agents_work_is_read_commented_on_sent_back_and_merged(repo):
+    async with at_the_deck(repo, (80, 24)) as owner:
+        await single(owner.deck, r"[[write a.py x = 1\ny = 2]] [[next]] [[say Noted]] [[next]] [[write b 1]]")
+        await owner.press("d")
+        await owner.see("2 + y = 2")
+        await owner.press("j", "c", *"Why", "enter")
+        await owner.until(lambda: "Noted" in owner.deck.agents.capture("fix"))
+        assert "On a.py:2: Why" in owner.deck.agents.capture("fix")
+        await owner.press("M")
+        await confirm(owner, *"ls b")
+        await owner.see("Not merged. The gate fails")
+        assert not (repo / "a.py").exists()
+        await owner.press("s")
+        await owner.until((repo / ".loopdeck/worktrees/loopdeck-fix/b").exists)
+        await owner.press("escape", "M")
+        await owner.see("This will run (from your last merge):")
+        await confirm(owner)
+        await owner.see("passed the gate")
+        assert git(repo, "ls-files").split() == ["README.md", "a.py", "b"]
+
+
+async def test_a_task_is_watched_called_back_and_told_of_after_the_loop(repo, tmp_path):
+    add_task(repo, 1, "[[write f1 one]] [[use 100 20 0.25]] [[say Wrote it]] [[next]] [[write f1 two]]")
+    write_charter(repo, land="ask", gate=f"echo gate' 'speaks; until test -e {tmp_path}/go; do sleep 0.05; done")
+    async with at_the_deck(repo, (160, 48)) as owner:
+        deck, watched = owner.deck, Watched(owner.deck)
+        await deck.loop.run()
+        await owner.see("▒ 0/1")
+        await owner.press("e")
+        await owner.see("gate speaks")
+        (tmp_path / "go").touch()
+        await owner.press("escape")
+        await owner.answer("Merge T-1", "D")
+        await owner.see("1 + one")
+        await owner.press("c", *"Two", "enter")
+        await owner.see("T-1 goes back to its lane")
+        await owner.press("escape")
+        deck.absence.attach_changed(False)
+        item = await watched.until(lambda: next((i for i in deck.inbox() if "+two" in i.card.diff), None))
+        await deck.answer(item.id, "yes")
+        await watched.closed()
+        assert landed(repo) == ["T-1"] and (repo / "f1").read_text().strip() == "two"
+
+        deck.absence.attach_changed(True)
+        await owner.see("✓ 1 landed · ? 1 waiting for you")
+        await owner.answer("Commit the board", "n")
+        await owner.until(lambda: not deck.inbox())
+        await owner.press("W")
+        await owner.see("T-1 Task 1, as")
+        await owner.press("escape", "L")
+        await owner.see("w1 T-1 Task 1")
+        await owner.press("enter")
+        await owner.see(f"Commit   {git(repo, 'rev-parse', 'main')}")
+        await owner.press("d")
+        await owner.see("1 + two")
+
+    async with deck_at(repo) as deck:
+        story = await deck.review.story("t-1")
+    told = {beat.heading: beat.body for beat in story.beats}
+    assert "test -f f1" in told["Brief"] and told["The gate passes"].endswith("\ngate speaks")
+    assert "On f1:1: Two" in told["Round 2: w1 is told"]
+    assert "$0.25" in dict(story.facts)["Cost"]
+
+
+async def test_the_commands_read_comment_and_merge(repo, monkeypatch):
+    monkeypatch.chdir(repo)
+
+    async def run(*words):
+        return await asyncio.to_thread(CliRunner().invoke, loopdeck, words)
+
+    async with deck_at(repo) as deck, control_socket(deck):
+        await single(deck, "[[write a.py x = 1]]")
+        assert "+++ b/a.py\n@@ -0,0 +1 @@\n+x = 1" in (await run("diff", "fix")).output
+        assert "is no agent, and no task" in (await run("diff", "nobody")).output
+        assert "not in the diff" in (await run("comment", "fix", "b.py:1", "Hm")).output
+        assert (await run("comment", "fix", "a.py:1", "Hm")).exit_code == 0
+        await eventually(lambda: "On a.py:1: Hm" in deck.agents.capture("fix"))
+        red = await run("merge", "fix", "--gate", "echo sore' 'spot; false")
+        assert red.exit_code == 1 and "sore spot" in red.output
+        assert [item.card.title for item in deck.inbox()] == ["Its work is not merged"]
+        assert (await run("merge", "fix", "--gate", "test -f a.py", "-m", "Add x")).exit_code == 0
+        assert git(repo, "log", "-1", "--format=%s") == "Add x"
+        assert "1 landed\n  fix" in (await run("news")).output
