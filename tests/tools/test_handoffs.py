@@ -31,6 +31,8 @@ async def test_a_reviewer_starts_fresh_with_the_diff_and_its_one_reply_comes_bac
         monkeypatch.setattr(handoffs, "MAX_DEPTH", 1)
         with pytest.raises(Refusal, match="handed on 1 times"):
             await call(deck, "standin-review", "hand_off", provider="standin", expected="review")
+        await deck.agents.close("ada")
+        await eventually(lambda: not deck.agents.views())
 
 
 async def test_two_agents_never_write_in_one_worktree(repo, tmp_path):
@@ -72,3 +74,17 @@ async def test_one_key_hands_off(repo):
         await owner.see("Hand off the work of ada")
         await owner.press("ctrl+s")
         assert "> Add tax" in await prompted(owner.deck, "standin-review", "The owner hands you the work")
+
+
+async def test_a_reader_that_has_replied_makes_room_and_one_at_work_does_not(repo, tmp_path, monkeypatch):
+    monkeypatch.setattr(handoffs, "MAX_RECEIVERS", 1)
+    async with deck_at(repo) as deck:
+        deck.tools.admit("ide")
+        asked = {"provider": "standin", "expected": "answer", "goal": f"[[until {tmp_path}/go]][[say Nineteen.]]"}
+        await call(deck, "guest:ide", "hand_off", **asked)
+        with pytest.raises(Refusal, match="at work on hand-offs already"):
+            await call(deck, "guest:ide", "hand_off", **asked)
+        (tmp_path / "go").touch()
+        await deck.agents.wait("standin-answer", (State.IDLE,), 60)
+        assert "> Nineteen." in await call(deck, "guest:ide", "hand_off", **asked)
+        await eventually(lambda: [view.spec.name for view in deck.agents.views()] == ["standin-answer-2"])

@@ -97,7 +97,7 @@ class HandOffs:
         spec = AgentSpec(name, provider, own.cwd, Autonomy.PLAN, branch=own.branch, base=own.base, env=own.env)
         if writes:
             spec = replace(spec, autonomy=self._level(agent, by_owner), allow=own.allow, network=own.network)
-        summary = asked.summary or wording.clipped(agent.feed.reply if agent else "", 4000)
+        summary = asked.summary or (_last_words(agent) if agent else "")
         files, spec = tuple(asked.files), replace(spec, title=wording.line(goal, 80))
         return Handover(sender, spec, asked.expected, goal, summary, files, asked.notes, reply_to, by_owner, depth)
 
@@ -206,6 +206,9 @@ class HandOffs:
             elif each.reply_to == name:
                 # The next agent of that name is another one.
                 self._save(replace(each, reply_to=OWNER))
+                if each.sender == name and each.expected != "implement" and not each.by_owner:
+                    # It read only for that agent, whose worktree may be removed next.
+                    self._tasks.start(self._fleet.close(receiver))
 
     def _save(self, handover: Handover) -> None:
         self._db.put("handoff", handover.receiver.name, _HANDOVER.dump_json(handover).decode())
@@ -214,3 +217,8 @@ class HandOffs:
     def _drop(self, name: str) -> None:
         if self._made.pop(name, None):
             self._db.delete("handoff", name)
+
+
+def _last_words(agent: Agent) -> str:
+    said = (entry.text for entry in reversed(agent.feed.entries) if entry.kind == "assistant" and not entry.subagent)
+    return wording.clipped(next(said, agent.feed.reply), 4000)
