@@ -98,6 +98,11 @@ class Ledger:
         given = {column: wanted[column] for column in ("agent", "task", "owner") if wanted.get(column)}
         return _lines(self._db.execute, " AND ".join(f"{column} = ?" for column in given) or "1", *given.values())
 
+    def dollars(self, owner: str) -> float:
+        """From an index alone, as a loop with a cap asks after every call of a night."""
+        self.flush()
+        return float(self._db.execute("SELECT TOTAL(cost_usd) FROM usage WHERE owner = ?", owner)[0][0])
+
     def totals(self, *, agent: str = "", task: str = "", owner: str = "") -> Totals:
         return sum((line.totals for line in self.lines(agent=agent, task=task, owner=owner)), Totals())
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import time
+import zlib
 from dataclasses import dataclass
 
 from loopdeck.agents.agent import Agent
 from loopdeck.agents.ledger import Ledger
 from loopdeck.agents.limits import Limits
 from loopdeck.agents.pane import Pane
-from loopdeck.agents.turns import Phase
 from loopdeck.model.agent import AgentSpec
+from loopdeck.model.chat import Entry
 from loopdeck.model.ledger import Totals
 from loopdeck.model.limits import figures_of
 from loopdeck.model.signals import Signal, Spent
@@ -40,6 +41,10 @@ class Meter:
                 self.ledger.add_call(agent.record.spec, signal)
                 # So that a crash loses only the time since the last model call.
                 self._book_time(agent.name)
+            elif isinstance(signal, Entry) and signal.kind == "user" and signal.at and not signal.subagent:
+                # Not from the screen, where a CLI also looks busy while it starts. A fork keeps a prompt's time.
+                id = f"turn:{signal.at}:{zlib.crc32(signal.text.encode(errors='replace'))}"
+                self.ledger.add(agent.record.spec, id, signal.at, Totals(turns=1))
             elif isinstance(signal, Spent):
                 self.ledger.add_spent(agent.record.spec, signal)
             elif isinstance(signal, Window):
@@ -57,15 +62,11 @@ class Meter:
         self.ledger.flush()
 
     def follow(self, agent: Pane | None) -> None:
-        """Call it when an agent's state has changed or its turn has ended."""
+        """Call it when an agent's state has changed."""
         if not isinstance(agent, Agent):
             return
-        record = agent.record
-        if record.turn.number and record.turn.phase in (Phase.TAKEN, Phase.BUSY, Phase.ENDED):
-            id = f"turn:{agent.name}:{record.started_at}:{record.turn.number}"
-            self.ledger.add(record.spec, id, time.time(), Totals(turns=1))
         if agent.state is State.WORKING:
-            self._working.setdefault(agent.name, _Stretch(record.spec, time.time(), time.monotonic()))
+            self._working.setdefault(agent.name, _Stretch(agent.record.spec, time.time(), time.monotonic()))
         else:
             self._rest(agent.name)
 

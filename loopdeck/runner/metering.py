@@ -40,7 +40,7 @@ class Metering:
         if self._state().policy.spending_cap_usd is None:
             return
         # A sum of rises can fall short of the reported total in its last digit.
-        spent_usd = round(self._meter.ledger.totals(owner=self._owner).cost_usd or 0.0, 6)
+        spent_usd = round(self._meter.ledger.dollars(self._owner), 6)
         if spent_usd != self._spent_usd:
             self._spent_usd = spent_usd
             self._feed(ev.SpendRead(time.time(), spent_usd))

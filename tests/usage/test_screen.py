@@ -18,7 +18,7 @@ async def test_the_top_bar_the_panel_and_the_usage_screen_show_limits_and_usage(
                 Window("codex", "[b]x", "five_hour", 2, now - 1, now - 60),
             ]
         )
-        await owner.until(lambda: "standin ▆▁▁▁ 14% left ! 2h ago" in owner.text().split("\n")[0])
+        await owner.until(lambda: "standin week ▆▁▁▁ 14% left ! 2h ago" in owner.text().split("\n")[0])
         await owner.see("codex [b]x 5h unknown")
         await owner.see("standin 5h    ▆▆▁▁ 62% " + time.strftime("%H:%M", time.localtime(now + 3600)))
 

@@ -74,7 +74,7 @@ async def test_a_limited_lane_resumes_once_after_a_reboot_that_outlasts_the_limi
     add_task(repo, 1, f"[[until {go}]][[limit Resets in 1.5s]][[write f1 1]]")
     write_charter(repo)
     async with running(repo) as watched:
-        await watched.until(lambda: watched.deck.usage.totals().turns)
+        await watched.until(lambda: any(each.state == "working" for each in watched.deck.agents.views()))
         go.touch()
         lane = await watched.until(lambda: next((each for each in watched.loop.view().lanes if each.until), None))
         await watched.loop.pause()

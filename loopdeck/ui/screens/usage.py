@@ -22,7 +22,7 @@ from loopdeck.ui.widgets.rows import Rows
 if TYPE_CHECKING:
     from loopdeck.ui.app import DeckApp
 
-REDRAW_S = 2.0
+REDRAW_S = 5.0
 """Worked time and the age of a reading grow with no event to tell of it."""
 PLOT_ROWS, DAY_COLS, GAUGE_CELLS = 4, 9, 20
 _EIGHTHS = " ▁▂▃▄▅▆▇█"

@@ -36,7 +36,9 @@ def busiest(windows: Iterable[Window], now: float, *, named: bool = True) -> Con
         return Content()
     name = look.provider(window.provider) if named else Content()
     age = Content.styled(figures.age(window, now), look.MUTED)
-    return look.joined([name, gauge(window, 4), share(window, " left"), age], " ")
+    # A full week says nothing of five hours that are unknown.
+    kind = Content("week" if window.kind == "weekly" else "")
+    return look.joined([name, kind, gauge(window, 4), share(window, " left"), age], " ")
 
 
 class LimitsPanel(Static):
