@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from loopdeck.loop import lanes, questions, steering, tripwire, wording
 from loopdeck.loop.draft import Draft
+from loopdeck.loop.effects import Deny
 from loopdeck.loop.state import Duty, Lane, Work
 from loopdeck.model.states import DIALOG_STATES, State
 
@@ -29,8 +30,12 @@ def attend(loop: Draft, work: Work, lane: Lane) -> Work:
 
 
 def _deny(loop: Draft, work: Work, lane: Lane) -> Work:
-    loop.decide("denial", lane.message, work.id)
-    if not lanes.is_helper(lane):
+    refusals = (job.effect for job in loop.jobs.values() if isinstance(job.effect, Deny))
+    # A dialog that is redrawn before its refusal has gone through is still one request.
+    is_new = not any((each.lane, each.subject) == (lane.name, lane.message) for each in refusals)
+    if is_new:
+        loop.decide("denial", lane.message, work.id)
+    if is_new and not lanes.is_helper(lane):
         work = replace(work, denied=(*work.denied, lane.message))
         if work.denied.count(lane.message) >= _SAME_DENIAL:
             return tripwire.park_for_authority(loop, work)
@@ -44,5 +49,5 @@ def _take_over_question(loop: Draft, work: Work, lane: Lane) -> Work:
         lanes.deny(loop, lane, wording.DECIDE_ALONE)
         return work
     lanes.assign(loop, replace(lanes.deny(loop, lane, wording.PASSED_ON), mid_turn=True), Duty.RESTING)
-    recommendation = next((option for option in lane.options if "(recommended)" in option.casefold()), "")
+    recommendation = ", ".join(option for option in lane.options if "(recommended)" in option.casefold())
     return replace(questions.ask(loop, work, lane.message, recommendation, lane.options), since=lane.since)

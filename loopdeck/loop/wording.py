@@ -21,7 +21,10 @@ DENIED = (
     "Denied: the owner is away and has not granted this. Do not try to get the same effect another way. "
     "Go on without it; if the task cannot be done without it, end your turn with a `QUESTION:` line that says so."
 )
-PASSED_ON = "Your question has gone to the owner. End your turn now; the answer will come as a message."
+PASSED_ON = (
+    "Your question has gone to the owner. End your turn now; the answer will come as a message. "
+    "If you asked several at once, only the first has gone: ask the next after its answer."
+)
 DECIDE_ALONE = "Nobody will answer this. Use your own judgement and give your result."
 NO_VERDICT = (
     "Your reply holds no complete verdict. Give it now in the form that your brief asks for: "

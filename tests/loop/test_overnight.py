@@ -95,6 +95,21 @@ def test_overnight_a_question_dialog_is_settled_once_however_slowly_it_closes():
     assert run.lanes() == ["w1 A working"]
 
 
+def test_overnight_every_recommended_tick_box_is_taken():
+    run = Run(task("A"), first=NIGHT)
+    run.seen("w1", State.QUESTION, message="Which?", options=("Lint (Recommended)", "Types", "Tests (recommended)"))
+    run.take("tree")
+    assert run.decisions("ruling") == ["Which? → Lint (Recommended), Tests (recommended)"]
+
+
+def test_a_permission_that_is_redrawn_before_its_refusal_is_one_denial():
+    run = Run(task("A"), first=NIGHT)
+    run.by_hand = (do.Deny,)
+    run.seen("w1", State.PERMISSION, message="npm install")
+    insist(run)
+    assert (run.decisions("denial"), run.phase("A")) == (["npm install"], "working")
+
+
 def test_overnight_a_lane_cannot_ask_for_ever():
     run = Run(task("A"), first=NIGHT)
     for _ in range(9):

@@ -94,7 +94,7 @@ def _closed(view: LoopView, path: Path) -> LoopView:
     closeout, reasons = read_closeout(path), {reason.value: reason for reason in ParkReason}
     landed = tuple(TaskView(row.task, row.title, commit=row.sha) for row in closeout.landed)
     parked = tuple(
-        TaskView(row.task, row.title, row.blocker, park=reason and Park(reason, row.blocker, row.resume))
+        TaskView(row.task, row.title, row.blocker, park=Park(reason, row.blocker, row.resume) if reason else None)
         for row in closeout.parked
         for reason in [reasons.get(row.reason)]
     )
