@@ -79,7 +79,15 @@ def test_what_is_settled_on_the_closeout_moves_the_board_and_is_not_asked_again(
 
 
 def test_of_what_was_denied_only_commands_are_offered_as_grants(repo):
-    denied = ("npm ci", "/bin/sh x.sh", "CI=1 make", "/etc/hosts", "../../notes 1 made", "Claude wants to", "x " * 300)
+    denied = (
+        "npm ci",
+        "/bin/sh x.sh",
+        "CI=1 make",
+        "/srv/shop/notes",
+        "../../notes 1 made",
+        "Claude wants to",
+        "x " * 300,
+    )
     write_atomic(repo / "codex/closeout-x-loop1.md", render_closeout(Closeout("shop", 1, "c" * 64, denied=denied)))
     assert take_survey(paths_at(repo), os.environ, "standin").denied_commands == list(denied[:3])
 
