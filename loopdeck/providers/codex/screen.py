@@ -55,8 +55,9 @@ def _at_the_box(snapshot: Snapshot, rows: tuple[str, ...], box: Composer) -> Rea
     above = rows[: box.top]
     if overlay := _overlay(above, box):
         return overlay
-    early = box.footer == _EARLY_FOOTER and any(row.startswith("  " + history.HEADER) for row in above)
-    if early and not any(row[:1] == "›" for row in above):
+    header = any(row.startswith("  " + history.HEADER) for row in above)
+    no_prompt_yet = header and not any(row.startswith("›") for row in above)
+    if no_prompt_yet and box.footer == _EARLY_FOOTER:
         # A trust menu may yet take this box's place, and Enter would answer it.
         return Reading(State.STARTING, "the box that Codex draws while it loads")
     past = history.read(snapshot, above)
@@ -65,6 +66,9 @@ def _at_the_box(snapshot: Snapshot, rows: tuple[str, ...], box: Composer) -> Rea
         return Reading(State.QUESTION, "a question waits beside the turn", dialog, box.draft)
     reported = snapshot.status.state if snapshot.status else ""
     if rule := _working(snapshot, reported, box, past):
+        if no_prompt_yet:
+            # Starting its MCP servers is no turn, and its end must not pass for the end of one.
+            return Reading(State.STARTING, f"{rule}, before any prompt", draft=box.draft)
         return Reading(State.WORKING, rule + SCROLLED * past.scrolled, draft=box.draft)
     armed = ARMED * any(hint.startswith("esc again") for hint in box.hints)
     if reported == "error" or (past.failure and not reported):

@@ -55,6 +55,12 @@ def test_a_report_of_a_dialog_that_is_not_drawn_yet_closes_the_box():
     assert (reading.state, reading.draft) == (State.PERMISSION, None)
 
 
+def test_work_before_any_prompt_is_no_turn():
+    starting = replace(fixture("draft"), status=ProgramStatus("working"))
+    assert read(starting).state is State.STARTING
+    assert read(replace(fixture("idle"), status=starting.status)).state is State.WORKING
+
+
 def test_a_limit_is_read_whole_and_without_the_notice_under_it():
     message = read(fixture("limit")).message
     assert "https://chatgpt.com/settings/usage" in message and message.endswith("try again at 10:46 AM.")
