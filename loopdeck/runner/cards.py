@@ -1,4 +1,4 @@
-"""Keeps the loop's items in the inbox true to its state."""
+"""Keeps a loop's or a goal's items in the inbox true to its state."""
 
 from __future__ import annotations
 
@@ -20,18 +20,23 @@ Span = tuple[str, str]
 
 
 class Cards:
-    def __init__(self, run: Run, inbox: Inbox, tasks: Tasks) -> None:
+    def __init__(self, run: Run, inbox: Inbox, tasks: Tasks, source: str = SOURCE) -> None:
         self._run, self._inbox, self._tasks = run, inbox, tasks
+        self._prefix = f"{source}:"
         self._wanted: dict[str, Card] = {}
         self._spans: dict[str, Span] = {}
         self._diffs: dict[Span, str | None] = {}
         """None while git is at work on it."""
 
     def follow(self, state: Loop, trouble: str) -> None:
-        self._wanted, self._spans = cards(state), diffs(state)
+        wanted = cards(state)
         if trouble:
             again = (Option("Try again and resume", Role.YES),)
-            self._wanted[TROUBLE] = Card("escalation", "", "The journal cannot be written", trouble, again)
+            wanted[TROUBLE] = Card("escalation", "", "The journal cannot be written", trouble, again)
+        self.want(wanted, diffs(state))
+
+    def want(self, wanted: dict[str, Card], spans: dict[str, Span]) -> None:
+        self._wanted, self._spans = wanted, spans
         for span in set(self._spans.values()) - set(self._diffs):
             self._tasks.start(self._load(span))
         self._diffs = {span: self._diffs.get(span) for span in self._spans.values()}
@@ -39,14 +44,13 @@ class Cards:
 
     def show(self) -> None:
         for item in self._inbox.items():
-            source, _, key = item.key.partition(":")
-            if source == SOURCE and key not in self._wanted:
+            if item.key.startswith(self._prefix) and item.key.removeprefix(self._prefix) not in self._wanted:
                 self._inbox.withdraw(item.key)
         for key, card in self._wanted.items():
             # Work is never offered for landing before its diff can be seen.
             diff = self._diffs[self._spans[key]] if key in self._spans else ""
             if diff is not None:
-                self._inbox.post(f"{SOURCE}:{key}", replace(card, diff=diff))
+                self._inbox.post(self._prefix + key, replace(card, diff=diff))
 
     async def _load(self, span: Span) -> None:
         diff = await self._run.off_loop(self._diff, span)

@@ -39,7 +39,7 @@ def press(app: DeckApp, view: CardView, key: str) -> bool:
         view.ticked ^= set(options)
         view.draw_options()
     elif item.card.draft and Role.TEXT in roles:
-        form = Form(item.card.title, (Field("words", "", "", item.card.draft, item.card.note, Kind.LINES),))
+        form = Form(item.card.title, (Field("words", "", "Your words", item.card.draft, item.card.note, Kind.LINES),))
         app.push_screen(
             FormScreen(form, {}, done="done"),
             lambda reply: _send(app, view, item, options, reply[1]["words"]) if reply else None,

@@ -65,6 +65,8 @@ def test_an_edit_is_shown_before_it_runs_and_an_unchanged_command_keeps_its_desc
     assert (goal.card.kind, goal.ran) == ("criteria", [])
     with pytest.raises(Refusal, match="from 1 to 20 criteria"):
         goal.answer("text", "$")
+    with pytest.raises(Refusal, match="Nothing was confirmed"):
+        goal.answer("yes", "$ d")
 
 
 def test_a_check_of_several_lines_survives_an_edit():
@@ -88,6 +90,14 @@ def test_an_agent_without_tools_proposes_in_its_reply_and_is_told_of_a_fault():
     assert "No worktree" in goal.card.text
     goal.answer("Use a worktree instead")
     assert "in a worktree" in goal.card.text
+
+
+def test_a_study_that_had_its_question_answered_still_has_to_propose():
+    goal = Driver()
+    goal.says(ev.Asked, "Which importer?", "CSV")
+    goal.answer("yes")
+    goal.ends_turn(reply="Thanks.")
+    assert "no valid proposal" in goal.told
 
 
 def test_an_agent_that_never_proposes_cannot_define_done():
@@ -176,7 +186,7 @@ def test_an_agent_that_changes_nothing_is_not_done_because_the_check_passed_anyw
     [
         (lambda goal: [goal.ends_turn("x") for _ in range(2)], "2 turns"),
         (lambda goal: (goal.says(ev.LaneSeen, State.WORKING), goal.wait(7200)), "120 minutes"),
-        (lambda goal: goal.says(TokensRead, 1000), "1,000 tokens"),
+        (lambda goal: goal.feed(TokensRead(goal.now, goal.view.counts.tokens + 1000)), "1,000 tokens"),
     ],
 )
 def test_a_cap_stops_the_run_and_the_owner_may_grant_as_much_again(spend, cap):
@@ -207,6 +217,7 @@ def test_a_question_goes_to_the_owner_by_the_lanes_rules():
     goal = Driver("a")
     goal.says(ev.Asked, "Which port?", "8080")
     assert (goal.card.kind, goal.position.next) == ("question", "WAIT")
+    assert goal.card.agent == "goal1-w1"
     goal.answer("yes")
     assert "The owner answers: 8080" in goal.told
 

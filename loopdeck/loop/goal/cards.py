@@ -38,7 +38,7 @@ def cards(goal: Goal) -> dict[str, Card]:
     found = loop_cards.cards(goal.loop)
     if offer := _offer(Draft(goal.loop, goal.loop.now), goal):
         found[offer.key] = replace(offer.card, options=tuple(option for option, _ in offer.choices))
-    return found
+    return {key: replace(card, agent=card.agent and goal.agent(card.agent)) for key, card in found.items()}
 
 
 def diffs(goal: Goal) -> dict[str, tuple[str, str]]:
@@ -85,8 +85,13 @@ def _write(loop: Draft, goal: Goal, label: str) -> Choice:
 
 
 def _confirmation(loop: Draft, goal: Goal) -> _Offer:
+    def confirm(words: str) -> Goal:
+        if words:
+            raise Refusal("Nothing was confirmed, because your words would be lost. To edit the criteria, answer 3.")
+        return defining.confirm(goal)
+
     choices = [
-        (Option("Confirm and start", Role.YES), lambda _: defining.confirm(goal)),
+        (Option("Confirm and start", Role.YES), confirm),
         _stop(loop, goal, "Drop the goal"),
         _write(loop, goal, "Edit the criteria"),
     ]

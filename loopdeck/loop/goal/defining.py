@@ -55,7 +55,7 @@ def on_reply(loop: Draft, goal: Goal, work: Work, event: TurnEnded) -> Goal | No
             return on_proposal(loop, goal, replace(work, phase=Phase.WORKING), proposal)
     except Refusal as refusal:
         fault = str(refusal)
-    if event.question or lane.mid_turn or lanes.is_being_told(loop, lane):
+    if event.question or (lane.mid_turn and work.phase is Phase.ASKING) or lanes.is_being_told(loop, lane):
         return None
     loop.lanes[lane.name] = replace(lane, turn=event.turn)
     loop.questions.pop(work.id, None)

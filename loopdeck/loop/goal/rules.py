@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import checks, dispatch, jobs, lanes, questions, turns
+from loopdeck.loop import checks, dispatch, jobs, lanes, questions, steering, turns
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.goal import cards, defining, halts, measures, merging, proof
 from loopdeck.loop.goal.state import Criterion, Goal, Place, Proposed, Reopen, Reported, Stop, TokensRead
 from loopdeck.loop.policy import MINUTE, Policy
-from loopdeck.loop.state import Loop
+from loopdeck.loop.state import Duty, Loop
 from loopdeck.loop.values import Red
 from loopdeck.loop.wording import clip
 from loopdeck.model.errors import Refusal
@@ -49,6 +49,8 @@ def step(goal: Goal, event: ev.Event) -> tuple[Goal, list[fx.Effect]]:
         goal = _on_result(loop, goal, event)
     elif isinstance(event, ev.LaneEvent):
         goal = _on_lane_event(loop, goal, event) if event.lane in loop.lanes else goal
+    elif isinstance(event, TokensRead):
+        goal = replace(goal, counts=replace(goal.counts, tokens=event.total))
     elif isinstance(event, ev.Answered | Stop | Reopen):
         goal = _on_command(loop, goal, event)
 
@@ -80,10 +82,6 @@ def _on_lane_event(loop: Draft, goal: Goal, event: ev.LaneEvent) -> Goal:
     work = loop.works[lane.task]
     studies = work.id == goal.study
     match event:
-        case TokensRead():
-            # A resumed conversation is read again from its start.
-            tokens = {**goal.tokens, lane.name: max(event.total, goal.tokens.get(lane.name, 0))}
-            return replace(goal, tokens=tokens, counts=replace(goal.counts, tokens=sum(tokens.values())))
         case Reported():
             return replace(goal, proof=clip(event.proof, 6000))
         case Proposed():
@@ -167,7 +165,10 @@ def _advance_work(loop: Draft, goal: Goal) -> Goal:
         case Phase.QUEUED:
             return halts.watch_caps(loop, goal, work)
         case Phase.WORKING:
-            loop.save(turns.watch(loop, work, loop.lanes[work.lane]))
+            loop.save(work := turns.watch(loop, work, loop.lanes[work.lane]))
+            if work.phase is Phase.WORKING and (lane := loop.lanes[work.lane]).duty is Duty.BACKOFF:
+                # It may have only now been told to back off, and then nothing would wake the goal for the retry.
+                loop.due(steering.retry_at(lane))
         case Phase.ASKING:
             loop.save(questions.advance(loop, work))
         case Phase.PARKED:

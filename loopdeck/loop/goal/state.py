@@ -94,14 +94,15 @@ class Goal:
     counts: Counts = field(default_factory=Counts)
     granted_at: Counts = field(default_factory=Counts)
     """The counts when the owner last let it go on past a cap."""
-    tokens: dict[str, int] = field(default_factory=dict)
-    """By lane."""
     end: Stage | None = None
     ended_at: float | None = None
 
     @property
     def study(self) -> str:
         return f"{self.name}-study"
+
+    def agent(self, lane: str) -> str:
+        return f"{self.name}-{lane}"
 
     @property
     def commands(self) -> tuple[str, ...]:
@@ -131,8 +132,9 @@ class Reported(LaneEvent):
 
 
 @dataclass(frozen=True, slots=True)
-class TokensRead(LaneEvent):
+class TokensRead(Event):
     total: int
+    """Of all its agents."""
 
 
 @dataclass(frozen=True, slots=True)

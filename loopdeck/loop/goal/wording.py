@@ -46,7 +46,8 @@ def study_brief(goal: Goal, tool: ToolName, note: str) -> str:
 
 
 def no_proposal(fault: str) -> str:
-    return f"loopdeck has no valid proposal from you. {fault} End your reply with {_FORM}".replace("  ", " ")
+    how = f"Call the tool `propose` if you have it, or end your reply with {_FORM}"
+    return _joined("loopdeck has no valid proposal from you.", fault, how)
 
 
 def study_again(halt: Halt, words: str) -> str:

@@ -20,8 +20,8 @@ from loopdeck.loop.goal.rules import step
 from loopdeck.loop.goal.state import Goal, TokensRead
 from loopdeck.model.agent import AgentEvent
 from loopdeck.model.errors import Refusal
+from loopdeck.runner.cards import Cards
 from loopdeck.runner.engine import SLICE_S
-from loopdeck.runner.goal.cards import Cards
 from loopdeck.runner.goal.hands import Hands
 from loopdeck.runner.goal.site import Site
 from loopdeck.runner.journal import Journal
@@ -54,7 +54,7 @@ class GoalRunner:
         later = asyncio.get_running_loop().call_soon
         self._unsubscribe = [
             fleet.subscribe(self._hear),
-            fleet.on_change(self._count_tokens),
+            fleet.meter.ledger.changed.add(self._count_tokens),
             fleet.inbox.subscribe(lambda: later(self._sightings.look_at_dialogs)),
         ]
 
@@ -78,6 +78,7 @@ class GoalRunner:
         self._waiting.appendleft(ev.Restarted(time.time()))
         unstarted = {job.effect.lane for job in loop.jobs.values() if isinstance(job.effect, fx.StartLane)}
         self._sightings.roll_call(set(loop.lanes) - unstarted)
+        self._count_tokens()
         self._go_live()
 
     def _go_live(self) -> None:
@@ -96,17 +97,13 @@ class GoalRunner:
         await asyncio.to_thread(self.site.threads.shutdown, cancel_futures=True)
 
     def _hear(self, event: AgentEvent) -> None:
-        if event.name.startswith(f"{self.goal.name}-"):
-            self._count_tokens()
+        if event.name.startswith(self.goal.agent("")):
             self._sightings.hear(event)
 
     def _count_tokens(self) -> None:
-        for lane in self.goal.loop.lanes if self._live.is_set() and not self.trouble else ():
-            if name := self.lanes.agent(lane):
-                calls = self._fleet.get(name).feed.usage.values()
-                total = sum(call.input_tokens + call.output_tokens + call.cache_write_tokens for call in calls)
-                if total > self.goal.tokens.get(lane, 0):
-                    self.feed(TokensRead(time.time(), lane, total))
+        used = self._fleet.meter.ledger.totals(owner=self.site.record.id)
+        if (total := used.tokens - used.cache_read_tokens) != self.goal.counts.tokens:
+            self.feed(TokensRead(time.time(), total))
 
     def feed(self, event: ev.Event) -> None:
         self._waiting.append(event)

@@ -66,7 +66,7 @@ class Hands:
         site, route = self.site, effect.route
         tool = partial(self.lanes.fleet.tool_name, route.provider)
         spec = AgentSpec(
-            name=f"{goal.name}-{effect.lane}",
+            name=goal.agent(effect.lane),
             provider=route.provider,
             cwd=str(site.root),
             owner=site.record.id,
