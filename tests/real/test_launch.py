@@ -37,6 +37,8 @@ def test_a_real_root_runs_on_the_owners_command_is_answered_and_closes_out(rig, 
         asked, [before] = cli.item("question"), cli.status()["agents"]
         cli("restart")
         assert (cli.item("question"), cli.status()["agents"][0]["pid"]) == (asked, before["pid"])
+        cli("wait", "root", "--until", "idle")
+        assert cli.status()["loop"]["waiting_for"] == "the owner"
 
         cli("answer", asked["id"], "--text", "#finish")
         wait_until(lambda: cli.status()["loop"] is None, lambda: cli("capture", "root").stdout)

@@ -153,7 +153,8 @@ class RootHost:
         root = self.root
         if agent.state is State.EXITED:
             await self._exited(agent.message)
-        elif agent.record.turn.open or agent.outbox.waiting:
+        # A restart opens the last turn again, to announce its end once more. That is no new work.
+        elif agent.outbox.waiting or (agent.record.turn.open and agent.record.turn.number > root.turn):
             if root.ending or root.stuck:
                 self._save(replace(root, ending=None, stuck=""))
         elif root.ending and root.ending.until and root.ending.until <= now:
