@@ -197,3 +197,10 @@ def test_a_long_text_is_held_by_its_end_and_its_number_of_rows():
     assert not holds("[↑ 3 more]\nline 28\nline 29", text)
     assert not holds("[↑ 28 more]\nline 28\nline 29 and mine", text)
     assert not holds("[Pasted text #1 +29 lines]", text)
+
+
+@pytest.mark.parametrize("when", ["automatically at 10:44am", "shortly"])
+def test_it_resumes_itself_also_between_the_reset_and_its_own_prompt(when):
+    footer = ("  ⚠ Usage limit reached · limit resets 10:44am", f"    Continuing {when} · esc to cancel")
+    reading = read(boxed(footer=(*footer, "  ⏸ manual mode on")))
+    assert (reading.state, reading.resumes_itself) == (State.LIMITED, True)

@@ -206,7 +206,8 @@ def _failure(box: Box, notice: str) -> Reading | None:
         return None
     for index, row in enumerate(box.footer):
         if row.startswith("  ⚠") and notices.failure_kind(row[3:].strip()) is State.LIMITED:
-            resumes = any("Continuing automatically" in row for row in box.footer[index:])
+            # From the reset until it goes on, a minute or so later, it says "shortly".
+            resumes = any(re.search("Continuing (automatically|shortly)", row) for row in box.footer[index:])
             return Reading(State.LIMITED, "the limit in the footer", message=row[3:].strip(), resumes_itself=resumes)
     if signed_out := next(filter(None, map(_SIGNED_OUT.search, (*box.above[-1:], *box.footer))), None):
         return Reading(State.SIGNIN, "the sign-in hint at the input box", message=signed_out[1])
