@@ -26,7 +26,7 @@ def setback(loop: Draft, work: Work, lane: Lane, resets_at: float | None = None)
         routes.limit_hit(loop, lane.route, lane.message, resets_at, resumes_itself=lane.resumes_itself)
         return _sleep(loop, work, lane)
     if lane.setbacks < len(_BACKOFF_S):
-        lanes.assign(loop, replace(lane, setbacks=lane.setbacks + 1), Duty.BACKOFF)
+        retry_after_backoff(loop, lanes.assign(loop, replace(lane, setbacks=lane.setbacks + 1), Duty.BACKOFF))
         return work
     if lane.seen is State.EXITED:
         return give_up(loop, work, lane, "its agent keeps dying")

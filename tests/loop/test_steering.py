@@ -126,6 +126,13 @@ def test_a_passing_error_is_retried_with_backoff_and_a_lasting_one_changes_route
     assert run.view.lanes[0].provider == "south"
 
 
+def test_an_error_that_returns_with_no_change_of_state_is_retried_too():
+    run = Run(task("A"))
+    run.seen("w1", State.ERROR, message="overloaded")
+    run.wait(11 * MINUTE)
+    assert len(run.told("w1")) == 2
+
+
 def test_a_lane_that_dies_is_resumed_but_not_for_ever():
     run = Run(task("A"))
     for _ in range(4):

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import checks, dispatch, jobs, lanes, questions, steering, turns
+from loopdeck.loop import checks, dispatch, jobs, lanes, questions, turns
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.goal import cards, defining, halts, measures, merging, proof
 from loopdeck.loop.goal.state import Criterion, Goal, Place, Proposed, Reopen, Reported, Stop, TokensRead
 from loopdeck.loop.policy import MINUTE, Policy
-from loopdeck.loop.state import Duty, Loop
+from loopdeck.loop.state import Loop
 from loopdeck.loop.values import Red
 from loopdeck.loop.wording import clip
 from loopdeck.model.errors import Refusal
@@ -165,10 +165,7 @@ def _advance_work(loop: Draft, goal: Goal) -> Goal:
         case Phase.QUEUED:
             return halts.watch_caps(loop, goal, work)
         case Phase.WORKING:
-            loop.save(work := turns.watch(loop, work, loop.lanes[work.lane]))
-            if work.phase is Phase.WORKING and (lane := loop.lanes[work.lane]).duty is Duty.BACKOFF:
-                # It may have only now been told to back off, and then nothing would wake the goal for the retry.
-                loop.due(steering.retry_at(lane))
+            loop.save(turns.watch(loop, work, loop.lanes[work.lane]))
         case Phase.ASKING:
             loop.save(questions.advance(loop, work))
         case Phase.PARKED:
