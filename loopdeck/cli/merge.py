@@ -18,7 +18,7 @@ from loopdeck.store.paths import DeckPaths
 
 @click.command()
 @click.argument("name")
-@click.option("--gate", default="", metavar="CMD", help="The test command. Default: the last one, or the repository's.")
+@click.option("--gate", default="", metavar="CMD", help="The test command. Default: the repository's.")
 @click.option("-m", "--message", default="", metavar="TEXT", help="For the commit of what is not yet committed.")
 @click.option("--send-back", is_flag=True, help="Send a conflict or a red gate to the agent.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask before the gate runs.")
@@ -35,6 +35,7 @@ def merge(name: str, gate: str, message: str, send_back: bool, yes: bool) -> Non
     if not plan["gate"]:
         raise Refusal("No test command was found in this repository. Give the gate, as in --gate 'make test'.")
     rows = [f"Merge {plan['files']} file{'s' * (plan['files'] != 1)} of {name} into {plan['target']}."]
+    rows += [f"! The work {each}" for each in plan["cautions"].splitlines()]
     rows += [f"Setup: {plan['setup']}"] * bool(plan["setup"])
     click.echo(printable("\n".join([*rows, f"Gate, from {plan['source']}: {plan['gate']}"])))
     # A gate that they have typed is one that they have seen. That does not hold for the setup.

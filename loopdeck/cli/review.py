@@ -43,7 +43,7 @@ def diff(name: str, stat: bool) -> None:
         styled = (click.style(row.rstrip("\n"), fg=COLOURS.get(row[0])) + "\n" for row in rows)
         click.echo_via_pager(rows if os.environ.get("NO_COLOR") else styled)
     else:
-        # Byte for byte, so that `git apply` takes it.
+        # Byte for byte, so that other programs can read it as a patch.
         click.echo(os.fsencode(found["patch"]), nl=False)
 
 

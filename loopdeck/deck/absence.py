@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from contextlib import suppress
+from dataclasses import replace
 from itertools import takewhile
 
 from loopdeck.deck.goals import DeckGoals
@@ -24,8 +25,14 @@ class Absence:
     def __init__(self, parts: Parts, review: DeckReview, merges: DeckMerges, goals: DeckGoals) -> None:
         self._parts, self._review, self._merges, self._goals = parts, review, merges, goals
         self._left_at = time.time()
-        self.unread: News | None = None
-        """As it was when they came back, until they have read it. None when nothing had happened."""
+        self._unread: News | None = None
+        self._back_at = 0.0
+
+    @property
+    def unread(self) -> News | None:
+        """What they came back to, until they have read it or have answered all that there was to it."""
+        news = self._unread and replace(self._unread, waiting=self._waiting(self._back_at))
+        return news if news and news.parts else None
 
     def start(self) -> None:
         self._parts.host.on_attach(self.attach_changed)
@@ -42,15 +49,14 @@ class Absence:
             self._left_at = float(stored)
         if attached and stored:
             db.delete(*LEFT)
-            news = self.news()
-            self.unread = news if news.parts else None
+            self._unread, self._back_at = self.news(), time.time()
             self._parts.changed()
         elif not attached and not stored:
-            self._left_at, self.unread = time.time(), None
+            self._left_at, self._unread = time.time(), None
             db.put(*LEFT, repr(self._left_at))
 
     def read(self) -> News:
-        self.unread = None
+        self._unread = None
         self._parts.changed()
         return self.news()
 
@@ -68,6 +74,8 @@ class Absence:
         for merge in self._merges.views():
             if merge.outcome is Outcome.MERGED and merge.at >= since:
                 landed.append((merge.plan.agent, merge.said))
-        cards = [item.card for item in self._parts.inbox.items()]
-        waiting = [(card.agent or card.kind, f"{card.title or card.kind}: {card.text[:200]}") for card in cards]
-        return News(since, tuple(landed), tuple(parked), tuple(waiting))
+        return News(since, tuple(landed), tuple(parked), self._waiting(time.time()))
+
+    def _waiting(self, by: float) -> tuple[tuple[str, str], ...]:
+        cards = [(item.card, item.card.text.partition("\n")[0]) for item in self._parts.inbox.items() if item.at <= by]
+        return tuple((card.agent or card.kind, f"{card.title or card.kind}: {text[:200]}") for card, text in cards)

@@ -62,9 +62,6 @@ class AnyLoop(DeckLoop):
     def folder(self) -> Path:
         return self._model.root.folder if self._model else super().folder()
 
-    def gate_logs(self) -> list[Path]:
-        return [] if self._model else super().gate_logs()
-
     async def newest_launch(self) -> str:
         found = await asyncio.to_thread(layout.newest_launch, self._parts.paths.root)
         return str(found.relative_to(self._parts.paths.root)) if found else ""

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from loopdeck.agents.background import was_set
 from loopdeck.deck.parts import Parts
-from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.state import Loop
 from loopdeck.loop.view import view
@@ -20,7 +19,7 @@ from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.protocol import layout
 from loopdeck.protocol.closeout import is_closeout
 from loopdeck.repo.git import Git
-from loopdeck.runner import checks, closing, opening
+from loopdeck.runner import closing, opening
 from loopdeck.runner.cards import SOURCE, TROUBLE
 from loopdeck.runner.engine import Runner
 from loopdeck.runner.journal import Entry, Journal
@@ -93,13 +92,6 @@ class DeckLoop:
 
     def agent_of(self, lane: str) -> str | None:
         return self._runner.lanes.agent(lane) if self._runner else None
-
-    def gate_logs(self) -> list[Path]:
-        """The files that the running gates and checks write their output to."""
-        runner = self._running()
-        jobs = [job.effect for job in runner.state.jobs.values() if job.started_at is not None]
-        running = [effect for effect in jobs if isinstance(effect, fx.RunCheck)]
-        return [checks.log_of(runner.run, each, number) for each in running for number in range(len(each.commands))]
 
     async def run(self, charter_path: str = "", *, overnight: bool = False) -> Opened:
         async with self._opening:

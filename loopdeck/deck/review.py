@@ -17,6 +17,7 @@ from loopdeck.model.diff import Diff, FileChange, Line, comment_on, files_of
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Item
 from loopdeck.model.story import Output, Story, Timeline
+from loopdeck.model.task import id_key
 from loopdeck.repo import diffs
 from loopdeck.repo.git import Git
 from loopdeck.runner import stories
@@ -128,6 +129,11 @@ class DeckReview:
         return f"{diff.agent} gets your comment as soon as it can be typed."
 
     async def story(self, task: str) -> Story:
+        if self._loop.unchecked and (loop := self._loop.view() or self._loop.finished):
+            for each in (*loop.landing, *loop.ready, *loop.hold, *loop.parked, *loop.landed):
+                if id_key(each.id) == id_key(task):
+                    facts = {"Note": each.note, "Commit": each.commit, "Record": BY_A_MODEL}
+                    return Story(each.id, each.title, tuple(fact for fact in facts.items() if fact[1]), ())
         past, ticket = self._task(task)
         totals = self._parts.fleet.meter.ledger.totals(task=ticket.id, owner=past.run.record.id)
         return await asyncio.to_thread(

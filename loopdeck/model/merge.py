@@ -19,6 +19,8 @@ class MergePlan:
     setup: str
     message: str
     """Of the commit that takes what the agent has not committed; empty when there is nothing of the kind."""
+    cautions: str = ""
+    """A line for each way in which the work weakens a test or the gate itself."""
 
 
 class Outcome(StrEnum):

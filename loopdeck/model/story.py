@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from loopdeck.model.loop import Phase
 
 MARKS = {
-    Phase.WORKING: ("█", "working"),
-    Phase.PROVING: ("▒", "proving"),
+    Phase.WORKING: ("▆", "working"),
+    Phase.PROVING: ("▂", "proving"),
     Phase.REVIEW: ("◆", "in review"),
     Phase.TRIPPED: ("◆", "in review"),
     Phase.LANDING: ("»", "landing"),

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from loopdeck.loop import dialogs
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
-from loopdeck.loop.state import Loop, Review, Work
+from loopdeck.loop.state import Duty, Loop, Review, Work
 from loopdeck.model.loop import Phase
 from loopdeck.model.story import Beat
 from loopdeck.runner.checks import log_of
@@ -25,15 +26,14 @@ def beats(run: Run, before: Loop, event: ev.Event, after: Loop) -> list[Beat]:
     found: list[Beat] = []
     if isinstance(event, ev.Result) and event.id in before.jobs:
         found += _result(run, before.jobs[event.id].effect, event, after.now)
-    changed = [(before.works.get(work.id), work) for work in after.works.values()]
-    changed = [(earlier, work) for earlier, work in changed if earlier is not work]
-    for earlier, work in changed:
-        found += _learned(earlier, work, after.now)
+    for work in after.works.values():
+        if (earlier := before.works.get(work.id)) is not work:
+            found += _learned(earlier, work, after.now)
     for each in after.decisions[len(before.decisions) :]:
         if each.task:
             found.append(Beat(after.now, each.task, f"{each.id} {each.kind}", each.text))
-    for earlier, work in changed:
-        found += _moved(earlier, work, after)
+    for work in after.works.values():
+        found += _moved(before, work, after)
     for id, job in after.jobs.items():
         if id not in before.jobs:
             found += _prompted(job.effect, after)
@@ -82,15 +82,26 @@ def _verdict(work: Work, review: Review, now: float) -> Beat:
     return Beat(now, work.id, heading, "\n".join(lines) or verdict.text, verdict.passed)
 
 
-def _moved(earlier: Work | None, work: Work, state: Loop) -> Iterator[Beat]:
-    if earlier and (earlier.phase, earlier.lane) == (work.phase, work.lane):
+def _spent_on(state: Loop, work: Work) -> Phase:
+    """Its phase, but that time at a dialog or at a limit is not time at work."""
+    lane = state.lanes.get(work.helper or work.lane)
+    if lane is None or work.phase not in (Phase.WORKING, Phase.REVIEW, Phase.TRIPPED):
+        return work.phase
+    if dialogs.is_open(lane):
+        return Phase.ASKING
+    return Phase.QUEUED if lane.duty in (Duty.ASLEEP, Duty.BACKOFF) else work.phase
+
+
+def _moved(before: Loop, work: Work, state: Loop) -> Iterator[Beat]:
+    earlier, phase = before.works.get(work.id), _spent_on(state, work)
+    if earlier and (_spent_on(before, earlier), earlier.phase, earlier.lane) == (phase, work.phase, work.lane):
         return
     heading, body, ok = "", "", None
     if work.phase is Phase.LANDED:
         heading, ok = f"Landed as {work.commit[:10]}", True
     elif work.phase is Phase.ASKING and (question := state.questions.get(work.id)):
         heading, body = f"{work.lane or 'The lane'} asks", question.text
-    yield Beat(state.now, work.id, heading, body, ok, phase=work.phase, lane=work.lane)
+    yield Beat(state.now, work.id, heading, body, ok, phase=phase, lane=work.lane)
 
 
 def _prompted(effect: fx.Effect, state: Loop) -> Iterator[Beat]:

@@ -13,10 +13,13 @@ from loopdeck.protocol.charter import read_charter
 from loopdeck.protocol.loopmd import read_loopmd
 from loopdeck.repo import diffs, worktrees
 from loopdeck.repo.git import Git
+from loopdeck.repo.snapshot import commit_tree
 from loopdeck.repo.target import find_target
+from loopdeck.repo.weakened import weakenings
 from loopdeck.runner.prepare.suggest import suggest
 
 SUBJECT_CHARACTERS = 72
+MAX_CAUTIONS = 4
 
 
 def plan_merge(git: Git, spec: AgentSpec, last_gate: str, setup: str) -> MergePlan:
@@ -29,18 +32,19 @@ def plan_merge(git: Git, spec: AgentSpec, last_gate: str, setup: str) -> MergePl
         raise Refusal(f"Git no longer lists {path} as a worktree, so nothing is merged from it.")
     target = find_target(git)
     base, tree = diffs.in_worktree(git, path, "", target.ref)
-    if not (files := git.touched(base, tree)):
+    if not (files := diffs.changed_files(git, base, tree)):
         raise Refusal(f"{name} has nothing that {target.branch} lacks.")
-    gate, source, its_setup = _gate(git, target.ref)
-    if last_gate and last_gate != gate:
-        gate, source = last_gate, "your last merge"
+    gate, source, its_setup = _gate(git, target.ref, last_gate)
     subject = " ".join(spec.prompt.strip().partition("\n")[0].split())
     subject = subject if 0 < len(subject) <= SUBJECT_CHARACTERS else f"Work of {name}"
     pending = git.at(path).tree("HEAD") != tree
-    return MergePlan(name, tree, len(files), target.branch, gate, source, setup or its_setup, subject * pending)
+    setup = setup or its_setup
+    work = commit_tree(git, tree, [base], f"Work of {name}")
+    cautions = "\n".join(weakenings(git, base, work, (gate, setup))[:MAX_CAUTIONS])
+    return MergePlan(name, tree, len(files), target.branch, gate, source, setup, subject * pending, cautions)
 
 
-def _gate(git: Git, ref: str) -> tuple[str, str, str]:
+def _gate(git: Git, ref: str, last: str) -> tuple[str, str, str]:
     """The command, its source and its setup. All come from the owner's checkout, never from the agent's."""
     root, charter = git.cwd, None
     if newest := layout.newest_charter(root):
@@ -52,6 +56,9 @@ def _gate(git: Git, ref: str) -> tuple[str, str, str]:
         return gate, "LOOP.md", setup
     if charter and charter.gate:
         return _all_of(charter.gate), f"the charter of {charter.name}", setup
+    # Only now: a quick command that was typed once must not take the place of the gate that is written down.
+    if last:
+        return last, "your last merge", setup
     return _all_of(found.gate), "this repository's files" if found.gate else "", setup
 
 

@@ -86,18 +86,18 @@ class DeckApp(App[None], inherit_bindings=False):
                 self.screen.call_later(self.screen.action_back)
 
     def attempt(self, work: Awaitable[object]) -> None:
-        """Run in the background. A refusal is shown, and a bug costs this action only."""
+        """Run in the background."""
+        self.run_worker(self.guarded(work))
 
-        async def guarded() -> None:
-            try:
-                await work
-            except Refusal as refusal:
-                self.warn(str(refusal))
-            except Exception as error:
-                log.exception("an action failed")
-                self.warn(f"loopdeck has a bug here ({error!r}). The details are in {self.deck.paths.log}.")
-
-        self.run_worker(guarded())
+    async def guarded(self, work: Awaitable[object]) -> None:
+        """A refusal is shown, and a bug costs this action only."""
+        try:
+            await work
+        except Refusal as refusal:
+            self.warn(str(refusal))
+        except Exception as error:
+            log.exception("an action failed")
+            self.warn(f"loopdeck has a bug here ({error!r}). The details are in {self.deck.paths.log}.")
 
     async def ask(self, popup: Screen[T]) -> T:
         """Only within `attempt`."""

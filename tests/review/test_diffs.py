@@ -91,7 +91,7 @@ def test_a_comment_names_its_file_and_line(line, said):
 def test_the_timeline_shows_what_took_most_of_each_slice():
     phases = ((20, Phase.WORKING), (58, Phase.PROVING), (59, Phase.WORKING), (70, Phase.PROVING), (80, Phase.LANDED))
     timeline = Timeline("loop1", 0, 100, (Track("T-1", "", ("w1",), phases),))
-    assert "".join(MARKS[cell][0] if cell else " " for cell in timeline.cells(timeline.tracks[0], 10)) == "  █████▒✓ "
+    assert "".join(MARKS[cell][0] if cell else " " for cell in timeline.cells(timeline.tracks[0], 10)) == "  ▆▆▆▆▆▂✓ "
 
 
 def test_a_log_is_shown_as_a_terminal_would_have_left_it(tmp_path):

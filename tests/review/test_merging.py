@@ -100,6 +100,13 @@ def test_the_gate_comes_from_the_owner_and_never_from_the_worktree(single, repo)
     assert single.plan().gate == ""
     commit(repo, {"Makefile": "check:\n\ttrue\n"})
     assert single.plan().gate == "make check"
-    write_charter(repo, gate="./ci")
-    assert (single.plan().gate, single.plan().source) == ("./ci", "the charter of loop1")
     assert single.plan("tox").gate == "tox"
+    write_charter(repo, gate="./ci")
+    assert (single.plan("tox").gate, single.plan("tox").source) == ("./ci", "the charter of loop1")
+
+
+def test_the_owner_is_told_when_the_work_changes_the_gate_itself(single, repo):
+    commit(single.path, {"ci.sh": "exit 0\n"})
+    (single.path / "test_a.py").write_text("def test_a():\n    assert a()\n")
+    assert "ci.sh" in single.plan("sh ci.sh").cautions
+    assert single.plan("true").cautions == ""

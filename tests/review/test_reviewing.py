@@ -62,8 +62,9 @@ async def test_a_task_is_watched_called_back_and_told_of_after_the_loop(repo, tm
         await owner.press("escape")
         await owner.answer("Merge T-1", "D")
         await owner.see("1 + one")
+        assert [file.path for file in (await deck.review.diff("batch")).files] == ["f1"]
         await owner.press("c", *"Two", "enter")
-        await owner.see("T-1 goes back to its lane")
+        await watched.until(lambda: "On f1:1: Two" in watched.story())
         await owner.press("escape")
         deck.absence.attach_changed(False)
         item = await watched.until(lambda: next((i for i in deck.inbox() if "+two" in i.card.diff), None))
@@ -75,6 +76,7 @@ async def test_a_task_is_watched_called_back_and_told_of_after_the_loop(repo, tm
         await owner.see("✓ 1 landed · ? 1 waiting for you")
         await owner.answer("Commit the board", "n")
         await owner.until(lambda: not deck.inbox())
+        await owner.until(lambda: "waiting for you" not in owner.text())
         await owner.press("W")
         await owner.see("T-1 Task 1, as")
         await owner.press("escape", "L")

@@ -116,7 +116,7 @@ async def test_no_work_is_lost_in_an_emergency_stop_which_ends_the_gate(repo, tm
     write_charter(repo, gate=f"echo $$ >{tmp_path}/p; mv {tmp_path}/p {tmp_path}/pid; exec sleep 999")
     async with running(repo) as watched:
         await watched.until((tmp_path / "pid").exists)
-        assert len(watched.loop.gate_logs()) == 1
+        assert len(await watched.deck.review.outputs()) == 1
         await watched.loop.emergency_stop()
         await watched.closed()
     with pytest.raises(ProcessLookupError):

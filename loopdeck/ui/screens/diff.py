@@ -58,7 +58,10 @@ class DiffScreen(Popup[None]):
         self.action_reload()
 
     def action_reload(self) -> None:
-        self.run_worker(self._load, group="diff", exclusive=True, exit_on_error=False)  # type: ignore[arg-type]
+        self._instead_of_the_last(self._load)
+
+    def _instead_of_the_last(self, work: Callable[[], Awaitable[None]]) -> None:
+        self.run_worker(self.app.guarded(work()), group=work.__name__, exclusive=True)
 
     async def _load(self) -> None:
         try:
@@ -85,7 +88,7 @@ class DiffScreen(Popup[None]):
         self._files.show(diff.files)
 
     def on_files_moved(self) -> None:
-        self.run_worker(self._open, group="file", exclusive=True, exit_on_error=False)  # type: ignore[arg-type]
+        self._instead_of_the_last(self._open)
 
     async def _open(self) -> None:
         file, lines = self._files.file, (Line("!", "Nothing has changed yet."),)
@@ -107,23 +110,24 @@ class DiffScreen(Popup[None]):
             self.action_comment()
 
     def action_comment(self) -> None:
-        if self._diff and self._code.path:
-            self.app.attempt(self._comment(self._diff, self._code.path, self._code.line))
+        if self._diff and (file := self._files.file):
+            # While a file is still being read, the cursor is in the one before.
+            line = self._code.line if self._code.path == file.path else None
+            self._ask(self._diff, file.path, line, line.text.strip()[:200] if line and line.kind in "+- " else "", "")
 
-    async def _comment(self, diff: Diff, path: str, line: Line | None) -> None:
-        number = line and (line.new or line.old)
-        title = f"Comment on {path}:{number}" if number else f"Comment on {path}"
-        about, words = line.text.strip()[:200] if line and line.kind in "+- " else "", ""
-        while typed := await self.app.ask(Words(title, about, words)):
-            words = typed
+    def _ask(self, diff: Diff, path: str, line: Line | None, about: str, words: str) -> None:
+        async def send(words: str) -> None:
             try:
                 self.app.tell(await self.app.deck.review.comment(diff, path, line, words))
             except Refusal as refusal:
-                about = f"Not sent. {refusal}"
+                self._ask(diff, path, line, f"Not sent. {refusal}", words)
             else:
                 self._code.commented |= {(path, line)} if line else set()
                 self._code.refresh()
-                return
+
+        number = line and (line.new or line.old)
+        popup = Words(f"Comment on {path}:{number}" if number else f"Comment on {path}", about, words)
+        self.app.push_screen(popup, lambda typed: self.app.attempt(send(typed)) if typed else None)
 
     def action_merge(self) -> None:
         if self._diff and self._diff.mergeable:

@@ -25,7 +25,7 @@ class Live(Popup[None]):
     app: DeckApp
 
     def on_mount(self) -> None:
-        self.run_worker(self._follow(), exit_on_error=False)
+        self.run_worker(self.app.guarded(self._follow()))
 
     async def _follow(self) -> None:
         while True:

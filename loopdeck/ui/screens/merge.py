@@ -52,7 +52,7 @@ class MergeForm(Popup[MergePlan]):
 
     def compose(self) -> ComposeResult:
         plan = self._plan
-        about = f"The gate runs on the merge, in a clean checkout. {plan.target} moves only if it passes."
+        about = "The gate runs on the merge in a clean checkout. Only a pass lands."
         rows = {"Gate": self._gate} | ({"Commit": self._message} if plan.message else {})
         yield frame(
             f"Merge {plan.files} file{'s' * (plan.files != 1)} of {plan.agent} into {plan.target}",
@@ -73,7 +73,8 @@ class MergeForm(Popup[MergePlan]):
             f"This will run{source}:" if gate else "No test command is known here. Type one.", look.MUTED
         )
         commands = [look.text(f"$ {command}") for command in (plan.setup, gate) if gate and command]
-        self._commands.update(look.joined([heading, *commands], "\n"))
+        cautions = [look.line(f"! The work {each}", look.WARN) for each in plan.cautions.splitlines()]
+        self._commands.update(look.joined([heading, *commands, *cautions], "\n"))
 
     def on_input_submitted(self) -> None:
         # An Enter that was typed ahead is not the owner's word on a command.

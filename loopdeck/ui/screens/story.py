@@ -24,8 +24,8 @@ from loopdeck.ui.widgets.rows import Rows
 RESULTS = {True: ("✓ ", look.GOOD), False: ("✗ ", look.BAD), None: ("", "")}
 FOLDED_LINES = 8
 MARK_STYLES = {
-    "█": "$text-primary",
-    "▒": "$text-accent",
+    "▆": "$text-primary",
+    "▂": "$text-accent",
     "✓": look.GOOD,
     "»": look.GOOD,
     "?": look.WARN,
@@ -111,11 +111,7 @@ class TimelinePage(Live):
     def __init__(self) -> None:
         super().__init__()
         self._axis, self._rows = Text(), Rows(empty="No task has started yet.")
-        legend = [
-            Content.assemble(_marks(phase, 1), f" {word}")
-            for word, phase in {w: p for p, (_, w) in MARKS.items()}.items()
-        ]
-        self._legend = Text(Content("  ").join(legend))
+        self._legend = Text(_legend())
         hints = {"enter": "story", "d": "diff", "esc": "back"}
         self._box = frame("Timeline", hints, self._axis, self._rows, self._legend, classes="wide")
 
@@ -145,6 +141,12 @@ def _row(timeline: Timeline, track: Track, label: int, width: int) -> Content:
     names = [look.line(" ".join(track.lanes), "bold"), look.line(track.task), look.line(track.title, look.MUTED)]
     bar = [_marks(phase, len(list(cells))) for phase, cells in groupby(timeline.cells(track, width))]
     return Content.assemble(look.joined(names, " ").truncate(label, ellipsis=True, pad=True), " ", *bar)
+
+
+def _legend() -> Content:
+    phases = {word: phase for phase, (_, word) in MARKS.items()}
+    entries = [Content.assemble(_marks(phase, 1), f" {word:11}") for word, phase in phases.items()]
+    return Content("\n").join(Content(" ").join(row) for row in (entries[:4], entries[4:]))
 
 
 def _marks(phase: Phase | None, count: int) -> Content:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import ClassVar
 
-from rich.syntax import Syntax
+from pygments.lexers import find_lexer_class_for_filename
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.content import Content
@@ -45,7 +45,9 @@ class Colours(HighlightTheme):
 
 def coloured(path: str, lines: Sequence[Line]) -> dict[int, Content]:
     """By position. Each side of each hunk is lexed as the piece of code that it is."""
-    language = Syntax.guess_lexer(path, " ")
+    # By the name alone: guessing from the text loads every lexer that there is.
+    lexer = find_lexer_class_for_filename(path.rpartition("/")[2])
+    language = lexer.aliases[0] if lexer and lexer.aliases else "text"
     found: dict[int, Content] = {}
     for _, group in groupby(enumerate(lines), lambda row: row[1].kind == "@"):
         hunk = [(place, line) for place, line in group if len(line.text) <= MAX_COLOURED]

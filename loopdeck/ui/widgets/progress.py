@@ -42,6 +42,6 @@ def news_page(news: News) -> Content:
     blocks = []
     for word, rows in news.parts.items():
         glyph, style = NEWS[word]
-        lines = [Content.assemble("  ", look.line(name, "bold"), " ", look.line(about)) for name, about in rows]
+        lines = [Content.assemble(look.line(name, "bold"), " ", look.line(about)) for name, about in rows]
         blocks.append(Content("\n").join([Content.styled(f"{glyph} {len(rows)} {word}", style), *lines]))
     return Content("\n\n").join(blocks) or Content("Nothing has landed or parked, and nothing waits for you.")
