@@ -6,12 +6,12 @@ import threading
 from dataclasses import dataclass, replace
 
 from loopdeck.agents.fleet import Fleet
-from loopdeck.agents.inbox import choose
 from loopdeck.loop import effects as fx
 from loopdeck.loop.state import Loop
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import LaneRole
+from loopdeck.model.states import State
 from loopdeck.model.task import Task
 from loopdeck.repo.target import no_push_environment
 from loopdeck.runner import briefs, workspaces
@@ -79,12 +79,15 @@ class Lanes:
             raise Refusal(f"{effect.lane} is gone.")
         if effect.revive:
             await self.fleet.resume(name)
+        elif self.fleet.pane(name).is_in(State.SIGNIN):
+            # It would show its failure for ever, and take no message, however long ago the owner signed in.
+            await self.fleet.restart(name)
         self.fleet.send(name, effect.text, key=effect.id)
 
     async def deny(self, effect: fx.Deny) -> None:
         item = self.fleet.inbox.find(f"dialog:{self.agent(effect.lane) or ''}")
         if item and item.card.text == effect.subject:
-            await self.fleet.inbox.answer(item.id, choose(item.card, "no", effect.reason))
+            await self.fleet.get(item.card.agent).refuse(item, effect.reason)
 
     async def stop(self, lane: str) -> None:
         if name := self.agent(lane):

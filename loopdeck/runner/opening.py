@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import secrets
-import socket
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -25,6 +24,7 @@ from loopdeck.providers import registry
 from loopdeck.repo.git import Git, is_repository
 from loopdeck.repo.ignored import hide
 from loopdeck.repo.target import find_target
+from loopdeck.runner.hosts import check_host
 from loopdeck.runner.record import Record
 from loopdeck.store.settings import Settings
 from loopdeck.store.settings.loop import RouteSettings
@@ -38,9 +38,7 @@ def find_charter(root: Path, path: str = "") -> Charter:
 
 
 def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str, str]) -> tuple[Record, Policy]:
-    here = socket.gethostname()
-    if charter.host and charter.host.lower() not in (here.lower(), here.lower().partition(".")[0]):
-        raise Refusal(f"{charter.name} runs on {charter.host}, and this is {here}. Run it there, or change `host:`.")
+    check_host(charter.name, charter.host)
     if not is_repository(root):
         raise Refusal(f"{root} is not a git repository, and a loop lands commits. Run `git init` and commit first.")
     board = read_board(root)
