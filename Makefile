@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/ready
 RIG := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python tests/rig/with_agents.py
 
-.PHONY: demo test check wheel screenshots docs agents test-agents stress crash simulate
+.PHONY: demo test check wheel screenshots docs agents test-agents stress crash simulate bench soak
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -38,6 +38,12 @@ crash: $(READY)
 
 simulate: $(READY)
 	$(BIN)/python -m tests.loop.simulation --seeds 100000
+
+bench: agents
+	$(BIN)/python -m tests.bench
+
+soak: $(READY)
+	$(BIN)/python -m tests.bench.soak
 
 # Installs the wheel outside the checkout, and runs the demo from there.
 wheel: $(READY)

@@ -1,0 +1,138 @@
+"""Rows that put the same load on the deck and on tmux."""
+
+import random
+import time
+from statistics import median
+
+from tests.bench.figures import Figure, at_most, beside, percentile
+from tests.bench.stage import AGENTS, Deck, Tmux, staged
+from tests.support import wait_until
+
+KEYS = 300
+# Nothing else on either screen is Greek, so the first such letter to arrive is the echo.
+LETTERS = "αβγδεζηθικλμνξοπρστυφχψ"
+FRAME_MS = 16.7
+SETTLE_S = 3
+CPU_S = 12
+DIALOGS = 60
+FILLED_PANES = 5
+LOG = r"""BEGIN {
+    for (n = 0; n < 10040; n++) printf "\033[2m%05d\033[m \033[32mPASS\033[m %s\n", n, text
+    print "the end"
+}"""
+
+
+def _echo_ms(stage):
+    pauses, times = random.Random(0), []
+    for number in range(KEYS):
+        letter = LETTERS[number % len(LETTERS)]
+        began = time.perf_counter()
+        stage.window.type(letter)
+        stage.window.see(letter)
+        times.append((time.perf_counter() - began) * 1000)
+        stage.window.watch(pauses.uniform(0.01, 0.04))
+    return times
+
+
+def _set_to_work(stage):
+    stage.add_agents(AGENTS)
+    stage.order(AGENTS, "work")
+    stage.expect(AGENTS, "working")
+    stage.window.watch(SETTLE_S)
+
+
+def _type_under_each_load(kind):
+    with staged(kind) as stage:
+        stage.window.watch(1)
+        before = stage.window.received
+        times = {"alone": _echo_ms(stage)}
+        bytes_per_key = (stage.window.received - before) / KEYS
+        stage.add_pane("flood", "yes", "y")
+        stage.window.watch(1)
+        times["beside a flood"] = _echo_ms(stage)
+        stage.close_pane("flood")
+        _set_to_work(stage)
+        times["30 busy agents"] = _echo_ms(stage)
+        return times, bytes_per_key
+
+
+def echo():
+    (ours, our_bytes), (theirs, their_bytes) = map(_type_under_each_load, (Deck, Tmux))
+    for load in ours:
+        times = 1 if "flood" in load else 6
+        yield beside(f"Key to echo, {load}, median", median(ours[load]), median(theirs[load]), "ms", "tmux", times)
+        p99, their_p99 = percentile(ours[load], 99), percentile(theirs[load], 99)
+        result = f"{p99:.3g} ms; tmux {their_p99:.3g} ms"
+        yield Figure(f"Key to echo, {load}, p99", result, f"at most {FRAME_MS} ms", p99 <= FRAME_MS)
+    yield Figure("Bytes per keystroke", f"{our_bytes:.0f}; tmux {their_bytes:.0f}", "at most 150", our_bytes <= 150)
+
+
+def _cpu_percent(stage):
+    before = stage.cpu_s()
+    stage.window.watch(CPU_S)
+    return (stage.cpu_s() - before) / CPU_S * 100
+
+
+def _busy_cpu(kind):
+    with staged(kind) as stage:
+        _set_to_work(stage)
+        percent = _cpu_percent(stage)
+        stage.expect(AGENTS, "working")
+        return percent
+
+
+def busy():
+    yield beside("CPU, 30 busy agents", _busy_cpu(Deck), _busy_cpu(Tmux), "%", "tmux", 2)
+
+
+def _load_tools(deck):
+    deck.order(AGENTS[:1], "tools")
+    wait_until(lambda: "tools listed" in deck.capture(AGENTS[0]))
+
+
+def idle():
+    with staged(Deck) as deck:
+        _set_to_work(deck)
+        without_sdk = deck.memory_mb()
+        _load_tools(deck)
+        deck.order(AGENTS, "rest")
+        deck.expect(AGENTS, "idle")
+        deck.window.watch(2 * SETTLE_S)
+        before = deck.window.received
+        yield at_most("CPU, 30 idle agents", _cpu_percent(deck), 0.5, "%")
+        yield at_most("Sent to the terminal meanwhile", deck.window.received - before, 0, "bytes")
+        yield at_most("App and keeper, 30 agents", without_sdk, 140, "MB")
+        yield at_most("The same once an agent has used the tools", deck.memory_mb(), 140, "MB")
+
+
+def dialog():
+    pauses, times = random.Random(0), []
+    with staged(Deck) as deck:
+        _set_to_work(deck)
+        for number in range(DIALOGS):
+            name, file = AGENTS[number % len(AGENTS)], f"marker{number}x"
+            began = time.perf_counter()
+            deck.order([name], f"ask {file}")
+            deck.window.see(file)
+            times.append((time.perf_counter() - began) * 1000)
+            deck.order([name], "work")
+            deck.expect([name], "working")
+            deck.window.watch(pauses.uniform(0.05, 0.15))
+    p95 = percentile(times, 95)
+    result = f"{p95:.0f} ms; median {median(times):.0f} ms"
+    yield Figure("Dialog to card, 30 busy agents, p95", result, "at most 100 ms", p95 <= 100)
+
+
+def _scrollback_mb(kind):
+    with staged(kind) as stage:
+        stage.window.watch(1)
+        before, text = stage.memory_mb(), "tests/cart/test_totals.py::test_tax_is_applied_to_the_sum_of_the_line_items"
+        names = [f"log{number}" for number in range(FILLED_PANES)]
+        for name in names:
+            stage.add_pane(name, "sh", "-c", 'awk -v text="$1" "$0"; exec cat', LOG, text)
+        wait_until(lambda: all("the end" in stage.capture(name) for name in names))
+        return (stage.memory_mb() - before) / FILLED_PANES
+
+
+def scrollback():
+    yield beside("A pane with 10,000 lines of scrollback", _scrollback_mb(Deck), _scrollback_mb(Tmux), "MB", "tmux", 1)
