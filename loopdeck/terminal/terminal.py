@@ -208,7 +208,7 @@ class Terminal:
 
     def _give_up_frame(self) -> None:
         self._frame_timer = None
-        self.emulator.screen.reset_private_modes(SYNCHRONISED)
+        self.emulator.screen.end_frame()
         self._notify()
 
     def _await_repaint(self, then: Callable[[bool], None], output_at: float, steps: int) -> None:

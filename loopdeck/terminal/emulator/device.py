@@ -110,6 +110,10 @@ class Device(Screen):
                 if self.on_copy and (text := decode_base64(argument.partition(";")[2])):
                     self.on_copy(text)
 
+    def end_link(self) -> None:
+        if " " in self.pen:
+            self.pen = with_link(self.pen, "")
+
     def _report_colour(self, name: str, colour: Rgb, terminator: str) -> None:
         channels = "/".join(f"{channel * 257:04x}" for channel in colour)
         self.write_process_input(f"\x1b]{name};rgb:{channels}{terminator}")

@@ -51,6 +51,14 @@ class Emulator:
             spans=self._spans,
         )
 
+    def landmarks(self) -> object:
+        """The cursor, the reports and the last row in use. They stay put while a spinner turns or text streams."""
+        screen = self.screen
+        for row in reversed(screen.rows):
+            if row.chars:
+                break
+        return screen.cursor.x, screen.cursor.y, screen.records.copy(), row.chars.copy()
+
     def save(self, unfed: bytes = b"") -> bytes:
         """The screen, modes, title and reports, and `unfed`: output that was read but not yet fed."""
         return saving.save(self.screen, self._stream.unfinished + unfed)

@@ -300,7 +300,9 @@ class Grid(pyte.Screen):
         row, x, pen = self.rows[self.cursor.y], self.cursor.x, self.pen and eraser(self.pen)
         if not how and not pen and x >= len(row.chars) and not row.wrapped:
             return  # Agents end most rows like this, with nothing there to erase.
-        if how == 1:
+        if not pen and (how == 2 or not (how or x)):
+            self.rows[self.cursor.y] = Row([], [])
+        elif how == 1:
             row.erase(0, min(x + 1, self.columns), pen)
         elif how == 2 or (how == 0 and x < self.columns):
             row.erase(0 if how else x, self.columns, pen)

@@ -26,6 +26,7 @@ CHARSETS = {code: charsets.MAPS[code] for code in "B0"}
 # Kitty's "disambiguate", "event types" and "alternate keys". Only presses are ever sent, which all three allow.
 _KITTY_FLAGS = 0b111
 _MAX_KITTY_STACK = 16
+_IN_FRAME = SYNCHRONISED << 5
 
 
 class SavedCursor(NamedTuple):
@@ -75,8 +76,8 @@ class Screen(Grid):
             if number in PRIVATE_MODES:
                 if number in MOUSE_MODES:
                     self.reset_private_modes(number)
-                elif number == SYNCHRONISED and not self.has(number):
-                    self.frames += 1
+                elif number == SYNCHRONISED:
+                    self.begin_frame()
                 self.mode.add(number << 5)
                 if number == ORIGIN:
                     self.cursor_position()
@@ -97,6 +98,19 @@ class Screen(Grid):
                 self._leave_alternate(restore_cursor=number == 1049)
             elif number == 1048:
                 self.restore_cursor()
+
+    def begin_frame(self) -> None:
+        self.frames += _IN_FRAME not in self.mode
+        self.mode.add(_IN_FRAME)
+
+    def end_frame(self) -> None:
+        self.mode.discard(_IN_FRAME)
+
+    def show_cursor(self) -> None:
+        self.mode.add(modes.DECTCEM)
+
+    def hide_cursor(self) -> None:
+        self.mode.discard(modes.DECTCEM)
 
     def set_cursor_shape(self, shape: int = 0) -> None:
         if shape <= 6:

@@ -11,6 +11,7 @@ from typing import Any
 import pyte
 
 from loopdeck.terminal.emulator.device import Device
+from loopdeck.terminal.emulator.pen import after_sgr
 
 MAX_SEQUENCE = 1 << 20
 """A longer string is dropped whole. This leaves room for a large copy to the clipboard."""
@@ -30,10 +31,31 @@ _SEQUENCES = re.compile(
 )
 _CSI = re.compile(r"([<=>?]?)([0-9:;]*)([ -/]*[@-~])")
 _NOT_ASCII_TEXT = re.compile(r"[^ -~]")
+# Agents send these with every row or frame.
+_SHORTCUTS = {
+    "\r\n": "next_line",
+    "\x1b[?25h": "show_cursor",
+    "\x1b[?25l": "hide_cursor",
+    "\x1b[?2026h": "begin_frame",
+    "\x1b[?2026l": "end_frame",
+    "\x1b]8;;\x07": "end_link",
+}
 
 Step = tuple[Callable[..., None], int, tuple[Any, ...]]
 """A function that takes the device first, the number of its other arguments, and those."""
-_steps: dict[str, Step] = {}
+
+
+class _Steps(dict[str, Step]):
+    def __missing__(self, sequence: str) -> Step:
+        step = _decode(sequence)
+        if len(sequence) <= _MAX_CACHED_LENGTH:
+            if len(self) >= _MAX_CACHED:
+                self.clear()
+            self[sequence] = step
+        return step
+
+
+_step_of = _Steps().__getitem__
 
 
 class Stream(pyte.ByteStream):
@@ -88,14 +110,14 @@ class Stream(pyte.ByteStream):
         if self._opening or (len(parts) > 1 and not parts[-1]):
             self._hold_unfinished(parts)
         device = self._device
-        draw = device.draw
-        rest = iter(parts)
-        if text := next(rest):
-            draw(text)
-        for sequence, text in zip(rest, rest, strict=True):
-            # A call with a star is several times slower, so the common cases are spelled out.
-            function, count, arguments = _steps.get(sequence) or _learn(sequence)
-            if count == 1:
+        draw, set_pen = device.draw, Device.set_pen
+        if parts[0]:
+            draw(parts[0])
+        for (function, count, arguments), text in zip(map(_step_of, parts[1::2]), parts[2::2], strict=True):
+            # Calls are the cost here, and one with a star costs several, so the common cases are spelled out.
+            if function is set_pen:
+                device.pen = after_sgr(device.pen, arguments[0])
+            elif count == 1:
                 function(device, arguments[0])
             elif not count:
                 function(device)
@@ -131,18 +153,9 @@ def _is_unfinished(sequence: str) -> bool:
     return sequence[-1] < "0"
 
 
-def _learn(sequence: str) -> Step:
-    step = _decode(sequence)
-    if len(sequence) <= _MAX_CACHED_LENGTH:
-        if len(_steps) >= _MAX_CACHED:
-            _steps.clear()
-        _steps[sequence] = step
-    return step
-
-
 def _decode(sequence: str) -> Step:
-    if sequence == "\r\n":
-        return _call("next_line")
+    if sequence in _SHORTCUTS:
+        return _call(_SHORTCUTS[sequence])
     if sequence[0] != "\x1b":
         return _call(Stream.basic.get(sequence))
     kind, body = sequence[1:2], sequence[2:]
