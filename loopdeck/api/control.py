@@ -9,11 +9,11 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
+from loopdeck import processes
 from loopdeck.api import agents, goals, launch, loop, prepare, review, status, tools, usage
 from loopdeck.deck.deck import Deck
 from loopdeck.model.errors import Refusal
 from loopdeck.model.version import PROTOCOL, mismatch
-from loopdeck.terminal import processes
 
 log = logging.getLogger(__name__)
 

@@ -11,10 +11,10 @@ from contextlib import ExitStack, suppress
 
 import click
 
+from loopdeck import processes
 from loopdeck.cli.client import here
 from loopdeck.model.errors import Refusal
 from loopdeck.store.paths import DeckPaths
-from loopdeck.terminal import processes
 from loopdeck.terminal.keeper import client, lock
 from loopdeck.terminal.keeper.attach import attach, terminal_size
 from loopdeck.terminal.keeper.plan import Plan

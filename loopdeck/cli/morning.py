@@ -18,7 +18,7 @@ from loopdeck.store.paths import DeckPaths
 
 
 def _only_the_owner(paths: DeckPaths) -> None:
-    from loopdeck.terminal import processes
+    from loopdeck import processes
 
     if processes.is_hosted(os.getpid(), paths.id):
         raise Refusal(processes.OWNER_ONLY)

@@ -51,10 +51,10 @@ def prepare(
       loopdeck prepare --scout --aim 'Make import dependable' --priorities label:import
     """
     # Not at the top: `loopdeck --help` imports every command.
+    from loopdeck import processes
     from loopdeck.cli.form import ask_form, say
     from loopdeck.runner.prepare import build_form, finish, take_survey
     from loopdeck.runner.prepare.draft import make_draft
-    from loopdeck.terminal import processes
 
     paths = here()
     if scout and yes:

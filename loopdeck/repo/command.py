@@ -2,33 +2,28 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import select
-import signal
 import subprocess
 import threading
 import time
-import uuid
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-import psutil
-
 from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.errors import Refusal
+from loopdeck.processes import Tree, marked, new_mark
 from loopdeck.repo.git import NO_PROMPTS, undirected
 
-RUN_MARK = "LOOPDECK_RUN"
-"""Inherited by all that a command starts, so that a daemon which left its session is still found."""
 LOG_HEAD_BYTES = 4_000_000
 LOG_TAIL_BYTES = 1_000_000
 TAIL_LINES = 40
 TAIL_CHARACTERS = 4_000
-GRACE_S = 2
 CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -94,7 +89,7 @@ def run_command(
     token: str = "",
 ) -> Outcome:
     """Nothing that the command started outlives it. `token` lets `end_marked` find it after a crash."""
-    token = token or uuid.uuid4().hex
+    tree_mark = _mark(token) if token else new_mark()
     started = time.monotonic()
     try:
         log.parent.mkdir(parents=True, exist_ok=True)
@@ -103,18 +98,20 @@ def run_command(
             subprocess.Popen(
                 ["/bin/sh", "-c", "--", command],
                 cwd=cwd,
-                env={**undirected(env), **NO_PROMPTS, "PWD": str(cwd), AGENT_MARK: mark, RUN_MARK: token},
+                env=marked({**undirected(env), **NO_PROMPTS, "PWD": str(cwd), AGENT_MARK: mark}, tree_mark),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
             ) as process,
         ):
-            output = _Log(file)
+            output, tree = _Log(file), Tree(tree_mark, process.pid)
             try:
                 status = _follow(process, output, started + timeout_s, stop or threading.Event())
             finally:
-                _end(process, token)
+                if process.returncode is not None:
+                    tree.note_exit()
+                tree.end()
             if status is None:
                 output.add(f"\nloopdeck ended this command at its time limit of {timeout_s:g} s.\n".encode())
             return Outcome(status, time.monotonic() - started, output.finish(), log)
@@ -145,44 +142,10 @@ def _follow(process: subprocess.Popen[bytes], output: _Log, deadline: float, sto
     return process.returncode
 
 
-def _end(process: subprocess.Popen[bytes], token: str) -> None:
-    family = []
-    if process.returncode is None:
-        with suppress(psutil.Error):
-            family = psutil.Process(process.pid).children(recursive=True)
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGTERM)
-    end_marked(token, family)
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
-
-
-def end_marked(token: str, also: list[psutil.Process] | None = None) -> None:
+def end_marked(token: str) -> None:
     """End every process that a command with this token started."""
-    doomed = set(also or ())
-    for ending in (signal.SIGTERM, signal.SIGKILL, signal.SIGKILL):
-        doomed = {process for process in doomed | _marked(token) if _alive(process)}
-        if not doomed:
-            return
-        for process in doomed:
-            with suppress(psutil.Error):
-                process.send_signal(ending)
-        deadline = time.monotonic() + GRACE_S
-        while any(map(_alive, doomed)) and time.monotonic() < deadline:
-            time.sleep(0.02)
+    Tree(_mark(token)).end()
 
 
-def _marked(token: str) -> set[psutil.Process]:
-    found = set()
-    for pid in psutil.pids():
-        with suppress(psutil.Error, OSError):
-            if (process := psutil.Process(pid)).environ().get(RUN_MARK) == token:
-                found.add(process)
-    return found
-
-
-def _alive(process: psutil.Process) -> bool:
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
-        return False
+def _mark(token: str) -> str:
+    return hashlib.sha256(os.fsencode(token)).hexdigest()[:16]

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from loopdeck.model.errors import Refusal
-from loopdeck.terminal.processes import Tree, marked, new_mark
+from loopdeck.processes import Tree, marked, new_mark
 from loopdeck.terminal.spawn import get_size, spawn_on_pty
 
 REAP_PATIENCE_S = 5.0

@@ -10,8 +10,8 @@ import pytest
 
 from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.errors import Refusal
+from loopdeck.processes import DECK_MARK, Tree, end_leftovers, is_hosted, marked, new_mark
 from loopdeck.terminal.host import LocalHost
-from loopdeck.terminal.processes import DECK_MARK, Tree, end_leftovers, is_hosted, marked, new_mark
 from tests.keeper.support import alive
 from tests.support import eventually, wait_until
 

@@ -15,10 +15,10 @@ from dataclasses import asdict
 from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.errors import Refusal
 from loopdeck.model.version import PROTOCOL
+from loopdeck.processes import DECK_MARK, TREE_MARKS
 from loopdeck.terminal.keeper.modes import printable
 from loopdeck.terminal.keeper.plan import Plan
 from loopdeck.terminal.keeper.wire import Channel, Message
-from loopdeck.terminal.processes import DECK_MARK, TREE_MARKS
 
 CONNECT_PATIENCE_S = 5.0
 

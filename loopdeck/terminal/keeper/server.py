@@ -13,6 +13,7 @@ from functools import partial
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.version import PROTOCOL, mismatch
+from loopdeck.processes import OWNER_ONLY, end_leftovers, peer_is_hosted, peer_pid
 from loopdeck.terminal.keeper.app import AppRun
 from loopdeck.terminal.keeper.backoff import Crashes
 from loopdeck.terminal.keeper.lending import Lender
@@ -22,7 +23,6 @@ from loopdeck.terminal.keeper.log import Log
 from loopdeck.terminal.keeper.plan import Plan
 from loopdeck.terminal.keeper.relay import DETACHED, Relay
 from loopdeck.terminal.keeper.wire import Message
-from loopdeck.terminal.processes import OWNER_ONLY, end_leftovers, peer_is_hosted, peer_pid
 
 ACCEPT_RETRY_S = 1.0
 INSIDE = "This terminal is a pane of that very deck, which cannot be shown inside itself. Use another terminal."
