@@ -31,6 +31,7 @@ class Draft:
         self.remote = state.remote
         self.filed = state.filed
         self.decisions = state.decisions
+        self.unstartable = state.unstartable
         self.counters = state.counters.copy()
         self.wanted: list[tuple[float, RunCheck]] = []
         """The checks that rules are waiting for, each with its place in the line."""
@@ -55,6 +56,7 @@ class Draft:
             remote=self.remote,
             filed=self.filed,
             decisions=self.decisions,
+            unstartable=self.unstartable,
             counters=self.counters,
         )
 

@@ -10,7 +10,8 @@ from loopdeck.loop import events as ev
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Effect
 from loopdeck.loop.state import Job
-from loopdeck.model.loop import Park, ParkReason
+from loopdeck.loop.values import Purpose
+from loopdeck.model.loop import LaneRole, Park, ParkReason
 
 _RETRY_S = (1.0, 5.0)
 
@@ -45,12 +46,16 @@ def on_result(loop: Draft, event: ev.Result) -> None:
     del loop.jobs[event.id]
     if isinstance(event, ev.Failed):
         _on_failed(loop, job, event.reason)
-    else:
-        _on_answer(loop, job.effect, event)
+        return
+    if isinstance(job.effect, do.RunCheck) and job.effect.batch and job.effect.purpose is Purpose.GATE:
+        loop.landing = replace(loop.landing, gate_s=loop.now - job.started_at)
+    _on_answer(loop, job.effect, event)
 
 
 def _on_answer(loop: Draft, effect: Effect, event: ev.Result) -> None:
     match event, effect:
+        case ev.Done(), do.StartLane(role=role) if role is not LaneRole.SCOUT:
+            loop.unstartable = ""
         case ev.Done(), do.Stage():
             landing.on_staged(loop)
         case ev.Done(), do.MoveTarget():

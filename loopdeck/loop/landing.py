@@ -15,6 +15,9 @@ from loopdeck.model.charter import Land
 from loopdeck.model.loop import Park, ParkReason, Phase
 
 TRACK = "landing"
+_OFF_THE_BOARD = "it is no longer on the board, or its file cannot be read"
+_GATHER_GATES = 2
+_MAX_GATHER_S = 20 * MINUTE
 
 
 def is_built_on(loop: Draft, task: str) -> bool:
@@ -39,6 +42,11 @@ def waits_for(loop: Draft, work: Work) -> list[Work]:
 
 
 def advance_task(loop: Draft, work: Work) -> Work:
+    if work.id in (loop.tickets or {}):
+        work = replace(work, blocked="") if work.blocked == _OFF_THE_BOARD else work
+    elif not is_past_recall(loop, work) and (work.blocked != _OFF_THE_BOARD or loop.due(work.retry_at)):
+        # The owner may have archived it. Landed now, it could not be marked Done, and a later loop would redo it.
+        return _block(loop, work, _OFF_THE_BOARD)
     if not is_in_batch(loop, work):
         for other in waits_for(loop, work):
             if other.phase is Phase.PARKED:
@@ -62,7 +70,8 @@ def _drop_what_is_void(loop: Draft) -> None:
         _unstage(loop)
     batch = loop.landing.batch
     if batch and not batch.gated:
-        withdrawn = any(loop.works[task].phase is not Phase.LANDING for task in batch.tasks)
+        works = [loop.works[task] for task in batch.tasks]
+        withdrawn = any(work.phase is not Phase.LANDING or work.blocked == _OFF_THE_BOARD for work in works)
         if withdrawn or loop.halted:
             _end_batch(loop)
 
@@ -85,8 +94,21 @@ def _next_batch(loop: Draft) -> list[Work]:
         loop.landing = replace(loop.landing, suspects=tuple(rest))
         if works := [work for work in line if work.id in part]:
             return works
+    if line and _gathers(loop, line):
+        return []
     # What the owner has approved is not stacked with what they have not, and what was blocked delays nothing else.
     return [w for w in line if w.merge_approved] or [w for w in line if not w.blocked] or line
+
+
+def _gathers(loop: Draft, line: list[Work]) -> bool:
+    """Wait a little for work that is nearly there. Sent one by one, tasks keep a slow gate busy all night."""
+    if not any(work.phase in (Phase.PROVING, Phase.REVIEW) for work in loop.works.values()):
+        return False
+    needed = {task for ticket in (loop.tickets or {}).values() for task in ticket.waits_for}
+    has_free_slot = sum(work.seated for work in loop.works.values()) < loop.policy.lanes
+    if any(work.merge_approved or (has_free_slot and work.id in needed) for work in line):
+        return False
+    return not loop.due(line[0].since + min(_GATHER_GATES * loop.landing.gate_s, _MAX_GATHER_S))
 
 
 def on_composed(loop: Draft, effect: Compose, event: Composed) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from loopdeck.loop import checks, findings, landing, phases
 from loopdeck.loop.draft import SETTLED, Draft
+from loopdeck.loop.effects import MarkTask
 from loopdeck.loop.events import BoardRead, Hold, ParkTask, Reorder, Retry
 from loopdeck.loop.state import Work
 from loopdeck.loop.values import Ticket
@@ -54,6 +55,9 @@ def _follow(loop: Draft, work: Work, ticket: Ticket) -> Work:
     if ticket == before:
         return work
     work = replace(work, ticket=ticket)
+    if ticket.parked and not before.parked and work.phase is not Phase.PARKED and not _is_being_marked(loop, work):
+        loop.questions.pop(work.id, None)
+        return phases.park(loop, work, Park(ParkReason.OWNER, "it was parked on the board", "the owner retries it"))
     if (ticket.check, ticket.criteria) != (before.check, before.criteria):
         # What was shown belongs to the task as it was.
         work = replace(work, review=None, merge_approved=False)
@@ -63,6 +67,11 @@ def _follow(loop: Draft, work: Work, ticket: Ticket) -> Work:
     if work.phase is Phase.PARKED and reopened and not loop.controls.closing:
         return _retry(loop, work)
     return work
+
+
+def _is_being_marked(loop: Draft, work: Work) -> bool:
+    """Then the board may still show a park of the loop's own, which the owner has undone since."""
+    return any(isinstance(job.effect, MarkTask) and job.effect.task == work.id for job in loop.jobs.values())
 
 
 def _is_to_do(ticket: Ticket) -> bool:

@@ -24,7 +24,8 @@ def advance(loop: Draft, work: Work) -> Work:
     if current and current.verdict and not work.disputed:
         return _follow(loop, work, current.verdict)
     routine = work.shown_by_check and not work.guarded
-    if routine and not loop.policy.review_commands:
+    # Work may become routine after a reviewer has failed it, and what was found then still has to be answered.
+    if routine and not loop.policy.review_commands and work.review is None:
         return phases.enter(loop, work, Phase.LANDING)
     if loop.controls.paused:
         return work

@@ -167,6 +167,8 @@ class Landing:
     """From the target up to the last gated batch."""
     merging: bool = False
     """The target is being moved to what is staged."""
+    gate_s: float = 0.0
+    """How long the gate of the last batch ran."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -238,5 +240,7 @@ class Loop:
     remote: Remote = field(default_factory=Remote)
     filed: tuple[Filed, ...] = ()
     decisions: tuple[Decision, ...] = ()
+    unstartable: str = ""
+    """The task that was parked because its lane could not be started, until any lane has been."""
     counters: dict[str, int] = field(default_factory=dict)
     """The last number given to each kind of name."""

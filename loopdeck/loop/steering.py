@@ -15,6 +15,7 @@ SETBACKS = (State.EXITED, State.ERROR, State.LIMITED, State.SIGNIN)
 _BACKOFF_S = (2.0, 20.0, 120.0)
 _OWN_RESUME_S = 5 * MINUTE
 _SIGHTING_S = 5.0
+_SHARED_FALSE_STARTS = 6
 
 
 def setback(loop: Draft, work: Work, lane: Lane, resets_at: float | None = None) -> Work:
@@ -44,6 +45,10 @@ def false_start(loop: Draft, work: Work, lane: Lane, reason: str) -> Work:
     if lane.role is LaneRole.REVIEWER:
         loop.decide("trouble", reason, work.id)
         return phases.enter(loop, work, Phase.APPROVAL)
+    if loop.unstartable not in ("", work.id) and work.false_starts < _SHARED_FALSE_STARTS:
+        # Two tasks in a row share a cause, such as a `setup` with no network, that would park the whole board.
+        return _change_route(loop, replace(work, false_starts=work.false_starts + 1), lane, reason)
+    loop.unstartable = work.id
     return phases.park(loop, work, Park(ParkReason.DEFECT, reason, "that is put right"))
 
 

@@ -181,3 +181,53 @@ def test_red_ci_makes_a_fix_forward_task_whatever_the_priorities():
     fix = run.pending(do.AddTask)[0].task
     run.board(Ticket("F", fix.title, admitted=False))
     assert "lint failed" in fix.description and run.lanes() == ["w2 F working"]
+
+
+def _after_a_gate_of(seconds, *tickets):
+    run = Run(*tickets, lanes=4)
+    run.prove("w1")
+    run.compose()
+    run.reply(do.RunCheck, ev.Checked)
+    run.wait(seconds)
+    run.reply(do.RunCheck, ev.Checked)
+    run.reply(do.MoveTarget)
+    return run
+
+
+def _prove_one_while_the_next_claims(run):
+    run.feed(ev.Pause)
+    run.prove("w2")
+    run.claim("w3")
+    run.feed(ev.Resume)
+
+
+def test_after_a_slow_gate_a_batch_waits_for_work_that_is_nearly_there():
+    run = _after_a_gate_of(360, task("A"), task("B"), task("C"))
+    _prove_one_while_the_next_claims(run)
+    assert not run.pending(do.Compose)
+    run.measure()
+    assert run.land() == ("B", "C")
+
+
+def test_a_batch_waits_for_no_more_than_two_gates_and_not_while_a_lane_could_build_on_it():
+    run = _after_a_gate_of(100, task("A"), task("B"), task("C"))
+    _prove_one_while_the_next_claims(run)
+    run.wait(199)
+    assert not run.pending(do.Compose)
+    run.wait(1)
+    assert list(run.compose().candidates) == ["B"]
+    run = _after_a_gate_of(100, task("A"), task("B"), task("C"), task("D", hold="needs B", waits_for=("B",)))
+    _prove_one_while_the_next_claims(run)
+    assert list(run.compose().candidates) == ["B"]
+
+
+def test_a_task_that_leaves_the_board_does_not_land_until_it_is_back():
+    run = Run(task("A"), task("B"))
+    run.queue_up("w1", "w2")
+    run.board(task("B"))
+    run.compose()
+    assert run.land() == ("B",)
+    run.wait(3600)
+    assert not run.pending(do.Compose) and "no longer on the board" in run.cards[0].text
+    run.board(task("A"))
+    assert run.land() == ("A",)

@@ -152,3 +152,18 @@ def test_a_board_becomes_tickets():
     one, two = event.tickets
     assert (one.role, one.guarded, one.criteria, one.verify_on) == (LaneRole.SENIOR, True, ("Halves",), "2027-01-20")
     assert (two.admitted, two.hold, event.done) == (False, "needs the owner", ("P-3",))
+
+
+def test_a_started_task_that_the_owner_parks_on_the_board_is_parked():
+    run = Run(task("A"), task("B"))
+    run.board(task("A", parked=True, hold="parked"), task("B"))
+    assert run.park("A").blocker == "it was parked on the board" and run.lanes() == ["w2 B working"]
+
+
+def test_a_retry_is_not_undone_by_the_loops_own_park_reaching_the_board_late():
+    run = Run(task("A"), task("B"))
+    run.by_hand = (do.MarkTask,)
+    run.feed(ev.ParkTask, "A")
+    run.feed(ev.Retry, "A")
+    run.board(task("A", parked=True, hold="parked"), task("B"))
+    assert run.phase("A") == "working"

@@ -162,3 +162,13 @@ TRIVIAL = {"type": "finding", "severity": "trivial", "fileName": "a.py", "commen
 def test_what_review_commands_say(results, passed):
     verdict = from_commands(results)
     assert (verdict and verdict.passed) == passed
+
+
+def test_work_that_a_reviewer_has_failed_is_read_again_even_if_it_is_no_longer_guarded():
+    run = Run(task("A"), reviewers=(SOUTH,))
+    run.prove("w1", guarded=("touches auth.py",))
+    run.end_turn("r1", verdict=FAIL)
+    run.prove("w1")
+    assert not run.pending(do.Compose) and run.all(do.StartReviewer)[-1].earlier == FAIL
+    run.end_turn("r2", verdict=PASS)
+    assert run.land() == ("A",)

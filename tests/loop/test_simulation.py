@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from loopdeck.loop import checks, closing, dispatch, jobs, landing, phases, review, routes
+from loopdeck.loop import checks, closing, dispatch, jobs, landing, phases, review, routes, steering
 from loopdeck.loop.state import Measure
 from tests.loop.simulation.agents import FIVE_HOURS
 from tests.loop.simulation.clock import START
@@ -33,6 +33,12 @@ def _mark_done_when_staged(loop, stage=landing.on_staged):
     stage(loop)
 
 
+def _back_off_with_no_timer(loop, *args, setback=steering.setback):
+    wake_at, work = loop.wake_at, setback(loop, *args)
+    loop.wake_at = wake_at
+    return work
+
+
 @pytest.mark.parametrize(
     ("module", "rule", "broken", "complaint"),
     [
@@ -41,9 +47,10 @@ def _mark_done_when_staged(loop, stage=landing.on_staged):
         (dispatch, "_sleepers", lambda _: [], "a lane idles"),
         (routes, "has_room", lambda loop, route: (routes.room_at(loop, route) or 0) <= loop.now, "idles|hangs|never"),
         (jobs, "replay", lambda _: [], "the run hangs|never closes"),
-        (review, "_passes", lambda _: True, "without the review|nobody judged"),
+        (review, "_passes", lambda _: True, "past a failed review|without the review|nobody judged"),
         (landing, "on_staged", _mark_done_when_staged, "Done and has not landed"),
         (phases, "call_back", lambda _, work: replace(work, comments=()), "lands past a comment"),
+        (steering, "setback", _back_off_with_no_timer, "nothing wakes"),
         (closing, "is_moving", lambda _: True, "the run hangs"),
     ],
 )

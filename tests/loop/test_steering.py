@@ -176,3 +176,15 @@ def test_overnight_a_provider_that_asks_for_trust_is_left_for_another():
     run = Run(task("A"), workers=(NORTH, SOUTH), first=[(ev.Overnight,)])
     run.seen("w1", State.TRUST, message="/src/pantry")
     assert (run.all(do.Deny), run.view.lanes[0].provider) == ([], "south")
+
+
+def test_a_passing_trouble_in_starting_lanes_parks_one_task_and_not_the_whole_board():
+    run = Run(lanes=1, first=[(ev.Pause,)])
+    run.by_hand = (do.StartLane,)
+    run.board(*map(task, "ABCD"))
+    run.feed(ev.Resume)
+    for _ in range(2):
+        run.break_down(do.StartLane, "npm ci: the network is unreachable")
+    assert [each.id for each in run.view.parked] == ["A"] and not run.pending(do.StartLane)
+    run.wait(5 * MINUTE)
+    assert run.reply(do.StartLane).task == "B" and not run.state.unstartable

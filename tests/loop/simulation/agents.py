@@ -76,6 +76,9 @@ class Agent:
         self.keys.add(key)
         if text == wording.LIMIT_OVER:
             self.world.invariants.woken(self)
+        if self.state is State.ERROR and self.clock.chance(0.3):
+            # It meets the same error so quickly that no change of state is seen.
+            return
         self.messages.append(text)
         if self.state in (State.STARTING, State.IDLE, State.ERROR, State.LIMITED, State.SIGNIN):
             self.later(1, self.begin)

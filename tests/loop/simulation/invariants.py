@@ -5,6 +5,8 @@ from collections import Counter
 
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
+from loopdeck.loop.state import Duty
+from loopdeck.loop.steering import retry_at
 from loopdeck.loop.view import closeout, view
 from loopdeck.model.charter import Land
 from loopdeck.model.loop import Phase
@@ -19,6 +21,7 @@ class Invariants:
     def __init__(self, world):
         self.world, self.repo, self.policy = world, world.repo, world.policy
         self.reviewed, self.merge_approved, self.may_push = set(), set(), set()
+        self.failed = set()
         self.wakes = Counter()
         self.comments, self.prompts = {}, []
         self.green_runs = set()
@@ -52,6 +55,7 @@ class Invariants:
                 # Under `ask` the target takes several batches at once, and a check has run on its own batch.
                 trees = [tree for command, tree in repo.green if command == task.check and before < tree <= content]
                 assert not task.check or any(change in tree for tree in trees), f"{task.id} lands with its check red"
+                assert change not in self.failed - self.reviewed, f"{task.id} lands past a failed review"
                 if change.guarded or not task.check or (task.check.startswith("true") and not repo.flakiness):
                     assert change in self.reviewed, f"{task.id} lands without the review that it needs"
                 for text in self.comments.get(task.id, ()):
@@ -114,6 +118,9 @@ class Invariants:
             for agent in self.world.agents.values()
         )
         assert working <= self.policy.lanes, f"{working} lanes work, over the cap"
+        for lane in state.lanes.values():
+            if lane.duty is Duty.BACKOFF and not state.controls.paused:
+                assert (state.wake_at or math.inf) <= retry_at(lane), f"nothing wakes {lane.name} from its backoff"
         assert before.works.keys() <= state.works.keys(), "a task is forgotten"
         if state.controls.closing and before.controls.closing:
             assert all(state.works[task].phase is Phase.PARKED for task in state.works.keys() - before.works.keys())

@@ -181,6 +181,8 @@ class World:
         verdict = verdict_on(change)
         if verdict.passed and not by_command:
             self.invariants.reviewed.add(change)
+        elif not by_command and change.task in self.repo.tasks:
+            self.invariants.failed.add(change)
         return verdict if not by_command else type(verdict)(verdict.passed, verdict.findings)
 
 
