@@ -42,6 +42,7 @@ def describe(goal: GoalView) -> Json:
         "text": goal.text,
         "state": goal.stage,
         "note": goal.note,
+        "paused": goal.paused,
         "provider": goal.provider,
         "agent": goal.agent or None,
         "branch": goal.branch or None,

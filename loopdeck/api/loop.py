@@ -60,26 +60,50 @@ async def progress(deck: Deck, name: str, after: int) -> dict[str, Any]:
     }
 
 
-async def pause(deck: Deck) -> None:
-    await deck.loop.pause()
+async def pause(deck: Deck) -> list[str]:
+    return await deck.steering.pause()
 
 
-async def resume(deck: Deck) -> None:
-    await deck.loop.resume()
+async def resume(deck: Deck) -> list[str]:
+    return await deck.steering.resume()
 
 
 async def close_out(deck: Deck) -> None:
     await deck.loop.close_out()
 
 
-async def emergency_stop(deck: Deck) -> None:
-    await deck.loop.emergency_stop()
+async def emergency_stop(deck: Deck) -> list[str]:
+    return await deck.steering.emergency_stop()
 
 
 async def overnight(deck: Deck, on: bool, until: float | None) -> bool:
     return await deck.loop.overnight(on, until)
 
 
+async def amend(deck: Deck, text: str, lanes: int | None) -> None:
+    await deck.loop.amend(text, lanes)
+
+
+async def reorder(deck: Deck, task: str, position: int) -> None:
+    await deck.loop.reorder(task, position)
+
+
+async def hold(deck: Deck, task: str) -> None:
+    await deck.loop.hold(task)
+
+
+async def park(deck: Deck, task: str, why: str) -> None:
+    await deck.loop.park(task, why)
+
+
+async def retry(deck: Deck, task: str) -> None:
+    await deck.loop.retry(task)
+
+
 METHODS = {
-    f"loop.{method.__name__}": method for method in (run, progress, pause, resume, close_out, emergency_stop, overnight)
+    f"loop.{method.__name__}": method
+    for method in (
+        *(run, progress, pause, resume, close_out, emergency_stop, overnight),
+        *(amend, reorder, hold, park, retry),
+    )
 }

@@ -95,16 +95,14 @@ def _line(at: float, text: str) -> str:
 
 @click.command()
 def pause() -> None:
-    """Start nothing new; work that is running settles."""
-    call(here(), "loop.pause")
-    click.echo("The loop is paused. `loopdeck resume` lets it go on.")
+    """Start nothing new in the loop or in any goal; work that is running settles."""
+    click.echo(f"Paused: {', '.join(call(here(), 'loop.pause'))}. `loopdeck resume` ends the pause.")
 
 
 @click.command()
 def resume() -> None:
-    """Let a paused loop go on."""
-    call(here(), "loop.resume")
-    click.echo("The loop goes on.")
+    """Let a paused loop and paused goals go on."""
+    click.echo(f"Going on: {', '.join(call(here(), 'loop.resume'))}.")
 
 
 @click.command("close-out")
@@ -116,9 +114,9 @@ def close_out() -> None:
 
 @click.command("emergency-stop")
 def emergency_stop() -> None:
-    """Halt the lanes now, keep their work, and write the closeout. A git write in flight is finished."""
-    call(here(), "loop.emergency_stop")
-    click.echo("The lanes are being halted. Their work is kept, and the closeout says where.")
+    """Halt the loop and every goal now, and keep their work. A git write in flight is finished."""
+    names = ", ".join(call(here(), "loop.emergency_stop"))
+    click.echo(f"Halting: {names}. All work is kept; the loop's closeout and `loopdeck goals` say where.")
 
 
 @click.command()

@@ -23,6 +23,7 @@ COMMANDS = {
     "board": ("board",),
     "prepare": ("prepare",),
     "loop": ("run", "pause", "resume", "overnight", "close-out", "emergency-stop", "log"),
+    "queue": ("reorder", "hold", "park", "retry", "amend"),
     "review": ("diff", "comment", "story", "timeline", "gate-output", "news"),
     "merge": ("merge",),
     "morning": ("closeout", "verify"),

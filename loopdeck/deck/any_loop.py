@@ -153,9 +153,9 @@ class AnyLoop(DeckLoop):
         words = f"overnight mode{end}" if on else "overnight off"
         return self._told(words, overnight=on, overnight_until=until) or await super().overnight(on, until)
 
-    async def amend(self, text: str) -> None:
+    async def amend(self, text: str, lanes: int | None = None) -> None:
         if not self._told(f"The owner amends the charter: {text}"):
-            await super().amend(text)
+            await super().amend(text, lanes)
 
     async def reorder(self, task: str, position: int) -> None:
         if not self._told(f"Move {task} to place {position + 1} among the ready tasks."):

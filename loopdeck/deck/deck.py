@@ -14,6 +14,7 @@ from loopdeck.deck.parts import Parts
 from loopdeck.deck.prepare import DeckPrepare
 from loopdeck.deck.providers import DeckProviders
 from loopdeck.deck.review import DeckReview
+from loopdeck.deck.steering import Steering
 from loopdeck.deck.tools import DeckTools
 from loopdeck.deck.usage import DeckUsage
 from loopdeck.model.inbox import Item
@@ -35,6 +36,7 @@ class Deck:
         self.loop = AnyLoop(parts)
         self.morning = DeckMorning(parts)
         self.goals = DeckGoals(parts)
+        self.steering = Steering(self.loop, self.goals)
         self.prepare = DeckPrepare(parts)
         self.attention = Attention(parts, lambda: self.loop.view() or self.loop.finished)
         self.tools = DeckTools(parts)

@@ -10,13 +10,14 @@ from dataclasses import replace
 from loopdeck.agents.background import Tasks, was_set
 from loopdeck.deck.parts import Parts
 from loopdeck.loop import events as ev
+from loopdeck.loop.codec import adapter
 from loopdeck.loop.goal.state import Goal, Reopen, Stop
 from loopdeck.loop.goal.view import view
 from loopdeck.model.errors import Refusal
 from loopdeck.model.goal import GoalView, Stage
 from loopdeck.model.inbox import Item
 from loopdeck.model.reading import Choice
-from loopdeck.runner.goal.engine import KIND, STORED, GoalRunner
+from loopdeck.runner.goal.engine import KIND, GoalRunner
 from loopdeck.runner.goal.site import Site, set_goal
 from loopdeck.runner.goal.supervisor import GoalSupervisor
 
@@ -37,7 +38,7 @@ class DeckGoals:
         """Before the fleet is recovered, so that nothing which its agents announce is missed."""
         for name, stored in self._parts.db.all(KIND).items():
             try:
-                goal = STORED.validate_json(stored)
+                goal = adapter(Goal).validate_json(stored)
             except ValueError:
                 self._parts.notify(f"The state of {name} is damaged. Its worktree and branch are where they were.")
                 continue
@@ -103,6 +104,10 @@ class DeckGoals:
     async def ask_again(self, name: str) -> None:
         await self._running(name).command(Reopen(time.time()))
 
+    async def steer(self, name: str, event: ev.Event) -> None:
+        """A pause, a resume or an emergency stop."""
+        await self._running(name).command(event)
+
     def _running(self, name: str) -> GoalRunner:
         if name not in self._runners:
             raise Refusal(f"{name} has ended: it is {self.view(name).stage}.")
@@ -112,19 +117,19 @@ class DeckGoals:
         parts = self._parts
         runner = GoalRunner(goal, Site.of(goal, parts.paths, parts.settings), parts.db, parts.fleet, parts.notify)
         self._runners[goal.name] = runner
-        parts.supervisors[runner.site.record.id] = GoalSupervisor(runner)
+        parts.supervisors[runner.run.record.id] = GoalSupervisor(runner)
         runner.changed.add(lambda: self._follow(runner))
         return runner
 
     def _let_go(self, runner: GoalRunner) -> None:
-        del self._runners[runner.goal.name]
-        del self._parts.supervisors[runner.site.record.id]
+        del self._runners[runner.state.name]
+        del self._parts.supervisors[runner.run.record.id]
         ending = self._tasks.start(runner.stop())
         self._ending.add(ending)
         ending.add_done_callback(self._ending.discard)
 
     def _follow(self, runner: GoalRunner) -> None:
-        goal, shown = runner.goal, view(runner.goal)
+        goal, shown = runner.state, view(runner.state)
         before = self._views.get(goal.name)
         agent = runner.lanes.agent(shown.agent) if shown.agent else None
         self._views[goal.name] = replace(shown, agent=agent or "", note=runner.trouble or shown.note)

@@ -17,6 +17,7 @@ from loopdeck.model.inbox import Card, Item
 from loopdeck.model.loop import LoopView
 from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.protocol import layout
+from loopdeck.protocol.charter.keys import MAX_LANES
 from loopdeck.protocol.closeout import is_closeout
 from loopdeck.repo.git import Git
 from loopdeck.runner import closing, opening
@@ -199,8 +200,12 @@ class DeckLoop:
         await self._runner.command(event)
         return True
 
-    async def amend(self, text: str) -> None:
-        await self._running().command(ev.Amend(time.time(), text))
+    async def amend(self, text: str, lanes: int | None = None) -> None:
+        if lanes is not None and not 0 < lanes <= MAX_LANES:
+            raise Refusal(f"A loop has from 1 to {MAX_LANES} lanes, not {lanes}.")
+        runner = self._running()
+        policy = None if lanes is None else replace(runner.state.policy, lanes=lanes)
+        await runner.command(ev.Amend(time.time(), text, policy))
 
     async def reorder(self, task: str, position: int) -> None:
         await self._running().command(ev.Reorder(time.time(), task.upper(), position))

@@ -75,6 +75,7 @@ class GoalView:
     ended_at: float | None
     note: str
     """Why it stands still, or how it ended."""
+    paused: bool = False
 
     @property
     def passing(self) -> int:

@@ -317,3 +317,24 @@ def test_outside_git_it_is_simply_done_once_the_agent_has_heard_so():
     assert (goal.view.stage, goal.position.next, goal.card) == ("done", "DONE", None)
     goal.ends_turn()
     assert (goal.goal.closed, goal.of(fx.Compose), goal.of(fx.RemoveWorkspace)) == (True, [], [])
+
+
+def test_a_paused_goal_prompts_nobody_until_it_is_resumed():
+    driver = Driver("a")
+    driver.feed(ev.Pause(driver.now))
+    driver.ends_turn("b")
+    driver.wait(3600)
+    assert driver.view.paused and not driver.of(fx.Tell)
+    driver.feed(ev.Resume(driver.now))
+    assert "a is red" in driver.told
+
+
+def test_an_emergency_stop_lets_a_move_of_the_target_finish_and_tries_no_other():
+    driver = Driver("a", hold=fx.MoveTarget)
+    driver.ends_turn("a")
+    driver.answer("yes")
+    driver.feed(ev.EmergencyStop(driver.now))
+    assert driver.view.stage == "merging"
+    driver.moves = [ev.TargetMoved]
+    driver.release()
+    assert driver.view.stage == "stopped" and len(driver.of(fx.Compose)) == 1 and not driver.of(fx.RemoveWorkspace)

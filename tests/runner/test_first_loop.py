@@ -162,3 +162,20 @@ def test_the_controls_work_from_the_command_line(repo, tmp_path):
         (tmp_path / "go").touch()
         cli("run", "--headless")
     assert landed(repo) == ["T-1"]
+
+
+def test_the_queue_is_steered_from_the_command_line(repo):
+    for number in range(1, 5):
+        add_task(repo, number, "[[until never]]")
+    write_charter(repo, lanes=1)
+    with running_deck(repo) as cli:
+        cli("run")
+        cli("reorder", "t-4")
+        cli("hold", "t-2")
+        cli("park", "t-1", "Not tonight")
+        cli("amend", "Add nothing.", "--lanes", "2")
+        loop = cli.status()["loop"]
+        assert ([lane["task"] for lane in loop["lanes"]], loop["hold"]) == (["T-4", "T-3"], ["T-2"])
+        assert "Not tonight" in loop["notes"]["T-1"]
+        cli("retry", "t-2")
+        assert cli.status()["loop"]["ready"] == ["T-2"]

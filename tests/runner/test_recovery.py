@@ -10,7 +10,7 @@ import pytest
 
 from loopdeck.loop import events as ev
 from loopdeck.model.errors import Refusal
-from loopdeck.runner import board, engine
+from loopdeck.runner import board, driver
 from loopdeck.store.database import Database
 from tests import crash
 from tests.harness import deck_at, paths_at, running_deck
@@ -115,7 +115,7 @@ async def test_no_work_is_lost_to_a_damaged_state_or_to_a_loop_that_starts_over_
 
 
 async def test_a_time_that_passes_while_the_machine_sleeps_is_noticed(repo, home, tmp_path, monkeypatch):
-    monkeypatch.setattr(engine, "SLICE_S", 0.2)
+    monkeypatch.setattr(driver, "SLICE_S", 0.2)
     configure(home, "[loop]\nsilence_minutes = 600\n")
     add_task(repo, 1, f"[[until {tmp_path}/never]]")
     write_charter(repo)

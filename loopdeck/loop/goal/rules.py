@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import checks, dispatch, jobs, lanes, questions, turns
+from loopdeck.loop import checks, controls, dispatch, jobs, lanes, questions, turns
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.draft import Draft
@@ -18,6 +18,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.goal import Counts, Stage
 from loopdeck.model.loop import Phase
 
+_Command = ev.Answered | ev.Pause | ev.Resume | ev.EmergencyStop | Stop | Reopen
 _OVERSLEPT_S = 2 * MINUTE
 _LAST_WORDS_S = MINUTE
 """How long an agent that hears DONE inside a tool call has to end its turn."""
@@ -51,7 +52,7 @@ def step(goal: Goal, event: ev.Event) -> tuple[Goal, list[fx.Effect]]:
         goal = _on_lane_event(loop, goal, event) if event.lane in loop.lanes else goal
     elif isinstance(event, TokensRead):
         goal = replace(goal, counts=replace(goal.counts, tokens=event.total))
-    elif isinstance(event, ev.Answered | Stop | Reopen):
+    elif isinstance(event, _Command):
         goal = _on_command(loop, goal, event)
 
     goal = _advance(loop, goal)
@@ -63,11 +64,20 @@ def step(goal: Goal, event: ev.Event) -> tuple[Goal, list[fx.Effect]]:
     return replace(goal, loop=loop.freeze()), effects
 
 
-def _on_command(loop: Draft, goal: Goal, event: ev.Answered | Stop | Reopen) -> Goal:
+def _on_command(loop: Draft, goal: Goal, event: _Command) -> Goal:
     if goal.end:
         raise Refusal(f"{goal.name} has ended: it is {goal.end}.")
     if isinstance(event, ev.Answered):
         return cards.on_answer(loop, goal, event)
+    if isinstance(event, ev.Pause):
+        controls.on_pause(loop, event)
+        return goal
+    if isinstance(event, ev.Resume):
+        controls.on_resume(loop, event)
+        return goal
+    if isinstance(event, ev.EmergencyStop):
+        controls.on_emergency_stop(loop, event)
+        return goal
     if isinstance(event, Reopen):
         if not goal.held:
             raise Refusal(f"{goal.name} is not held. `loopdeck goals` shows where it stands.")
@@ -139,6 +149,8 @@ def _on_broken_check(loop: Draft, goal: Goal, check: fx.RunCheck, event: ev.Resu
 
 
 def _advance(loop: Draft, goal: Goal) -> Goal:
+    if loop.halted and not goal.end and not loop.doing(fx.MoveTarget):
+        goal = halts.end(loop, goal, Stage.STOPPED)
     if not goal.end and goal.name not in loop.works:
         goal = defining.advance(loop, goal)
     # One rule may lead to the next, until the work rests in a phase.

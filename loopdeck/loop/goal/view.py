@@ -65,6 +65,7 @@ def view(goal: Goal) -> GoalView:
         started_at=goal.started_at,
         ended_at=goal.ended_at,
         note=_note(goal),
+        paused=loop.controls.paused and not goal.end,
     )
 
 
@@ -81,6 +82,8 @@ def _note(goal: Goal) -> str:
     if goal.end:
         troubles = [each.text for each in goal.loop.decisions if each.kind == "trouble"]
         return troubles[-1] if troubles else ""
+    if goal.loop.controls.paused:
+        return "paused: `loopdeck resume` lets it go on"
     if goal.loop.questions:
         return "waits for your answer"
     out = [outage.reason for outage in goal.loop.outages.values() if not outage.until or outage.until > goal.loop.now]

@@ -20,11 +20,11 @@ class GoalSupervisor:
     def position(self, agent: str) -> Position:
         if self._runner.trouble:
             return Position(Next.WAIT, "The goal stands still until the owner has mended its storage.")
-        return position(self._runner.goal, self._runner.lanes.lane(agent))
+        return position(self._runner.state, self._runner.lanes.lane(agent))
 
     async def hear(self, agent: str, call: Call) -> str:
         runner, name, now = self._runner, self._runner.lanes.lane(agent), time.time()
-        loop = runner.goal.loop
+        loop = runner.state.loop
         if name not in loop.lanes:
             raise Refusal("Your part in this goal is over.")
         match call:

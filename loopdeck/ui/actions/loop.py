@@ -20,6 +20,14 @@ def _in(*states: str) -> Callable[[MainScreen], bool]:
     return lambda screen: (screen.loop.state if screen.loop else "closed") in states
 
 
+def _or_a_goal(of_loop: Callable[[MainScreen], bool], paused: bool | None = None) -> Callable[[MainScreen], bool]:
+    def applies(screen: MainScreen) -> bool:
+        goals = screen.deck.goals.views()
+        return of_loop(screen) or any(goal.ended_at is None and paused in (None, goal.paused) for goal in goals)
+
+    return applies
+
+
 def _task_in(*sections: str) -> Callable[[MainScreen], bool]:
     def applies(screen: MainScreen) -> bool:
         tasks = (task.id for section in sections for task in getattr(screen.loop, section))
@@ -46,6 +54,14 @@ async def run(screen: MainScreen, charter: str = "") -> None:
         screen.app.warn(f"{opened.name} has closed out already. Prepare the next loop.")
 
 
+async def pause(screen: MainScreen) -> None:
+    await screen.deck.steering.pause()
+
+
+async def resume(screen: MainScreen) -> None:
+    await screen.deck.steering.resume()
+
+
 async def overnight(screen: MainScreen) -> None:
     if screen.loop and screen.loop.overnight:
         await screen.deck.loop.overnight(False)
@@ -56,7 +72,9 @@ async def overnight(screen: MainScreen) -> None:
 
 
 async def amend(screen: MainScreen) -> None:
-    if text := await screen.app.ask(Words("Amend the charter", "It is recorded as a decision, and lanes are told.")):
+    if text := await screen.app.ask(
+        Words("Amend the charter", "It is recorded as a decision, for every brief from now on.")
+    ):
         await screen.deck.loop.amend(text)
 
 
@@ -67,9 +85,9 @@ async def close_out(screen: MainScreen) -> None:
 
 async def emergency_stop(screen: MainScreen) -> None:
     if await screen.app.ask(
-        Confirm("Stop the loop now?", "Lanes halt and their tasks are parked. Their work is kept.")
+        Confirm("Stop the loop and every goal now?", "Lanes halt, tasks are parked and goals end. All work is kept.")
     ):
-        await screen.deck.loop.emergency_stop()
+        await screen.deck.steering.emergency_stop()
 
 
 def _task(screen: MainScreen) -> str:
@@ -99,12 +117,12 @@ OF_THE_LOOP = (
     Action("prepare", "", "Prepare a loop over the board", prepare, _in("closed")),
     Action("run", "", "Run the newest charter", run, _in("closed")),
     Action("add_task", "t", "Add a task to the board", add_task),
-    Action("pause", "p", "Pause: start nothing new", lambda screen: screen.deck.loop.pause(), _in("running")),
-    Action("resume", "P", "Resume the loop", lambda screen: screen.deck.loop.resume(), _in("paused")),
+    Action("pause", "p", "Pause: start nothing new", pause, _or_a_goal(_in("running"), paused=False)),
+    Action("resume", "P", "Resume what is paused", resume, _or_a_goal(_in("paused"), paused=True)),
     Action("overnight", "O", "Switch overnight on or off", overnight, _open),
     Action("amend", "", "Amend the charter", amend, _open),
     Action("close_out", "", "Close out: finish what runs, start no more", close_out, _in("running", "paused")),
-    Action("emergency_stop", "", "Emergency stop", emergency_stop, _in("running", "paused", "closing")),
+    Action("emergency_stop", "", "Emergency stop", emergency_stop, _or_a_goal(_in("running", "paused", "closing"))),
 )
 OF_ONE_TASK = (
     Action("earlier", "K", "Move the task up", lambda screen: move(screen, -1), _task_in("ready")),
