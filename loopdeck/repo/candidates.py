@@ -32,14 +32,22 @@ def take(git: Git, worktree: Path, base: str, ref: str, leave_out: Sequence[str]
     """
     commit = git.resolve(ref)
     if not commit:
-        inside, others = git.at(worktree), [*leave_out, *included(git.cwd)]
-        tree = working_tree(inside, base, others)
-        if set_up and (installed := set(git.touched(f"{set_up}^", set_up))):
-            tree = working_tree(inside, base, [*others, *(installed - set(git.touched(set_up, tree)))])
+        tree = without_setup(git, working_tree(git.at(worktree), base, [*leave_out, *included(git.cwd)]), set_up)
         commit = commit_tree(git, tree, [base], f"Candidate from {worktree.name}")
         git.set_ref(ref, commit)
     base = git.resolve(f"{commit}^")
     return Candidate(commit, git.tree(commit), base, tuple(git.touched(base, commit)), patch(git, base, commit))
+
+
+def without_setup(git: Git, tree: str, set_up: str) -> str:
+    """The tree with each file that is still as `setup` left it put back to what it was before."""
+    installed = set(git.touched(f"{set_up}^", set_up)) if set_up else set()
+    if not (left := installed and installed - set(git.touched(set_up, tree))):
+        return tree
+    with private_index(git) as private:
+        private.out("read-tree", tree)
+        reset_paths(private, f"{set_up}^", sorted(left))
+        return private.out("write-tree")
 
 
 def only(git: Git, candidate: Candidate, paths: Sequence[str]) -> str:
@@ -70,12 +78,13 @@ def open_worktree(git: Git, path: Path, base: str) -> None:
     worktrees.furnish(git, path)
 
 
-def close_worktree(git: Git, path: Path, known: Sequence[str]) -> str:
+def close_worktree(git: Git, path: Path, known: Sequence[str], set_up: str = "") -> str:
     """Remove a lane's worktree. If it differs from each of the `known` commits, it is kept under the returned ref."""
     work, kept = "", ""
     if (path / ".git").is_file():
         work = worktrees.capture(git, path)
-        if git.tree(work) not in {git.tree(commit) for commit in known}:
+        tree = git.tree(work)
+        if not {tree, without_setup(git, tree, set_up)} & {git.tree(commit) for commit in known}:
             kept = worktrees.save(git, path, work)
     elif path.exists():
         raise Refusal(f"{path} is no longer a worktree of this repository, so it is left alone.")
@@ -83,7 +92,7 @@ def close_worktree(git: Git, path: Path, known: Sequence[str]) -> str:
     return kept
 
 
-def rebase(git: Git, worktree: Path, old: str, new: str, ref: str) -> tuple[str, ...]:
+def rebase(git: Git, worktree: Path, old: str, new: str, ref: str, set_up: str = "") -> tuple[str, ...]:
     """Put a lane's work on a new base as uncommitted edits, and return the files that now hold conflict markers.
 
     The work is first stored under `ref`, and a second call starts from there: the worktree may be half moved.
@@ -93,7 +102,8 @@ def rebase(git: Git, worktree: Path, old: str, new: str, ref: str) -> tuple[str,
     if work := git.resolve(ref):
         worktrees.save(git, worktree, now)
     else:
-        work = commit_tree(git, git.tree(now), [old], f"Work in {worktree.name} before it moved to a new base")
+        own = without_setup(git, git.tree(now), set_up)
+        work = commit_tree(git, own, [old], f"Work in {worktree.name} before it moved to a new base")
         git.set_ref(ref, work)
     # The lane is at rest, so a lock is left from a git command of its own that was killed.
     (inside.own_dir / "index.lock").unlink(missing_ok=True)

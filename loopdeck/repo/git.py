@@ -32,6 +32,8 @@ NO_PROMPTS = {
     "SSH_ASKPASS_REQUIRE": "never",
 }
 NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
+HOOK_TIMEOUT_S = 900
+"""For a write whose hook runs after the work is done, and might otherwise hold up a whole night."""
 FALLBACK_IDENTITY = {
     f"GIT_{who}_{what}": value
     for who in ("AUTHOR", "COMMITTER")
@@ -145,7 +147,7 @@ class Git:
     def write(self, *args: str, timeout_s: float | None = None) -> Result:
         """For commands that change refs or a checkout. They run to their end even if this process is killed.
 
-        Only a command that waits on a remote or on hooks in a private checkout may be given a time limit.
+        Only a command that waits on a remote or on hooks may be given a time limit.
         """
         try:
             # Files, not pipes: with its reader gone, a pipe would kill git at its next line of output.

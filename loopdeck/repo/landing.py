@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from loopdeck.repo.git import Git
+from loopdeck.repo.git import HOOK_TIMEOUT_S, Git
 from loopdeck.repo.target import Target
 from loopdeck.repo.worktrees import listed
 
@@ -63,7 +63,7 @@ def land(git: Git, target: Target, base: str, commit: str) -> Landing:
     if checkout := _checkout(git, target):
         plain = ("-c", f"branch.{target.branch}.mergeOptions=", "-c", "submodule.recurse=false")
         forward = ("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit)
-        result = git.at(checkout).using(GIT_REFLOG_ACTION="loopdeck").write(*plain, *forward)
+        result = git.at(checkout).using(GIT_REFLOG_ACTION="loopdeck").write(*plain, *forward, timeout_s=HOOK_TIMEOUT_S)
     else:
         result = git.write("update-ref", "-m", "loopdeck: land", target.ref, commit, base)
     return obstacle(git, target, base, commit) or Blocked(result.reason)

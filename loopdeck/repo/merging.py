@@ -9,11 +9,11 @@ from pathlib import Path
 from loopdeck.model.errors import Refusal
 from loopdeck.model.merge import MergePlan
 from loopdeck.repo import landing
-from loopdeck.repo.candidates import pick, with_markers
+from loopdeck.repo.candidates import with_markers
 from loopdeck.repo.checkouts import Checkout, Checkouts
 from loopdeck.repo.compose import Composer
 from loopdeck.repo.diffs import in_worktree
-from loopdeck.repo.snapshot import commit_tree
+from loopdeck.repo.git import Git
 from loopdeck.repo.target import Target
 
 TRIES = 3
@@ -25,6 +25,27 @@ class Faulty(Refusal):
     def __init__(self, reason: str, evidence: str = "") -> None:
         super().__init__(reason)
         self.evidence = evidence
+
+
+def commit_pending(composer: Composer, tree: str, message: str, merging: str = "") -> str:
+    """Commit a worktree's files, with the repository's hooks, in a checkout of its head.
+
+    `merging` is the other parent, where the worktree holds a merge that is resolved and not committed.
+    """
+    git = composer.git
+    if merging or git.tree("HEAD") != tree:
+        git.write("read-tree", "--reset", "-u", "--no-recurse-submodules", tree).checked()
+        if merging:
+            (git.own_dir / "MERGE_HEAD").write_text(f"{merging}\n")
+        if said := composer.commit(f"{message}\n"):
+            raise Faulty("Its commit is refused.", said)
+    return git.resolve("HEAD")
+
+
+def catch_up(worktree: Git, head: str, work: str) -> None:
+    """Put the new commit on the worktree's branch, or its next merge would conflict with this one. No file changes."""
+    if work != head and worktree.cwd.is_dir() and worktree.write("update-ref", "HEAD", work, head).code == 0:
+        worktree.write("reset", "--quiet")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +64,7 @@ class Merge:
         self.say("Making the commit in a clean checkout")
         with self.checkouts.lease(head, self.log) as checkout:
             composer = Composer(checkout, self.log, self.timeout_s)
-            work = self._commit_pending(composer, head)
+            work = commit_pending(composer, plan.tree, plan.message.strip() or f"Work of {plan.agent}")
             for _ in range(TRIES):
                 tip = git.resolve(target.ref)
                 commit = self._join(composer, tip, work)
@@ -54,7 +75,7 @@ class Merge:
                     result = landing.land(git, target, tip, commit)
                 match result:
                     case landing.Landed():
-                        self._catch_up(head, work)
+                        catch_up(git.at(self.worktree), head, work)
                         return commit
                     case landing.Collided(paths):
                         edits = f"Your uncommitted edits are in the way: {', '.join(paths[:20])}."
@@ -74,15 +95,6 @@ class Merge:
         if marked := with_markers(git, base, tree):
             raise Faulty(f"Conflict markers are left in {', '.join(marked)}.")
         return head
-
-    def _commit_pending(self, composer: Composer, head: str) -> str:
-        git = composer.git
-        if git.tree(head) == self.plan.tree:
-            return head
-        pick(git, commit_tree(git, self.plan.tree, [head], "Uncommitted work"))
-        if said := composer.commit(f"{self.plan.message.strip() or f'Work of {self.plan.agent}'}\n"):
-            raise Faulty("Its commit is refused.", said)
-        return git.resolve("HEAD")
 
     def _join(self, composer: Composer, tip: str, work: str) -> str:
         plan, git = self.plan, composer.git
@@ -108,9 +120,3 @@ class Merge:
             raise Faulty(f"The gate changes tracked files: {', '.join(checked.changed[:20])}.", evidence)
         if self.checkouts.stop.is_set():
             raise Refusal("It was stopped before it landed.")
-
-    def _catch_up(self, head: str, work: str) -> None:
-        """Put the new commit on the agent's branch, or its next merge would conflict with this one. No file changes."""
-        inside = self.checkouts.git.at(self.worktree)
-        if work != head and self.worktree.is_dir() and inside.write("update-ref", "HEAD", work, head).code == 0:
-            inside.write("reset", "--quiet")

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from loopdeck.model.errors import Refusal
 from loopdeck.repo import submodules
-from loopdeck.repo.git import Git, is_repository
+from loopdeck.repo.git import HOOK_TIMEOUT_S, Git, is_repository
 from loopdeck.repo.ignored import copy_included, hide, included
 from loopdeck.repo.snapshot import commit_tree, private_index, working_tree
 
@@ -81,8 +81,10 @@ def add(git: Git, tree: Worktree) -> None:
     # Forced twice, git takes the place of a record whose folder is gone. It never overwrites a folder.
     where = ("--no-track", "-b", tree.branch) if tree.branch else ("--detach", "--force", "--force")
     with REGISTRY:
-        result = git.write("worktree", "add", "--quiet", *where, "--", str(tree.path), tree.base)
-    # A post-checkout hook that fails sets the exit status, although the worktree is complete.
+        result = git.write(
+            "worktree", "add", "--quiet", *where, "--", str(tree.path), tree.base, timeout_s=HOOK_TIMEOUT_S
+        )
+    # A post-checkout hook that fails or never ends sets the exit status, although the worktree is complete.
     if result.code and not is_listed(git.cwd, tree.path, tree.branch):
         result.checked()
 

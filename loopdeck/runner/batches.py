@@ -41,7 +41,7 @@ def compose(
             if task not in {rejection.task for rejection in rejected}
         ]
         head, commits = _commit(run, effect, base, entries, rejected, stop) if entries else (base, {})
-    git.set_ref(run.ref("batches", effect.id), head)
+    git.set_ref(run.ref("batch"), head)
     made = git.out("rev-list", head, "--not", base, theirs or base).split()
     return ev.Composed(time.time(), effect.id, Composition(base, head, git.tree(head), commits), tuple(rejected)), made
 

@@ -38,7 +38,7 @@ def close(run: Run, state: Loop, used: Sequence[Line], stop: threading.Event) ->
 
 def _tidy(run: Run, state: Loop, stop: threading.Event) -> None:
     run.checkouts(stop).clear()
-    drop_refs(run.git, run.ref("batches"))
+    drop_refs(run.git, run.ref("batch"))
     staged = run.git.resolve(run.staging_ref)
     if staged and run.git.contains(run.record.target.ref, staged):
         drop_refs(run.git, run.staging_ref)

@@ -49,7 +49,7 @@ class Hands:
                 candidate = await off_loop(workspaces.take_candidate, run, effect)
                 return ev.CandidateTaken(time.time(), effect.id, candidate)
             case fx.Rebase():
-                await off_loop(workspaces.rebase, run, effect)
+                await off_loop(workspaces.rebase, run, effect, stop)
             case fx.RunCheck():
                 reds = await off_loop(checks.run_check, run, effect, stop)
                 return ev.Checked(time.time(), effect.id, reds)

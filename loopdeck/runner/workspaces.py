@@ -10,7 +10,8 @@ from loopdeck.model.errors import Refusal
 from loopdeck.protocol.board import find_board
 from loopdeck.protocol.guarded import guarded_paths
 from loopdeck.repo import candidates
-from loopdeck.repo.checkouts import SetupFailed
+from loopdeck.repo.checkouts import LOCK_FILE, SetupFailed
+from loopdeck.repo.command import Outcome
 from loopdeck.repo.snapshot import commit_tree, working_tree
 from loopdeck.repo.weakened import TEST_PATH, weakenings
 from loopdeck.runner.record import Run
@@ -35,12 +36,20 @@ def open_workspace(run: Run, workspace: str, at: str, stop: threading.Event, *, 
     is_new = not path.exists()
     candidates.open_worktree(git, path, base)
     if set_up and run.setup and (is_new or not git.resolve(run.ref(workspace, "setup"))):
-        before = commit_tree(git, working_tree(git.at(path)), [base], "Before setup")
-        outcome = run.command(run.setup, path, run.folder / workspace / "setup.log", stop)
+        outcome = _set_up(run, workspace, stop, even_if_it_fails=False)
         if not outcome.ok:
             raise SetupFailed(run.setup, outcome)
-        git.set_ref(run.ref(workspace, "setup"), commit_tree(git, working_tree(git.at(path)), [before], "After setup"))
     return base
+
+
+def _set_up(run: Run, workspace: str, stop: threading.Event, *, even_if_it_fails: bool) -> Outcome:
+    """Run `setup`, and record what it changed, which is not the lane's work."""
+    path, git, ref = run.worktree(workspace), run.git, run.ref(workspace, "setup")
+    before = commit_tree(git, working_tree(git.at(path)), [git.at(path).resolve("HEAD")], "Before setup")
+    outcome = run.command(run.setup, path, run.folder / workspace / "setup.log", stop)
+    if outcome.ok or even_if_it_fails:
+        git.set_ref(ref, commit_tree(git, working_tree(git.at(path)), [before], "After setup"))
+    return outcome
 
 
 def restore_workspace(run: Run, workspace: str, candidate: Candidate) -> None:
@@ -92,18 +101,24 @@ def write_patch(run: Run, workspace: str, name: str, patch: bytes) -> None:
     draft.replace(path)
 
 
-def rebase(run: Run, effect: fx.Rebase) -> None:
-    workspace = effect.workspace
-    before = run.ref(workspace, f"before-{effect.id}")
-    candidates.rebase(run.git, run.worktree(workspace), _base(run, workspace), effect.onto, before)
-    run.git.set_ref(run.ref(workspace, "base"), effect.onto)
+def rebase(run: Run, effect: fx.Rebase, stop: threading.Event) -> None:
+    git, workspace = run.git, effect.workspace
+    before, set_up = run.ref(workspace, f"before-{effect.id}"), run.ref(workspace, "setup")
+    path, base = run.worktree(workspace), _base(run, workspace)
+    conflicts = candidates.rebase(git, path, base, effect.onto, before, git.resolve(set_up))
+    git.set_ref(run.ref(workspace, "base"), effect.onto)
+    candidates.drop_refs(git, set_up)
+    # An installer might settle a lock file's conflict, which would then look resolved and not be in the candidate.
+    if run.setup and not any(map(LOCK_FILE.search, conflicts)):
+        # Other conflicts may well break it, and are the lane's to resolve.
+        _set_up(run, workspace, stop, even_if_it_fails=True)
 
 
 def remove_workspace(run: Run, effect: fx.RemoveWorkspace) -> None:
     workspace = effect.workspace
     kept = [effect.candidate.commit] if effect.candidate else []
-    untouched = [run.git.resolve(run.ref(workspace, name)) for name in ("base", "setup")]
-    candidates.close_worktree(run.git, run.worktree(workspace), [*kept, *filter(None, untouched)])
+    base, set_up = (run.git.resolve(run.ref(workspace, name)) for name in ("base", "setup"))
+    candidates.close_worktree(run.git, run.worktree(workspace), [*kept, *filter(None, [base])], set_up)
     candidates.drop_refs(run.git, run.ref(workspace), keep=kept)
     # A reviewer's base is the candidate, which the author's own ref keeps.
     candidates.drop_refs(run.git, run.ref(workspace, "base"))

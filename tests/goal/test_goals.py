@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -93,6 +94,30 @@ async def test_what_lands_is_what_was_gated_and_a_goal_outlives_reboots(repo, tm
         await owner.answer("cannot merge", "3")
         assert (await owner.over()).stage == "merged"
     assert sorted(seen.read_text().split()) == git(repo, "ls-files").split() == ["README.md", "f", "g", "theirs"]
+
+
+async def test_pause_and_emergency_stop_reach_goals_and_keep_their_work(repo):
+    async with owning(repo) as owner:
+        steering = owner.deck.steering
+        with pytest.raises(Refusal, match="no goal"):
+            await steering.pause()
+        worktree = Path((await begin(owner, "[[write f 1]][[until never]]", "test -f f")).worktree)
+        await owner.until((worktree / "f").exists)
+        assert await steering.pause() == ["goal1"] and owner.goals.view("goal1").paused
+        await steering.emergency_stop()
+        assert (await owner.over()).stage == "stopped" and not owner.deck.agents.views()
+    assert (worktree / "f").exists()
+
+
+async def test_a_goal_is_committed_as_a_formatting_hook_leaves_it(repo):
+    hook = repo / ".git/hooks/pre-commit"
+    hook.write_text("#!/bin/sh\ngrep -q neat f || { echo neat >>f; exit 1; }\n")
+    hook.chmod(0o755)
+    async with owning(repo) as owner:
+        await begin(owner, "[[write f 1]]", "test -f f")
+        await owner.answer("merge into main", "yes")
+        assert (await owner.over()).stage == "merged"
+    assert (repo / "f").read_text() == "1\nneat\n" and git(repo, "for-each-ref", "refs/loopdeck") == ""
 
 
 async def test_outside_git_a_goal_is_simply_done(tmp_path):

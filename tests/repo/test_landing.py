@@ -9,8 +9,9 @@ from loopdeck.model.errors import Refusal
 from loopdeck.repo import candidates
 from loopdeck.repo.checkouts import Checkouts
 from loopdeck.repo.compose import Composer, Entry, Regenerate
-from loopdeck.repo.git import Git
+from loopdeck.repo.git import HOOK_TIMEOUT_S, Git
 from loopdeck.repo.landing import Blocked, Collided, Landed, Moved, land
+from loopdeck.repo.snapshot import commit_tree, working_tree
 from loopdeck.repo.target import Push, Target, fetch, find_target, no_push_environment, push, try_push
 from tests.support import commit, git, wait_until
 
@@ -242,3 +243,27 @@ def test_a_sparse_checkout_loses_no_file_and_its_gate_sees_the_whole_tree(repo, 
     with Checkouts(Git(repo), tmp_path / "checkouts").lease(head, tmp_path / "log") as checkout:
         assert (checkout.path / "far/b").exists()
     assert land(Git(repo), MAIN, base, head) == Landed()
+
+
+def test_no_work_is_lost_when_setup_rewrites_a_file_that_the_lane_had_changed(repo):
+    path = lane(repo, "w1", {"README.md": "the lane's\n"})
+    before = commit_tree(Git(repo), working_tree(Git(path)), ["main"], "Before setup")
+    (path / "README.md").write_text("the lane's, rewritten\n")
+    set_up = commit_tree(Git(repo), working_tree(Git(path)), [before], "After setup")
+    assert git(repo, "show", f"{take(repo, path, set_up=set_up).commit}:README.md") == "the lane's"
+
+
+def test_a_hook_that_never_ends_holds_up_neither_a_lane_nor_a_landing(repo, monkeypatch):
+    for name in ("post-checkout", "post-merge"):
+        hook(repo, name, f"touch {repo.parent}/{name}; exec sleep 999")
+    wait = subprocess.Popen.wait
+
+    def time_is_up_once_the_hook_runs(process, timeout=None):
+        if timeout != HOOK_TIMEOUT_S:
+            return wait(process, timeout)
+        wait_until((repo.parent / ("post-merge" if "merge" in process.args else "post-checkout")).exists)
+        raise subprocess.TimeoutExpired(process.args, timeout)
+
+    monkeypatch.setattr(subprocess.Popen, "wait", time_is_up_once_the_hook_runs)
+    base, done = git(repo, "rev-parse", "main"), compose(repo, {"A": {"a": "1"}})
+    assert land(Git(repo), MAIN, base, done.head) == Landed() and (repo / "a").exists()

@@ -186,3 +186,18 @@ async def test_an_emergency_stop_does_not_wait_for_a_lanes_setup(repo, tmp_path)
         await watched.until((tmp_path / "began").exists)
         await watched.loop.emergency_stop()
         assert [task.id for task in (await watched.closed()).parked] == ["T-1"]
+
+
+async def test_setup_runs_again_on_a_new_base_and_what_it_rewrites_is_neither_landed_nor_kept(repo):
+    commit(repo, {"deps.lock": "one\n"})
+    add_task(repo, 1, f"[[until {repo}/.loopdeck/worktrees/loop1-w2/installed]][[write f1 1]][[write README.md one]]")
+    work = "[[write f2 2]][[write README.md two]][[next]][[run cp installed README.md]]"
+    add_task(repo, 2, f"[[until {repo}/.git/moved]]{work}")
+    write_charter(repo, setup="head -1 deps.lock >installed && echo rewritten >>deps.lock")
+    async with running(repo) as watched:
+        await watched.until(lambda: "T-1 (Task 1) landed" in watched.story())
+        commit(repo, {"deps.lock": "two\n"})
+        (repo / ".git/moved").touch()
+        await watched.closed()
+    assert git(repo, "show", "main:README.md") == git(repo, "show", "main:deps.lock") == "two"
+    assert "installed" not in git(repo, "ls-tree", "main") and git(repo, "for-each-ref", "refs/loopdeck") == ""

@@ -16,11 +16,11 @@ from loopdeck.loop import events as ev
 from loopdeck.loop.goal.state import Goal
 from loopdeck.loop.values import Candidate, Composition, Rejection
 from loopdeck.loop.wording import line
-from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.errors import Refusal
 from loopdeck.repo import candidates
 from loopdeck.repo.compose import Composer
 from loopdeck.repo.git import NO_HOOKS, Git
+from loopdeck.repo.merging import Faulty, catch_up, commit_pending
 from loopdeck.repo.weakened import weakenings
 from loopdeck.repo.worktrees import REGISTRY
 from loopdeck.runner import workspaces
@@ -86,41 +86,50 @@ def compose(site: Site, goal: Goal, effect: fx.Compose, stop: threading.Event) -
         nothing = Composition(tip, tip, git.tree(tip), {})
         return ev.Composed(time.time(), effect.id, nothing, (Rejection(goal.name, kind, detail),))
 
-    if refusal := _commit_pending(site, goal, effect.candidates[goal.name]):
-        return rejected("hook", refusal)
-    log = site.folder / goal.name / "merge.log"
-    with site.checkouts(stop, set_up=False).lease(tip, log) as checkout:
-        message = f"Merge branch '{goal.place.branch}'\n\n{goal.text}"
-        if conflicts := Composer(checkout, log, site.timeout_s).merge(f"refs/heads/{goal.place.branch}", message):
+    candidate, inside = effect.candidates[goal.name], _inside(site, goal)
+    if marked := candidates.with_markers(git, candidate.base, candidate.commit):
+        return rejected("hook", f"There are conflict markers in {', '.join(marked)}.")
+    work, log = _back_on_branch(inside, f"refs/heads/{goal.place.branch}"), site.folder / goal.name / "merge.log"
+    with site.checkouts(stop).lease(work, log) as checkout:
+        composer = Composer(checkout, log, site.timeout_s)
+        try:
+            work = _commit(site, goal, composer, candidate)
+        except Faulty as fault:
+            return rejected("hook", fault.evidence)
+        checkout.switch(tip, log)
+        if conflicts := composer.merge(work, f"Merge branch '{goal.place.branch}'\n\n{goal.text}"):
             return rejected("conflict", ", ".join(conflicts))
         commit = checkout.git.resolve("HEAD")
         git.set_ref(site.ref(goal.name, "merge"), commit)
     return ev.Composed(time.time(), effect.id, Composition(tip, commit, git.tree(commit), {goal.name: commit}))
 
 
-def _commit_pending(site: Site, goal: Goal, candidate: Candidate) -> str:
-    """Make the branch hold the candidate, with the repository's hooks. Returns what was said against it."""
-    inside, branch = _inside(site, goal), f"refs/heads/{goal.place.branch}"
-    done = site.ref(goal.name, f"committed-{candidate.tree}")
-    if (tip := inside.resolve(branch)) and inside.resolve(done) == tip and not inside.resolve("MERGE_HEAD"):
-        return ""
-    if marked := candidates.with_markers(inside, candidate.base, candidate.commit):
-        return f"There are conflict markers in {', '.join(marked)}."
-    # The agent may have left the branch. Its files are what was checked, wherever it committed them.
+def _back_on_branch(inside: Git, branch: str) -> str:
+    """The agent may have left the branch. Its files are what was checked, wherever it committed them."""
+    tip = inside.resolve(branch)
     if not tip or inside.contains("HEAD", tip):
         inside.set_ref(branch, inside.resolve("HEAD"))
     inside.write("symbolic-ref", "HEAD", branch).checked()
-    inside.write("read-tree", "--reset", candidate.tree).checked()
-    if inside.tree("HEAD") != candidate.tree or inside.resolve("MERGE_HEAD"):
-        subject = line(goal.text.partition("\n")[0], 72)
-        message = subject if subject == goal.text else f"{subject}\n\n{goal.text}"
-        # Hooks run the agent's code, so they may not give the owner's commands.
-        hooked = inside.identified().using(**{AGENT_MARK: site.mark})
-        commit = ("-c", "gc.auto=0", "commit", "--quiet", "--cleanup=whitespace", f"--message={message}")
-        if (result := hooked.write(*commit, timeout_s=site.timeout_s)).code:
-            return result.reason
-    inside.set_ref(done, inside.resolve("HEAD"))
-    return ""
+    return inside.resolve("HEAD")
+
+
+def _commit(site: Site, goal: Goal, composer: Composer, candidate: Candidate) -> str:
+    """Make the branch hold the candidate, once: a formatting hook leaves a commit that differs from it."""
+    inside, done = _inside(site, goal), site.ref(goal.name, f"committed-{candidate.tree}")
+    head, merging = composer.git.resolve("HEAD"), inside.resolve("MERGE_HEAD")
+    if inside.resolve(done) == head and not merging:
+        return head
+    subject = line(goal.text.partition("\n")[0], 72)
+    message = subject if subject == goal.text else f"{subject}\n\n{goal.text}"
+    work = commit_pending(composer, candidate.tree, message, merging)
+    inside.set_ref(done, work)
+    if inside.tree(work) != candidate.tree:
+        # Left as they were, the files would stand in the way of merging the target in. Git spares any edited since.
+        inside.write("read-tree", "--reset", candidate.tree)
+        inside.write("update-index", "-q", "--refresh")
+        inside.write("read-tree", "-m", "-u", candidate.tree, work)
+    catch_up(inside, head, work)
+    return work
 
 
 def merge_target_in(site: Site, goal: Goal, effect: fx.Rebase) -> None:
@@ -138,7 +147,8 @@ def remove(site: Site, goal: Goal, effect: fx.RemoveWorkspace) -> None:
     git, branch = site.git, goal.place.branch
     known = [effect.candidate.commit] if effect.candidate else []
     tip = git.resolve(f"refs/heads/{branch}")
-    candidates.close_worktree(git, Path(goal.place.worktree), [*known, *filter(None, [tip])])
+    set_up = git.resolve(site.ref(goal.name, "setup"))
+    candidates.close_worktree(git, Path(goal.place.worktree), [*known, *filter(None, [tip])], set_up)
     if tip and git.contains(site.record.target.ref, tip):
         with REGISTRY:
             git.write("branch", "--delete", "--force", "--", branch).checked()
