@@ -230,8 +230,13 @@ def test_suggestions(tmp_path, files, gate, setup):
 
 
 def test_the_estimate_is_bounded_by_the_lanes_and_by_the_gate():
-    assert [tasks_per_night(3, 360, False), tasks_per_night(12, 360, False)] == [40, 73]
-    assert tasks_per_night(12, 360, True) == 192
+    assert [tasks_per_night(3, 360, 360, 0), tasks_per_night(12, 360, 360, 0)] == [40, 53]
+    assert [tasks_per_night(12, 360, 360, 1), tasks_per_night(12, 360, 60, 1)] == [32, 96]
+
+
+def test_a_lane_gate_that_is_red_on_the_base_is_named(repo):
+    assert "the lane gate `make quik` is red" in prepare(repo, **{"lane-gate": "make quik"})[1]
+    assert "lane gate" not in prepare(repo, **{"lane-gate": "test -f README.md"})[1]
 
 
 def test_a_budget_by_the_clock_is_its_next_occurrence():

@@ -16,6 +16,7 @@ from loopdeck.runner.prepare.survey import Survey
 
 NIGHT_S = 8 * 3600
 ASSUMED_TASK_S = 30 * 60
+_TASKS_IN_A_BATCH = 2
 _COMMAND_NOT_RUN = (126, 127)
 _TEST = re.compile(r"(?i)(^|[/._-])(tests?|specs?|conftest|__tests__)([/._-]|$)")
 # Valid code where the language has to run it to fail: a linter that reads the file would hide what the tests do.
@@ -32,6 +33,8 @@ _BREAKS = {
 class Baseline:
     commit: str
     seconds: float = 0
+    proof_s: float = 0
+    """Of the lane gate, or else of the gate."""
     green: bool = True
     red_commands: list[str] = field(default_factory=list)
     red_tests: list[str] = field(default_factory=list)
@@ -65,6 +68,17 @@ def measure(survey: Survey, charter: Charter, say: Callable[[str], None], stop: 
         if len(baseline.red_commands) == len(charter.gate):
             baseline.red_commands.clear()
             baseline.warnings.append("Every command of the gate is red, so none is excused: nothing would be checked.")
+        baseline.proof_s = baseline.seconds
+        if quick := charter.lane_gate or survey.settings.loop.lane_gate:
+            say(f"Running `{quick}` on the base")
+            checked = run(quick, "lane-gate.log")
+            baseline.proof_s = checked.seconds
+            known = bool(checked.failures) and set(checked.failures) <= set(baseline.red_tests)
+            if not (checked.ok or known or quick in baseline.red_commands):
+                baseline.warnings.append(
+                    f"No lane's work can be proved: on the base, the lane gate `{quick}` is red. Correct it, or leave "
+                    f"it out. See {logs / 'lane-gate.log'}."
+                )
         telling = {command: result for command, result in results.items() if result.ok or result.failures}
         if telling and (source := _most_tested_source(checkout, survey.tracked)):
             say(f"Breaking {source} in that checkout, to see that the gate notices")
@@ -133,8 +147,10 @@ def _most_tested_source(checkout: Checkout, tracked: Collection[str]) -> str:
     return max((name for name in files if not _TEST.search(name)), key=score, default="")
 
 
-def tasks_per_night(lanes: int, gate_s: float, has_lane_gate: bool) -> int:
-    """The lesser of what the lanes can work and what one gate at a time can check: each proof, and each batch."""
-    proof_s = 0 if has_lane_gate else gate_s
+def tasks_per_night(lanes: int, gate_s: float, proof_s: float, prose_share: float) -> int:
+    """The lesser of what the lanes can work and what one gate at a time can check.
+
+    A task in prose runs the proof's command twice: on its work, and with its new tests on the base.
+    """
     by_lanes = lanes * NIGHT_S / (ASSUMED_TASK_S + proof_s)
-    return int(min(by_lanes, NIGHT_S / max(proof_s + gate_s / lanes, 1)))
+    return int(min(by_lanes, NIGHT_S / max(proof_s * (1 + prose_share) + gate_s / min(lanes, _TASKS_IN_A_BATCH), 1)))

@@ -58,7 +58,14 @@ def finish(
     if not ready:
         warnings.append("No task is ready. Add some to the board, or see what holds them with `loopdeck board`.")
     warnings += [str(finding) for finding in lint_charter(files[0])]
-    summary = _summary(written, baseline, ready, len(items) - ready)
+    prose_share = sum(not item.task.check for item in items) / max(len(items), 1)
+    estimate = tasks_per_night(written.lanes, baseline.seconds, baseline.proof_s, prose_share)
+    if estimate < min(len(items), tasks_per_night(written.lanes, baseline.seconds, 0, prose_share) * 2 / 3):
+        warnings.append(
+            f"Proving each lane's work is so slow that a night has room for about {estimate} of the {len(items)} "
+            "tasks. Give a quicker --lane-gate, or raise `loop.gates_at_once` in the settings."
+        )
+    summary = _summary(written, baseline, ready, len(items) - ready, estimate)
     return Prepared(str(files[0]), tuple(map(str, (*files, *made))), tuple(summary), tuple(warnings))
 
 
@@ -93,7 +100,7 @@ def _unattended(survey: Survey, draft: Draft, say: Callable[[str], None]) -> Ite
         yield f"Denied in the last loop, and still not allowed: {listed}. Prepare again with --allow to grant one."
 
 
-def _summary(charter: Charter, baseline: Baseline, ready: int, held: int) -> Iterator[str]:
+def _summary(charter: Charter, baseline: Baseline, ready: int, held: int, estimate: int) -> Iterator[str]:
     yield f"{charter.name}: {ready} ready, {held} on hold, {len(charter.exclude_ids)} excluded by name."
     if charter.first_wave:
         yield f"First wave: {', '.join(row.task for row in charter.first_wave)}."
@@ -105,6 +112,6 @@ def _summary(charter: Charter, baseline: Baseline, ready: int, held: int) -> Ite
     if charter.decisions:
         yield f"Decisions already made: {len(charter.decisions)}."
     yield (
-        f"Estimate: about {tasks_per_night(charter.lanes, baseline.seconds, bool(charter.lane_gate))} tasks in a night "
+        f"Estimate: about {estimate} tasks in a night "
         f"of {NIGHT_S // 3600} hours, assuming {ASSUMED_TASK_S // 60} minutes of a lane for each and no usage limit."
     )
