@@ -40,10 +40,22 @@ class Sight:
         self._waiting: set[asyncio.Event] = set()
         # A report that was saved before a crash may have been overtaken by one that was lost in it.
         self._saved_status = terminal.snapshot().status if adopted else None
-        terminal.on_output(self.poke)
+        self._landmarks: object = None
+        self._stirred = asyncio.Event()
+        terminal.on_output(self._output_arrived)
 
     def poke(self) -> None:
         """Wake whoever waits for a change."""
+        self._stirred.set()
+        self._wake()
+
+    def _output_arrived(self) -> None:
+        self._wake()
+        terminal = self.terminal
+        if not (self._stirred.is_set() or terminal.in_frame) and terminal.emulator.landmarks() != self._landmarks:
+            self._stirred.set()
+
+    def _wake(self) -> None:
         self.pokes += 1
         for event in self._waiting:
             event.set()
@@ -90,6 +102,14 @@ class Sight:
         finally:
             self._waiting.discard(event)
 
+    def note_landmarks(self) -> None:
+        self._landmarks = self.terminal.emulator.landmarks()
+        self._stirred.clear()
+
+    async def doze(self, timeout_s: float) -> None:
+        """Let output pass until it moves a landmark, as a dialog or the end of a turn does, or someone pokes."""
+        await was_set(self._stirred, timeout_s)
+
     async def whole(self) -> Reading:
         """The next reading of a whole frame. Nothing is awaited between taking it and returning it."""
         began = time.monotonic()
@@ -99,7 +119,7 @@ class Sight:
                 return reading
             if time.monotonic() - began > STALE_S * 2:
                 return Reading(State.UNKNOWN, "the screen never stands still")
-            await asyncio.sleep(FRAME_GAP_S)
+            await asyncio.sleep(FRAME_GAP_S if paused else FRAME_GAP_S - self.quiet_s)
 
     async def until(self, wanted: Callable[[Reading], bool], timeout_s: float) -> Reading | None:
         deadline = time.monotonic() + timeout_s

@@ -4,19 +4,29 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import gc
 import logging
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from loopdeck.api.control import control_socket
-from loopdeck.api.tool_server import tool_server
 from loopdeck.cli.standin import offer_standin
-from loopdeck.deck.deck import Deck
 from loopdeck.store.paths import DeckPaths
 from loopdeck.terminal.host import Host
 
 # Gates and set-up commands each hold a thread for minutes, and git must never wait behind them.
 THREADS = 64
+
+
+@contextlib.contextmanager
+def _loading() -> Iterator[None]:
+    """Modules last as long as the process. Searching them for garbage would slow the start, and later hold up keys."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 async def serve(paths: DeckPaths, host: Host, *, interface: bool) -> None:
@@ -25,14 +35,19 @@ async def serve(paths: DeckPaths, host: Host, *, interface: bool) -> None:
     logging.basicConfig(format="%(asctime)s %(name)s: %(message)s", handlers=[handler])
     logging.getLogger("loopdeck").setLevel(logging.INFO)
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
-    offer_standin()
+    with _loading():
+        from loopdeck.api.control import control_socket
+        from loopdeck.api.tool_server import tool_server
+        from loopdeck.deck.deck import Deck
+
+        offer_standin()
+        if interface:
+            from loopdeck.ui.app import shown
     deck, why = Deck(paths, host), "crash"
     try:
         await deck.start()
         async with control_socket(deck), contextlib.AsyncExitStack() as stack:
             if interface:
-                from loopdeck.ui.app import shown
-
                 await stack.enter_async_context(shown(deck))
             await stack.enter_async_context(tool_server(deck))
             host.ready()

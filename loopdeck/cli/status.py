@@ -11,7 +11,6 @@ import click
 
 from loopdeck.cli.client import call, here
 from loopdeck.cli.goal import goal_lines
-from loopdeck.model.figures import moment
 from loopdeck.model.text import printable
 
 PATIENCE_S = 20
@@ -76,6 +75,8 @@ def _loop(loop: dict[str, Any] | None) -> list[str]:
     lists = ("ready", "hold", "landing", "landed", "parked")
     waits = f", waits for {loop['waiting_for']}" if loop["waiting_for"] else ""
     if loop["waiting_until"]:
+        from loopdeck.model.figures import moment  # It would add an eighth to every `status`.
+
         waits += f" until {moment(datetime.fromisoformat(loop['waiting_until']).timestamp(), time.time())}"
     if not loop["checked"]:
         waits += ". A model is the root: loopdeck does not check or land this work."

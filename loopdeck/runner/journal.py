@@ -7,9 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from pydantic import TypeAdapter
-
-from loopdeck.loop.codec import dump_event, dump_state, load_state
+from loopdeck.loop.codec import adapter, dump_event, dump_state, load_state
 from loopdeck.loop.events import Event
 from loopdeck.loop.state import Loop
 from loopdeck.model.story import Beat
@@ -18,8 +16,6 @@ from loopdeck.store.database import Database, StorageError
 
 SAID = "said"
 """The kind of a row that tells of progress in words."""
-_RECORD = TypeAdapter(Record)
-_BEAT = TypeAdapter(Beat)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +36,7 @@ class Journal:
         with self._db.transaction():
             self._db.delete("run", name)
             self._db.execute("DELETE FROM beats WHERE run = ?", name)
-            self._db.put("run", name, _RECORD.dump_json(record).decode())
+            self._db.put("run", name, adapter(Record).dump_json(record).decode())
             self._db.put("loop", name, dump_state(state))
             self.say(name, at, [f"{name} opens.", *record.notices])
 
@@ -49,7 +45,7 @@ class Journal:
             self._append(run, event.at, *dump_event(event))
             self.say(run, event.at, said)
             for beat in beats:
-                row = run, beat.task, beat.phase is not None, _BEAT.dump_json(beat).decode()
+                row = run, beat.task, beat.phase is not None, adapter(Beat).dump_json(beat).decode()
                 self._db.execute("INSERT INTO beats (run, task, moves, data) VALUES (?, ?, ?, ?)", *row)
             self._db.put("loop", run, dump_state(state))
 
@@ -71,7 +67,8 @@ class Journal:
 
     def load(self, run: str) -> tuple[Record, Loop]:
         try:
-            return _RECORD.validate_json(self._db.get("run", run) or ""), load_state(self._db.get("loop", run) or "")
+            record = adapter(Record).validate_json(self._db.get("run", run) or "")
+            return record, load_state(self._db.get("loop", run) or "")
         except ValueError as error:
             raise StorageError(
                 f"The state of {run} in {self._db.path} is damaged. Nothing was deleted: its worktrees and its "
@@ -84,12 +81,12 @@ class Journal:
 
     def beats(self, run: str, task: str) -> list[Beat]:
         rows = self._db.execute("SELECT data FROM beats WHERE run = ? AND task = ? ORDER BY seq", run, task)
-        return [_BEAT.validate_json(row["data"]) for row in rows]
+        return [adapter(Beat).validate_json(row["data"]) for row in rows]
 
     def moves(self, run: str) -> list[Beat]:
         """The beats, of every task, with which a phase begins."""
         rows = self._db.execute("SELECT data FROM beats WHERE run = ? AND moves ORDER BY seq", run)
-        return [_BEAT.validate_json(row["data"]) for row in rows]
+        return [adapter(Beat).validate_json(row["data"]) for row in rows]
 
     def made(self) -> frozenset[str]:
         """The commits that this deck's loops have made."""

@@ -16,12 +16,16 @@ class Figure:
         return f"{self.measure:44}{self.result:48}{verdict}".rstrip()
 
 
+def digits(value):
+    return f"{value:.3g}" if value < 100 else f"{value:.0f}"
+
+
 def at_most(measure, value, limit, unit):
-    return Figure(measure, f"{value:.3g} {unit}", f"at most {limit:g} {unit}", value <= limit)
+    return Figure(measure, f"{digits(value)} {unit}", f"at most {limit:g} {unit}", value <= limit)
 
 
 def beside(measure, ours, theirs, unit, peer, times):
-    result = f"{ours:.3g} {unit}; {peer} {theirs:.3g} {unit}; {ours / theirs:.2f}x"
+    result = f"{digits(ours)} {unit}; {peer} {digits(theirs)} {unit}; {ours / theirs:.2f}x"
     return Figure(measure, result, f"at most {times:g}x", ours <= times * theirs)
 
 

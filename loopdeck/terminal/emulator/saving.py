@@ -24,7 +24,7 @@ def save(device: Device, unread: bytes) -> bytes:
     state = {name: getattr(device, name) for name in _AS_THEY_ARE} | {
         "version": _VERSION,
         "rows": [row.pack() for row in device.rows],
-        "main_rows": device.main_rows and [row.pack() for row in device.main_rows],
+        "main_rows": [row.pack() for row in device.main_rows] if device.main_rows else None,
         "history": list(islice(reversed(device.history), _HISTORY_LINES))[::-1],
         "cursors": [device.cursor_state(), device.saved_cursor, device.main_cursor],
         "margins": device.margins,
