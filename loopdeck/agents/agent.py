@@ -13,7 +13,7 @@ from loopdeck.agents import notices, records, turns
 from loopdeck.agents.dialogs import STALE, Dialogs
 from loopdeck.agents.feed import Feed
 from loopdeck.agents.inbox import choose
-from loopdeck.agents.outbox import OWNER_FIRST_S, Outbox, Stage, Typist, takes_text
+from loopdeck.agents.outbox import FIRST_PROMPT, OWNER_FIRST_S, Outbox, Stage, Typist, takes_text
 from loopdeck.agents.pane import Pane, Surroundings
 from loopdeck.agents.records import Record
 from loopdeck.agents.sight import Sight
@@ -35,6 +35,8 @@ FLICKER_S = 0.4
 """An unknown screen that is gone within this time was a repaint."""
 START_S = 30.0
 FEED_EVERY_S = 1.0
+BUSY_LOOK_S = 1.0
+"""A working agent draws many frames a second. While its landmarks stay put, it is read only this often."""
 TALL_ROWS = 200
 
 
@@ -64,6 +66,7 @@ class Agent(Pane):
         if self._tall:
             self.size = (terminal.cols, 40)
         self._delivering = False
+        self._saved_pokes = -1
         self._shown: object = None
 
     @property
@@ -75,7 +78,8 @@ class Agent(Pane):
         pauses = iter(SECOND_LOOKS_S)
         while True:
             reading = await self.sight.whole()
-            pokes = self.sight.pokes
+            pokes, looked_at = self.sight.pokes, time.monotonic()
+            self.sight.note_landmarks()
             try:
                 await self._observe(reading)
             except Refusal as refusal:
@@ -86,6 +90,8 @@ class Agent(Pane):
             pause_s = FEED_EVERY_S if self.feed.background else next(pauses, None)
             if self.sight.pokes != pokes or await self.sight.changed(pause_s):
                 pauses = iter(SECOND_LOOKS_S)
+                if reading.state is State.WORKING:
+                    await self.sight.doze(looked_at + BUSY_LOOK_S - time.monotonic())
 
     def _with_unseen_work(self, reading: Reading) -> Reading:
         # While it works, `background` would mean that the box is free for a message.
@@ -116,7 +122,8 @@ class Agent(Pane):
             self._delivering = True
             self.tasks.start(self._deliver())
         self._show()
-        if moved or self.sight.quiet_s > FLICKER_S:
+        if moved or (self.sight.quiet_s > FLICKER_S and self._saved_pokes != self.sight.pokes):
+            self._saved_pokes = self.sight.pokes
             await self.save_screen()
 
     def _remember(self, reading: Reading) -> None:
@@ -150,8 +157,8 @@ class Agent(Pane):
             reply = feed.reply if feed.reply_count > turn.replies else ""
             self.around.announce(TurnEnded(self.name, turn.number, reply))
         elif closed is Phase.DROPPED:
-            self.outbox.add(self.record.spec.prompt, "prompt")
-            self._fail(self.outbox.waiting[-1].id, "The agent was never seen to take its first prompt.")
+            self.outbox.begin_with(self.record.spec.prompt)
+            self._fail(self.outbox.waiting[0].id, "The agent was never seen to take its first prompt.")
         elif turn.phase is not before.phase and reading.state is State.IDLE:
             self.sight.poke()
 
@@ -184,7 +191,8 @@ class Agent(Pane):
 
     def take_messages(self, *, only: tuple[str, ...] = ("",), but: tuple[str, ...] = ()) -> list[str]:
         """Take waiting messages, by how their keys start, to give them in a tool's reply. The owner's are typed."""
-        keyed = [each for each in self.outbox.waiting if each.key not in ("", "prompt") and each.stage is Stage.QUEUED]
+        queued = [each for each in self.outbox.waiting if each.stage is Stage.QUEUED]
+        keyed = [each for each in queued if each.key not in ("", FIRST_PROMPT)]
         taken = [each for each in keyed if each.key.startswith(only) and not each.key.startswith(but)]
         if self._delivering or not taken:
             return []

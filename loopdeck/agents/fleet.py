@@ -123,7 +123,8 @@ class Fleet:
             self.check_free(spec.name)
             self._drop_leftovers(spec.name)
             try:
-                return await self._launch(spec, spec.prompt, resume, fork)
+                # An earlier conversation has had a turn, so it is resumed again even if nothing is added to it now.
+                return await self._launch(spec, spec.prompt, resume, fork, turns=1 if resume else 0)
             except Refusal:
                 records.delete(self._db, spec.name)
                 raise
@@ -134,11 +135,27 @@ class Fleet:
             old = self.pane(name)
             if old.state is not State.EXITED:
                 return old
-            record, spec = old.record, spec or old.record.spec
-            resumes = isinstance(old, Agent) and old.provider.transcript.resumes
-            if resumes and record.session and (record.turn.number or record.resuming):
-                return await self._launch(spec, "", record.session, False, record.turn.number)
-            return await self._start_over(spec, record.turn.number)
+            return await self._again(old, spec or old.record.spec)
+
+    async def restart(self, name: str) -> Pane:
+        """Give an agent a new process, which reads its sign-in afresh. Nobody hears of an exit unless that fails."""
+        async with self._locks[name]:
+            old = self.pane(name)
+            await old.let_go()
+            await self._host.end(name)
+            self.inbox.withdraw(f"notice:{name}")
+            try:
+                return await self._again(old, old.record.spec)
+            except Refusal as refusal:
+                await old.exited(str(refusal))
+                raise
+
+    async def _again(self, old: Pane, spec: AgentSpec) -> Pane:
+        record = old.record
+        resumes = isinstance(old, Agent) and old.provider.transcript.resumes
+        if resumes and record.session and (record.turn.number or record.resuming):
+            return await self._launch(spec, "", record.session, False, record.turn.number)
+        return await self._start_over(spec, record.turn.number)
 
     async def _start_over(self, spec: AgentSpec, turns: int) -> Pane:
         prompt = f"{spec.prompt}\n\n{WORK_IS_THERE}" if spec.prompt and turns else spec.prompt
@@ -166,13 +183,20 @@ class Fleet:
         with self._db.transaction():
             # Before the process exists, so that a crash cannot leave one that no record names.
             records.save(self._db, record)
-            if prompt and not plan.takes_prompt:
-                Outbox(self._db, spec.name).add(prompt, "" if old else "prompt")
+            if prompt:
+                self._queue_first(spec.name, "" if plan.takes_prompt else prompt)
         cols, rows = old.size if old else DEFAULT_SIZE
         child = await self._host.spawn(spec.name, plan.argv, cwd=spec.cwd, env=env, cols=cols, rows=rows)
         pane = self._add(record, child, None)
         pane.begin()
         return pane
+
+    def _queue_first(self, name: str, prompt: str) -> None:
+        outbox = Outbox(self._db, name)
+        failed = set(outbox.failed)
+        outbox.begin_with(prompt)
+        for id in failed - set(outbox.failed):
+            self.inbox.withdraw(f"message:{name}:{id}")
 
     def _add(self, record: Record, child: Child | None, saved: bytes | None, *, adopted: bool = False) -> Pane:
         spec, folder = record.spec, self._paths.agent_folder(record.spec.name)
@@ -184,6 +208,8 @@ class Fleet:
             pane: Pane = Agent(record, child, terminal, folder, self._around, provider, session, adopted=adopted)
         else:
             pane = Pane(record, child, terminal, folder, self._around)
+        if old := self._panes.get(spec.name):
+            old.retire(pane)
         self._panes[spec.name] = pane
         self.meter.attach(pane)
         self._around.changed()
@@ -196,6 +222,8 @@ class Fleet:
                 # A card is bound to a screen that this app has seen itself. It returns if its dialog still stands.
                 self.inbox.withdraw(item.key)
         children = {child.key: child for child in await self._host.children()}
+        ended: list[tuple[Pane, str]] = []
+        # Nothing is awaited until all are there: the exit of one that is not yet known would go unheard.
         for record in records.load_all(self._db):
             name = record.spec.name
             child = children.pop(name, None)
@@ -210,7 +238,9 @@ class Fleet:
                 pane.terminal.redraw()
                 pane.begin()
             else:
-                await pane.exited(_ending(child.exit_status or 0) if child else GONE)
+                ended.append((pane, _ending(child.exit_status or 0) if child else GONE))
+        for pane, why in ended:
+            await pane.exited(why)
         for name in children:
             await self._host.end(name)
 
@@ -251,6 +281,7 @@ class Fleet:
             await self._host.end(name)
             await self.meter.detach(pane)
             del self._panes[name]
+            pane.retire(None)
             self._drop_leftovers(name)
             await asyncio.to_thread(shutil.rmtree, pane.folder, ignore_errors=True)
         self._around.announce(Closed(name))

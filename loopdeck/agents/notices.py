@@ -1,11 +1,11 @@
-"""Inbox cards about an agent that are not its own dialogs: a lost sign-in, an unknown screen, a failed message."""
+"""Inbox cards about an agent that are not its own dialogs: a lost sign-in, an unknown screen, a stuck message."""
 
 from __future__ import annotations
 
 import shlex
 from typing import TYPE_CHECKING
 
-from loopdeck.agents.outbox import Message
+from loopdeck.agents.outbox import Message, Stage, takes_text
 from loopdeck.model.inbox import Card
 from loopdeck.model.reading import Option, Role
 from loopdeck.model.states import State
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 SIGNIN_S = 5.0
 """One CLI reports a missing sign-in for a moment at every start."""
 STAYS_S = 10.0
+STUCK_S = 30.0
+"""A start that takes this long needs the owner, and so does a draft or a page that long in the way of a message."""
 TAIL_ROWS = 12
 
 
@@ -26,14 +28,34 @@ def observe(agent: Agent, held_s: float) -> None:
     if state is State.SIGNIN and held_s >= SIGNIN_S:
         card = _signin(agent)
     elif (state is State.UNKNOWN or unasked) and held_s >= STAYS_S:
-        tail = "\n".join([row for row in agent.capture().split("\n") if row][-TAIL_ROWS:])
-        card = Card("unknown", agent.name, "A screen that loopdeck does not know", tail, note="Look at the pane.")
+        card = _look(agent, "A screen that loopdeck does not know")
+    elif state is State.STARTING and held_s >= STUCK_S:
+        card = _look(agent, "It is still starting")
+    elif (blocker := _blocker(agent)) and min(held_s, agent.sight.untouched_s) >= STUCK_S:
+        note = "loopdeck never types over it. The message goes in once you have finished that in the pane."
+        card = Card("unknown", agent.name, f"A message waits behind {blocker}", agent.reading.draft or "", note=note)
     else:
         inbox.withdraw(key)
         return
     posted = inbox.find(key)
-    if posted is None or posted.card.kind != card.kind:
+    if posted is None or posted.card.title != card.title:
         inbox.post(key, card)
+
+
+def _look(agent: Agent, title: str) -> Card:
+    tail = "\n".join([row for row in agent.capture().split("\n") if row][-TAIL_ROWS:])
+    return Card("unknown", agent.name, title, tail, note="Look at the pane.")
+
+
+def _blocker(agent: Agent) -> str:
+    """What only the owner can take out of the way of a waiting message."""
+    reading, waiting = agent.reading, agent.outbox.waiting
+    if not waiting or agent.outbox.failed:
+        return ""
+    if reading.state is State.OVERLAY:
+        return "an open page"
+    own = agent.provider.screen.holds(reading.draft or "", waiting[0].text) and waiting[0].stage is not Stage.QUEUED
+    return "a draft" if reading.draft and takes_text(reading) and not own else ""
 
 
 def withdraw(agent: Agent) -> None:
@@ -43,12 +65,15 @@ def withdraw(agent: Agent) -> None:
 def _signin(agent: Agent) -> Card:
     provider = agent.provider
     command = shlex.join([provider.program, *provider.login])
+    shell = Option(f"Open a shell pane that runs `{command}`", Role.YES)
+    # A CLI goes on showing the failure after a sign-in elsewhere. A loop or a goal restarts its own agents.
+    again = Option("I have signed in: start it again")
     return Card(
         "signin",
         agent.name,
         f"{provider.label} needs you to sign in",
         agent.reading.message,
-        (Option(f"Open a shell pane that runs `{command}`", Role.YES),),
+        (shell,) if agent.record.spec.owner else (shell, again),
         note="loopdeck never signs in for you.",
     )
 

@@ -15,6 +15,8 @@ from loopdeck.model.text import squashed, typeable
 from loopdeck.providers.ports import Screen
 from loopdeck.store.database import Database
 
+FIRST_PROMPT = "prompt"
+"""The key of the prompt that an agent was started with, where that is typed."""
 MAX_CHARACTERS = 200_000
 OWNER_FIRST_S = 1.5
 """Someone who typed this recently is about to type more."""
@@ -44,6 +46,10 @@ class Message:
     stage: Stage
 
 
+def _place(message: Message) -> tuple[bool, int]:
+    return message.key != FIRST_PROMPT, message.id
+
+
 def takes_text(reading: Reading) -> bool:
     """The input box is live, and a prompt would start a turn rather than steer one."""
     if reading.draft is None or reading.dialog:
@@ -56,9 +62,9 @@ def takes_text(reading: Reading) -> bool:
 class Outbox:
     def __init__(self, db: Database, agent: str) -> None:
         self._db, self._agent = db, agent
-        rows = db.execute("SELECT * FROM messages WHERE agent = ? AND stage != ? ORDER BY id", agent, Stage.SENT)
+        rows = db.execute("SELECT * FROM messages WHERE agent = ? AND stage != ?", agent, Stage.SENT)
         messages = [Message(row["id"], row["key"], row["text"], Stage(row["stage"])) for row in rows]
-        self.waiting = [message for message in messages if message.stage is not Stage.FAILED]
+        self.waiting = sorted((message for message in messages if message.stage is not Stage.FAILED), key=_place)
         self.failed = {message.id: message for message in messages if message.stage is Stage.FAILED}
 
     def add(self, text: str, key: str = "") -> None:
@@ -72,6 +78,15 @@ class Outbox:
         sql = "INSERT INTO messages (agent, key, text, stage) VALUES (?, ?, ?, ?)"
         self._db.execute(sql, self._agent, key, text, Stage.QUEUED)
         self.waiting.append(Message(self._db.execute("SELECT last_insert_rowid()")[0][0], key, text, Stage.QUEUED))
+        self.waiting.sort(key=_place)
+
+    def begin_with(self, prompt: str) -> None:
+        """A new start's first prompt, if it is to be typed, replaces that of the last start and goes first."""
+        self._db.execute("DELETE FROM messages WHERE agent = ? AND key = ?", self._agent, FIRST_PROMPT)
+        self.waiting = [each for each in self.waiting if each.key != FIRST_PROMPT]
+        self.failed = {id: each for id, each in self.failed.items() if each.key != FIRST_PROMPT}
+        if prompt:
+            self.add(prompt, FIRST_PROMPT)
 
     def mark(self, message: Message, stage: Stage) -> None:
         text = "" if stage is Stage.SENT else message.text
@@ -82,7 +97,7 @@ class Outbox:
         if stage is Stage.FAILED:
             self.failed[message.id] = message
         done = stage in (Stage.SENT, Stage.FAILED)
-        self.waiting = others if done else sorted([*others, message], key=lambda each: each.id)
+        self.waiting = others if done else sorted([*others, message], key=_place)
 
     def forget(self) -> None:
         self._db.execute("DELETE FROM messages WHERE agent = ?", self._agent)

@@ -61,6 +61,7 @@ class Pane:
         self.changes: Changes | None = None
         self.size = (terminal.cols, terminal.rows)
         self.tasks = Tasks()
+        self._successor: Pane | None = None
 
     def begin(self) -> None:
         self.tasks.start(self._watch())
@@ -114,6 +115,19 @@ class Pane:
         self.child = None
         self._publish(State.EXITED, message)
 
+    def retire(self, successor: Pane | None) -> None:
+        """It is closed, or has been started again. Whoever waits for it hears of that, or waits on the new one."""
+        self.child, self._successor = None, successor
+        if successor is None:
+            self.state, self.message = State.EXITED, "it was closed"
+
+    @property
+    def _latest(self) -> Pane:
+        pane = self
+        while pane._successor:
+            pane = pane._successor
+        return pane
+
     def resize(self, cols: int, rows: int) -> None:
         self.size = (cols, rows)
         if self.child:
@@ -142,19 +156,19 @@ class Pane:
         listening = (self.around.changed.add(changed.set), self.around.inbox.subscribe(changed.set))
         try:
             async with asyncio.timeout(timeout_s):
-                while not any(map(self.is_in, states)):
-                    if self.state is State.EXITED:
-                        raise Refusal(f"{self.name} has exited ({self.message}).")
+                while not any(map((pane := self._latest).is_in, states)):
+                    if pane.state is State.EXITED:
+                        raise Refusal(f"{self.name} has exited ({pane.message}).")
                     changed.clear()
                     await changed.wait()
         except TimeoutError:
-            wanted, queued = " or ".join(states), self.view().queued
-            now = f"{self.state}, and a message waits for it" if queued else self.state
+            wanted, queued = " or ".join(states), pane.view().queued
+            now = f"{pane.state}, and a message waits for it" if queued else pane.state
             raise Refusal(f"{self.name} was not {wanted} within {timeout_s:g} s. It is {now}.") from None
         finally:
             for stop in listening:
                 stop()
-        return self.state
+        return pane.state
 
     def view(self) -> AgentView:
         spec, pid = self.record.spec, self.child.pid if self.child else None

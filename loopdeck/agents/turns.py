@@ -17,6 +17,8 @@ WAKE_LAG_S = 2.0
 """An agent is idle for a moment between the end of its background work and its own reaction to that."""
 UNSEEN_S = 5.0
 """A prompt that was taken this long ago, with no work seen since, was answered between two looks."""
+UNRECORDED_S = 10.0
+"""Work with no prompt on record may have been the CLI starting up, and then the real turn follows within this."""
 LAUNCH_S = 60.0
 """A first prompt that an idle agent has not taken by now has been dropped."""
 
@@ -51,6 +53,10 @@ class Turn:
 def advance(turn: Turn, reading: Reading, held_s: float, *, prompted: bool, replies: int) -> Turn:
     """The turn after one more look. `held_s` is how long both the reading and the phase have stood."""
     state, replied = reading.state, replies > turn.replies
+    began = prompted or replied
+    if turn.phase is Phase.LAUNCHED and state is State.QUESTION and not began:
+        # A menu of the CLI's own start holds the first prompt back, as folder trust does.
+        return turn
     if state in BUSY:
         if turn.phase not in (Phase.TAKEN, Phase.BUSY):
             turn = turn.next(Phase.BUSY, turn.replies if turn.phase is Phase.LAUNCHED else replies)
@@ -58,7 +64,7 @@ def advance(turn: Turn, reading: Reading, held_s: float, *, prompted: bool, repl
     if not turn.open or (state is not State.IDLE and state not in FAILED):
         return turn
     if turn.phase is Phase.LAUNCHED:
-        if prompted or replied:
+        if began:
             return turn.next(Phase.TAKEN, turn.replies)
         if state in FAILED and held_s >= UNSEEN_S:
             return replace(turn, phase=Phase.FAILED)
@@ -69,5 +75,5 @@ def advance(turn: Turn, reading: Reading, held_s: float, *, prompted: bool, repl
         return replace(turn, phase=Phase.FAILED)
     if reading.background:
         return replace(turn, phase=Phase.BUSY, had_background=True)
-    lag_s = WAKE_LAG_S if turn.had_background else 0 if replied else REPLY_LAG_S
+    lag_s = WAKE_LAG_S if turn.had_background else 0 if replied else REPLY_LAG_S if began else UNRECORDED_S
     return replace(turn, phase=Phase.ENDED) if held_s >= lag_s else turn

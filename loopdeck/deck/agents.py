@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import itertools
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -46,6 +47,9 @@ class DeckAgents:
 
     def view(self, name: str) -> AgentView:
         return self._fleet.pane(name).view()
+
+    def find(self, name: str) -> AgentView | None:
+        return self._fleet.view(name)
 
     def terminal(self, name: str) -> Terminal:
         """It is replaced when the agent is resumed."""
@@ -96,7 +100,13 @@ class DeckAgents:
         warning = ""
         if worktree:
             spec, warning = await self._worktrees.provide(spec, self._parts.settings(), self._parts.host.environment())
-        return Started((await self._fleet.open(spec, resume=resume)).view(), warning)
+        try:
+            return Started((await self._fleet.open(spec, resume=resume)).view(), warning)
+        except Refusal:
+            if worktree and spec.branch:
+                with contextlib.suppress(Refusal):
+                    await self._worktrees.remove(spec.cwd)
+            raise
 
     def _check_no_writer(self, spec: AgentSpec) -> None:
         for other in self.views():
@@ -209,5 +219,11 @@ class DeckAgents:
         return await self.shell(self.free_name(f"{provider}-login"), (program, *found.login))
 
     async def _answer_signin(self, item: Item, choice: Choice) -> None:
-        started = await self.sign_in(self.view(item.card.agent).spec.provider)
-        self._parts.notify(f"Sign in in the pane {started.view.spec.name}.")
+        agent = self._fleet.get(item.card.agent)
+        if item.card.options[choice.options[0]].role is Role.YES:
+            started = await self.sign_in(agent.provider.name)
+            self._parts.notify(f"Sign in in the pane {started.view.spec.name}.")
+            # The card comes back, for the step after the sign-in.
+            agent.sight.poke()
+        else:
+            await self._fleet.restart(agent.name)

@@ -22,4 +22,16 @@ from loopdeck.model.states import State
     ],
 )
 def test_a_turn_after_one_more_look(phase, state, held_s, replies, after):
-    assert advance(Turn(1, phase), Reading(state, ""), held_s, prompted=False, replies=replies).phase is after
+    prompted = phase is not Phase.LAUNCHED
+    assert advance(Turn(1, phase), Reading(state, ""), held_s, prompted=prompted, replies=replies).phase is after
+
+
+@pytest.mark.parametrize("first", [State.WORKING, State.QUESTION])
+def test_what_a_cli_shows_while_it_starts_ends_no_turn(first):
+    turn = Turn(0, Phase.LAUNCHED)
+    for state in (first, State.IDLE):
+        turn = advance(turn, Reading(state, ""), 6, prompted=False, replies=0)
+        assert turn.open
+    for state, replies in ((State.WORKING, 0), (State.IDLE, 1)):
+        turn = advance(turn, Reading(state, ""), 0, prompted=True, replies=replies)
+    assert (turn.number, turn.phase) == (1, Phase.ENDED)
