@@ -9,7 +9,7 @@ from loopdeck.model.inbox import Item
 from loopdeck.model.reading import Choice, Role
 from loopdeck.ui.screens.form import FormScreen
 from loopdeck.ui.screens.prompts import Words
-from loopdeck.ui.widgets.card import CardView, first, takes_words
+from loopdeck.ui.widgets.card import CardView, first, offered, takes_words
 
 if TYPE_CHECKING:
     from loopdeck.ui.app import DeckApp
@@ -23,7 +23,7 @@ def chosen(view: CardView, key: str) -> tuple[int, ...]:
     if key == "y" and card.multiple:
         return tuple(sorted(view.ticked))
     if key.isdecimal():
-        index = int(key) - 1 if int(key) <= len(card.options) else None
+        index = int(key) - 1 if int(key) <= len(offered(card)) else None
     else:
         index = {"y": first(card, Role.YES), "n": first(card, Role.NO), "r": takes_words(card)}[key]
     return () if index is None else (index,)

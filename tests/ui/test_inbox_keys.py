@@ -88,11 +88,13 @@ async def test_several_options_are_ticked_and_then_submitted(repo):
     async with at_the_deck(repo) as owner:
         inbox = owner.deck._parts.inbox
         inbox.handle("test", handler)
-        options = (Option("Lint"), Option("Types"), Option("[b]Tests[/b]"))
+        boxes = [Option(label, number=number) for number, label in enumerate(("Lint", "Types", "[b]Tests[/b]"), 1)]
+        options = (*boxes, Option("Next"))
         inbox.post("test:1", Card("question", "", "[red]Checks", "Which [/nope]?\x1b[2J", options, multiple=True))
-        await owner.answer("Which", "3", "2", "1", "2")
+        await owner.answer("Which", "3", "2", "4", "1", "2")
         await owner.see("1 [x] Lint   2 [ ] Types   3 [x] [b]Tests[/b]")
         assert "Which [/nope]?\\x1b[2J" in owner.text()
         assert "[red]Checks" in owner.text()
+        assert "Next" not in owner.text()
         await owner.press("y")
         assert await owner.until(lambda: answers) == [Choice((0, 2))]

@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.widgets import Static
 
 from loopdeck.model.inbox import Card, Item
-from loopdeck.model.reading import Role
+from loopdeck.model.reading import Option, Role
 from loopdeck.ui import look
 
 GUARD_S = 0.5
@@ -24,6 +24,13 @@ EMPTY = "Nothing needs you. Permissions and questions appear here."
 
 def first(card: Card, role: Role) -> int | None:
     return next((index for index, option in enumerate(card.options) if option.role is role), None)
+
+
+def offered(card: Card) -> tuple[Option, ...]:
+    """The options that have a key. A CLI's own button under its numbered tick boxes is what `y` presses."""
+    options = card.options
+    has_button = card.multiple and len(options) > 1 and options[-1].number is None and options[0].number is not None
+    return options[:-1] if has_button else options
 
 
 def takes_words(card: Card) -> int | None:
@@ -102,7 +109,7 @@ class CardView(Vertical):
 
     def _hints(self, card: Card) -> Iterator[Content]:
         letters = {} if card.multiple else {first(card, Role.YES): "y", first(card, Role.NO): "n"}
-        for index, option in enumerate(card.options):
+        for index, option in enumerate(offered(card)):
             box = ("[x] " if index in self.ticked else "[ ] ") if card.multiple else ""
             hint = look.hint(letters.get(index, str(index + 1)), box + option.label)
             yield hint + look.line(option.detail, look.MUTED).pad_left(2) if option.detail else hint
