@@ -13,7 +13,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from loopdeck.agents import health, launch, records
+from loopdeck.agents import health, launch, notices, records
 from loopdeck.agents.access import Access
 from loopdeck.agents.agent import Agent
 from loopdeck.agents.background import Listeners, Tasks
@@ -58,6 +58,7 @@ class Fleet:
         self.subscribe(lambda event: self.meter.follow(self._panes.get(event.name)))
         host.on_exit(self._on_exit)
         inbox.handle("dialog", self._answer_dialog)
+        inbox.handle("afresh", _take_note)
         inbox.handle("message", self._answer_undelivered)
 
     def panes(self) -> list[Pane]:
@@ -152,6 +153,9 @@ class Fleet:
 
     async def _again(self, old: Pane, spec: AgentSpec) -> Pane:
         record = old.record
+        if isinstance(old, Agent) and record.fork_of and not old.feed.entries:
+            # A CLI may write its copy only at the first prompt, and until then there is none to resume.
+            return await self._launch(spec, "", record.fork_of, True, record.turn.number)
         resumes = isinstance(old, Agent) and old.provider.transcript.resumes
         if resumes and record.session and (record.turn.number or record.resuming):
             return await self._launch(spec, "", record.session, False, record.turn.number)
@@ -179,6 +183,7 @@ class Fleet:
         turn = Turn(turns, Phase.LAUNCHED if prompt and plan.takes_prompt else Phase.NONE)
         session = plan.session or ("" if fork else resume)
         record = Record(spec, session, started_at=time.time(), turn=turn, resuming=bool(resume and old))
+        record.fork_of = resume if fork else ""
         record.tools = bool(spec.provider and self.tool_name(spec.provider, "send_message"))
         with self._db.transaction():
             # Before the process exists, so that a crash cannot leave one that no record names.
@@ -259,6 +264,7 @@ class Fleet:
                 log.info("%s could not resume its conversation, and starts from its brief", name)
                 with contextlib.suppress(Refusal):
                     await self._start_over(pane.record.spec, pane.record.turn.number)
+                    notices.started_over(pane)
                     return
             await pane.exited(_ending(status))
 
@@ -295,7 +301,7 @@ class Fleet:
 
     def _drop_leftovers(self, name: str) -> None:
         for item in self.inbox.items():
-            if item.key in (f"dialog:{name}", f"notice:{name}") or item.key.startswith(f"message:{name}:"):
+            if item.card.agent == name and item.key.startswith(("dialog:", "notice:", "afresh:", "message:")):
                 self.inbox.withdraw(item.key)
         with self._db.transaction():
             Outbox(self._db, name).forget()
@@ -320,6 +326,10 @@ class Fleet:
             # PASTED, not QUEUED: if the text still stands in the box, it needs only its Enter.
             agent.outbox.mark(message, Stage.SENT if dropped else Stage.PASTED)
             agent.sight.poke()
+
+
+async def _take_note(item: Item, choice: Choice) -> None:
+    """The answer to a card that only tells."""
 
 
 def _writes(spec: AgentSpec) -> bool:

@@ -6,6 +6,7 @@ import shlex
 from typing import TYPE_CHECKING
 
 from loopdeck.agents.outbox import Message, Stage, takes_text
+from loopdeck.agents.pane import Pane
 from loopdeck.model.inbox import Card
 from loopdeck.model.reading import Option, Role
 from loopdeck.model.states import State
@@ -42,9 +43,12 @@ def observe(agent: Agent, held_s: float) -> None:
         inbox.post(key, card)
 
 
+def _tail(pane: Pane) -> str:
+    return "\n".join([row for row in pane.capture().split("\n") if row][-TAIL_ROWS:])
+
+
 def _look(agent: Agent, title: str) -> Card:
-    tail = "\n".join([row for row in agent.capture().split("\n") if row][-TAIL_ROWS:])
-    return Card("unknown", agent.name, title, tail, note="Look at the pane.")
+    return Card("unknown", agent.name, title, _tail(agent), note="Look at the pane.")
 
 
 def _blocker(agent: Agent) -> str:
@@ -82,3 +86,13 @@ def undelivered(agent: Agent, message: Message, reason: str) -> None:
     options = (Option("Send it again when the input box is empty"), Option("Drop it", Role.NO))
     card = Card("escalation", agent.name, "A message was not sent", message.text, options, note=reason)
     agent.around.inbox.post(f"message:{agent.name}:{message.id}", card)
+
+
+def started_over(failed: Pane) -> None:
+    """The owner asked for a conversation back, and must not take a fresh agent for it. A lane needs only its brief."""
+    spec = failed.record.spec
+    if not spec.owner:
+        note = f"It has started afresh in {spec.cwd}" + (", from its first prompt." if spec.prompt else ".")
+        title, options = "Its conversation could not be resumed", (Option("Noted", Role.YES),)
+        card = Card("escalation", spec.name, title, _tail(failed), options, note=note)
+        failed.around.inbox.post(f"afresh:{spec.name}", card)

@@ -20,6 +20,8 @@ class Record:
     turn: Turn = field(default_factory=Turn)
     resuming: bool = False
     """It was started on an earlier conversation, and has not yet shown that this worked."""
+    fork_of: str = ""
+    """The conversation that this process was started on a copy of."""
     tools: bool = False
     """It was started with the deck's tools."""
 

@@ -92,6 +92,10 @@ async def test_one_that_cannot_resume_starts_from_its_brief_and_is_told_of_the_w
         [prompt] = prompts(fleet.get("a"))
         assert prompt.startswith("The brief.")
         assert "Work is already there" in prompt
+        [item] = fleet.inbox.items()
+        assert item.card.title == "Its conversation could not be resumed"
+        await fleet.inbox.answer(item.id, choose(item.card, "yes"))
+        assert fleet.inbox.items() == []
 
 
 async def test_inbox_ids_are_never_reused(repo):

@@ -118,6 +118,10 @@ async def test_a_conversation_is_resumed_and_forked_and_each_call_counts_once(be
     usage |= bench.agent.feed.usage
 
     await bench.start("b", resume=session, fork=True)
+    if name == "claude":
+        # It writes the copy only at the first prompt.
+        await bench.idle()
+        await bench.restart()
     assert await bench.turn(mock.reply(rig, "Forked.")) == "Forked."
     assert bench.agent.session.id not in ("", session)
     assert "Resumed." in bench.sent(mock.API)
