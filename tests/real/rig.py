@@ -1,9 +1,13 @@
 """One test's own mock APIs, and a HOME whose CLIs use them and trust the test's repository."""
 
+import contextlib
 import json
+import os
 import subprocess
 import sys
 from urllib.parse import urlsplit
+
+import psutil
 
 from tests.rig import with_agents
 
@@ -31,6 +35,18 @@ class Rig:
         for mock in self.mocks:
             mock.terminate()
             mock.communicate()
+        left = self._end_leftovers()
+        assert not [command for command in left if "--managed-daemon" in command], "Codex ran without --no-daemon"
+
+    def _end_leftovers(self):
+        """End what still runs with this test's HOME, which nothing else has. Returns the commands."""
+        left = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.pid != os.getpid() and process.environ().get("HOME") == str(self.home):
+                    left.append(process.cmdline())
+                    process.kill()
+        return left
 
     def script(self, api, scripts):
         """Set the named scripts of one mock; see its docstring for their form."""

@@ -17,7 +17,8 @@ SHIFT_ENTER = ("\x1b[13;2u", "\x1b[27;2;13~")
 @pytest.mark.parametrize(("cli", "ready"), [("claude", "❯"), ("codex", "Ask Codex"), ("pi", "0.0%")])
 def test_shift_enter_and_a_paste_make_one_prompt_of_several_lines(rig, cli, ready):
     env = rig.env | {"PYTHONPATH": str(Path(__file__).parents[2])}
-    with Tmux([sys.executable, "-m", "tests.pane.host_app", cli], rig.repo, env, size=(100, 30)) as tmux:
+    command = [cli, "--no-daemon"] if cli == "codex" else [cli]
+    with Tmux([sys.executable, "-m", "tests.pane.host_app", *command], rig.repo, env, size=(100, 30)) as tmux:
         tmux.see(ready)
         tmux.type("\rone")
         tmux.see(" one" if cli == "codex" else "one ")
