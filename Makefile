@@ -3,6 +3,9 @@ BIN := .venv/bin
 READY := .venv/ready
 RIG := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python tests/rig/with_agents.py
 
+# The tests start loopdeck hundreds of times, and without bytecode each start compiles all of it.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test check wheel screenshots docs agents test-agents stress crash simulate bench soak
 
 $(READY): pyproject.toml

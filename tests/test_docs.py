@@ -22,7 +22,7 @@ def setting_names(section):
 
 def test_every_setting_is_in_the_manual():
     manual = "".join(page.read_text() for page in PAGES)
-    assert [name for name in setting_names(Settings) if not re.search(rf"[`.]{name}[`.]", manual)] == []
+    assert [name for name in setting_names(Settings) if not re.search(rf"(?m)[`.]{name}[`.]|^{name} = ", manual)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
