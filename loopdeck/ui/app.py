@@ -66,6 +66,7 @@ class DeckApp(App[None], inherit_bindings=False):
             self.call_later(self._greet)
 
     def _greet(self) -> None:
+        self.main.redraw_soon()
         self.main.card.disarm()
         self.main.on_pane_resized()
         self.attempt(self._welcome())

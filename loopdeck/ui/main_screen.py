@@ -11,11 +11,13 @@ from textual.app import ComposeResult
 from textual.containers import Container
 from textual.content import Content
 from textual.screen import Screen
+from textual.timer import Timer
 from textual.widgets import OptionList
 
 from loopdeck.deck.deck import Deck
 from loopdeck.model.agent import AgentView
 from loopdeck.model.errors import Refusal
+from loopdeck.model.inbox import Item
 from loopdeck.model.loop import LoopView
 from loopdeck.model.states import State
 from loopdeck.ui import look
@@ -41,6 +43,10 @@ if TYPE_CHECKING:
 LAYOUT_S = 0.05
 AGEING_S = 30.0
 """A reading of a limit grows old, and expires, with no event to tell of it."""
+FEW_ROWS = 20
+REST_S = 0.3
+CLOCKS_PER_S = 7
+"""Each working agent's row has a clock, and Textual takes half a millisecond a row. Many clocks tick more slowly."""
 WHOLE_DIALOGS = (80, 24)
 """The least size of an agent's terminal while nobody types in it."""
 
@@ -71,6 +77,10 @@ class MainScreen(Screen[None]):
         self.agent_name = ""
         self.loop: LoopView | None = None
         self._due = False
+        self._ticks_to_skip = 0
+        self._items: list[Item] = []
+        self._rests_until = 0.0
+        self._rest: Timer | None = None
         self._window_title = ""
 
     def compose(self) -> ComposeResult:
@@ -87,7 +97,7 @@ class MainScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self._stop_listening = self.deck.subscribe(self.redraw_soon)
-        self._clock = self.set_interval(1, self.redraw, pause=True)
+        self._clock = self.set_interval(1, self._tick, pause=True)
         self.set_interval(AGEING_S, self.redraw)
         self.redraw()
 
@@ -96,12 +106,28 @@ class MainScreen(Screen[None]):
 
     @property
     def agent(self) -> AgentView | None:
-        return next((view for view in self.deck.agents.views() if view.spec.name == self.agent_name), None)
+        return self.deck.agents.find(self.agent_name)
 
     def redraw_soon(self) -> None:
-        if not self._due:
+        if not self.deck.host.attached:
+            return
+        # Long lists rest between repaints, or a busy loop would spend its time on them. The inbox never waits.
+        wait_s = self._rests_until - time.monotonic()
+        if wait_s > 0 and self.deck.inbox() == self._items:
+            self._rest = self._rest or self.set_timer(wait_s, self._end_rest)
+        elif not self._due:
             self._due = True
             self.call_later(self.redraw)
+
+    def _end_rest(self) -> None:
+        self._rest = None
+        self.redraw_soon()
+
+    def _tick(self) -> None:
+        if self._ticks_to_skip:
+            self._ticks_to_skip -= 1
+        else:
+            self.redraw_soon()
 
     def redraw(self) -> None:
         self._due = False
@@ -120,7 +146,8 @@ class MainScreen(Screen[None]):
         self.goals.display, self.queue.display = bool(goals), bool(loop) or not goals
         self._draw_pane()
         self._draw_inbox()
-        count = len(self.deck.inbox())
+        self._items = self.deck.inbox()
+        count = len(self._items)
         windows = self.deck.usage.windows()
         self._limits.show(windows, filter(None, (view.spec.provider for view in views)), now)
         right = look.joined([busiest(windows, now), bars.waiting(count)], "   ")
@@ -133,7 +160,11 @@ class MainScreen(Screen[None]):
         if title != self._window_title:
             self._window_title = title
             owner.set_title(self.app, title)
-        counting = any(view.state is State.WORKING for view in views) or bool(loop and loop.gates) or bool(goals)
+        rows = self.agents.option_count + self.queue.option_count
+        self._rests_until = time.monotonic() + (REST_S if rows > FEW_ROWS else 0)
+        working = sum(view.state is State.WORKING for view in views)
+        self._ticks_to_skip = working // CLOCKS_PER_S
+        counting = working or (loop and loop.gates) or goals
         (self._clock.resume if counting else self._clock.pause)()
 
     def _draw_pane(self) -> None:
@@ -149,7 +180,7 @@ class MainScreen(Screen[None]):
         _label(self._frame, pane_title(view) if view else Content(), pane_subtitle(view) if view else Content())
 
     def _fit(self, name: str, *, shown: bool) -> None:
-        view = next((view for view in self.deck.agents.views() if view.spec.name == name), None)
+        view = self.deck.agents.find(name)
         cols, rows = self.pane.size
         if view is None or not (cols and rows and self.deck.host.attached):
             return
@@ -250,6 +281,10 @@ class MainScreen(Screen[None]):
 
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         self.redraw()
+
+    def on_resize(self, event: events.Resize) -> None:
+        # In rows: Textual ignores a relative limit while it measures the card, which would then hide the whole pane.
+        self.card.scroller.styles.max_height = max(event.size.height // 3, event.size.height - 27)
 
     def on_pane_resized(self) -> None:
         # Once the layout stands: every size on the way to it would cost the agent a repaint.

@@ -78,7 +78,7 @@ def lay_out_loop(repo, tasks, lanes, task_s):
 
 
 def loop():
-    with sandbox() as repo:
+    with sandbox(LOOPDECK_STANDIN="1") as repo:
         lay_out_loop(repo, TASKS, LANES, TASK_S)
         try:
             window = Window([LOOPDECK], repo)

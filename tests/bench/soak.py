@@ -59,7 +59,7 @@ def faults(samples):
 
 def soak(seconds):
     samples = []
-    with staged(Deck) as deck:
+    with staged(Deck, LOOPDECK_STANDIN="1") as deck:
         deck.add_agents(AGENTS)
         deck.order(AGENTS[:1], "tools")
         deck.order(AGENTS, "work")

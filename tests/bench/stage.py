@@ -28,12 +28,12 @@ _KEPT = ("PATH", "PYTHONPATH")
 
 
 @contextlib.contextmanager
-def sandbox():
+def sandbox(**variables):
     """A repository, with this process's environment pointing at a home beside it."""
     before, folder = dict(os.environ), Path(tempfile.mkdtemp(prefix="bench", dir="/tmp"))
     os.environ.clear()
     os.environ.update({name: before[name] for name in _KEPT if name in before})
-    os.environ.update(HOME=str(folder), BENCH_ORDERS=str(folder), LOOPDECK_STANDIN="1", GIT_CONFIG_NOSYSTEM="1")
+    os.environ.update(HOME=str(folder), BENCH_ORDERS=str(folder), GIT_CONFIG_NOSYSTEM="1", **variables)
     os.environ.update(TERM="xterm-256color", COLORTERM="truecolor", LANG="C.UTF-8")
     try:
         (folder / ".gitconfig").write_text(GITCONFIG)
@@ -196,6 +196,6 @@ class Tmux(Stage):
 
 
 @contextlib.contextmanager
-def staged(kind):
-    with sandbox() as repo, kind(repo) as stage:
+def staged(kind, **variables):
+    with sandbox(**variables) as repo, kind(repo) as stage:
         yield stage

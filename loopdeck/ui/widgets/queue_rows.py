@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from textual.content import Content
 
 from loopdeck.model.loop import LoopView, TaskView
@@ -30,6 +32,7 @@ def queue_rows(loop: LoopView | None, now: float) -> dict[str, Content]:
     return rows
 
 
+@lru_cache(4096)
 def _row(section: str, style: str, task: TaskView, note: str) -> Content:
     parts = [Content.styled(f"{section:7}", style), look.line(task.id), look.line(note, style)]
     return look.joined([*parts, look.line(task.title, look.MUTED)], " ")
