@@ -1,0 +1,55 @@
+"""Renders screenshots/ from the running demo: `make screenshots`."""
+
+import os
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.picture import draw
+from tests.support import wait_until
+from tests.tmux import Tmux
+
+FOLDER = Path(__file__).parent.parent / "screenshots"
+
+
+def shoot(tmux, name):
+    size = map(int, tmux.run("display", "-p", "#{pane_width} #{pane_height}").split())
+    draw(tmux.run("capture-pane", "-p", "-e", "-N"), *size, FOLDER / f"{name}.png")
+    print(FOLDER / f"{name}.png")
+
+
+def visit(tmux, key, sign, name):
+    tmux.press(key)
+    tmux.see(sign)
+    shoot(tmux, name)
+    tmux.press("Escape")
+    tmux.see("q detach")
+
+
+def main():
+    with tempfile.TemporaryDirectory() as home:
+        env = {"PATH": os.environ["PATH"], "HOME": home, "TMPDIR": home, "LANG": "C.UTF-8", "COLORTERM": "truecolor"}
+        with Tmux([sys.executable, "-m", "loopdeck", "demo"], home, env, size=(132, 36)) as tmux:
+            try:
+                tmux.see("y yes")
+                while not re.search(r"─ w\d+ · PAN-4", tmux.screen()):
+                    before = wait_until(lambda: "PAN-4 standin" in tmux.screen() and tmux.screen().split("\n")[1])
+                    tmux.press("j")
+                    wait_until(lambda before=before: tmux.screen().split("\n")[1] != before)
+                tmux.see("Write pantry/merge.py")
+                shoot(tmux, "deck")
+                visit(tmux, "g", "enter open", "grid")
+                tmux.see("5 landed")
+                visit(tmux, "L", "esc back", "timeline")
+                visit(tmux, "u", "esc back", "usage")
+                tmux.run("resize-window", "-x", 80, "-y", 24)
+                wait_until(lambda: "Queue" in tmux.screen().split("\n")[1] and "y yes" in tmux.screen())
+                shoot(tmux, "deck-80x24")
+            finally:
+                tmux.press("Escape", "q")
+                wait_until(lambda: not tmux.screen())
+
+
+if __name__ == "__main__":
+    main()
