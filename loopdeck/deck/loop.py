@@ -224,6 +224,9 @@ class DeckLoop:
 
     async def _answer(self, item: Item, choice: Choice) -> None:
         runner, key = self._running(), item.key.partition(":")[2]
+        if key.startswith("blocked:"):
+            # What held the task may have been mended there.
+            self._parts.reload_settings()
         now = time.time()
         await runner.command(
             ev.Resume(now) if key == TROUBLE else ev.Answered(now, key, choice.options[0], choice.text)
@@ -235,7 +238,8 @@ class DeckLoop:
         if item.card.options[choice.options[0]].role is Role.NO:
             return
         git = self._git()
-        committed = await asyncio.to_thread(closing.commit_board, git, item.card, item.key.partition(":")[2])
+        loop, template = item.key.partition(":")[2], self._parts.reload_settings().loop.commit_subject
+        committed = await asyncio.to_thread(closing.commit_board, git, item.card, loop, template)
         if committed:
             self._journal.remember_made([committed])
         elif offer := await asyncio.to_thread(closing.board_offer, git):

@@ -120,6 +120,8 @@ def on_composed(loop: Draft, effect: Compose, event: Composed) -> None:
         work = loop.works[rejection.task]
         if rejection.kind == "collision":
             work = _block(loop, work, f"your uncommitted edits are in its way: {rejection.detail}")
+        elif rejection.kind == "commit":
+            work = _block(loop, work, f"git refuses its commit, whatever is in it. {rejection.detail}")
         elif rejection.kind == "hook":
             work = tripwire.repair(loop, work, "its commit is refused", wording.refused_commit(work, rejection.detail))
         elif not any(task in accepted for task in batch.tasks[: batch.tasks.index(work.id)]):

@@ -70,7 +70,8 @@ class Rejection:
 
     task: str
     kind: str
-    """`conflict`, `hook` (a hook or the rebuild of generated files refused it) or `collision` (the owner's edits)."""
+    """`conflict`, `hook` (a hook or the rebuild of generated files refused it), `collision` (the owner's edits) or
+    `commit` (not even an empty commit can be made with its message)."""
     detail: str
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from loopdeck.repo.checkouts import Checkout, SetupFailed
 from loopdeck.repo.git import NO_HOOKS, literal
 
 TRAILER = "Task"
+COMMIT_ADVICE = "If a hook wants another form of message, set `loop.commit_subject`. Signing has to work unattended."
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +38,20 @@ class Composition:
     conflicts: dict[str, tuple[str, ...]] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)
     """What a hook said against a task's commit."""
+    uncommittable: dict[str, str] = field(default_factory=dict)
+    """The same, where it is said without the task's changes too: the fault is in the message, or in signing."""
     failure: str = ""
     """Why the generated files could not be rebuilt. Then the batch as a whole is red."""
+
+
+def subject_of(template: str, task: str, title: str) -> str:
+    values = {"id": task, "title": title}
+    return re.sub(r"\{(id|title)\}", lambda found: values[found[1]], template)
+
+
+def message_of(task: str, subject: str) -> str:
+    line = " ".join(subject.replace("\0", " ").split())
+    return f"{line or task}\n\n{TRAILER}: {task}\n"
 
 
 class Composer:
@@ -69,9 +83,10 @@ class Composer:
             else:
                 if conflicts:
                     self.git.write("reset", "--quiet", "HEAD", "--", *map(literal, conflicts)).checked()
-                subject = " ".join(entry.subject.replace("\0", " ").split()) or entry.task
-                if refusal := self.commit(f"{subject}\n\n{TRAILER}: {entry.task}\n"):
-                    done.refused[entry.task] = refusal
+                message = message_of(entry.task, entry.subject)
+                if refusal := self.commit(message):
+                    self._back_to(done.head)
+                    (done.uncommittable if self.commit(message) == refusal else done.refused)[entry.task] = refusal
                 else:
                     done.head = done.commits[entry.task] = self.git.resolve("HEAD")
             self._back_to(done.head)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import threading
 import time
 from collections.abc import Mapping
@@ -17,7 +16,7 @@ from loopdeck.protocol.guarded import matches
 from loopdeck.repo import landing
 from loopdeck.repo import target as remote
 from loopdeck.repo.candidates import with_markers
-from loopdeck.repo.compose import Composer, Entry, Regenerate
+from loopdeck.repo.compose import COMMIT_ADVICE, Composer, Entry, Regenerate, subject_of
 from loopdeck.runner.record import Run
 from loopdeck.runner.workspaces import target_tip
 
@@ -36,7 +35,9 @@ def compose(
         rejected = _unresolved(run, effect, works)
         rejected += [each for each in _colliding(run, effect) if each.task not in {other.task for other in rejected}]
         entries = [
-            Entry(task, _subject(run, task, works[task].ticket.title), candidate.commit)
+            Entry(
+                task, subject_of(run.settings().loop.commit_subject, task, works[task].ticket.title), candidate.commit
+            )
             for task, candidate in effect.candidates.items()
             if task not in {rejection.task for rejection in rejected}
         ]
@@ -44,11 +45,6 @@ def compose(
     git.set_ref(run.ref("batch"), head)
     made = git.out("rev-list", head, "--not", base, theirs or base).split()
     return ev.Composed(time.time(), effect.id, Composition(base, head, git.tree(head), commits), tuple(rejected)), made
-
-
-def _subject(run: Run, task: str, title: str) -> str:
-    values = {"id": task, "title": title}
-    return re.sub(r"\{(id|title)\}", lambda found: values[found[1]], run.settings().loop.commit_subject)
 
 
 def _unresolved(run: Run, effect: fx.Compose, works: Mapping[str, Work]) -> list[Rejection]:
@@ -94,6 +90,7 @@ def _commit(
         raise Refusal(f"The generated files cannot be rebuilt: {done.failure}")
     rejected += [Rejection(task, "conflict", ", ".join(paths)) for task, paths in done.conflicts.items()]
     rejected += [Rejection(task, "hook", said) for task, said in done.refused.items()]
+    rejected += [Rejection(task, "commit", f"{COMMIT_ADVICE} {said}") for task, said in done.uncommittable.items()]
     return done.head, done.commits
 
 

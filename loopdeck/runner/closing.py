@@ -15,6 +15,7 @@ from loopdeck.model.reading import Option, Role
 from loopdeck.model.text import printable
 from loopdeck.protocol.board import find_board
 from loopdeck.repo.candidates import drop_refs
+from loopdeck.repo.compose import subject_of
 from loopdeck.repo.git import Git, literal
 from loopdeck.runner import files
 from loopdeck.runner.record import Run
@@ -56,7 +57,7 @@ def board_offer(git: Git) -> Card | None:
     return Card("merge", "", "Commit the board's changes?", printable("\n".join(edited)), options, note=note)
 
 
-def commit_board(git: Git, shown: Card, loop: str) -> str:
+def commit_board(git: Git, shown: Card, loop: str, template: str) -> str:
     """The commit. Empty, with nothing done, when the board's edits are no longer those that the card showed."""
     edited = _board_edits(git)
     if printable("\n".join(edited)) != shown.text:
@@ -64,9 +65,8 @@ def commit_board(git: Git, shown: Card, loop: str) -> str:
     paths = [literal(path) for path in edited]
     if new := [literal(path) for path in git.names("ls-files", "-z", "--others", "--", *paths)]:
         git.write("add", "--intent-to-add", "--", *new).checked()
-    git.identified().write(
-        "commit", "--quiet", "--only", "-m", f"Update the board after {loop}", "--", *paths
-    ).checked()
+    subject = subject_of(template, loop, f"Update the board after {loop}")
+    git.identified().write("commit", "--quiet", "--only", "-m", subject, "--", *paths).checked()
     return git.resolve("HEAD")
 
 

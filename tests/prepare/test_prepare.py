@@ -243,3 +243,9 @@ def test_a_budget_by_the_clock_is_its_next_occurrence():
     now = datetime(2027, 1, 12, 22, 0).timestamp()
     assert parse_budget("6:30", now) == datetime(2027, 1, 13, 6, 30).timestamp()
     assert parse_budget("90m", now) == now + 5400
+
+
+def test_signing_that_cannot_work_unattended_is_named_before_the_night(repo):
+    git(repo, "config", "commit.gpgsign", "true")
+    git(repo, "config", "gpg.program", "false")
+    assert "Git refuses a task's commit" in prepare(repo)[1]

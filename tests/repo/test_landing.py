@@ -232,7 +232,7 @@ def test_hooks_that_only_the_owners_checkout_has_still_run(repo):
     hook(repo, "commit-msg", "echo wrong form; exit 1")
     (repo / ".git/hooks").rename(repo / "ignored hooks")
     git(repo, "config", "core.hooksPath", "ignored hooks")
-    assert compose(repo, {"A-1": {"a": "a\n"}}).refused == {"A-1": "wrong form"}
+    assert compose(repo, {"A-1": {"a": "a\n"}}).uncommittable == {"A-1": "wrong form"}
 
 
 def test_a_sparse_checkout_loses_no_file_and_its_gate_sees_the_whole_tree(repo, tmp_path):

@@ -201,3 +201,20 @@ async def test_setup_runs_again_on_a_new_base_and_what_it_rewrites_is_neither_la
         await watched.closed()
     assert git(repo, "show", "main:README.md") == git(repo, "show", "main:deps.lock") == "two"
     assert "installed" not in git(repo, "ls-tree", "main") and git(repo, "for-each-ref", "refs/loopdeck") == ""
+
+
+async def test_a_message_that_a_hook_refuses_is_the_owners_to_mend_and_no_repair(repo, home):
+    hook = repo / ".git/hooks/commit-msg"
+    hook.write_text('#!/bin/sh\ngrep -q "^feat: " "$1" || { echo no type; exit 1; }\n')
+    hook.chmod(0o755)
+    add_task(repo, 1)
+    write_charter(repo)
+    async with running(repo) as watched:
+        held = await watched.item("no type")
+        assert "loop.commit_subject" in held.card.text
+        configure(home, '[loop]\ncommit_subject = "feat: {title}"\n')
+        await watched.deck.answer((await watched.item("no type")).id, "yes")
+        await watched.closed()
+        await watched.deck.answer((await watched.item("Commit the board")).id, "yes")
+        assert "goes back" not in watched.story()
+    assert git(repo, "log", "-2", "--format=%s") == "feat: Update the board after loop1\nfeat: Task 1"

@@ -11,7 +11,9 @@ from pathlib import Path, PurePosixPath
 
 from loopdeck.model.charter import Charter
 from loopdeck.model.errors import Refusal
+from loopdeck.protocol.text import one_line
 from loopdeck.repo.checkouts import Checked, Checkout, Checkouts, Setup
+from loopdeck.repo.compose import COMMIT_ADVICE, Composer, message_of, subject_of
 from loopdeck.runner.prepare.survey import Survey
 
 NIGHT_S = 8 * 3600
@@ -88,7 +90,17 @@ def measure(survey: Survey, charter: Charter, say: Callable[[str], None], stop: 
                     "copy of the code, as with an editable install, and would then pass any change. Have `setup` "
                     "install into the checkout, or run the tests from there, as `python -m pytest` does."
                 )
+        say("Trying a commit there, with the repository's hooks")
+        # Last, because a hook may change the checkout. The commit is on no branch.
+        if said := Composer(checkout, logs / "setup.log", timeout_s).commit(_sample_message(survey, charter)):
+            baseline.warnings.append(f"Git refuses a task's commit: {one_line(said, 300)} {COMMIT_ADVICE}")
     return baseline
+
+
+def _sample_message(survey: Survey, charter: Charter) -> str:
+    first = survey.board.find(charter.first_wave[0].task) if survey.board and charter.first_wave else None
+    task, title = (first.id, first.title) if first else ("TASK-1", "Add a feature")
+    return message_of(task, subject_of(survey.settings.loop.commit_subject, task, title))
 
 
 def _judge(baseline: Baseline, charter: Charter, command: str, first: Checked, last: Checked, log: Path) -> None:
