@@ -40,6 +40,7 @@ from loopdeck.ui.widgets.rows import Rows
 if TYPE_CHECKING:
     from loopdeck.ui.app import DeckApp
 
+TALL_ROWS = 34
 LAYOUT_S = 0.05
 AGEING_S = 30.0
 """A reading of a limit grows old, and expires, with no event to tell of it."""
@@ -53,7 +54,7 @@ WHOLE_DIALOGS = (80, 24)
 
 class MainScreen(Screen[None]):
     HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-narrow"), (120, "-wide")]  # type: ignore[misc]
-    VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-short"), (34, "-tall")]  # type: ignore[misc]
+    VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-short"), (TALL_ROWS, "-tall")]  # type: ignore[misc]
     AUTO_FOCUS = "#agents"
     app: DeckApp
     deck: Deck
@@ -77,7 +78,7 @@ class MainScreen(Screen[None]):
         self.agent_name = ""
         self.loop: LoopView | None = None
         self._due = False
-        self._ticks_to_skip = 0
+        self._row_time = 0.0
         self._items: list[Item] = []
         self._rests_until = 0.0
         self._rest: Timer | None = None
@@ -97,7 +98,7 @@ class MainScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self._stop_listening = self.deck.subscribe(self.redraw_soon)
-        self._clock = self.set_interval(1, self._tick, pause=True)
+        self._clock = self.set_interval(1, self.redraw_soon, pause=True)
         self.set_interval(AGEING_S, self.redraw)
         self.redraw()
 
@@ -123,17 +124,14 @@ class MainScreen(Screen[None]):
         self._rest = None
         self.redraw_soon()
 
-    def _tick(self) -> None:
-        if self._ticks_to_skip:
-            self._ticks_to_skip -= 1
-        else:
-            self.redraw_soon()
-
     def redraw(self) -> None:
         self._due = False
         views, now = self.deck.agents.views(), time.time()
         self.loop = loop = self.deck.loop.view() or self.deck.loop.finished
-        self.agents.show(agent_rows(views, loop, now) | root_lane_rows(self.deck.loop.root_agent, loop))
+        working = sum(view.state is State.WORKING for view in views)
+        if abs(now - self._row_time) >= working // CLOCKS_PER_S:
+            self._row_time = now
+        self.agents.show(agent_rows(views, loop, self._row_time) | root_lane_rows(self.deck.loop.root_agent, loop))
         self._unchecked.display = self.deck.loop.unchecked
         self._unchecked.show([look.line(UNCHECKED, look.WARN)], Content())
         self.queue.show(queue_rows(loop, now))
@@ -162,8 +160,6 @@ class MainScreen(Screen[None]):
             owner.set_title(self.app, title)
         rows = self.agents.option_count + self.queue.option_count
         self._rests_until = time.monotonic() + (REST_S if rows > FEW_ROWS else 0)
-        working = sum(view.state is State.WORKING for view in views)
-        self._ticks_to_skip = working // CLOCKS_PER_S
         counting = working or (loop and loop.gates) or goals
         (self._clock.resume if counting else self._clock.pause)()
 
@@ -284,7 +280,8 @@ class MainScreen(Screen[None]):
 
     def on_resize(self, event: events.Resize) -> None:
         # In rows: Textual ignores a relative limit while it measures the card, which would then hide the whole pane.
-        self.card.scroller.styles.max_height = max(event.size.height // 3, event.size.height - 27)
+        rows = event.size.height
+        self.card.scroller.styles.max_height = int(rows * (0.45 if rows >= TALL_ROWS else 0.33))
 
     def on_pane_resized(self) -> None:
         # Once the layout stands: every size on the way to it would cost the agent a repaint.

@@ -40,6 +40,8 @@ async def test_no_wrong_key_a_long_command_is_approved_only_after_all_of_it_was_
     command = "true\\n" * 50 + "touch made"
     async with at_the_deck(repo, (80, 24)) as owner:
         await owner.start("a", f"[[permit {command}]]", State.PERMISSION)
+        await owner.see("v shows all of it")
+        await owner.see("─ a · ")
         await owner.answer("touch made", "y")
         await owner.see("j/k space scroll")
         whole = owner.app.screen.query_one(card.CardView)
