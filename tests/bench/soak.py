@@ -7,6 +7,7 @@ from statistics import median
 from typing import NamedTuple
 
 from tests.bench.commands import lay_out_loop
+from tests.bench.panes import LETTERS
 from tests.bench.stage import AGENTS, LOOPDECK, Deck, run, staged
 
 LANES, TASK_S = 4, 15
@@ -36,8 +37,8 @@ def _use(deck, number):
     name = AGENTS[number % len(AGENTS)]
     deck.order([name], f"ask marker{number}x")
     deck.expect([name], "permission")
-    deck.window.type("λ")
-    deck.window.see("λ")
+    deck.window.type(letter := LETTERS[number % len(LETTERS)])
+    deck.window.see(letter)
     deck.order([name], "work")
     deck.expect(AGENTS, "working")
 

@@ -4,8 +4,12 @@ import re
 from pathlib import Path
 
 from textual import events
+from textual.app import App
+from textual.content import Content
 from textual.drivers.headless_driver import HeadlessDriver
 from textual.geometry import Region
+from textual.widgets import OptionList
+from textual.widgets.option_list import Option
 
 from loopdeck.ui import pane
 from loopdeck.ui.pane import private
@@ -36,6 +40,23 @@ async def test_the_driver_the_colour_system_and_what_covers_a_widget_can_be_reac
         await eventually(lambda: exposure.region() is None)
         app.clear_notifications()
         await eventually(exposure.region)
+
+
+async def test_one_row_of_a_scrolled_list_is_replaced_on_the_screen():
+    rows = OptionList(*(Option(Content(f"row {number}"), id=str(number)) for number in range(30)))
+    rows.styles.text_wrap = "nowrap"
+
+    def shown():
+        return [strip.text.strip("▊▎ ").split("  ")[0] for strip in rows.render_lines(rows.outer_size.region)]
+
+    async with App().run_test(size=(30, 8)) as pilot:
+        await pilot.app.mount(rows)
+        await eventually(lambda: "row 0" in shown())
+        rows.highlighted = 20
+        await eventually(lambda: "row 19" in shown(), shown)
+        before = shown()
+        private.replace_row(rows, "19", Content("changed"))
+        assert shown() == ["changed" if text == "row 19" else text for text in before]
 
 
 def test_no_other_module_of_the_pane_reaches_inside():

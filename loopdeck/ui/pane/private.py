@@ -7,10 +7,12 @@ from typing import Any
 from rich.color import ColorSystem
 from textual._xterm_parser import XTermParser
 from textual.app import App
+from textual.content import Content
 from textual.driver import Driver
 from textual.geometry import Region
 from textual.message import Message
 from textual.widget import Widget
+from textual.widgets import OptionList
 
 
 def driver_of(app: App[Any]) -> Driver | None:
@@ -25,6 +27,18 @@ def parse_key(key: str) -> list[Message]:
     """Textual's events for one whole key or a run of text, without its wait after ESC."""
     parser = XTermParser()
     return [*parser.feed(key), *parser.feed("")]
+
+
+def replace_row(rows: OptionList, key: str, row: Content) -> None:
+    """Repaint one row of a list, where Textual's own way renders all of them again."""
+    index, option, cache = rows.get_option_index(key), rows.get_option(key), rows._option_render_cache
+    if rows.styles.text_wrap != "nowrap" or "\n" in f"{option.prompt}{row}":
+        rows.replace_option_prompt(key, row)  # Its height may change.
+        return
+    option._set_prompt(row)
+    for stale in [each for each in cache.keys() if each[0] is option]:  # noqa: SIM118  It cannot be iterated.
+        cache.discard(stale)
+    rows.refresh_line(rows._index_to_line.get(index, index))
 
 
 class MouseParser:

@@ -11,6 +11,7 @@ from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from loopdeck.ui import look
+from loopdeck.ui.pane.private import replace_row
 
 
 class Rows(OptionList):
@@ -41,7 +42,7 @@ class Rows(OptionList):
         if list(rows) == list(self._rows):
             for key, row in rows.items():
                 if not row.is_same(self._rows[key]):
-                    self.replace_option_prompt(key, row)
+                    replace_row(self, key, row)
             self._rows = dict(rows)
             return
         selected, place = self.selected, self.highlighted or 0
