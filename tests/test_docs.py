@@ -1,8 +1,10 @@
 import re
 
+import click
 import pytest
 from pydantic import BaseModel
 
+from loopdeck.cli.main import loopdeck
 from loopdeck.store.settings import Settings
 from tests.reference import DOCS, pages
 
@@ -30,3 +32,16 @@ def test_links_lead_somewhere(page):
     links = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
     assert page.name == "README.md" or f"(docs/{page.name})" in PAGES[0].read_text()
+
+
+def commands_of(group):
+    yield group
+    for name in group.list_commands(None) if isinstance(group, click.Group) else ():
+        yield from commands_of(group.get_command(None, name))
+
+
+def test_help_explains_every_option_and_gives_an_example():
+    for command in commands_of(loopdeck):
+        options = [param for param in command.params if isinstance(param, click.Option)]
+        assert [option.name for option in options if not option.help] == [], command.name
+        assert "Example" in command.help or not command.params, command.name

@@ -31,8 +31,10 @@ def report_start(agent: dict[str, Any]) -> None:
 @click.argument("name")
 @click.option("--provider", default="", metavar="P", help="claude, codex, pi or agy. Default: the first that is ready.")
 @click.option("--autonomy", type=AUTONOMY, help="What it may do without asking. Default: ask.")
-@click.option("--model", default="", metavar="M")
-@click.option("--effort", default="", metavar="E")
+@click.option(
+    "--model", default="", metavar="M", help="As the provider names it. Default: the setting, or the provider's own."
+)
+@click.option("--effort", default="", metavar="E", help="Its reasoning effort, such as low or high.")
 @click.option("--no-worktree", is_flag=True, help="Work in the repository's own checkout.")
 @click.option("--prompt", default="", metavar="TEXT", help="Its first message.")
 @click.option("--resume", default="", metavar="ID", help="Go on with a conversation from `loopdeck conversations`.")
@@ -40,7 +42,8 @@ def new(name: str, no_worktree: bool, provider: str, **options: str | None) -> N
     """Start an agent in a worktree of its own.
 
     \b
-    loopdeck new login --autonomy edit --prompt "Fix the login redirect"
+    Example:
+      loopdeck new login --autonomy edit --prompt "Fix the login redirect"
     """
     report_start(call_or_start("new", name=name, provider=provider.lower(), worktree=not no_worktree, **options))
 
@@ -53,7 +56,8 @@ def shell(name: str, command: tuple[str, ...], worktree: bool) -> None:
     """Open a plain terminal pane, with your shell or COMMAND.
 
     \b
-    loopdeck shell server -- npm run dev
+    Example:
+      loopdeck shell server -- npm run dev
     """
     report_start(call_or_start("shell", name=name, command=command, worktree=worktree))
 
@@ -62,7 +66,12 @@ def shell(name: str, command: tuple[str, ...], worktree: bool) -> None:
 @click.argument("name")
 @click.argument("text")
 def send(name: str, text: str) -> None:
-    """Queue a message. It is typed once the agent is idle and its input box is empty."""
+    """Queue a message. It is typed once the agent is idle and its input box is empty.
+
+    \b
+    Example:
+      loopdeck send login "Add a test for it"
+    """
     call(here(), "send", name=name, text=text)
 
 
@@ -74,8 +83,9 @@ def answer(id: str, option: str | None, text: str) -> None:
     """Answer an inbox item. OPTION is yes, no, a number from 1, or numbers such as 1,3.
 
     \b
-    loopdeck answer 7 yes
-    loopdeck answer 8 no --text "Use the staging database"
+    Examples:
+      loopdeck answer 7 yes
+      loopdeck answer 8 no --text "Use the staging database"
     """
     call(here(), "answer", id=id, option=option, text=text)
 
@@ -83,7 +93,12 @@ def answer(id: str, option: str | None, text: str) -> None:
 @click.command()
 @click.argument("name")
 def capture(name: str) -> None:
-    """Print a pane's screen as text."""
+    """Print a pane's screen as text.
+
+    \b
+    Example:
+      loopdeck capture login | tail
+    """
     click.echo(call(here(), "capture", name=name))
 
 
@@ -92,7 +107,12 @@ def capture(name: str) -> None:
 @click.option("--until", "states", type=STATE, multiple=True, required=True, help="May be given several times.")
 @click.option("--timeout", type=click.FloatRange(min=0), metavar="S", help="Exit 1 after this many seconds.")
 def wait(name: str, states: tuple[str, ...], timeout: float | None) -> None:
-    """Wait for an agent's state. It is idle only once its queued messages are answered."""
+    """Wait for an agent's state. It is idle only once its queued messages are answered.
+
+    \b
+    Example:
+      loopdeck wait login --until permission --until idle --timeout 600
+    """
     click.echo(call(here(), "wait", name=name, states=states, timeout_s=timeout))
 
 
@@ -100,12 +120,22 @@ def wait(name: str, states: tuple[str, ...], timeout: float | None) -> None:
 @click.argument("name")
 @click.option("--remove-worktree", is_flag=True, help="Remove its worktree and branch too, unless they hold work.")
 def close(name: str, remove_worktree: bool) -> None:
-    """End an agent and all that it started. Its worktree stays."""
+    """End an agent and all that it started. Its worktree stays.
+
+    \b
+    Example:
+      loopdeck close login --remove-worktree
+    """
     call(here(), "close", name=name, remove_worktree=remove_worktree)
 
 
 @click.command()
 @click.argument("name")
 def revive(name: str) -> None:
-    """Start an agent that has exited again, in the same folder and conversation."""
+    """Start an agent that has exited again, in the same folder and conversation.
+
+    \b
+    Example:
+      loopdeck revive login
+    """
     report_start(call_or_start("revive", name=name))

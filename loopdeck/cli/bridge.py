@@ -35,7 +35,12 @@ VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 @click.command()
 @click.option("--name", default="ide", metavar="NAME", help="Other agents know an unhosted one as guest:NAME.")
 def mcp(name: str) -> None:
-    """Serve the deck's tools on stdio, for an MCP client that starts this command in the repository."""
+    """Serve the deck's tools on stdio, for an MCP client that starts this command in the repository.
+
+    \b
+    Example:
+      loopdeck mcp --name editor
+    """
     bridge = Bridge(name)
     with ThreadPoolExecutor(16) as calls:
         for line in filter(bytes.strip, sys.stdin.buffer):

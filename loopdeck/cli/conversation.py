@@ -17,7 +17,12 @@ from loopdeck.model.text import printable
 @click.argument("name")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def chat(name: str, as_json: bool) -> None:
-    """Print an agent's conversation: messages, tool calls and diffs."""
+    """Print an agent's conversation: messages, tool calls and diffs.
+
+    \b
+    Example:
+      loopdeck chat login | less
+    """
     entries = call(here(), "chat", name=name)
     if as_json:
         click.echo(json.dumps({"entries": entries}))
@@ -29,10 +34,15 @@ def chat(name: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.option("--provider", default="", metavar="P")
+@click.option("--provider", default="", metavar="P", help="List only this provider's.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def conversations(provider: str, as_json: bool) -> None:
-    """List this folder's past conversations. `new --resume ID` goes on with one."""
+    """List this folder's past conversations. `new --resume ID` goes on with one.
+
+    \b
+    Example:
+      loopdeck conversations --provider codex
+    """
     found = call_or_start("conversations", provider=provider)
     if as_json:
         click.echo(json.dumps({"conversations": found}))
@@ -48,21 +58,36 @@ def conversations(provider: str, as_json: bool) -> None:
 @click.argument("name")
 @click.argument("new_name")
 def fork(name: str, new_name: str) -> None:
-    """Start a read-only agent on a copy of another's conversation."""
+    """Start a read-only agent on a copy of another's conversation.
+
+    \b
+    Example:
+      loopdeck fork login second-look
+    """
     report_start(call(here(), "fork", name=name, new_name=new_name))
 
 
 @click.command()
 @click.argument("name")
 def interrupt(name: str) -> None:
-    """Stop an agent's running turn."""
+    """Stop an agent's running turn.
+
+    \b
+    Example:
+      loopdeck interrupt login
+    """
     call(here(), "command", name=name, command="interrupt")
 
 
 @click.command()
 @click.argument("name")
 def compact(name: str) -> None:
-    """Have an idle agent summarise its conversation, to free context."""
+    """Have an idle agent summarise its conversation, to free context.
+
+    \b
+    Example:
+      loopdeck compact login
+    """
     call(here(), "command", name=name, command="compact")
 
 
@@ -70,5 +95,10 @@ def compact(name: str) -> None:
 @click.argument("name")
 @click.argument("level", type=AUTONOMY)
 def autonomy(name: str, level: str) -> None:
-    """Change what a running agent may do without asking."""
+    """Change what a running agent may do without asking.
+
+    \b
+    Example:
+      loopdeck autonomy login edit
+    """
     call(here(), "autonomy", name=name, level=level)

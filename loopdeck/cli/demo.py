@@ -23,7 +23,13 @@ LANES = 3
 @click.command()
 @click.option("--headless", is_flag=True, help="Answer for you, print the progress, and check the result.")
 def demo(headless: bool) -> None:
-    """Run a whole loop on a sample repository. Its agents are scripted stand-ins, so it needs no account."""
+    """Run a whole loop on a sample repository. Its agents are scripted stand-ins, so it needs no account.
+
+    \b
+    Examples:
+      loopdeck demo
+      loopdeck demo --headless
+    """
     from loopdeck.cli.lifecycle import attach_deck
 
     if not headless and not (os.isatty(0) and os.isatty(1)):

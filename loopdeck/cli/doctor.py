@@ -17,7 +17,12 @@ from loopdeck.store import settings
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def doctor(as_json: bool) -> None:
-    """Show each provider's state and version, and what it needs."""
+    """Show each provider's state and version, and what it needs.
+
+    \b
+    Example:
+      loopdeck doctor --json
+    """
     found = health.check_all(settings.load(here()).settings, os.environ)
     if as_json:
         click.echo(json.dumps({"providers": [{"name": name, **asdict(each)} for name, each in found.items()]}))

@@ -30,7 +30,13 @@ def _size(ctx: click.Context, param: click.Parameter, text: str) -> tuple[int, i
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each file.")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 def explain(provider: str, size: tuple[int, int], screen_only: bool, as_json: bool, files: tuple[str, ...]) -> None:
-    """Show how a screen is read, and by which rule. A .raw file is PTY bytes; any other is the screen's text."""
+    """Show how a screen is read, and by which rule. A .raw file is PTY bytes; any other is the screen's text.
+
+    \b
+    Examples:
+      loopdeck capture login > screen.txt
+      loopdeck explain --provider claude screen.txt
+    """
     read = registry.get(provider.lower()).screen.read
     for file in files:
         snapshot = _snapshot(Path(file), size)

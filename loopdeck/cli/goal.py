@@ -25,7 +25,13 @@ _UNDER_WAY = "It is under way. `loopdeck status` shows how it stands, and what i
 @click.option("--provider", default="", help="By default the setting, or the first that is ready.")
 @click.option("--yes", is_flag=True, help="Confirm the given checks. The merge still waits for you.")
 def goal(text: str, checks: tuple[str, ...], provider: str, yes: bool) -> None:
-    """Have an agent work until criteria that you have confirmed are met, and then merge on your word."""
+    """Have an agent work until criteria that you have confirmed are met, and then merge on your word.
+
+    \b
+    Examples:
+      loopdeck goal "Round cart totals to cents"
+      loopdeck goal "Fix the cart's test" --check 'pytest tests/test_cart.py' --yes
+    """
     from loopdeck.cli.lifecycle import attach_deck, ensure_deck, stop_deck
 
     paths = here()
@@ -45,7 +51,12 @@ def goal(text: str, checks: tuple[str, ...], provider: str, yes: bool) -> None:
 @click.option("--stop", metavar="NAME", help="End this goal. Its worktree and branch stay.")
 @click.option("--ask", metavar="NAME", help="Put its merge back in the inbox, after Not yet.")
 def goals(stop: str | None, ask: str | None) -> None:
-    """List the goals, or steer one."""
+    """List the goals, or steer one.
+
+    \b
+    Example:
+      loopdeck goals --stop goal1
+    """
     if stop and ask:
         raise click.UsageError("Give --stop or --ask, not both.")
     if stop or ask:

@@ -19,6 +19,10 @@ def launch(file: Path) -> None:
 
     FILE's first line is `cmd: <the agent's command>`, and the rest is the root's first message. The model works
     under your own contract file; loopdeck does not check or land this work.
+
+    \b
+    Example:
+      loopdeck launch codex/launch-2027-01-12-loop3.txt
     """
     from loopdeck.cli.lifecycle import attach_deck, ensure_deck, stop_deck
     from loopdeck.protocol.launch import read_launch

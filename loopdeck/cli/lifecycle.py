@@ -37,7 +37,12 @@ def start() -> None:
 @click.command()
 @click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 def stop(yes: bool) -> None:
-    """End the deck and its agents. Worktrees and the journal stay."""
+    """End the deck and its agents. Worktrees and the journal stay.
+
+    \b
+    Example:
+      loopdeck stop --yes
+    """
     paths = here()
     _refuse_hosted(paths)
     if not yes and _at_terminal() and (loss := _what_stopping_ends(paths)):

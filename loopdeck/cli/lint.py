@@ -38,7 +38,12 @@ def lint() -> None:
 @_files
 @_repo
 def charter(files: tuple[Path, ...], repo: Path | None) -> None:
-    """Check charters."""
+    """Check charters.
+
+    \b
+    Example:
+      loopdeck lint charter codex/charter-2027-01-12-loop3.md
+    """
     _report(finding for path in files for finding in lint_charter(path))
 
 
@@ -49,6 +54,10 @@ def queue(files: tuple[Path, ...], repo: Path | None) -> None:
     """Check the ready tasks of a queue: [CHARTER] QUEUE.md.
 
     Without CHARTER, that of the queue's own loop is taken.
+
+    \b
+    Example:
+      loopdeck lint queue codex/loop3/QUEUE.md
     """
     source, *queues = files if len(files) > 1 else (_charter_of(files[0]), *files)
     folder = source.absolute().parent
@@ -61,7 +70,12 @@ def queue(files: tuple[Path, ...], repo: Path | None) -> None:
 @_repo
 @click.option("--offline", is_flag=True, help="Accepted for scripts: no rule here uses the network.")
 def loopmd(files: tuple[Path, ...], repo: Path | None, offline: bool) -> None:
-    """Check LOOP.md files."""
+    """Check LOOP.md files.
+
+    \b
+    Example:
+      loopdeck lint loopmd LOOP.md --offline
+    """
     _report(finding for path in files for finding in lint_loopmd(path))
 
 

@@ -27,7 +27,13 @@ RESTART_PATIENCE_S = 180
 @click.option("--headless", is_flag=True, help="Print progress, and exit at the closeout.")
 @click.option("--overnight", is_flag=True, help="Ask nothing, from the start.")
 def run(charter: Path | None, headless: bool, overnight: bool) -> None:
-    """Run the newest charter's loop, or CHARTER's; one that was interrupted goes on from its journal."""
+    """Run the newest charter's loop, or CHARTER's; one that was interrupted goes on from its journal.
+
+    \b
+    Examples:
+      loopdeck run --overnight
+      loopdeck run --headless codex/charter-2027-01-12-loop3.md
+    """
     from loopdeck.cli.lifecycle import attach_deck, ensure_deck, stop_deck
 
     paths = here()
@@ -123,7 +129,13 @@ def emergency_stop() -> None:
 @click.option("--until", metavar="HH:MM", help="End at this local time; without it, until --off.")
 @click.option("--off", is_flag=True, help="End it now; held questions return.")
 def overnight(until: str | None, off: bool) -> None:
-    """Ask nothing: routine questions take their recommendation, and permissions that were not granted are denied."""
+    """Ask nothing: routine questions take their recommendation, and permissions that were not granted are denied.
+
+    \b
+    Examples:
+      loopdeck overnight --until 07:30
+      loopdeck overnight --off
+    """
     if off and until is not None:
         raise click.UsageError("Give --until or --off, not both.")
     try:
@@ -139,7 +151,12 @@ def overnight(until: str | None, off: bool) -> None:
 @click.argument("loop", required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print every event too, as one JSON object a line.")
 def log(loop: str | None, as_json: bool) -> None:
-    """Print the journal of the newest loop, or of LOOP, such as loop3. It needs no deck."""
+    """Print the journal of the newest loop, or of LOOP, such as loop3. It needs no deck.
+
+    \b
+    Example:
+      loopdeck log loop3
+    """
     from loopdeck.runner.journal import SAID, Journal
     from loopdeck.store.database import Database
 

@@ -63,6 +63,13 @@ def loopdeck(ctx: click.Context, foreground: bool) -> None:
     """Run many coding agents from one terminal.
 
     With no command, opens the deck of this repository, or attaches to it if it runs already.
+
+    \b
+    Examples:
+      loopdeck demo
+      loopdeck new login --prompt "Fix the login redirect"
+      loopdeck prepare --gate 'make test' && loopdeck run
+      loopdeck new --help
     """
     offer_standin()
     if ctx.invoked_subcommand is None:

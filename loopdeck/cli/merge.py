@@ -26,7 +26,8 @@ def merge(name: str, gate: str, message: str, send_back: bool, yes: bool) -> Non
     """Gate a single agent's work in a clean checkout, and merge it if it passes.
 
     \b
-    loopdeck merge login --gate "make test" -m "Fix the login redirect"
+    Example:
+      loopdeck merge login --gate "make test" -m "Fix the login redirect"
     """
     paths = here()
     plan = call(paths, "review.merge_plan", name=name)

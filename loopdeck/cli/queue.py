@@ -11,7 +11,13 @@ from loopdeck.cli.client import call, here
 @click.argument("task")
 @click.argument("place", type=click.IntRange(min=1), default=1)
 def reorder(task: str, place: int) -> None:
-    """Move a task that has not started to PLACE among the ready ones; by default to the front."""
+    """Move a task that has not started to PLACE among the ready ones; by default to the front.
+
+    \b
+    Examples:
+      loopdeck reorder PAN-7
+      loopdeck reorder PAN-7 3
+    """
     call(here(), "loop.reorder", task=task, position=place - 1)
     click.echo(f"{task.upper()} has moved. `loopdeck status` shows the queue.")
 
@@ -19,7 +25,12 @@ def reorder(task: str, place: int) -> None:
 @click.command()
 @click.argument("task")
 def hold(task: str) -> None:
-    """Keep a task from starting in this loop, until `retry` releases it."""
+    """Keep a task from starting in this loop, until `retry` releases it.
+
+    \b
+    Example:
+      loopdeck hold PAN-7
+    """
     call(here(), "loop.hold", task=task)
     click.echo(f"{task.upper()} is held. `loopdeck retry {task.upper()}` releases it.")
 
@@ -28,7 +39,12 @@ def hold(task: str) -> None:
 @click.argument("task")
 @click.argument("why", default="")
 def park(task: str, why: str) -> None:
-    """End a task's lane and keep its work. WHY goes on the board and in the closeout."""
+    """End a task's lane and keep its work. WHY goes on the board and in the closeout.
+
+    \b
+    Example:
+      loopdeck park PAN-4 "Waits for the new schema"
+    """
     call(here(), "loop.park", task=task, why=why)
     click.echo(f"{task.upper()} is parked, with any work that it has. `loopdeck retry {task.upper()}` takes it up.")
 
@@ -36,7 +52,12 @@ def park(task: str, why: str) -> None:
 @click.command()
 @click.argument("task")
 def retry(task: str) -> None:
-    """Release a held task, or start a parked one again in its worktree."""
+    """Release a held task, or start a parked one again in its worktree.
+
+    \b
+    Example:
+      loopdeck retry PAN-4
+    """
     call(here(), "loop.retry", task=task)
     click.echo(f"{task.upper()} is back in the queue.")
 

@@ -27,8 +27,9 @@ def diff(name: str, stat: bool) -> None:
     """Show the work of an agent or a task. `batch` is the batch in flight.
 
     \b
-    loopdeck diff login
-    loopdeck diff PAN-4 --stat
+    Examples:
+      loopdeck diff login
+      loopdeck diff PAN-4 --stat
     """
     found = call(here(), "review.diff", name=name, stat=stat)
     if not found["files"]:
@@ -55,7 +56,8 @@ def comment(name: str, place: str, text: str) -> None:
     """Comment on a line of a diff. A task goes back to its lane with it.
 
     \b
-    loopdeck comment PAN-4 pantry/units.py:12 "Grams are missing here"
+    Example:
+      loopdeck comment PAN-4 pantry/units.py:12 "Grams are missing here"
     """
     numbered = re.fullmatch(r"(.+):([0-9]{1,9})", place)
     path, line = (numbered[1], int(numbered[2])) if numbered else (place, 0)
@@ -65,7 +67,12 @@ def comment(name: str, place: str, text: str) -> None:
 @click.command()
 @click.argument("task")
 def story(task: str) -> None:
-    """Tell a task's story: brief, rounds, proof, verdicts, cost and commit."""
+    """Tell a task's story: brief, rounds, proof, verdicts, cost and commit.
+
+    \b
+    Example:
+      loopdeck story PAN-4
+    """
     found = call(here(), "review.story", task=task)
     rows = [f"{found['task']} {found['title']}", *(f"{name:9}{value}" for name, value in found["facts"])]
     for beat in found["beats"]:

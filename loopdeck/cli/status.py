@@ -23,7 +23,8 @@ def status(as_json: bool, short: bool) -> None:
     """Show the agents, the inbox and the loop. Exits 1 while no deck runs.
 
     \b
-    set -g status-right '#(cd #{q:pane_current_path} && loopdeck status --short)'
+    Example:
+      set -g status-right '#(cd #{q:pane_current_path} && loopdeck status --short)'
     """
     if as_json and short:
         raise click.UsageError("Give --json or --short, not both.")

@@ -19,9 +19,15 @@ from loopdeck.model.text import printable
 @click.command()
 @click.argument("name")
 @click.option("--provider", required=True, metavar="P", help="The receiver's provider.")
-@click.option("--expected", type=click.Choice(["review", "implement", "answer"]), default="review", show_default=True)
+@click.option(
+    "--expected",
+    type=click.Choice(["review", "implement", "answer"]),
+    default="review",
+    show_default=True,
+    help="What the receiver is to do.",
+)
 @click.option("--goal", default="", metavar="TEXT", help="Default: NAME's task or first prompt.")
-@click.option("--notes", default="", metavar="TEXT")
+@click.option("--notes", default="", metavar="TEXT", help="What else the receiver should know.")
 @click.option("--file", "files", multiple=True, metavar="PATH", help="A file that matters, besides the changed ones.")
 @click.option("--reply-to", default="", metavar="WHO", help="An agent, or owner. Default: NAME; owner for implement.")
 def hand_off(name: str, **fields: Any) -> None:
@@ -30,7 +36,8 @@ def hand_off(name: str, **fields: Any) -> None:
     To review or answer, it only reads. To implement, it takes over the worktree, and NAME can only read.
 
     \b
-    loopdeck hand-off login --provider codex --notes "Mind the redirect"
+    Example:
+      loopdeck hand-off login --provider codex --notes "Mind the redirect"
     """
     report_start(call(here(), "hand_off", name=name, **fields))
 
@@ -39,7 +46,13 @@ def hand_off(name: str, **fields: Any) -> None:
 @click.argument("words", nargs=-1)
 @click.option("--forget", metavar="KEY", help="Remove this note.")
 def notes(words: tuple[str, ...], forget: str | None) -> None:
-    """Read the notes that agents have kept for this repository, or those that have WORDS."""
+    """Read the notes that agents have kept for this repository, or those that have WORDS.
+
+    \b
+    Examples:
+      loopdeck notes database
+      loopdeck notes --forget test-database
+    """
     if forget is not None:
         call(here(), "forget_note", key=forget)
         return
@@ -55,6 +68,10 @@ def register(provider: str | None, yes: bool) -> None:
 
     agy needs this. So does an agent that you run outside the deck, as in an IDE. With no PROVIDER, this prints the
     entry for any other MCP client.
+
+    \b
+    Example:
+      loopdeck register agy
     """
     from loopdeck.agents import registering
     from loopdeck.store import settings

@@ -28,7 +28,12 @@ Json = dict[str, Any]
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--all", "everything", is_flag=True, help="The whole ledger, not only the last seven days.")
 def usage(as_json: bool, everything: bool) -> None:
-    """Show the limits, and what each provider, agent and task has used. Needs no running deck."""
+    """Show the limits, and what each provider, agent and task has used. Needs no running deck.
+
+    \b
+    Example:
+      loopdeck usage --all --json
+    """
     paths = here()
     try:
         windows: Sequence[Window] = [Window(**each) for each in call(paths, "usage.catch_up", patience_s=PATIENCE_S)]
