@@ -1,7 +1,7 @@
 """Seeded output for property tests."""
 
 from loopdeck.terminal.emulator.row import TAIL, unpack
-from loopdeck.terminal.emulator.text import printable
+from loopdeck.terminal.emulator.text import without_unsafe
 
 SGR = ["", "0", "1", "2", "3", "4", "7", "9", "22", "24", "27", "31", "39", "44", "49", "95", "102", "4:3"]
 SGR += ["38;5;200", "48;5;17", "38;2;1;2;3", "48:2::4:5:6", "1;32;41"]
@@ -84,9 +84,9 @@ def check(emulator):
     for row in [*screen.rows, *(screen.main_rows or ()), *map(unpack, screen.history)]:
         assert len(row.chars) == len(row.pens) <= screen.columns
         assert row.chars[:1] != [TAIL] and TAIL * 2 not in "".join(row.chars) and " " + TAIL not in "".join(row.chars)
-        assert printable(row.text()) == row.text()
+        assert without_unsafe(row.text()) == row.text()
         assert all(pen.isascii() and pen.isprintable() for pen in row.pens)
         again = unpack(row.pack())
         assert (again.chars, again.wrapped) == (row.chars, row.wrapped)
     words = screen.title + "".join(f"{r.state}{r.kind}{r.message}{r.id}{r.title}" for r in screen.records.values())
-    assert printable(words) == words
+    assert without_unsafe(words) == words

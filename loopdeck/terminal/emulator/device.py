@@ -11,7 +11,7 @@ from loopdeck.terminal.emulator.palette import OWNER_PALETTE, Rgb
 from loopdeck.terminal.emulator.pen import with_link
 from loopdeck.terminal.emulator.screen import ALTERNATE_MODES, ANSI_MODES, ORIGIN, PRIVATE_MODES, Screen
 from loopdeck.terminal.emulator.status import apply_report, decode_base64
-from loopdeck.terminal.emulator.text import printable
+from loopdeck.terminal.emulator.text import without_unsafe
 
 _MAX_TITLE = 512
 _MAX_TITLE_STACK = 10
@@ -88,9 +88,9 @@ class Device(Screen):
         code, _, argument = command.partition(";")
         match code:
             case "0" | "2":
-                self.set_title(printable(argument)[:_MAX_TITLE])
+                self.set_title(without_unsafe(argument)[:_MAX_TITLE])
             case "8":
-                link = quote(printable(argument.partition(";")[2][: _MAX_LINK + 1]), safe=_URL_PUNCTUATION)
+                link = quote(without_unsafe(argument.partition(";")[2][: _MAX_LINK + 1]), safe=_URL_PUNCTUATION)
                 self.pen = with_link(self.pen, link if len(link) <= _MAX_LINK else "")
             case "7501" if argument == "?":
                 self.write_process_input("\x1b]7501;?\x1b\\")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 
 from loopdeck.model.screen import ProgramStatus
-from loopdeck.terminal.emulator.text import printable
+from loopdeck.terminal.emulator.text import without_unsafe
 
 _MAX_RECORDS = 256
 _MAX_WORD = 128
@@ -15,7 +15,7 @@ _MAX_TEXT = 8192
 def apply_report(records: dict[str, ProgramStatus], report: str) -> None:
     """Update `records`, which are keyed by id. The program's own record has the empty id."""
     fields = {key.strip(): value.strip() for key, _, value in (pair.partition("=") for pair in report.split(":"))}
-    state, kind, name = (printable(fields.get(key, ""))[:_MAX_WORD] for key in ("state", "kind", "id"))
+    state, kind, name = (without_unsafe(fields.get(key, ""))[:_MAX_WORD] for key in ("state", "kind", "id"))
     if state == "clear":
         # Ids are paths: clearing a record clears those below it, and no id means all.
         for key in [key for key in records if not name or key == name or key.startswith(name + "/")]:
@@ -37,4 +37,4 @@ def decode_base64(encoded: str) -> str:
 
 
 def _text(encoded: str) -> str:
-    return printable(decode_base64(encoded)[:_MAX_TEXT].replace("\n", " ").replace("\t", " "))
+    return without_unsafe(decode_base64(encoded)[:_MAX_TEXT].replace("\n", " ").replace("\t", " "))

@@ -16,7 +16,7 @@ NARROW = set(map(chr, range(0x20, 0x7F)))
 _MAX_NARROW = 8192
 
 
-def printable(text: str) -> str:
+def without_unsafe(text: str) -> str:
     return _UNSAFE.sub("", text)
 
 

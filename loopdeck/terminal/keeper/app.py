@@ -15,7 +15,7 @@ from contextlib import ExitStack, suppress
 from loopdeck.model.version import PROTOCOL
 from loopdeck.terminal.keeper.link import Link, ignore
 from loopdeck.terminal.keeper.log import Log
-from loopdeck.terminal.keeper.modes import printable
+from loopdeck.terminal.keeper.modes import masked
 from loopdeck.terminal.keeper.wire import CHUNK, KEEPER_VARIABLE, QUIT_GRACE_S
 from loopdeck.terminal.spawn import set_size, spawn_on_pty
 
@@ -71,7 +71,7 @@ class AppRun:
     @property
     def last_words(self) -> str:
         lines = self._last_words.decode(errors="replace").strip().splitlines()
-        return printable(lines[-1].strip()[:300]) if lines else ""
+        return masked(lines[-1].strip()[:300]) if lines else ""
 
     def resize(self, cols: int, rows: int) -> None:
         set_size(self._pty, cols, rows)

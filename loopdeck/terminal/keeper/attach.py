@@ -47,7 +47,7 @@ def attach(path: str) -> str:
             finally:
                 relay.give_back()
     if "error" in last:
-        raise Refusal(modes.printable(last["error"]))
+        raise Refusal(modes.masked(last["error"]))
     return str(last["bye"])
 
 

@@ -16,7 +16,7 @@ from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.errors import Refusal
 from loopdeck.model.version import PROTOCOL
 from loopdeck.processes import DECK_MARK, TREE_MARKS
-from loopdeck.terminal.keeper.modes import printable
+from loopdeck.terminal.keeper.modes import masked
 from loopdeck.terminal.keeper.plan import Plan
 from loopdeck.terminal.keeper.wire import Channel, Message
 
@@ -53,7 +53,7 @@ def await_reply(channel: Channel, timeout_s: float) -> Message | None:
             for item in channel.receive():
                 if isinstance(item, dict):
                     if "error" in item:
-                        raise Refusal(printable(item["error"]))
+                        raise Refusal(masked(item["error"]))
                     return item
     return None
 
@@ -84,7 +84,7 @@ def launch(plan: Plan, lock_fd: int) -> Channel:
         )
     if done.returncode:
         channel.close()
-        words = printable(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+        words = masked(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
         raise Refusal(f"The keeper could not start: {words or done.returncode}. Reinstall loopdeck.")
     return channel
 

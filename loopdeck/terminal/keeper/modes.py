@@ -24,9 +24,9 @@ GIVE_BACK = _PLAIN + b"\x1b[?1049l" + _RESTORE_TITLE
 
 def notice(text: str) -> bytes:
     """A screen of the keeper's own, for while there is no app to draw one."""
-    return _PLAIN + _BLANK + printable(text).replace("\n", "\r\n").encode()
+    return _PLAIN + _BLANK + masked(text).replace("\n", "\r\n").encode()
 
 
-def printable(text: str) -> str:
+def masked(text: str) -> str:
     """A traceback can quote an agent's output, which must not reach the terminal as sequences."""
     return "".join(character if character.isprintable() or character == "\n" else "?" for character in text)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from loopdeck.terminal.emulator.row import TAIL
-from loopdeck.terminal.emulator.text import printable
+from loopdeck.terminal.emulator.text import without_unsafe
 from loopdeck.ui.pane.view import Place, View
 
 Outcome = Literal["stay", "leave", "copy"]
@@ -80,7 +80,7 @@ class Browser:
 
     def paste(self, text: str) -> None:
         if self._typed is not None:
-            self._typed += printable(text)
+            self._typed += without_unsafe(text)
 
     def _edit_query(self, typed: str, key: str, character: str | None, height: int) -> None:
         if key in ("enter", "escape", "ctrl+c"):

@@ -13,7 +13,7 @@ from typing import Any
 
 from textual.app import App
 
-from loopdeck.terminal.emulator.text import printable
+from loopdeck.terminal.emulator.text import without_unsafe
 from loopdeck.ui.pane.driver import raw_driver
 
 _TIMEOUT_S = 5
@@ -28,7 +28,7 @@ def attach_changed(app: App[Any], attached: bool) -> None:
 
 def set_title(app: App[Any], title: str) -> None:
     if driver := raw_driver(app):
-        driver.set_title(printable(title))
+        driver.set_title(without_unsafe(title))
 
 
 async def notify_desktop(app: App[Any], text: str) -> None:
@@ -43,9 +43,9 @@ async def notify_desktop(app: App[Any], text: str) -> None:
 
 def _notification(text: str, term: str) -> str:
     if term.startswith(("foot", "rxvt")):
-        return f"\x1b]777;notify;loopdeck;{printable(text)}\x07"
+        return f"\x1b]777;notify;loopdeck;{without_unsafe(text)}\x07"
     # The name in front also keeps text such as "4;1" from being read as another OSC 9 command.
-    return f"\x1b]9;loopdeck: {printable(text)}\x07"
+    return f"\x1b]9;loopdeck: {without_unsafe(text)}\x07"
 
 
 def _notify_past_tmux(text: str) -> None:
