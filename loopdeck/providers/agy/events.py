@@ -9,10 +9,10 @@ from typing import Literal
 from loopdeck.model.chat import Tool
 from loopdeck.model.reading import Dialog
 from loopdeck.model.signals import Request, SessionKnown, Signal
+from loopdeck.model.text import squashed
 from loopdeck.model.usage import Context, Window
 from loopdeck.providers.agy.dialogs import HIDDEN
 from loopdeck.providers.common.jsonl import Record, as_count, as_instant, as_number, as_record, as_text
-from loopdeck.providers.common.rows import squash
 
 _BUCKETS: dict[str, tuple[str, Literal["five_hour", "weekly"]]] = {
     "gemini-5h": ("Gemini Models", "five_hour"),
@@ -50,12 +50,12 @@ def matches(dialog: Dialog, request: Request) -> bool:
     if _TOOLS.get(dialog.title) is not request.tool:
         return False
     if request.tool is Tool.RUN:
-        pieces = [squash(piece) for piece in HIDDEN.split(dialog.subject)]
-        whole = squash(request.text)
+        pieces = [squashed(piece) for piece in HIDDEN.split(dialog.subject)]
+        whole = squashed(request.text)
         return whole == pieces[0] if len(pieces) == 1 else bool(pieces[0]) and _has_ends(whole, pieces[0], pieces[-1])
-    path = re.match(rf"{re.escape(squash(request.text))}[+-]\d", squash(dialog.subject))
-    changes = [squash(line) for line in request.diff.split("\n")]
-    shown = (squash(sign + text) for sign, text in _CHANGED_LINE.findall(dialog.subject))
+    path = re.match(rf"{re.escape(squashed(request.text))}[+-]\d", squashed(dialog.subject))
+    changes = [squashed(line) for line in request.diff.split("\n")]
+    shown = (squashed(sign + text) for sign, text in _CHANGED_LINE.findall(dialog.subject))
     # An edit may replace part of a line, and a long line wraps.
     return bool(path) and all(any(_overlaps(line, change) for change in changes) for line in shown)
 

@@ -8,8 +8,9 @@ from collections.abc import Callable, Generator, Mapping
 from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Choice, Dialog, Reading, Role
 from loopdeck.model.states import Autonomy, State
+from loopdeck.model.text import squashed
 from loopdeck.providers.agy.dialogs import APPROVE_SUBAGENT, ARTIFACT_KEYS, DENY_SUBAGENT
-from loopdeck.providers.common.rows import same_text, squash
+from loopdeck.providers.common.rows import same_text
 from loopdeck.providers.common.scripts import (
     ENTER,
     ESC,
@@ -42,11 +43,11 @@ def paste(text: str) -> bytes:
 
 
 def holds(draft: str, text: str) -> bool:
-    seen = squash(draft)
+    seen = squashed(draft)
     if _FOLDED.fullmatch(seen):
         return "\n" in text or len(text) > 100
     if scrolled := _SCROLLED.fullmatch(seen):
-        return squash(text).endswith(scrolled[1])
+        return squashed(text).endswith(scrolled[1])
     return bool(seen) and same_text(draft, guarded(text))
 
 
@@ -107,8 +108,8 @@ def _write_in(dialog: Dialog, index: int, words: str) -> Script:
         return shown.field is not None
 
     def typed(shown: Dialog) -> bool:
-        seen = squash(shown.field or "")
-        return bool(seen) and (squash(words).endswith(seen) or bool(_FOLDED.fullmatch(seen)))
+        seen = squashed(shown.field or "")
+        return bool(seen) and (squashed(words).endswith(seen) or bool(_FOLDED.fullmatch(seen)))
 
     if dialog.field is None:
         yield from move_to(dialog, index)
@@ -129,8 +130,8 @@ def _deny_subagent(card: Dialog) -> Script:
 
 
 def _is_about(card: Dialog, dialog: Dialog) -> bool:
-    argument = re.fullmatch(r"\w+\((.+)\)", squash(card.subject))
-    return argument is not None and argument[1].rstrip(".…") in squash(dialog.subject)
+    argument = re.fullmatch(r"\w+\((.+)\)", squashed(card.subject))
+    return argument is not None and argument[1].rstrip(".…") in squashed(dialog.subject)
 
 
 def uncover(reading: Reading) -> Script:

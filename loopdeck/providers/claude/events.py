@@ -11,11 +11,11 @@ from typing import Literal
 from loopdeck.model.chat import Tool
 from loopdeck.model.reading import Dialog
 from loopdeck.model.signals import PromptTaken, Replied, Request, SessionKnown, Signal, Spent
+from loopdeck.model.text import squashed
 from loopdeck.model.usage import Context, Window
 from loopdeck.providers.claude.calls import Call
 from loopdeck.providers.claude.dialogs import PLAN_TITLE
 from loopdeck.providers.common.jsonl import Record, as_count, as_number, as_record, as_text
-from loopdeck.providers.common.rows import squash
 
 HOOKS = ("SessionStart", "UserPromptSubmit", "PermissionRequest", "Stop")
 """None of them runs for a tool call that needs no approval."""
@@ -101,7 +101,7 @@ def matches(dialog: Dialog, request: Request) -> bool:
         return False
     if request.tool is Tool.PLAN:
         # A plan is drawn as Markdown, which keeps its words and little else.
-        plan = squash(request.text)
+        plan = squashed(request.text)
         return dialog.title == PLAN_TITLE and all(word in plan for word in re.findall(r"[^\W\d_]{4,}", dialog.subject))
     # A dialog that has lost its top has its closing question for a title.
     headless = dialog.cut and dialog.title.startswith("Do you want to proceed")
@@ -115,7 +115,7 @@ def matches(dialog: Dialog, request: Request) -> bool:
 
 def _is_drawn(text: str, drawn: str, *, whole: bool) -> bool:
     """White space may differ only where a row ends: `rm a b` is not `rm ab`."""
-    if not (squash(text) == squash(drawn) if whole else squash(text).endswith(squash(drawn))):
+    if not (squashed(text) == squashed(drawn) if whole else squashed(text).endswith(squashed(drawn))):
         return False
     spaced = " ".join(text.split())
     return all(" ".join(row.split()) in spaced for row in drawn.split("\n"))
@@ -138,18 +138,18 @@ def _is_edit(dialog: Dialog, request: Request) -> bool:
     rows = dialog.subject.split("\n")
     headless = dialog.title.startswith("Do you want")
     if headless:
-        if not squash(dialog.title).endswith(squash(os.path.basename(request.text)) + "?"):
+        if not squashed(dialog.title).endswith(squashed(os.path.basename(request.text)) + "?"):
             return False
-    elif " file" not in dialog.title or not f"/{squash(request.text)}".endswith("/" + _drawn_path(rows.pop(0))):
+    elif " file" not in dialog.title or not f"/{squashed(request.text)}".endswith("/" + _drawn_path(rows.pop(0))):
         return False
     lines = [line for line in request.diff.split("\n")[2:] if not line.startswith("@@")]
-    whole = squash("".join(line[1:] for line in lines))
-    drawn = [squash(_DIFF_GUTTER.sub("", row)) for row in rows]
+    whole = squashed("".join(line[1:] for line in lines))
+    drawn = [squashed(_DIFF_GUTTER.sub("", row)) for row in rows]
     if not all(row in whole or row[1:] in whole for row in drawn):
         return False
-    all_drawn = squash(re.sub(r"[-+]", "", "".join(drawn)))
-    return headless or all(squash(re.sub(r"[-+]", "", line)) in all_drawn for line in lines if line[:1] in "+-")
+    all_drawn = squashed(re.sub(r"[-+]", "", "".join(drawn)))
+    return headless or all(squashed(re.sub(r"[-+]", "", line)) in all_drawn for line in lines if line[:1] in "+-")
 
 
 def _drawn_path(row: str) -> str:
-    return re.sub(r"^(?:\.\./|~/|/)+", "", squash(row))
+    return re.sub(r"^(?:\.\./|~/|/)+", "", squashed(row))

@@ -10,9 +10,9 @@ import re
 from loopdeck.model.chat import Tool
 from loopdeck.model.reading import Dialog
 from loopdeck.model.signals import Request, RequestSettled, Signal
+from loopdeck.model.text import squashed
 from loopdeck.providers.codex import approvals, patches
 from loopdeck.providers.common.jsonl import Record, as_record, as_text, json_object
-from loopdeck.providers.common.rows import squash
 
 _PLAN_ENDING = 60
 """Letters. Markdown is drawn otherwise than it is written, so only the words of a plan can be compared."""
@@ -44,12 +44,12 @@ def _request(name: str, given: Record, cwd: object) -> Request | None:
 
 def matches(dialog: Dialog, request: Request) -> bool:
     if dialog.title.startswith(approvals.COMMAND) and request.tool is Tool.RUN:
-        shown, whole = squash(dialog.subject), squash(request.text)
+        shown, whole = squashed(dialog.subject), squashed(request.text)
         return bool(shown) and (whole.startswith(shown) if dialog.cut else whole == shown)
     if dialog.title == approvals.EDITS and request.tool is Tool.EDIT:
         rows = dialog.subject.partition("\n\n")[0].split("\n")
-        files = {squash(row.removeprefix(approvals.DESTINATION)) for row in rows}
-        return files == set(map(squash, request.text.split("\n")))
+        files = {squashed(row.removeprefix(approvals.DESTINATION)) for row in rows}
+        return files == set(map(squashed, request.text.split("\n")))
     if dialog.title == approvals.MCP and request.tool is Tool.MCP:
         return _same_call(dialog.subject, request.text)
     if dialog.title == approvals.PLAN and request.tool is Tool.PLAN:

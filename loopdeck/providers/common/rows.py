@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from loopdeck.model.screen import Snapshot
+from loopdeck.model.text import squashed
 
 
 def is_rule(row: str, cols: int, chars: str = "─") -> bool:
@@ -21,10 +22,5 @@ def without_faint(snapshot: Snapshot, index: int) -> str:
     return "".join(" " * len(span.text) if span.faint else span.text for span in snapshot.spans(index)).rstrip(" ")
 
 
-def squash(text: str) -> str:
-    """The text without any white space, which is the same wherever its lines were broken."""
-    return "".join(text.split())
-
-
 def same_text(one: str, other: str) -> bool:
-    return squash(one) == squash(other)
+    return squashed(one) == squashed(other)

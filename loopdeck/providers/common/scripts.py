@@ -7,7 +7,8 @@ from collections.abc import Callable, Generator
 from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Dialog, Reading
 from loopdeck.model.states import DIALOG_STATES, State
-from loopdeck.providers.common.rows import same_text, squash
+from loopdeck.model.text import squashed
+from loopdeck.providers.common.rows import same_text
 from loopdeck.providers.ports import Step
 
 UP, DOWN, ENTER, ESC, TAB, SHIFT_TAB = b"\x1b[A", b"\x1b[B", b"\r", b"\x1b", b"\t", b"\x1b[Z"
@@ -86,4 +87,4 @@ def _cursor_left(index: int) -> Callable[[Dialog], bool]:
 
 
 def _labels(dialog: Dialog) -> list[str]:
-    return [squash(option.label) for option in dialog.options]
+    return [squashed(option.label) for option in dialog.options]

@@ -7,7 +7,7 @@ import re
 from loopdeck.model.reading import Reading
 from loopdeck.model.screen import Snapshot, Span
 from loopdeck.model.states import State
-from loopdeck.providers.common.rows import squash
+from loopdeck.model.text import squashed
 from loopdeck.providers.pi.dialogs import last_block
 
 # Matched without white space, as a message wraps anywhere.
@@ -34,7 +34,7 @@ def failure(screen: Snapshot, editor_top: int, stats: str) -> Reading | None:
 
 
 def _classify(message: str, rule: str) -> Reading:
-    text = squash(message)
+    text = squashed(message)
     state = State.SIGNIN if _SIGNED_OUT.search(text) else State.LIMITED if _LIMITED.search(text) else State.ERROR
     return Reading(state, rule, message=message)
 

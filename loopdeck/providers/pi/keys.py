@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping
 from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Choice, Dialog, Reading, Role
 from loopdeck.model.states import Autonomy, State
-from loopdeck.providers.common.rows import same_text, squash
+from loopdeck.model.text import squashed
+from loopdeck.providers.common.rows import same_text
 from loopdeck.providers.common.scripts import ENTER, ESC, TAB, bracketed, choose, confirm, either, gone, move_to, still
 from loopdeck.providers.ports import Script, Step
 
@@ -29,7 +30,7 @@ def paste(text: str) -> bytes:
 
 def holds(draft: str, text: str) -> bool:
     pasted = _as_pasted(text)
-    if marker := re.fullmatch(r"\[paste#\d+\+(\d+)lines\]", squash(draft)):
+    if marker := re.fullmatch(r"\[paste#\d+\+(\d+)lines\]", squashed(draft)):
         return int(marker[1]) == pasted.count("\n") + 1
     return bool(draft) and same_text(draft.replace(_GUARD, ""), text.replace(_GUARD, ""))
 
@@ -77,8 +78,8 @@ def _open_field(dialog: Dialog, key: bytes) -> Script:
 def _submit(dialog: Dialog, words: str) -> Script:
     def typed(shown: Dialog) -> bool:
         # A field of one line scrolls to the end of a long text, and one of many lines folds it.
-        seen = squash(shown.field or "")
-        return bool(seen) and (squash(words).endswith(seen) or seen.startswith("[paste#"))
+        seen = squashed(shown.field or "")
+        return bool(seen) and (squashed(words).endswith(seen) or seen.startswith("[paste#"))
 
     now = yield Step(bracketed(words), either(still(dialog, typed), gone(dialog)), "the text appearing")
     if gone(dialog)(now):

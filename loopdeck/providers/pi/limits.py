@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
+from loopdeck.model.text import squashed
 from loopdeck.model.usage import Window
 from loopdeck.providers.common import resets
 from loopdeck.providers.common.jsonl import Record, as_number, as_text
-from loopdeck.providers.common.rows import squash
 
 _Kind = Literal["five_hour", "weekly"]
 _CODEX_KINDS: dict[float | None, _Kind] = {300: "five_hour", 10080: "weekly"}
@@ -26,7 +26,7 @@ def windows(group: str, headers: Record, read_at: float) -> list[Window]:
 
 
 def reset_time(message: str, now: float) -> float | None:
-    if found := re.search(r'"resets_(at|in_seconds)":(\d{1,10})\b', squash(message)):
+    if found := re.search(r'"resets_(at|in_seconds)":(\d{1,10})\b', squashed(message)):
         return float(found[2]) + (0 if found[1] == "at" else now)
     return resets.reset_time(message, now)
 
