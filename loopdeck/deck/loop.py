@@ -91,9 +91,6 @@ class DeckLoop:
         """The run directory. Each lane's folder in it is named after its workspace."""
         return self._running().run.folder
 
-    def agent_of(self, lane: str) -> str | None:
-        return self._runner.lanes.agent(lane) if self._runner else None
-
     async def run(self, charter_path: str = "", *, overnight: bool = False) -> Opened:
         async with self._opening:
             opened = await self._open(charter_path, overnight)

@@ -108,6 +108,5 @@ class LoopFacts:
     landing_branch: str = ""
     release_on_push: bool = False
     deploy_on_push: bool = False
-    baseline_red: str = ""
     lane_brief: str = ""
     unhonoured: tuple[str, ...] = ()

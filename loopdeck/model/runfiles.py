@@ -150,7 +150,6 @@ class Launch:
     charter: str = ""
     standing_path: str = ""
     standing_sha256: str = ""
-    budget_s: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,8 +13,6 @@ from loopdeck.protocol.names import TIME, read_time
 from loopdeck.protocol.standing import parse_pinned, write_pinned
 from loopdeck.protocol.text import Fault, read_document, split_lines
 
-_SECONDS = {"s": 1, "m": 60, "h": 3600}
-
 
 def render_launch(charter: Charter, root: Path) -> str:
     path = Path(charter.path)
@@ -50,7 +48,6 @@ def read_launch(path: Path) -> Launch:
     [(closeout, number)] = closeouts.values()
     standing = re.search(r"(?im)^standing:(.*)", message)
     pinned = (standing and parse_pinned(standing[1])) or ("", "")
-    budget = re.search(r"(?im)^time budget: ?(\d{1,9}) ?([smh])", message)
     return Launch(
         command=command[1].strip(),
         message=message,
@@ -59,7 +56,6 @@ def read_launch(path: Path) -> Launch:
         charter=next((name for name, own in _paths(message, "charter", root).values() if own == number), ""),
         standing_path=pinned[0],
         standing_sha256=pinned[1],
-        budget_s=int(budget[1]) * _SECONDS[budget[2].lower()] if budget else None,
     )
 
 

@@ -43,7 +43,6 @@ def read_loopmd(root: Path) -> LoopFacts:
             landing_branch=keyed.text("landing-branch"),
             release_on_push=keyed.flag("release-on-push"),
             deploy_on_push=keyed.flag("deploy-on-push"),
-            baseline_red=keyed.text("baseline-red"),
             lane_brief="\n".join(brief.lines).strip("\n") if brief else "",
             unhonoured=tuple(_unhonoured(keyed)),
         )

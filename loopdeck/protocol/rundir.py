@@ -148,10 +148,6 @@ def parse_queue(text: str) -> QueueFile:
     return QueueFile(*(tuple(row for _, kind, row in rows if kind == name) for name in ("ready", "hold", "landing")))
 
 
-def parse_batch(text: str) -> tuple[Row, ...]:
-    return tuple(row for _, _, line in rows_in(text) if (row := _task_row(line)))
-
-
 def parse_lanes(text: str) -> tuple[LaneRow, ...]:
     lanes = []
     for _, line in unfenced(split_lines(text)):
