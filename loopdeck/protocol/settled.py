@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
+from loopdeck.atomic import write_atomic
 from loopdeck.model.morning import Entry, Report, Settlement, Word
 from loopdeck.protocol.closeout import read_closeout
 from loopdeck.protocol.layout import number_in
 from loopdeck.protocol.names import SEPARATOR
-from loopdeck.protocol.text import one_line, read_document, write_atomic
+from loopdeck.protocol.text import one_line, read_document
 
 _LINE = re.compile(rf"- (\S+){SEPARATOR}({'|'.join(Word)}){SEPARATOR}(.+)")
 

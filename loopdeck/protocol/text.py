@@ -1,11 +1,10 @@
-"""Text files as people save them: read whatever the mark and line ends, and written back whole or not at all."""
+"""Text files as people save them: read whatever the mark and line ends, and edited without changing either."""
 
 from __future__ import annotations
 
 import codecs
 import os
 import re
-import secrets
 import stat
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
@@ -142,27 +141,3 @@ def uncode(text: str) -> str:
 def file_name(text: str) -> str:
     """The path that is spelled `text` in UTF-8, also where the locale has no such characters."""
     return os.fsdecode(text.encode(errors="surrogateescape"))
-
-
-def write_atomic(path: Path, content: str | bytes) -> None:
-    """After a crash the file is the old one or the new one. Its mode stays, and a link stays a link."""
-    data = content.encode(errors="replace") if isinstance(content, str) else content
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".loopdeck-{secrets.token_hex(6)}.tmp")
-    try:
-        exists = target.is_file()
-        if exists and target.read_bytes() == data:
-            return
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("xb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            if exists:
-                draft.chmod(stat.S_IMODE(target.stat().st_mode))
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise Refusal(f"Cannot write {path}: {error.strerror}. Fix that and try again.") from error

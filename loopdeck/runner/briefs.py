@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from loopdeck.atomic import write_atomic
 from loopdeck.loop import effects as fx
 from loopdeck.loop.state import Loop
 from loopdeck.model.errors import Refusal
@@ -11,7 +12,6 @@ from loopdeck.model.loop import LaneRole, Phase
 from loopdeck.model.runfiles import Brief
 from loopdeck.model.task import Task
 from loopdeck.protocol.brief import brief_for, render_brief, render_lane_rules, render_review_brief
-from loopdeck.protocol.text import write_atomic
 from loopdeck.repo import candidates
 from loopdeck.runner.record import Run
 from loopdeck.runner.workspaces import write_patch

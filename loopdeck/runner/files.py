@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from loopdeck.atomic import write_atomic
 from loopdeck.loop import effects as fx
 from loopdeck.loop.state import Loop, Work
 from loopdeck.loop.view import closeout, view
@@ -17,7 +18,6 @@ from loopdeck.model.runfiles import DecisionRow, LaneReturn, LaneRow, QuestionRo
 from loopdeck.protocol import rundir
 from loopdeck.protocol.closeout import render_closeout
 from loopdeck.protocol.returns import render_return
-from loopdeck.protocol.text import write_atomic
 from loopdeck.repo.command import last_lines
 from loopdeck.runner.record import Run
 

@@ -1,6 +1,6 @@
 """Launch files and closeouts as a model root's planner and the root itself write them."""
 
-from loopdeck.protocol.text import write_atomic
+from loopdeck.atomic import write_atomic
 
 CLOSEOUT = "codex/closeout-2027-01-12-loop3.md"
 REPORT = f"""\

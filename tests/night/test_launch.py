@@ -5,11 +5,11 @@ import time
 import pytest
 
 from loopdeck.api.status import status
+from loopdeck.atomic import write_atomic
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
 from loopdeck.protocol.launch import contract_in
 from loopdeck.protocol.names import write_time
-from loopdeck.protocol.text import write_atomic
 from loopdeck.runner.root.command import root_spec
 from loopdeck.runner.root.following import read_view
 from loopdeck.runner.root.opening import open_root

@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from loopdeck.protocol.text import write_atomic
+from loopdeck.atomic import write_atomic
 from tests.harness import running_deck
 from tests.night.roots import CLOSEOUT, REPORT, write_launch
 from tests.rig.mock_anthropic import bash

@@ -4,9 +4,9 @@ import hashlib
 import json
 import os
 
+from loopdeck.atomic import write_atomic
 from loopdeck.protocol.closeout import read_closeout
 from loopdeck.protocol.layout import newest_closeout
-from loopdeck.protocol.text import write_atomic
 from loopdeck.runner.prepare import build_form, take_survey
 from tests.harness import paths_at
 from tests.rig.mock_anthropic import ask, bash, question

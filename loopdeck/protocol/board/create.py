@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from loopdeck.atomic import write_atomic
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import Board, NewTask, Task
 from loopdeck.protocol.board import body
@@ -18,16 +19,7 @@ from loopdeck.protocol.board.fields import quoted
 from loopdeck.protocol.board.ids import creation_lock, next_id
 from loopdeck.protocol.board.locks import locked
 from loopdeck.protocol.board.read import read_board
-from loopdeck.protocol.text import (
-    MAX_BYTES,
-    code,
-    file_name,
-    one_line,
-    read_document,
-    unfenced,
-    without_controls,
-    write_atomic,
-)
+from loopdeck.protocol.text import MAX_BYTES, code, file_name, one_line, read_document, unfenced, without_controls
 
 MAX_TITLE_CHARS = 500
 # File systems allow 255 bytes for the whole name.

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from loopdeck.atomic import write_atomic
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import Board, BoardConfig, Task, id_key
 from loopdeck.protocol.board import body
@@ -14,7 +15,7 @@ from loopdeck.protocol.board.fields import Fields, quoted
 from loopdeck.protocol.board.locks import locked
 from loopdeck.protocol.board.read import read_board
 from loopdeck.protocol.board.taskfile import front_matter, parse_task
-from loopdeck.protocol.text import MAX_BYTES, Document, Fault, one_line, split_lines, write_atomic
+from loopdeck.protocol.text import MAX_BYTES, Document, Fault, one_line, split_lines
 
 
 def edit_task(

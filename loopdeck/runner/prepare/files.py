@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from loopdeck.atomic import write_atomic
 from loopdeck.model.charter import Charter
 from loopdeck.model.errors import Refusal
 from loopdeck.protocol import layout
@@ -15,7 +16,7 @@ from loopdeck.protocol.charter import render_charter
 from loopdeck.protocol.charter.keys import MAX_BYTES, MORE_DECISIONS
 from loopdeck.protocol.launch import render_launch
 from loopdeck.protocol.standing import allowed_in, with_allowed, write_pinned
-from loopdeck.protocol.text import one_line, read_document, write_atomic
+from loopdeck.protocol.text import one_line, read_document
 from loopdeck.repo.ignored import hide
 from loopdeck.runner.prepare.survey import Survey, standing_file
 

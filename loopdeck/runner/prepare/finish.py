@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from loopdeck.atomic import write_atomic
 from loopdeck.model.charter import Charter, Land
 from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Prepared
@@ -15,7 +16,7 @@ from loopdeck.protocol.board import Stage, create_board, edit_task, read_board
 from loopdeck.protocol.charter import read_charter
 from loopdeck.protocol.lint import lint_charter
 from loopdeck.protocol.selection import queue
-from loopdeck.protocol.text import one_line, write_atomic
+from loopdeck.protocol.text import one_line
 from loopdeck.repo.checkouts import SetupFailed
 from loopdeck.repo.ignored import INCLUDE_FILE
 from loopdeck.repo.target import try_push

@@ -12,6 +12,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from loopdeck.atomic import write_atomic
 from loopdeck.model.errors import Refusal
 from loopdeck.store.paths import DeckPaths, config_home
 from loopdeck.store.settings.base import RUNS
@@ -43,7 +44,7 @@ def load(paths: DeckPaths) -> Loaded:
 def accept(paths: DeckPaths, lines: Iterable[str]) -> None:
     """Accept exactly these lines of `Loaded.unaccepted`. A value that changes has to be accepted again."""
     paths.create()
-    _replace(paths.state / "accepted-settings", "\n".join(sorted({*_accepted(paths), *lines})) + "\n")
+    write_atomic(paths.state / "accepted-settings", "\n".join(sorted({*_accepted(paths), *lines})) + "\n")
 
 
 def save_defaults(values: Mapping[str, str]) -> None:
@@ -54,17 +55,7 @@ def save_defaults(values: Mapping[str, str]) -> None:
     top, rest = (text[: table.start()], text[table.start() :]) if table else (text, "")
     for key, value in values.items():
         top = f"{key} = {json.dumps(value)}\n" + re.sub(rf"(?mi)^[ \t]*{key}[ \t]*=.*\n?", "", top)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    _replace(path.resolve(), top + rest)
-
-
-def _replace(path: Path, text: str) -> None:
-    draft = path.with_name(f"{path.name}.new")
-    try:
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
-    except OSError as error:
-        raise Refusal(f"Cannot write {path}: {error.strerror}.") from error
+    write_atomic(path, top + rest)
 
 
 def _accepted(paths: DeckPaths) -> set[str]:
