@@ -11,7 +11,7 @@ from loopdeck.deck.parts import Parts
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card
 from loopdeck.model.loop import LoopView
-from loopdeck.model.text import printable, squashed
+from loopdeck.model.text import line, printable, squashed
 from loopdeck.repo.command import run_command
 
 GATHER_S = 1.0
@@ -86,5 +86,4 @@ class Attention:
 
 
 def _words(card: Card) -> str:
-    words = " ".join(" · ".join(filter(None, (card.agent, card.title, card.text))).split())
-    return words if len(words) <= MAX_CHARACTERS else words[: MAX_CHARACTERS - 1] + "…"
+    return line(" · ".join(filter(None, (card.agent, card.title, card.text))), MAX_CHARACTERS)

@@ -6,6 +6,7 @@ from loopdeck.loop.state import Work
 from loopdeck.loop.values import Red, Ticket
 from loopdeck.model.loop import Park, Question
 from loopdeck.model.runfiles import Verdict
+from loopdeck.model.text import line as line
 
 _END = "When it is fixed, end your turn, and loopdeck will check again."
 _ASK = "If only the owner can unblock you, end your turn with a `QUESTION:` line and a `RECOMMENDATION:` line."
@@ -38,11 +39,6 @@ def clip(text: str, limit: int = 3000) -> str:
     if len(text) <= limit:
         return text
     return f"{text[: limit // 4]}\n[…]\n{text[-limit * 3 // 4 :]}"
-
-
-def line(text: str, limit: int = 200) -> str:
-    text = " ".join(text.split())
-    return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
 def named(ticket: Ticket) -> str:

@@ -1,4 +1,4 @@
-"""Keeps text from acting as anything else."""
+"""Keeps text from acting as anything else, and to a size."""
 
 import re
 
@@ -19,3 +19,11 @@ def typeable(text: str) -> str:
 def squashed(text: str) -> str:
     """Without white space, which wrapping adds and removes."""
     return "".join(text.split())
+
+
+def clipped(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
+def line(text: str, limit: int = 200) -> str:
+    return clipped(" ".join(text.split()), limit)

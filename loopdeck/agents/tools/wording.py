@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from loopdeck.model.text import clipped as clipped
+from loopdeck.model.text import line as line
 from loopdeck.model.text import typeable
 from loopdeck.model.tools import Next, Position
 
@@ -17,14 +19,6 @@ AWAIT_VERDICT = "End your turn now and change nothing. The verdict comes as a me
 def quoted(text: str) -> str:
     """No line of another agent's may pass for one of loopdeck's or the owner's."""
     return "\n".join(f"> {line}".rstrip() for line in typeable(text).splitlines())
-
-
-def clipped(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[: limit - 1]}…"
-
-
-def line(text: str, limit: int = 200) -> str:
-    return clipped(" ".join(text.split()), limit)
 
 
 def position(now: Position) -> str:
