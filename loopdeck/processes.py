@@ -156,17 +156,19 @@ def _self_and_ancestors() -> set[psutil.Process]:
 
 def _members(known: set[psutil.Process], is_marked: Callable[[Environment], bool]) -> set[psutil.Process]:
     spared = _self_and_ancestors()
+    others = [process for process in _processes() if process not in spared]
+    found = {process for process in others if process in known or is_marked(_environment(process))}
+    if not found:
+        return found  # What nearly every check leaves, and asking for parents is half the cost.
     family: dict[psutil.Process, tuple[int, int | None]] = {}
-    for process in _processes():
+    for process in others:
         with suppress(psutil.Error, OSError):
-            if process not in spared:
-                family[process] = (process.ppid(), _session(process))
-    found = {process for process in family if process in known or is_marked(_environment(process))}
+            family[process] = (process.ppid(), _session(process))
     # A session is only ever inherited, so one that began inside the tree holds nothing else.
     outside = {None, 0, *map(_session, spared)}
     while True:
         pids = {process.pid for process in found}
-        sessions = {family[process][1] for process in found} - outside
+        sessions = {family[process][1] for process in found if process in family} - outside
         more = {process for process, (parent, session) in family.items() if parent in pids or session in sessions}
         if more <= found:
             return {process for process in found if _is_alive(process)}

@@ -50,7 +50,9 @@ def sandbox(**variables):
 
 
 def run(cwd, *command):
-    return subprocess.run(command, cwd=cwd, check=True, stdin=subprocess.DEVNULL, capture_output=True).stdout
+    done = subprocess.run(command, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True)
+    assert done.returncode == 0, f"{command} exited {done.returncode}: {done.stderr.decode(errors='replace')}"
+    return done.stdout
 
 
 class Window:

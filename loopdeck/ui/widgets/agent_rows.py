@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from textual.content import Content
 
-from loopdeck.model.agent import AgentView
+from loopdeck.model.agent import AgentView, Changes
 from loopdeck.model.figures import moment
 from loopdeck.model.loop import LaneView, LoopView
 from loopdeck.model.states import State
@@ -17,20 +18,29 @@ MAX_NAME = 16
 
 def agent_rows(views: Sequence[AgentView], loop: LoopView | None, now: float) -> dict[str, Content]:
     lanes = {lane.name: lane for lane in loop.lanes} if loop else {}
-    names = [look.line(f"{view.spec.name} {view.spec.task}").truncate(MAX_NAME, ellipsis=True) for view in views]
-    providers = [look.provider(view.spec.provider) for view in views]
-    rows = {}
-    for view, name, provider in zip(views, _aligned(names), _aligned(providers), strict=True):
-        glyph, word, style = _activity(view, lanes.get(view.spec.name), now)
-        queued = Content.styled(f"{view.queued} queued" if view.queued else "", look.MUTED)
-        parts = [Content.styled(glyph, style), name, provider, look.line(word, style), look.changes(view.changes)]
-        rows[view.spec.name] = look.joined([*parts, queued], " ")
-    return rows
+    labels = [(f"{view.spec.name} {view.spec.task}", view.spec.provider) for view in views]
+    columns = zip(*(_cells(*label) for label in labels), strict=True)
+    widths = tuple(max(cell.cell_length for cell in column) for column in columns)
+    return {
+        view.spec.name: _row(label, widths, _activity(view, lanes.get(view.spec.name), now), view.changes, view.queued)
+        for view, label in zip(views, labels, strict=True)
+    }
 
 
-def _aligned(cells: list[Content]) -> list[Content]:
-    width = max((cell.cell_length for cell in cells), default=0)
-    return [cell.pad_right(width - cell.cell_length) for cell in cells]
+@lru_cache(256)
+def _cells(name: str, provider: str) -> tuple[Content, Content]:
+    return look.line(name).truncate(MAX_NAME, ellipsis=True), look.provider(provider)
+
+
+@lru_cache(256)
+def _row(
+    label: tuple[str, str], widths: tuple[int, ...], doing: tuple[str, str, str], changes: Changes | None, queued: int
+) -> Content:
+    glyph, word, style = doing
+    aligned = [cell.pad_right(width - cell.cell_length) for cell, width in zip(_cells(*label), widths, strict=True)]
+    waiting = Content.styled(f"{queued} queued" if queued else "", look.MUTED)
+    parts = [Content.styled(glyph, style), *aligned, look.line(word, style), look.changes(changes), waiting]
+    return look.joined(parts, " ")
 
 
 def _activity(view: AgentView, lane: LaneView | None, now: float) -> tuple[str, str, str]:
