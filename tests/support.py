@@ -35,7 +35,7 @@ def loopdeck(cwd, *args, env=None, check=True, timeout=240):
     done = subprocess.run(
         command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=timeout
     )
-    assert "Traceback" not in done.stderr, done.stderr
+    assert "Traceback" not in done.stderr and "has a bug here" not in done.stderr, done.stderr
     assert not check or done.returncode == 0, f"{args} exited {done.returncode}: {done.stdout}{done.stderr}"
     return done
 

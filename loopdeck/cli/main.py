@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import importlib
+import io
+import os
+import sys
 from typing import Any
 
 import click
@@ -79,4 +82,14 @@ def loopdeck(ctx: click.Context, foreground: bool) -> None:
 
 
 def main() -> None:
-    loopdeck(prog_name="loopdeck")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Titles and paths may hold characters that the terminal's encoding lacks.
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        loopdeck(prog_name="loopdeck")
+    except OSError as error:
+        sys.exit(f"Error: {error}")
+    except Exception as error:
+        if os.environ.get("LOOPDECK_DEBUG"):
+            raise
+        sys.exit(f"Error: loopdeck has a bug here ({error!r}). With LOOPDECK_DEBUG=1 it shows where.")

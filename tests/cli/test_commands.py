@@ -3,6 +3,7 @@ import os
 import sys
 
 from tests.harness import running_deck
+from tests.runner.loops import add_task
 from tests.support import loopdeck
 
 
@@ -60,3 +61,8 @@ def test_doctor_names_each_provider_with_its_fix(repo, tmp_path):
     found = json.loads(loopdeck(repo, "doctor", "--json", env=os.environ | {"PATH": str(tmp_path)}).stdout)["providers"]
     assert [each["name"] for each in found] == ["claude", "codex", "pi", "agy"]
     assert all(each["state"] == "not_installed" and each["fix"] for each in found)
+
+
+def test_a_title_that_the_terminals_encoding_lacks_is_still_listed(repo):
+    add_task(repo, 1, title="Price in ₹")
+    assert "Price in ?" in loopdeck(repo, "board", env=os.environ | {"PYTHONIOENCODING": "latin-1"}).stdout

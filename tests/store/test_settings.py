@@ -44,10 +44,11 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(paths):
         (b'\nautonomy = "yolo"', "line 2: autonomy: Input should be 'ask'"),
         (b"setup = make", "not valid TOML.*line 1"),
         (b'\nsetup = "caf\xe9"', "line 2: this is not UTF-8"),
+        (b'setup =\xc2\xa0"make"', "line 1.*no-break space"),
         (b"a = " + b"[" * 5000, "nested too deeply"),
         (b"#" * 300_000, "larger than 256 KB"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_fault_is_named_with_its_file_and_line(paths, text, message):
     settings.owner_file().write_bytes(text)
