@@ -102,7 +102,9 @@ def _next_batch(loop: Draft) -> list[Work]:
 
 def _gathers(loop: Draft, line: list[Work]) -> bool:
     """Wait a little for work that is nearly there. Sent one by one, tasks keep a slow gate busy all night."""
-    if not any(work.phase in (Phase.PROVING, Phase.REVIEW) for work in loop.works.values()):
+    coming = any(work.phase in (Phase.PROVING, Phase.REVIEW) for work in loop.works.values())
+    # Each task that waits keeps a worktree and an agent.
+    if not coming or len(line) >= loop.policy.lanes:
         return False
     needed = {task for ticket in (loop.tickets or {}).values() for task in ticket.waits_for}
     has_free_slot = sum(work.seated for work in loop.works.values()) < loop.policy.lanes
