@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from tests.harness import running_deck
+from tests.real.mocks.claude import writes
 from tests.runner.loops import add_task, landed
 from tests.support import git
 
@@ -16,9 +17,6 @@ def scripts(provider):
     if provider != "claude":
         played = {f"Make file {number}.": f"[[patch {name} made]][[say Done.]]" for number, name in files.items()}
         return "openai", {**played, "T-2 is not done": "[[patch f2 made]][[say Mended.]]"}
-
-    def writes(name):
-        return [{"tools": [["Write", {"file_path": name, "content": "made\n"}]]}, {"text": "Done."}]
 
     return "anthropic", {**{f"make{number}": writes(name) for number, name in files.items()}, "mend": writes("f2")}
 

@@ -2,16 +2,13 @@
 
 from loopdeck.protocol.closeout import read_closeout
 from loopdeck.protocol.layout import newest_charter, newest_closeout
+from tests.real.mocks.claude import writes
 from tests.rig.mock_anthropic import ask, bash, question
 from tests.runner.loops import add_task, configure, landed, run_through, statuses, write_charter
 from tests.support import git, loopdeck
 
 FIRST_WAVE = "\n## First wave\n\n| Task | Scope | Route | Note |\n|---|---|---|---|\n"
 CODEX_TASKS = (5, 6, 7, 8)
-
-
-def writes(name):
-    return [{"tools": [["Write", {"file_path": name, "content": "made\n"}]]}, {"text": "Done."}]
 
 
 def script_the_night(rig, outside):

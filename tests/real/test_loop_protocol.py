@@ -3,6 +3,7 @@
 from loopdeck.protocol.board import read_board
 from loopdeck.protocol.closeout import read_closeout
 from loopdeck.protocol.layout import newest_charter, newest_closeout
+from tests.real.mocks.claude import writes
 from tests.runner.loops import add_task, configure, landed, run_through, write_charter
 from tests.support import git
 
@@ -21,10 +22,6 @@ FIRST_WAVE = """
 | T-3 | | senior (prose) | |
 | T-4 | | senior (hard) | |
 """
-
-
-def writes(name, text="made"):
-    return [{"tools": [["Write", {"file_path": name, "content": f"{text}\n"}]]}, {"text": "Done."}]
 
 
 def script_the_agents(rig):

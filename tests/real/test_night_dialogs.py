@@ -9,6 +9,7 @@ from loopdeck.protocol.closeout import read_closeout
 from loopdeck.protocol.layout import newest_closeout
 from loopdeck.runner.prepare import build_form, take_survey
 from tests.harness import paths_at
+from tests.real.mocks.claude import writes
 from tests.rig.mock_anthropic import ask, bash, question
 from tests.runner.loops import add_remote, add_task, landed, run_through, write_charter
 from tests.support import commit, git
@@ -18,10 +19,6 @@ git commit -q --allow-empty -m "From a lane"
 git push origin HEAD:refs/heads/lane && pushed=pushed || pushed=refused
 echo "${SSH_AUTH_SOCK:-no agent}, $pushed" > "$1"
 """
-
-
-def writes(name):
-    return [{"tools": [["Write", {"file_path": name, "content": "made\n"}]]}, {"text": "Done."}]
 
 
 def long_command(outside):

@@ -82,10 +82,11 @@ def test_a_subagent_s_calls_count_for_its_agent(rig, repo):
         expect_calls(cli, claude, a=len(calls))
 
 
-def test_a_prepared_loop_goes_on_with_codex_and_keeps_off_a_limited_claude(rig, repo, monkeypatch):
+def test_no_work_is_lost_when_a_prepared_loop_goes_on_with_codex_and_keeps_off_a_limited_claude(rig, repo, monkeypatch):
     claude.prepare(rig, monkeypatch)
     half = {"tools": [["Write", {"file_path": "half", "content": "by claude\n"}]]}
     rig.script("anthropic", {"begin": [half, *SCRIPTS["limit"]]})
+    # Only an agent that is handed the task, in the same worktree, can pass the check.
     rig.script("openai", {"Another agent began this task": "[[run cp half whole]][[say Finished.]]"})
     add_task(repo, 1, "Make both halves. #begin", "cmp half whole")
     add_task(repo, 2, "[[patch f2 made]][[say Done.]]", needs=[1])
@@ -102,7 +103,9 @@ def test_a_prepared_loop_goes_on_with_codex_and_keeps_off_a_limited_claude(rig, 
         ("T-1", "codex"),
         ("T-2", "codex"),
     ]
+    assert "goes back" not in story
     notes = newest_closeout(repo).read_text()
+    assert "handed from claude to codex" in notes
     assert f"Usage of claude: {sum(claude.USAGE.values()):,} tokens, $" in notes
     for row in used["tasks"]:
         assert f"Usage for {row['task']}: {row['tokens']:,} tokens" in notes

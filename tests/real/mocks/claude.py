@@ -33,6 +33,11 @@ def write(rig, path, text):
     return call(rig, "Write", file_path=str(path), content=text)
 
 
+def writes(name, text="made"):
+    """The turns of a lane that writes one file and says that it is done."""
+    return [{"tools": [["Write", {"file_path": name, "content": f"{text}\n"}]]}, {"text": "Done."}]
+
+
 def slow(rig):
     return script(rig, {"text": "One more line of a long reply.\n\n" * 200, "delay": 0.08})
 
