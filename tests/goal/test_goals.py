@@ -9,13 +9,8 @@ import pytest
 from loopdeck.model.errors import Refusal
 from loopdeck.runner.goal.site import slug
 from tests.goal.goals import owning
-from tests.runner.loops import configure
+from tests.runner.loops import configure, script_standins
 from tests.support import commit, git
-
-
-def script(repo, monkeypatch, scripts):
-    (repo.parent / "scripts.json").write_text(json.dumps(scripts))
-    monkeypatch.setenv("LOOPDECK_STANDIN", str(repo.parent / "scripts.json"))
 
 
 async def begin(owner, text, *checks):
@@ -25,7 +20,7 @@ async def begin(owner, text, *checks):
 async def test_a_goal_goes_from_proposal_to_merge_and_leaves_the_owners_edit_alone(repo, monkeypatch):
     proposal = {"criteria": [{"text": "It greets", "command": "grep -q hi greeting"}, {"text": "It is polite"}]}
     work = "[[write greeting no]][[say Done.]][[next]][[write greeting hi]][[say It says hi.]]"
-    script(repo, monkeypatch, {"^Propose how": f"[[say {json.dumps(proposal)} ]]", "^Goal: ": work})
+    script_standins(repo, monkeypatch, {"^Propose how": f"[[say {json.dumps(proposal)} ]]", "^Goal: ": work})
     start = git(repo, "rev-parse", "HEAD")
     (repo / "README.md").write_text("Mine\n")
     async with owning(repo) as owner:

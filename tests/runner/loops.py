@@ -63,7 +63,7 @@ def configure(home, text):
     (home / ".config/loopdeck/config.toml").write_text(text)
 
 
-def script_reviewers(repo, monkeypatch, scripts):
+def script_standins(repo, monkeypatch, scripts):
     (repo.parent / "scripts.json").write_text(json.dumps(scripts))
     monkeypatch.setenv("LOOPDECK_STANDIN", str(repo.parent / "scripts.json"))
 

@@ -11,7 +11,7 @@ from tests.runner.loops import (
     landed,
     run_through,
     running,
-    script_reviewers,
+    script_standins,
     statuses,
     write_charter,
 )
@@ -19,7 +19,7 @@ from tests.support import commit, git
 
 
 async def test_done_is_measured_by_a_reviewer_for_a_task_in_prose_and_only_the_change_is_read_again(repo, monkeypatch):
-    script_reviewers(
+    script_standins(
         repo,
         monkeypatch,
         {
@@ -40,7 +40,7 @@ async def test_done_is_measured_by_a_reviewer_for_a_task_in_prose_and_only_the_c
 
 async def test_weakened_tests_get_a_security_review_and_a_blocker_blocks(repo, monkeypatch):
     blocker = r"[[say VERDICT: FAIL\nmajor: tests/test_a.py:1 the test is gone]]"
-    script_reviewers(repo, monkeypatch, {r"(?s)You are the reviewer.*deletes tests/test_a.py.*security": blocker})
+    script_standins(repo, monkeypatch, {r"(?s)You are the reviewer.*deletes tests/test_a.py.*security": blocker})
     commit(repo, {"tests/test_a.py": "def test_a():\n    assert a()\n"})
     add_task(repo, 1, "[[write f1 1]][[run rm tests/test_a.py]][[next]][[run git checkout tests]]")
     write_charter(repo)
@@ -60,7 +60,7 @@ async def test_a_review_command_gets_the_patch_and_its_failure_is_a_repair(repo,
 
 async def test_a_scout_can_propose_a_new_approach_after_the_tripwire(repo, home, monkeypatch):
     proposal = '[[run test -f wrong]][[say {"outcome": "approach", "why": "Write f1."}]]'
-    script_reviewers(repo, monkeypatch, {"You are a scout": proposal, "Take this one instead": "[[run mv wrong f1]]"})
+    script_standins(repo, monkeypatch, {"You are a scout": proposal, "Take this one instead": "[[run mv wrong f1]]"})
     configure(home, '[loop.roles]\nscout = "standin"\n')
     add_task(repo, 1, "[[write wrong x]]")
     write_charter(repo)
