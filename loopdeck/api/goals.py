@@ -56,4 +56,4 @@ def describe(goal: GoalView) -> Json:
     }
 
 
-METHODS = {"goal.new": new, "goal.stop": stop, "goal.ask": ask}
+METHODS: dict[str, Any] = {"goal.new": new, "goal.stop": stop, "goal.ask": ask}
