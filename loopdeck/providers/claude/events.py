@@ -16,6 +16,7 @@ from loopdeck.model.usage import Context, Window
 from loopdeck.providers.claude.calls import Call
 from loopdeck.providers.claude.dialogs import PLAN_TITLE
 from loopdeck.providers.common.jsonl import Record, as_count, as_number, as_record, as_text
+from loopdeck.providers.common.rows import letters
 
 HOOKS = ("SessionStart", "UserPromptSubmit", "PermissionRequest", "Stop")
 """None of them runs for a tool call that needs no approval."""
@@ -124,14 +125,10 @@ def _is_drawn(text: str, drawn: str, *, whole: bool) -> bool:
 def _is_tool_use(dialog: Dialog, request: Request, headless: bool) -> bool:
     name, _, arguments = request.text.partition("\n")
     heading, _, drawn = ("", "", dialog.subject) if headless else dialog.subject.partition("\n")
-    if not headless and not _letters(heading).startswith(_letters(name)):
+    if not headless and not letters(heading).startswith(letters(name)):
         return False
-    drawn, arguments = _letters(drawn), _letters(arguments.replace("\\n", ""))
+    drawn, arguments = letters(drawn), letters(arguments.replace("\\n", ""))
     return arguments.endswith(drawn) and bool(drawn) if headless else arguments == drawn
-
-
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text).lower()
 
 
 def _is_edit(dialog: Dialog, request: Request) -> bool:

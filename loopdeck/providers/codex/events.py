@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import re
 
 from loopdeck.model.chat import Tool
 from loopdeck.model.reading import Dialog
@@ -13,6 +12,7 @@ from loopdeck.model.signals import Request, RequestSettled, Signal
 from loopdeck.model.text import squashed
 from loopdeck.providers.codex import approvals, patches
 from loopdeck.providers.common.jsonl import Record, as_record, as_text, json_object
+from loopdeck.providers.common.rows import letters
 
 _PLAN_ENDING = 60
 """Letters. Markdown is drawn otherwise than it is written, so only the words of a plan can be compared."""
@@ -53,7 +53,7 @@ def matches(dialog: Dialog, request: Request) -> bool:
     if dialog.title == approvals.MCP and request.tool is Tool.MCP:
         return _same_call(dialog.subject, request.text)
     if dialog.title == approvals.PLAN and request.tool is Tool.PLAN:
-        return dialog.cut and _letters(dialog.subject)[-_PLAN_ENDING:] in _letters(request.text)
+        return dialog.cut and letters(dialog.subject)[-_PLAN_ENDING:] in letters(request.text)
     return False
 
 
@@ -61,20 +61,16 @@ def _same_call(subject: str, text: str) -> bool:
     question, *rows = subject.split("\n")
     name, _, arguments = text.partition("\n")
     asked = approvals.MCP_QUESTION.fullmatch(question)
-    if asked is None or _letters(asked[1] + asked[2]) != _letters(name):
+    if asked is None or letters(asked[1] + asked[2]) != letters(name):
         return False
     given = json_object(arguments)
     for row in rows:
         key, _, value = row.partition(": ")
         # Codex shortens a value and may wrap it, so what it shows is only the start.
-        if key in given and not _letters(_shown(given[key])).startswith(_letters(value)):
+        if key in given and not letters(_shown(given[key])).startswith(letters(value)):
             return False
     return True
 
 
 def _shown(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _letters(text: str) -> str:
-    return re.sub(r"[\W_]+", "", text).lower()

@@ -11,6 +11,7 @@ from importlib import resources
 
 from loopdeck.model.states import Autonomy
 from loopdeck.providers.codex.keys import runs_as_a_command
+from loopdeck.providers.common.program import fits_an_argument
 from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Install, Launch, Start
 
 HOOK_FILE = "codex-hook.py"
@@ -29,8 +30,6 @@ _HOOKS: tuple[tuple[str, str, dict[str, str]], ...] = (
 )
 _TITLE = 'tui.terminal_title=["activity","thread-id"]'
 """No flag names a new conversation, so the title has to tell. It comes last, where no argument can override it."""
-_LONGEST_ARGUMENT_BYTES = 100_000
-"""Linux refuses one argument of more than 128 KiB."""
 
 
 def launch(install: Install, start: Start) -> Launch:
@@ -41,7 +40,7 @@ def launch(install: Install, start: Start) -> Launch:
     for key, value in _settings(start):
         argv += ["-c", f"{key}={_toml(value)}"]
     prompt = start.prompt
-    fits = "\0" not in prompt and len(prompt.encode(errors="replace")) <= _LONGEST_ARGUMENT_BYTES
+    fits = fits_an_argument(prompt)
     takes_prompt = fits and not runs_as_a_command(prompt)
     positional = list(filter(None, [start.resume, prompt if takes_prompt else ""]))
     argv += [*start.extra_args, "-c", _TITLE, *(["--", *positional] if positional else [])]

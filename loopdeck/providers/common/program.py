@@ -1,4 +1,4 @@
-"""Asking a CLI a short question, such as its version, without ever hanging on it."""
+"""Starting a CLI: what fits in its arguments, and asking it a short question without ever hanging on it."""
 
 from __future__ import annotations
 
@@ -12,6 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopdeck.providers.ports import Install
+
+_LONGEST_ARGUMENT_BYTES = 100_000
+"""Linux refuses one argument of more than 128 KiB."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,3 +65,7 @@ def version_in(text: str) -> str:
 
 def at_least(version: str, minimum: str) -> bool:
     return [int(part) for part in re.findall(r"\d+", version)] >= [int(part) for part in minimum.split(".")]
+
+
+def fits_an_argument(text: str) -> bool:
+    return "\0" not in text and len(text.encode(errors="replace")) <= _LONGEST_ARGUMENT_BYTES

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from loopdeck.model.screen import Snapshot
 from loopdeck.model.text import squashed
 
@@ -24,3 +26,8 @@ def without_faint(snapshot: Snapshot, index: int) -> str:
 
 def same_text(one: str, other: str) -> bool:
     return squashed(one) == squashed(other)
+
+
+def letters(text: str) -> str:
+    """Only its letters and digits, in lower case: what is left of a text however a CLI has set it."""
+    return re.sub(r"[\W_]+", "", text).lower()

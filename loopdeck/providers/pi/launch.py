@@ -7,14 +7,13 @@ from importlib import resources
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import Autonomy
+from loopdeck.providers.common.program import fits_an_argument
 from loopdeck.providers.pi import sessions
 from loopdeck.providers.pi.keys import guarded
 from loopdeck.providers.pi.program import EFFORTS
 from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Install, Launch, Start
 
 SETTINGS_FILE = "pi-extension.json"
-_LONGEST_ARGUMENT_BYTES = 100_000
-"""Linux refuses one argument of more than 128 KiB."""
 
 
 def launch(install: Install, start: Start) -> Launch:
@@ -27,7 +26,7 @@ def launch(install: Install, start: Start) -> Launch:
     if start.effort:
         argv += ["--thinking", start.effort]
     argv += start.extra_args
-    takes_prompt = "\0" not in start.prompt and len(start.prompt.encode(errors="replace")) <= _LONGEST_ARGUMENT_BYTES
+    takes_prompt = fits_an_argument(start.prompt)
     if start.prompt and takes_prompt:
         argv += ["--", guarded(start.prompt)]
     return Launch(
