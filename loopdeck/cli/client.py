@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import socket
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,14 @@ def here() -> DeckPaths:
         return DeckPaths.find(Path.cwd())
     except FileNotFoundError as error:
         raise Refusal("The current folder no longer exists. Change to your repository and try again.") from error
+
+
+def refuse_hosted(paths: DeckPaths) -> None:
+    """For the owner's commands that do not go through the control socket, which makes this check itself."""
+    from loopdeck import processes  # It loads psutil, which most commands do without.
+
+    if processes.is_hosted(os.getpid(), paths.id):
+        raise Refusal(processes.OWNER_ONLY)
 
 
 def call(paths: DeckPaths, method: str, /, *, patience_s: float | None = None, **params: Any) -> Any:

@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 import click
 
 from loopdeck import processes
-from loopdeck.cli.client import here
+from loopdeck.cli.client import here, refuse_hosted
 from loopdeck.model.errors import Refusal
 from loopdeck.store.paths import DeckPaths
 from loopdeck.terminal.keeper import client, lock
@@ -44,7 +44,7 @@ def stop(yes: bool) -> None:
       loopdeck stop --yes
     """
     paths = here()
-    _refuse_hosted(paths)
+    refuse_hosted(paths)
     if not yes and _at_terminal() and (loss := _what_stopping_ends(paths)):
         click.confirm(f"Stop the deck of {paths.root.name} and end {loss}?", abort=True)
     click.echo("The deck has stopped." if stop_deck(paths) else NO_DECK)
@@ -54,7 +54,7 @@ def stop(yes: bool) -> None:
 def restart() -> None:
     """Start the app afresh, say after an upgrade. The agents keep running."""
     paths = here()
-    _refuse_hosted(paths)
+    refuse_hosted(paths)
     if (holder := lock.holder(str(paths.lock))) and holder.foreground:
         raise _in_foreground(holder)
     if (channel := client.send(str(paths.keeper_socket), "restart", python=sys.executable)) is None:
@@ -73,7 +73,7 @@ def open_deck(foreground: bool) -> None:
 
 def attach_deck(paths: DeckPaths, app: str = APP) -> None:
     """Show the deck in this terminal until it is detached or stopped."""
-    _refuse_hosted(paths)
+    refuse_hosted(paths)
     _require_terminal()
     ensure_deck(paths, app)
     if (holder := lock.holder(str(paths.lock))) and holder.foreground:
@@ -85,7 +85,7 @@ def attach_deck(paths: DeckPaths, app: str = APP) -> None:
 
 def ensure_deck(paths: DeckPaths, app: str = APP) -> bool:
     """Return once the control socket answers, and say whether this call started the deck."""
-    _refuse_hosted(paths)
+    refuse_hosted(paths)
     paths.create()
     started = False
     for _ in _attempts():
@@ -117,7 +117,7 @@ def stop_deck(paths: DeckPaths) -> bool:
 
     It goes by a signal and not by the socket, so that it also stops a deck of another release.
     """
-    _refuse_hosted(paths)
+    refuse_hosted(paths)
     if not paths.lock.exists():
         return False
     found = False
@@ -168,7 +168,7 @@ def _run_in_foreground(paths: DeckPaths) -> None:
             await host.close()
             os.close(claim_fd)
 
-    _refuse_hosted(paths)
+    refuse_hosted(paths)
     _require_terminal()
     paths.create()
     with ExitStack() as stack:
@@ -234,11 +234,6 @@ def _at_terminal() -> bool:
 def _require_terminal() -> None:
     if not _at_terminal():
         raise Refusal("The deck needs a terminal to show itself in. Without one, use `loopdeck start` and `status`.")
-
-
-def _refuse_hosted(paths: DeckPaths) -> None:
-    if processes.is_hosted(os.getpid(), paths.id):
-        raise Refusal(processes.OWNER_ONLY)
 
 
 def _in_foreground(holder: lock.Holder) -> Refusal:

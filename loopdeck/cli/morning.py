@@ -3,25 +3,16 @@
 from __future__ import annotations
 
 import json
-import os
 import threading
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
-from loopdeck.cli.client import here
+from loopdeck.cli.client import here, refuse_hosted
 from loopdeck.model.errors import Refusal
 from loopdeck.model.morning import Report
 from loopdeck.model.text import printable
-from loopdeck.store.paths import DeckPaths
-
-
-def _only_the_owner(paths: DeckPaths) -> None:
-    from loopdeck import processes
-
-    if processes.is_hosted(os.getpid(), paths.id):
-        raise Refusal(processes.OWNER_ONLY)
 
 
 @click.command()
@@ -45,7 +36,7 @@ def closeout(
     paths = here()
     root, worded = paths.root, [pair for pair in (reopen, answer) if pair]
     if ratify or worded:
-        _only_the_owner(paths)
+        refuse_hosted(paths)
     for entry in ratify:
         click.echo(printable(settling.ratify(root, settling.newest_report(root), entry)), err=as_json)
     for entry, text in worded:
@@ -94,7 +85,7 @@ def verify(tasks: tuple[str, ...], when: str | None, command: str) -> None:
     if (when is not None and not tasks) or (command and when is None):
         raise click.UsageError("--on needs a task, and --check needs --on.")
     paths = here()
-    _only_the_owner(paths)
+    refuse_hosted(paths)
     if when is not None:
         for task in tasks:
             click.echo(printable(verifying.defer(paths.root, task, when, command)))

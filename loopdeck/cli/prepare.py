@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from loopdeck.cli.client import call, here
+from loopdeck.cli.client import call, here, refuse_hosted
 from loopdeck.model.errors import Refusal
 
 if TYPE_CHECKING:
@@ -51,7 +51,6 @@ def prepare(
       loopdeck prepare --scout --aim 'Make import dependable' --priorities label:import
     """
     # Not at the top: `loopdeck --help` imports every command.
-    from loopdeck import processes
     from loopdeck.cli.form import ask_form, say
     from loopdeck.runner.prepare import build_form, finish, take_survey
     from loopdeck.runner.prepare.draft import make_draft
@@ -62,8 +61,7 @@ def prepare(
     if any("\n" in command.strip() for command in (*gate, *allow)):
         raise click.UsageError("A command is one line. Repeat --gate for separate ones, or put it in a script.")
     # A charter grants authority, and `run` takes the newest.
-    if processes.is_hosted(os.getpid(), paths.id):
-        raise Refusal(processes.OWNER_ONLY)
+    refuse_hosted(paths)
     if not yes and not sys.stdin.isatty():
         raise Refusal("There is no terminal to ask at. Add --yes to take every recommendation.")
     answers = {name.replace("_", "-"): str(value) for name, value in options.items() if value is not None}
