@@ -52,7 +52,6 @@ def view(state: Loop) -> LoopView:
             if isinstance(check := job.effect, RunCheck) and job.started_at is not None
         ),
         batch=batch.number if batch else 0,
-        batch_tasks=batch.tasks if batch else (),
         questions=tuple(loop.questions.values()),
         decisions=loop.decisions,
         overnight=loop.controls.overnight,

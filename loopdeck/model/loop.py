@@ -131,7 +131,6 @@ class LoopView:
     gates: tuple[GateView, ...] = ()
     batch: int = 0
     """The number of the batch in flight, if there is one."""
-    batch_tasks: tuple[str, ...] = ()
     questions: tuple[Question, ...] = ()
     decisions: tuple[Decision, ...] = ()
     overnight: bool = False
