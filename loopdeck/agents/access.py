@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import hmac
 import secrets
 import socket
@@ -19,6 +20,9 @@ GUEST = "guest:"
 class Access:
     def __init__(self, db: Database) -> None:
         self._db = db
+        self.wanted, self.served = asyncio.Event(), asyncio.Event()
+        """The server loads once it is wanted. `served` is clear only while one is there that has yet to load."""
+        self.served.set()
         self._tokens = db.all("token")
         self.listener: socket.socket | None = None
         self.url = ""

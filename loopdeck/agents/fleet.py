@@ -185,6 +185,9 @@ class Fleet:
         record = Record(spec, session, started_at=time.time(), turn=turn, resuming=bool(resume and old))
         record.fork_of = resume if fork else ""
         record.tools = bool(spec.provider and self.tool_name(spec.provider, "send_message"))
+        if record.tools and prompt and registry.get(spec.provider).lists_tools_at_start:
+            self.access.wanted.set()
+            await self.access.served.wait()
         with self._db.transaction():
             # Before the process exists, so that a crash cannot leave one that no record names.
             records.save(self._db, record)

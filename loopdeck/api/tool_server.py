@@ -1,4 +1,4 @@
-"""Serves the agents' tools from the deck's port. The SDK takes a second and 30 MB, so it waits for the first caller."""
+"""Serves the agents' tools from the deck's port. The SDK takes a second and 30 MB, so it loads when first wanted."""
 
 from __future__ import annotations
 
@@ -20,16 +20,19 @@ SHUTDOWN_S = 2.0
 async def tool_server(deck: Deck) -> AsyncIterator[None]:
     listener = deck.tools.listener
     serving = [asyncio.create_task(_serve(deck, listener))] if listener else []
+    if serving:
+        deck.tools.served.clear()
     try:
         yield
     finally:
+        deck.tools.served.set()
         for task in serving:
             task.cancel()
             await asyncio.wait([task], timeout=SHUTDOWN_S)
 
 
 async def _serve(deck: Deck, listener: socket.socket) -> None:
-    loop, called = asyncio.get_running_loop(), asyncio.Event()
+    loop, called = asyncio.get_running_loop(), deck.tools.wanted
     loop.add_reader(listener, called.set)
     try:
         await called.wait()
@@ -37,8 +40,10 @@ async def _serve(deck: Deck, listener: socket.socket) -> None:
         loop.remove_reader(listener)
     try:
         sdk = await asyncio.to_thread(importlib.import_module, "loopdeck.api.mcp_server")
+        deck.tools.served.set()
         await sdk.serve(deck, listener)
     except Exception:
         log.exception("the agents' tools cannot be served")
         # A caller that is turned away goes on. One that is left in the queue would wait for ever.
         listener.close()
+        deck.tools.served.set()

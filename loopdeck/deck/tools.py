@@ -40,6 +40,7 @@ class DeckTools:
         self._hand_offs = HandOffs(roster, mail, parts.db, parts.paths.root, parts.notify)
         singles = Singles(roster, mail, self._hand_offs, self._add_task)
         self._calls = Calls(roster, singles, self._verdicts, mail, self.notes, self._hand_offs)
+        self.wanted, self.served = self._access.wanted, self._access.served
         self.holder = self._access.holder
         """The name of the agent that a token belongs to, if any."""
         self.goal, self.providers = self._hand_offs.goal, parts.fleet.providers

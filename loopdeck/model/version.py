@@ -9,5 +9,5 @@ PROTOCOL = 1
 def mismatch(running: object, asking: object) -> str:
     return (
         f"The running deck speaks protocol {running} and this loopdeck speaks {asking}: they are different releases. "
-        "Run `loopdeck stop`, which works across releases and ends the agents, then open the deck again to resume them."
+        "Run `loopdeck stop`, which works across releases and ends the agents, then open the deck again."
     )

@@ -179,5 +179,7 @@ class Provider:
     """The name by which its model knows one of the deck's tools."""
     has_tools: Callable[[Install], bool] = lambda install: True
     """Whether a launch gets them. A CLI that takes no server for one launch has them only after `register`."""
+    lists_tools_at_start: bool = True
+    """It asks for the tools as it starts, and its first turn goes without them if the answer is late."""
     register: Callable[[Install, Sequence[str]], Sequence[str]] | None = None
     """The provider's own command that adds a stdio MCP server, given that server's command, to the owner's set-up."""

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -12,6 +13,7 @@ from mcp import Client, StdioServerParameters
 
 from loopdeck.agents.tools.catalogue import TOOLS
 from loopdeck.api.control import control_socket
+from loopdeck.providers import registry
 from tests.harness import deck_at
 from tests.support import loopdeck
 from tests.tools.calling import call, said, start, tool
@@ -114,3 +116,12 @@ def test_your_setup_is_yours_until_you_approve_the_providers_own_command(repo, t
     assert "Only the owner" in hosted.stderr and not (tmp_path / "ran").exists()
     loopdeck(repo, "register", "agy", "--yes", env=env)
     assert (tmp_path / "ran").read_text().endswith("-m loopdeck mcp --name agy\n")
+
+
+async def test_the_server_has_loaded_before_a_cli_that_would_not_wait_for_it_gets_its_first_prompt(repo, monkeypatch):
+    async with deck_at(repo) as deck:
+        monkeypatch.setitem(registry._loaded, "standin", replace(registry.get("standin"), lists_tools_at_start=True))
+        await deck.agents.new("idle", provider="standin", worktree=False)
+        assert not deck.tools.served.is_set()
+        await deck.agents.new("prompted", provider="standin", prompt="Hello")
+        assert deck.tools.served.is_set()

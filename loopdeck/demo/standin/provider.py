@@ -126,4 +126,5 @@ PROVIDER = Provider(
     transcript=Transcript(resumes=True),
     tool_name=lambda tool: f"loopdeck.{tool}",
     commands={"interrupt": interrupt},
+    lists_tools_at_start=False,
 )
