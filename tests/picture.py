@@ -2,18 +2,20 @@
 
 from PIL import Image, ImageDraw, ImageFont
 from rich.color import Color
-from rich.terminal_theme import MONOKAI
+from rich.terminal_theme import DEFAULT_TERMINAL_THEME, MONOKAI
 from wcwidth import wcwidth
 
 from loopdeck.terminal.emulator import Emulator
 
 CELL_W, CELL_H, MARGIN = 10, 20, 8
-DARK, LIGHT = ((224, 224, 224), (18, 18, 18)), ((30, 30, 30), (224, 224, 224))
+# The terminal's own ink, paper and sixteen colours.
+DARK = (224, 224, 224), (18, 18, 18), MONOKAI
+LIGHT = (30, 30, 30), (224, 224, 224), DEFAULT_TERMINAL_THEME
 
 
-def _rgb(colour, default):
+def _rgb(colour, default, theme):
     if isinstance(colour, int):
-        return tuple(Color.from_ansi(colour).get_truecolor(MONOKAI))
+        return tuple(Color.from_ansi(colour).get_truecolor(theme))
     return colour or default
 
 
@@ -28,7 +30,7 @@ def draw(captured, cols, rows, path, palette=DARK):
     for row in range(rows):
         x, y = MARGIN, MARGIN + row * CELL_H
         for span in snapshot.spans(row):
-            ink, paper = _rgb(span.fg, palette[0]), _rgb(span.bg, palette[1])
+            ink, paper = _rgb(span.fg, palette[0], palette[2]), _rgb(span.bg, palette[1], palette[2])
             if span.reverse:
                 ink, paper = paper, ink
             if span.dim:

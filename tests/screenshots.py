@@ -21,6 +21,7 @@ def shoot(tmux, name):
 
 def visit(tmux, key, sign, name):
     tmux.press(key)
+    tmux.see("esc back")
     tmux.see(sign)
     shoot(tmux, name)
     tmux.press("Escape")
@@ -33,16 +34,17 @@ def main():
         with Tmux([sys.executable, "-m", "loopdeck", "demo"], home, env, size=(132, 36)) as tmux:
             try:
                 tmux.see("y yes")
-                while not re.search(r"─ w\d+ · PAN-4", tmux.screen()):
+                while not re.search(r"─ w\d+ · standin · PAN-4", tmux.screen()):
                     before = wait_until(lambda: "PAN-4 standin" in tmux.screen() and tmux.screen().split("\n")[1])
                     tmux.press("j")
                     wait_until(lambda before=before: tmux.screen().split("\n")[1] != before)
                 tmux.see("Write pantry/merge.py")
                 shoot(tmux, "deck")
-                visit(tmux, "g", "enter open", "grid")
+                visit(tmux, "d", "return dict(totals)", "diff")
+                visit(tmux, "g", "press a number", "grid")
                 tmux.see("5 landed")
-                visit(tmux, "L", "esc back", "timeline")
-                visit(tmux, "u", "esc back", "usage")
+                visit(tmux, "L", "PAN-1", "timeline")
+                visit(tmux, "u", "Tokens by day", "usage")
                 tmux.run("resize-window", "-x", 80, "-y", 24)
                 wait_until(lambda: "Queue" in tmux.screen().split("\n")[1] and "y yes" in tmux.screen())
                 shoot(tmux, "deck-80x24")

@@ -125,8 +125,8 @@ class DeckApp(App[None], inherit_bindings=False):
         for action in ACTIONS.values():
             if screen is self.main and action.applies(self.main) and action.name not in ("yes", "no", "reason"):
                 key = self.main.keymap.shown(action.name)
-                yield SystemCommand(action.label, key and f"Key: {key}", partial(self.main.perform, action.name))
-        yield SystemCommand("Change the theme", "The `theme` setting keeps one", self.action_change_theme)
+                yield SystemCommand(f"{action.label:58}{key}", "", partial(self.main.perform, action.name))
+        yield SystemCommand("Change the theme, until the deck stops", "", self.action_change_theme)
 
 
 @contextlib.asynccontextmanager

@@ -37,13 +37,13 @@ class Keymap:
             ("enter", "Give the selected pane the keyboard"),
             (self.leave, "Take it back"),
             ("1-9", "Choose an option of the inbox item by its number"),
+            (self.shown("palette"), "Find an action by name, also one with no key"),
         ]
         groups = {"Moving": moving} | {
-            title: [(self.shown(action.name) or self.shown("palette"), action.label) for action in actions]
-            for title, actions in GROUPS.items()
+            title: [(self.shown(action.name), action.label) for action in actions] for title, actions in GROUPS.items()
         }
-        rows = []
+        rows: list[Content] = []
         for title, entries in groups.items():
-            rows += [Content.styled(title, "bold")]
+            rows += [Content.styled("\n" * bool(rows) + title, "bold")]
             rows += [Content.assemble((f"{key:>14}  ", look.KEY), label) for key, label in entries]
         return Content("\n").join(rows)

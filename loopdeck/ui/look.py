@@ -55,6 +55,10 @@ def provider(name: str) -> Content:
     return line(name, PROVIDER_COLOURS.get(name, OTHER_PROVIDER))
 
 
+def provider_in_full(name: str, label: str) -> Content:
+    return joined([provider(name), line(label * (label != name))])
+
+
 def duration(seconds: float) -> str:
     whole = max(int(seconds), 0)
     if whole < 60:

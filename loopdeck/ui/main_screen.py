@@ -12,7 +12,7 @@ from textual.containers import Container
 from textual.content import Content
 from textual.screen import Screen
 from textual.timer import Timer
-from textual.widgets import OptionList
+from textual.widgets import OptionList, Static
 
 from loopdeck.deck.deck import Deck
 from loopdeck.model.agent import AgentView
@@ -20,12 +20,13 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Item
 from loopdeck.model.loop import LoopView
 from loopdeck.model.states import State
-from loopdeck.ui import look
+from loopdeck.ui import guidance, look
 from loopdeck.ui.actions import ACTIONS
 from loopdeck.ui.actions.action import Action
 from loopdeck.ui.actions.inbox import answer
 from loopdeck.ui.keymap import Keymap
 from loopdeck.ui.pane import Pane, owner
+from loopdeck.ui.screens.live import Text
 from loopdeck.ui.screens.prompts import Menu, Page
 from loopdeck.ui.widgets import bars
 from loopdeck.ui.widgets.agent_rows import agent_rows, pane_subtitle, pane_title
@@ -69,10 +70,12 @@ class MainScreen(Screen[None]):
         self.agents = Rows(id="agents", empty=f"No agents yet. Press {self.keymap.shown('new_agent')} to start one.")
         self.queue = Rows(id="queue", empty=f"No loop runs. Press {self.keymap.shown('loop_menu')} to work the board.")
         self.goals = Rows(id="goals")
-        self.pane = Pane(leave_keys=settings.leave_keys, placeholder="The selected agent's terminal shows here.")
+        self.pane = Pane(leave_keys=settings.leave_keys)
         self.card = CardView(id="inbox")
         self._limits = LimitsPanel(id="limits")
-        self._top, self._hints, self._frame = bars.Bar(id="top"), bars.Bar(id="hints"), Container(self.pane, id="pane")
+        self._top, self._hints = bars.Bar(id="top"), bars.Bar(id="hints")
+        self._vacancy, self._small = Text(id="vacancy"), Static(id="small")
+        self._frame = Container(self.pane, self._vacancy, id="pane")
         self._unchecked = bars.Bar(id="unchecked")
         self._news = bars.Bar(id="news")
         self.agent_name = ""
@@ -87,7 +90,7 @@ class MainScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         self.agents.border_title, self.queue.border_title = "Agents", "Queue"
         self.goals.border_title = "Goals"
-        self._limits.border_title = "Limits"
+        self._limits.border_title = "Limits: left, and next reset"
         yield self._top
         yield self._unchecked
         yield self._news
@@ -95,6 +98,7 @@ class MainScreen(Screen[None]):
             yield Container(self.agents, self.goals, self.queue, self._limits, id="lists")
             yield Container(self._frame, self.card, id="stage")
         yield self._hints
+        yield self._small
 
     def on_mount(self) -> None:
         self._stop_listening = self.deck.subscribe(self.redraw_soon)
@@ -134,7 +138,8 @@ class MainScreen(Screen[None]):
         self.agents.show(agent_rows(views, loop, self._row_time) | root_lane_rows(self.deck.loop.root_agent, loop))
         self._unchecked.display = self.deck.loop.unchecked
         self._unchecked.show([look.line(UNCHECKED, look.WARN)], Content())
-        self.queue.show(queue_rows(loop, now))
+        # Unwatched, it would follow its first task down to the landed ones.
+        self.queue.show(queue_rows(loop, now), keep_place=self.focused is not self.queue)
         if self.queue.border_title != (caption := look.joined([Content("Queue"), progress_bar(loop)], " ")).markup:
             self.queue.border_title = caption
         self._news.display = self.deck.absence.unread is not None
@@ -148,7 +153,8 @@ class MainScreen(Screen[None]):
         count = len(self._items)
         windows = self.deck.usage.windows()
         self._limits.show(windows, filter(None, (view.spec.provider for view in views)), now)
-        right = look.joined([busiest(windows, now), bars.waiting(count)], "   ")
+        limit = busiest(windows, now) if self.size.width >= WHOLE_DIALOGS[0] else Content()
+        right = look.joined([limit, bars.waiting(count)], "   ")
         summary = bars.summary(self.deck.paths.root.name, loop)
         if loop and loop.state == "closed":
             summary.insert(2, look.hint(self.keymap.shown("closeout"), "closeout"))
@@ -173,6 +179,9 @@ class MainScreen(Screen[None]):
                 self.app.push_screen(Page(f"{left} has closed", Content("Its pane no longer takes your keys.")))
             self.pane.show(terminal)
             self._fit(left, shown=False)
+        self._vacancy.display = view is None
+        if view is None:
+            self._vacancy.show(guidance.vacancy(self))
         _label(self._frame, pane_title(view) if view else Content(), pane_subtitle(view) if view else Content())
 
     def _fit(self, name: str, *, shown: bool) -> None:
@@ -199,25 +208,7 @@ class MainScreen(Screen[None]):
         _label(self.card, look.joined(title), more)
 
     def _draw_hints(self) -> None:
-        if self.pane.has_keyboard:
-            self._hints.show(
-                [look.line(f"Typing in {self.agent_name}"), look.hint(self.keymap.leave, "leave")], Content()
-            )
-            return
-        answers = ("yes", "no")
-        shown = [action for action in ACTIONS.values() if action.hint and action.applies(self)]
-        hints = [
-            look.hint(self.keymap.shown(action.name), action.hint)
-            for action in shown
-            if self.keymap.shown(action.name) and (self.card.armed or action.name not in answers)
-        ]
-        if self.focused is self.goals:
-            hints.insert(0, look.hint("enter", "goal"))
-        elif self.agent:
-            hints.insert(0, look.hint("enter", "task" if self.focused is self.queue else "type here"))
-        leave = "detach" if self.deck.host.keeper_pid else "quit"
-        always = [look.hint(self.keymap.shown("help"), "help"), look.hint(self.keymap.shown("detach"), leave)]
-        self._hints.show(hints, look.joined(always))
+        self._hints.show(*guidance.footer(self))
 
     def select(self, name: str) -> None:
         self.agents.filter = ""
@@ -230,9 +221,10 @@ class MainScreen(Screen[None]):
 
     def zoom(self) -> None:
         self.toggle_class("-zoomed")
+        self._draw_hints()
 
     def show_help(self) -> None:
-        self.app.push_screen(Page("Keys", self.keymap.help()))
+        self.app.push_screen(Page("Keys", self.keymap.help(), long=True))
 
     async def offer(self, title: str, actions: Sequence[Action]) -> None:
         """A menu of those actions that apply."""
@@ -242,7 +234,7 @@ class MainScreen(Screen[None]):
             if action.applies(self)
         }
         before = self.agent_name, self.queue.selected
-        if name := await self.app.ask(Menu(title, rows)):
+        if name := await self.app.ask(Menu(title, rows, shortcut=self.keymap.action)):
             if (self.agent_name, self.queue.selected) != before:
                 raise Refusal("The selection changed while the menu was open, so nothing was done.")
             self.perform(name)
@@ -259,7 +251,10 @@ class MainScreen(Screen[None]):
     def on_key(self, event: events.Key) -> None:
         if self.pane.has_keyboard or self.pane.browsing:
             return
-        if name := self.keymap.action(event.key):
+        name = self.keymap.action(event.key)
+        if self.has_class("-small") and name != "detach":
+            return
+        if name:
             self.perform(name)
         elif event.key in tuple("123456789"):
             answer(self, event.key)
@@ -279,6 +274,12 @@ class MainScreen(Screen[None]):
         self.redraw()
 
     def on_resize(self, event: events.Resize) -> None:
+        complaint = guidance.too_small(*event.size)
+        if complaint or self.has_class("-small"):
+            self._small.update(complaint)
+            self.set_class(bool(complaint), "-small")
+            self.card.disarm()
+        self.redraw_soon()
         # In rows: Textual ignores a relative limit while it measures the card, which would then hide the whole pane.
         rows = event.size.height
         self.card.scroller.styles.max_height = int(rows * (0.45 if rows >= TALL_ROWS else 0.33))
@@ -289,6 +290,7 @@ class MainScreen(Screen[None]):
 
     def on_pane_keyboard_changed(self) -> None:
         self.set_class(self.pane.has_keyboard, "-typing")
+        self.card.set_class(self.pane.has_keyboard or self.pane.browsing, "-aside")
         if self.pane.has_keyboard:
             # A row that stopped matching would take the pane away from under the owner's hands.
             self.agents.filter = ""
@@ -300,8 +302,12 @@ class MainScreen(Screen[None]):
         self.card.disarm()
         self.redraw()
 
-    def on_card_view_armed(self) -> None:
+    def on_card_view_changed(self) -> None:
         self.redraw()
+
+    def on_card_view_clicked(self, event: CardView.Clicked) -> None:
+        if event.item is self.card.item:
+            answer(self, event.key)
 
     def on_descendant_focus(self) -> None:
         self._draw_hints()

@@ -49,7 +49,7 @@ class HostApp(App):
 
     def __init__(self, terminal, leave_keys=DEFAULT_LEAVE_KEYS, resizes=True):
         super().__init__(driver_class=RawDriver)
-        self.pane = Pane(terminal, leave_keys=leave_keys, placeholder="No agents yet")
+        self.pane = Pane(terminal, leave_keys=leave_keys)
         self.bar = Bar("deck, 0 approved")
         self.resizes = resizes
         self.approvals = 0

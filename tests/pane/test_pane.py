@@ -76,7 +76,7 @@ async def test_no_wrong_key_switching_terminals_gives_the_keyboard_back():
 async def test_wide_text_and_its_cursor_survive_switching_away_and_back():
     async with hosted("日本語👩‍💻") as (_, pane, child):
         pane.show(None)
-        assert "No agents yet" in pane.text()[4]
+        assert set(pane.text()) == {""}
         pane.show(child.terminal)
         pane.take_keyboard()
         assert pane.text()[0].rstrip() == "日本語👩‍💻"

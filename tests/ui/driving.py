@@ -24,6 +24,12 @@ class Owner:
     async def press(self, *keys):
         await self.pilot.press(*keys)
 
+    async def click(self, words):
+        await self.see(words)
+        await self.pilot.pause()
+        y, row = next((y, row) for y, row in enumerate(self.text().split("\n")) if words in row)
+        await self.pilot.click(offset=(row.index(words) + 2, y))
+
     async def answer(self, words, *keys):
         """Wait for the card with these words to take keys, then press them."""
         card = self.app.main.card

@@ -15,7 +15,7 @@ def only_the_standin(monkeypatch):
 
 async def test_the_first_run_leads_to_a_first_agent_in_its_own_worktree(repo):
     async with at_the_deck(repo, (80, 24), welcomed=False) as owner:
-        await owner.see("✓ Scripted stand-in")
+        await owner.see("✓ standin · Scripted stand-in")
         await owner.press("enter")
         await owner.see("Defaults for new agents")
         await owner.press("enter")
@@ -123,7 +123,7 @@ async def test_a_list_is_filtered_and_esc_clears_it(repo):
         await owner.start("cart")
         await owner.start("login")
         await owner.press("slash")
-        await owner.see("Filter: Agents")
+        await owner.see("Filter the agents")
         await owner.press(*"LOG", "enter")
         await owner.until(lambda: "/LOG" in owner.text() and "cart" not in owner.text())
         assert owner.app.main.agent_name == "login"

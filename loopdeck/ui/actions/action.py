@@ -1,4 +1,4 @@
-"""One table of actions feeds the keys, the footer, the help and the palette."""
+"""One table of actions feeds the keys, the menus, the help and the palette."""
 
 from __future__ import annotations
 
@@ -22,5 +22,3 @@ class Action:
     run: Run
     """A coroutine runs in the background, where it can wait for a popup. A `Refusal` is shown to the owner."""
     applies: Callable[[MainScreen], bool] = lambda screen: True
-    hint: str = ""
-    """Its word in the footer, for the few that are shown there."""

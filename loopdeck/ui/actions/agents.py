@@ -126,7 +126,7 @@ async def menu(screen: MainScreen) -> None:
 
 OF_ONE_AGENT = (
     Action("message", "m", "Send a message", send, running),
-    Action("chat", "c", "Read the conversation", chat, can("chat", live=False), "chat"),
+    Action("chat", "c", "Read the conversation", chat, can("chat", live=False)),
     _command("interrupt", "I", "Interrupt the turn"),
     Action("autonomy", "A", "Change the autonomy", autonomy, can("autonomy")),
     _command("compact", "", "Compact the conversation"),
@@ -134,9 +134,7 @@ OF_ONE_AGENT = (
     _command("mcp", "", "Show its MCP servers", goes_on_in_pane=True),
     HAND_OFF,
     Action("fork", "", "Fork the conversation", fork, can("fork", live=False)),
-    Action(
-        "revive", "R", "Start it again", revive, lambda screen: bool(screen.agent) and not running(screen), "revive"
-    ),
+    Action("revive", "R", "Start it again", revive, lambda screen: bool(screen.agent) and not running(screen)),
     Action("close", "x", "Close it", close, lambda screen: bool(screen.agent)),
     Action(
         "remove",
@@ -147,10 +145,10 @@ OF_ONE_AGENT = (
     ),
 )
 ACTIONS = (
-    Action("new_agent", "plus", "Start an agent", new_agent, hint="new agent"),
+    Action("new_agent", "plus", "Start an agent", new_agent),
     Action("new_shell", "s", "Open a shell pane", new_shell),
     Action("conversations", "h", "Resume a past conversation", past_conversations),
-    Action("agent_menu", "a", "All that can be done with this agent", menu, lambda screen: bool(screen.agent), "agent"),
+    Action("agent_menu", "a", "All that can be done with this agent", menu, lambda screen: bool(screen.agent)),
     *OF_ONE_AGENT,
     Action("first_run", "", "Check the providers and set the defaults", first_run),
 )

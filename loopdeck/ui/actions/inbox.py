@@ -28,11 +28,11 @@ def open_pane(screen: MainScreen) -> None:
         screen.pane.take_keyboard()
 
 
-def _answer_action(name: str, key: str, label: str, hint: str) -> Action:
+def _answer_action(name: str, key: str, label: str) -> Action:
     def applies(screen: MainScreen) -> bool:
         return bool(answering.chosen(screen.card, key))
 
-    return Action(name, key, label, lambda screen: answer(screen, key), applies, hint)
+    return Action(name, key, label, lambda screen: answer(screen, key), applies)
 
 
 def _has_pane(screen: MainScreen) -> bool:
@@ -41,16 +41,15 @@ def _has_pane(screen: MainScreen) -> bool:
 
 
 ACTIONS = (
-    _answer_action("yes", "y", "Yes, this once", "yes"),
-    _answer_action("no", "n", "No", "no"),
-    _answer_action("reason", "r", "Answer in words, or say why not", ""),
+    _answer_action("yes", "y", "Yes, this once"),
+    _answer_action("no", "n", "No"),
+    _answer_action("reason", "r", "Answer in words, or say why not"),
     Action(
         "next_item",
         "i",
         "Show the next inbox item",
         lambda screen: screen.next_item(),
         lambda screen: len(screen.deck.inbox()) > 1,
-        "next item",
     ),
     Action("view_item", "v", "Show the item on the whole screen", show_whole, lambda screen: bool(screen.card.item)),
     Action("open_item", "o", "Type in the pane that the item comes from", open_pane, _has_pane),

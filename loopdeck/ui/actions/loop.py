@@ -143,7 +143,6 @@ ACTIONS = (
         "l",
         "The loop's controls",
         lambda screen: screen.offer("Loop", (*OF_THE_LOOP, TIMELINE, GATE_OUTPUT)),
-        hint="loop",
     ),
     *OF_THE_LOOP,
     Action(

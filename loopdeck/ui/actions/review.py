@@ -80,7 +80,6 @@ DIFF = Action(
     "Show the diff, and comment on it",
     diff,
     lambda screen: bool(_queued(screen) or _agent(screen) or _has_card_diff(screen)),
-    "diff",
 )
 MERGE = Action(
     "merge", "M", "Gate its work and merge it", lambda screen: merge(screen.app, screen.agent_name), _is_single
@@ -96,7 +95,7 @@ GATE_OUTPUT = Action(
 )
 ACTIONS = (
     DIFF,
-    Action("card_diff", "D", "Show the inbox item's diff", card_diff, _has_card_diff, "item's diff"),
+    Action("card_diff", "D", "Show the inbox item's diff", card_diff, _has_card_diff),
     MERGE,
     STORY,
     TIMELINE,

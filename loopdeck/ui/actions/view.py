@@ -31,7 +31,8 @@ def _list_has_focus(screen: MainScreen) -> bool:
 async def filter_list(screen: MainScreen) -> None:
     rows = screen.focused
     if isinstance(rows, Rows):
-        rows.filter = await screen.app.ask(Words(f"Filter: {rows.border_title}", value=rows.filter)) or ""
+        typed = await screen.app.ask(Words(f"Filter the {rows.id}", value=rows.filter))
+        rows.filter = typed or ""
         screen.redraw()
 
 
@@ -57,14 +58,14 @@ async def stop(screen: MainScreen) -> None:
 
 ACTIONS = (
     Action("zoom", "z", "Zoom the pane", lambda screen: screen.zoom(), _has_agent),
-    Action("grid", "g", "Show all panes in a grid", grid, _has_agent, "grid"),
+    Action("grid", "g", "Show all panes in a grid", grid, _has_agent),
     Action(
         "scrollback", "left_square_bracket", "Scroll back and copy", lambda screen: screen.pane.browse(), _has_agent
     ),
     Action("search", "", "Search the scrollback", lambda screen: screen.pane.browse(search=True), _has_agent),
     Action("filter", "slash", "Filter the list that has the focus", filter_list, _list_has_focus),
     Action("unfilter", "escape", "Clear the filter", unfilter, _list_has_focus),
-    Action("usage", "u", "Show limits and usage", lambda screen: screen.app.ask(UsageScreen()), hint="usage"),
+    Action("usage", "u", "Show limits and usage", lambda screen: screen.app.ask(UsageScreen())),
     Action("palette", "colon", "Find any action by name", lambda screen: screen.app.action_command_palette()),
     Action("help", "question_mark", "List the keys", lambda screen: screen.show_help()),
     Action("detach", "q", "Detach: the agents and the loop go on", detach),

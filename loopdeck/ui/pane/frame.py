@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from textwrap import wrap
-
 from loopdeck.terminal.emulator.pen import Pen
 from loopdeck.terminal.emulator.row import TAIL, Row
 from loopdeck.terminal.emulator.screen import CURSOR_SHOWN
@@ -12,7 +10,7 @@ from loopdeck.ui.pane.browser import Browser
 from loopdeck.ui.pane.driver import Cursor
 from loopdeck.ui.pane.view import View, cropped
 
-_DIM, _REVERSE = "2", "7"
+_REVERSE = "7"
 _STEADY_BLOCK = 2
 
 Frame = tuple[list[Row], Cursor | None]
@@ -47,10 +45,8 @@ def browsing(view: View, browser: Browser, width: int, height: int) -> Frame:
     ) if x < width and 0 <= y < height else None
 
 
-def empty(placeholder: str, width: int, height: int) -> Frame:
-    lines = [part for line in placeholder.splitlines() for part in wrap(line, width) or [""]]
-    lines = [""] * ((height - len(lines)) // 2) + lines + [""] * height
-    return [_label(line.center(width).rstrip(), _DIM, width) for line in lines[:height]], None
+def empty(height: int) -> Frame:
+    return [Row([], []) for _ in range(height)], None
 
 
 def _label(text: str, pen: Pen, width: int) -> Row:

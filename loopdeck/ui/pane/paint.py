@@ -22,6 +22,17 @@ def strip_of(row: Row, width: int) -> Strip:
     return Strip([*segments, Segment(" " * (width - len(row.chars)), _style(""))], width)
 
 
+def on_theme(strip: Strip, theme: Style) -> Strip:
+    """For under a popup, whose shade takes the terminal's own ink and paper both for black."""
+
+    def known(style: Style) -> Style:
+        ink = theme.color if style.color and style.color.is_default else None
+        paper = theme.bgcolor if style.bgcolor and style.bgcolor.is_default else None
+        return style + Style.from_color(ink, paper)
+
+    return Strip([Segment(text, style and known(style)) for text, style, _ in strip], strip.cell_length)
+
+
 def is_beyond_strips(row: Row) -> bool:
     """Rich has no curly or coloured underline, and cannot know how wide a terminal makes an emoji."""
     return _has_clusters(row) or any(map(_has_fancy_underline, set(row.pens)))

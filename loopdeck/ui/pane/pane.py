@@ -45,12 +45,10 @@ class Pane(Surface):
         terminal: Terminal | None = None,
         *,
         leave_keys: Iterable[str] = keys.DEFAULT_LEAVE_KEYS,
-        placeholder: str = "",
         id: str | None = None,
         classes: str | None = None,
     ) -> None:
         super().__init__(id=id, classes=classes)
-        self.placeholder = placeholder
         self.has_keyboard = False
         self._leave_keys = keys.leave_keys(leave_keys)
         self._browser: Browser | None = None
@@ -136,7 +134,7 @@ class Pane(Surface):
         if not width or not self.is_in_sight:
             return
         if not self._view:
-            rows, caret = frame.empty(self.placeholder, width, height)
+            rows, caret = frame.empty(height)
         elif self._browser:
             rows, caret = frame.browsing(self._view, self._browser, width, height - 1)
         else:

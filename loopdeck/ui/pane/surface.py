@@ -83,7 +83,8 @@ class Surface(Widget):
         # Not `render_line`: Textual would cache its result, and turn the owner's palette into the theme's colours.
         if self.driver:
             self._composed.update(crop.line_range)
-        return [self._strip(y).crop_extend(crop.x, crop.right, None) for y in crop.line_range]
+        strips = [self._strip(y).crop_extend(crop.x, crop.right, None) for y in crop.line_range]
+        return strips if self.is_current else [paint.on_theme(strip, self.rich_style) for strip in strips]
 
     def touch_up(self) -> str:
         """After a frame of Textual's: paint again the rows in it that a strip cannot do justice to."""

@@ -60,6 +60,9 @@ class WholeCard(Popup[None]):
             self.action_page(1)
             self._view.disarm()
 
+    def on_card_view_clicked(self, event: CardView.Clicked) -> None:
+        self.action_answer(event.key)
+
     def action_diff(self) -> None:
         if self._item.card.diff:
             self.app.push_screen(DiffScreen(lambda: self.app.deck.review.card_diff(self._item)))

@@ -43,7 +43,7 @@ def folded(entry: Entry, search: str) -> Content:
     shown = [row for number, row in enumerate(rows) if number < FOLDED_ROWS or (search and search in row.plain.lower())]
     if len(shown) < len(rows):
         shown.append(Content.styled(f"… {len(rows) - len(shown)} more lines; enter shows them", look.MUTED))
-    content = Content("\n").join(shown)
+    content = Content("\n  ").join(shown)
     start = content.plain.lower().find(search) if search else -1
     return content.stylize("reverse", start, start + len(search)) if start >= 0 else content
 

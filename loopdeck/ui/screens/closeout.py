@@ -70,7 +70,8 @@ class CloseoutPage(Popup[None]):
     def __init__(self, report: Report) -> None:
         super().__init__()
         self._report, self._list = report, OptionList(markup=False)
-        hints = {"y": "ratify", "r": "reopen or answer", "j/k": "move", "esc": "back"}
+        hints = {"y": "ratify", "r": "reopen or answer"} if report.entries else {}
+        hints |= {"j/k": "move", "esc": "back"}
         self._frame = frame("", hints, self._list, classes="wide")
 
     def compose(self) -> ComposeResult:

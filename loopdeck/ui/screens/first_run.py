@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
@@ -12,12 +13,13 @@ from textual.widgets import Button, Static
 from loopdeck.model.provider import Health, Readiness
 from loopdeck.model.states import Autonomy
 from loopdeck.ui import look
-from loopdeck.ui.screens.new_agent import autonomy_choice, choice, field
+from loopdeck.ui.screens.new_agent import autonomy_choice, field, provider_choice
 from loopdeck.ui.screens.prompts import Popup, Scroller, frame
 
 if TYPE_CHECKING:
     from loopdeck.ui.app import DeckApp
 
+NAME_COLS, FIX_COLS = 30, 68
 MARKS = {Readiness.READY: ("✓", look.GOOD), Readiness.SIGNIN: ("?", look.WARN), Readiness.UNSUPPORTED: ("✗", look.BAD)}
 
 
@@ -53,8 +55,11 @@ class Providers(Popup[dict[str, Health]]):
         rows = []
         for name, health in self._found.items():
             glyph, style = MARKS.get(health.state, ("○", look.MUTED))
-            rows.append(look.text(f"{glyph} {labels[name]:22}{health.state.words:16}{health.version}", style))
-            rows.append(look.text(health.fix).pad_left(2) if health.fix else Content())
+            state = look.text(f"{health.state.words:16}{health.version}", style)
+            who = look.provider_in_full(name, labels[name]).truncate(NAME_COLS, pad=True)
+            rows.append(Content.assemble((f"{glyph} ", style), who, state))
+            fix = textwrap.wrap(health.fix, FIX_COLS, break_on_hyphens=False)
+            rows += [look.text(f"  {row}", look.MUTED) for row in fix]
         self._list.update(look.joined(rows, "\n"))
 
     def action_next(self) -> None:
@@ -74,7 +79,7 @@ class Providers(Popup[dict[str, Health]]):
 class Defaults(Popup[tuple[str, Autonomy]]):
     def __init__(self, ready: dict[str, str], provider: str, autonomy: Autonomy) -> None:
         super().__init__()
-        self._provider = choice([(label, name) for name, label in ready.items()], provider)
+        self._provider = provider_choice(ready, provider)
         self._autonomy = autonomy_choice(autonomy)
 
     def compose(self) -> ComposeResult:

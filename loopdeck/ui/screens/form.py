@@ -7,6 +7,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
+from textual.content import Content
 from textual.events import DescendantFocus
 from textual.widgets import Input, Select, SelectionList, Static, TextArea
 
@@ -14,6 +15,11 @@ from loopdeck.model.form import Answers, Field, Form, Kind
 from loopdeck.ui import look
 from loopdeck.ui.screens.new_agent import choice, field
 from loopdeck.ui.screens.prompts import Popup, frame
+
+
+def _marked(spec: Field, value: str, label: str) -> Content:
+    is_provider = spec.key == "provider" and " " not in value
+    return look.provider(value) + look.text(label.removeprefix(value)) if is_provider else look.line(label)
 
 
 class FieldView(Vertical):
@@ -25,17 +31,18 @@ class FieldView(Vertical):
         spec, lines = self.spec, self._value.split("\n")
         labels = {pick.value: f"{pick.value}: {pick.note}" if pick.note else pick.value for pick in spec.picks}
         if spec.kind is Kind.TEXT:
-            yield field(spec.label, Input(self._value, compact=True, select_on_focus=False))
+            yield field(spec.label, Input(self._value, spec.help, compact=True, select_on_focus=False))
         elif spec.kind is Kind.ONE:
-            yield field(spec.label, choice([(label, value) for value, label in labels.items()], self._value))
+            picked = [(_marked(spec, value, label), value) for value, label in labels.items()]
+            yield field(spec.label, choice(picked, self._value))
         else:
             if labels:
                 picks = ((look.line(label), value, value in lines) for value, label in labels.items())
                 yield field(spec.label, SelectionList[str](*picks, compact=True))
             own = "\n".join(line for line in lines if line not in labels)
-            yield field(
-                "" if labels else spec.label, TextArea(own, compact=True, placeholder="More, one a line" * bool(labels))
-            )
+            hint = "More, one a line" if labels else spec.help
+            area = TextArea(own, compact=True, highlight_cursor_line=False, placeholder=look.line(hint))
+            yield field("" if labels else spec.label, area)
 
     @property
     def value(self) -> str:

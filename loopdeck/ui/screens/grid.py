@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING, ClassVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, Grid
@@ -19,6 +20,16 @@ if TYPE_CHECKING:
     from loopdeck.ui.app import DeckApp
 
 MIN_COLS, MIN_ROWS = 40, 11
+
+
+class Tile(Pane):
+    """A pane that a click does not enter."""
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        event.prevent_default()
+
+    def on_mouse_up(self, event: events.MouseUp) -> None:
+        event.prevent_default()
 
 
 class PaneGrid(Popup[str]):
@@ -36,8 +47,9 @@ class PaneGrid(Popup[str]):
     def __init__(self, selected: str, cols: int, rows: int) -> None:
         super().__init__()
         self._selected, self._across = selected, max(min(cols // MIN_COLS, 3), 1)
-        self._panes = [Pane() for _ in range(self._across * max(min((rows - 1) // MIN_ROWS, 3), 1))]
-        self._cells = [Container(pane, classes="cell", disabled=True) for pane in self._panes]
+        self._panes = [Tile() for _ in range(self._across * max(min((rows - 1) // MIN_ROWS, 3), 1))]
+        self._cells = [Container(pane, classes="cell") for pane in self._panes]
+        self._shown: list[str] = []
         self._grid, self._bar = Grid(*self._cells), Bar()
 
     def compose(self) -> ComposeResult:
@@ -59,7 +71,7 @@ class PaneGrid(Popup[str]):
         if names and self._selected not in names:
             self._selected = names[0]
         page = names.index(self._selected) // size if names else 0
-        shown = names[page * size :][:size]
+        self._shown = shown = names[page * size :][:size]
         self._grid.styles.grid_size_columns = max(min(self._across, math.ceil(math.sqrt(len(shown)))), 1)
         for number, (cell, pane) in enumerate(zip(self._cells, self._panes, strict=True)):
             cell.display = number < len(shown)
@@ -79,6 +91,11 @@ class PaneGrid(Popup[str]):
         if self._selected in names:
             self._selected = names[(names.index(self._selected) + step) % len(names)]
             self._draw()
+
+    def on_click(self, event: events.Click) -> None:
+        for name, cell in zip(self._shown, self._cells, strict=False):
+            if self.is_active and cell.region.contains_point(event.screen_offset):
+                self.dismiss(name)
 
     def action_open(self) -> None:
         self.dismiss(self._selected)

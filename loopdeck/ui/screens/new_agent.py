@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
@@ -32,10 +33,14 @@ def field(label: str, widget: Widget) -> Horizontal:
     return Horizontal(Label(look.line(label)), widget, classes="field")
 
 
-def choice(options: list[tuple[str, str]], value: str = "", id: str | None = None) -> Select[str]:
+def choice(options: Sequence[tuple[str | Content, str]], value: str = "", id: str | None = None) -> Select[str]:
     values = [each for _, each in options]
-    labelled = [(look.line(label), each) for label, each in options]
+    labelled = [(look.line(label) if isinstance(label, str) else label, each) for label, each in options]
     return Select(labelled, value=value if value in values else values[0], allow_blank=False, compact=True, id=id)
+
+
+def provider_choice(labels: dict[str, str], value: str) -> Select[str]:
+    return choice([(look.provider_in_full(name, label), name) for name, label in labels.items()], value)
 
 
 def autonomy_choice(level: Autonomy) -> Select[str]:
@@ -51,7 +56,7 @@ class NewAgent(Popup[str]):
         super().__init__()
         self._prompt = Input(placeholder="What should it do? May stay empty.", compact=True)
         self._agent_name = Input(name, compact=True)
-        self._provider = choice([(label, each) for each, label in labels.items()], provider)
+        self._provider = provider_choice(labels, provider)
         self._autonomy = autonomy_choice(autonomy)
         self._model, self._effort = choice([DEFAULT]), choice([DEFAULT])
         self._place = choice([("a worktree of its own", "worktree"), ("the repository's checkout", "root")])

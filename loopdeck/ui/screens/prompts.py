@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from typing import ClassVar, TypeVar
 
+from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
@@ -38,8 +39,17 @@ def frame(title: str, hints: Mapping[str, str], *children: Widget, classes: str 
 
 
 class Menu(Popup[str]):
-    def __init__(self, title: str, rows: Mapping[str, str | Content], *, empty: str = "") -> None:
+    def __init__(
+        self,
+        title: str,
+        rows: Mapping[str, str | Content],
+        *,
+        empty: str = "",
+        shortcut: Callable[[str], str | None] = lambda key: None,
+    ) -> None:
+        """`shortcut` gives the row that a key stands for."""
         super().__init__()
+        self._rows, self._shortcut = rows, shortcut
         self._title, self._list = title, Rows(empty=empty)
         self._list.show({key: look.line(row) if isinstance(row, str) else row for key, row in rows.items()})
 
@@ -48,6 +58,11 @@ class Menu(Popup[str]):
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.dismiss(event.option.id)
+
+    def on_key(self, event: events.Key) -> None:
+        if self.is_active and (row := self._shortcut(event.key)) in self._rows:
+            event.stop().prevent_default()
+            self.dismiss(row)
 
 
 class Words(Popup[str]):
@@ -73,7 +88,7 @@ class Confirm(Popup[bool]):
         self._question, self._loss = question, loss
 
     def compose(self) -> ComposeResult:
-        yield frame(self._question, {"y": "yes", "n": "no"}, Static(look.text(self._loss)))
+        yield frame(self._question, {"y": "yes", "n": "no"}, Scroller(Static(look.text(self._loss))))
 
     def action_yes(self) -> None:
         self.dismiss(True)
@@ -82,12 +97,13 @@ class Confirm(Popup[bool]):
 class Page(Popup[None]):
     """Something to read. It swallows every key but Esc."""
 
-    def __init__(self, title: str, body: Content) -> None:
+    def __init__(self, title: str, body: Content, *, long: bool = False) -> None:
         super().__init__()
+        self._hints = ({"j/k space": "scroll"} if long else {}) | {"esc": "back"}
         self._title, self._body = title, body
 
     def compose(self) -> ComposeResult:
-        yield frame(self._title, {"esc": "back"}, Scroller(Static(self._body)))
+        yield frame(self._title, self._hints, Scroller(Static(self._body)))
 
 
 class Scroller(VerticalScroll):

@@ -56,7 +56,7 @@ def _activity(view: AgentView, lane: LaneView | None, now: float) -> tuple[str, 
 
 def pane_title(view: AgentView) -> Content:
     spec = view.spec
-    parts = [look.line(spec.name, "bold"), look.line(f"{spec.task} {spec.title}"), look.provider(spec.provider)]
+    parts = [look.line(spec.name, "bold"), look.provider(spec.provider), look.line(f"{spec.task} {spec.title}")]
     if spec.provider:
         parts += [look.line(spec.model), look.line(view.autonomy)]
     return look.joined(parts)

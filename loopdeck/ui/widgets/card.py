@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 
+from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.message import Message
+from textual.style import Style
 from textual.widgets import Static
 
 from loopdeck.model.inbox import Card, Item
@@ -38,17 +41,29 @@ def takes_words(card: Card) -> int | None:
     return first(card, Role.NO) if card.takes_reason else first(card, Role.TEXT)
 
 
+class _Options(Static):
+    ALLOW_SELECT = False
+
+
 class CardView(Vertical):
-    class Armed(Message):
-        """The card has stood long enough to take keys."""
+    class Changed(Message):
+        """The card has stood long enough to take keys, or more or less of it shows."""
+
+    @dataclass
+    class Clicked(Message):
+        """An option was clicked, which counts as its key."""
+
+        item: Item
+        key: str
 
     def __init__(self, id: str | None = None) -> None:
         super().__init__(id=id)
         self.item: Item | None = None
         self.ticked: set[int] = set()
         self.busy = False
-        self._armed_at = self._pressed_at = 0.0
-        self._body, self._options = Static(Content.styled(EMPTY, look.MUTED)), Static(classes="options")
+        self._armed_at = self._pressed_at = self._window_entered_at = 0.0
+        self._held: CardView.Clicked | None = None
+        self._body, self._options = Static(Content.styled(EMPTY, look.MUTED)), _Options(classes="options")
         self.scroller = VerticalScroll(self._body, can_focus=False)
 
     def compose(self) -> ComposeResult:
@@ -73,7 +88,7 @@ class CardView(Vertical):
 
     def _arm(self) -> None:
         self.draw_options()
-        self.post_message(self.Armed())
+        self.post_message(self.Changed())
 
     @property
     def armed(self) -> bool:
@@ -92,8 +107,26 @@ class CardView(Vertical):
         """All of the card is on the screen, or has been scrolled through."""
         return self.scroller.scroll_y >= self.scroller.max_scroll_y
 
+    def on_mount(self) -> None:
+        self.watch(self.app, "app_focus", self._window_entered, init=False)
+
+    def _window_entered(self) -> None:
+        self._window_entered_at = time.monotonic()
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        # A click that brings the window forward, or that leaves a pane, is no answer.
+        meant = self.app.app_focus and time.monotonic() - self._window_entered_at >= GUARD_S
+        key = event.style.meta.get("answer") if meant and self.armed and not self.has_class("-aside") else None
+        self._held = self.Clicked(self.item, key) if self.item and key and event.button == 1 else None
+
+    def on_click(self, event: events.Click) -> None:
+        held, self._held = self._held, None
+        if held and held.key == event.style.meta.get("answer"):
+            self.post_message(held)
+
     def on_resize(self) -> None:
         self.draw_options()
+        self.call_after_refresh(self.post_message, self.Changed())
 
     def draw_options(self) -> None:
         hints = list(self._hints(self.item.card)) if self.item else []
@@ -111,12 +144,16 @@ class CardView(Vertical):
         letters = {} if card.multiple else {first(card, Role.YES): "y", first(card, Role.NO): "n"}
         for index, option in enumerate(offered(card)):
             box = ("[x] " if index in self.ticked else "[ ] ") if card.multiple else ""
-            hint = look.hint(letters.get(index, str(index + 1)), box + option.label)
+            hint = _answer(letters.get(index, str(index + 1)), box + option.label)
             yield hint + look.line(option.detail, look.MUTED).pad_left(2) if option.detail else hint
         if card.multiple:
-            yield look.hint("y", "Submit")
+            yield _answer("y", "Submit")
         if card.takes_reason:
-            yield look.hint("r", "No, and say why")
+            yield _answer("r", "No, and say why")
+
+
+def _answer(key: str, label: str) -> Content:
+    return look.hint(key, label).stylize(Style.from_meta({"answer": key}))
 
 
 def _body(card: Card) -> Content:

@@ -30,7 +30,7 @@ def progress_bar(loop: LoopView | None) -> Content:
         so_far += count
         # Rounded down, so that the bar is full only when every task has landed.
         bar += Content.styled(glyph * (CELLS * so_far // total - len(bar)), style)
-    return bar + f" {len(loop.landed)}/{total}" if total else bar
+    return Content(f"{len(loop.landed)}/{total} ") + bar if total else bar
 
 
 def news_line(news: News, now: float) -> list[Content]:

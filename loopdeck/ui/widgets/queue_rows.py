@@ -32,7 +32,7 @@ def queue_rows(loop: LoopView | None, now: float) -> dict[str, Content]:
     return rows
 
 
-@lru_cache(4096)
+@lru_cache(1024)
 def _row(section: str, style: str, task: TaskView, note: str) -> Content:
-    parts = [Content.styled(f"{section:7}", style), look.line(task.id), look.line(note, style)]
-    return look.joined([*parts, look.line(task.title, look.MUTED)], " ")
+    about = look.joined([look.line(note, style), look.line(task.title, look.MUTED)])
+    return look.joined([Content.styled(f"{section:7}", style), look.line(task.id), about], " ")

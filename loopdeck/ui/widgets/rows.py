@@ -33,7 +33,7 @@ class Rows(OptionList):
         if key in self._rows:
             self.highlighted = self.get_option_index(key)
 
-    def show(self, rows: Mapping[str, Content]) -> None:
+    def show(self, rows: Mapping[str, Content], *, keep_place: bool = False) -> None:
         rows = {key: row for key, row in rows.items() if self.filter.lower() in row.plain.lower()}
         subtitle = look.joined([look.line(f"/{self.filter}"), look.hint("esc", "clears")]) if self.filter else None
         if self.border_subtitle != (subtitle and subtitle.markup):
@@ -45,16 +45,17 @@ class Rows(OptionList):
                     replace_row(self, key, row)
             self._rows = dict(rows)
             return
-        selected, place = self.selected, self.highlighted or 0
+        selected, place = None if keep_place else self.selected, self.highlighted or 0
         self._rows = dict(rows)
-        self.set_options(Option(row, id=key) for key, row in rows.items())
+        self._show_empty()
         if rows:
+            self.set_options(Option(row, id=key) for key, row in rows.items())
             self.highlighted = (
                 list(rows).index(selected) if selected and selected in rows else min(place, len(rows) - 1)
             )
-        self._show_empty()
 
     def _show_empty(self) -> None:
-        self.set_class(not self._rows, "-empty")
+        # Not by a class, which takes effect only after the new rows have been measured.
+        self.styles.text_wrap = "nowrap" if self._rows else "wrap"
         if not self._rows:
             self.set_options([Option(Content("Nothing matches." if self.filter else self._empty), disabled=True)])

@@ -1,0 +1,71 @@
+"""Snapshots of the screen, as text. After a change that is meant: `REWRITE=1 pytest tests/ui/test_look.py`."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from loopdeck.model.agent import AgentSpec, AgentView, Changes
+from loopdeck.model.inbox import Card, Item
+from loopdeck.model.loop import LoopView, TaskView
+from loopdeck.model.reading import Option, Role
+from loopdeck.model.states import Autonomy, State
+from tests.ui.driving import at_the_deck
+
+SNAPSHOTS = Path(__file__).with_name("snapshots")
+TASKS = [TaskView(f"SHOP-{n}", title) for n, title in enumerate(("Round totals", "Add coupons", "Show the tax"), 1)]
+HELD = TaskView("SHOP-6", "Print a receipt for every order that was paid", "needs SHOP-4")
+RUNNING = LoopView("loop2", "running", 3, 2, ready=tuple(TASKS[2:]), hold=(HELD,), landed=tuple(TASKS[:2]))
+OPTIONS = (Option("Yes", Role.YES), Option("Yes, and do not ask again", Role.LASTING), Option("No", Role.NO))
+ASKING = Item("1", "dialog:w1", Card("permission", "w1", "Bash command", "npm test", OPTIONS, takes_reason=True), 0)
+
+
+def agent(name, provider, task, state):
+    spec = AgentSpec(name, provider, "", task=task, title="Save the cart")
+    return AgentView(spec, state, 0, None, Autonomy.EDIT, frozenset({"chat"}), changes=Changes(2, 31, 4))
+
+
+def stage(owner, monkeypatch, loop, agents=(), items=()):
+    """The views are all that the screen reads, so these have no clock, process or path in them."""
+    deck = owner.deck
+    monkeypatch.setattr(deck.loop, "view", lambda: loop)
+    monkeypatch.setattr(deck.agents, "views", lambda: list(agents))
+    monkeypatch.setattr(deck.agents, "find", {view.spec.name: view for view in agents}.get)
+    monkeypatch.setattr(deck.agents, "terminal", lambda name: None)
+    monkeypatch.setattr(deck.agents, "resize", lambda *size: None)
+    monkeypatch.setattr(deck, "inbox", lambda: list(items))
+    owner.app.main.redraw()
+
+
+async def looks_like(owner, name):
+    def shown():
+        return "".join(f"{row.rstrip()}\n" for row in owner.text().split("\n"))
+
+    path = SNAPSHOTS / f"{name}.txt"
+    if os.environ.get("REWRITE"):
+        await owner.pilot.pause(2)
+        path.write_text(shown(), encoding="utf-8")
+    wanted = path.read_text(encoding="utf-8")
+    with suppress(AssertionError):
+        await owner.until(lambda: shown() == wanted)
+    assert shown() == wanted
+
+
+@pytest.mark.parametrize("size", [(80, 24), (120, 34)])
+async def test_the_deck_from_empty_to_closed(repo, monkeypatch, size):
+    async with at_the_deck(repo, size) as owner:
+        await looks_like(owner, f"empty-{size[0]}")
+        agents = agent("w1", "claude", "SHOP-4", State.PERMISSION), agent("w2", "codex", "SHOP-5", State.LIMITED)
+        stage(owner, monkeypatch, RUNNING, agents, [ASKING])
+        await looks_like(owner, f"running-{size[0]}")
+        stage(owner, monkeypatch, LoopView("loop2", "closed", 3, 0, landed=tuple(TASKS)))
+        await looks_like(owner, f"closed-{size[0]}")
+
+
+async def test_the_focus_shows_without_colour(repo, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    async with at_the_deck(repo, (80, 24)) as owner:
+        await owner.see("╔═ Agents")
+        await owner.press("tab")
+        await owner.until(lambda: "╔═ Queue" in owner.text() and "╭─ Agents" in owner.text())

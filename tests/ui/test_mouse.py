@@ -1,0 +1,64 @@
+from textual import events
+
+from loopdeck.model.states import State
+from loopdeck.ui.widgets import card
+from tests.ui.driving import at_the_deck
+
+
+async def test_clicks_select_rows_open_tiles_choose_in_menus_and_answer_cards(repo):
+    async with at_the_deck(repo) as owner:
+        main = owner.app.main
+        await owner.start("first")
+        await owner.start("second", "[[permit touch made]]", State.PERMISSION)
+        await owner.click("? second")
+        await owner.until(lambda: main.agent_name == "second")
+        await owner.press("g")
+        await owner.see("enter open")
+        await owner.click("stand-in · ask · ready")
+        await owner.until(lambda: main.agent_name == "first" and main.is_active)
+        await owner.press("a")
+        await owner.click("Send a message")
+        await owner.see("Message for first")
+        await owner.press("escape")
+        await owner.until(lambda: main.is_active and main.card.armed)
+        await owner.click("y Yes  ")
+        await owner.until((repo / "made").exists)
+        await owner.press("a")
+        await owner.see("enter choose")
+        await owner.press("x")
+        await owner.see("Close first?")
+
+
+async def test_no_wrong_key_a_click_has_the_guards_of_a_key(repo, monkeypatch):
+    async with at_the_deck(repo, (80, 24)) as owner:
+        view, chosen = owner.app.main.card, []
+
+        async def choose(id, choice):
+            chosen.append(choice.options)
+
+        await owner.start("a", "[[permit touch made]]", State.PERMISSION)
+        monkeypatch.setattr(owner.deck, "choose", choose)
+        await owner.until(lambda: view.armed)
+        with monkeypatch.context() as slow:
+            slow.setattr(card, "GUARD_S", 3600)
+            owner.app.post_message(events.AppBlur())
+            owner.app.post_message(events.AppFocus())
+            await owner.pilot.pause()
+            await owner.click("y Yes  ")  # It brought the window forward.
+        with monkeypatch.context() as slow:
+            slow.setattr(card, "GUARD_S", 3600)
+            view.disarm()
+        monkeypatch.setattr(card, "GUARD_S", 0)
+        await owner.click("y Yes  ")  # The card has just appeared.
+        await owner.press("left_square_bracket")
+        await owner.until(lambda: view.armed and "Scrollback of a" in owner.text())
+        await owner.click("y Yes  ")  # The pane has the keys.
+        await owner.press("escape")
+        await owner.pilot.resize_terminal(40, 10)
+        await owner.see("Too small: 40x10.")
+        await owner.answer("touch made", "y")  # The card is hidden.
+        await owner.pilot.resize_terminal(80, 24)
+        await owner.until(lambda: view.armed and "allow this command   n No" in owner.text().split("\n")[21])
+        await owner.click("n No  ")
+        await owner.until(lambda: chosen)
+        assert chosen == [(2,)]
