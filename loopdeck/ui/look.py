@@ -59,13 +59,6 @@ def provider_in_full(name: str, label: str) -> Content:
     return joined([provider(name), line(label * (label != name))])
 
 
-def duration(seconds: float) -> str:
-    whole = max(int(seconds), 0)
-    if whole < 60:
-        return f"{whole}s"
-    return f"{whole // 60}m" if whole < 3600 else f"{whole // 3600}h{whole // 60 % 60:02}"
-
-
 def changes(counted: Changes | None) -> Content:
     if not counted or not counted.files:
         return Content()

@@ -139,7 +139,7 @@ class MainScreen(Screen[None]):
         self._unchecked.display = self.deck.loop.unchecked
         self._unchecked.show([look.line(UNCHECKED, look.WARN)], Content())
         # Unwatched, it would follow its first task down to the landed ones.
-        self.queue.show(queue_rows(loop, now), keep_place=self.focused is not self.queue)
+        self.queue.show(queue_rows(loop, now), keep_place=self.focused not in (self.queue, None))
         if self.queue.border_title != (caption := look.joined([Content("Queue"), progress_bar(loop)], " ")).markup:
             self.queue.border_title = caption
         self._news.display = self.deck.absence.unread is not None

@@ -55,7 +55,7 @@ async def test_a_task_is_watched_called_back_and_told_of_after_the_loop(repo, tm
     async with at_the_deck(repo, (160, 48)) as owner:
         deck, watched = owner.deck, Watched(owner.deck)
         await deck.loop.run()
-        await owner.see("▒ 0/1")
+        await owner.see("0/1 ▒")
         await owner.press("e")
         await owner.see("gate speaks")
         (tmp_path / "go").touch()

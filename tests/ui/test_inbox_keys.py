@@ -100,3 +100,15 @@ async def test_several_options_are_ticked_and_then_submitted(repo):
         assert "Next" not in owner.text()
         await owner.press("y")
         assert await owner.until(lambda: answers) == [Choice((0, 2))]
+
+
+async def test_no_wrong_key_toasts_never_cover_a_card(repo):
+    rows = [f"echo {'word ' * 13}{number}" for number in range(6)]
+    async with at_the_deck(repo, (80, 24)) as owner:
+        owner.app.NOTIFICATION_TIMEOUT = 3600
+        await owner.start("a", "[[permit " + "\\n".join(rows) + "]]", State.PERMISSION)
+        for _ in range(12):
+            owner.app.tell("Something has happened. " * 4)
+        for sign in ("Inbox 1/1", "j/k space scroll"):
+            await owner.until(lambda sign=sign: all(each in owner.text() for each in (sign, "has happened", *rows)))
+            await owner.press("v")

@@ -23,11 +23,11 @@ def strip_of(row: Row, width: int) -> Strip:
 
 
 def on_theme(strip: Strip, theme: Style) -> Strip:
-    """For under a popup, whose shade takes the terminal's own ink and paper both for black."""
+    """For under a popup, whose shade takes each of the terminal's own colours for black."""
 
     def known(style: Style) -> Style:
-        ink = theme.color if style.color and style.color.is_default else None
-        paper = theme.bgcolor if style.bgcolor and style.bgcolor.is_default else None
+        ink = theme.color if style.color and not style.color.triplet else None
+        paper = theme.bgcolor if style.bgcolor and not style.bgcolor.triplet else None
         return style + Style.from_color(ink, paper)
 
     return Strip([Segment(text, style and known(style)) for text, style, _ in strip], strip.cell_length)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -15,6 +16,9 @@ from loopdeck.model.form import Answers, Field, Form, Kind
 from loopdeck.ui import look
 from loopdeck.ui.screens.new_agent import choice, field
 from loopdeck.ui.screens.prompts import Popup, frame
+
+HINT_COLS = 50
+"""What an empty field has room for at 80 columns. The field that has the focus shows all of its help below."""
 
 
 def _marked(spec: Field, value: str, label: str) -> Content:
@@ -30,8 +34,9 @@ class FieldView(Vertical):
     def compose(self) -> ComposeResult:
         spec, lines = self.spec, self._value.split("\n")
         labels = {pick.value: f"{pick.value}: {pick.note}" if pick.note else pick.value for pick in spec.picks}
+        hint = textwrap.shorten(spec.help, HINT_COLS, placeholder="…")
         if spec.kind is Kind.TEXT:
-            yield field(spec.label, Input(self._value, spec.help, compact=True, select_on_focus=False))
+            yield field(spec.label, Input(self._value, hint, compact=True, select_on_focus=False))
         elif spec.kind is Kind.ONE:
             picked = [(_marked(spec, value, label), value) for value, label in labels.items()]
             yield field(spec.label, choice(picked, self._value))
@@ -40,7 +45,7 @@ class FieldView(Vertical):
                 picks = ((look.line(label), value, value in lines) for value, label in labels.items())
                 yield field(spec.label, SelectionList[str](*picks, compact=True))
             own = "\n".join(line for line in lines if line not in labels)
-            hint = "More, one a line" if labels else spec.help
+            hint = "More, one a line" if labels else hint
             area = TextArea(own, compact=True, highlight_cursor_line=False, placeholder=look.line(hint))
             yield field("" if labels else spec.label, area)
 

@@ -12,6 +12,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.figures import span
 from loopdeck.ui import look
 from loopdeck.ui.screens.prompts import Popup, Scroller, frame
 
@@ -87,7 +88,7 @@ class GateOutput(Tailing):
         output = outputs[self._place % len(outputs)]
         self._last = output.title
         others = look.hint("tab", f"next of {len(outputs)}") if len(outputs) > 1 else Content()
-        took = look.line(look.duration(time.time() - output.since))
+        took = look.line(span(time.time() - output.since))
         self.status.show(look.joined([look.line(f"▶ {output.title}", f"bold {look.GOOD}"), took, others]))
         self.show_output(output.text)
 

@@ -12,6 +12,7 @@ from textual.containers import Horizontal
 from textual.widgets import Input, Label, Static
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.figures import span
 from loopdeck.model.merge import MergePlan, Outcome
 from loopdeck.ui import look
 from loopdeck.ui.screens.live import Tailing
@@ -93,7 +94,7 @@ class MergeRun(Tailing):
         view, output = await self.app.deck.merges.progress(self._agent)
         self._outcome = view.outcome
         glyph, style, keys = LOOKS[view.outcome]
-        took = f" · {look.duration(time.time() - view.at)}" if view.outcome is Outcome.RUNNING else ""
+        took = f" · {span(time.time() - view.at)}" if view.outcome is Outcome.RUNNING else ""
         self.status.show(look.text(f"{glyph} {view.said}{took}", f"bold {style}"))
         self.box.border_subtitle = look.joined([look.hint(*hint) for hint in keys.items()])
         self.show_output(view.evidence if view.evidence and not view.evidence.startswith("$ ") else output)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from textual.content import Content
 
 from loopdeck.model.agent import AgentView, Changes
-from loopdeck.model.figures import moment
+from loopdeck.model.figures import moment, span
 from loopdeck.model.loop import LaneView, LoopView
 from loopdeck.model.states import State
 from loopdeck.ui import look
@@ -46,7 +46,7 @@ def _row(
 def _activity(view: AgentView, lane: LaneView | None, now: float) -> tuple[str, str, str]:
     glyph, word, style = look.state_of(view)
     if view.state is State.WORKING:
-        return glyph, look.duration(now - view.since), style
+        return glyph, span(now - view.since), style
     if lane and lane.until:
         return glyph, f"until {moment(lane.until, now)}", style
     if lane and view.state is State.IDLE and not view.background:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
+from loopdeck.model.figures import span
 from loopdeck.model.goal import ENDED, CriterionView, GoalView, Stage, Standing
 from loopdeck.ui import look
 
@@ -55,4 +56,4 @@ def criterion_row(criterion: CriterionView) -> Content:
 def counts(goal: GoalView, now: float) -> str:
     turns, checks, tokens = goal.counts.turns, goal.counts.checks, goal.counts.tokens
     parts = [f"{turns} turn{'s' * (turns != 1)}", f"{checks} check{'s' * (checks != 1)}"]
-    return " · ".join([*parts, look.duration(goal.elapsed_s(now)), *([f"{tokens:,} tokens"] if tokens else [])])
+    return " · ".join([*parts, span(goal.elapsed_s(now)), *([f"{tokens:,} tokens"] if tokens else [])])

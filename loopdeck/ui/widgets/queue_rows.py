@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from textual.content import Content
 
+from loopdeck.model.figures import span
 from loopdeck.model.loop import LoopView, TaskView
 from loopdeck.ui import look
 
@@ -18,9 +19,7 @@ def queue_rows(loop: LoopView | None, now: float) -> dict[str, Content]:
     rows = {}
     for task in loop.landing:
         gate = gated.get(task.id)
-        rows[task.id] = _row(
-            "Landing", "$text-primary", task, f"gate {look.duration(now - gate.since)}" if gate else task.note
-        )
+        rows[task.id] = _row("Landing", "$text-primary", task, f"gate {span(now - gate.since)}" if gate else task.note)
     for task in loop.ready:
         rows[task.id] = _row("Ready", "", task, "")
     for task in loop.hold:
