@@ -12,7 +12,7 @@ import socket
 import struct
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
 import psutil
@@ -55,7 +55,9 @@ class Tree:
 
     def note_exit(self) -> None:
         """Call right after reaping the root: later on its number may name someone else's session."""
-        self._known = {process for process in _processes() if self._pid and _session(process) == self._pid}
+        # By number first, which is many times cheaper; then again, since by then the number may be another's.
+        likely = _processes(pid for pid in psutil.pids() if self._pid and _session(pid) == self._pid)
+        self._known = {process for process in likely if _session(process.pid) == self._pid}
 
     def end(self, grace_s: float = GRACE_S) -> None:
         """Blocks until the tree is gone: it is asked first, and killed after the grace."""
@@ -97,7 +99,7 @@ def is_hosted(pid: int, deck_id: str) -> bool:
     except psutil.AccessDenied:
         line = [process]
     with suppress(psutil.Error):
-        leader = psutil.Process(_session(process) or pid)
+        leader = psutil.Process(_session(pid) or pid)
         line += [leader, *leader.parents()]
     return any(_is_of_deck(_environment(member), deck_id) for member in set(line))
 
@@ -122,17 +124,17 @@ def _environment(process: psutil.Process) -> Environment:
         return {}
 
 
-def _session(process: psutil.Process) -> int | None:
+def _session(pid: int) -> int | None:
     try:
-        return os.getsid(process.pid)
+        return os.getsid(pid)
     except OSError:
         return None
 
 
-def _processes() -> list[psutil.Process]:
+def _processes(pids: Iterable[int]) -> list[psutil.Process]:
     # Not process_iter: its cache hands back the previous owner of a reused pid.
     found = []
-    for pid in psutil.pids():
+    for pid in pids:
         with suppress(psutil.Error, OSError):
             found.append(psutil.Process(pid))
     return found
@@ -156,16 +158,16 @@ def _self_and_ancestors() -> set[psutil.Process]:
 
 def _members(known: set[psutil.Process], is_marked: Callable[[Environment], bool]) -> set[psutil.Process]:
     spared = _self_and_ancestors()
-    others = [process for process in _processes() if process not in spared]
+    others = [process for process in _processes(psutil.pids()) if process not in spared]
     found = {process for process in others if process in known or is_marked(_environment(process))}
     if not found:
         return found  # What nearly every check leaves, and asking for parents is half the cost.
     family: dict[psutil.Process, tuple[int, int | None]] = {}
     for process in others:
         with suppress(psutil.Error, OSError):
-            family[process] = (process.ppid(), _session(process))
+            family[process] = (process.ppid(), _session(process.pid))
     # A session is only ever inherited, so one that began inside the tree holds nothing else.
-    outside = {None, 0, *map(_session, spared)}
+    outside = {None, 0, *(_session(process.pid) for process in spared)}
     while True:
         pids = {process.pid for process in found}
         sessions = {family[process][1] for process in found if process in family} - outside

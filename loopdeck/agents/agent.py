@@ -35,6 +35,7 @@ FLICKER_S = 0.4
 """An unknown screen that is gone within this time was a repaint."""
 START_S = 30.0
 FEED_EVERY_S = 1.0
+BUSY_FEED_S = 2.5
 BUSY_LOOK_S = 1.0
 """A working agent draws many frames a second. While its landmarks stay put, it is read only this often."""
 TALL_ROWS = 200
@@ -103,7 +104,9 @@ class Agent(Pane):
         reading = self.reading = self._with_unseen_work(seen)
         moved = (reading.state, reading.background) != (before.state, before.background)
         ending = self.record.turn.open and reading.state is not State.WORKING
-        if moved or ending or reading.dialog != before.dialog or now - self.feed.read_at >= FEED_EVERY_S:
+        streaming = reading.state is State.WORKING and self.sight.quiet_s < FLICKER_S
+        due = now - self.feed.read_at >= (BUSY_FEED_S if streaming else FEED_EVERY_S)
+        if moved or ending or reading.dialog != before.dialog or due:
             await self.feed.refresh()
             reading = self.reading = self._with_unseen_work(seen)
         if moved or reading.background != before.background:

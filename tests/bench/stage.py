@@ -6,6 +6,7 @@ import os
 import select
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -31,6 +32,9 @@ _KEPT = ("PATH", "PYTHONPATH")
 def sandbox(**variables):
     """A repository, with this process's environment pointing at a home beside it."""
     before, folder = dict(os.environ), Path(tempfile.mkdtemp(prefix="bench", dir="/tmp"))
+    # So that the deck is stopped also when this is ended by `timeout` or a closed terminal.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
     os.environ.clear()
     os.environ.update({name: before[name] for name in _KEPT if name in before})
     os.environ.update(HOME=str(folder), BENCH_ORDERS=str(folder), GIT_CONFIG_NOSYSTEM="1", **variables)

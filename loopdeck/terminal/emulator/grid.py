@@ -60,7 +60,10 @@ class Grid(pyte.Screen):
         chars = row.chars
         used = len(chars)
         if x >= used:
-            if x > used:
+            if x == used + 1:  # Claude Code skips the space between two words.
+                chars.append(" ")
+                row.pens.append(PLAIN)
+            elif x > used:
                 chars += " " * (x - used)
                 row.pens += [PLAIN] * (x - used)
             chars += data
