@@ -151,4 +151,4 @@ def _push(loop: Draft) -> _Offer:
 def _provider(loop: Draft, provider: str, reason: str) -> _Offer:
     card = Card("escalation", "", f"{provider} is out", f"No more work goes to {provider}: {reason}")
     again = Option("That is put right: use it again", Role.YES)
-    return _Offer(f"provider:{provider}", card, [(again, lambda _: routes.restore(loop, provider))])
+    return _Offer(f"provider:{provider}", card, [(again, lambda _: routes.put_right(loop, provider))])

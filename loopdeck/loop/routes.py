@@ -59,6 +59,8 @@ def limit_hit(loop: Draft, route: Route, message: str, resets_at: float | None, 
         # A CLI that resumes itself knows the time, and a prompt of ours on a guess would cancel its retry.
         until = loop.now + (5 * HOUR if resumes_itself and not resets_at else _pause_s(loop, route.provider))
     _take_out(loop, route.provider, message or "usage limit", until)
+    outage = loop.outages[route.provider]
+    loop.outages[route.provider] = replace(outage, limit_ends=max(outage.limit_ends, until))
 
 
 def failing(loop: Draft, provider: str, message: str) -> None:
@@ -72,8 +74,18 @@ def lost(loop: Draft, provider: str, reason: str) -> None:
 
 
 def restore(loop: Draft, provider: str) -> None:
+    """It has been seen at work again."""
     if is_out(loop, provider):
-        loop.outages[provider] = replace(loop.outages[provider], until=loop.now)
+        loop.outages[provider] = replace(loop.outages[provider], until=loop.now, limit_ends=0.0)
+
+
+def put_right(loop: Draft, provider: str) -> None:
+    """The owner says that it can be used again."""
+    if is_out(loop, provider):
+        outage = loop.outages[provider]
+        if outage.limit_ends > loop.now:
+            outage = replace(outage, reason="usage limit")
+        loop.outages[provider] = replace(outage, until=max(loop.now, outage.limit_ends))
 
 
 def served(loop: Draft, provider: str) -> None:

@@ -190,6 +190,8 @@ class Outage:
     until: float | None
     """None when only the owner can end it."""
     strikes: int = 0
+    limit_ends: float = 0.0
+    """When its last usage limit resets. The owner's word ends a lost sign-in, but not that."""
 
 
 @dataclass(frozen=True, slots=True)

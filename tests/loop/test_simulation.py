@@ -23,6 +23,11 @@ def test_a_night_on_two_providers_leaves_no_lane_idle_while_a_route_has_room(see
     assert len(night.state.works) > 30
 
 
+def test_signing_in_again_does_not_end_a_usage_limit():
+    world = simulate(34018)
+    assert world.state.controls.closed
+
+
 def test_a_seed_replays_exactly():
     assert simulate(7).state == simulate(7).state
 
