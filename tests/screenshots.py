@@ -1,9 +1,9 @@
 """Renders screenshots/ from the running demo: `make screenshots`."""
 
 import os
-import re
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from tests.picture import draw
@@ -23,6 +23,7 @@ def visit(tmux, key, sign, name):
     tmux.press(key)
     tmux.see("esc back")
     tmux.see(sign)
+    time.sleep(0.5)  # Syntax colours come after the text.
     shoot(tmux, name)
     tmux.press("Escape")
     tmux.see("q detach")
@@ -33,13 +34,11 @@ def main():
         env = {"PATH": os.environ["PATH"], "HOME": home, "TMPDIR": home, "LANG": "C.UTF-8", "COLORTERM": "truecolor"}
         with Tmux([sys.executable, "-m", "loopdeck", "demo"], home, env, size=(132, 36)) as tmux:
             try:
-                tmux.see("y yes")
-                while not re.search(r"─ w\d+ · standin · PAN-4", tmux.screen()):
-                    before = wait_until(lambda: "PAN-4 standin" in tmux.screen() and tmux.screen().split("\n")[1])
-                    tmux.press("j")
-                    wait_until(lambda before=before: tmux.screen().split("\n")[1] != before)
+                tmux.see("PAN-4 standin")
+                tmux.press("End")
                 tmux.see("Write pantry/merge.py")
                 shoot(tmux, "deck")
+                tmux.run("resize-window", "-x", 132, "-y", 26)
                 visit(tmux, "d", "return dict(totals)", "diff")
                 visit(tmux, "g", "press a number", "grid")
                 tmux.see("5 landed")
@@ -49,7 +48,10 @@ def main():
                 wait_until(lambda: "Queue" in tmux.screen().split("\n")[1] and "y yes" in tmux.screen())
                 shoot(tmux, "deck-80x24")
             finally:
-                tmux.press("Escape", "q")
+                if "esc back" in tmux.screen():
+                    tmux.press("Escape")
+                    tmux.see("q detach")
+                tmux.press("q")
                 wait_until(lambda: not tmux.screen())
 
 
