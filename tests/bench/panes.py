@@ -97,7 +97,8 @@ def idle():
         _load_tools(deck)
         deck.order(AGENTS, "rest")
         deck.expect(AGENTS, "idle")
-        deck.window.watch(2 * SETTLE_S)
+        # A screen that has gone quiet gets eight more looks within a minute, six of them in this time.
+        yield Figure("CPU just after 30 turns have ended", f"{_cpu_percent(deck):.3g} %")
         before = deck.window.received
         yield at_most("CPU, 30 idle agents", _cpu_percent(deck), 0.5, "%")
         yield at_most("Sent to the terminal meanwhile", deck.window.received - before, 0, "bytes")
