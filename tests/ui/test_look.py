@@ -66,6 +66,9 @@ async def test_the_deck_from_empty_to_closed(repo, monkeypatch, size):
 async def test_the_focus_shows_without_colour(repo, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
     async with at_the_deck(repo, (80, 24)) as owner:
+        stage(owner, monkeypatch, RUNNING, [agent(name, "pi", "SHOP-4", State.IDLE) for name in ("w1", "w2")])
         await owner.see("╔═ Agents")
+        await owner.see("w2 SHOP-4")
+        assert [bool(owner.app.screen.get_style_at(3, y).underline) for y in (2, 3)] == [True, False]
         await owner.press("tab")
         await owner.until(lambda: "╔═ Queue" in owner.text() and "╭─ Agents" in owner.text())
