@@ -18,7 +18,7 @@ demo: $(READY)
 	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/loopdeck demo; else $(BIN)/loopdeck demo --headless; fi
 
 test: $(READY)
-	$(BIN)/pytest -q -n 4
+	$(BIN)/pytest -q -n 4 --dist worksteal
 
 check: $(READY)
 	$(BIN)/ruff check .
@@ -30,7 +30,7 @@ agents: $(READY)
 	$(BIN)/python tests/rig/with_agents.py --install
 
 test-agents: agents
-	$(RIG) pytest -q -n 2 tests/real
+	$(RIG) pytest -q -n 2 --dist worksteal tests/real
 
 # The long runs, outside CI.
 stress: agents

@@ -27,7 +27,7 @@ from loopdeck.ui.actions.inbox import answer
 from loopdeck.ui.keymap import Keymap
 from loopdeck.ui.pane import Pane, owner
 from loopdeck.ui.screens.live import Text
-from loopdeck.ui.screens.prompts import Menu, Page
+from loopdeck.ui.screens.prompts import Menu, Page, drops_stale
 from loopdeck.ui.widgets import bars
 from loopdeck.ui.widgets.agent_rows import agent_rows, pane_subtitle, pane_title
 from loopdeck.ui.widgets.card import CardView, heading
@@ -274,6 +274,8 @@ class MainScreen(Screen[None]):
         self.redraw()
 
     def on_resize(self, event: events.Resize) -> None:
+        if drops_stale(event, self.app):
+            return
         complaint = guidance.too_small(*event.size)
         if complaint or self.has_class("-small"):
             self._small.update(complaint)

@@ -1,4 +1,6 @@
 import pytest
+from textual.events import Resize
+from textual.geometry import Size
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
@@ -129,3 +131,22 @@ async def test_a_list_is_filtered_and_esc_clears_it(repo):
         assert owner.app.main.agent_name == "login"
         await owner.press("escape")
         await owner.see("cart")
+
+
+async def test_two_sizes_in_quick_succession_settle_on_the_newer(repo, monkeypatch):
+    async with at_the_deck(repo) as owner:
+        screen, layouts = owner.app.main, []
+        reflow = screen._compositor.reflow
+
+        def counted(parent, size):
+            # The fault is a loop that never yields, so it has to be ended from within.
+            layouts.append(size)
+            return reflow(parent, size if len(layouts) < 50 else owner.app.size)
+
+        monkeypatch.setattr(screen._compositor, "reflow", counted)
+        for size in (Size(80, 24), owner.app.size):
+            screen.post_message(Resize(size, size))
+            screen.call_later(lambda: None)
+        await owner.press("question_mark")
+        await owner.see("Moving")
+        assert set(layouts) == {owner.app.size}

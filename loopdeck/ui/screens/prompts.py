@@ -11,6 +11,7 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
+from textual.events import Resize
 from textual.screen import ModalScreen
 from textual.widget import Widget
 from textual.widgets import Input, OptionList, Static
@@ -21,6 +22,18 @@ from loopdeck.ui.widgets.rows import Rows
 T = TypeVar("T")
 
 
+def drops_stale(event: Resize, app: App[None]) -> bool:
+    """Keep a screen from laying itself out at a size that has passed.
+
+    Each layout at a new size posts that size to the screen again, so two sizes in its queue would take turns for ever,
+    and never let the event loop run.
+    """
+    stale = event.size != app.size
+    event.prevent_default(stale)
+    event.stop()
+    return stale
+
+
 class Popup(ModalScreen[T | None]):
     """Esc backs out, with None."""
 
@@ -28,6 +41,9 @@ class Popup(ModalScreen[T | None]):
 
     def action_back(self) -> None:
         self.dismiss(None)
+
+    def on_resize(self, event: Resize) -> None:
+        drops_stale(event, self.app)
 
 
 def frame(title: str, hints: Mapping[str, str], *children: Widget, classes: str = "") -> Vertical:
