@@ -85,7 +85,8 @@ def test_a_subagent_s_calls_count_for_its_agent(rig, repo):
 def test_no_work_is_lost_when_a_prepared_loop_goes_on_with_codex_and_keeps_off_a_limited_claude(rig, repo, monkeypatch):
     claude.prepare(rig, monkeypatch)
     half = {"tools": [["Write", {"file_path": "half", "content": "by claude\n"}]]}
-    rig.script("anthropic", {"begin": [half, *SCRIPTS["limit"]]})
+    # The API takes its time, as a real one does: Claude Code reports a call's dollars a moment after the call.
+    rig.script("anthropic", {"begin": [half, SCRIPTS["limit"][0] | {"wait": 5}]})
     # Only an agent that is handed the task, in the same worktree, can pass the check.
     rig.script("openai", {"Another agent began this task": "[[run cp half whole]][[say Finished.]]"})
     add_task(repo, 1, "Make both halves. #begin", "cmp half whole")
