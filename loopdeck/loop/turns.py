@@ -18,6 +18,7 @@ from loopdeck.loop import (
     wording,
 )
 from loopdeck.loop.draft import Draft
+from loopdeck.loop.effects import Tell
 from loopdeck.loop.events import Asked, DoneClaimed, Found, LaneClosed, LaneEvent, LaneSeen, TurnEnded
 from loopdeck.loop.policy import HOUR, MINUTE
 from loopdeck.loop.state import Duty, Lane, Work
@@ -77,13 +78,21 @@ def _on_seen(loop: Draft, work: Work, lane: Lane, event: LaneSeen) -> Work:
     )
     if duty is Duty.BUSY and lane.seen in steering.SETBACKS:
         return steering.setback(loop, work, lane, event.resets_at)
+    if lane.seen is State.LIMITED and duty is Duty.BACKOFF:
+        # Its retry would only meet the limit, and it would hold a slot until then.
+        return steering.setback(loop, work, lane, event.resets_at)
+    if lane.seen is State.LIMITED and duty is Duty.RESTING and event.resets_at:
+        # The turn was not the loop's, but the limit holds for the loop's next prompt too.
+        routes.limit_hit(loop, lane.route, lane.message, event.resets_at, resumes_itself=lane.resumes_itself)
     return work
 
 
 def _on_turn_ended(loop: Draft, work: Work, lane: Lane, event: TurnEnded) -> Work:
     ended = replace(lane, turn=event.turn, setbacks=0, mid_turn=False)
     routes.served(loop, lane.route.provider)
-    if lanes.is_being_told(loop, lane):
+    # The turn in which it was put to rest began before the message, so it cannot be the answer to a replayed one.
+    rested_in_it = lane.mid_turn and event.turn == lane.turn + 1
+    if lanes.is_being_told(loop, lane) or (rested_in_it and loop.doing(Tell, work.id)):
         loop.lanes[lane.name] = ended
         return work
     lanes.assign(loop, ended, Duty.RESTING)

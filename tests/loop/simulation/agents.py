@@ -129,10 +129,11 @@ class Agent:
                 self.world.feed(ev.Asked(self.clock.now, self.name, "Which?", "A"))
                 self.later(5, self.end_turn)
 
-    def leave_dialog(self, reason):
-        self.winding_down = reason == wording.PASSED_ON
+    def leave_dialog(self, reason, unasked=False):
+        passed_on = reason == wording.PASSED_ON
+        self.winding_down = passed_on or unasked
         self.show(State.WORKING)
-        self.later(self.clock.between(2, 60), self.end_turn if self.winding_down else self.finish)
+        self.later(self.clock.between(2, 60), self.end_turn if passed_on else self.finish)
 
     def finish(self):
         clock, world = self.clock, self.world

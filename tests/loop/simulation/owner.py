@@ -1,7 +1,9 @@
 """An owner who answers some things, ignores others, and meddles."""
 
 from loopdeck.loop import events as ev
+from loopdeck.loop import wording
 from loopdeck.loop.cards import cards, diffs
+from loopdeck.loop.effects import Deny
 from loopdeck.loop.phases import PROVED
 from loopdeck.model.loop import Phase
 from loopdeck.model.states import State
@@ -45,7 +47,13 @@ class Owner:
 
     def notice_dialog(self, agent):
         if self.clock.chance(self.attention):
-            agent.later(self.clock.between(5, 600), agent.leave_dialog, "yes")
+            agent.later(self.clock.between(5, 600), self.answer_dialog, agent)
+
+    def answer_dialog(self, agent):
+        """A key that beats the loop's dismissal of a question is typed into a lane that has been put to rest."""
+        denials = (job.effect for job in self.world.state.jobs.values() if isinstance(job.effect, Deny))
+        dismissed = any((each.lane, each.reason) == (agent.name, wording.PASSED_ON) for each in denials)
+        agent.leave_dialog("yes", unasked=dismissed)
 
     def meddle(self):
         world, clock, repo, now = self.world, self.clock, self.repo, self.clock.now
