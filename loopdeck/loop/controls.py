@@ -59,7 +59,8 @@ def on_spend(loop: Draft, event: SpendRead) -> None:
 def watch_clock(loop: Draft) -> None:
     if loop.controls.overnight_until is not None and loop.due(loop.controls.overnight_until):
         _set_overnight(loop, False, None)
-    if loop.policy.budget is not None and loop.due(loop.policy.budget):
+    # Nothing runs before the board is read, and a closeout written then could not say what was not started.
+    if loop.tickets is not None and loop.policy.budget is not None and loop.due(loop.policy.budget):
         close_out(loop, "the time budget is used up", stop_at=loop.policy.budget + _DRAIN_S)
 
 
