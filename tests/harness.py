@@ -4,12 +4,14 @@ import contextlib
 import json
 import os
 
+from loopdeck.agents.agent import Agent
 from loopdeck.agents.fleet import Fleet
 from loopdeck.agents.inbox import Inbox
 from loopdeck.api.tool_server import tool_server
 from loopdeck.deck.deck import Deck
 from loopdeck.demo.standin.provider import PROVIDER
 from loopdeck.model.agent import TurnEnded
+from loopdeck.model.usage import Usage
 from loopdeck.providers import registry
 from loopdeck.store.database import Database
 from loopdeck.store.paths import DeckPaths
@@ -25,6 +27,19 @@ def paths_at(root):
     return paths
 
 
+def _keep_calls(meter):
+    """Give each agent `calls`: the model calls that its feed has read, by id."""
+    attach = meter.attach
+
+    def attach_and_listen(pane):
+        attach(pane)
+        if isinstance(pane, Agent):
+            pane.calls = {}
+            pane.feed.heard.add(lambda signal: isinstance(signal, Usage) and pane.calls.update({signal.id: signal}))
+
+    meter.attach = attach_and_listen
+
+
 @contextlib.asynccontextmanager
 async def fleet_at(root, settings=None, host=None):
     """With a `host` of the test's own, the agents outlive the fleet, as they do under the keeper."""
@@ -33,6 +48,7 @@ async def fleet_at(root, settings=None, host=None):
     fleet = Fleet(paths, db, own_host, Inbox(db), lambda: settings or Settings())
     fleet.events = []
     fleet.subscribe(fleet.events.append)
+    _keep_calls(fleet.meter)
     try:
         await fleet.recover()
         yield fleet

@@ -15,7 +15,7 @@ from pathlib import Path
 from loopdeck.agents.background import Listeners
 from loopdeck.model.chat import Entry
 from loopdeck.model.signals import Background, PromptTaken, Replied, Request, RequestSettled, SessionKnown, Signal
-from loopdeck.model.usage import Context, Usage, Window
+from loopdeck.model.usage import Context, Window
 from loopdeck.providers.ports import EVENTS_FILE, Cursor, Provider, Session
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ _READERS = ThreadPoolExecutor(4, thread_name_prefix="feed")
 
 
 class Feed:
-    def __init__(self, provider: Provider | None, folder: Path, session: Session, title: Callable[[], str]) -> None:
+    def __init__(self, provider: Provider, folder: Path, session: Session, title: Callable[[], str]) -> None:
         self.session = session
         self.entries: deque[Entry] = deque(maxlen=MAX_ENTRIES)
         self.entry_count = 0
@@ -35,7 +35,6 @@ class Feed:
         self.prompts: deque[str] = deque(maxlen=20)
         self.reply, self.reply_count = "", 0
         self.background = False
-        self.usage: dict[str, Usage] = {}
         self.windows: dict[tuple[str, str], Window] = {}
         self.context: Context | None = None
         self.heard: Listeners[[Signal]] = Listeners()
@@ -46,10 +45,7 @@ class Feed:
         self._lock = asyncio.Lock()
 
     async def refresh(self) -> None:
-        provider = self._provider
-        if provider is None:
-            return
-        run = asyncio.get_running_loop().run_in_executor
+        provider, run = self._provider, asyncio.get_running_loop().run_in_executor
         async with self._lock:
             try:
                 signals, self._offset = await run(_READERS, _new_events, provider, self._events, self._offset)
@@ -81,8 +77,6 @@ class Feed:
                     self.reply, self.reply_count = signal.text, self.reply_count + 1
                 case Background():
                     self.background = signal.running
-                case Usage():
-                    self.usage[signal.id] = signal
                 case Window():
                     self.windows[signal.group, signal.kind] = signal
                 case Context():

@@ -8,10 +8,10 @@ import logging
 import shutil
 import signal
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from loopdeck.agents import health, launch, notices, records
 from loopdeck.agents.access import Access
@@ -51,7 +51,7 @@ class Fleet:
         self._around = Surroundings(db, inbox, Listeners(), Listeners())
         self.subscribe, self.on_change = self._around.announce.add, self._around.changed.add
         self._panes: dict[str, Pane] = {}
-        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._launching: dict[str, AgentSpec] = {}
         self._tasks = Tasks()
         self.meter = Meter(db)
@@ -60,6 +60,10 @@ class Fleet:
         inbox.handle("dialog", self._answer_dialog)
         inbox.handle("afresh", _take_note)
         inbox.handle("message", self._answer_undelivered)
+
+    def _lock(self, name: str) -> asyncio.Lock:
+        """It lasts only while it is held or waited for, as a night's lanes never share a name."""
+        return self._locks.setdefault(name, asyncio.Lock())
 
     def panes(self) -> list[Pane]:
         return list(self._panes.values())
@@ -120,19 +124,19 @@ class Fleet:
 
     async def open(self, spec: AgentSpec, *, resume: str = "", fork: bool = False) -> Pane:
         """Start an agent or a shell pane."""
-        async with self._locks[spec.name]:
+        async with self._lock(spec.name):
             self.check_free(spec.name)
             self._drop_leftovers(spec.name)
             try:
                 # An earlier conversation has had a turn, so it is resumed again even if nothing is added to it now.
                 return await self._launch(spec, spec.prompt, resume, fork, turns=1 if resume else 0)
             except Refusal:
-                records.delete(self._db, spec.name)
+                self._drop_leftovers(spec.name)
                 raise
 
     async def resume(self, name: str, *, spec: AgentSpec | None = None) -> Pane:
         """Start an agent that has exited again: in its conversation if it has one, else from its brief."""
-        async with self._locks[name]:
+        async with self._lock(name):
             old = self.pane(name)
             if old.state is not State.EXITED:
                 return old
@@ -140,7 +144,7 @@ class Fleet:
 
     async def restart(self, name: str) -> Pane:
         """Give an agent a new process, which reads its sign-in afresh. Nobody hears of an exit unless that fails."""
-        async with self._locks[name]:
+        async with self._lock(name):
             old = self.pane(name)
             await old.let_go()
             await self._host.end(name)
@@ -256,7 +260,7 @@ class Fleet:
         self._tasks.start(self._exited(name, status))
 
     async def _exited(self, name: str, status: int) -> None:
-        async with self._locks[name]:
+        async with self._lock(name):
             pane = self._panes.get(name)
             if pane is None or pane.child is None:
                 return
@@ -273,7 +277,7 @@ class Fleet:
 
     async def halt(self, name: str, why: str) -> None:
         """End its whole process tree. It stays as an agent that has exited, and can be resumed."""
-        async with self._locks[name]:
+        async with self._lock(name):
             pane = self.pane(name)
             if pane.child:
                 await pane.let_go()
@@ -282,7 +286,7 @@ class Fleet:
 
     async def close(self, name: str) -> None:
         """End its whole process tree and forget it. Its worktree and conversation stay."""
-        async with self._locks[name]:
+        async with self._lock(name):
             pane = self._panes.get(name)
             if pane is None:
                 return

@@ -30,6 +30,8 @@ FOR_THE_OWNER: dict[str, Method] = {
     **tools.METHODS,
     **review.METHODS,
 }
+ONLY_WAITING = ("wait",)
+"""These end with their caller. Any other is carried through, so that a Ctrl+C leaves nothing half done."""
 
 
 @contextlib.asynccontextmanager
@@ -49,7 +51,7 @@ async def control_socket(deck: Deck) -> AsyncIterator[None]:
 async def _serve(deck: Deck, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     with contextlib.closing(writer), contextlib.suppress(ConnectionError, asyncio.CancelledError):
         try:
-            reply = {"result": await _call(deck, await _request(reader), writer)}
+            reply = {"result": await _call(deck, await _request(reader), reader, writer)}
         except Refusal as refusal:
             reply = {"error": str(refusal)}
         except Exception as error:
@@ -69,7 +71,7 @@ async def _request(reader: asyncio.StreamReader) -> dict[str, Any]:
     return request
 
 
-async def _call(deck: Deck, request: dict[str, Any], writer: asyncio.StreamWriter) -> Any:
+async def _call(deck: Deck, request: dict[str, Any], reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Any:
     if request.get("protocol") != PROTOCOL:
         raise Refusal(mismatch(PROTOCOL, request.get("protocol")))
     name = str(request.get("method"))
@@ -78,4 +80,14 @@ async def _call(deck: Deck, request: dict[str, Any], writer: asyncio.StreamWrite
             raise Refusal(processes.OWNER_ONLY)
     elif name not in FOR_ANYONE:
         raise Refusal(f"The running deck does not know `{name}`. After an upgrade, run `loopdeck restart`.")
-    return await (FOR_ANYONE | FOR_THE_OWNER)[name](deck, **request.get("params", {}))
+    work = (FOR_ANYONE | FOR_THE_OWNER)[name](deck, **request.get("params", {}))
+    return await (_while_connected(work, reader) if name in ONLY_WAITING else work)
+
+
+async def _while_connected(work: Awaitable[Any], reader: asyncio.StreamReader) -> Any:
+    working, hung_up = asyncio.ensure_future(work), asyncio.ensure_future(reader.read(1))
+    hung_up.add_done_callback(lambda _: working.cancel())
+    try:
+        return await working
+    finally:
+        hung_up.cancel()

@@ -15,6 +15,9 @@ from pathlib import Path
 from loopdeck.model.errors import Refusal
 from loopdeck.store.schema import MIGRATIONS
 
+CACHE_KB = 256
+"""SQLite keeps each page that it writes until its cache is full, and the journal's are seldom read again."""
+
 
 class StorageError(Refusal):
     """The store cannot be read or written. Nothing has been deleted."""
@@ -33,7 +36,9 @@ class Database:
             os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
             self._connection = sqlite3.connect(path, isolation_level=None)
             self._connection.row_factory = sqlite3.Row
-            self._connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+            self._connection.executescript(
+                f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -{CACHE_KB};"
+            )
             self._migrate(version, migrations)
 
     def _stored_version(self) -> int:

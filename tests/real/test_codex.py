@@ -233,7 +233,7 @@ async def test_agents_in_one_folder_keep_their_own_conversations_and_a_fork_spen
     codex.agent = await codex.fleet.start(AgentSpec("c", "codex", str(repo)), resume=agents[0].session.id, fork=True)
     await codex.turn("", "Forked")
     assert [said.strip() for said in codex.said()] == ["[[say I am a]]", "[[say Forked]]"]
-    assert len(codex.agent.feed.usage) == 1 and codex.agent.session.id != agents[0].session.id
+    assert len(codex.agent.calls) == 1 and codex.agent.session.id != agents[0].session.id
 
 
 async def test_commands_and_levels_work_on_a_running_agent(codex, repo):
@@ -277,7 +277,7 @@ async def test_a_subagents_approval_reaches_the_inbox_and_its_work_is_in_the_cha
     (repo / "go").touch()
     assert (await codex.answer("yes")).text == "touch helped"
     await codex.until(lambda: ("helper", "Helped") in [(entry.subagent, entry.text) for entry in agent.feed.entries])
-    await codex.until(lambda: agent.is_in(State.IDLE) and len(agent.feed.usage) == 5)
+    await codex.until(lambda: agent.is_in(State.IDLE) and len(agent.calls) == 5)
     assert (repo / "helped").exists()
 
 

@@ -228,7 +228,7 @@ async def test_a_conversation_of_another_folder_goes_on_as_a_fork_and_counts_onc
     second = await fleet.start(spec, resume=past.id)
     await turn_ended(fleet, "b", 1)
     assert [entry.text for entry in second.feed.entries if entry.kind == "assistant"] == ["One.", "Two."]
-    assert len(first.feed.usage | second.feed.usage) == 2
+    assert len(first.calls | second.calls) == 2
 
 
 async def test_a_limit_has_its_windows_and_its_reset_time(rig, fleet, repo):

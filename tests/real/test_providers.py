@@ -102,10 +102,10 @@ async def test_a_conversation_is_resumed_and_forked_and_each_call_counts_once(be
     first = mock.reply(rig, "The word is quince.")
     await bench.start(prompt=first)
     assert await bench.turn() == "The word is quince."
-    await bench.until(lambda: totals(bench.agent.feed.usage, mock.USAGE) == mock.USAGE)
+    await bench.until(lambda: totals(bench.agent.calls, mock.USAGE) == mock.USAGE)
     assert (said(bench, "user"), said(bench, "assistant")) == ([first], ["The word is quince."])
     assert bench.agent.feed.context.used_tokens >= mock.USAGE["input_tokens"]
-    session, usage = bench.agent.session.id, dict(bench.agent.feed.usage)
+    session, usage = bench.agent.session.id, dict(bench.agent.calls)
     provider = registry.get(name)
     assert [each.id for each in provider.transcript.past(Install(provider.program, os.environ), repo)] == [session]
 
@@ -114,8 +114,8 @@ async def test_a_conversation_is_resumed_and_forked_and_each_call_counts_once(be
     assert bench.agent.session.id == session
     assert "The word is quince." in bench.sent(mock.API)
     await bench.until(lambda: said(bench, "assistant") == ["The word is quince.", "Resumed."])
-    await bench.until(lambda: len(bench.agent.feed.usage) > len(usage))
-    usage |= bench.agent.feed.usage
+    await bench.until(lambda: len(bench.agent.calls) > len(usage))
+    usage |= bench.agent.calls
 
     await bench.start("b", resume=session, fork=True)
     if name == "claude":
@@ -126,7 +126,7 @@ async def test_a_conversation_is_resumed_and_forked_and_each_call_counts_once(be
     assert bench.agent.session.id not in ("", session)
     assert "Resumed." in bench.sent(mock.API)
     thrice = {key: 3 * count for key, count in mock.USAGE.items()}
-    await bench.until(lambda: totals(usage | bench.agent.feed.usage, mock.USAGE) == thrice)
+    await bench.until(lambda: totals(usage | bench.agent.calls, mock.USAGE) == thrice)
 
 
 async def test_windows_equal_what_the_api_sent(bench, rig, mock, monkeypatch):

@@ -107,6 +107,7 @@ class Mail:
     def _hear(self, event: AgentEvent) -> None:
         if isinstance(event, Closed):
             self.collect(event.name)
+            self._typed_at.pop(event.name, None)
             self._renew(event.name)
         elif isinstance(event, Delivered) and not event.key:
             # Only the owner's messages have no key.

@@ -8,7 +8,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import uuid
-from collections import Counter
 
 from loopdeck.agents.background import Listeners
 from loopdeck.agents.tools.roster import Roster
@@ -24,7 +23,7 @@ class Verdicts:
         self._roster, self._db, self._changed = roster, db, changed
         self._owed = db.all("verdict")
         """The key of the message that each agent is owed if it passes."""
-        self._calling: Counter[str] = Counter()
+        self._calling: list[str] = []
 
     async def claim(self, name: str, supervisor: Supervisor, claim: Claim) -> Position:
         loop = asyncio.get_running_loop()
@@ -37,8 +36,8 @@ class Verdicts:
                 verdict.set_result(now)
 
         with contextlib.ExitStack() as stack:
-            self._calling[name] += 1
-            stack.callback(self._calling.subtract, [name])
+            self._calling.append(name)
+            stack.callback(self._calling.remove, name)
             await supervisor.hear(name, claim)
             # Before the wait, so that an app that dies in it still owes the verdict.
             self._owed[name] = f"verdict:{uuid.uuid4().hex}"
@@ -55,7 +54,7 @@ class Verdicts:
         for name, key in list(self._owed.items()):
             supervisor = self._roster.supervisor(name)
             now = supervisor.position(name) if supervisor else None
-            if self._calling[name] or (now and now.next in (Next.WAIT, Next.ESCALATE)):
+            if name in self._calling or (now and now.next in (Next.WAIT, Next.ESCALATE)):
                 continue
             with self._db.transaction():
                 if self._settle(name) and now and now.next is Next.DONE:

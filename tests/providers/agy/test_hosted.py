@@ -161,4 +161,4 @@ async def test_a_resumed_conversation_counts_each_call_once(fleet, repo, agy, mo
     spec = AgentSpec(name="b", provider="agy", cwd=str(repo), prompt="[[say Two.]]")
     second = await fleet.start(spec, resume=past.id)
     assert (await turn_ended(fleet, "b", 1)).reply == "Two."
-    assert sum(usage.input_tokens for usage in (first.feed.usage | second.feed.usage).values()) == 2000
+    assert sum(usage.input_tokens for usage in (first.calls | second.calls).values()) == 2000

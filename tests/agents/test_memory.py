@@ -1,0 +1,34 @@
+import asyncio
+import gc
+import json
+import weakref
+
+from loopdeck.api.control import control_socket
+from loopdeck.model.version import PROTOCOL
+from tests.harness import deck_at
+from tests.support import eventually
+
+
+async def test_nothing_of_a_closed_agent_is_kept(repo):
+    async with deck_at(repo) as deck:
+        fleet = deck._parts.fleet
+        await deck.agents.new("a", provider="standin", worktree=False, prompt="[[use 5 5]] [[permit true]]")
+        await eventually(deck.inbox)
+        await deck.tools.call("a", "list_agents", {})
+        kept = [weakref.ref(each) for each in (fleet.get("a"), fleet.get("a").feed, deck.agents.terminal("a"))]
+        await deck.agents.close("a")
+        await eventually(lambda: gc.collect() is not None and not any(each() for each in kept))
+        assert (dict(fleet._locks), fleet.access._tokens, deck.inbox()) == ({}, {}, [])
+
+
+async def test_a_wait_ends_with_the_command_that_asked(repo):
+    async with deck_at(repo) as deck, control_socket(deck):
+        await deck.agents.shell("a", ("cat",))
+        listeners = deck._parts.inbox._changed._callbacks
+        before = len(listeners)
+        _, writer = await asyncio.open_unix_connection(deck.paths.control_socket)
+        params = {"name": "a", "states": ["question"], "timeout_s": None}
+        writer.write(json.dumps({"protocol": PROTOCOL, "method": "wait", "params": params}).encode() + b"\n")
+        await eventually(lambda: len(listeners) > before)
+        writer.close()
+        await eventually(lambda: len(listeners) == before)
