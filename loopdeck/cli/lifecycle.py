@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 
 import click
 
@@ -71,14 +71,18 @@ def open_deck(foreground: bool) -> None:
         attach_deck(here())
 
 
-def attach_deck(paths: DeckPaths, app: str = APP) -> None:
+def attach_deck(paths: DeckPaths) -> None:
     """Show the deck in this terminal until it is detached or stopped."""
     refuse_hosted(paths)
     _require_terminal()
-    ensure_deck(paths, app)
-    if (holder := lock.holder(str(paths.lock))) and holder.foreground:
-        raise _in_foreground(holder)
-    parting = attach(str(paths.keeper_socket))
+    paths.create()
+    if starting := _launch(paths, APP):
+        parting = _attach_while_starting(paths, starting)
+    else:
+        ensure_deck(paths, APP)
+        if (holder := lock.holder(str(paths.lock))) and holder.foreground:
+            raise _in_foreground(holder)
+        parting = attach(str(paths.keeper_socket))
     with suppress(OSError):  # The window has closed.
         os.write(1, f"{parting}\n".encode())
 
@@ -91,13 +95,7 @@ def ensure_deck(paths: DeckPaths, app: str = APP) -> bool:
     for _ in _attempts():
         if channel := client.send(str(paths.keeper_socket), "start"):
             up = _await_app(paths, channel) is not None
-        elif (lock_fd := lock.try_lock(str(paths.lock))) is not None:
-            try:
-                # Again, since the previous keeper removes its socket folder up to the moment that it lets go.
-                paths.create()
-                channel = client.launch(_plan(paths, app), lock_fd)
-            finally:
-                os.close(lock_fd)
+        elif channel := _launch(paths, app):
             if _await_app(paths, channel) is None:
                 raise Refusal(f"The deck ended while it was starting. The log is {paths.log}")
             up = started = True
@@ -147,6 +145,30 @@ def why_down(paths: DeckPaths) -> str:
     except Refusal as refusal:
         return str(refusal)
     return state.get("failure") or "The deck is starting or stopping. Try again in a moment."
+
+
+def _launch(paths: DeckPaths, app: str) -> Channel | None:
+    """Start a keeper, unless the deck is taken. The channel will say whether its app came up."""
+    if (lock_fd := lock.try_lock(str(paths.lock))) is None:
+        return None
+    try:
+        # Again, since the previous keeper removes its socket folder up to the moment that it lets go.
+        paths.create()
+        return client.launch(_plan(paths, app), lock_fd)
+    finally:
+        os.close(lock_fd)
+
+
+def _attach_while_starting(paths: DeckPaths, starting: Channel) -> str:
+    """The keeper has the screen until its app has loaded."""
+    with closing(starting):
+        try:
+            return attach(str(paths.keeper_socket))
+        except Refusal:
+            # A keeper whose app has refused to start may be gone before the attach. It has left the reason here.
+            with suppress(TimeoutError):
+                client.await_reply(starting, 0)
+            raise
 
 
 def _run_in_foreground(paths: DeckPaths) -> None:

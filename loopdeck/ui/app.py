@@ -34,7 +34,7 @@ class DeckApp(App[None], inherit_bindings=False):
         super().__init__(driver_class=RawDriver)
         self.deck = deck
         self.up = asyncio.Event()
-        self._welcoming = False
+        self._welcoming = self._weighing_welcome = False
         self.main = MainScreen(deck)
         theme = deck.settings().theme
         if theme not in self.available_themes:
@@ -75,7 +75,15 @@ class DeckApp(App[None], inherit_bindings=False):
         return bool(self.deck.agents.views() or self.deck.loop.view() or self.deck.goals.views())
 
     async def _welcome(self) -> None:
-        if await self.deck.providers.needs_first_run() and self.screen is self.main and not self._has_work():
+        # A terminal that waited for the app is greeted twice: when the interface is up, and when all of the deck is.
+        if self._weighing_welcome:
+            return
+        self._weighing_welcome = True
+        try:
+            needed = await self.deck.providers.needs_first_run()
+        finally:
+            self._weighing_welcome = False
+        if needed and self.screen is self.main and not self._has_work():
             self._welcoming = True
             self.main.perform("first_run")
 

@@ -8,21 +8,15 @@ import time
 from pathlib import Path
 from statistics import median
 
+from loopdeck.store.paths import state_home
 from tests.bench.figures import Figure, beside
 from tests.bench.stage import LOOPDECK, Window, run, sandbox
+from tests.keeper.support import SOURCE
 from tests.runner.loops import add_task, landed, write_charter
 
-STARTS = 7
-EMPTY_APP = """
-from textual.app import App
-from textual.widgets import Static
-
-class Empty(App):
-    def compose(self):
-        yield Static("Agents")
-
-Empty().run()
-"""
+STARTS = 11
+EMPTY_APP = Path(__file__).with_name("empty_app.py")
+KEEPING_IT = "from loopdeck.cli import lifecycle, main; lifecycle.APP = 'tests.bench.empty_app'; main.main()"
 TASKS, LANES, TASK_S = 80, 8, 5
 BOARDS = (300, 3000)
 RIG = Path(__file__).parents[1] / "rig/with_agents.py"
@@ -34,29 +28,41 @@ def _seconds(cwd, *command):
     return time.perf_counter() - began
 
 
-def _first_frame_ms(cwd, *command):
-    began = time.perf_counter()
+def _ms_until(texts, cwd, *command):
+    times, began = [], time.perf_counter()
     window = Window(list(command), cwd)
     try:
-        window.see("Agents")
-        return (time.perf_counter() - began) * 1000
+        for text in texts:
+            window.see(text)
+            times.append((time.perf_counter() - began) * 1000)
+        return times
     finally:
         window.close()
 
 
+def _starts(repo):
+    times = _ms_until(["Agents"], repo, sys.executable, str(EMPTY_APP))
+    try:
+        times += _ms_until(["Opening the deck", "Agents"], repo, LOOPDECK)
+        time.sleep(0.5)
+        times += _ms_until(["Agents"], repo, LOOPDECK)
+        run(repo, LOOPDECK, "stop")
+        times += _ms_until(["Agents"], repo, "env", f"PYTHONPATH={SOURCE}", sys.executable, "-c", KEEPING_IT)
+    finally:
+        run(repo, LOOPDECK, "stop")
+    return times
+
+
 def start():
-    cold, attached, empty = [], [], []
     with sandbox() as repo:
-        for _ in range(STARTS):
-            empty.append(_first_frame_ms(repo, sys.executable, "-c", EMPTY_APP))
-            try:
-                cold.append(_first_frame_ms(repo, LOOPDECK))
-                time.sleep(0.5)
-                attached.append(_first_frame_ms(repo, LOOPDECK))
-            finally:
-                run(repo, LOOPDECK, "stop")
-    yield beside("First frame, no deck running", median(cold), median(empty), "ms", "empty Textual", 1.5)
-    yield beside("First frame, deck running", median(attached), median(empty), "ms", "empty Textual", 1.5)
+        # A first run also draws the welcome.
+        state_home().mkdir(parents=True)
+        (state_home() / "welcomed").touch()
+        empty, opening, cold, attached, floor = map(median, zip(*(_starts(repo) for _ in range(STARTS)), strict=True))
+    yield beside("First frame, deck running", attached, empty, "ms", "empty Textual", 1.5)
+    yield beside("No deck running: the opening notice", opening, empty, "ms", "empty Textual", 1.5)
+    yield beside("No deck running: the working deck", cold, empty, "ms", "empty Textual", 1.5)
+    yield Figure("The empty app itself behind a keeper", f"{floor:.0f} ms; {floor / empty:.2f}x")
 
 
 def status():

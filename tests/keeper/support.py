@@ -19,6 +19,8 @@ from tests.support import PATIENCE_S, wait_until
 TINY_APP = "tests.keeper.tiny_app"
 SOURCE = str(Path(__file__).parents[2])
 LOOPDECK = [sys.executable, "-m", "loopdeck"]
+_WITH_TINY_APP = f"from loopdeck.cli import lifecycle, main; lifecycle.APP = {TINY_APP!r}; main.main()"
+TINY_LOOPDECK = [sys.executable, "-c", _WITH_TINY_APP]
 
 
 def alive(pid):
@@ -61,14 +63,14 @@ class TinyDeck:
 class Window:
     """A command on a PTY. Nothing is read from it except while the test looks."""
 
-    def __init__(self, cwd, *args, size=(100, 30), env=()):
+    def __init__(self, cwd, *args, size=(100, 30), env=(), command=LOOPDECK):
         self.master, self.slave = os.openpty()
         set_size(self.master, *size)
         os.set_blocking(self.master, False)
         self.settings = termios.tcgetattr(self.master)
         self.output = b""
         self.process = subprocess.Popen(
-            [*LOOPDECK, *args],
+            [*command, *args],
             cwd=cwd,
             env={**os.environ, "TERM": "xterm-256color", **dict(env)},
             stdin=self.slave,

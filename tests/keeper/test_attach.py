@@ -4,8 +4,10 @@ import signal
 import psutil
 import pytest
 
+from loopdeck.cli import lifecycle
+from loopdeck.model.errors import Refusal
 from loopdeck.terminal.spawn import set_size
-from tests.keeper.support import LOOPDECK, alive
+from tests.keeper.support import LOOPDECK, TINY_APP, TINY_LOOPDECK, alive
 from tests.support import loopdeck, wait_until
 
 
@@ -27,6 +29,41 @@ def test_attaching_repaints_at_any_size_relays_keys_and_detaches(deck, window):
 
     again = window(deck.root, size=(61, 19))
     again.see("\x1b[?1003h\x1b[?2004h\x1b[?25l\x1b[H\x1b[2Japp")
+
+
+def test_a_deck_that_is_loading_says_so_and_saves_no_key_for_later(idle_deck, window):
+    (idle_deck.root / "loading").touch()
+    first = window(idle_deck.root, command=TINY_LOOPDECK)
+    first.see(f"Opening the deck of {idle_deck.root.name}.")
+    first.type("q")
+    assert first.exit_status() == 0
+    first.assert_sane()
+    (idle_deck.root / "loading").unlink()
+    assert not idle_deck.start()
+    assert (idle_deck.state()["keys"], idle_deck.state()["attached"]) == ("", False)
+
+
+@pytest.mark.parametrize("refusal", ["", "The store is from a newer version."])
+def test_the_terminal_that_waits_for_a_deck_gets_it_or_the_reason(idle_deck, window, refusal):
+    (idle_deck.root / "loading").touch()
+    waiting = window(idle_deck.root, command=TINY_LOOPDECK)
+    waiting.see("Opening the deck")
+    if refusal:
+        (idle_deck.root / "refuse").write_text(refusal)
+    (idle_deck.root / "loading").unlink()
+    waiting.see(refusal or "at 100x30 paint 2")
+    if refusal:
+        assert waiting.exit_status() == 1
+        waiting.assert_sane()
+
+
+def test_a_refusal_that_beats_the_attach_is_still_told(idle_deck):
+    (idle_deck.root / "refuse").write_text("Not now.")
+    idle_deck.paths.create()
+    starting = lifecycle._launch(idle_deck.paths, TINY_APP)
+    wait_until(lambda: idle_deck.paths.log.exists() and "keeper: stopped" in idle_deck.log())
+    with pytest.raises(Refusal, match=r"^Not now\.$"):
+        lifecycle._attach_while_starting(idle_deck.paths, starting)
 
 
 def test_a_second_attach_takes_over_tells_the_first_and_refreshes_the_environment(deck, window):

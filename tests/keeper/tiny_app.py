@@ -87,6 +87,8 @@ class App:
 async def main(host):
     if Path("crash").exists():
         raise RuntimeError(Path("crash").read_text())
+    while Path("loading").exists():
+        await asyncio.sleep(0.01)
     if Path("refuse").exists():
         raise Refusal(Path("refuse").read_text())
     app, loop = App(host), asyncio.get_running_loop()

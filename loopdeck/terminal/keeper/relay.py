@@ -15,11 +15,11 @@ LEAVE_KEYS = (b"q", b"\x03")
 
 
 class Relay:
-    def __init__(self, cols: int, rows: int) -> None:
+    def __init__(self, cols: int, rows: int, text: str) -> None:
         self.size = cols, rows
         self._viewer: Viewer | None = None
         self._app: AppRun | None = None
-        self._notice = ""
+        self._notice = text
 
     @property
     def attached(self) -> bool:
@@ -30,7 +30,7 @@ class Relay:
         app.on_output, app.on_room = self._show, self._take_input
 
     def disconnect(self, text: str) -> None:
-        self._app, self._notice = None, f"{text}\nPress q to detach."
+        self._app, self._notice = None, text
         self.repaint()
 
     def attach(self, link: Link, request: Message) -> None:
@@ -65,8 +65,9 @@ class Relay:
     def repaint(self) -> None:
         if self._app and self._viewer:
             self._app.link.send({"op": "attached", "attached": True})
-        else:
-            self._show(notice(self._notice))
+        # An app that is still loading has yet to draw, and is asked again once it is ready.
+        if not (self._app and self._app.was_ready):
+            self._show(notice(f"{self._notice}\nPress q to detach."))
 
     def _show(self, data: bytes) -> None:
         if self._viewer:

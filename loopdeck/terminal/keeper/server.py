@@ -34,7 +34,7 @@ class Keeper:
         self._loop = asyncio.get_running_loop()
         self._python = sys.executable
         self._lender = Lender()
-        self._relay = Relay(plan.cols, plan.rows)
+        self._relay = Relay(plan.cols, plan.rows, f"Opening the deck of {os.path.basename(plan.root)}.")
         self._app: AppRun | None = None
         self._waiting: list[Link] = []
         self._failure = ""
