@@ -113,5 +113,10 @@ class DeckPaths:
     def log(self) -> Path:
         return self.state / "deck.log"
 
+    @property
+    def demo_mark(self) -> Path:
+        """It exists for the demo's deck, which is stopped when its owner leaves."""
+        return self.state / "demo"
+
     def agent_folder(self, name: str) -> Path:
         return self.state / "agents" / name
