@@ -70,6 +70,8 @@ def sample_loop(folder: Path, pace_s: float) -> Iterator[tuple[DeckPaths, str]]:
     paths = DeckPaths.find(root)
     answers = {"gate": sample.GATE, "lanes": str(LANES), "provider": PROVIDER.name, "land": "local"}
     finish(take_survey(paths, os.environ, PROVIDER.name), answers, (), say=lambda step: None, stop=threading.Event())
+    paths.create()
+    paths.demo_mark.touch()
     ensure_deck(paths)
     try:
         yield paths, call(paths, "loop.run", charter="", overnight=False)["name"]

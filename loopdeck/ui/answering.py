@@ -13,6 +13,14 @@ from loopdeck.ui.widgets.card import CardView, first, offered, takes_words
 
 if TYPE_CHECKING:
     from loopdeck.ui.app import DeckApp
+    from loopdeck.ui.keymap import Keymap
+
+LETTERS = {"yes": "y", "no": "n", "reason": "r"}
+"""What each action is called on a card, whichever key the owner has given it."""
+
+
+def letters(keymap: Keymap) -> dict[str, str]:
+    return {letter: keymap.shown(action) for action, letter in LETTERS.items()}
 
 
 def chosen(view: CardView, key: str) -> tuple[int, ...]:

@@ -23,13 +23,12 @@ def footer(screen: MainScreen) -> tuple[list[Content], Content]:
     """Its left and its right. A narrow footer loses the end of the left, so the most useful keys come first."""
     keymap, name = screen.keymap, screen.agent_name
     if screen.pane.has_keyboard:
-        return [look.line(f"Typing in {name}"), look.hint(keymap.leave, "leave")], Content()
+        return [look.line(f"Typing in {name}"), look.keyed(keymap.leave, "leave")], Content()
     if screen.pane.browsing:
         return [look.line(f"Scrollback of {name}"), look.hint("q", "back")], Content()
 
     def hint(action: str, word: str) -> Content:
-        key = keymap.shown(action)
-        return look.hint(key, word) if key and ACTIONS[action].applies(screen) else Content()
+        return keymap.hint(action, word) if ACTIONS[action].applies(screen) else Content()
 
     hints = []
     if screen.card.armed and screen.card.item:
@@ -42,7 +41,7 @@ def footer(screen: MainScreen) -> tuple[list[Content], Content]:
     hints += [_enter(screen), hint("diff", "diff"), hint("merge", "merge"), hint("new_agent", "new")]
     hints += [hint("loop_menu", "loop"), hint("agent_menu", "agent"), hint("chat", "chat"), hint("grid", "grid")]
     hints += [hint("timeline", "timeline"), hint("usage", "usage"), hint("palette", "find")]
-    leave = "detach" if screen.deck.host.keeper_pid else "quit"
+    leave = "detach" if screen.outlives_leaving else "quit"
     return [each for each in hints if each], look.joined([hint("help", "help"), hint("detach", leave)])
 
 
@@ -62,15 +61,11 @@ def vacancy(screen: MainScreen) -> Content:
     if loop and loop.state == "closed":
         counts = f"{len(loop.landed)} landed" + f", {len(loop.parked)} parked" * bool(loop.parked)
         head, steps = [look.line(f"✓ {loop.name} has closed out: {counts}.", f"bold {look.GOOD}")], AFTERWARDS
-        head.append(Content.assemble((keymap.shown("detach"), look.KEY), "  Leave the deck"))
+        head.append(keymap.hint("detach", "Leave the deck", "  "))
     elif loop:
         head, steps = [look.line(f"{loop.name} is {loop.state}, and no lane is at work now.", "bold")], WHILE_IT_RUNS
-    rows = [
-        Content.assemble((key, look.KEY), "  ", ACTIONS[name].label)
-        for name in steps
-        if (key := keymap.shown(name)) and ACTIONS[name].applies(screen)
-    ]
-    return Content("\n").join([*head, *rows])
+    rows = [keymap.hint(name, ACTIONS[name].label, "  ") for name in steps if ACTIONS[name].applies(screen)]
+    return look.joined([*head, *rows], "\n")
 
 
 def too_small(cols: int, rows: int) -> Content:

@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 
 from textual.binding import Binding
 from textual.content import Content
-from textual.keys import format_key
 
 from loopdeck.model.errors import Refusal
 from loopdeck.ui import look
@@ -17,7 +16,7 @@ class Keymap:
     def __init__(self, chosen: Mapping[str, str], leave_keys: Sequence[str]) -> None:
         if unknown := sorted(set(chosen) - set(ACTIONS)):
             raise Refusal(f"keys.{unknown[0]} in the settings names no action. There are: {', '.join(ACTIONS)}.")
-        self.leave = " or ".join(look.KEY_NAMES.get(key, key) for key in leave_keys)
+        self.leave = " or ".join(map(look.key_name, leave_keys))
         self._actions: dict[str, str] = {}
         # The owner's choices come last, so that they take a key from the action that has it by default.
         defaults = {name: action.key for name, action in ACTIONS.items() if name not in chosen}
@@ -28,8 +27,15 @@ class Keymap:
     def action(self, key: str) -> str | None:
         return self._actions.get(key)
 
+    def key(self, name: str) -> str:
+        return next((key for key, action in self._actions.items() if action == name), "")
+
     def shown(self, name: str) -> str:
-        return next((format_key(key) for key, action in self._actions.items() if action == name), "")
+        return look.key_name(key) if (key := self.key(name)) else ""
+
+    def hint(self, name: str, label: str, gap: str = " ") -> Content:
+        """Empty for an action that has no key."""
+        return look.hint(key, label, gap) if (key := self.key(name)) else Content()
 
     def help(self) -> Content:
         moving = [

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from itertools import cycle
 
 from textual.content import Content
+from textual.keys import format_key
+from textual.style import Style
 
 from loopdeck.deck.providers import PROVIDER_NAMES
 from loopdeck.model.agent import AgentView, Changes
@@ -30,7 +35,7 @@ STATES = {
 # Mid tones, which read on a dark and on a light background.
 PROVIDER_COLOURS = dict(zip(PROVIDER_NAMES, cycle(("#d97757", "#3f9fd0", "#2aa198", "#cc6fa8", "#c9952b"))))
 OTHER_PROVIDER = "#a57fe0"
-KEY_NAMES = {"ctrl+backslash": "ctrl+\\", "escape": "esc"}
+KEY_NAMES = {"ctrl+backslash": "ctrl+\\", "enter": "enter"}
 DIFF_STYLES = (("+++", "bold"), ("---", "bold"), ("diff ", "bold"), ("+", GOOD), ("-", BAD), ("@@", "$text-primary"))
 
 
@@ -55,6 +60,14 @@ def provider(name: str) -> Content:
     return line(name, PROVIDER_COLOURS.get(name, OTHER_PROVIDER))
 
 
+def naming(words: Content, providers: Iterable[str]) -> Content:
+    """loopdeck's own words, with each provider in its colour. Part of a path or of a model's name is none."""
+    for name in providers:
+        for found in re.finditer(rf"(?<![\w/.-]){re.escape(name)}(?![\w/-]|\.\w)", words.plain):
+            words = words.stylize(PROVIDER_COLOURS.get(name, OTHER_PROVIDER), *found.span())
+    return words
+
+
 def provider_in_full(name: str, label: str) -> Content:
     return joined([provider(name), line(label * (label != name))])
 
@@ -71,8 +84,25 @@ def diff(patch: str) -> Content:
     return Content("\n").join(map(text, rows, styles))
 
 
-def hint(key: str, label: str) -> Content:
-    return Content.assemble((KEY_NAMES.get(key, key), KEY), " ", line(label))
+def keyed(key: str, label: str, gap: str = " ") -> Content:
+    return Content.assemble((key, KEY), gap, line(label))
+
+
+@lru_cache(256)
+def hint(key: str, label: str, gap: str = " ") -> Content:
+    """`key` is Textual's name for one key, which a click then presses; or words for several, such as `j/k`."""
+    key = {"esc": "escape", "/": "slash"}.get(key, key)
+    if not re.fullmatch(r"[\w+]+", key):
+        return keyed(key, label, gap)
+    return keyed(key_name(key), label, gap).stylize(Style.from_meta({"press": key}))
+
+
+def hints(labels: Mapping[str, str]) -> Content:
+    return joined([hint(key, label) for key, label in labels.items()])
+
+
+def key_name(key: str) -> str:
+    return KEY_NAMES.get(key) or format_key(key)
 
 
 def joined(parts: list[Content], separator: str = " · ") -> Content:

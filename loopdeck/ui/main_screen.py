@@ -10,7 +10,6 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container
 from textual.content import Content
-from textual.screen import Screen
 from textual.timer import Timer
 from textual.widgets import OptionList, Static
 
@@ -20,14 +19,14 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Item
 from loopdeck.model.loop import LoopView
 from loopdeck.model.states import State
-from loopdeck.ui import guidance, look
+from loopdeck.ui import answering, guidance, look
 from loopdeck.ui.actions import ACTIONS
 from loopdeck.ui.actions.action import Action
 from loopdeck.ui.actions.inbox import answer
 from loopdeck.ui.keymap import Keymap
 from loopdeck.ui.pane import Pane, owner
-from loopdeck.ui.screens.live import Text
-from loopdeck.ui.screens.prompts import Menu, Page, drops_stale
+from loopdeck.ui.screens.base import DeckScreen
+from loopdeck.ui.screens.prompts import Menu, Notice, Page
 from loopdeck.ui.widgets import bars
 from loopdeck.ui.widgets.agent_rows import agent_rows, pane_subtitle, pane_title
 from loopdeck.ui.widgets.card import CardView, heading
@@ -37,6 +36,7 @@ from loopdeck.ui.widgets.progress import news_line, progress_bar
 from loopdeck.ui.widgets.queue_rows import queue_rows
 from loopdeck.ui.widgets.root_rows import UNCHECKED, root_lane_rows
 from loopdeck.ui.widgets.rows import Rows
+from loopdeck.ui.widgets.text import Text
 
 if TYPE_CHECKING:
     from loopdeck.ui.app import DeckApp
@@ -53,7 +53,7 @@ WHOLE_DIALOGS = (80, 24)
 """The least size of an agent's terminal while nobody types in it."""
 
 
-class MainScreen(Screen[None]):
+class MainScreen(DeckScreen[None]):
     HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-narrow"), (120, "-wide")]  # type: ignore[misc]
     VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-short"), (TALL_ROWS, "-tall")]  # type: ignore[misc]
     AUTO_FOCUS = "#agents"
@@ -71,7 +71,7 @@ class MainScreen(Screen[None]):
         self.queue = Rows(id="queue", empty=f"No loop runs. Press {self.keymap.shown('loop_menu')} to work the board.")
         self.goals = Rows(id="goals")
         self.pane = Pane(leave_keys=settings.leave_keys)
-        self.card = CardView(id="inbox")
+        self.card = CardView(answering.letters(self.keymap), id="inbox")
         self._limits = LimitsPanel(id="limits")
         self._top, self._hints = bars.Bar(id="top"), bars.Bar(id="hints")
         self._vacancy, self._small = Text(id="vacancy"), Static(id="small")
@@ -79,6 +79,7 @@ class MainScreen(Screen[None]):
         self._unchecked = bars.Bar(id="unchecked")
         self._news = bars.Bar(id="news")
         self.agent_name = ""
+        self.outlives_leaving = bool(deck.host.keeper_pid) and not deck.paths.demo_mark.exists()
         self.loop: LoopView | None = None
         self._due = False
         self._row_time = 0.0
@@ -113,6 +114,9 @@ class MainScreen(Screen[None]):
     def agent(self) -> AgentView | None:
         return self.deck.agents.find(self.agent_name)
 
+    def subject(self) -> object:
+        return self.card.item, self.agent_name
+
     def redraw_soon(self) -> None:
         if not self.deck.host.attached:
             return
@@ -136,15 +140,15 @@ class MainScreen(Screen[None]):
         if abs(now - self._row_time) >= working // CLOCKS_PER_S:
             self._row_time = now
         self.agents.show(agent_rows(views, loop, self._row_time) | root_lane_rows(self.deck.loop.root_agent, loop))
-        self._unchecked.display = self.deck.loop.unchecked
+        self.set_class(self.deck.loop.unchecked, "-unchecked")
         self._unchecked.show([look.line(UNCHECKED, look.WARN)], Content())
         # Unwatched, it would follow its first task down to the landed ones.
         self.queue.show(queue_rows(loop, now), keep_place=self.focused not in (self.queue, None))
         if self.queue.border_title != (caption := look.joined([Content("Queue"), progress_bar(loop)], " ")).markup:
             self.queue.border_title = caption
-        self._news.display = self.deck.absence.unread is not None
+        self.set_class(self.deck.absence.unread is not None, "-news")
         if news := self.deck.absence.unread:
-            self._news.show(news_line(news, now), look.hint(self.keymap.shown("news"), "details"))
+            self._news.show(news_line(news, now), self.keymap.hint("news", "details"))
         self.goals.show(goals := goal_rows(self.deck.goals.views(), now))
         self.goals.display, self.queue.display = bool(goals), bool(loop) or not goals
         self._draw_pane()
@@ -152,12 +156,12 @@ class MainScreen(Screen[None]):
         self._items = self.deck.inbox()
         count = len(self._items)
         windows = self.deck.usage.windows()
-        self._limits.show(windows, filter(None, (view.spec.provider for view in views)), now)
+        self._limits.draw(windows, filter(None, (view.spec.provider for view in views)), now)
         limit = busiest(windows, now) if self.size.width >= WHOLE_DIALOGS[0] else Content()
         right = look.joined([limit, bars.waiting(count)], "   ")
         summary = bars.summary(self.deck.paths.root.name, loop)
         if loop and loop.state == "closed":
-            summary.insert(2, look.hint(self.keymap.shown("closeout"), "closeout"))
+            summary.insert(2, self.keymap.hint("closeout", "closeout"))
         self._top.show(summary, right)
         self._draw_hints()
         title = f"{f'({count}) ' * bool(count)}{self.deck.paths.root.name} · loopdeck"
@@ -176,7 +180,7 @@ class MainScreen(Screen[None]):
         if terminal is not self.pane.terminal:
             if self.pane.has_keyboard and self.is_active:
                 # What they go on typing must not become commands and answers.
-                self.app.push_screen(Page(f"{left} has closed", Content("Its pane no longer takes your keys.")))
+                self.app.push_screen(Notice(f"{left} has closed", Content("Its pane no longer takes your keys.")))
             self.pane.show(terminal)
             self._fit(left, shown=False)
         self._vacancy.display = view is None
@@ -198,13 +202,14 @@ class MainScreen(Screen[None]):
         place = next((place for place, item in enumerate(items) if shown and item.key == shown.key), 0)
         place = (place + step) % len(items) if items else 0
         self.card.show(items[place] if items else None)
-        title = (
-            [Content(f"Inbox {place + 1}/{len(items)}"), heading(items[place].card)] if items else [Content("Inbox")]
-        )
+        title = [Content("Inbox")]
+        if items:
+            about = heading(items[place].card, self.deck.providers.labels())
+            title = [Content(f"Inbox {place + 1}/{len(items)}"), about]
         if self.pane.has_keyboard:
-            more = look.hint(self.keymap.leave, "to answer") if items else Content()
+            more = look.keyed(self.keymap.leave, "to answer") if items else Content()
         else:
-            more = Content() if self.card.whole else look.hint(self.keymap.shown("view_item"), "shows all of it")
+            more = Content() if self.card.whole else self.keymap.hint("view_item", "shows all of it")
         _label(self.card, look.joined(title), more)
 
     def _draw_hints(self) -> None:
@@ -224,7 +229,7 @@ class MainScreen(Screen[None]):
         self._draw_hints()
 
     def show_help(self) -> None:
-        self.app.push_screen(Page("Keys", self.keymap.help(), long=True))
+        self.app.push_screen(Page("Keys", self.keymap.help()))
 
     async def offer(self, title: str, actions: Sequence[Action]) -> None:
         """A menu of those actions that apply."""
@@ -274,7 +279,7 @@ class MainScreen(Screen[None]):
         self.redraw()
 
     def on_resize(self, event: events.Resize) -> None:
-        if drops_stale(event, self.app):
+        if event.size != self.app.size:
             return
         complaint = guidance.too_small(*event.size)
         if complaint or self.has_class("-small"):
@@ -297,6 +302,7 @@ class MainScreen(Screen[None]):
             # A row that stopped matching would take the pane away from under the owner's hands.
             self.agents.filter = ""
         self._fit(self.agent_name, shown=True)
+        self.come_forward()
         self.on_screen_resume()
 
     def on_screen_resume(self) -> None:

@@ -14,8 +14,9 @@ from loopdeck.ui.actions.review import DIFF, MERGE
 from loopdeck.ui.actions.tools import HAND_OFF
 from loopdeck.ui.screens.chat import Chat
 from loopdeck.ui.screens.first_run import Defaults, Providers
-from loopdeck.ui.screens.new_agent import AUTONOMY, NewAgent
+from loopdeck.ui.screens.new_agent import NewAgent
 from loopdeck.ui.screens.prompts import Confirm, Menu, Words
+from loopdeck.ui.widgets.fields import AUTONOMY
 
 if TYPE_CHECKING:
     from loopdeck.ui.main_screen import MainScreen

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING
 
 from textual.content import Content
 
-from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Field, Form, Kind, Pick
 from loopdeck.model.goal import ENDED, GoalView, Stage
 from loopdeck.ui import look
 from loopdeck.ui.actions.action import Action
-from loopdeck.ui.screens.form import FormScreen
+from loopdeck.ui.screens.form import fill_in
 from loopdeck.ui.screens.prompts import Confirm, Menu, Page
 from loopdeck.ui.widgets.goal_rows import counts, criterion_row
 
@@ -31,17 +30,12 @@ async def new_goal(screen: MainScreen) -> None:
         Field("checks", "", "Checks", "", "Commands, one a line. With none, an agent proposes criteria.", Kind.LINES),
         Field("provider", "", "Provider", usual if Pick(usual) in picks else ANY, "", Kind.ONE, picks),
     )
-    given: Answers = {}
-    problem = ""
-    while reply := await screen.app.ask(FormScreen(Form("New goal", fields), given, done="set it", problem=problem)):
-        given = reply[1]
+
+    async def set_it(given: Answers) -> None:
         checks = [row for row in given["checks"].split("\n") if row.strip()]
-        try:
-            await deck.goals.new(given["text"], checks, provider="" if given["provider"] == ANY else given["provider"])
-        except Refusal as refusal:
-            problem = str(refusal)
-        else:
-            return
+        await deck.goals.new(given["text"], checks, provider="" if given["provider"] == ANY else given["provider"])
+
+    await fill_in(screen.app, Form("New goal", fields), "set it", set_it)
 
 
 async def steer(screen: MainScreen) -> None:

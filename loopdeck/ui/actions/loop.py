@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from loopdeck.model.clock import next_time
+from loopdeck.ui import look
 from loopdeck.ui.actions.action import Action
 from loopdeck.ui.actions.prepare import add_task, prepare_loop
 from loopdeck.ui.actions.review import DIFF, GATE_OUTPUT, STORY, TIMELINE
@@ -42,7 +43,8 @@ _open = _in("running", "paused", "closing", "stopping")
 async def prepare(screen: MainScreen) -> None:
     if prepared := await prepare_loop(screen):
         report = "\n".join([prepared.charter, *prepared.summary, *(f"! {each}" for each in prepared.warnings)])
-        if await screen.app.ask(Confirm("Run this loop now?", report)):
+        shown = look.naming(look.text(report), screen.deck.providers.labels())
+        if await screen.app.ask(Confirm("Run this loop now?", shown)):
             await run(screen, prepared.charter)
 
 

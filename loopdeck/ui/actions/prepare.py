@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Field, Form, Kind, Prepared
 from loopdeck.model.task import NewTask
-from loopdeck.ui.screens.form import FormScreen
+from loopdeck.ui.screens.form import FormScreen, fill_in
 from loopdeck.ui.screens.prompts import Confirm, Waiting
 
 if TYPE_CHECKING:
@@ -39,21 +39,14 @@ def _listed(text: str, separator: str) -> tuple[str, ...]:
 
 
 async def add_task(screen: MainScreen) -> None:
-    given: Answers = {}
-    problem = ""
-    while await _has_board(screen) and (
-        reply := await screen.app.ask(FormScreen(TASK, given, done="add", problem=problem))
-    ):
-        given = reply[1]
+    async def add(given: Answers) -> None:
         lists = _listed(given["labels"], ","), _listed(given["needs"], ",")
         new = NewTask(given["title"], given["description"], _listed(given["criteria"], "\n"), given["check"], *lists)
-        try:
-            task = await screen.deck.prepare.add_task(new)
-        except Refusal as refusal:
-            problem = str(refusal)
-        else:
-            screen.app.tell(f"Added {task.id} ({task.title}).")
-            return
+        task = await screen.deck.prepare.add_task(new)
+        screen.app.tell(f"Added {task.id} ({task.title}).")
+
+    if await _has_board(screen):
+        await fill_in(screen.app, TASK, "add", add)
 
 
 async def prepare_loop(screen: MainScreen) -> Prepared | None:

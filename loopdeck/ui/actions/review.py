@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 from loopdeck.model import figures
 from loopdeck.ui.actions.action import Action
 from loopdeck.ui.screens.diff import DiffScreen
-from loopdeck.ui.screens.live import GateOutput
+from loopdeck.ui.screens.gate import GateOutput
 from loopdeck.ui.screens.merge import merge
 from loopdeck.ui.screens.prompts import Page
-from loopdeck.ui.screens.story import StoryPage, TimelinePage
+from loopdeck.ui.screens.story import StoryPage
+from loopdeck.ui.screens.timeline import TimelinePage
 from loopdeck.ui.widgets.progress import news_page
 
 if TYPE_CHECKING:

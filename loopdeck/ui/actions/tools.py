@@ -5,11 +5,10 @@ from __future__ import annotations
 import shlex
 from typing import TYPE_CHECKING
 
-from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Field, Form, Kind, Pick
 from loopdeck.ui import look
 from loopdeck.ui.actions.action import Action
-from loopdeck.ui.screens.form import FormScreen
+from loopdeck.ui.screens.form import fill_in
 from loopdeck.ui.screens.prompts import Confirm, Menu
 
 if TYPE_CHECKING:
@@ -42,19 +41,14 @@ def _hand_off_form(screen: MainScreen, name: str) -> Form:
 
 async def hand_off(screen: MainScreen) -> None:
     name = screen.agent_name
-    form, problem = _hand_off_form(screen, name), ""
-    given: Answers = {}
-    while reply := await screen.app.ask(FormScreen(form, given, done="hand off", problem=problem)):
-        given = reply[1]
+
+    async def send(given: Answers) -> str:
         files = list(filter(str.strip, given["files"].split("\n")))
-        try:
-            receiver = await screen.deck.tools.hand_off(name, **{**given, "files": files})
-        except Refusal as refusal:
-            problem = str(refusal)
-        else:
-            if not screen.pane.has_keyboard:
-                screen.select(receiver)
-            return
+        return await screen.deck.tools.hand_off(name, **{**given, "files": files})
+
+    receiver = await fill_in(screen.app, _hand_off_form(screen, name), "hand off", send)
+    if receiver and not screen.pane.has_keyboard:
+        screen.select(receiver)
 
 
 async def notes(screen: MainScreen) -> None:
@@ -74,7 +68,7 @@ async def notes(screen: MainScreen) -> None:
 
 async def register(screen: MainScreen) -> None:
     tools, labels = screen.deck.tools, screen.deck.providers.labels()
-    rows = {name: labels[name] for name in tools.registrable()}
+    rows = {name: look.provider_in_full(name, labels[name]) for name in tools.registrable()}
     if provider := await screen.app.ask(Menu("Add the deck's tools to", rows)):
         command = tools.register_command(provider)
         what = f"This changes the provider's own settings, for every repository:\n\n{shlex.join(command)}"

@@ -68,6 +68,6 @@ ACTIONS = (
     Action("usage", "u", "Show limits and usage", lambda screen: screen.app.ask(UsageScreen())),
     Action("palette", "colon", "Find any action by name", lambda screen: screen.app.action_command_palette()),
     Action("help", "question_mark", "List the keys", lambda screen: screen.show_help()),
-    Action("detach", "q", "Detach: the agents and the loop go on", detach),
+    Action("detach", "q", "Detach: the work goes on (a demo or --foreground ends)", detach),
     Action("stop", "Q", "Stop the deck and its agents", stop),
 )

@@ -78,6 +78,12 @@ class Browser:
         self._view.scroll(lines, height)
         self._go(self.place.line + lines, self.place.x, height)
 
+    def stay_in_view(self, height: int) -> None:
+        """After a resize, or when the scrollback has lost the line."""
+        view, (line, x) = self._view, self.place
+        top = view.top(height)
+        self.place = Place(max(top, min(line, top + height - 1, view.last)), min(x, view.screen.columns - 1))
+
     def paste(self, text: str) -> None:
         if self._typed is not None:
             self._typed += without_unsafe(text)

@@ -33,16 +33,11 @@ def live(view: View, width: int, height: int) -> Frame:
 
 def browsing(view: View, browser: Browser, width: int, height: int) -> Frame:
     """`height` rows of text, and the hint below them."""
-    top = view.top(height)
-    hint = _label(
-        f" {browser.place.line - view.first + 1}/{view.last - view.first + 1}  {browser.hint}".ljust(width),
-        _REVERSE,
-        width,
-    )
-    x, y = browser.place.x, browser.place.line - top
-    return [*view.rows(top, width, height), hint], Cursor(
-        x, y, _STEADY_BLOCK
-    ) if x < width and 0 <= y < height else None
+    browser.stay_in_view(height)
+    top, (line, x) = view.top(height), browser.place
+    hint = f" {line - view.first + 1}/{view.last - view.first + 1}  {browser.hint}"
+    rows = [*view.rows(top, width, height), _label(hint.ljust(width), _REVERSE, width)]
+    return rows, Cursor(x, line - top, _STEADY_BLOCK) if x < width and 0 <= line - top < height else None
 
 
 def empty(height: int) -> Frame:

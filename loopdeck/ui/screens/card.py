@@ -4,23 +4,24 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from loopdeck.model.inbox import Item
 from loopdeck.ui import answering, look
+from loopdeck.ui.screens.base import Reader
 from loopdeck.ui.screens.diff import DiffScreen
-from loopdeck.ui.screens.prompts import Popup
 from loopdeck.ui.widgets.card import CardView, heading
 
 if TYPE_CHECKING:
     from loopdeck.ui.app import DeckApp
 
 
-class WholeCard(Popup[None]):
+class WholeCard(Reader[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(Binding(key, f"answer('{key}')") for key in "ynr123456789"),
+        *(Binding(key, f"answer('{key}')") for key in "123456789"),
         Binding("j,down", "move(1)"),
         Binding("k,up", "move(-1)"),
         Binding("space,pagedown", "page(1)"),
@@ -32,14 +33,14 @@ class WholeCard(Popup[None]):
 
     def __init__(self, item: Item) -> None:
         super().__init__()
-        self._item, self._view = item, CardView(id="whole-card")
+        self._item, self._view = item, CardView(self.app.main.card.keys, id="whole-card")
 
     def compose(self) -> ComposeResult:
         yield self._view
 
     def on_mount(self) -> None:
         self._view.show(self._item)
-        self._view.border_title = heading(self._item.card)
+        self._view.border_title = heading(self._item.card, self.app.deck.providers.labels())
         by_file = look.hint("d", "by file") if self._item.card.diff else Content()
         self._view.border_subtitle = look.joined([look.hint("j/k space", "scroll"), by_file, look.hint("esc", "back")])
         self._stop_listening = self.app.deck.subscribe(lambda: self.call_later(self._leave_if_gone))
@@ -54,6 +55,11 @@ class WholeCard(Popup[None]):
     def _leave_if_gone(self) -> None:
         if self.is_active and self._item not in self.app.deck.inbox():
             self.dismiss(None)
+
+    def on_key(self, event: events.Key) -> None:
+        if letter := answering.LETTERS.get(self.app.main.keymap.action(event.key) or ""):
+            event.stop().prevent_default()
+            self.action_answer(letter)
 
     def action_answer(self, key: str) -> None:
         if not answering.press(self.app, self._view, key):

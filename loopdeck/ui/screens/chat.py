@@ -13,7 +13,9 @@ from textual.widgets import Input, OptionList
 from loopdeck.model.chat import Entry
 from loopdeck.model.errors import Refusal
 from loopdeck.ui import look
-from loopdeck.ui.screens.prompts import Page, Popup, frame
+from loopdeck.ui.screens.base import Reader, frame
+from loopdeck.ui.screens.prompts import Page
+from loopdeck.ui.widgets.rows import Entries
 
 if TYPE_CHECKING:
     from loopdeck.ui.app import DeckApp
@@ -48,12 +50,8 @@ def folded(entry: Entry, search: str) -> Content:
     return content.stylize("reverse", start, start + len(search)) if start >= 0 else content
 
 
-class Chat(Popup[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("slash", "search"),
-        Binding("j", "move(1)"),
-        Binding("k", "move(-1)"),
-    ]
+class Chat(Reader[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("slash", "search")]
     AUTO_FOCUS = "OptionList"
     app: DeckApp
 
@@ -62,7 +60,7 @@ class Chat(Popup[None]):
         self._agent = agent
         self._entries: list[Entry] = []
         self._shown: list[Entry] = []
-        self._list, self._search = OptionList(markup=False), Input(placeholder="Search", compact=True)
+        self._list, self._search = Entries(), Input(placeholder="Search", compact=True)
         self._search.display = False
 
     def compose(self) -> ComposeResult:
@@ -111,9 +109,6 @@ class Chat(Popup[None]):
     def action_search(self) -> None:
         self._search.display = True
         self._search.focus()
-
-    def action_move(self, step: int) -> None:
-        (self._list.action_cursor_down if step > 0 else self._list.action_cursor_up)()
 
     def action_back(self) -> None:
         if self._search.display:

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from loopdeck.model.morning import Entry, Report, Word
 from loopdeck.model.runfiles import ParkedRow
 from loopdeck.ui import look
-from loopdeck.ui.screens.prompts import Popup, Words, frame
+from loopdeck.ui.screens.base import Reader, frame
+from loopdeck.ui.screens.prompts import Words
+from loopdeck.ui.widgets.rows import Entries
 
 if TYPE_CHECKING:
     from loopdeck.ui.app import DeckApp
@@ -57,19 +58,14 @@ def _sections(report: Report) -> dict[str, list[Content]]:
     }
 
 
-class CloseoutPage(Popup[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("y", "ratify"),
-        Binding("r,n", "overrule"),
-        Binding("j", "move(1)"),
-        Binding("k", "move(-1)"),
-    ]
+class CloseoutPage(Reader[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "ratify"), Binding("r,n", "overrule")]
     AUTO_FOCUS = "OptionList"
     app: DeckApp
 
     def __init__(self, report: Report) -> None:
         super().__init__()
-        self._report, self._list = report, OptionList(markup=False)
+        self._report, self._list = report, Entries()
         hints = {"y": "ratify", "r": "reopen or answer"} if report.entries else {}
         hints |= {"j/k": "move", "esc": "back"}
         self._frame = frame("", hints, self._list, classes="wide")
@@ -94,9 +90,6 @@ class CloseoutPage(Popup[None]):
     def _selected(self) -> Entry | None:
         index = (self._list.highlighted or 0) - 1
         return self._report.entries[index] if 0 <= index < len(self._report.entries) else None
-
-    def action_move(self, step: int) -> None:
-        (self._list.action_cursor_down if step > 0 else self._list.action_cursor_up)()
 
     def action_ratify(self) -> None:
         if entry := self._selected():

@@ -13,8 +13,9 @@ from textual.content import Content
 from loopdeck.model.diff import Diff, Line
 from loopdeck.model.errors import Refusal
 from loopdeck.ui import look
+from loopdeck.ui.screens.base import Reader
 from loopdeck.ui.screens.merge import merge
-from loopdeck.ui.screens.prompts import Popup, Words
+from loopdeck.ui.screens.prompts import Words
 from loopdeck.ui.widgets.bars import Bar
 from loopdeck.ui.widgets.code import Code
 from loopdeck.ui.widgets.files import Files, counts
@@ -25,11 +26,10 @@ if TYPE_CHECKING:
 Source = Callable[[], Awaitable[Diff]]
 
 
-class DiffScreen(Popup[None]):
+class DiffScreen(Reader[None]):
     HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-narrow"), (120, "-wide")]  # type: ignore[misc]
     AUTO_FOCUS = "Code"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("q", "back"),
         Binding("J", "file(1)"),
         Binding("K", "file(-1)"),
         Binding("enter", "enter"),

@@ -13,8 +13,8 @@ from textual.widgets import Button, Static
 from loopdeck.model.provider import Health, Readiness
 from loopdeck.model.states import Autonomy
 from loopdeck.ui import look
-from loopdeck.ui.screens.new_agent import autonomy_choice, field, provider_choice
-from loopdeck.ui.screens.prompts import Popup, Scroller, frame
+from loopdeck.ui.screens.base import Popup, Scroller, frame
+from loopdeck.ui.widgets.fields import autonomy_choice, field, provider_choice
 
 if TYPE_CHECKING:
     from loopdeck.ui.app import DeckApp

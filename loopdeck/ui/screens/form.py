@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import textwrap
-from typing import ClassVar
+from collections.abc import Awaitable, Callable
+from typing import ClassVar, TypeVar
 
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.events import DescendantFocus
 from textual.widgets import Input, Select, SelectionList, Static, TextArea
 
+from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Field, Form, Kind
 from loopdeck.ui import look
-from loopdeck.ui.screens.new_agent import choice, field
-from loopdeck.ui.screens.prompts import Popup, frame
+from loopdeck.ui.screens.base import Popup, frame
+from loopdeck.ui.widgets.fields import choice, field
 
+T = TypeVar("T")
 HINT_COLS = 50
 """What an empty field has room for at 80 columns. The field that has the focus shows all of its help below."""
 
 
 def _marked(spec: Field, value: str, label: str) -> Content:
-    is_provider = spec.key == "provider" and " " not in value
+    is_provider = spec.key in ("provider", "routes") and " " not in value
     return look.provider(value) + look.text(label.removeprefix(value)) if is_provider else look.line(label)
 
 
@@ -42,7 +45,7 @@ class FieldView(Vertical):
             yield field(spec.label, choice(picked, self._value))
         else:
             if labels:
-                picks = ((look.line(label), value, value in lines) for value, label in labels.items())
+                picks = ((_marked(spec, value, label), value, value in lines) for value, label in labels.items())
                 yield field(spec.label, SelectionList[str](*picks, compact=True))
             own = "\n".join(line for line in lines if line not in labels)
             hint = "More, one a line" if labels else hint
@@ -98,3 +101,16 @@ class FormScreen(Popup[tuple[str, Answers]]):
     def action_finish(self, button: str) -> None:
         if button == "done" or self._other:
             self.dismiss((button, {view.spec.key: view.value for view in self._fields}))
+
+
+async def fill_in(app: App[None], form: Form, done: str, use: Callable[[Answers], Awaitable[T]]) -> T | None:
+    """Ask until `use` takes the answers, or the owner backs out. What they have typed survives a refusal."""
+    given: Answers = {}
+    problem = ""
+    while reply := await app.push_screen_wait(FormScreen(form, given, done=done, problem=problem)):
+        given = reply[1]
+        try:
+            return await use(given)
+        except Refusal as refusal:
+            problem = str(refusal)
+    return None

@@ -12,7 +12,7 @@ from textual.containers import Container, Grid
 
 from loopdeck.ui import look
 from loopdeck.ui.pane import Pane
-from loopdeck.ui.screens.prompts import Popup
+from loopdeck.ui.screens.base import Reader
 from loopdeck.ui.widgets.agent_rows import pane_subtitle, pane_title
 from loopdeck.ui.widgets.bars import Bar, waiting
 
@@ -32,7 +32,7 @@ class Tile(Pane):
         event.prevent_default()
 
 
-class PaneGrid(Popup[str]):
+class PaneGrid(Reader[str]):
     """Ends with the name of the agent that was opened."""
 
     BINDINGS: ClassVar[list[BindingType]] = [

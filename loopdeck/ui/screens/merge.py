@@ -8,16 +8,17 @@ from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal
-from textual.widgets import Input, Label, Static
+from textual.widgets import Input, Static
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.figures import span
 from loopdeck.model.merge import MergePlan, Outcome
 from loopdeck.ui import look
+from loopdeck.ui.screens.base import Popup, frame
 from loopdeck.ui.screens.live import Tailing
-from loopdeck.ui.screens.prompts import Popup, Waiting, frame
+from loopdeck.ui.screens.prompts import Waiting
 from loopdeck.ui.widgets.card import GUARD_S
+from loopdeck.ui.widgets.fields import field
 
 if TYPE_CHECKING:
     from loopdeck.ui.app import DeckApp
@@ -59,7 +60,7 @@ class MergeForm(Popup[MergePlan]):
             f"Merge {plan.files} file{'s' * (plan.files != 1)} of {plan.agent} into {plan.target}",
             {"enter": "gate and merge", "tab": "next field", "esc": "back"},
             Static(look.text(about, look.MUTED), classes="about"),
-            *(Horizontal(Label(label), field, classes="field") for label, field in rows.items()),
+            *(field(label, widget) for label, widget in rows.items()),
             self._commands,
         )
 
@@ -96,7 +97,7 @@ class MergeRun(Tailing):
         glyph, style, keys = LOOKS[view.outcome]
         took = f" · {span(time.time() - view.at)}" if view.outcome is Outcome.RUNNING else ""
         self.status.show(look.text(f"{glyph} {view.said}{took}", f"bold {style}"))
-        self.box.border_subtitle = look.joined([look.hint(*hint) for hint in keys.items()])
+        self.box.border_subtitle = look.hints(keys)
         self.show_output(view.evidence if view.evidence and not view.evidence.startswith("$ ") else output)
 
     def action_stop(self) -> None:

@@ -9,49 +9,14 @@ from typing import ClassVar, TypeVar
 from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
-from textual.events import Resize
-from textual.screen import ModalScreen
-from textual.widget import Widget
 from textual.widgets import Input, OptionList, Static
 
 from loopdeck.ui import look
+from loopdeck.ui.screens.base import Popup, Reader, Scroller, frame
 from loopdeck.ui.widgets.rows import Rows
 
 T = TypeVar("T")
-
-
-def drops_stale(event: Resize, app: App[None]) -> bool:
-    """Keep a screen from laying itself out at a size that has passed.
-
-    Each layout at a new size posts that size to the screen again, so two sizes in its queue would take turns for ever,
-    and never let the event loop run.
-    """
-    stale = event.size != app.size
-    event.prevent_default(stale)
-    event.stop()
-    return stale
-
-
-class Popup(ModalScreen[T | None]):
-    """Esc backs out, with None."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "back")]
-
-    def action_back(self) -> None:
-        self.dismiss(None)
-
-    def on_resize(self, event: Resize) -> None:
-        drops_stale(event, self.app)
-
-
-def frame(title: str, hints: Mapping[str, str], *children: Widget, classes: str = "") -> Vertical:
-    """A popup's box, with its keys in the lower border."""
-    box = Vertical(*children, classes=f"popup {classes}")
-    box.border_title = look.line(title)
-    box.border_subtitle = look.joined([look.hint(key, label) for key, label in hints.items()])
-    return box
 
 
 class Menu(Popup[str]):
@@ -99,35 +64,35 @@ class Confirm(Popup[bool]):
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "yes"), Binding("n,enter", "back")]
 
-    def __init__(self, question: str, loss: str) -> None:
+    def __init__(self, question: str, loss: str | Content) -> None:
         super().__init__()
-        self._question, self._loss = question, loss
+        self._question, self._loss = question, look.text(loss) if isinstance(loss, str) else loss
 
     def compose(self) -> ComposeResult:
-        yield frame(self._question, {"y": "yes", "n": "no"}, Scroller(Static(look.text(self._loss))))
+        yield frame(self._question, {"y": "yes", "n": "no"}, Scroller(Static(self._loss)))
 
     def action_yes(self) -> None:
         self.dismiss(True)
 
 
-class Page(Popup[None]):
-    """Something to read. It swallows every key but Esc."""
+class Notice(Popup[None]):
+    """It swallows every key but Esc."""
 
-    def __init__(self, title: str, body: Content, *, long: bool = False) -> None:
+    def __init__(self, title: str, body: Content) -> None:
         super().__init__()
-        self._hints = ({"j/k space": "scroll"} if long else {}) | {"esc": "back"}
         self._title, self._body = title, body
 
     def compose(self) -> ComposeResult:
-        yield frame(self._title, self._hints, Scroller(Static(self._body)))
+        yield frame(self._title, {"esc": "back"}, Static(self._body))
 
 
-class Scroller(VerticalScroll):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("j", "scroll_down"),
-        Binding("k", "scroll_up"),
-        Binding("space", "page_down"),
-    ]
+class Page(Reader[None]):
+    def __init__(self, title: str, body: Content) -> None:
+        super().__init__()
+        self._title, self._body = title, body
+
+    def compose(self) -> ComposeResult:
+        yield frame(self._title, {"j/k space": "scroll", "esc": "back"}, Scroller(Static(self._body)))
 
 
 class Waiting(Popup[None]):

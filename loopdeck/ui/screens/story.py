@@ -1,36 +1,26 @@
-"""A task's story, and the timeline of all lanes."""
+"""A task's story: what it was told, what it did, and what came of that."""
 
 from __future__ import annotations
 
 import time
+from collections.abc import Iterable
 from functools import partial
-from itertools import groupby
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
-from textual.widgets import OptionList
 
-from loopdeck.model.loop import Phase
-from loopdeck.model.story import MARKS, Beat, Timeline, Track
+from loopdeck.model.story import Beat
 from loopdeck.ui import look
+from loopdeck.ui.screens.base import Scroller, frame
 from loopdeck.ui.screens.diff import DiffScreen
-from loopdeck.ui.screens.live import Live, Text
-from loopdeck.ui.screens.prompts import Scroller, frame
-from loopdeck.ui.widgets.rows import Rows
+from loopdeck.ui.screens.live import Live
+from loopdeck.ui.widgets.text import Text
 
 RESULTS = {True: ("✓ ", look.GOOD), False: ("✗ ", look.BAD), None: ("", "")}
 FOLDED_LINES = 8
-MARK_STYLES = {
-    "▆": "$text-primary",
-    "▂": "$text-accent",
-    "✓": look.GOOD,
-    "»": look.GOOD,
-    "?": look.WARN,
-    "‖": look.WARN,
-}
 
 
 class Passage(Vertical):
@@ -41,11 +31,11 @@ class Passage(Vertical):
         super().__init__(self._heading, self._body)
         self.beat = beat
 
-    def draw(self, whole: bool) -> None:
+    def draw(self, whole: bool, providers: Iterable[str]) -> None:
         beat, (glyph, style) = self.beat, RESULTS[self.beat.ok]
         when = time.strftime("%H:%M:%S ", time.localtime(beat.at)) if beat.at else ""
         heading = look.line(f"{glyph}{beat.heading}", f"bold {'$text-primary' if beat.round else style}")
-        self._heading.show(Content.styled(when, look.MUTED) + heading)
+        self._heading.show(Content.styled(when, look.MUTED) + look.naming(heading, providers))
         rows = beat.body.split("\n")
         body = look.text(beat.body)
         if not whole and (hidden := len(rows) - FOLDED_LINES) > 1:
@@ -53,7 +43,8 @@ class Passage(Vertical):
             head = 1 if beat.body.startswith(("$ ", "…")) else FOLDED_LINES
             fold = look.line(f"… {hidden} more lines; z shows them", f"italic {look.MUTED}")
             body = Content("\n").join([*map(look.text, rows[:head]), fold, *map(look.text, rows[head + hidden :])])
-        self._body.show(body)
+        # Other bodies are an agent's or a command's words, in which `pi` may be a number.
+        self._body.show(look.naming(body, providers) if beat.heading.endswith(" route") else body)
         self._body.display = bool(beat.body)
         self.set_class(beat.round, "-round")
 
@@ -90,65 +81,16 @@ class StoryPage(Live):
         for passage, beat in zip(self._passages, story.beats, strict=True):
             if passage in new or passage.beat != beat:
                 passage.beat = beat
-                passage.draw(self._whole)
+                passage.draw(self._whole, self.app.deck.providers.labels())
         await self._scroller.mount_all(new)
 
     def action_unfold(self) -> None:
         self._whole = not self._whole
         for passage in self._passages:
-            passage.draw(self._whole)
+            passage.draw(self._whole, self.app.deck.providers.labels())
 
     def action_end(self, last: bool) -> None:
         (self._scroller.scroll_end if last else self._scroller.scroll_home)(animate=False)
 
     def action_diff(self) -> None:
         self.app.push_screen(DiffScreen(partial(self.app.deck.review.task_diff, self._about)))
-
-
-class TimelinePage(Live):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("d", "diff")]
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._axis, self._rows = Text(), Rows(empty="No task has started yet.")
-        self._legend = Text(_legend())
-        hints = {"enter": "story", "d": "diff", "esc": "back"}
-        self._box = frame("Timeline", hints, self._axis, self._rows, self._legend, classes="wide")
-
-    def compose(self) -> ComposeResult:
-        yield self._box
-
-    async def look_again(self) -> None:
-        timeline = self.app.deck.review.timeline()
-        # The box's border and padding, and a scroll bar.
-        room = self.app.size.width - 5
-        names = max((len(" ".join(track.lanes)) + len(track.task) for track in timeline.tracks), default=0) + 1
-        label = max(min(names, room // 3), room // 4)
-        width = max(room - label - 1, 20)
-        self._box.border_title = look.line(f"Timeline of {timeline.loop}")
-        self._axis.show(Content.styled(" " * (label + 1) + timeline.axis(width), look.MUTED))
-        self._rows.show({track.task: _row(timeline, track, label, width) for track in timeline.tracks})
-
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.app.push_screen(StoryPage(event.option.id or ""))
-
-    def action_diff(self) -> None:
-        if task := self._rows.selected:
-            self.app.push_screen(DiffScreen(partial(self.app.deck.review.task_diff, task)))
-
-
-def _row(timeline: Timeline, track: Track, label: int, width: int) -> Content:
-    names = [look.line(" ".join(track.lanes), "bold"), look.line(track.task), look.line(track.title, look.MUTED)]
-    bar = [_marks(phase, len(list(cells))) for phase, cells in groupby(timeline.cells(track, width))]
-    return Content.assemble(look.joined(names, " ").truncate(label, ellipsis=True, pad=True), " ", *bar)
-
-
-def _legend() -> Content:
-    phases = {word: phase for phase, (_, word) in MARKS.items()}
-    entries = [Content.assemble(_marks(phase, 1), f" {word:11}") for word, phase in phases.items()]
-    return Content("\n").join(Content(" ").join(row) for row in (entries[:4], entries[4:]))
-
-
-def _marks(phase: Phase | None, count: int) -> Content:
-    glyph = MARKS[phase][0] if phase else " "
-    return Content.styled(glyph * count, MARK_STYLES.get(glyph, look.MUTED))

@@ -43,7 +43,7 @@ def summary(repository: str, loop: LoopView | None) -> list[Content]:
     if loop.waiting_for:
         # Before what can drop off a narrow bar, and the time before the reason.
         parts += [look.line(f"waits{_until(loop.waiting_until)} for {loop.waiting_for}", look.WARN)]
-    if loop.overnight:
+    if loop.overnight and loop.state != "closed":
         parts += [look.line(f"overnight{_until(loop.overnight_until)}", "$text-primary")]
     counts = (("landed", loop.landed), ("ready", loop.ready), ("parked", loop.parked))
     parts += [Content(f"{len(tasks)} {word}") for word, tasks in counts if tasks or word == "landed"]

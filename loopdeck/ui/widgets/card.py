@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from textual import events
@@ -56,8 +56,10 @@ class CardView(Vertical):
         item: Item
         key: str
 
-    def __init__(self, id: str | None = None) -> None:
+    def __init__(self, keys: Mapping[str, str], id: str | None = None) -> None:
+        """`keys` has the owner's keys for `y`, `n` and `r`."""
         super().__init__(id=id)
+        self.keys = keys
         self.item: Item | None = None
         self.ticked: set[int] = set()
         self.busy = False
@@ -144,16 +146,15 @@ class CardView(Vertical):
         letters = {} if card.multiple else {first(card, Role.YES): "y", first(card, Role.NO): "n"}
         for index, option in enumerate(offered(card)):
             box = ("[x] " if index in self.ticked else "[ ] ") if card.multiple else ""
-            hint = _answer(letters.get(index, str(index + 1)), box + option.label)
+            hint = self._answer(letters.get(index, str(index + 1)), box + option.label)
             yield hint + look.line(option.detail, look.MUTED).pad_left(2) if option.detail else hint
         if card.multiple:
-            yield _answer("y", "Submit")
+            yield self._answer("y", "Submit")
         if card.takes_reason:
-            yield _answer("r", "No, and say why")
+            yield self._answer("r", "No, and say why")
 
-
-def _answer(key: str, label: str) -> Content:
-    return look.hint(key, label).stylize(Style.from_meta({"answer": key}))
+    def _answer(self, key: str, label: str) -> Content:
+        return look.keyed(self.keys.get(key, key), label).stylize(Style.from_meta({"answer": key}))
 
 
 def _body(card: Card) -> Content:
@@ -161,5 +162,5 @@ def _body(card: Card) -> Content:
     return look.joined(parts, "\n")
 
 
-def heading(card: Card) -> Content:
-    return look.joined([look.line(card.agent, "bold"), look.line(card.title or card.kind)])
+def heading(card: Card, providers: Iterable[str]) -> Content:
+    return look.joined([look.line(card.agent, "bold"), look.naming(look.line(card.title or card.kind), providers)])

@@ -91,8 +91,7 @@ class Code(ScrollView, can_focus=True):
             self._left = 0
             self.scroll_to(y=0, animate=False, immediate=True)
         self.path, self.lines, self._blocks = path, lines, {}
-        # Numbers only rise, and a remark or two may follow the last.
-        self._digits = max((len(str(max(line.old, line.new))) for line in lines[-8:]), default=1)
+        self._digits = len(str(max((max(line.old, line.new) for line in lines), default=0)))
         self.virtual_size = Size(0, len(lines))
         self.cursor = max(min(self.cursor, len(lines) - 1), 0)
         self.refresh()

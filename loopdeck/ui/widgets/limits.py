@@ -6,11 +6,11 @@ import math
 from collections.abc import Iterable, Sequence
 
 from textual.content import Content
-from textual.widgets import Static
 
 from loopdeck.model import figures, limits
 from loopdeck.model.usage import Window
 from loopdeck.ui import look
+from loopdeck.ui.widgets.text import Text
 
 UNKNOWN = Content.styled("unknown", look.MUTED)
 _MAX_NAME = 18
@@ -41,10 +41,8 @@ def busiest(windows: Iterable[Window], now: float, *, named: bool = True) -> Con
     return look.joined([name, kind, gauge(window, 4), share(window, " left"), age], " ")
 
 
-class LimitsPanel(Static):
-    _shown = Content()
-
-    def show(self, windows: Sequence[Window], in_use: Iterable[str], now: float) -> None:
+class LimitsPanel(Text):
+    def draw(self, windows: Sequence[Window], in_use: Iterable[str], now: float) -> None:
         """Every window that was read, and a row for each provider in use that has none."""
         known = {window.provider for window in windows}
         rows = [(_name(window), _state(window, now)) for window in windows]
@@ -52,9 +50,7 @@ class LimitsPanel(Static):
         width = max((name.cell_length for name, _ in rows), default=0)
         shown = Content("\n").join(name.pad_right(width + 1 - name.cell_length) + state for name, state in rows)
         self.set_class(bool(rows), "-filled")
-        if not shown.is_same(self._shown):
-            self._shown = shown
-            self.update(shown)
+        self.show(shown)
 
 
 def _name(window: Window) -> Content:

@@ -1,4 +1,4 @@
-"""A list of one-line rows that keeps its selection while they change."""
+"""Lists to move through."""
 
 from __future__ import annotations
 
@@ -14,11 +14,18 @@ from loopdeck.ui import look
 from loopdeck.ui.pane.private import replace_row
 
 
-class Rows(OptionList):
+class Entries(OptionList):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("j", "cursor_down"), Binding("k", "cursor_up")]
 
-    def __init__(self, *, empty: str = "", id: str | None = None) -> None:
+    def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id, markup=False)
+
+
+class Rows(Entries):
+    """One line each. It keeps its selection while they change."""
+
+    def __init__(self, *, empty: str = "", id: str | None = None) -> None:
+        super().__init__(id=id)
         self._rows: dict[str, Content] = {}
         self._empty = empty
         self.filter = ""

@@ -1,0 +1,90 @@
+"""What every screen shares, and the box that popups are drawn in."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from typing import ClassVar, TypeVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical, VerticalScroll
+from textual.events import Resize
+from textual.screen import ModalScreen, Screen
+from textual.widget import Widget
+
+from loopdeck.ui import look
+
+T = TypeVar("T")
+SETTLE_S = 0.5
+"""A click this soon after a screen or its window came forward was aimed at something else."""
+
+
+class DeckScreen(Screen[T]):
+    """A click on a key hint presses that key."""
+
+    _came_forward_at = 0.0
+    _held: tuple[str, object] | None = None
+
+    def subject(self) -> object:
+        """What a key would act on. A click counts only if that stays the same while the button is down."""
+        return None
+
+    def come_forward(self) -> None:
+        self._came_forward_at = time.monotonic()
+
+    def on_mount(self) -> None:
+        self.watch(self.app, "app_focus", self.come_forward, init=False)
+
+    def on_screen_resume(self) -> None:
+        self.come_forward()
+
+    @property
+    def is_settled(self) -> bool:
+        return self.app.app_focus and time.monotonic() - self._came_forward_at >= SETTLE_S
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        key = event.style.meta.get("press")
+        self._held = (key, self.subject()) if key and event.button == 1 and self.is_settled else None
+
+    def on_click(self, event: events.Click) -> None:
+        held, self._held = self._held, None
+        if held and held == (event.style.meta.get("press"), self.subject()) and self.is_active:
+            self.app.simulate_key(held[0])
+
+    def on_resize(self, event: Resize) -> None:
+        # Each layout at a new size posts that size to the screen again, so two sizes in its queue would take turns for
+        # ever, and never let the event loop run.
+        event.prevent_default(event.size != self.app.size)
+        event.stop()
+
+
+class Popup(ModalScreen[T | None], DeckScreen[T | None]):
+    """Esc backs out, with None."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "back")]
+
+    def action_back(self) -> None:
+        self.dismiss(None)
+
+
+class Reader(Popup[T]):
+    """It holds nothing that could be lost, so `q` backs out too."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "back")]
+
+
+def frame(title: str, hints: Mapping[str, str], *children: Widget, classes: str = "") -> Vertical:
+    """A popup's box, with its keys in the lower border."""
+    box = Vertical(*children, classes=f"popup {classes}")
+    box.border_title = look.line(title)
+    box.border_subtitle = look.hints(hints)
+    return box
+
+
+class Scroller(VerticalScroll):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("j", "scroll_down"),
+        Binding("k", "scroll_up"),
+        Binding("space", "page_down"),
+    ]

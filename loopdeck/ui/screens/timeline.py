@@ -1,0 +1,80 @@
+"""What each lane did when."""
+
+from __future__ import annotations
+
+from functools import partial
+from itertools import groupby
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import OptionList
+
+from loopdeck.model.loop import Phase
+from loopdeck.model.story import MARKS, Timeline, Track
+from loopdeck.ui import look
+from loopdeck.ui.screens.base import frame
+from loopdeck.ui.screens.diff import DiffScreen
+from loopdeck.ui.screens.live import Live
+from loopdeck.ui.screens.story import StoryPage
+from loopdeck.ui.widgets.rows import Rows
+from loopdeck.ui.widgets.text import Text
+
+MARK_STYLES = {
+    "▆": "$text-primary",
+    "▂": "$text-accent",
+    "✓": look.GOOD,
+    "»": look.GOOD,
+    "?": look.WARN,
+    "‖": look.WARN,
+}
+
+
+class TimelinePage(Live):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("d", "diff")]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._axis, self._rows = Text(), Rows(empty="No task has started yet.")
+        self._legend = Text(_legend())
+        hints = {"enter": "story", "d": "diff", "esc": "back"}
+        self._box = frame("Timeline", hints, self._axis, self._rows, self._legend, classes="wide")
+
+    def compose(self) -> ComposeResult:
+        yield self._box
+
+    async def look_again(self) -> None:
+        timeline = self.app.deck.review.timeline()
+        # The box's border and padding, and a scroll bar.
+        room = self.app.size.width - 5
+        names = max((len(" ".join(track.lanes)) + len(track.task) for track in timeline.tracks), default=0) + 1
+        label = max(min(names, room // 3), room // 4)
+        width = max(room - label - 1, 20)
+        self._box.border_title = look.line(f"Timeline of {timeline.loop}")
+        self._axis.show(Content.styled(" " * (label + 1) + timeline.axis(width), look.MUTED))
+        self._rows.show({track.task: _row(timeline, track, label, width) for track in timeline.tracks})
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.app.push_screen(StoryPage(event.option.id or ""))
+
+    def action_diff(self) -> None:
+        if task := self._rows.selected:
+            self.app.push_screen(DiffScreen(partial(self.app.deck.review.task_diff, task)))
+
+
+def _row(timeline: Timeline, track: Track, label: int, width: int) -> Content:
+    names = [look.line(" ".join(track.lanes), "bold"), look.line(track.task), look.line(track.title, look.MUTED)]
+    bar = [_marks(phase, len(list(cells))) for phase, cells in groupby(timeline.cells(track, width))]
+    return Content.assemble(look.joined(names, " ").truncate(label, ellipsis=True, pad=True), " ", *bar)
+
+
+def _legend() -> Content:
+    phases = {word: phase for phase, (_, word) in MARKS.items()}
+    entries = [Content.assemble(_marks(phase, 1), f" {word:11}") for word, phase in phases.items()]
+    return Content("\n").join(Content(" ").join(row) for row in (entries[:4], entries[4:]))
+
+
+def _marks(phase: Phase | None, count: int) -> Content:
+    glyph = MARKS[phase][0] if phase else " "
+    return Content.styled(glyph * count, MARK_STYLES.get(glyph, look.MUTED))
