@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from loopdeck.cli import catalogue
 from loopdeck.cli.main import loopdeck
 from loopdeck.ui.actions import GROUPS
 from loopdeck.ui.keymap import Keymap
@@ -18,17 +19,25 @@ def _row(*cells):
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
+def _described(command, name):
+    context = click.Context(command, info_name=name)
+    arguments = [piece for piece in command.collect_usage_pieces(context) if piece != "[OPTIONS]"]
+    about = " ".join(inspect.cleandoc(command.help).partition("\b")[0].split())
+    lines = ["", f"### `{' '.join([name, *arguments])}`", "", about]
+    options = [param.get_help_record(context) for param in command.params if isinstance(param, click.Option)]
+    options = [_row(f"`{flag}`", re.sub(r"\s+", " ", text)) for flag, text in filter(None, options)]
+    lines += ["", "| Option | Meaning |", "|---|---|", *options] if options else []
+    for inner in command.commands.values() if isinstance(command, click.Group) else ():
+        lines += _described(inner, f"{name} {inner.name}")
+    return lines
+
+
 def commands():
-    lines, root = [], click.Context(loopdeck)
-    for name in loopdeck.list_commands(root):
-        command = loopdeck.get_command(root, name)
-        context = click.Context(command, info_name=name)
-        arguments = [piece for piece in command.collect_usage_pieces(context) if piece != "[OPTIONS]"]
-        about = " ".join(inspect.cleandoc(command.help).partition("\b")[0].split())
-        lines += ["", f"### `{' '.join([name, *arguments])}`", "", about]
-        options = [param.get_help_record(context) for param in command.params if isinstance(param, click.Option)]
-        options = [_row(f"`{flag}`", re.sub(r"\s+", " ", text)) for flag, text in filter(None, options)]
-        lines += ["", "| Option | Meaning |", "|---|---|", *options] if options else []
+    lines = []
+    for title, group in catalogue.GROUPS.items():
+        lines += ["", f"## {title}"]
+        for name in group:
+            lines += _described(loopdeck.get_command(None, name), name)
     return lines
 
 

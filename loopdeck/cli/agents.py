@@ -7,18 +7,12 @@ from typing import Any
 import click
 
 from loopdeck.cli.client import call, here
+from loopdeck.cli.starting import call_or_start
 from loopdeck.model.states import Autonomy, State
 
 AUTONOMY = click.Choice([level.value for level in Autonomy], case_sensitive=False)
 STATE = click.Choice([state.value for state in State], case_sensitive=False)
-
-
-def call_or_start(method: str, /, **params: Any) -> Any:
-    from loopdeck.cli.lifecycle import ensure_deck
-
-    paths = here()
-    ensure_deck(paths)
-    return call(paths, method, **params)
+_STATES = f"May be given several times. One of: {', '.join(State)}."
 
 
 def report_start(agent: dict[str, Any]) -> None:
@@ -29,8 +23,13 @@ def report_start(agent: dict[str, Any]) -> None:
 
 @click.command()
 @click.argument("name")
-@click.option("--provider", default="", metavar="P", help="claude, codex, pi or agy. Default: the first that is ready.")
-@click.option("--autonomy", type=AUTONOMY, help="What it may do without asking. Default: ask.")
+@click.option(
+    "--provider",
+    default="",
+    metavar="P",
+    help="claude, codex, pi or agy. Default: the setting, or the first that is ready.",
+)
+@click.option("--autonomy", type=AUTONOMY, help="What it may do without asking. Default: the setting, or ask.")
 @click.option(
     "--model", default="", metavar="M", help="As the provider names it. Default: the setting, or the provider's own."
 )
@@ -104,7 +103,7 @@ def capture(name: str) -> None:
 
 @click.command()
 @click.argument("name")
-@click.option("--until", "states", type=STATE, multiple=True, required=True, help="May be given several times.")
+@click.option("--until", "states", type=STATE, multiple=True, required=True, metavar="STATE", help=_STATES)
 @click.option("--timeout", type=click.FloatRange(min=0), metavar="S", help="Exit 1 after this many seconds.")
 def wait(name: str, states: tuple[str, ...], timeout: float | None) -> None:
     """Wait for an agent's state. It is idle only once its queued messages are answered.

@@ -8,8 +8,10 @@ import time
 
 import click
 
-from loopdeck.cli.agents import AUTONOMY, call_or_start, report_start
+from loopdeck.cli.agents import AUTONOMY, report_start
 from loopdeck.cli.client import call, here
+from loopdeck.cli.starting import call_or_start
+from loopdeck.model.figures import instant
 from loopdeck.model.text import printable
 
 
@@ -25,7 +27,8 @@ def chat(name: str, as_json: bool) -> None:
     """
     entries = call(here(), "chat", name=name)
     if as_json:
-        click.echo(json.dumps({"entries": entries}))
+        dated = [entry | {"at": instant(entry["at"]), "subagent": entry["subagent"] or None} for entry in entries]
+        click.echo(json.dumps({"entries": dated}))
         return
     for entry in entries:
         heading = " · ".join(filter(None, (entry["subagent"], entry["tool"] or entry["kind"])))
@@ -43,9 +46,11 @@ def conversations(provider: str, as_json: bool) -> None:
     Example:
       loopdeck conversations --provider codex
     """
-    found = call_or_start("conversations", provider=provider)
+    found = call_or_start("conversations", provider=provider.lower())
     if as_json:
-        click.echo(json.dumps({"conversations": found}))
+        click.echo(
+            json.dumps({"conversations": [past | {"updated_at": instant(past["updated_at"])} for past in found]})
+        )
         return
     for past in found:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(past["updated_at"]))

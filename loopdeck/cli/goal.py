@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 import click
 
 from loopdeck.cli.client import call, here
-from loopdeck.model.errors import Refusal
+from loopdeck.cli.starting import deck_for_work, show_deck
 from loopdeck.model.text import printable
 
 _NEXT = {
@@ -22,8 +21,8 @@ _UNDER_WAY = "It is under way. `loopdeck status` shows how it stands, and what i
 @click.command()
 @click.argument("text")
 @click.option("--check", "checks", multiple=True, metavar="CMD", help="A criterion. With one, none are proposed.")
-@click.option("--provider", default="", help="By default the setting, or the first that is ready.")
-@click.option("--yes", is_flag=True, help="Confirm the given checks. The merge still waits for you.")
+@click.option("--provider", default="", metavar="P", help="Default: the setting, or the first that is ready.")
+@click.option("-y", "--yes", is_flag=True, help="Confirm the given checks. The merge still waits for you.")
 def goal(text: str, checks: tuple[str, ...], provider: str, yes: bool) -> None:
     """Have an agent work until criteria that you have confirmed are met, and then merge on your word.
 
@@ -32,24 +31,16 @@ def goal(text: str, checks: tuple[str, ...], provider: str, yes: bool) -> None:
       loopdeck goal "Round cart totals to cents"
       loopdeck goal "Fix the cart's test" --check 'pytest tests/test_cart.py' --yes
     """
-    from loopdeck.cli.lifecycle import attach_deck, ensure_deck, stop_deck
-
     paths = here()
-    started = ensure_deck(paths)
-    try:
+    with deck_for_work(paths):
         new = call(paths, "goal.new", text=text, checks=checks, provider=provider.lower(), yes=yes)
-    except Refusal:
-        if started and not any(call(paths, "status")[part] for part in ("agents", "loop", "goals")):
-            stop_deck(paths)
-        raise
     click.echo(printable("\n".join([*goal_lines(new), _NEXT.get(new["state"], _UNDER_WAY)])))
-    if os.isatty(0) and os.isatty(1):
-        attach_deck(paths)
+    show_deck(paths)
 
 
 @click.command()
 @click.option("--stop", metavar="NAME", help="End this goal. Its worktree and branch stay.")
-@click.option("--ask", metavar="NAME", help="Put its merge back in the inbox, after Not yet.")
+@click.option("--ask-again", "ask", metavar="NAME", help="Put its merge back in the inbox, after Not yet.")
 def goals(stop: str | None, ask: str | None) -> None:
     """List the goals, or steer one.
 
@@ -58,7 +49,7 @@ def goals(stop: str | None, ask: str | None) -> None:
       loopdeck goals --stop goal1
     """
     if stop and ask:
-        raise click.UsageError("Give --stop or --ask, not both.")
+        raise click.UsageError("Give --stop or --ask-again, not both.")
     if stop or ask:
         shown = [call(here(), "goal.stop" if stop else "goal.ask", name=stop or ask)]
     else:

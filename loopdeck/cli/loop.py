@@ -1,9 +1,8 @@
-"""Running and steering the loop, and reading its journal."""
+"""Running the loop, and reading its journal as it grows or afterwards."""
 
 from __future__ import annotations
 
 import json
-import os
 import time
 from contextlib import closing
 from datetime import datetime
@@ -13,8 +12,9 @@ from typing import Any
 import click
 
 from loopdeck.cli.client import NoDeck, call, here
-from loopdeck.model.clock import next_time
+from loopdeck.cli.starting import deck_for_work, show_deck
 from loopdeck.model.errors import Refusal
+from loopdeck.model.figures import instant
 from loopdeck.model.text import printable
 from loopdeck.store.paths import DeckPaths
 from loopdeck.terminal.keeper import lock
@@ -34,16 +34,9 @@ def run(charter: Path | None, headless: bool, overnight: bool) -> None:
       loopdeck run --overnight
       loopdeck run --headless codex/charter-2027-01-12-loop3.md
     """
-    from loopdeck.cli.lifecycle import attach_deck, ensure_deck, stop_deck
-
     paths = here()
-    started = ensure_deck(paths)
-    try:
+    with deck_for_work(paths):
         opened = _call_again(paths, "loop.run", charter=str(charter.absolute()) if charter else "", overnight=overnight)
-    except Refusal:
-        if started and not any(call(paths, "status")[part] for part in ("agents", "loop")):
-            stop_deck(paths)
-        raise
     name = opened["name"]
     if opened["how"] == "closed":
         click.echo(f"{name} has closed out: {opened['closeout']}\n`loopdeck prepare` writes the next charter.")
@@ -54,9 +47,7 @@ def run(charter: Path | None, headless: bool, overnight: bool) -> None:
     if headless:
         _follow(paths, name)
         click.echo(f"Closeout: {opened['closeout']}")
-    elif os.isatty(0) and os.isatty(1):
-        attach_deck(paths)
-    else:
+    elif not show_deck(paths):
         click.echo(f"{name} is running. `loopdeck` shows it, and `loopdeck run --headless` follows it.")
 
 
@@ -100,54 +91,6 @@ def _line(at: float, text: str) -> str:
 
 
 @click.command()
-def pause() -> None:
-    """Start nothing new in the loop or in any goal; work that is running settles."""
-    click.echo(f"Paused: {', '.join(call(here(), 'loop.pause'))}. `loopdeck resume` ends the pause.")
-
-
-@click.command()
-def resume() -> None:
-    """Let a paused loop and paused goals go on."""
-    click.echo(f"Going on: {', '.join(call(here(), 'loop.resume'))}.")
-
-
-@click.command("close-out")
-def close_out() -> None:
-    """Admit no more tasks, finish those in flight, and write the closeout."""
-    call(here(), "loop.close_out")
-    click.echo("The loop closes out once the work in flight has settled.")
-
-
-@click.command("emergency-stop")
-def emergency_stop() -> None:
-    """Halt the loop and every goal now, and keep their work. A git write in flight is finished."""
-    names = ", ".join(call(here(), "loop.emergency_stop"))
-    click.echo(f"Halting: {names}. All work is kept; the loop's closeout and `loopdeck goals` say where.")
-
-
-@click.command()
-@click.option("--until", metavar="HH:MM", help="End at this local time; without it, until --off.")
-@click.option("--off", is_flag=True, help="End it now; held questions return.")
-def overnight(until: str | None, off: bool) -> None:
-    """Ask nothing: routine questions take their recommendation, and permissions that were not granted are denied.
-
-    \b
-    Examples:
-      loopdeck overnight --until 07:30
-      loopdeck overnight --off
-    """
-    if off and until is not None:
-        raise click.UsageError("Give --until or --off, not both.")
-    try:
-        end = None if until is None else next_time(until, datetime.now())
-    except Refusal as refusal:
-        raise click.BadParameter(str(refusal), param_hint="--until") from None
-    running = call(here(), "loop.overnight", on=not off, until=end.timestamp() if end else None)
-    state = "off" if off else f"on until {end:%a %H:%M}" if end else "on until `loopdeck overnight --off`"
-    click.echo(f"Overnight is {state}." + ("" if running or off else " No loop runs yet; it holds for the next one."))
-
-
-@click.command()
 @click.argument("loop", required=False)
 @click.option("--json", "as_json", is_flag=True, help="Print every event too, as one JSON object a line.")
 def log(loop: str | None, as_json: bool) -> None:
@@ -176,8 +119,7 @@ def log(loop: str | None, as_json: bool) -> None:
     for entry in entries:
         if as_json:
             data = {"text": entry.data} if entry.kind == SAID else json.loads(entry.data)
-            click.echo(
-                json.dumps({"seq": entry.seq, "loop": entry.run, "at": entry.at, "kind": entry.kind, "data": data})
-            )
+            head = {"seq": entry.seq, "loop": entry.run, "at": instant(entry.at), "kind": entry.kind}
+            click.echo(json.dumps(head | {"data": data}))
         else:
             click.echo(_line(entry.at, entry.data))

@@ -11,51 +11,35 @@ from typing import Any
 import click
 
 from loopdeck import __version__
+from loopdeck.cli.catalogue import COMMANDS, GROUPS
 from loopdeck.cli.standin import offer_standin
 from loopdeck.model.errors import Refusal
-
-# Module in this package -> its commands. `close-out` is the function `close_out`.
-COMMANDS = {
-    "lifecycle": ("start", "stop", "restart"),
-    "status": ("status",),
-    "doctor": ("doctor",),
-    "agents": ("new", "shell", "send", "answer", "capture", "wait", "close", "revive"),
-    "conversation": ("chat", "conversations", "fork", "interrupt", "compact", "autonomy"),
-    "tools": ("hand-off", "notes", "register"),
-    "bridge": ("mcp",),
-    "board": ("board",),
-    "prepare": ("prepare",),
-    "loop": ("run", "pause", "resume", "overnight", "close-out", "emergency-stop", "log"),
-    "queue": ("reorder", "hold", "park", "retry", "amend"),
-    "review": ("diff", "comment", "story", "timeline", "gate-output", "news"),
-    "merge": ("merge",),
-    "morning": ("closeout", "verify"),
-    "launch": ("launch",),
-    "goal": ("goal", "goals"),
-    "usage": ("usage",),
-    "lint": ("lint",),
-    "demo": ("demo",),
-    "explain": ("explain",),
-}
-MODULES = {command: module for module, commands in COMMANDS.items() for command in commands}
+from loopdeck.model.text import printable
 
 
 class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(MODULES)
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in MODULES:
+        if cmd_name not in COMMANDS:
             return None
-        module = importlib.import_module(f"loopdeck.cli.{MODULES[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        module, line = COMMANDS[cmd_name]
+        command: click.Command = getattr(importlib.import_module(f"loopdeck.cli.{module}"), cmd_name.replace("-", "_"))
+        command.short_help = line
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS))
+        for title, group in GROUPS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), line) for name, (_, line) in group.items()])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except Refusal as refusal:
-            raise click.ClickException(str(refusal)) from refusal
+            raise click.ClickException(printable(str(refusal))) from refusal
 
 
 @click.group(cls=Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -79,6 +63,8 @@ def loopdeck(ctx: click.Context, foreground: bool) -> None:
         from loopdeck.cli.lifecycle import open_deck
 
         open_deck(foreground=foreground)
+    elif foreground:
+        raise click.UsageError("--foreground opens the deck, so it takes no command. Give that in another terminal.")
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""`loopdeck closeout` and `loopdeck verify`. Neither needs a deck."""
+"""`loopdeck report` and `loopdeck verify`. Neither needs a deck."""
 
 from __future__ import annotations
 
@@ -20,16 +20,16 @@ from loopdeck.model.text import printable
 @click.option("--reopen", nargs=2, metavar="ID TEXT", help="Overrule a ruling. Its task is To Do again.")
 @click.option("--answer", nargs=2, metavar="ID TEXT", help="Answer a question. Its task is unparked.")
 @click.option("--json", "as_json", is_flag=True, help="Print the closeout as one JSON object.")
-def closeout(
+def report(
     ratify: tuple[str, ...], reopen: tuple[str, str] | None, answer: tuple[str, str] | None, as_json: bool
 ) -> None:
     """Show the newest closeout, or settle its rulings and questions.
 
     \b
     Examples:
-      loopdeck closeout
-      loopdeck closeout --ratify D1 --ratify D4
-      loopdeck closeout --reopen D2 'Keep both recipes'
+      loopdeck report
+      loopdeck report --ratify D1 --ratify D4
+      loopdeck report --reopen D2 'Keep both recipes'
     """
     from loopdeck.runner import settling
 
@@ -47,22 +47,22 @@ def closeout(
         click.echo(printable(_as_text(settling.newest_report(root))))
 
 
-def _as_json(report: Report) -> dict[str, object]:
+def _as_json(found: Report) -> dict[str, object]:
     ratify = [
         asdict(entry.row) | {"ruling": entry.is_ruling, "settled": asdict(entry.settled) if entry.settled else None}
-        for entry in report.entries
+        for entry in found.entries
     ]
-    return {"path": report.path, **asdict(report.closeout), "ratify": ratify}
+    return {"path": found.path, **asdict(found.closeout), "ratify": ratify}
 
 
-def _as_text(report: Report) -> str:
+def _as_text(found: Report) -> str:
     from loopdeck.protocol.text import read_document
 
-    lines = [read_document(Path(report.path)).text.rstrip(), ""]
-    lines += [f"{each.row.id} is {each.settled.word}: {each.settled.text}" for each in report.entries if each.settled]
-    if waiting := [entry.row.id for entry in report.entries if not entry.settled]:
+    lines = [read_document(Path(found.path)).text.rstrip(), ""]
+    lines += [f"{each.row.id} is {each.settled.word}: {each.settled.text}" for each in found.entries if each.settled]
+    if waiting := [entry.row.id for entry in found.entries if not entry.settled]:
         lines.append(f"To settle with --ratify ID, --reopen ID TEXT or --answer ID TEXT: {' '.join(waiting)}")
-    return "\n".join([*lines, f"{report.headline}. {report.path}"])
+    return "\n".join([*lines, f"{found.headline}. {found.path}"])
 
 
 @click.command()

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.option("--aim", metavar="TEXT", help="What the loop is for, in a sentence or two.")
 @click.option("--gate", metavar="CMD", multiple=True, help="What has to pass. Repeat it for separate commands.")
-@click.option("--lanes", type=click.IntRange(min=1), help="How many tasks are worked at once.")
+@click.option("--lanes", type=click.IntRange(min=1), metavar="N", help="How many tasks are worked at once.")
 @click.option("--provider", metavar="P", help="The agent CLI of the lanes.")
 @click.option("--land", type=click.Choice(["local", "push", "ask"], case_sensitive=False), help="How work lands.")
 @click.option("--priorities", metavar="SELECTORS", help="Best first, as in 'label:import > milestone:M7'.")
@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 @click.option("--allow", metavar="PREFIX", multiple=True, help="One more command that lanes may run unasked.")
 @click.option("--budget", metavar="TIME", help="When to close out: HH:MM, or a span such as 8h.")
 @click.option("--scout", is_flag=True, help="Have a read-only agent triage the first wave. Starts the deck.")
-@click.option("--yes", "-y", is_flag=True, help="Take every recommendation, and start no agent.")
+@click.option("-y", "--yes", is_flag=True, help="Take every recommendation, and start no agent.")
 def prepare(
     gate: tuple[str, ...], allow: tuple[str, ...], network: bool, scout: bool, yes: bool, **options: str | int | None
 ) -> None:
@@ -50,7 +50,7 @@ def prepare(
       loopdeck prepare --yes --gate 'make test' --lanes 4
       loopdeck prepare --scout --aim 'Make import dependable' --priorities label:import
     """
-    # Not at the top: `loopdeck --help` imports every command.
+    # Not at the top: shell completion imports every command.
     from loopdeck.cli.form import ask_form, say
     from loopdeck.runner.prepare import build_form, finish, take_survey
     from loopdeck.runner.prepare.draft import make_draft

@@ -64,7 +64,7 @@ def retry(task: str) -> None:
 
 @click.command()
 @click.argument("text", default="")
-@click.option("--lanes", type=click.IntRange(min=1), help="From now on, work this many tasks at once.")
+@click.option("--lanes", type=click.IntRange(min=1), metavar="N", help="From now on, work this many tasks at once.")
 def amend(text: str, lanes: int | None) -> None:
     """Amend the running charter. TEXT becomes a decision, and is in every brief from now on.
 

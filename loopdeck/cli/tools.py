@@ -21,7 +21,7 @@ from loopdeck.model.text import printable
 @click.option("--provider", required=True, metavar="P", help="The receiver's provider.")
 @click.option(
     "--expected",
-    type=click.Choice(["review", "implement", "answer"]),
+    type=click.Choice(["review", "implement", "answer"], case_sensitive=False),
     default="review",
     show_default=True,
     help="What the receiver is to do.",
@@ -62,7 +62,7 @@ def notes(words: tuple[str, ...], forget: str | None) -> None:
 
 @click.command()
 @click.argument("provider", required=False)
-@click.option("--yes", is_flag=True, help="Approve the command without being asked.")
+@click.option("-y", "--yes", is_flag=True, help="Approve the command without being asked.")
 def register(provider: str | None, yes: bool) -> None:
     """Add the deck's tools to PROVIDER's own set-up, once you approve the command that does it.
 

@@ -47,20 +47,20 @@ def task(repo, number):
 
 
 def test_what_is_settled_on_the_closeout_moves_the_board_and_is_not_asked_again(repo, night, cli):
-    assert "--answer ID TEXT: D1 D2 Q1" in cli("closeout")
-    assert "It has: D1, D2, Q1" in cli("closeout", "--ratify", "D9", status=1)
-    assert "no recommendation" in cli("closeout", "--ratify", "Q1", status=1)
-    assert "needs your words" in cli("closeout", "--reopen", "D2", " ", status=1)
-    cli("closeout", "--ratify", "d1")
-    assert "T-2 is To Do again" in cli("closeout", "--reopen", "D2", "the newer · always")
+    assert "--answer ID TEXT: D1 D2 Q1" in cli("report")
+    assert "It has: D1, D2, Q1" in cli("report", "--ratify", "D9", status=1)
+    assert "no recommendation" in cli("report", "--ratify", "Q1", status=1)
+    assert "needs your words" in cli("report", "--reopen", "D2", " ", status=1)
+    cli("report", "--ratify", "d1")
+    assert "T-2 is To Do again" in cli("report", "--reopen", "D2", "the newer · always")
     assert statuses(repo) == {"T-1": "Done", "T-2": "To Do", "T-4": "To Do"}
     assert not task(repo, 2).criteria[0].checked
     asked = [field.label for field in build_form(take_survey(paths_at(repo), os.environ, "standin")).fields]
     assert [label[:2] for label in asked if "T-" in label] == ["Q1"]
 
-    cli("closeout", "--answer", "Q1", "5 MB")
+    cli("report", "--answer", "Q1", "5 MB")
     assert "parked" not in task(repo, 4).labels
-    assert [row["settled"]["word"] for row in json.loads(cli("closeout", "--json"))["ratify"]] == [
+    assert [row["settled"]["word"] for row in json.loads(cli("report", "--json"))["ratify"]] == [
         "ratified",
         "reopened",
         "answered",
@@ -75,7 +75,7 @@ def test_what_is_settled_on_the_closeout_moves_the_board_and_is_not_asked_again(
         "5 MB",
     ]
     assert [row.task for row in charter.first_wave] == ["T-2", "T-4"]
-    assert "does not have it" in cli("closeout", "--ratify", "D2")
+    assert "does not have it" in cli("report", "--ratify", "D2")
 
 
 def test_of_what_was_denied_only_commands_are_offered_as_grants(repo):
@@ -96,13 +96,13 @@ def test_a_ruling_on_a_completed_task_is_reopened_as_one_new_task(repo, night, c
     (repo / "backlog/completed").mkdir()
     (repo / "backlog/tasks/t-1 - Task-1.md").rename(repo / "backlog/completed/t-1 - Task-1.md")
     for _ in range(2):
-        cli("closeout", "--reopen", "D1", "no")
+        cli("report", "--reopen", "D1", "no")
     assert [each.title for each in read_board(repo).tasks if "Owner: no" in each.description] == ["Reopen T-1 (Task 1)"]
 
 
 def test_an_agent_cannot_settle_a_ruling_or_give_verify_a_command(repo, night):
     env = {**os.environ, AGENT_MARK: f"{paths_at(repo).id}:w1"}
-    for args in (("closeout", "--ratify", "D1"), ("verify", "T-1", "--on", "0d", "--check", "touch ran")):
+    for args in (("report", "--ratify", "D1"), ("verify", "T-1", "--on", "0d", "--check", "touch ran")):
         assert "Only the owner" in support.loopdeck(repo, *args, env=env, check=False).stderr
 
 

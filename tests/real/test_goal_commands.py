@@ -23,7 +23,7 @@ def test_no_work_is_lost_when_the_app_is_killed_during_a_goals_check(repo, tmp_p
 
         cli("answer", cli.item("merge")["id"], "no")
         assert git(repo, "rev-list", "--count", "main") == "1"
-        assert cli("goals", "--ask", "goal1").stdout.startswith("goal1 (ready)")
+        assert cli("goals", "--ask-again", "goal1").stdout.startswith("goal1 (ready)")
         cli("answer", cli.item("merge")["id"], "yes")
         wait_until((repo / "f").exists)
     finally:

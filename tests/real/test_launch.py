@@ -43,5 +43,5 @@ def test_a_real_root_runs_on_the_owners_command_is_answered_and_closes_out(rig, 
         cli("answer", asked["id"], "--text", "#finish")
         wait_until(lambda: cli.status()["loop"] is None, lambda: cli("capture", "root").stdout)
         assert (repo / "codex/mark").read_text() == "mine\n"
-        assert len(json.loads(cli("closeout", "--json").stdout)["landed"]) == 2
+        assert len(json.loads(cli("report", "--json").stdout)["landed"]) == 2
         assert "neither a WAITING" not in json.dumps(rig.requests("anthropic") + rig.requests("openai"))

@@ -178,6 +178,6 @@ def _merge(loop: Draft, goal: Goal, work: Work, tree: str) -> _Offer:
         (Option("Not yet", Role.NO), not_yet),
     ]
     title = f"{goal.name}: merge into {goal.place.target}?"
-    note = f"After Not yet, `loopdeck goals --ask {goal.name}` asks again."
+    note = f"After Not yet, `loopdeck goals --ask-again {goal.name}` brings this back."
     card = Card("merge", work.lane, title, summary.result(goal, work), takes_reason=True, note=note)
     return _Offer(f"merge:{tree}", card, choices, shows_diff=True)
