@@ -9,6 +9,7 @@ from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import RunCheck, TakeCandidate
 from loopdeck.loop.state import Batch, Measure, Work
 from loopdeck.loop.values import Purpose, Red
+from loopdeck.model.loop import Phase
 
 GREEN = Measure()
 _OWN_CHECKS = (Purpose.CHECK, Purpose.CHECK_AT_BASE)
@@ -63,7 +64,8 @@ def on_checked(loop: Draft, check: RunCheck, found: tuple[Red, ...]) -> None:
     if first and not reds:
         task = check.tasks[0] if len(check.tasks) == 1 else ""
         loop.decide("flake", f"{names(first.reds)} failed, then passed on the same tree", task)
-    loop.measures[check.key] = Measure(reds, final=not reds or first is not None or check.purpose in _BLAME_NOBODY)
+    final = not reds or first is not None or check.purpose in _BLAME_NOBODY
+    loop.measures[check.key] = Measure(reds, final, tasks=check.tasks)
 
 
 def on_broken(loop: Draft, check: RunCheck, reason: str) -> None:
@@ -72,7 +74,16 @@ def on_broken(loop: Draft, check: RunCheck, reason: str) -> None:
 
 def forget_reds(loop: Draft) -> None:
     """The owner may have mended what made them red."""
-    loop.measures = {key: measure for key, measure in loop.measures.items() if measure == GREEN}
+    loop.measures = {key: measure for key, measure in loop.measures.items() if not (measure.reds or measure.error)}
+
+
+def forget_landed(loop: Draft) -> None:
+    """The state is stored whole at every step, so it keeps nothing that no task can ask for again."""
+    loop.measures = {
+        key: measure
+        for key, measure in loop.measures.items()
+        if any(loop.works[task].phase is not Phase.LANDED for task in measure.tasks)
+    }
 
 
 def names(reds: tuple[Red, ...]) -> str:

@@ -199,6 +199,7 @@ def on_landed(loop: Draft) -> None:
         _end_batch(loop)
     for task, commit in composition.commits.items():
         loop.save(_finish(loop, loop.works[task], commit))
+    checks.forget_landed(loop)
     push.landed(loop, composition)
 
 
@@ -241,7 +242,8 @@ def _finish(loop: Draft, work: Work, commit: str) -> Work:
     if date := work.ticket.verify_on:
         later = f"it has landed, and can be verified from {date}"
         work = replace(work, park=Park(ParkReason.EVIDENCE_LATER, later, "`loopdeck verify` passes"))
-    return replace(work, commit=commit, prompt="", reply="")
+    # Its story and its folder have the rest.
+    return replace(work, commit=commit, prompt="", reply="", review=None, failures=(), denied=(), tripped_by="")
 
 
 def _shown(work: Work) -> tuple[int, ...]:

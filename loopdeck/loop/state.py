@@ -146,6 +146,8 @@ class Measure:
     """False for a red that has yet to be run again."""
     error: str = ""
     """Why they could not be run."""
+    tasks: tuple[str, ...] = ()
+    """Those that it was run for. It is forgotten when they have landed."""
 
 
 @dataclass(frozen=True, slots=True)

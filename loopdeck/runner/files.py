@@ -17,7 +17,7 @@ from loopdeck.model.loop import Phase, TaskView
 from loopdeck.model.runfiles import DecisionRow, LaneReturn, LaneRow, QuestionRow, QueueFile, Row
 from loopdeck.protocol import rundir
 from loopdeck.protocol.closeout import render_closeout
-from loopdeck.protocol.returns import render_return
+from loopdeck.protocol.returns import parse_return, render_return
 from loopdeck.repo.command import last_lines
 from loopdeck.runner.record import Run
 
@@ -65,6 +65,9 @@ def _write_returns(run: Run, state: Loop, work: Work) -> None:
     patch = folder / "candidate.patch"
     if not (work.candidate or question or work.park):
         return
+    if work.phase is Phase.LANDED and _is_complete(folder / "return.md", work):
+        # The state has let go of the lane's words, which the file still has.
+        return
     complete = work.phase in PROVED and patch.is_file()
     returned = LaneReturn(
         lane=work.lane or work.workspace,
@@ -86,6 +89,11 @@ def _write_returns(run: Run, state: Loop, work: Work) -> None:
         where = str(run.worktree(review.by))
         verdict = LaneReturn(review.by, work.id, "complete", review.candidate.base, where, text=review.verdict.text)
         write_atomic(run.folder / review.by / "return.md", render_return(verdict))
+
+
+def _is_complete(path: Path, work: Work) -> bool:
+    returned = parse_return(path.read_text(errors="replace")) if path.is_file() else None
+    return bool(returned and work.candidate and (returned.status, returned.base) == ("complete", work.candidate.base))
 
 
 def _tail(folder: Path, kind: str) -> str:

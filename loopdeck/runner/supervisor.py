@@ -34,6 +34,7 @@ class LaneSupervisor:
         match call:
             case Claim():
                 await runner.command(ev.DoneClaimed(time.time(), name, call.summary or self._reports.get(name, "")))
+                self._reports.pop(name, None)
             case Ask():
                 if runner.state.works[lane.task].phase is not Phase.WORKING:
                     raise Refusal(f"You can ask only while you are at work. {self.position(agent).why}")
@@ -45,6 +46,7 @@ class LaneSupervisor:
                     return "Not filed: the board has a task of that title, or this loop has filed all that it may."
                 return "It goes on the board. It is not yours to fix."
             case Report():
+                self._reports = {each: text for each, text in self._reports.items() if each in runner.state.lanes}
                 self._reports[name] = "\n\n".join(filter(None, (call.summary, call.proof)))
                 runner.say(f"{name} reports on {lane.task}: {wording.line(call.summary)}")
                 return "Recorded. It is a claim: only check_done makes the task done."

@@ -6,7 +6,7 @@ from loopdeck.loop.policy import HOUR, MINUTE
 from loopdeck.loop.values import Composition, Rejection, Ticket
 from loopdeck.model.charter import Land
 from loopdeck.model.errors import Refusal
-from tests.loop.driver import GATE, Run, red, task
+from tests.loop.driver import GATE, PASS, SOUTH, Run, prose, red, task
 
 
 def test_what_lands_is_what_was_gated_and_only_then_is_it_done():
@@ -19,6 +19,18 @@ def test_what_lands_is_what_was_gated_and_only_then_is_it_done():
     assert run.marks("A") == ["started", "done"]
     assert [effect.workspace for effect in run.all(do.RemoveWorkspace)] == ["w1", "w2"]
     assert [(row.task, row.sha) for row in run.closeout.landed] == [("A", "A@1"), ("B", "B@1")]
+
+
+def test_the_state_lets_go_of_what_was_measured_and_said_once_a_task_has_landed():
+    run = Run(prose("A"), task("B"), reviewers=(SOUTH,))
+    run.fail("w2", red("check B"))
+    run.fail("w1", red())
+    run.prove("w1", reply="Mended.")
+    run.end_turn("r1", verdict=PASS)
+    run.land()
+    landed = run.state.works["A"]
+    assert (landed.reply, landed.prompt, landed.review, landed.failures) == ("", "", None, ())
+    assert [measure.tasks for measure in run.state.measures.values()] == [("B",)]
 
 
 def test_a_batch_with_the_very_tree_and_base_that_were_proved_is_not_gated_again():

@@ -14,7 +14,7 @@ from tests.support import commit, git, loopdeck, make_repo
 def test_done_is_measured_from_the_command_line_to_the_closeout(tmp_path, home):
     repo = make_repo(tmp_path / "café du coin")
     add_task(repo, 1, title="--amend $(touch pwned) [b]")
-    add_task(repo, 2, "[[write f2 2]][[write broken x]][[say All done.]][[next]][[run rm broken]]")
+    add_task(repo, 2, "[[write f2 2]][[write broken x]][[say All done.]][[next]][[run rm broken]][[say Mended.]]")
     add_task(repo, 3, "[[run cp f1 f3]]", needs=[1])
     add_task(repo, 4, "[[say It is done.]][[next]][[write f4 4]]")
     write_charter(repo)
@@ -38,7 +38,7 @@ def test_done_is_measured_from_the_command_line_to_the_closeout(tmp_path, home):
 
     lane = repo / "codex/loop1/w2"
     returned = parse_return((lane / "return.md").read_text())
-    assert (returned.status, returned.task) == ("complete", "T-2")
+    assert (returned.status, returned.task, returned.text) == ("complete", "T-2", "Mended.")
     assert returned.patch_sha256 == hashlib.sha256((lane / "candidate.patch").read_bytes()).hexdigest()
     assert (lane / "brief.md").read_text().startswith("Lane: w2 · Task: T-2 (Task 2) · Tier: routine")
     assert "T-3 (Task 3) landed as" in loopdeck(repo, "log").stdout

@@ -24,7 +24,7 @@ class Invariants:
         self.failed = set()
         self.wakes = Counter()
         self.comments, self.prompts = {}, []
-        self.green_runs = set()
+        self.green_runs = {}
         self.board = ()
         self.readings = {}
         self.troubled_until = dict.fromkeys(world.providers, 0.0)
@@ -142,13 +142,14 @@ class Invariants:
         if isinstance(effect, do.RunCheck):
             running = sum(isinstance(job.effect, do.RunCheck) for job in state.jobs.values())
             assert running <= self.policy.gates_at_once, "too many gates run"
-            assert effect.key not in self.green_runs, "a tree that has passed is gated again"
+            waiting = (state.works[task].phase is not Phase.LANDED for task in self.green_runs.get(effect.key, ()))
+            assert not any(waiting), "a tree that has passed is gated again"
 
     def _gone_effect(self, job):
         event, effect = self.world.last_event, job.effect
         if isinstance(event, ev.Result) and event.id == effect.id:
             if isinstance(event, ev.Checked) and not event.reds:
-                self.green_runs.add(effect.key)
+                self.green_runs[effect.key] = effect.tasks
         elif job.started_at is not None:
             assert isinstance(effect, do.RunCheck | do.RunReview | do.WatchCi), f"{effect.type} is cut short"
 
