@@ -67,6 +67,9 @@ class Agent(Pane):
         if self._tall:
             self.size = (terminal.cols, 40)
         self._delivering = False
+        self._given_full = record.spec.autonomy is Autonomy.FULL
+        self._level_seen: Autonomy | None = None
+        """The last that the screen showed. A dialog hides it."""
         self._saved_pokes = -1
         self._shown: object = None
 
@@ -135,6 +138,12 @@ class Agent(Pane):
         record.session, record.transcript = session.id, session.transcript
         if reading.draft is not None or reading.state in DIALOG_STATES:
             record.resuming = False
+        if reading.autonomy:
+            self._level_seen = reading.autonomy
+            if not (record.spec.owner or record.spec.command or self._fixed_at_full):
+                # A mode that only shows as `full`, such as one that has its actions checked, must not come back wider.
+                widened = reading.autonomy is Autonomy.FULL and not self._given_full
+                record.spec = replace(record.spec, autonomy=Autonomy.EDIT if widened else reading.autonomy)
         if record != before:
             records.save(self.around.db, record)
 
@@ -267,6 +276,7 @@ class Agent(Pane):
             raise Refusal(f"{self.provider.label} cannot change its autonomy while it runs. Start a new agent.")
         await self._play(lambda reading: change(reading, level), at_empty_box=False)
         self.record.spec = replace(self.record.spec, autonomy=level)
+        self._given_full = level is Autonomy.FULL
         records.save(self.around.db, self.record)
 
     async def _play(self, script: Callable[[Reading], Script], *, at_empty_box: bool) -> None:
@@ -319,7 +329,7 @@ class Agent(Pane):
         launched = Autonomy.FULL if self.record.spec.as_written else self.record.spec.autonomy
         return replace(
             super().view(),
-            autonomy=Autonomy.FULL if self._fixed_at_full else self.reading.autonomy or launched,
+            autonomy=Autonomy.FULL if self._fixed_at_full else self.reading.autonomy or self._level_seen or launched,
             abilities=abilities(self.provider),
             background=self.reading.background and self.child is not None,
             queued=len(self.outbox.waiting),

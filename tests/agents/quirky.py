@@ -1,6 +1,7 @@
 """The stand-in with the faults that real CLIs have. QUIRK names one; every key that it reads goes to KEYS."""
 
 import os
+import re
 import sys
 import termios
 import time
@@ -8,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.demo.standin import program, provider
+from loopdeck.model.states import Autonomy
 
 
 class Quirky(program.Standin):
@@ -36,6 +38,8 @@ class Quirky(program.Standin):
         super().show(footer, state, message)
 
     def step(self, directive, argument):
+        if directive == "mode":
+            self.options.autonomy = argument
         if directive == "garble":
             print("\x1b[2J\x1b[Hsomething new", end="", flush=True)
             termios.tcdrain(1)
@@ -49,7 +53,12 @@ def launch(install, start):
     return replace(plain, argv=(sys.executable, __file__, *plain.argv[4:]))
 
 
-PROVIDER = replace(provider.PROVIDER, name="quirky", launch=launch)
+def read(snapshot):
+    level = re.search(r"stand-in · (\w+) ·", "\n".join(snapshot.rows))
+    return replace(provider.read(snapshot), autonomy=level and Autonomy(level[1]))
+
+
+PROVIDER = replace(provider.PROVIDER, name="quirky", launch=launch, screen=replace(provider.PROVIDER.screen, read=read))
 
 if __name__ == "__main__":
     Quirky(program.arguments()).main()

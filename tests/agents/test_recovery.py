@@ -1,4 +1,5 @@
 import sqlite3
+from dataclasses import replace
 
 import pytest
 
@@ -7,7 +8,7 @@ from loopdeck.agents.outbox import Stage
 from loopdeck.model.agent import DeliveryFailed
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card
-from loopdeck.model.states import State
+from loopdeck.model.states import Autonomy, State
 from loopdeck.terminal.host import LocalHost
 from tests.harness import card, fleet_at, turn_ended
 from tests.support import eventually
@@ -96,6 +97,21 @@ async def test_one_that_cannot_resume_starts_from_its_brief_and_is_told_of_the_w
         assert item.card.title == "Its conversation could not be resumed"
         await fleet.inbox.answer(item.id, choose(item.card, "yes"))
         assert fleet.inbox.items() == []
+
+
+@pytest.mark.parametrize(
+    ("given", "in_pane", "resumed"), [("full", "plan", "plan"), ("ask", "full", "edit"), ("full", "full", "full")]
+)
+async def test_a_mode_set_in_the_pane_outlives_a_reboot_but_never_widens_to_full(repo, spec, given, in_pane, resumed):
+    async with fleet_at(repo) as fleet:
+        await fleet.start(replace(spec(f"[[mode {in_pane}]] [[say Changed.]]"), autonomy=Autonomy(given)))
+        await turn_ended(fleet, "a", 1)
+        fleet.send("a", "[[ask Which?|This]]")
+        await card(fleet, "a")
+        assert fleet.view("a").autonomy == in_pane
+    async with fleet_at(repo) as fleet:
+        agent = await fleet.resume("a")
+        await eventually(lambda: f"stand-in · {resumed} ·" in agent.capture(), agent.capture)
 
 
 async def test_inbox_ids_are_never_reused(repo):
