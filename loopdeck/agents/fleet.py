@@ -89,6 +89,10 @@ class Fleet:
     def send(self, name: str, text: str, *, key: str = "") -> None:
         self.pane(name).send(text, key)
 
+    def unsent(self, name: str) -> list[str]:
+        pane = self.pane(name)
+        return pane.outbox.unsent() if isinstance(pane, Agent) else []
+
     def check_free(self, name: str) -> None:
         launch.check_name(name)
         if name in self._panes:
@@ -293,6 +297,8 @@ class Fleet:
             await pane.let_go()
             await self._host.end(name)
             await self.meter.detach(pane)
+            for text in self.unsent(name):
+                log.warning("%s was closed before it was sent: %s", name, text)
             del self._panes[name]
             pane.retire(None)
             self._drop_leftovers(name)

@@ -99,6 +99,10 @@ class Outbox:
         done = stage in (Stage.SENT, Stage.FAILED)
         self.waiting = others if done else sorted([*others, message], key=_place)
 
+    def unsent(self) -> list[str]:
+        """The owner's own words that the agent has not been seen to take."""
+        return [each.text for each in (*self.failed.values(), *self.waiting) if each.key in ("", FIRST_PROMPT)]
+
     def forget(self) -> None:
         self._db.execute("DELETE FROM messages WHERE agent = ?", self._agent)
         self.waiting, self.failed = [], {}

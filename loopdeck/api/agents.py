@@ -48,8 +48,14 @@ async def wait(deck: Deck, name: str, states: list[str], timeout_s: float | None
     return await deck.agents.wait(name, tuple(map(State, states)), timeout_s)
 
 
-async def close(deck: Deck, name: str, remove_worktree: bool) -> None:
+async def close(deck: Deck, name: str, remove_worktree: bool) -> dict[str, list[str]]:
+    dropped = deck.agents.unsent(name)
     await deck.agents.close(name, remove_worktree=remove_worktree)
+    return dropped
+
+
+async def unsent(deck: Deck) -> dict[str, list[str]]:
+    return deck.agents.unsent()
 
 
 async def command(deck: Deck, name: str, command: str) -> None:
@@ -69,7 +75,7 @@ async def conversations(deck: Deck, provider: str) -> list[Json]:
 
 
 _ALL: tuple[Callable[..., Awaitable[Any]], ...] = (
-    *(new, shell, revive, fork, send, answer, capture, wait, close),
+    *(new, shell, revive, fork, send, answer, capture, wait, close, unsent),
     *(command, autonomy, chat, conversations),
 )
 METHODS = {method.__name__: method for method in _ALL}

@@ -15,6 +15,12 @@ STATE = click.Choice([state.value for state in State], case_sensitive=False)
 _STATES = f"May be given several times. One of: {', '.join(State)}."
 
 
+def report_unsent(messages: dict[str, list[str]]) -> None:
+    for name, texts in messages.items():
+        for text in texts:
+            click.echo(f"Not sent to {name}: {text}", err=True)
+
+
 def report_start(agent: dict[str, Any]) -> None:
     if agent["warning"]:
         click.echo(agent["warning"], err=True)
@@ -125,7 +131,7 @@ def close(name: str, remove_worktree: bool) -> None:
     Example:
       loopdeck close login --remove-worktree
     """
-    call(here(), "close", name=name, remove_worktree=remove_worktree)
+    report_unsent(call(here(), "close", name=name, remove_worktree=remove_worktree))
 
 
 @click.command()

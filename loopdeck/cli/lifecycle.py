@@ -12,7 +12,8 @@ from contextlib import ExitStack, closing, suppress
 import click
 
 from loopdeck import processes
-from loopdeck.cli.client import here, refuse_hosted
+from loopdeck.cli.agents import report_unsent
+from loopdeck.cli.client import call, here, refuse_hosted
 from loopdeck.model.errors import Refusal
 from loopdeck.store.paths import DeckPaths
 from loopdeck.terminal.keeper import client, lock
@@ -45,6 +46,8 @@ def stop(yes: bool) -> None:
     """
     paths = here()
     refuse_hosted(paths)
+    with suppress(Refusal):  # An app that is down, or of another release, is stopped all the same.
+        report_unsent(call(paths, "unsent", patience_s=STATE_PATIENCE_S))
     if not yes and _at_terminal() and (loss := _what_stopping_ends(paths)):
         click.confirm(f"Stop the deck of {paths.root.name} and end {loss}?", abort=True)
     click.echo("The deck has stopped." if stop_deck(paths) else NO_DECK)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from loopdeck.agents import health
 from loopdeck.agents.fleet import GONE
+from loopdeck.agents.outbox import MAX_CHARACTERS
 from loopdeck.agents.worktrees import Worktrees
 from loopdeck.deck.parts import Parts
 from loopdeck.model.agent import AgentEvent, AgentSpec, AgentView, Closed, StateChanged
@@ -18,6 +19,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card, Item
 from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.model.states import Autonomy, State
+from loopdeck.model.text import typeable
 from loopdeck.providers import registry
 from loopdeck.terminal.terminal import Terminal
 
@@ -76,6 +78,9 @@ class DeckAgents:
     ) -> Started:
         """Start an agent; with `resume`, in that past conversation and the folder where it was held."""
         self._fleet.check_free(name)
+        prompt = typeable(prompt)
+        if len(prompt) > MAX_CHARACTERS:
+            raise Refusal(f"A prompt may have {MAX_CHARACTERS:,} characters. Save it in a file and give the path.")
         settings, env = self._parts.reload_settings(), self._parts.host.environment()
         past = await self._past(resume, provider) if resume else None
         provider = past.provider if past else provider or await asyncio.to_thread(health.pick, settings, env)
@@ -157,6 +162,11 @@ class DeckAgents:
         pane = await self._fleet.resume(name, spec=spec)
         self._parts.inbox.withdraw(f"resume:{name}")
         return Started(pane.view(), warning)
+
+    def unsent(self, name: str = "") -> dict[str, list[str]]:
+        """The owner's messages that closing this agent would drop; with no name, those that a stop would."""
+        names = [name] if name else [view.spec.name for view in self.views() if not view.spec.owner]
+        return {each: texts for each in names if (texts := self._fleet.unsent(each))}
 
     async def close(self, name: str, *, remove_worktree: bool = False) -> None:
         spec = self.view(name).spec

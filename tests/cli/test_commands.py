@@ -2,6 +2,7 @@ import json
 import os
 import sys
 
+from loopdeck.store.paths import DeckPaths
 from tests.harness import running_deck
 from tests.runner.loops import add_task
 from tests.support import loopdeck
@@ -27,9 +28,16 @@ def test_an_agent_driven_from_the_command_line(repo):
         assert json.loads(cli("chat", "a", "--json").stdout)["entries"][-1]["text"] == "Got it"
         late = cli("wait", "a", "--until", "question", "--timeout", "0", check=False)
         assert (late.returncode, "It is idle" in late.stderr) == (1, True)
-        cli("close", "a")
+        cli("send", "a", "[[until never]]")
+        cli("wait", "a", "--until", "working", "--timeout", "60")
+        cli("send", "a", "And the docs")
+        assert cli("close", "a").stderr.endswith("Not sent to a: And the docs\n")
         assert 'No agent is named "a"' in cli("capture", "a", check=False).stderr
         assert worktree.exists()
+        cli("new", "b", "--provider", "standin", "--no-worktree", "--prompt", "[[until never]]")
+        cli("send", "b", "And the tests")
+        assert cli("stop").stderr == "Not sent to b: And the tests\n"
+    assert "b was closed before it was sent: And the tests" in DeckPaths.find(repo).log.read_text()
     assert loopdeck(repo, "status", check=False).returncode == 1
 
 
