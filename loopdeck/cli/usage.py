@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
@@ -11,7 +12,7 @@ from typing import Any
 import click
 
 from loopdeck.agents.ledger import read_report
-from loopdeck.agents.limits import read_shared, shared_folder
+from loopdeck.agents.sharing import read_shared, shared_folder
 from loopdeck.cli.client import NoDeck, call, here
 from loopdeck.model import figures
 from loopdeck.model.ledger import Line, Report, Totals, by_task, total
@@ -38,7 +39,7 @@ def usage(as_json: bool, everything: bool) -> None:
     try:
         windows: Sequence[Window] = [Window(**each) for each in call(paths, "usage.catch_up", patience_s=PATIENCE_S)]
     except NoDeck:
-        windows = read_shared(shared_folder())
+        windows = read_shared(shared_folder(os.environ))
     report = read_report(paths.database, registry.names(), windows, time.time(), everything=everything)
     click.echo(json.dumps(_json(report)) if as_json else printable("\n".join(_text(report))))
 

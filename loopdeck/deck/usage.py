@@ -8,8 +8,8 @@ import time
 from loopdeck.agents import health
 from loopdeck.agents.agent import Agent
 from loopdeck.agents.ledger import read_report
-from loopdeck.agents.limits import Sharing
 from loopdeck.agents.polls import Polls
+from loopdeck.agents.sharing import Sharing
 from loopdeck.deck.parts import Parts
 from loopdeck.model.ledger import Report
 from loopdeck.model.usage import Window
@@ -19,7 +19,7 @@ from loopdeck.providers import registry
 class DeckUsage:
     def __init__(self, parts: Parts) -> None:
         self._parts, self._meter = parts, parts.fleet.meter
-        self._sharing = Sharing(self._meter.limits, parts.paths.id)
+        self._sharing = Sharing(self._meter.limits, parts.paths.id, parts.host.environment())
         self._polls = Polls(parts.fleet, lambda each: health.install(parts.settings(), parts.host.environment(), each))
         self.totals = self._meter.ledger.totals
         self._meter.limits.changed.add(parts.changed)

@@ -165,6 +165,8 @@ class Provider:
     screen: Screen
     login: tuple[str, ...] = ()
     """Arguments of `program` that let the owner sign in."""
+    folder_variable: str = ""
+    """Moves the CLI's own folder, which is how one person keeps several accounts apart."""
     events: Events = Events()
     transcript: Transcript = Transcript()
     limits: Limits = Limits()

@@ -9,7 +9,8 @@ from dataclasses import replace
 import pytest
 
 from loopdeck.agents import polls
-from loopdeck.agents.limits import Limits, Sharing, read_shared, shared_folder
+from loopdeck.agents.limits import Limits
+from loopdeck.agents.sharing import Sharing, read_shared, shared_folder
 from loopdeck.api.status import status
 from loopdeck.model import figures
 from loopdeck.model.limits import busiest, end_of_limit, is_low, newest
@@ -94,7 +95,7 @@ def test_a_model_draws_on_its_own_group_of_windows(tmp_path, provider, model, gr
     assert registry.get(provider).limits.group(install, model) == group
 
 
-async def test_a_reading_reaches_the_other_decks_and_outlives_its_own(repo, tmp_path):
+async def test_a_reading_reaches_the_other_decks_and_outlives_its_own(repo, tmp_path, monkeypatch):
     async with deck_at(repo) as one, deck_at(make_repo(tmp_path / "other")) as other:
         assert (await status(other))["limits"] == []
         prompt = "[[window five_hour 62 3600]][[window weekly 3 -1]]"
@@ -113,14 +114,17 @@ async def test_a_reading_reaches_the_other_decks_and_outlives_its_own(repo, tmp_
                 }
             ]
         )
-    (shared_folder() / "torn.json").write_text('[{"provider": "cod')
+    (shared_folder({}) / "torn.json").write_text('[{"provider": "cod')
     async with deck_at(make_repo(tmp_path / "later")) as later:
         assert later.usage.windows()[0] == read
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(tmp_path / "another account"))
+    async with deck_at(tmp_path / "later") as later:
+        assert later.usage.windows() == ()
 
 
 def test_decks_that_write_at_once_lose_no_reading(repo):
     async def deck(name):
-        sharing = Sharing(limits := Limits(), name)
+        sharing = Sharing(limits := Limits(), name, {})
         await sharing.start()
         for left_pct in range(30, 0, -1):
             limits.note(fresh(left_pct, provider=name))
@@ -130,7 +134,7 @@ def test_decks_that_write_at_once_lose_no_reading(repo):
     paths_at(repo)
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda name: asyncio.run(deck(name)), "abcd"))
-    assert {each.provider: each.remaining_pct for each in read_shared(shared_folder())} == dict.fromkeys("abcd", 1)
+    assert {each.provider: each.remaining_pct for each in read_shared(shared_folder({}))} == dict.fromkeys("abcd", 1)
 
 
 @pytest.mark.usefixtures("agy")

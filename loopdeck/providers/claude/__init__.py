@@ -12,6 +12,7 @@ PROVIDER = Provider(
     launch=launch.launch,
     screen=Screen(screen.read, answers.answer, prompts.paste, prompts.holds, answers.uncover, dismiss=answers.dismiss),
     login=("auth", "login"),
+    folder_variable="CLAUDE_CONFIG_DIR",
     events=Events(events.parse, events.matches),
     transcript=Transcript(transcript.read, folders.past, resumes=True, forks=True),
     limits=Limits(reset_time=reset_time, group=program.family_of),

@@ -12,6 +12,7 @@ PROVIDER = Provider(
     launch=launch.launch,
     screen=Screen(screen.read, keys.answer, keys.paste, keys.holds, keys.uncover),
     login=("login",),
+    folder_variable="CODEX_HOME",
     events=Events(events.parse, events.matches),
     transcript=Transcript(transcript.read, rollouts.past, resumes=True, forks=True),
     limits=Limits(reset_time=reset_time),

@@ -12,6 +12,7 @@ PROVIDER = Provider(
     screen=Screen(read=screen.read, answer=keys.answer, paste=keys.paste, holds=keys.holds, settle_s=0.1),
     # `pi auth login` needs the name of a provider. Plain pi offers them all under /login.
     login=(),
+    folder_variable="PI_CODING_AGENT_DIR",
     events=Events(parse=events.parse, matches=events.matches),
     transcript=Transcript(read=transcript.read, past=sessions.past, resumes=True, forks=True),
     limits=Limits(reset_time=limits.reset_time, group=program.provider_of),
