@@ -39,7 +39,6 @@ class Worktrees:
         self._tasks = Tasks()
         self._making = asyncio.Lock()
         self._activity, self._stopping = asyncio.Event(), asyncio.Event()
-        self._kept: set[str] = set()
         self._merges: asyncio.Task[None] | None = None
         fleet.on_change(self._activity.set)
         fleet.inbox.handle("worktree", self._answer)
@@ -103,6 +102,7 @@ class Worktrees:
 
     def _forget(self, tree: Worktree) -> None:
         self._db.delete("worktree", str(tree.path))
+        self._db.delete("kept-worktree", str(tree.path))
         self._fleet.inbox.withdraw(f"worktree:{tree.path}")
 
     def _panes_in(self, tree: Worktree) -> list[Pane]:
@@ -143,8 +143,12 @@ class Worktrees:
             with contextlib.suppress(Refusal, OSError):
                 if not await asyncio.to_thread(worktrees.is_listed, root, tree.path, tree.branch):
                     self._forget(tree)
-                elif str(tree.path) not in self._kept and await asyncio.to_thread(worktrees.is_merged, root, tree):
+                elif not self._is_kept(tree) and await asyncio.to_thread(worktrees.is_merged, root, tree):
                     self._fleet.inbox.post(f"worktree:{tree.path}", self._card(tree))
+
+    def _is_kept(self, tree: Worktree) -> bool:
+        """The owner has said no to removing it, and is not asked again after a restart."""
+        return self._db.get("kept-worktree", str(tree.path)) is not None
 
     def _card(self, tree: Worktree) -> Card:
         names = [pane.name for pane in self._panes_in(tree) if pane.state is not State.EXITED]
@@ -157,7 +161,7 @@ class Worktrees:
         if item.card.options[choice.options[0]].role is Role.YES:
             await self.remove(cwd)
         else:
-            self._kept.add(cwd)
+            self._db.put("kept-worktree", cwd, "1")
 
 
 def _within(spec: AgentSpec, tree: Worktree) -> AgentSpec:
