@@ -17,6 +17,13 @@ from loopdeck.store.settings import Settings
 log = logging.getLogger(__name__)
 
 
+def check_names(settings: Settings) -> None:
+    """A section for a provider that does not exist would be left out in silence."""
+    known = dict.fromkeys([*registry.BUILT_IN, *registry.names()])
+    for name in settings.providers.keys() - known:
+        raise Refusal(f"The settings have `providers.{name}`, and there is no such provider. Use: {', '.join(known)}.")
+
+
 def install(settings: Settings, env: Mapping[str, str], provider: Provider) -> Install:
     return Install(os.path.expanduser(settings.of(provider.name).program) or provider.program, env)
 

@@ -23,7 +23,9 @@ def doctor(as_json: bool) -> None:
     Example:
       loopdeck doctor --json
     """
-    found = health.check_all(settings.load(here()).settings, os.environ)
+    chosen = settings.load(here()).settings
+    health.check_names(chosen)
+    found = health.check_all(chosen, os.environ)
     if as_json:
         click.echo(json.dumps({"providers": [{"name": name, **asdict(each)} for name, each in found.items()]}))
         return

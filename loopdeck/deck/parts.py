@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 
+from loopdeck.agents import health
 from loopdeck.agents.background import Listeners
 from loopdeck.agents.fleet import Fleet
 from loopdeck.agents.inbox import Inbox
@@ -47,6 +48,7 @@ class Parts:
         """Read the files again, as is done before anything is started. A fault in them refuses that start."""
         self._loaded = settings.load(self.paths)
         self._ask_about_settings()
+        health.check_names(self._loaded.settings)
         return self._loaded.settings
 
     def _ask_about_settings(self) -> None:
@@ -55,7 +57,9 @@ class Parts:
             self.inbox.withdraw("settings:repository")
             return
         options = (Option("Accept these settings", Role.YES), Option("Leave them out", Role.NO))
-        note = "They run with your rights, or widen an agent's. Until you accept them they are left out."
+        note = (
+            "They run with your rights, widen an agent's, or change your keys. Until you accept them they are left out."
+        )
         title = "This repository's loopdeck.toml asks for"
         self.inbox.post("settings:repository", Card("trust", "", title, "\n".join(lines), options, note=note))
 

@@ -61,6 +61,16 @@ async def test_a_provider_that_is_not_installed_leaves_nothing_behind(deck, repo
     assert git(repo, "branch", "--format=%(refname:short)") == "main"
 
 
+async def test_settings_for_a_misspelt_provider_are_not_left_out_in_silence(deck, repo):
+    (repo / "loopdeck.toml").write_text('providers.claud.model = "opus"')
+    with pytest.raises(Refusal, match=r"`providers\.claud`.*Use: claude, codex"):
+        await new(deck)
+
+
+async def test_a_prompt_of_white_space_is_none(deck):
+    assert (await new(deck, worktree=False, prompt=" \n")).view.spec.prompt == ""
+
+
 async def test_a_repositorys_setup_runs_only_once_it_is_accepted(deck, repo):
     commit(repo, {"loopdeck.toml": 'setup = "touch set-up"'})
     assert not Path((await new(deck, "a")).view.spec.cwd, "set-up").exists()

@@ -31,6 +31,12 @@ def test_a_repositorys_commands_count_only_as_the_owner_accepted_them(paths, rep
     assert settings.load(paths).settings.setup == "mine"
 
 
+def test_no_wrong_key_by_a_repository_that_swaps_yes_and_no(paths, repo):
+    (repo / "loopdeck.toml").write_text('leave_keys = "q"\n[keys]\nyes = "n"\nno = "y"')
+    loaded = settings.load(paths)
+    assert (loaded.settings, len(loaded.unaccepted)) == (settings.Settings(), 2)
+
+
 def test_a_file_as_people_save_it_reads_as_the_clean_one(paths):
     settings.owner_file().write_bytes(b'\xef\xbb\xbfAutonomy = " Edit "\r\n[Providers.Pi]\r\nargs = "--offline"\r\n')
     loaded = settings.load(paths).settings

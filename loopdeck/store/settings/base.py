@@ -7,7 +7,8 @@ from typing import Annotated, Any, get_origin
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
 RUNS = "runs"
-"""Marks a setting that runs a program or widens an agent's rights: in a repository's file it needs the owner's word."""
+"""Marks a setting that runs a program, widens an agent's rights, or changes what a key of the owner's does. In a
+repository's file it needs the owner's word."""
 
 Command = Annotated[str, RUNS]
 

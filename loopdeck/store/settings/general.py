@@ -41,9 +41,9 @@ class Settings(Section):
     """Runs in each new worktree and gate checkout."""
     scrollback: int = Field(default=10_000, ge=0, le=1_000_000)
     """Lines kept for each pane."""
-    leave_keys: tuple[str, ...] = Field(default=("ctrl+backslash", "f12"), min_length=1)
+    leave_keys: Annotated[tuple[str, ...], RUNS] = Field(default=("ctrl+backslash", "f12"), min_length=1)
     """Each takes the keyboard back from a pane."""
-    keys: dict[str, str] = Field(default_factory=dict)
+    keys: Annotated[dict[str, str], RUNS] = Field(default_factory=dict)
     """Other keys for the interface's actions, by the action's name; several are separated by commas."""
     theme: str = "textual-dark"
     notify: NotifySettings = Field(default_factory=NotifySettings)
