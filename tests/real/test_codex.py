@@ -14,6 +14,7 @@ from loopdeck.model.chat import Tool
 from loopdeck.model.errors import Refusal
 from loopdeck.model.provider import Readiness
 from loopdeck.model.states import Autonomy, State
+from loopdeck.protocol.returns import parse_question
 from loopdeck.providers.codex import PROVIDER
 from loopdeck.providers.ports import Install
 from tests.harness import card, fleet_at, turn_ended
@@ -204,6 +205,12 @@ async def test_a_question_beside_the_turn_is_opened_and_answered(codex, question
     await codex.start(f"[[askasync {question}]] [[wait 120]]")
     assert (await codex.answer(option, text)).text == question.partition("|")[0]
     await codex.until(lambda: any(answer in said for said in codex.said()[1:]))
+
+
+async def test_a_question_that_goes_with_the_end_of_its_turn_is_in_the_reply(codex):
+    await codex.start("[[askasync Colour?|Blue (Recommended)|Green]] [[say I have asked.]]")
+    await codex.until(lambda: codex.agent.feed.reply)
+    assert parse_question(codex.agent.feed.reply) == ("Colour? (Blue (Recommended) / Green)", "Blue (Recommended)")
 
 
 async def test_text_stays_text_however_it_starts_ends_or_folds(codex, repo):

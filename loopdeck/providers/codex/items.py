@@ -40,6 +40,18 @@ def entries(kind: str, payload: Record) -> Iterator[Entry]:
         yield Entry("notice", error, failed=True)
 
 
+def asked_aside(payload: Record) -> str:
+    """The questions of a call that does not wait for their answer, as a reply would put them. Empty for any other."""
+    if payload.get("name") != "request_user_input_async":
+        return ""
+    asked, advised = [], []
+    for each in as_records(json_object(as_text(payload.get("arguments"))).get("questions")):
+        options = _text(each.get("options")).splitlines()
+        asked.append(" ".join(as_text(each.get("title")).split()) + f" ({' / '.join(options)})" * bool(options))
+        advised += [option for option in options if "(recommended)" in option.casefold()]
+    return f"Question: {' '.join(asked)}" * bool(asked) + f"\n\nRecommendation: {', '.join(advised)}" * bool(advised)
+
+
 def _item(item: Record) -> Iterator[Entry]:
     failed = item.get("status") in ("failed", "declined")
     match item.get("type"):

@@ -31,9 +31,12 @@ def read(session: Session, cursor: Cursor) -> tuple[list[Signal], Cursor]:
         signals.append(SessionKnown(session.id, str(paths[0])))
     offsets = dict(as_record(cursor.get("offsets")))
     subagents = dict(as_record(cursor.get("subagents")))
+    aside = as_text(cursor.get("aside"))
     for path in paths:
         for record in _new(path, offsets):
-            signals += _own(session, record, subagents)
+            news = list(_own(session, record, subagents, aside))
+            aside = _still_aside(aside, record, news)
+            signals += news
     for id, path in _subagent_files(session.env, subagents):
         for record in _new(path, offsets):
             _note_subagent(record, subagents)
@@ -46,7 +49,13 @@ def read(session: Session, cursor: Cursor) -> tuple[list[Signal], Cursor]:
     running = any(each["since"] is not None and each["since"] >= session.started_at for each in subagents.values())
     if running != cursor.get("running", False):
         signals.append(Background(running))
-    return signals, {"offsets": offsets, "subagents": subagents, "running": running}
+    return signals, {"offsets": offsets, "subagents": subagents, "running": running, "aside": aside}
+
+
+def _still_aside(aside: str, record: Record, news: list[Signal]) -> str:
+    """A question beside the turn stands until a message answers it, or the model works on without an answer."""
+    moved_on = any(isinstance(each, Entry) and each.kind in ("user", "tool") for each in news)
+    return items.asked_aside(as_record(record.get("payload"))) or ("" if moved_on else aside)
 
 
 def _new(path: Path, offsets: dict[str, int]) -> tuple[Record, ...]:
@@ -55,7 +64,7 @@ def _new(path: Path, offsets: dict[str, int]) -> tuple[Record, ...]:
     return more.records
 
 
-def _own(session: Session, record: Record, subagents: dict[str, Record]) -> Iterator[Signal]:
+def _own(session: Session, record: Record, subagents: dict[str, Record], aside: str) -> Iterator[Signal]:
     payload = as_record(record.get("payload"))
     _note_subagent(record, subagents)
     if record.get("type") == "session_meta" and payload.get("history_base"):
@@ -71,7 +80,8 @@ def _own(session: Session, record: Record, subagents: dict[str, Record]) -> Iter
             yield Request("plan", Tool.PLAN, entry.text)
     yield from _usage(record)
     if payload.get("type") == "task_complete" and not payload.get("error"):
-        yield Replied(as_text(payload.get("last_agent_message")))
+        # Codex takes the question's menu away when the turn ends, which may be before anyone has seen it.
+        yield Replied("\n\n".join(filter(None, (as_text(payload.get("last_agent_message")), aside))))
     elif payload.get("type") == "token_count":
         yield from _windows(as_record(payload.get("rate_limits")), as_instant(record.get("timestamp")) or 0.0)
         if info := as_record(payload.get("info")):

@@ -8,6 +8,7 @@ from loopdeck.model.chat import Entry, Tool
 from loopdeck.model.provider import Readiness
 from loopdeck.model.signals import Background, Replied, SessionKnown
 from loopdeck.model.usage import Context, Usage, Window
+from loopdeck.protocol.returns import parse_question
 from loopdeck.providers.codex import PROVIDER
 from loopdeck.providers.ports import Install, Session
 
@@ -97,3 +98,25 @@ def test_detect_names_the_fix(home, version, config, state, fix):
     (home / ".codex/config.toml").write_text(config)
     health = PROVIDER.detect(Install(str(program), os.environ))
     assert (health.state, health.version) == (state, version) and fix in health.fix
+
+
+@pytest.mark.parametrize(
+    ("then", "question"),
+    [
+        (None, ("Which store? (Files (Recommended) / SQLite)", "Files (Recommended)")),
+        ({"type": "UserMessage", "content": "SQLite"}, None),
+        ({"type": "CommandExecution", "command": "touch store.db"}, None),
+    ],
+    ids=["dropped", "answered", "worked on"],
+)
+def test_a_turn_that_ends_on_a_question_beside_it_ends_in_that_question(keep, then, question):
+    asked = {"questions": [{"title": "Which store?", "options": ["Files (Recommended)", "SQLite"]}]}
+    call = {"type": "function_call", "name": "request_user_input_async", "arguments": json.dumps(asked)}
+    start = header() + json.dumps({"type": "response_item", "payload": call}) + "\n"
+    keep(ID, start)
+    _, cursor = PROVIDER.transcript.read(Session(CWD, os.environ, id=ID), {})
+    events = [{"type": "item_completed", "item": then}, {"type": "task_complete", "last_agent_message": "Well."}]
+    keep(ID, start + "".join(json.dumps({"type": "event_msg", "payload": event}) + "\n" for event in events))
+    [reply] = read(Replied, cursor, id=ID)
+    assert reply.text.startswith("Well.")
+    assert parse_question(reply.text) == question
