@@ -199,8 +199,9 @@ async def test_trust_and_the_dialogs_of_other_extensions(rig, repo, tmp_path):
     (tmp_path / "asks.ts").write_text(ASKS)
     examples = Path(os.environ["AGENTS_DIR"], "node_modules/@earendil-works/pi-coding-agent/examples/extensions")
     args = ["-e", str(tmp_path / "asks.ts"), "-e", str(examples / "question.ts")]
-    question = {"question": "Which?", "options": [{"label": "Red"}, {"label": "Blue"}]}
-    prompt = "[[tool survey {}]]" + f" [[tool question {json.dumps(question)} ]]" * 2
+    # Two that are worded alike can follow each other within a frame, and then the first is not seen to close.
+    questions = [{"question": text, "options": [{"label": "Red"}, {"label": "Blue"}]} for text in ("Door?", "Roof?")]
+    prompt = "[[tool survey {}]]" + "".join(f" [[tool question {json.dumps(each)} ]]" for each in questions)
     async with fleet_at(repo, Settings.model_validate({"providers": {"pi": {"args": args}}})) as fleet:
         agent = await start(fleet, repo, prompt, Autonomy.FULL)
         answers = [
