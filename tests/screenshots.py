@@ -1,58 +1,81 @@
 """Renders screenshots/ from the running demo: `make screenshots`."""
 
+import json
 import os
+import re
 import sys
 import tempfile
-import time
 from pathlib import Path
+from unittest.mock import patch
 
+from loopdeck.cli.demo import sample_loop
+from loopdeck.demo import sample
 from tests.picture import draw
 from tests.support import wait_until
 from tests.tmux import Tmux
 
 FOLDER = Path(__file__).parent.parent / "screenshots"
+PACE_S = 0.5
+"""Only so that the timeline has some length."""
 
 
-def shoot(tmux, name):
+def held_scripts(until):
+    """The demo's scripts, but that PAN-1 and PAN-4 stop with their code written until the file exists."""
+    scripts = json.loads(sample.scripts(PACE_S))
+    for prompt, script in scripts.items():
+        if re.match(prompt, "Lane: w1 · Task: PAN-1 ") or re.match(prompt, "Lane: w4 · Task: PAN-4 "):
+            scripts[prompt] = script.replace("[[run ", f"[[until {until}]] [[run ")
+    return json.dumps(scripts)
+
+
+def shoot(tmux, name, *signs):
+    """Wait for a frame that has all the signs. They are patterns, and may include its colours."""
+
+    def frame():
+        captured = tmux.run("capture-pane", "-p", "-e", "-N")
+        both = captured + re.sub(r"\x1b\[[0-9;:]*m", "", captured)
+        return all(re.search(sign, both) for sign in signs) and captured
+
+    captured = wait_until(frame, lambda: f"not all of {signs} in:\n{tmux.screen()}")
     size = map(int, tmux.run("display", "-p", "#{pane_width} #{pane_height}").split())
-    draw(tmux.run("capture-pane", "-p", "-e", "-N"), *size, FOLDER / f"{name}.png")
+    draw(captured, *size, FOLDER / f"{name}.png")
     print(FOLDER / f"{name}.png")
 
 
-def visit(tmux, key, sign, name):
+def visit(tmux, key, name, *signs):
     tmux.press(key)
-    tmux.see("esc back")
-    tmux.see(sign)
-    time.sleep(0.5)  # Syntax colours come after the text.
-    shoot(tmux, name)
+    shoot(tmux, name, "esc back", *signs)
     tmux.press("Escape")
-    tmux.see("q detach")
+    tmux.see("q quit")
+
+
+def tour(tmux, go_on):
+    tmux.see("PAN-4 standin")
+    tmux.see("1 landed")
+    tmux.press("End")
+    shoot(tmux, "deck", r"return dict\(totals\)", r"PAN-4 standin \S+ 2f", r"PAN-1 standin \d+s 2f", "y yes")
+    tmux.run("resize-window", "-x", 132, "-y", 26)
+    visit(tmux, "d", "diff", r"return(\x1b\[[0-9;]+m)+ ")
+    visit(tmux, "g", "grid", "press a number", "Write pantry/amounts.py", r"return dict\(totals\)")
+    go_on.touch()
+    tmux.see("6 landed")
+    visit(tmux, "L", "timeline", "PAN-7.*✓")
+    visit(tmux, "u", "usage", "Tokens by day")
+    tmux.run("resize-window", "-x", 80, "-y", 24)
+    shoot(tmux, "deck-80x24", "Agents.*Queue", "y yes.*q quit", "press a number")
 
 
 def main():
     with tempfile.TemporaryDirectory() as home:
-        env = {"PATH": os.environ["PATH"], "HOME": home, "TMPDIR": home, "LANG": "C.UTF-8", "COLORTERM": "truecolor"}
-        with Tmux([sys.executable, "-m", "loopdeck", "demo"], home, env, size=(132, 36)) as tmux:
-            try:
-                tmux.see("PAN-4 standin")
-                tmux.press("End")
-                tmux.see("Write pantry/merge.py")
-                shoot(tmux, "deck")
-                tmux.run("resize-window", "-x", 132, "-y", 26)
-                visit(tmux, "d", "return dict(totals)", "diff")
-                visit(tmux, "g", "press a number", "grid")
-                tmux.see("5 landed")
-                visit(tmux, "L", "PAN-1", "timeline")
-                visit(tmux, "u", "Tokens by day", "usage")
-                tmux.run("resize-window", "-x", 80, "-y", 24)
-                wait_until(lambda: "Queue" in tmux.screen().split("\n")[1] and "y yes" in tmux.screen())
-                shoot(tmux, "deck-80x24")
-            finally:
-                if "esc back" in tmux.screen():
-                    tmux.press("Escape")
-                    tmux.see("q detach")
-                tmux.press("q")
-                wait_until(lambda: not tmux.screen())
+        folder = Path(home).resolve()
+        env = {"PATH": os.environ["PATH"], "HOME": home, "LANG": "C.UTF-8", "COLORTERM": "truecolor"}
+        with (
+            patch.dict(os.environ, env, clear=True),
+            patch.object(sample, "scripts", return_value=held_scripts(folder / "go-on")),
+            sample_loop(folder, PACE_S) as (paths, _),
+            Tmux([sys.executable, "-m", "loopdeck"], paths.root, size=(132, 36)) as tmux,
+        ):
+            tour(tmux, folder / "go-on")
 
 
 if __name__ == "__main__":

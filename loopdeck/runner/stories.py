@@ -30,6 +30,8 @@ def story(past: Past, ticket: Ticket, beats: Sequence[Beat], totals: Totals) -> 
     for beat in (beat for beat in beats if beat.heading):
         rounds += beat.round
         heading = f"Round {rounds}: {beat.heading}" if beat.round else beat.heading
+        # Only a run without the work fails and is no verdict.
+        heading += ", as it should" * (beat.ok is None and heading.endswith(", fails"))
         body = f"{beat.body}\n{_last(tail(Path(beat.log)))}".strip() if beat.log else beat.body
         told.append(replace(beat, heading=heading, body=body))
     running = [

@@ -34,7 +34,9 @@ def footer(screen: MainScreen) -> tuple[list[Content], Content]:
     if screen.card.armed and screen.card.item:
         card = screen.card.item.card
         hints += [hint("yes", "submit" if card.multiple else "yes"), hint("no", "no")]
-        if (count := len(offered(card))) and (card.multiple or not any(hints)):
+        if not (count := len(offered(card))):
+            hints.append(hint("open_item", "its pane"))
+        elif card.multiple or not hints[0]:
             hints.append(look.hint(f"1-{min(count, 9)}" if count > 1 else "1", "choose"))
     hints += [hint("next_item", "next"), hint("card_diff", "its diff"), hint("revive", "revive")]
     hints += [hint("zoom", "unzoom")] if screen.has_class("-zoomed") else []

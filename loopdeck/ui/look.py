@@ -48,6 +48,11 @@ def line(words: str, style: str = "") -> Content:
     return text(" ".join(words.split()), style)
 
 
+def cursor(dark: bool) -> str:
+    """The ground of the selected row, as `Rows` has it in the stylesheet. Coloured text has to stay readable on it."""
+    return "on $primary 30%" if dark else "on white 80%"
+
+
 def state_of(view: AgentView) -> tuple[str, str, str]:
     if view.background and view.state is State.IDLE:
         return "▶", "background", GOOD

@@ -221,3 +221,12 @@ async def test_a_copy_that_nothing_confirmed_says_so(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     async with hosted() as (pilot, _, _):
         assert "may not have reached the clipboard" in await owner.copy(pilot.app, "text")
+
+
+async def test_the_place_in_the_scrollback_stays_on_a_line_that_exists_after_a_resize():
+    async with hosted("\x1b[?1049h\x1b[10Hlast") as (pilot, pane, _):
+        await shows(pane, 9, "last")
+        await pilot.press("[")
+        await shows(pane, 9, " 10/10  q back · / search · v select")
+        await pilot.resize_terminal(42, 9)
+        await shows(pane, 5, " 6/6  q back · / search · v select")

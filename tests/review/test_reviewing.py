@@ -1,5 +1,6 @@
 import asyncio
 import os
+import sys
 import time
 
 from click.testing import CliRunner
@@ -7,10 +8,12 @@ from click.testing import CliRunner
 from loopdeck.api.control import control_socket
 from loopdeck.cli.main import loopdeck
 from loopdeck.model.states import State
+from loopdeck.ui import look
 from loopdeck.ui.widgets.card import GUARD_S
 from tests.harness import deck_at
 from tests.runner.loops import Watched, add_task, landed, write_charter
 from tests.support import eventually, git
+from tests.tmux import Tmux, needs_tmux
 from tests.ui.driving import at_the_deck
 
 
@@ -113,3 +116,39 @@ async def test_the_commands_read_comment_and_merge(repo, monkeypatch):
         assert (await run("merge", "fix", "--gate", "test -f a.py", "-m", "Add x")).exit_code == 0
         assert git(repo, "log", "-1", "--format=%s") == "Add x"
         assert "1 landed\n  fix" in (await run("news")).output
+
+
+async def test_a_comment_in_a_batch_goes_to_the_task_that_changed_the_file(repo):
+    add_task(repo, 1)
+    add_task(repo, 2, "[[write f2 two]] [[next]] [[until never]]")
+    write_charter(repo, land="ask")
+    async with at_the_deck(repo) as owner:
+        deck, watched = owner.deck, Watched(owner.deck)
+        await deck.loop.run()
+        await watched.until(lambda: any(item.card.title.count("T-") == 2 for item in deck.inbox()))
+        await owner.press("tab", "d")
+        await owner.see("b batch")
+        await owner.press("b")
+        await owner.see("Files 1/2")
+        await owner.press("J")
+        await owner.see("1 + two")
+        await owner.press("c", *"No", "enter")
+        await owner.see("T-2 goes back to its lane")
+        await watched.until(lambda: [item.card.title for item in deck.inbox()] == ["Merge T-1"])
+        await watched.until(lambda: "On f2:1: No" in deck.agents.capture("w2"))
+        await owner.press("q", "q", "L")
+        await owner.see("Timeline of")
+        await owner.see("w1 T-1 Task 1")
+        await owner.press("enter")
+        await owner.see("without the work, fails, as it should")
+        assert owner.style_of("standin").color.triplet.hex == look.OTHER_PROVIDER
+
+
+@needs_tmux
+async def test_at_a_terminal_the_diff_goes_through_the_pager(repo):
+    async with deck_at(repo) as deck, control_socket(deck):
+        await single(deck, "[[write a.py x = 1]]")
+        env = os.environ | {"PAGER": "sh -c 'echo paged; cat; read key </dev/tty'"}
+        with Tmux([sys.executable, "-m", "loopdeck", "diff", "fix"], repo, env) as tmux:
+            await asyncio.to_thread(tmux.see, "+x = 1")
+            assert tmux.screen().startswith("paged\n")

@@ -30,6 +30,18 @@ class Owner:
         y, row = next((y, row) for y, row in enumerate(self.text().split("\n")) if words in row)
         await self.pilot.click(offset=(row.index(words) + 2, y))
 
+    async def choose(self, label):
+        """In the palette."""
+        await self.press("colon")
+        await self.see("Search for commands")
+        self.app.screen.query_one("CommandInput").value = label
+        await self.until(lambda: self.text().count(label) == 2 and "Start an agent" not in self.text())
+        await self.press("enter")
+
+    def style_of(self, words):
+        y, row = next((y, row) for y, row in enumerate(self.text().split("\n")) if words in row)
+        return self.app.screen.get_style_at(row.index(words), y)
+
     async def answer(self, words, *keys):
         """Wait for the card with these words to take keys, then press them."""
         card = self.app.main.card

@@ -1,9 +1,10 @@
 import pytest
 
 from loopdeck.model.inbox import Card
-from loopdeck.model.reading import Choice, Option
+from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.model.states import State
 from loopdeck.ui.widgets import card
+from tests.runner.loops import configure
 from tests.ui.driving import at_the_deck
 
 
@@ -112,3 +113,22 @@ async def test_no_wrong_key_toasts_never_cover_a_card(repo):
         for sign in ("Inbox 1/1", "j/k space scroll"):
             await owner.until(lambda sign=sign: all(each in owner.text() for each in (sign, "has happened", *rows)))
             await owner.press("v")
+
+
+async def test_a_card_shows_the_owners_keys_and_not_those_of_the_cli(repo, home):
+    configure(home, '[keys]\nyes = "Y"')
+    answers = []
+
+    async def handler(item, choice):
+        answers.append(choice.options)
+
+    async with at_the_deck(repo) as owner:
+        owner.deck._parts.inbox.handle("test", handler)
+        options = (Option("Always (p)", Role.LASTING), Option("Proceed (y)", Role.YES), Option("No (esc)", Role.NO))
+        owner.deck._parts.inbox.post("test:1", Card("permission", "", "Run", "make", options))
+        await owner.see("1 Always   Y Proceed   n No  ")
+        await owner.press("v")
+        await owner.see("j/k space scroll")
+        await owner.until(lambda: owner.app.screen.query_one(card.CardView).armed)
+        await owner.press("Y")
+        assert await owner.until(lambda: answers) == [(1,)]

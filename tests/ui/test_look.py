@@ -2,15 +2,20 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from textual.content import Content
 
 from loopdeck.model.agent import AgentSpec, AgentView, Changes
+from loopdeck.model.form import Field, Form, Kind, Pick
 from loopdeck.model.inbox import Card, Item
 from loopdeck.model.loop import LoopView, TaskView
 from loopdeck.model.reading import Option, Role
 from loopdeck.model.states import Autonomy, State
+from loopdeck.ui import look
+from loopdeck.ui.screens.form import FormScreen
 from tests.ui.driving import at_the_deck
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
@@ -72,3 +77,37 @@ async def test_the_focus_shows_without_colour(repo, monkeypatch):
         assert [bool(owner.app.screen.get_style_at(3, y).underline) for y in (2, 3)] == [True, False]
         await owner.press("tab")
         await owner.until(lambda: "╔═ Queue" in owner.text() and "╭─ Agents" in owner.text())
+
+
+async def test_toasts_hide_no_title_and_a_closed_loop_is_not_overnight(repo, monkeypatch):
+    async with at_the_deck(repo, (80, 24)) as owner:
+        owner.app.NOTIFICATION_TIMEOUT = 3600
+        stage(owner, monkeypatch, replace(RUNNING, overnight=True), [agent("w1", "pi", "SHOP-4", State.IDLE)])
+        for _ in range(9):
+            owner.app.tell("Something has happened.")
+        await owner.until(lambda: owner.text().count("has happened") > 3)
+        assert all(title in owner.text() for title in ("overnight", "─ Agents", "─ Queue", "─ w1 · pi"))
+        stage(owner, monkeypatch, replace(RUNNING, state="closed", overnight=True))
+        await owner.see("✓ closed")
+        assert "overnight" not in owner.text()
+
+
+def test_a_provider_is_coloured_where_it_is_named_but_not_in_a_path_or_a_model():
+    words = Content("From claude claude-opus to codex. See codex/loop1, pi.py and the api.")
+    marked = look.naming(words, ("claude", "codex", "pi"))
+    assert [(span.start, span.end, span.style) for span in marked.spans] == [
+        (5, 11, look.PROVIDER_COLOURS["claude"]),
+        (27, 32, look.PROVIDER_COLOURS["codex"]),
+    ]
+
+
+async def test_a_form_marks_its_field_its_providers_and_its_ticks(repo):
+    routes = Field("routes", "", "Routes", "codex", kind=Kind.MANY, picks=(Pick("codex"), Pick("pi")))
+    async with at_the_deck(repo) as owner:
+        owner.app.push_screen(FormScreen(Form("Loop", (Field("aim", "", "Aim", ""), routes)), {}, done="write"))
+        await owner.see("[x] codex")
+        assert owner.style_of("codex").color.triplet.hex == look.PROVIDER_COLOURS["codex"]
+        await owner.press("tab")
+        await owner.until(lambda: owner.style_of("Routes").bold and not owner.style_of("Aim").bold)
+        await owner.click("[ ] pi")
+        await owner.see("[x] pi")

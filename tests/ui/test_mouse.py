@@ -1,6 +1,7 @@
 from textual import events
 
 from loopdeck.model.states import State
+from loopdeck.ui.screens import base
 from loopdeck.ui.widgets import card
 from tests.ui.driving import at_the_deck
 
@@ -62,3 +63,21 @@ async def test_no_wrong_key_a_click_has_the_guards_of_a_key(repo, monkeypatch):
         await owner.click("n No  ")
         await owner.until(lambda: chosen)
         assert chosen == [(2,)]
+
+
+async def test_a_click_on_a_hint_presses_its_key_but_not_on_a_screen_that_has_just_come_up(repo, monkeypatch):
+    monkeypatch.setattr(base, "SETTLE_S", 0)
+    async with at_the_deck(repo, (80, 24)) as owner:
+        await owner.start("a", "[[permit touch made]]", State.PERMISSION)
+        await owner.click("y yes")
+        await owner.until((repo / "made").exists)
+        await owner.see("Nothing needs you")
+        await owner.click("a agent")
+        await owner.click("Close it")
+        monkeypatch.setattr(base, "SETTLE_S", 3600)
+        await owner.click("y yes")
+        await owner.pilot.pause()
+        assert "Close a?" in owner.text()
+        monkeypatch.setattr(base, "SETTLE_S", 0)
+        await owner.click("y yes")
+        await owner.see("No agents yet")

@@ -42,8 +42,9 @@ _open = _in("running", "paused", "closing", "stopping")
 
 async def prepare(screen: MainScreen) -> None:
     if prepared := await prepare_loop(screen):
-        report = "\n".join([prepared.charter, *prepared.summary, *(f"! {each}" for each in prepared.warnings)])
-        shown = look.naming(look.text(report), screen.deck.providers.labels())
+        rows = [look.text(row) for row in (prepared.charter, *prepared.summary)]
+        rows += [look.text(f"! {each}", look.WARN) for each in prepared.warnings]
+        shown = look.naming(look.joined(rows, "\n"), screen.deck.providers.labels())
         if await screen.app.ask(Confirm("Run this loop now?", shown)):
             await run(screen, prepared.charter)
 

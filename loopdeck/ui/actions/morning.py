@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from loopdeck.ui import look
 from loopdeck.ui.actions.action import Action
 from loopdeck.ui.screens.closeout import CloseoutPage
 from loopdeck.ui.screens.prompts import Page, Waiting, Words
@@ -22,7 +21,7 @@ async def verify(screen: MainScreen) -> None:
     results = await waiting.during(screen.app, screen.deck.morning.verify(waiting.say))
     if results is not None:
         body = "\n".join(result.line for result in results) or "No finished task awaits evidence."
-        await screen.app.ask(Page("Evidence", look.text(body)))
+        await screen.app.ask(Page("Evidence", body))
 
 
 async def verify_later(screen: MainScreen) -> None:

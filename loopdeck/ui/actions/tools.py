@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import shlex
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.binding import Binding, BindingType
 
 from loopdeck.model.form import Answers, Field, Form, Kind, Pick
 from loopdeck.ui import look
 from loopdeck.ui.actions.action import Action
 from loopdeck.ui.screens.form import fill_in
-from loopdeck.ui.screens.prompts import Confirm, Menu
+from loopdeck.ui.screens.prompts import Confirm, Menu, Page
 
 if TYPE_CHECKING:
     from loopdeck.ui.main_screen import MainScreen
@@ -51,6 +53,13 @@ async def hand_off(screen: MainScreen) -> None:
         screen.select(receiver)
 
 
+class NotePage(Page):
+    """Ends with True if the note is to be forgotten."""
+
+    HINTS: ClassVar[dict[str, str]] = {"x": "forget it", "esc": "back"}
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("x", "dismiss(True)")]
+
+
 async def notes(screen: MainScreen) -> None:
     kept = screen.deck.tools.notes
     while True:
@@ -62,7 +71,7 @@ async def notes(screen: MainScreen) -> None:
         key = await screen.app.ask(Menu("Agents' notes", rows, empty="No agent has kept a note yet."))
         if not key:
             return
-        if await screen.app.ask(Confirm(f"Forget {key}, by {found[key].author}?", found[key].text)):
+        if await screen.app.ask(NotePage(f"{key} · kept by {found[key].author}", found[key].text)):
             kept.forget(key)
 
 

@@ -36,6 +36,10 @@ async def filter_list(screen: MainScreen) -> None:
         screen.redraw()
 
 
+def _is_filtered(screen: MainScreen) -> bool:
+    return any(rows.filter for rows in screen.query(Rows))
+
+
 def unfilter(screen: MainScreen) -> None:
     for rows in screen.query(Rows):
         rows.filter = ""
@@ -64,7 +68,7 @@ ACTIONS = (
     ),
     Action("search", "", "Search the scrollback", lambda screen: screen.pane.browse(search=True), _has_agent),
     Action("filter", "slash", "Filter the list that has the focus", filter_list, _list_has_focus),
-    Action("unfilter", "escape", "Clear the filter", unfilter, _list_has_focus),
+    Action("unfilter", "escape", "Clear the filter", unfilter, _is_filtered),
     Action("usage", "u", "Show limits and usage", lambda screen: screen.app.ask(UsageScreen())),
     Action("palette", "colon", "Find any action by name", lambda screen: screen.app.action_command_palette()),
     Action("help", "question_mark", "List the keys", lambda screen: screen.show_help()),

@@ -31,6 +31,10 @@ class Browser:
         view.scrolled_to = top  # New output must not move the text being read.
 
     @property
+    def is_typing(self) -> bool:
+        return self._typed is not None
+
+    @property
     def hint(self) -> str:
         if self._typed is not None:
             return f"search: {self._typed}▏"

@@ -36,6 +36,8 @@ def browsing(view: View, browser: Browser, width: int, height: int) -> Frame:
     browser.stay_in_view(height)
     top, (line, x) = view.top(height), browser.place
     hint = f" {line - view.first + 1}/{view.last - view.first + 1}  {browser.hint}"
+    while len(hint) > width and " · " in hint and not browser.is_typing:
+        hint = hint.rpartition(" · ")[0]
     rows = [*view.rows(top, width, height), _label(hint.ljust(width), _REVERSE, width)]
     return rows, Cursor(x, line - top, _STEADY_BLOCK) if x < width and 0 <= line - top < height else None
 

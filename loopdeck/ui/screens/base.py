@@ -50,7 +50,8 @@ class DeckScreen(Screen[T]):
     def on_click(self, event: events.Click) -> None:
         held, self._held = self._held, None
         if held and held == (event.style.meta.get("press"), self.subject()) and self.is_active:
-            self.app.simulate_key(held[0])
+            # From the app: a key that this screen had sent would stop here, short of the bindings.
+            self.app.call_later(self.app.simulate_key, held[0])
 
     def on_resize(self, event: Resize) -> None:
         # Each layout at a new size posts that size to the screen again, so two sizes in its queue would take turns for

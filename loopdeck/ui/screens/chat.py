@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
+from textual.style import Style
+from textual.timer import Timer
 from textual.widgets import Input, OptionList
 
 from loopdeck.model.chat import Entry
@@ -15,12 +18,14 @@ from loopdeck.model.errors import Refusal
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import Reader, frame
 from loopdeck.ui.screens.prompts import Page
+from loopdeck.ui.widgets.fields import field
 from loopdeck.ui.widgets.rows import Entries
 
 if TYPE_CHECKING:
     from loopdeck.ui.app import DeckApp
 
 FOLDED_ROWS = 12
+TYPING_S = 0.15
 SPEAKERS = {
     "user": ("you", "bold $text-primary"),
     "assistant": ("agent", f"bold {look.GOOD}"),
@@ -46,8 +51,11 @@ def folded(entry: Entry, search: str) -> Content:
     if len(shown) < len(rows):
         shown.append(Content.styled(f"… {len(rows) - len(shown)} more lines; enter shows them", look.MUTED))
     content = Content("\n  ").join(shown)
-    start = content.plain.lower().find(search) if search else -1
-    return content.stylize("reverse", start, start + len(search)) if start >= 0 else content
+    return (
+        content.highlight_regex(re.compile(re.escape(search), re.IGNORECASE), style=Style(reverse=True))
+        if search
+        else content
+    )
 
 
 class Chat(Reader[None]):
@@ -60,12 +68,14 @@ class Chat(Reader[None]):
         self._agent = agent
         self._entries: list[Entry] = []
         self._shown: list[Entry] = []
-        self._list, self._search = Entries(), Input(placeholder="Search", compact=True)
-        self._search.display = False
+        self._list, self._search = Entries(), Input(compact=True)
+        self._search_row = field("Search", self._search)
+        self._search_row.display = False
+        self._typing: Timer | None = None
 
     def compose(self) -> ComposeResult:
         hints = {"j/k": "move", "enter": "whole entry", "/": "search", "esc": "back"}
-        yield frame(f"{self._agent} · conversation", hints, self._list, self._search, classes="wide")
+        yield frame(f"{self._agent} · conversation", hints, self._list, self._search_row, classes="wide")
 
     def on_mount(self) -> None:
         self.run_worker(self._follow())
@@ -96,6 +106,12 @@ class Chat(Reader[None]):
             self._list.call_after_refresh(self._list.scroll_end, animate=False)
 
     def on_input_changed(self) -> None:
+        # Drawing a long conversation again for every letter would hold up the next one.
+        if self._typing:
+            self._typing.stop()
+        self._typing = self.set_timer(TYPING_S, self._filter)
+
+    def _filter(self) -> None:
         self._shown = []
         self._list.clear_options()
         self._add(self._entries)
@@ -107,12 +123,12 @@ class Chat(Reader[None]):
         self.app.push_screen(Page(self._agent, drawn(self._shown[event.option_index])))
 
     def action_search(self) -> None:
-        self._search.display = True
+        self._search_row.display = True
         self._search.focus()
 
     def action_back(self) -> None:
-        if self._search.display:
-            self._search.value, self._search.display = "", False
+        if self._search_row.display:
+            self._search.value, self._search_row.display = "", False
             self._list.focus()
         else:
             super().action_back()

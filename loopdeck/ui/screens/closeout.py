@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Collection
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
@@ -35,12 +35,13 @@ def _entry(entry: Entry) -> Content:
 
 
 def _parked(row: ParkedRow) -> Content:
-    head = [look.line(f"‖ {row.task}", look.WARN), look.line(row.reason, "bold"), look.line(row.title, look.MUTED)]
+    head = [look.line(f"‖ {row.task}", look.WARN), look.line(row.title, look.MUTED)]
+    why = look.line(f"{row.reason}: {row.blocker}" if row.blocker else f"Reason: {row.reason}")
     resume = look.line(row.resume and f"Resume: {row.resume}", look.MUTED)
-    return look.joined([look.joined(head, " "), look.line(row.blocker), resume], "\n  ")
+    return look.joined([look.joined(head, " "), why, resume], "\n  ")
 
 
-def _sections(report: Report) -> dict[str, list[Content]]:
+def _sections(report: Report, providers: Collection[str]) -> dict[str, list[Content]]:
     """What asks something of the owner comes first."""
     closeout = report.closeout
     landed = [
@@ -54,7 +55,7 @@ def _sections(report: Report) -> dict[str, list[Content]]:
         "For ratification": [_entry(entry) for entry in report.entries],
         "Parked": [_parked(row) for row in closeout.parked],
         "Landed": landed,
-        "Notes": [look.line(f"· {note}") for note in notes],
+        "Notes": [look.naming(look.line(f"· {note}"), providers) for note in notes],
     }
 
 
@@ -80,7 +81,7 @@ class CloseoutPage(Reader[None]):
         report, place = self._report, self._list.highlighted
         self._frame.border_title = look.line(f"loop{report.closeout.number} · {report.headline}")
         options: list[Option] = []
-        for heading, rows in _sections(report).items():
+        for heading, rows in _sections(report, self.app.deck.providers.labels()).items():
             title = "\n" * bool(options) + heading + ("" if rows else ": none")
             options += [Option(Content.styled(title, "bold $text-primary"), disabled=True), *map(Option, rows)]
         self._list.set_options(options)

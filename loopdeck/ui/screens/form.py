@@ -17,11 +17,11 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Field, Form, Kind
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import Popup, frame
-from loopdeck.ui.widgets.fields import choice, field
+from loopdeck.ui.widgets.fields import Ticks, choice, field
 
 T = TypeVar("T")
-HINT_COLS = 50
-"""What an empty field has room for at 80 columns. The field that has the focus shows all of its help below."""
+FORM_COLS, MARGIN_COLS = 110, 30
+"""As in the stylesheet: the widest form, and what its border and labels take."""
 
 
 def _marked(spec: Field, value: str, label: str) -> Content:
@@ -37,7 +37,9 @@ class FieldView(Vertical):
     def compose(self) -> ComposeResult:
         spec, lines = self.spec, self._value.split("\n")
         labels = {pick.value: f"{pick.value}: {pick.note}" if pick.note else pick.value for pick in spec.picks}
-        hint = textwrap.shorten(spec.help, HINT_COLS, placeholder="…")
+        # The field that has the focus shows all of its help below.
+        room = max(min(self.app.size.width, FORM_COLS) - MARGIN_COLS, 1)
+        hint = textwrap.shorten(spec.help, room, placeholder="…")
         if spec.kind is Kind.TEXT:
             yield field(spec.label, Input(self._value, hint, compact=True, select_on_focus=False))
         elif spec.kind is Kind.ONE:
@@ -46,7 +48,7 @@ class FieldView(Vertical):
         else:
             if labels:
                 picks = ((_marked(spec, value, label), value, value in lines) for value, label in labels.items())
-                yield field(spec.label, SelectionList[str](*picks, compact=True))
+                yield field(spec.label, Ticks(*picks, compact=True))
             own = "\n".join(line for line in lines if line not in labels)
             hint = "More, one a line" if labels else hint
             area = TextArea(own, compact=True, highlight_cursor_line=False, placeholder=look.line(hint))
@@ -75,18 +77,16 @@ class FormScreen(Popup[tuple[str, Answers]]):
         self._help = Static(classes="status")
 
     def compose(self) -> ComposeResult:
-        rows: list[Static | FieldView] = [Static(look.text(warning, look.WARN)) for warning in self._form.warnings]
+        rows: list[Static | FieldView] = [Static(look.text(self._problem, look.BAD))] if self._problem else []
+        rows += [Static(look.text(warning, look.WARN)) for warning in self._form.warnings]
         group = ""
         for view in self._fields:
             if view.spec.group != group:
                 rows.append(Static(look.line(group := view.spec.group, "bold"), classes="group"))
             rows.append(view)
-        problem = [Static(look.text(self._problem, look.BAD))] if self._problem else []
         hints = {"ctrl+s": self._done} | ({"ctrl+t": self._other} if self._other else {})
         hints |= {"tab": "next field", "esc": "back"}
-        yield frame(
-            self._form.title, hints, *problem, VerticalScroll(*rows, can_focus=False), self._help, classes="form"
-        )
+        yield frame(self._form.title, hints, VerticalScroll(*rows, can_focus=False), self._help, classes="form")
 
     def on_descendant_focus(self, event: DescendantFocus) -> None:
         for view in self._fields:

@@ -59,22 +59,6 @@ class Words(Popup[str]):
         self.dismiss(event.value.strip())
 
 
-class Confirm(Popup[bool]):
-    """For what is hard to undo. Only `y` says yes."""
-
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "yes"), Binding("n,enter", "back")]
-
-    def __init__(self, question: str, loss: str | Content) -> None:
-        super().__init__()
-        self._question, self._loss = question, look.text(loss) if isinstance(loss, str) else loss
-
-    def compose(self) -> ComposeResult:
-        yield frame(self._question, {"y": "yes", "n": "no"}, Scroller(Static(self._loss)))
-
-    def action_yes(self) -> None:
-        self.dismiss(True)
-
-
 class Notice(Popup[None]):
     """It swallows every key but Esc."""
 
@@ -86,13 +70,31 @@ class Notice(Popup[None]):
         yield frame(self._title, {"esc": "back"}, Static(self._body))
 
 
-class Page(Reader[None]):
-    def __init__(self, title: str, body: Content) -> None:
+class Page(Reader[bool]):
+    """Something to read."""
+
+    HINTS: ClassVar[dict[str, str]] = {"esc": "back"}
+
+    def __init__(self, title: str, body: str | Content) -> None:
         super().__init__()
-        self._title, self._body = title, body
+        self._scroller = Scroller(Static(look.text(body) if isinstance(body, str) else body))
+        self._box = frame(title, self.HINTS, self._scroller)
 
     def compose(self) -> ComposeResult:
-        yield frame(self._title, {"j/k space": "scroll", "esc": "back"}, Scroller(Static(self._body)))
+        yield self._box
+
+    def on_mount(self) -> None:
+        self.watch(self._scroller, "show_vertical_scrollbar", self._hint_at_the_rest)
+
+    def _hint_at_the_rest(self, is_long: bool) -> None:
+        self._box.border_subtitle = look.hints(({"j/k space": "scroll"} if is_long else {}) | self.HINTS)
+
+
+class Confirm(Page):
+    """For what is hard to undo: the question, and what would be lost. Only `y` says yes."""
+
+    HINTS: ClassVar[dict[str, str]] = {"y": "yes", "n": "no"}
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "dismiss(True)"), Binding("n,enter", "back")]
 
 
 class Waiting(Popup[None]):

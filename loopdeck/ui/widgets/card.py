@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -23,6 +24,10 @@ GUARD_S = 0.5
 REPEAT_S = 0.12
 """Presses closer than this are a key that is held down."""
 EMPTY = "Nothing needs you. Permissions and questions appear here."
+_OWN_KEY = re.compile(r" \((?:[a-z]|esc|tab|shift\+tab)\)$")
+"""The CLI's own key for an option, which on a card would do something else."""
+_GIT_PLUMBING = re.compile(r"^index [0-9a-f]+\.\.[0-9a-f]+.*\n(?:--- .*\n\+\+\+ .*\n)?", re.MULTILINE)
+"""Three rows that repeat the `diff --git` above them, where a card has only a few."""
 
 
 def first(card: Card, role: Role) -> int | None:
@@ -146,7 +151,8 @@ class CardView(Vertical):
         letters = {} if card.multiple else {first(card, Role.YES): "y", first(card, Role.NO): "n"}
         for index, option in enumerate(offered(card)):
             box = ("[x] " if index in self.ticked else "[ ] ") if card.multiple else ""
-            hint = self._answer(letters.get(index, str(index + 1)), box + option.label)
+            label = _OWN_KEY.sub("", option.label) if card.kind == "permission" else option.label
+            hint = self._answer(letters.get(index, str(index + 1)), box + label)
             yield hint + look.line(option.detail, look.MUTED).pad_left(2) if option.detail else hint
         if card.multiple:
             yield self._answer("y", "Submit")
@@ -158,7 +164,8 @@ class CardView(Vertical):
 
 
 def _body(card: Card) -> Content:
-    parts = [look.text(card.text), look.diff(card.diff) if card.diff else Content(), look.text(card.note, look.MUTED)]
+    patch = _GIT_PLUMBING.sub("", card.diff) if card.kind in ("merge", "criteria") else card.diff
+    parts = [look.text(card.text), look.diff(patch) if patch else Content(), look.text(card.note, look.MUTED)]
     return look.joined(parts, "\n")
 
 

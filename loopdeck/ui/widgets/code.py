@@ -133,7 +133,8 @@ class Code(ScrollView, can_focus=True):
             return Strip.blank(self.size.width, base.rich_style)
         line, here = self.lines[place], place == self.cursor
         colour, tint = KINDS[line.kind]
-        for layer in filter(None, (tint, "on $primary 30%" if here and self.has_focus else "")):
+        cursor = look.cursor(self.app.current_theme.dark)
+        for layer in filter(None, (tint, cursor if here and self.has_focus else "")):
             base += Style.parse(layer)
         is_code = line.kind in "+- "
         mark = "❯" if here else "●" if (self.path, line) in self.commented else " "

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from rich.segment import Segment
+from rich.style import Style
 from textual.containers import Horizontal
 from textual.content import Content
+from textual.strip import Strip
 from textual.widget import Widget
-from textual.widgets import Label, Select
+from textual.widgets import Label, Select, SelectionList
 
 from loopdeck.model.states import Autonomy
 from loopdeck.ui import look
@@ -41,3 +44,14 @@ def provider_choice(labels: dict[str, str], value: str) -> Select[str]:
 
 def autonomy_choice(level: Autonomy) -> Select[str]:
     return choice([(label, each.value) for each, label in AUTONOMY.items()], level.value)
+
+
+class Ticks(SelectionList[str]):
+    """Textual draws an X in every box, and tells the ticked ones by colour alone."""
+
+    def render_line(self, y: int) -> Strip:
+        strip, index = super().render_line(y), self.scroll_offset.y + y
+        if index >= self.option_count:
+            return strip
+        box = "[x] " if self.get_option_at_index(index).value in self.selected else "[ ] "
+        return Strip([Segment(box, self.rich_style + Style(meta={"option": index})), *strip.crop(len(box))])

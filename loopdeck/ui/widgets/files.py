@@ -76,7 +76,9 @@ class Files(ScrollView, can_focus=True):
             return Strip.blank(self.size.width, base.rich_style)
         file, here = self.files[place], place == self.cursor
         if here:
-            base += Style.parse("bold on $primary 30%" if self.has_focus else "on $foreground 12%")
+            base += Style.parse(
+                f"bold {look.cursor(self.app.current_theme.dark)}" if self.has_focus else "on $foreground 12%"
+            )
         right = Content.styled("binary", look.MUTED) if file.binary else counts(file.added, file.removed)
         room = max(self.scrollable_content_region.width - right.cell_length - 4, 2)
         path = look.line(file.path).plain

@@ -14,6 +14,7 @@ from loopdeck.ui.widgets.text import Text
 
 UNKNOWN = Content.styled("unknown", look.MUTED)
 _MAX_NAME = 18
+_SHARE_COLS = len("19% !")
 
 
 def gauge(window: Window, cells: int) -> Content:
@@ -64,4 +65,6 @@ def _state(window: Window, now: float) -> Content:
         return UNKNOWN
     # There is room for one of the two, and an old figure must not pass for a fresh one.
     note = figures.age(window, now) or (figures.moment(window.resets_at, now) if window.resets_at else "")
-    return look.joined([gauge(window, 4), share(window), Content.styled(note, look.MUTED)], " ")
+    return look.joined(
+        [gauge(window, 4), share(window).truncate(_SHARE_COLS, pad=True), Content.styled(note, look.MUTED)], " "
+    )
