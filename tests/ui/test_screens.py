@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from textual.events import Resize
 from textual.geometry import Size
@@ -5,7 +7,9 @@ from textual.geometry import Size
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
 from loopdeck.providers import registry
+from loopdeck.terminal.host import LocalHost
 from loopdeck.ui.keymap import Keymap
+from tests.harness import paths_at
 from tests.runner.loops import configure, landed
 from tests.ui.driving import at_the_deck
 
@@ -150,3 +154,17 @@ async def test_two_sizes_in_quick_succession_settle_on_the_newer(repo, monkeypat
         await owner.press("question_mark")
         await owner.see("Moving")
         assert set(layouts) == {owner.app.size}
+
+
+@pytest.mark.parametrize(("is_demo", "word", "done"), [(False, "q detach", "detach"), (True, "q quit", "stop")])
+async def test_the_footer_says_what_q_does(repo, monkeypatch, is_demo, word, done):
+    asked = []
+    monkeypatch.setattr(LocalHost, "keeper_pid", os.getpid())
+    for name in ("detach", "stop"):
+        monkeypatch.setattr(LocalHost, name, lambda host, name=name: asked.append(name))
+    if is_demo:
+        paths_at(repo).demo_mark.touch()
+    async with at_the_deck(repo) as owner:
+        await owner.see(word)
+        await owner.press("q")
+        assert await owner.until(lambda: asked) == [done]

@@ -47,8 +47,10 @@ def unfilter(screen: MainScreen) -> None:
 
 
 async def detach(screen: MainScreen) -> None:
-    if screen.deck.host.keeper_pid:
+    if screen.outlives_leaving:
         screen.deck.host.detach()
+    elif screen.deck.host.keeper_pid:
+        screen.deck.host.stop()  # The demo, where there is nothing to lose.
     else:
         await stop(screen)
 
