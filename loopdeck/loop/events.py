@@ -104,6 +104,13 @@ class Found(LaneEvent):
 
 
 @dataclass(frozen=True, slots=True)
+class Undelivered(LaneEvent):
+    """Its brief or a message could not be typed."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
 class LaneClosed(LaneEvent):
     """The agent is gone for good, as when the owner closes it."""
 

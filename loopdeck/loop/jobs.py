@@ -108,6 +108,8 @@ def _on_failed(loop: Draft, job: Job, reason: str) -> None:
             loop.save(steering.false_start(loop, work, loop.lanes[effect.lane], trouble))
         case do.StopLane() | do.TakeCandidate() | do.Rebase() if work and work.phase in phases.UNPROVED:
             loop.save(phases.park(loop, work, Park(ParkReason.DEFECT, trouble, "that is put right")))
+        case do.Tell() if effect.lane in loop.lanes:
+            steering.on_undelivered(loop, loop.lanes[effect.lane], reason)
         case do.MarkTask():
             loop.decide("trouble", f"the board does not show it as {effect.stage}: {wording.line(reason)}", effect.task)
         case _:

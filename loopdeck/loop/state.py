@@ -52,6 +52,8 @@ class Lane:
     """Deaths and errors since it last ended a turn."""
     worked_s: float = 0.0
     """Time at work before `since`, since the tripwire was last set."""
+    undelivered: str = ""
+    """Why the prompt that it should be working on has not reached it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,6 +115,8 @@ class Work:
     park: Park | None = None
     comments: tuple[str, ...] = ()
     """The owner's, until a prompt has carried them to its lane."""
+    deaf_lanes: int = 0
+    """Its lanes in a row that took no prompt."""
 
     @property
     def id(self) -> str:

@@ -16,6 +16,7 @@ _BACKOFF_S = (2.0, 20.0, 120.0)
 _OWN_RESUME_S = 5 * MINUTE
 _SIGHTING_S = 5.0
 _SHARED_FALSE_STARTS = 6
+_DEAF_LANES = 2
 
 
 def setback(loop: Draft, work: Work, lane: Lane, resets_at: float | None = None) -> Work:
@@ -50,6 +51,25 @@ def false_start(loop: Draft, work: Work, lane: Lane, reason: str) -> Work:
         return _change_route(loop, replace(work, false_starts=work.false_starts + 1), lane, reason)
     loop.unstartable = work.id
     return phases.park(loop, work, Park(ParkReason.DEFECT, reason, "that is put right"))
+
+
+def on_undelivered(loop: Draft, lane: Lane, reason: str) -> None:
+    if lane.duty is Duty.BUSY:
+        lanes.assign(loop, replace(lane, undelivered=wording.line(reason, 400) or "it was not typed"), Duty.BUSY)
+
+
+def replace_deaf_lane(loop: Draft, work: Work, lane: Lane) -> Work:
+    """Typing again might double the text, or meet it in the box. A new agent gets it with its brief."""
+    # By day the message is in the inbox, and the owner may be typing in that very pane.
+    if not (loop.controls.overnight or loop.due(lane.since + loop.policy.slot_wait_s)):
+        return work
+    why = f"a prompt could not be typed to {lane.name}: {lane.undelivered}"
+    loop.decide("trouble", why, work.id)
+    if lanes.is_helper(lane):
+        return give_up(loop, work, lane, why)
+    if work.deaf_lanes >= _DEAF_LANES:
+        return false_start(loop, work, lane, why)
+    return phases.hand_off(loop, replace(work, deaf_lanes=work.deaf_lanes + 1))
 
 
 def lose(loop: Draft, work: Work, lane: Lane, reason: str) -> Work:

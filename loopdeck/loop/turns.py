@@ -19,7 +19,7 @@ from loopdeck.loop import (
 )
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Tell
-from loopdeck.loop.events import Asked, DoneClaimed, Found, LaneClosed, LaneEvent, LaneSeen, TurnEnded
+from loopdeck.loop.events import Asked, DoneClaimed, Found, LaneClosed, LaneEvent, LaneSeen, TurnEnded, Undelivered
 from loopdeck.loop.policy import HOUR, MINUTE
 from loopdeck.loop.state import Duty, Lane, Work
 from loopdeck.model.loop import LaneRole, Park, ParkReason, Phase
@@ -48,6 +48,8 @@ def on_lane_event(loop: Draft, event: LaneEvent) -> None:
             work = questions.ask(loop, work, event.question, event.recommendation, guarded=event.guarded)
         case Found():
             findings.file_finding(loop, work, event.title, event.text)
+        case Undelivered():
+            steering.on_undelivered(loop, lane, event.reason)
         case LaneClosed():
             work = _on_closed(loop, work, lane)
     loop.save(work)
@@ -75,6 +77,7 @@ def _on_seen(loop: Draft, work: Work, lane: Lane, event: LaneSeen) -> Work:
         options=event.options,
         resumes_itself=event.resumes_itself,
         dismissed=False,
+        undelivered="" if event.state is State.WORKING else lane.undelivered,
     )
     if duty is Duty.BUSY and lane.seen in steering.SETBACKS:
         return steering.setback(loop, work, lane, event.resets_at)
@@ -88,7 +91,7 @@ def _on_seen(loop: Draft, work: Work, lane: Lane, event: LaneSeen) -> Work:
 
 
 def _on_turn_ended(loop: Draft, work: Work, lane: Lane, event: TurnEnded) -> Work:
-    ended = replace(lane, turn=event.turn, setbacks=0, mid_turn=False)
+    ended = replace(lane, turn=event.turn, setbacks=0, mid_turn=False, undelivered="")
     routes.served(loop, lane.route.provider)
     # The turn in which it was put to rest began before the message, so it cannot be the answer to a replayed one.
     rested_in_it = lane.mid_turn and event.turn == lane.turn + 1
@@ -101,7 +104,7 @@ def _on_turn_ended(loop: Draft, work: Work, lane: Lane, event: TurnEnded) -> Wor
     if lane.role is LaneRole.SCOUT:
         return tripwire.on_proposal(loop, work, event.reply)
 
-    work = replace(work, reply=wording.clip(event.reply))
+    work = replace(work, reply=wording.clip(event.reply), deaf_lanes=0)
     answered_in_pane = work.phase is Phase.ASKING and not lane.mid_turn
     if answered_in_pane:
         questions.close(loop, work, "answered in the lane's pane")
@@ -150,6 +153,8 @@ def watch(loop: Draft, work: Work, lane: Lane) -> Work:
         return steering.wake_or_move(loop, work, lane)
     if lane.duty is Duty.BACKOFF:
         steering.retry_after_backoff(loop, lane)
+    elif lane.undelivered:
+        return steering.replace_deaf_lane(loop, work, lane)
     elif loop.due(lane.since + (loop.policy.background_s if lane.background else loop.policy.silence_s)):
         return _on_silence(loop, work, lane)
     return work

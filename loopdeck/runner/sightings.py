@@ -30,6 +30,8 @@ class Sightings:
             return
         elif isinstance(event, agent.StateChanged):
             self._seen(event)
+        elif isinstance(event, agent.DeliveryFailed):
+            self._feed(ev.Undelivered(time.time(), lane, event.reason))
         elif isinstance(event, agent.TurnEnded):
             reply = event.reply
             for title in parse_findings(reply):

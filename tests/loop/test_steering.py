@@ -5,7 +5,7 @@ from loopdeck.loop import events as ev
 from loopdeck.loop.policy import HOUR, MINUTE
 from loopdeck.model.states import State
 from loopdeck.model.usage import Window
-from tests.loop.driver import NORTH, SOUTH, Run, task
+from tests.loop.driver import NORTH, SOUTH, Run, prose, red, task
 
 RESET = 1000 + 5 * HOUR
 
@@ -188,3 +188,51 @@ def test_a_passing_trouble_in_starting_lanes_parks_one_task_and_not_the_whole_bo
     assert [each.id for each in run.view.parked] == ["A"] and not run.pending(do.StartLane)
     run.wait(5 * MINUTE)
     assert run.reply(do.StartLane).task == "B" and not run.state.unstartable
+
+
+@pytest.mark.parametrize("overnight", [False, True])
+def test_a_repair_that_could_not_be_typed_goes_to_a_new_agent_in_the_same_worktree(overnight):
+    run = Run(task("A"), first=[(ev.Overnight,)] * overnight)
+    run.fail("w1", red("check A"))
+    run.feed(ev.Undelivered, "w1", "The text never appeared in the input box.")
+    if not overnight:
+        run.wait(5 * MINUTE - 1)
+        assert run.lanes() == ["w1 A repairing"]
+        run.wait(1)
+    heir = run.all(do.StartLane)[-1]
+    assert (run.lanes(), heir.workspace, run.state.works["A"].repairs) == (["w2 A repairing"], "w1", 1)
+    assert "check A went wrong" in heir.note
+    assert run.decisions("trouble") == ["a prompt could not be typed to w1: The text never appeared in the input box."]
+
+
+def test_a_lane_stays_when_the_owner_gets_its_message_through():
+    run = Run(task("A"))
+    run.feed(ev.Undelivered, "w1", "You typed in the pane meanwhile.")
+    run.wait(MINUTE)
+    run.seen("w1", State.WORKING)
+    run.seen("w1", State.IDLE, background=True)
+    run.wait(10 * MINUTE)
+    assert run.lanes() == ["w1 A working"]
+
+
+def test_a_task_whose_lanes_take_no_brief_tries_the_other_provider_and_then_parks():
+    run = Run(task("A"), workers=(NORTH, SOUTH), first=[(ev.Overnight,)])
+    for lane in ("w1", "w2", "w3", "w4"):
+        run.feed(ev.Undelivered, lane, "It never took its first prompt.")
+    assert [start.route for start in run.all(do.StartLane)] == [NORTH, NORTH, NORTH, SOUTH]
+    assert (run.park("A").reason, "could not be typed to w4" in run.park("A").blocker) == ("defect", True)
+
+
+def test_a_message_that_cannot_be_queued_is_one_that_could_not_be_typed():
+    run = Run(task("A"), first=[(ev.Overnight,)])
+    run.by_hand = (do.Tell,)
+    run.fail("w1", red("check A"))
+    run.break_down(do.Tell, "It cannot be resumed.")
+    assert run.lanes() == ["w2 A repairing"]
+
+
+def test_a_reviewer_that_takes_no_brief_is_replaced():
+    run = Run(prose("A"), reviewers=(SOUTH,), first=[(ev.Overnight,)])
+    run.prove("w1")
+    run.feed(ev.Undelivered, "r1", "It never took its first prompt.")
+    assert run.lanes()[-1] == "r2 A reviewing"

@@ -8,13 +8,14 @@ import time
 import psutil
 import pytest
 
+from loopdeck.agents.outbox import Typist
 from loopdeck.loop import events as ev
 from loopdeck.model.errors import Refusal
 from loopdeck.runner import board, driver
 from loopdeck.store.database import Database
 from tests import crash
 from tests.harness import deck_at, paths_at, running_deck
-from tests.runner.loops import Watched, add_task, configure, landed, running, statuses, write_charter
+from tests.runner.loops import Watched, add_task, configure, landed, run_through, running, statuses, write_charter
 from tests.support import git, wait_until
 from tests.tmux import Tmux, needs_tmux
 
@@ -144,3 +145,15 @@ def test_a_loop_lands_while_the_attached_terminal_has_stopped_reading(repo, tmp_
         finally:
             terminal.send_signal(signal.SIGCONT)
     assert landed(repo) == ["T-1", "T-2"]
+
+
+async def test_a_prompt_that_cannot_be_typed_overnight_goes_to_a_new_agent(repo, tmp_path, monkeypatch):
+    async def deaf(self, typed_at):
+        raise Refusal("The text never appeared in the input box.")
+
+    monkeypatch.setattr(Typist, "_paste", deaf)
+    add_task(repo, 1, f"[[run mkdir {tmp_path}/once || touch f1]]")
+    write_charter(repo)
+    said = await run_through(repo, overnight=True)
+    assert "a prompt could not be typed to w1: The text never appeared" in said
+    assert landed(repo) == ["T-1"]

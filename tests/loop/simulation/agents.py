@@ -79,9 +79,15 @@ class Agent:
         if self.state is State.ERROR and self.clock.chance(0.3):
             # It meets the same error so quickly that no change of state is seen.
             return
+        if self.state in (State.STARTING, State.IDLE) and not self.messages and self.clock.chance(self.world.deafness):
+            self.later(30, self.refuse_message)
+            return
         self.messages.append(text)
         if self.state in (State.STARTING, State.IDLE, State.ERROR, State.LIMITED, State.SIGNIN):
             self.later(1, self.begin)
+
+    def refuse_message(self):
+        self.world.feed(ev.Undelivered(self.clock.now, self.name, "the text never appeared"))
 
     def begin(self, winding_down=False):
         self.winding_down = winding_down and not self.messages

@@ -109,6 +109,8 @@ class Invariants:
             }
         elif isinstance(event, ev.LaneSeen) and event.state in (State.LIMITED, State.ERROR, State.SIGNIN):
             self._trouble(event)
+        elif isinstance(event, ev.Undelivered) and event.lane in state.lanes:
+            self.troubled_until[state.lanes[event.lane].route.provider] = math.inf
         elif isinstance(event, ev.Failed) and (job := state.jobs.get(event.id)) and hasattr(job.effect, "route"):
             self.troubled_until[job.effect.route.provider] = math.inf
 

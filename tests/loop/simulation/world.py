@@ -29,7 +29,7 @@ class World:
         self.clock = clock = Clock(seed)
         self.trace = trace
         self.lying, self.asking, self.guarding = clock.rate(0.7), clock.rate(0.4), clock.rate(0.5)
-        self.finding, self.failing = clock.rate(0.2), clock.rate(0.08)
+        self.finding, self.failing, self.deafness = clock.rate(0.2), clock.rate(0.08), clock.rate(0.5) ** 2
         self.mishaps = [(name, clock.between(0, 0.5) ** 2 * 2) for name in MISHAPS if clock.chance(0.2)]
         self.repo = Repository(clock, flakiness=clock.rate(0.3), old_failure=clock.chance(0.2))
         quota = clock.random.choice((2, 5, 1000, 1000))
@@ -191,7 +191,7 @@ class Night(World):
 
     def __init__(self, seed):
         super().__init__(seed)
-        self.mishaps, self.failing = [], 0.0
+        self.mishaps, self.failing, self.deafness = [], 0.0, 0.0
         for provider in self.providers.values():
             provider.turns_per_window = 15
         self.reads_limits = self.clock.chance(0.7)
