@@ -30,8 +30,7 @@ def consider(loop: Draft) -> None:
         loop.controls = replace(loop.controls, owner_since=loop.now)
     if loop.jobs or not loop.due(deadline(loop)):
         return
-    awaited = _awaits_owner(loop) and not loop.controls.overnight
-    controls.close_out(loop, "the owner did not answer in time" if awaited else "nothing is left that can start")
+    controls.close_out(loop, _why(loop))
     if live := loop.live():
         # A task that only lacks a slot gets one when the others are parked.
         for work in [work for work in live if not _lacks_only_a_slot(loop, work)] or live:
@@ -56,10 +55,23 @@ def deadline(loop: Draft) -> float:
         return since + (policy.slot_wait_s if at_dialog else 0.0)
     if loop.landing.staged:
         return since + policy.merge_wait_s
-    return since + (policy.owner_wait_s if _awaits_owner(loop) and not loop.controls.overnight else 0.0)
+    return since + (policy.owner_wait_s if _may_mend(loop) or _awaits_owner(loop) else 0.0)
+
+
+def _may_mend(loop: Draft) -> str:
+    """What stands in the way of all work and takes no answer to end, so that it is waited for overnight too."""
+    return "the board cannot be read" if loop.no_board else ""
+
+
+def _why(loop: Draft) -> str:
+    return _may_mend(loop) or (
+        "the owner did not answer in time" if _awaits_owner(loop) else "nothing is left that can start"
+    )
 
 
 def _awaits_owner(loop: Draft) -> bool:
+    if loop.controls.overnight:
+        return False
     asks_to_push = bool(loop.remote.foreign) and not loop.remote.declined
     held = any(ticket.id in loop.held for ticket in queue.waiting(loop))
     return bool(loop.live() or loop.questions or queue.ready(loop)) or held or asks_to_push

@@ -33,6 +33,7 @@ class Draft:
         self.decisions = state.decisions
         self.unstartable = state.unstartable
         self.counters = state.counters.copy()
+        self.no_board = state.no_board
         self.wanted: list[tuple[float, RunCheck]] = []
         """The checks that rules are waiting for, each with its place in the line."""
 
@@ -58,6 +59,7 @@ class Draft:
             decisions=self.decisions,
             unstartable=self.unstartable,
             counters=self.counters,
+            no_board=self.no_board,
         )
 
     def save(self, work: Work) -> None:

@@ -38,6 +38,11 @@ class BoardRead(Event):
 
 
 @dataclass(frozen=True, slots=True)
+class BoardUnreadable(Event):
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
 class LimitsRead(Event):
     windows: tuple[Window, ...]
 

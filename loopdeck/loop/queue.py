@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import checks, findings, landing, phases
+from loopdeck.loop import checks, findings, landing, phases, wording
 from loopdeck.loop.draft import SETTLED, Draft
 from loopdeck.loop.effects import MarkTask
-from loopdeck.loop.events import BoardRead, Hold, ParkTask, Reorder, Retry
+from loopdeck.loop.events import BoardRead, BoardUnreadable, Hold, ParkTask, Reorder, Retry
 from loopdeck.loop.state import Work
 from loopdeck.loop.values import Ticket
 from loopdeck.model.errors import Refusal
@@ -36,7 +36,15 @@ def why_held(loop: Draft, ticket: Ticket) -> str:
     return ticket.hold
 
 
+def on_unreadable(loop: Draft, event: BoardUnreadable) -> None:
+    """A loop that has read its board goes on with what it last knew. One that has not can only wait, and close."""
+    if loop.tickets is None:
+        loop.tickets, loop.no_board = {}, wording.line(event.reason, 400)
+        loop.decide("trouble", f"the board cannot be read: {loop.no_board}")
+
+
 def on_board(loop: Draft, event: BoardRead) -> None:
+    loop.no_board = ""
     tickets = (findings.admit(loop, ticket) for ticket in event.tickets)
     loop.tickets = {ticket.id: ticket for ticket in tickets if ticket.admitted or ticket.id in loop.works}
     for work in list(loop.works.values()):

@@ -91,6 +91,8 @@ def _observe(loop: Draft, event: ev.Event) -> None:
             turns.on_lane_event(loop, event)
         case ev.BoardRead():
             queue.on_board(loop, event)
+        case ev.BoardUnreadable():
+            queue.on_unreadable(loop, event)
         case ev.LimitsRead():
             loop.windows = event.windows
         case ev.SpendRead():

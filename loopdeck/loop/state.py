@@ -252,3 +252,5 @@ class Loop:
     """The task that was parked because its lane could not be started, until any lane has been."""
     counters: dict[str, int] = field(default_factory=dict)
     """The last number given to each kind of name."""
+    no_board: str = ""
+    """Why the board cannot be read, while it has never been."""

@@ -86,6 +86,7 @@ class LiveBoard:
             if str(refusal) != self._trouble:
                 self._trouble = str(refusal)
                 self._notify(f"{self._run.name} cannot read the board: {refusal}")
+                self._feed(ev.BoardUnreadable(time.time(), str(refusal)))
             return None
 
     async def _read(self) -> Board:

@@ -50,7 +50,8 @@ class Run:
         """Routine effects that the test wants to answer itself."""
         for kind, *fields in first:
             self.feed(kind, *fields)
-        self.board(*tickets)
+        if tickets:
+            self.board(*tickets)
 
     def feed(self, kind, *fields, **named):
         event = load_event(*dump_event(kind(self.now, *fields, **named)))

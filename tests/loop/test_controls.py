@@ -114,3 +114,36 @@ def test_a_board_that_cannot_be_written_is_named_in_the_closeout():
     run.land()
     run.break_down(do.MarkTask, "read-only")
     assert "Trouble in A: the board does not show it as done: read-only" in run.closeout.notes
+
+
+def test_a_loop_that_is_restarted_past_its_budget_reads_the_board_before_it_closes():
+    run = Run(budget=0.0, first=[(ev.Restarted,)])
+    assert run.view.state == "running"
+    run.board(task("A"))
+    assert (run.all(do.StartLane), "Not started: A." in run.closeout.notes) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("policy", "command", "after_s", "why"),
+    [
+        ({"budget": 1000 + HOUR}, ev.Tick, HOUR, "the time budget is used up"),
+        ({}, ev.Overnight, 2 * HOUR, "the board cannot be read"),
+        ({}, ev.CloseOut, 0, "the owner closed it out"),
+    ],
+)
+def test_a_loop_whose_board_is_never_readable_closes(policy, command, after_s, why):
+    run = Run(first=[(ev.BoardUnreadable, "There is no board."), (command,)], **policy)
+    if after_s:
+        run.wait(after_s - 1)
+        assert run.view.state == "running"
+        run.wait(1)
+    assert run.closeout.notes == (f"The loop closed: {why}.", "Trouble: the board cannot be read: There is no board.")
+
+
+def test_a_board_that_becomes_readable_is_worked_and_one_that_is_lost_later_changes_nothing():
+    run = Run(first=[(ev.BoardUnreadable, "There is no board.")])
+    run.board(task("A"))
+    run.feed(ev.BoardUnreadable, "It is gone again.")
+    run.prove("w1")
+    run.land()
+    assert run.closeout.notes[0] == "The loop closed: nothing is left that can start."
