@@ -73,6 +73,8 @@ class LaneSeen(LaneEvent):
     """The choices of a question."""
     resumes_itself: bool = False
     resets_at: float | None = None
+    turn: int = 0
+    """The newest that the agent has begun. One that fails has no `TurnEnded`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -38,7 +38,7 @@ def assign(loop: Draft, lane: Lane, duty: Duty) -> Lane:
 
 
 def tell(loop: Draft, lane: Lane, text: str) -> None:
-    revive = lane.seen is State.EXITED
+    revive, lane = lane.seen is State.EXITED, replace(lane, told_in=max(lane.begun, lane.turn + lane.mid_turn))
     assign(loop, replace(lane, seen=State.STARTING) if revive else lane, Duty.BUSY)
     loop.do(Tell(loop.new_id(), lane.name, text, revive), track=lane.task)
 

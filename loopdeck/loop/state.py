@@ -54,6 +54,10 @@ class Lane:
     """Time at work before `since`, since the tripwire was last set."""
     undelivered: str = ""
     """Why the prompt that it should be working on has not reached it."""
+    begun: int = 0
+    """The newest turn that it has been seen in; `turn` is the newest that has ended."""
+    told_in: int = 0
+    """The newest turn that had begun when it was last prompted."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -56,6 +56,7 @@ def on_lane_event(loop: Draft, event: LaneEvent) -> None:
 
 
 def _on_seen(loop: Draft, work: Work, lane: Lane, event: LaneSeen) -> Work:
+    lane = replace(lane, begun=event.turn)
     if (event.state, event.background, event.message) == (lane.seen, lane.background, lane.message):
         # A restart announces every state again. Acting on an old limit would resume the lane twice.
         loop.lanes[lane.name] = replace(lane, resumes_itself=event.resumes_itself)
@@ -93,9 +94,8 @@ def _on_seen(loop: Draft, work: Work, lane: Lane, event: LaneSeen) -> Work:
 def _on_turn_ended(loop: Draft, work: Work, lane: Lane, event: TurnEnded) -> Work:
     ended = replace(lane, turn=event.turn, setbacks=0, mid_turn=False, undelivered="")
     routes.served(loop, lane.route.provider)
-    # The turn in which it was put to rest began before the message, so it cannot be the answer to a replayed one.
-    rested_in_it = lane.mid_turn and event.turn == lane.turn + 1
-    if lanes.is_being_told(loop, lane) or (rested_in_it and loop.doing(Tell, work.id)):
+    # A turn that began before the message cannot be the answer to a replayed one.
+    if lanes.is_being_told(loop, lane) or (event.turn <= lane.told_in and loop.doing(Tell, work.id)):
         loop.lanes[lane.name] = ended
         return work
     lanes.assign(loop, ended, Duty.RESTING)

@@ -71,10 +71,9 @@ class Sightings:
                 # Until the dialog has been read whole there is nothing that could be recorded or denied.
                 state = State.WORKING
         resets_at = self._resets_at(event.name, message) if state is State.LIMITED else None
-        lane = self._lanes.lane(event.name)
-        self._feed(
-            ev.LaneSeen(time.time(), lane, state, event.background, message, options, event.resumes_itself, resets_at)
-        )
+        lane, turn = self._lanes.lane(event.name), self._fleet.pane(event.name).record.turn.number
+        details = event.background, message, options, event.resumes_itself, resets_at, turn
+        self._feed(ev.LaneSeen(time.time(), lane, state, *details))
 
     def _resets_at(self, name: str, notice: str) -> float | None:
         limited, now = self._fleet.get(name), time.time()

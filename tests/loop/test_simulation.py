@@ -23,20 +23,6 @@ def test_a_night_on_two_providers_leaves_no_lane_idle_while_a_route_has_room(see
     assert len(night.state.works) > 30
 
 
-RARE = {
-    "a sign-in is put right during a usage limit": 34018,
-    "a message is replayed after a claim": 36820,
-    "the budget passes before the board is read": 43865,
-    "a limit comes during a backoff": 49617,
-    "a resting lane hits a limit": 64766,
-}
-
-
-@pytest.mark.parametrize("case", RARE)
-def test_every_invariant_holds_in_a_rare_case(case):
-    assert simulate(RARE[case]).state.controls.closed
-
-
 def test_a_seed_replays_exactly():
     assert simulate(7).state == simulate(7).state
 

@@ -236,3 +236,48 @@ def test_a_reviewer_that_takes_no_brief_is_replaced():
     run.prove("w1")
     run.feed(ev.Undelivered, "r1", "It never took its first prompt.")
     assert run.lanes()[-1] == "r2 A reviewing"
+
+
+@pytest.mark.parametrize("failed_turns", [0, 1])
+def test_the_cap_holds_when_a_message_is_replayed_as_the_turn_of_the_claim_ends(failed_turns):
+    run = Run(task("A"), task("B"), lanes=1)
+    for turn in range(1, 1 + failed_turns):
+        run.seen("w1", State.ERROR, turn=turn)
+        run.wait(2)
+    run.seen("w1", State.WORKING, turn=1 + failed_turns)
+    run.by_hand = (do.Tell,)
+    run.feed(ev.DoneClaimed, "w1")
+    run.take("tree")
+    run.measure(red("check A"))
+    run.feed(ev.Restarted)
+    run.feed(ev.TurnEnded, "w1", 1 + failed_turns)
+    assert (run.lanes(), run.pending(do.TakeCandidate)) == (["w1 A repairing"], [])
+    run.feed(ev.TurnEnded, "w1", 2 + failed_turns)
+    assert run.phase("A") == "proving"
+
+
+def test_a_limit_holds_when_the_owner_puts_a_lost_sign_in_right():
+    run = Run(task("A"), task("B"))
+    limited(run)
+    run.seen("w2", State.SIGNIN)
+    run.answer("That is put right")
+    run.wait(5 * HOUR - 1)
+    assert run.all(do.Tell) == []
+    run.wait(1)
+    assert len(run.told("w1")) == len(run.told("w2")) == 1
+
+
+def test_a_lane_that_meets_a_limit_during_its_backoff_is_not_retried():
+    run = Run(task("A"))
+    run.seen("w1", State.ERROR)
+    limited(run)
+    run.wait(HOUR)
+    assert (run.lanes(), run.told("w1")) == (["w1 A limited"], [])
+
+
+def test_a_limit_that_a_resting_lane_meets_holds_for_its_repair():
+    run = Run(task("A"), workers=(NORTH, SOUTH))
+    run.claim("w1")
+    limited(run)
+    run.measure(red("check A"))
+    assert (run.told("w1"), run.all(do.StartLane)[-1].route) == ([], SOUTH)

@@ -61,7 +61,7 @@ class Agent:
         self.announce()
 
     def announce(self):
-        self.world.feed(ev.LaneSeen(self.clock.now, self.name, self.state, **self.details))
+        self.world.feed(ev.LaneSeen(self.clock.now, self.name, self.state, turn=self.turn, **self.details))
 
     def later(self, seconds, action, *args):
         self.clock.after(seconds, self._unless_overtaken, self.epoch, action, args)
