@@ -1,4 +1,4 @@
-"""Gates and checks: run once per tree and base, a few at a time, and twice before anyone is blamed."""
+"""Gates and checks: run once per tree and base, a few at a time, and twice before a red counts."""
 
 from __future__ import annotations
 
@@ -13,7 +13,6 @@ from loopdeck.model.loop import Phase
 
 GREEN = Measure()
 _OWN_CHECKS = (Purpose.CHECK, Purpose.CHECK_AT_BASE)
-_BLAME_NOBODY = (Purpose.CHECK_AT_BASE, Purpose.TESTS_AT_BASE)
 
 
 def of_work(loop: Draft, work: Work, purpose: Purpose, commands: tuple[str, ...]) -> Measure | None:
@@ -21,7 +20,7 @@ def of_work(loop: Draft, work: Work, purpose: Purpose, commands: tuple[str, ...]
     candidate = work.candidate
     assert candidate is not None
     commit, tree = candidate.commit, candidate.tree
-    if purpose in _BLAME_NOBODY:
+    if purpose in (Purpose.CHECK_AT_BASE, Purpose.TESTS_AT_BASE):
         commit = tree = candidate.base if purpose is Purpose.CHECK_AT_BASE else candidate.tests_commit
     key = _key(purpose, commands, tree, candidate.base)
     if (known := _known(loop, commands, key)) is None:
@@ -64,7 +63,8 @@ def on_checked(loop: Draft, check: RunCheck, found: tuple[Red, ...]) -> None:
     if first and not reds:
         task = check.tasks[0] if len(check.tasks) == 1 else ""
         loop.decide("flake", f"{names(first.reds)} failed, then passed on the same tree", task)
-    final = not reds or first is not None or check.purpose in _BLAME_NOBODY
+    # What the new tests make of the base is only told to a reviewer. Every other red decides something.
+    final = not reds or first is not None or check.purpose is Purpose.TESTS_AT_BASE
     loop.measures[check.key] = Measure(reds, final, tasks=check.tasks)
 
 

@@ -172,3 +172,12 @@ def test_work_that_a_reviewer_has_failed_is_read_again_even_if_it_is_no_longer_g
     assert not run.pending(do.Compose) and run.all(do.StartReviewer)[-1].earlier == FAIL
     run.end_turn("r2", verdict=PASS)
     assert run.land() == ("A",)
+
+
+def test_done_is_measured_when_the_check_fails_at_base_only_by_a_flake():
+    run = Run(task("A"), reviewers=(SOUTH,))
+    run.claim("w1")
+    for reds in ((), (), (red("check A"),), ()):
+        last = run.reply(do.RunCheck, ev.Checked, reds)
+    assert (last.purpose, run.decisions("flake")) == ("check-at-base", ["check A failed, then passed on the same tree"])
+    assert run.all(do.StartReviewer)[0].judge_criteria

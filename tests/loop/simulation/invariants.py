@@ -56,7 +56,8 @@ class Invariants:
                 trees = [tree for command, tree in repo.green if command == task.check and before < tree <= content]
                 assert not task.check or any(change in tree for tree in trees), f"{task.id} lands with its check red"
                 assert change not in self.failed - self.reviewed, f"{task.id} lands past a failed review"
-                if change.guarded or not task.check or (task.check.startswith("true") and not repo.flakiness):
+                bases = (n for (command, tree), n in repo.reds.items() if command == task.check and change not in tree)
+                if change.guarded or max(bases, default=0) < 2:
                     assert change in self.reviewed, f"{task.id} lands without the review that it needs"
                 for text in self.comments.get(task.id, ()):
                     assert any(text in prompt for prompt in self.prompts), f"{task.id} lands past a comment"

@@ -1,5 +1,6 @@
 """A model of git, the gate and the board. It knows the truth that the rules can only measure."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -58,6 +59,8 @@ class Repository:
     worktrees: dict = field(default_factory=dict)
     green: set = field(default_factory=set)
     """Each command, with each content on which it has been seen to pass."""
+    reds: Counter = field(default_factory=Counter)
+    """How often each command has failed on each content."""
     serial: int = 0
 
     def commit(self, content):
@@ -114,7 +117,9 @@ class Repository:
             failed, old = ([] if works else [task]), []
         if not failed and self.clock.chance(self.flakiness):
             failed = ["tests::flaky"]
-        if not failed:
+        if failed:
+            self.reds[command, content] += 1
+        else:
             self.green.add((command, content))
         return (Red(command, "output", (*old, *sorted(failed))),) if failed or old else ()
 
