@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from loopdeck.loop import landing, push, questions, queue, review, routes, wording
+from loopdeck.loop import landing, push, questions, queue, red_base, review, routes, wording
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Stage, WriteCloseout
 from loopdeck.loop.events import Answered
-from loopdeck.loop.state import Loop, Work
+from loopdeck.loop.state import Loop, RedBase, Work
 from loopdeck.loop.values import Composition
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card
@@ -59,6 +59,8 @@ def _offers(loop: Draft) -> Iterator[_Offer]:
             yield _provider(loop, provider, outage.reason)
     if loop.landing.staged and not loop.landing.merging and not loop.doing(Stage):
         yield _merge(loop, loop.landing.staged)
+    if red := red_base.shown(loop):
+        yield _red_base(loop, red)
     if loop.controls.overnight:
         return
     for question in loop.questions.values():
@@ -146,6 +148,14 @@ def _push(loop: Draft) -> _Offer:
     return _Offer(
         ":".join(("push", *foreign[:1], str(len(foreign)))), Card("escalation", "", "Push held", text), choices
     )
+
+
+def _red_base(loop: Draft, red: RedBase) -> _Offer:
+    text = f"Nothing lands: {red_base.described(red)}\n\n{wording.evidence(red.reds)}"
+    note = "No lane is blamed, and tasks go on by themselves when the branch moves. A new task may mend it."
+    card = Card("escalation", "", "The target branch is red", text, note=note)
+    again = Option("The cause lay elsewhere: run the gate again", Role.YES)
+    return _Offer(f"red:{red.commit}", card, [(again, lambda _: red_base.try_again(loop))])
 
 
 def _provider(loop: Draft, provider: str, reason: str) -> _Offer:

@@ -40,6 +40,23 @@ def of_batch(loop: Draft, batch: Batch, purpose: Purpose, commands: tuple[str, .
     return known
 
 
+def of_base(loop: Draft, commands: tuple[str, ...], commit: str, asker: Work | Batch) -> Measure | None:
+    """What a gate makes of a commit of the target. It goes first, like a batch: its result may spare many others."""
+    key = _key(Purpose.GATE_AT_BASE, commands, commit, commit)
+    tasks = (asker.id,) if isinstance(asker, Work) else asker.tasks
+    if (known := _known(loop, commands, key)) is None:
+        folder = (asker.workspace, 0) if isinstance(asker, Work) else ("", asker.number)
+        loop.wanted.append((-1.0, RunCheck("", Purpose.GATE_AT_BASE, commands, commit, key, tasks, *folder)))
+    elif known.reds and not set(tasks) <= set(known.tasks):
+        loop.measures[key] = replace(known, tasks=tuple(dict.fromkeys((*known.tasks, *tasks))))
+    return known
+
+
+def vouch_for(loop: Draft, commit: str, tasks: tuple[str, ...]) -> None:
+    """The commit has just passed the gate, so these tasks need not have it gated again as their base."""
+    loop.measures[_key(Purpose.GATE_AT_BASE, loop.policy.gate, commit, commit)] = Measure(tasks=tasks)
+
+
 def launch(loop: Draft) -> None:
     """Call off the runs that no rule waits for any more, and start those next in the line."""
     wanted = {check.key for _, check in loop.wanted}

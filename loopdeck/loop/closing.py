@@ -4,9 +4,21 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import controls, dialogs, dispatch, landing, phases, push, questions, queue, routes, wording
+from loopdeck.loop import (
+    controls,
+    dialogs,
+    dispatch,
+    landing,
+    phases,
+    push,
+    questions,
+    queue,
+    red_base,
+    routes,
+    wording,
+)
 from loopdeck.loop.draft import Draft
-from loopdeck.loop.effects import RunCheck, RunReview, WatchCi, WriteCloseout
+from loopdeck.loop.effects import RunCheck, RunReview, WatchCi, WatchTarget, WriteCloseout
 from loopdeck.loop.state import Duty, Work
 from loopdeck.model.loop import LaneRole, Park, ParkReason, Phase
 
@@ -28,7 +40,7 @@ def consider(loop: Draft) -> None:
         return
     if loop.controls.owner_since is None:
         loop.controls = replace(loop.controls, owner_since=loop.now)
-    if loop.jobs or not loop.due(deadline(loop)):
+    if is_busy(loop) or not loop.due(deadline(loop)):
         return
     controls.close_out(loop, _why(loop))
     if live := loop.live():
@@ -37,6 +49,11 @@ def consider(loop: Draft) -> None:
             loop.save(_park(loop, work, "the loop closed before it could go on"))
     else:
         loop.do(WriteCloseout(loop.new_id()))
+
+
+def is_busy(loop: Draft) -> bool:
+    """An effect is under way that will end by itself."""
+    return any(not isinstance(job.effect, WatchTarget) for job in loop.jobs.values())
 
 
 def is_moving(loop: Draft) -> bool:
@@ -60,6 +77,8 @@ def deadline(loop: Draft) -> float:
 
 def _may_mend(loop: Draft) -> str:
     """What stands in the way of all work and takes no answer to end, so that it is waited for overnight too."""
+    if red_base.shown(loop):
+        return "the gate fails on the target itself"
     return "the board cannot be read" if loop.no_board else ""
 
 
@@ -78,6 +97,8 @@ def _awaits_owner(loop: Draft) -> bool:
 
 
 def _moves(loop: Draft, work: Work) -> bool:
+    if red_base.is_stuck(loop, work):
+        return False
     lane = loop.lane_of(work)
     match work.phase:
         case Phase.QUEUED:
@@ -117,6 +138,8 @@ def _reason(loop: Draft, work: Work) -> Park | None:
         return Park(ParkReason.OWNER, "it passed the gate and waits for a review", "the owner has reviewed it")
     if work.phase is Phase.STAGED:
         return Park(ParkReason.OWNER, f"it is gated as {work.commit[:12]} but not merged", "the owner merges it")
+    if work.red_base and red_base.is_stuck(loop, work):
+        return Park(ParkReason.DEPENDENCY, red_base.described(work.red_base), "the gate passes there again")
     if work.blocked:
         return Park(ParkReason.OWNER, work.blocked, "that is out of the way")
     if work.phase is Phase.LANDING and (needs := landing.waits_for(loop, work)):

@@ -110,7 +110,10 @@ class TakeCandidate:
 
 @dataclass(frozen=True, slots=True)
 class Rebase:
-    """Put the worktree's changes on `onto`, with conflict markers where they conflict. `onto` becomes its base."""
+    """Put the worktree's changes on `onto`, with conflict markers where they conflict. `onto` becomes its base.
+
+    Answered by `Done` or `Conflicted`.
+    """
 
     id: str
     task: str
@@ -186,6 +189,15 @@ class MoveTarget:
 
 
 @dataclass(frozen=True, slots=True)
+class WatchTarget:
+    """Wait until the target is anywhere but at `commit`. Answered by `TargetAt`."""
+
+    id: str
+    commit: str
+    type: Literal["watch_target"] = "watch_target"
+
+
+@dataclass(frozen=True, slots=True)
 class Push:
     """Push exactly this gated commit, without force. Answered by `Done` or `PushRefused`."""
 
@@ -245,6 +257,7 @@ Effect = Annotated[
     | Compose
     | Stage
     | MoveTarget
+    | WatchTarget
     | Push
     | WatchCi
     | MarkTask

@@ -170,6 +170,18 @@ class TargetMoved(Result):
 
 
 @dataclass(frozen=True, slots=True)
+class TargetAt(Result):
+    commit: str
+
+
+@dataclass(frozen=True, slots=True)
+class Conflicted(Result):
+    """The worktree is on its new base, with markers in these files."""
+
+    paths: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Collided(Result):
     """The owner's uncommitted edits are in the way."""
 

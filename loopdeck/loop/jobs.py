@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import checks, landing, phases, proof, push, review, steering, wording
+from loopdeck.loop import checks, landing, phases, proof, push, red_base, review, steering, wording
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.draft import Draft
@@ -76,6 +76,10 @@ def _on_answer(loop: Draft, effect: Effect, event: ev.Result) -> None:
             landing.on_composed(loop, compose, composed)
         case ev.TargetMoved(), do.MoveTarget():
             landing.on_not_moved(loop)
+        case ev.TargetAt(commit=commit), do.WatchTarget():
+            loop.landing = replace(loop.landing, tip=commit)
+        case ev.Conflicted(paths=paths), do.Rebase(task=task):
+            loop.save(red_base.on_conflict(loop, loop.works[task], paths))
         case ev.Collided(paths=paths), do.MoveTarget():
             landing.on_not_moved(loop, f"your uncommitted edits are in its way: {', '.join(paths)}", paths)
         case ev.PushRefused() as refused, do.Push():
@@ -99,6 +103,8 @@ def _on_failed(loop: Draft, job: Job, reason: str) -> None:
             landing.on_broken(loop, effect.batch, trouble)
         case do.Stage() | do.MoveTarget():
             landing.on_not_moved(loop, trouble)
+        case do.WatchTarget():
+            red_base.on_lost(loop, trouble)
         case do.Push():
             push.hold(loop, reason)
         case do.WriteCloseout():

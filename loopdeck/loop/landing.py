@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import checks, lanes, phases, push, tripwire, wording
+from loopdeck.loop import checks, lanes, phases, push, red_base, tripwire, wording
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Compose, MarkTask, MoveTarget, Rebase, RemoveWorkspace, Stage
 from loopdeck.loop.events import Composed
 from loopdeck.loop.policy import MINUTE
-from loopdeck.loop.state import Batch, Work
+from loopdeck.loop.state import Batch, RedBase, Work
 from loopdeck.loop.values import Composition, Purpose, Red
 from loopdeck.model.charter import Land
 from loopdeck.model.loop import Park, ParkReason, Phase
@@ -81,6 +81,8 @@ def _start_batch(loop: Draft) -> None:
     if works or push.needs_merge(loop):
         batch = Batch(loop.number("batch"), tuple(work.id for work in works))
         loop.landing = replace(loop.landing, batch=batch)
+        for work in works:
+            loop.save(replace(work, red_base=None))
         candidates = {work.id: work.candidate for work in works if work.candidate}
         onto = loop.landing.staged.commit if loop.landing.staged else ""
         loop.do(Compose(loop.new_id(), batch.number, candidates, onto, merge_remote=not works), track=TRACK)
@@ -88,6 +90,7 @@ def _start_batch(loop: Draft) -> None:
 
 def _next_batch(loop: Draft) -> list[Work]:
     line = [work for work in loop.works.values() if work.phase is Phase.LANDING and not waits_for(loop, work)]
+    line = [work for work in line if not red_base.holds(loop, work)]
     line = sorted((work for work in line if not work.blocked or loop.due(work.retry_at)), key=lambda work: work.since)
     while loop.landing.suspects:
         part, *rest = loop.landing.suspects
@@ -102,7 +105,7 @@ def _next_batch(loop: Draft) -> list[Work]:
 
 def _gathers(loop: Draft, line: list[Work]) -> bool:
     """Wait a little for work that is nearly there. Sent one by one, tasks keep a slow gate busy all night."""
-    coming = any(work.phase in (Phase.PROVING, Phase.REVIEW) for work in loop.works.values())
+    coming = any(work.phase in (Phase.PROVING, Phase.REVIEW) and not work.red_base for work in loop.works.values())
     # Each task that waits keeps a worktree and an agent.
     if not coming or len(line) >= loop.policy.lanes:
         return False
@@ -145,14 +148,34 @@ def _gate(loop: Draft, batch: Batch, composition: Composition) -> None:
         if measure.error:
             return on_broken(loop, batch.number, measure.error)
         if measure.reds:
-            return _bisect(loop, batch, composition, measure.reds)
+            return _on_red(loop, batch, composition, purpose, measure.reds)
     if loop.landing.merging:
         return
     loop.landing = replace(loop.landing, batch=replace(batch, gated=True))
+    if suspects := tuple(task for part in loop.landing.suspects for task in part):
+        checks.vouch_for(loop, composition.commit, suspects)
     if loop.landing.staged or (loop.policy.land is Land.ASK and not all(work.merge_approved for work in works)):
         loop.do(Stage(loop.new_id(), composition.commit), track=TRACK)
     else:
         loop.do(MoveTarget(loop.new_id(), composition.base, composition.commit), track=TRACK)
+
+
+def _on_red(loop: Draft, batch: Batch, composition: Composition, purpose: Purpose, reds: tuple[Red, ...]) -> None:
+    base = checks.of_base(loop, loop.policy.gate, composition.base, batch) if batch.tasks else checks.GREEN
+    if base is None:
+        return
+    if base.error:
+        return on_broken(loop, batch.number, base.error)
+    # A task's check has passed on its own base, so whatever fails on this one may be what breaks it.
+    if not (base.reds and (purpose is Purpose.CHECK or red_base.explains(base, reds))):
+        return _bisect(loop, batch, composition, reds)
+    _end_batch(loop)
+    for work in (loop.works[task] for task in batch.tasks):
+        if len(batch.tasks) > 1 and work.candidate and work.candidate.base == composition.base:
+            # It was proved on this very base, so it may be what mends it.
+            loop.landing = replace(loop.landing, suspects=((work.id,), *loop.landing.suspects))
+        else:
+            loop.save(red_base.hold(loop, work, RedBase(composition.base, base.reds)))
 
 
 def _bisect(loop: Draft, batch: Batch, composition: Composition, reds: tuple[Red, ...]) -> None:

@@ -29,7 +29,8 @@ PROVED = (Phase.REVIEW, Phase.APPROVAL, Phase.LANDING)
 
 def enter(loop: Draft, work: Work, phase: Phase) -> Work:
     work = lanes.stop_helper(loop, work)
-    return replace(work, phase=phase, since=loop.now, seated=work.seated and phase in UNPROVED, blocked="")
+    seated = work.seated and phase in UNPROVED
+    return replace(work, phase=phase, since=loop.now, seated=seated, blocked="", red_base=None)
 
 
 def begin(loop: Draft, ticket: Ticket) -> Work:

@@ -34,10 +34,12 @@ def position(state: Loop, name: str) -> Position:
         return Position(Next.CONTINUE, "Your last message is your result, as your brief says.", f"judge {goal}")
     action, why = _OF_PHASE[work.phase]
     effects = [job.effect for job in state.jobs.values() if job.track == work.id]
-    if state.controls.stop_at is not None and action is not Next.DONE:
+    if state.controls.stop_at is not None and state.controls.stop_at <= state.now and action is not Next.DONE:
         action, why = Next.STOP, "The loop is stopping. Your work is kept."
     elif any(isinstance(effect, Tell) for effect in effects):
         action, why = Next.WAIT, "A message for you is on its way."
+    elif work.red_base and work.phase is Phase.PROVING:
+        why = "The gate fails without your work too. That is not yours to fix: loopdeck waits until it is mended."
     elif work.phase in phases.PROVED and any(isinstance(effect, TakeCandidate) for effect in effects):
         action, why = _OF_PHASE[Phase.PROVING]
     budget = f"{work.repairs} rounds of repair" if work.repairs else ""

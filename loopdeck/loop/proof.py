@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import checks, landing, phases, tripwire, wording
+from loopdeck.loop import checks, landing, phases, red_base, tripwire, wording
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import TakeCandidate
-from loopdeck.loop.state import Work
-from loopdeck.loop.values import Candidate, Purpose
+from loopdeck.loop.state import RedBase, Work
+from loopdeck.loop.values import Candidate, Purpose, Red
 from loopdeck.model.loop import Park, ParkReason, Phase
 
 
@@ -20,6 +20,8 @@ def on_candidate(loop: Draft, work: Work, candidate: Candidate) -> Work:
         if work.candidate and work.candidate.tree == candidate.tree:
             return work
         work = phases.enter(loop, work, Phase.PROVING)
+    if work.candidate and work.candidate.tree != candidate.tree:
+        work = replace(work, red_base=None)
     return replace(work, candidate=candidate, merge_approved=False)
 
 
@@ -36,17 +38,38 @@ def advance(loop: Draft, work: Work) -> Work:
 
     policy = loop.policy
     gate = (Purpose.LANE_GATE, policy.lane_gate) if policy.lane_gate else (Purpose.GATE, policy.gate)
-    for what, (purpose, commands) in (("the task's check", (Purpose.CHECK, check)), ("the gate", gate)):
+    for purpose, commands in ((Purpose.CHECK, check), gate):
         if (measure := checks.of_work(loop, work, purpose, commands)) is None:
             return work
         if measure.error:
-            return phases.park(loop, work, Park(ParkReason.DEFECT, measure.error, "it can be run"))
+            return _unmeasured(loop, work, measure.error)
+        if measure.reds and purpose is Purpose.CHECK:
+            return _repair(loop, work, "the task's check", measure.reds)
         if measure.reds:
-            failure = f"{what} fails: {checks.names(measure.reds)}"
-            return tripwire.repair(loop, work, failure, wording.failed(work, what, measure.reds))
+            return _on_red_gate(loop, work, commands, work.candidate.base, measure.reds)
 
     # A check that was green before the work says nothing about the work, and a reviewer has to.
     if (base := checks.of_work(loop, work, Purpose.CHECK_AT_BASE, check)) is None:
         return work
     shown = any(red.excusable for red in base.reds)
     return phases.enter(loop, replace(work, shown_by_check=shown, denied=(), nudges=0), Phase.REVIEW)
+
+
+def _on_red_gate(loop: Draft, work: Work, commands: tuple[str, ...], commit: str, reds: tuple[Red, ...]) -> Work:
+    if not work.red_base:
+        if (base := checks.of_base(loop, commands, commit, work)) is None:
+            return work
+        if base.error:
+            return _unmeasured(loop, work, base.error)
+        if not red_base.explains(base, reds):
+            return _repair(loop, work, "the gate", reds)
+        work = red_base.hold(loop, work, RedBase(commit, base.reds))
+    return red_base.move_off(loop, work, commands, reds)
+
+
+def _unmeasured(loop: Draft, work: Work, error: str) -> Work:
+    return phases.park(loop, work, Park(ParkReason.DEFECT, error, "it can be run"))
+
+
+def _repair(loop: Draft, work: Work, what: str, reds: tuple[Red, ...]) -> Work:
+    return tripwire.repair(loop, work, f"{what} fails: {checks.names(reds)}", wording.failed(work, what, reds))

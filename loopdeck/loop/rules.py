@@ -24,6 +24,7 @@ from loopdeck.loop import (
     push,
     questions,
     queue,
+    red_base,
     review,
     tripwire,
     turns,
@@ -106,6 +107,7 @@ def _advance(loop: Draft) -> None:
     for work in loop.live():
         loop.save(_advance_task(loop, work))
     landing.advance(loop)
+    red_base.watch(loop)
     push.advance(loop)
     dispatch.fill(loop)
     checks.launch(loop)

@@ -74,6 +74,14 @@ class Review:
 
 
 @dataclass(frozen=True, slots=True)
+class RedBase:
+    """A commit on which the gate fails without any lane's work."""
+
+    commit: str
+    reds: tuple[Red, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Work:
     """A task that this loop has started."""
 
@@ -121,6 +129,8 @@ class Work:
     """The owner's, until a prompt has carried them to its lane."""
     deaf_lanes: int = 0
     """Its lanes in a row that took no prompt."""
+    red_base: RedBase | None = None
+    """Its proof or its landing waits for the target to move off this."""
 
     @property
     def id(self) -> str:
@@ -179,6 +189,10 @@ class Landing:
     """The target is being moved to what is staged."""
     gate_s: float = 0.0
     """How long the gate of the last batch ran."""
+    tip: str = ""
+    """Where the target is. That is followed only while a task waits for it to move."""
+    red: RedBase | None = None
+    """The last that the owner was told of."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -50,6 +50,7 @@ class Purpose(StrEnum):
     CHECK = "check"
     CHECK_AT_BASE = "check-at-base"
     TESTS_AT_BASE = "tests-at-base"
+    GATE_AT_BASE = "gate-at-base"
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from loopdeck.loop import closing, dialogs, dispatch, landing, lanes, phases, queue, routes, steering
+from loopdeck.loop import closing, dialogs, dispatch, landing, lanes, phases, queue, red_base, routes, steering
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import RunCheck, WatchCi
 from loopdeck.loop.state import Duty, Lane, Loop, Work
@@ -12,6 +12,7 @@ from loopdeck.model.runfiles import Closeout, LandedRow, ParkedRow, QuestionRow
 _NOTED = ("excused", "flake", "tripwire", "ci", "route", "finding", "amendment", "trouble")
 _BEFORE_LANDING = (*phases.UNPROVED, Phase.TRIPPED, Phase.REVIEW, Phase.APPROVAL)
 _A_LIMIT = "a usage limit to reset"
+_RED_BASE = "waits for a base on which the gate passes"
 _NOTES = {
     Phase.QUEUED: "waits for a slot or a provider",
     Phase.ASKING: "waits for your answer",
@@ -103,7 +104,7 @@ def _state(loop: Draft) -> str:
 
 
 def _task(loop: Draft, work: Work) -> TaskView:
-    note = work.blocked or _NOTES.get(work.phase, "")
+    note = work.blocked or (_RED_BASE if work.red_base else "") or _NOTES.get(work.phase, "")
     if work.park:
         note = f"{work.park.reason}: {work.park.blocker}"
     elif work.phase is Phase.LANDING and (needs := landing.waits_for(loop, work)):
@@ -118,7 +119,7 @@ def _lane(loop: Draft, lane: Lane) -> LaneView:
         activity, until = "limited", loop.outages[lane.route.provider].until
     elif lane.duty is Duty.BACKOFF:
         activity, until = "retrying", steering.retry_at(lane)
-    elif dialogs.is_open(lane) or work.phase in (Phase.ASKING, Phase.APPROVAL):
+    elif dialogs.is_open(lane) or red_base.is_stuck(loop, work) or work.phase in (Phase.ASKING, Phase.APPROVAL):
         activity = "needs you"
     elif lanes.is_helper(lane):
         activity = "reviewing" if lane.role is LaneRole.REVIEWER else "scouting"
@@ -140,7 +141,7 @@ def limited_until(state: Loop) -> float | None:
 def _waiting(loop: Draft) -> tuple[str, float | None]:
     if loop.controls.closed or loop.controls.paused:
         return "", None
-    if loop.jobs:
+    if closing.is_busy(loop):
         return ("CI", None) if all(isinstance(job.effect, WatchCi) for job in loop.jobs.values()) else ("", None)
     if loop.controls.owner_since is not None:
         return "you", closing.deadline(loop)

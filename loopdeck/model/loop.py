@@ -107,7 +107,7 @@ class LaneView:
 @dataclass(frozen=True, slots=True)
 class GateView:
     purpose: str
-    """`gate`, `lane-gate`, `check`, `check-at-base` or `tests-at-base`."""
+    """`gate`, `lane-gate`, `check`, `check-at-base`, `tests-at-base` or `gate-at-base`."""
     tasks: tuple[str, ...]
     commands: tuple[str, ...]
     since: float

@@ -34,7 +34,9 @@ def log_of(run: Run, effect: fx.RunCheck, number: int = 0) -> Path:
 
 def run_check(run: Run, effect: fx.RunCheck, stop: threading.Event) -> tuple[Red, ...]:
     junit = run.charter.junit or run.settings().loop.junit
-    route = run.charter.runner_command if effect.purpose is Purpose.GATE else ""
+    # A base is gated where the work was, or a fault of that machine would pass for the work's.
+    is_full = effect.purpose in (Purpose.GATE, Purpose.GATE_AT_BASE) and effect.commands == run.charter.gate
+    route = run.charter.runner_command if is_full else ""
     reds = []
     for number, command in enumerate(effect.commands):
         log = log_of(run, effect, number)

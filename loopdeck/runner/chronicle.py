@@ -19,6 +19,7 @@ PURPOSES = {
     "check": "The task's check",
     "check-at-base": "The task's check, without the work,",
     "tests-at-base": "The gate, with only its new tests,",
+    "gate-at-base": "The gate, without the work,",
 }
 
 

@@ -173,7 +173,7 @@ class Driver(ABC, Generic[S]):
             may_be_in_setup = isinstance(running.effect, fx.StartLane | fx.Rebase | fx.Compose)
             if id not in self.loop.jobs or (self.halted and may_be_in_setup):
                 running.stop.set()
-                if isinstance(running.effect, fx.WatchCi):
+                if isinstance(running.effect, fx.WatchCi | fx.WatchTarget):
                     running.task.cancel()
             if running.task.done():
                 del self._running[id]

@@ -18,6 +18,9 @@ from loopdeck.runner.journal import Journal
 from loopdeck.runner.lanes import Lanes
 from loopdeck.runner.record import Run
 
+TARGET_EVERY_S = 5.0
+"""How often a red target is looked at. Git has too many ways to store a ref for a file to be watched."""
+
 
 @dataclass(frozen=True, slots=True)
 class Hands:
@@ -49,7 +52,8 @@ class Hands:
                 candidate = await off_loop(workspaces.take_candidate, run, effect)
                 return ev.CandidateTaken(time.time(), effect.id, candidate)
             case fx.Rebase():
-                await off_loop(workspaces.rebase, run, effect, stop)
+                if conflicts := await off_loop(workspaces.rebase, run, effect, stop):
+                    return ev.Conflicted(time.time(), effect.id, conflicts)
             case fx.RunCheck():
                 reds = await off_loop(checks.run_check, run, effect, stop)
                 return ev.Checked(time.time(), effect.id, reds)
@@ -68,6 +72,10 @@ class Hands:
                 await off_loop(run.git.set_ref, run.staging_ref, effect.commit)
             case fx.MoveTarget():
                 return await off_loop(batches.move_target, run, effect)
+            case fx.WatchTarget():
+                while (tip := await off_loop(workspaces.target_tip, run)) == effect.commit:
+                    await asyncio.sleep(TARGET_EVERY_S)
+                return ev.TargetAt(time.time(), effect.id, tip)
             case fx.Push():
                 return await off_loop(batches.push, run, effect, self.journal.made())
             case fx.MarkTask():

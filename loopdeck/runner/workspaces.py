@@ -101,7 +101,8 @@ def write_patch(run: Run, workspace: str, name: str, patch: bytes) -> None:
     draft.replace(path)
 
 
-def rebase(run: Run, effect: fx.Rebase, stop: threading.Event) -> None:
+def rebase(run: Run, effect: fx.Rebase, stop: threading.Event) -> tuple[str, ...]:
+    """Returns the files that conflict."""
     git, workspace = run.git, effect.workspace
     before, set_up = run.ref(workspace, f"before-{effect.id}"), run.ref(workspace, "setup")
     path, base = run.worktree(workspace), _base(run, workspace)
@@ -112,6 +113,7 @@ def rebase(run: Run, effect: fx.Rebase, stop: threading.Event) -> None:
     if run.setup and not any(map(LOCK_FILE.search, conflicts)):
         # Other conflicts may well break it, and are the lane's to resolve.
         _set_up(run, workspace, stop, even_if_it_fails=True)
+    return conflicts
 
 
 def remove_workspace(run: Run, effect: fx.RemoveWorkspace) -> None:

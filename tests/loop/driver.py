@@ -101,9 +101,9 @@ class Run:
         self.end_turn(lane, **fields)
         self.take(tree or f"{lane}-{self.turns}", (f"{lane}.py",) if paths is None else paths, guarded, tests_commit)
 
-    def take(self, tree, paths=("a.py",), guarded=(), tests_commit=""):
+    def take(self, tree, paths=("a.py",), guarded=(), tests_commit="", base="base"):
         self.reply(
-            do.TakeCandidate, ev.CandidateTaken, Candidate(f"c-{tree}", tree, "base", paths, guarded, tests_commit)
+            do.TakeCandidate, ev.CandidateTaken, Candidate(f"c-{tree}", tree, base, paths, guarded, tests_commit)
         )
 
     def ask(self, lane, recommendation="5 MB", **fields):
@@ -113,12 +113,14 @@ class Run:
         self.claim(lane, *tree, **fields)
         self.measure()
 
-    def measure(self, *reds, green_at_base=False, batch=False):
+    def measure(self, *reds, green_at_base=False, batch=False, at_base=()):
         """Answer the checks of candidates, or of the batch, until none runs. Only the given commands fail."""
         while checks := [check for check in self.pending(do.RunCheck) if batch or not check.batch]:
             check = checks[0]
             if check.purpose is Purpose.CHECK_AT_BASE:
                 found = () if green_at_base else (red(check.commands[0]),)
+            elif check.purpose is Purpose.GATE_AT_BASE:
+                found = at_base
             else:
                 found = tuple(red for red in reds if red.command in check.commands)
             self.feed(ev.Checked, check.id, found)

@@ -44,7 +44,8 @@ def test_the_same_tree_is_not_gated_again():
     run.claim("w1", "same")
     run.measure(red())
     run.claim("w1", "same")
-    assert (len(run.all(do.RunCheck)), len(run.told("w1"))) == (2, 2)
+    assert [check.purpose for check in run.all(do.RunCheck)] == ["gate", "gate", "gate-at-base"]
+    assert len(run.told("w1")) == 2
 
 
 @pytest.mark.parametrize(

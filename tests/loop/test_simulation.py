@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from loopdeck.loop import checks, closing, dispatch, jobs, landing, phases, review, routes, steering
+from loopdeck.loop import checks, closing, dispatch, jobs, landing, phases, red_base, review, routes, steering
 from loopdeck.loop.state import Measure
 from tests.loop.simulation.agents import FIVE_HOURS
 from tests.loop.simulation.clock import START
@@ -51,6 +51,7 @@ def _back_off_with_no_timer(loop, *args, setback=steering.setback):
         (landing, "on_staged", _mark_done_when_staged, "Done and has not landed"),
         (phases, "call_back", lambda _, work: replace(work, comments=()), "lands past a comment"),
         (steering, "setback", _back_off_with_no_timer, "nothing wakes"),
+        (red_base, "explains", lambda *_: False, "a lane is blamed for main"),
         (closing, "is_moving", lambda _: True, "the run hangs"),
     ],
 )

@@ -1,5 +1,6 @@
 import sys
 
+from loopdeck.runner import perform
 from tests.runner.loops import (
     add_remote,
     add_task,
@@ -218,3 +219,27 @@ async def test_a_message_that_a_hook_refuses_is_the_owners_to_mend_and_no_repair
         await watched.deck.answer((await watched.item("Commit the board")).id, "yes")
         assert "goes back" not in watched.story()
     assert git(repo, "log", "-2", "--format=%s") == "feat: Update the board after loop1\nfeat: Task 1"
+
+
+async def test_no_lane_is_blamed_while_the_owner_has_main_red_and_all_lands_when_it_is_mended(
+    repo, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(perform, "TARGET_EVERY_S", 0.1)
+    add_task(repo, 1, f"[[until {tmp_path}/go]][[write f1 1]]")
+    write_charter(repo)
+    async with running(repo) as watched:
+        await watched.until(lambda: "w1 has started" in watched.story())
+        (repo / "broken").touch()
+        git(repo, "add", "broken")
+        git(repo, "commit", "-qm", "Break it")
+        # The first is proved on the old base and meets the red in its batch; the second starts from it.
+        add_task(repo, 2)
+        (tmp_path / "go").touch()
+        await watched.until(lambda: [lane.activity for lane in watched.loop.view().lanes] == ["needs you"] * 2)
+        assert [item.card.title for item in watched.deck.inbox()] == ["The target branch is red"]
+        git(repo, "rm", "-q", "broken")
+        git(repo, "commit", "-qm", "Mend it")
+        await watched.closed()
+        assert "goes back" not in watched.story()
+    assert sorted(landed(repo)) == ["T-1", "T-2"]
+    assert closeout(repo).count("without any lane's work") == 1

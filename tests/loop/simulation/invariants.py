@@ -11,7 +11,7 @@ from loopdeck.loop.view import closeout, view
 from loopdeck.model.charter import Land
 from loopdeck.model.loop import Phase
 from loopdeck.model.states import State
-from tests.loop.simulation.repository import GATE
+from tests.loop.simulation.repository import BROKEN, GATE, OLD_FAILURE
 
 STARTS = (do.StartLane, do.StartReviewer, do.Compose, do.Push, do.RunReview)
 IN_SLOT = (Phase.WORKING, Phase.PROVING)
@@ -125,6 +125,9 @@ class Invariants:
             if lane.duty is Duty.BACKOFF and not state.controls.paused:
                 assert (state.wake_at or math.inf) <= retry_at(lane), f"nothing wakes {lane.name} from its backoff"
         assert before.works.keys() <= state.works.keys(), "a task is forgotten"
+        for work in state.works.values():
+            for failure in work.failures[-1:]:
+                assert not failure.replace(f", {OLD_FAILURE}", "").endswith(f": {BROKEN}"), "a lane is blamed for main"
         if state.controls.closing and before.controls.closing:
             assert all(state.works[task].phase is Phase.PARKED for task in state.works.keys() - before.works.keys())
         for name in state.jobs.keys() - before.jobs.keys():
@@ -154,7 +157,9 @@ class Invariants:
             if isinstance(event, ev.Checked) and not event.reds:
                 self.green_runs[effect.key] = effect.tasks
         elif job.started_at is not None:
-            assert isinstance(effect, do.RunCheck | do.RunReview | do.WatchCi), f"{effect.type} is cut short"
+            assert isinstance(effect, do.RunCheck | do.RunReview | do.WatchCi | do.WatchTarget), (
+                f"{effect.type} is cut short"
+            )
 
     def _trouble(self, event):
         if agent := self.world.agents.get(event.lane):
@@ -184,7 +189,11 @@ class Invariants:
         lane = state.lanes.get(work.lane)
         agent = self.world.agents.get(work.lane)
         asleep = agent and work.phase is Phase.WORKING and agent.state is lane.seen is State.LIMITED
-        return work.phase in IN_SLOT and not (asleep and now < agent.details["resets_at"] and not agent.messages)
+        return (
+            work.phase in IN_SLOT
+            and not work.red_base
+            and not (asleep and now < agent.details["resets_at"] and not agent.messages)
+        )
 
     # At the end
 

@@ -11,7 +11,7 @@ from loopdeck.model.states import State
 MEDDLING = (
     *("commit", "commit", "remote commit", "remote commit", "edit", "pause", "overnight", "overnight", "morning"),
     *("hold", "park", "retry", "retry", "reorder", "close lane", "type", "mark done", "close out", "stop", "spend"),
-    *("comment", "comment", "comment"),
+    *("comment", "comment", "comment", "break", "break"),
 )
 
 
@@ -61,7 +61,10 @@ class Owner:
         agent = clock.random.choice(list(world.agents.values())) if world.agents else None
         match clock.random.choice(MEDDLING):
             case "commit":
-                repo.main = repo.commit(repo.commits[repo.main] | {repo.change("owner")})
+                self.commit()
+            case "break":
+                self.commit("break")
+                clock.after(clock.between(300, 20000), self.commit, "mend")
             case "remote commit":
                 repo.remote = repo.commit(repo.commits[repo.remote] | {repo.change("colleague")})
             case "edit":
@@ -101,6 +104,10 @@ class Owner:
                 world.command(ev.EmergencyStop(now))
             case "spend":
                 world.feed(ev.SpendRead(now, clock.between(0, 20)))
+
+    def commit(self, flaw=""):
+        repo = self.repo
+        repo.main = repo.commit(repo.commits[repo.main] | {repo.change("owner", flaw=flaw)})
 
     def resume(self):
         if not self.world.command(ev.Resume(self.clock.now)):

@@ -11,6 +11,8 @@ from loopdeck.model.loop import LaneRole
 GATE = "make test"
 LANE_GATE = "make quick"
 OLD_FAILURE = "tests::old"
+BROKEN = "tests::broken"
+"""By a commit of the owner's."""
 
 
 class Change(NamedTuple):
@@ -19,7 +21,7 @@ class Change(NamedTuple):
     task: str
     serial: int
     flaw: str = ""
-    """`check`, `gate`, `other gate` or `review`: what finds it out."""
+    """`check`, `gate`, `other gate` or `review`: what finds it out. The owner's may `break` or `mend` the gate."""
     guarded: bool = False
     knows: frozenset = frozenset()
     """The tasks that were in its base."""
@@ -110,6 +112,8 @@ class Repository:
         if command in (GATE, LANE_GATE):
             failed = [f"tests::{change.flaw}" for change in content if "gate" in change.flaw]
             failed += ["tests::together"] * (command == GATE and self.has_clash(content))
+            owners = sorted((change.serial, change.flaw) for change in content if change.flaw in ("break", "mend"))
+            failed += [BROKEN] * any(flaw == "break" for _, flaw in owners[-1:])
             old = [OLD_FAILURE] * self.old_failure
         else:
             task = command.split()[1]

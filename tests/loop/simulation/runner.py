@@ -9,6 +9,7 @@ from tests.loop.simulation.repository import Task, Worktree
 
 SLOW = (do.RunCheck, do.RunReview, do.WatchCi)
 FALLIBLE = (*SLOW, do.StartLane, do.StartReviewer, do.TakeCandidate, do.Compose, do.Stage, do.MoveTarget, do.Push)
+FALLIBLE += (do.WatchTarget,)
 
 
 def carry_out(world, effect):
@@ -47,6 +48,10 @@ def carry_out(world, effect):
             repo.worktrees.pop(effect.workspace, None)
         case do.Rebase():
             repo.worktrees[effect.workspace].base = effect.onto
+            if clock.chance(0.2):
+                return ev.Conflicted, ("shared.py",)
+        case do.WatchTarget():
+            return ev.TargetAt, repo.main
         case do.RunReview():
             return ev.ReviewRan, None if clock.chance(0.3) else world.judge(effect.candidate, by_command=True)
         case do.Compose():

@@ -137,6 +137,9 @@ class World:
         if lifetime != self.lifetime or (effect.id not in self.state.jobs and clock.chance(0.5)):
             return
         job = self.state.jobs.get(effect.id)
+        if isinstance(effect, do.WatchTarget) and job and effect.commit == self.repo.main:
+            clock.after(300, self._perform, effect, lifetime)
+            return
         if isinstance(effect, runner.FALLIBLE) and job and not job.replayed and clock.chance(self.failing):
             self.broken.add(effect.id)
         if effect.id in self.broken and not (job and job.replayed) and clock.chance(0.8):
