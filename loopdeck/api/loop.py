@@ -47,7 +47,7 @@ def describe(deck: Deck) -> dict[str, Any] | None:
 
 
 async def run(deck: Deck, charter: str, overnight: bool) -> dict[str, Any]:
-    opened = await deck.loop.run(charter, overnight=overnight)
+    opened = await deck.steering.run(charter, overnight=overnight)
     return {"name": opened.name, "how": opened.how, "closeout": str(opened.closeout), "notices": opened.notices}
 
 
@@ -77,7 +77,7 @@ async def emergency_stop(deck: Deck) -> list[str]:
 
 
 async def overnight(deck: Deck, on: bool, until: float | None) -> bool:
-    return await deck.loop.overnight(on, until)
+    return bool(await deck.steering.overnight(on, until))
 
 
 async def amend(deck: Deck, text: str, lanes: int | None) -> None:

@@ -83,8 +83,7 @@ class AnyLoop(DeckLoop):
                 # If there is no agent, its first look finds that and ends it.
                 host.start()
             self._unseen = [] if parts.host.attached else list(notices)
-            night, self._overnight = self._overnight, None
-            if night and (night.until is None or night.until > time.time()):
+            if night := self._take_next_night():
                 await self.overnight(True, night.until)
         return Opened(root.name, "started", Path(root.closeout), tuple(notices))
 
@@ -148,10 +147,11 @@ class AnyLoop(DeckLoop):
         if not self._told("emergency stop", closing=True):
             await super().emergency_stop()
 
-    async def overnight(self, on: bool, until: float | None = None) -> bool:
+    async def overnight(self, on: bool, until: float | None = None) -> None:
         end = time.strftime(" until %H:%M", time.localtime(until)) if until else ""
         words = f"overnight mode{end}" if on else "overnight off"
-        return self._told(words, overnight=on, overnight_until=until) or await super().overnight(on, until)
+        if not self._told(words, overnight=on, overnight_until=until):
+            await super().overnight(on, until)
 
     async def amend(self, text: str, lanes: int | None = None) -> None:
         if not self._told(f"The owner amends the charter: {text}"):

@@ -105,7 +105,7 @@ class DeckGoals:
         await self._running(name).command(Reopen(time.time()))
 
     async def steer(self, name: str, event: ev.Event) -> None:
-        """A pause, a resume or an emergency stop."""
+        """A pause, a resume, overnight or an emergency stop."""
         await self._running(name).command(event)
 
     def _running(self, name: str) -> GoalRunner:

@@ -46,7 +46,8 @@ class DeckLoop:
         self._runner: Runner | None = None
         self._opening = asyncio.Lock()
         self._ending: asyncio.Task[None] | None = None
-        self._overnight: ev.Overnight | None = None
+        self.next_night: ev.Overnight | None = None
+        """For the next loop that opens."""
         self.finished: LoopView | None = None
         """The newest loop, once it has closed out."""
         self._unseen: list[str] = []
@@ -92,11 +93,9 @@ class DeckLoop:
         return self._running().run.folder
 
     async def run(self, charter_path: str = "", *, overnight: bool = False) -> Opened:
+        """`overnight` is for a loop that this opens, from before its first lane."""
         async with self._opening:
-            opened = await self._open(charter_path, overnight)
-        if overnight and opened.how == "running":
-            await self.overnight(True)
-        return opened
+            return await self._open(charter_path, overnight)
 
     async def _open(self, charter_path: str, overnight: bool) -> Opened:
         root = self._parts.paths.root
@@ -119,13 +118,17 @@ class DeckLoop:
         record, policy = await asyncio.to_thread(opening.open_loop, root, charter, settings, env)
         self._journal.open(record, state := Loop(policy), time.time())
         runner = self._host(record, state)
-        night, self._overnight = self._overnight, None
-        if overnight or (night and (night.until is None or night.until > time.time())):
+        night = self._take_next_night()
+        if overnight or night:
             runner.feed(ev.Overnight(time.time(), True, night.until if night and not overnight else None))
         self._unseen = [] if self._parts.host.attached else list(record.notices)
         runner.start(recovering=False)
         await runner.begun()
         return Opened(charter.name, "started", closeout, record.notices)
+
+    def _take_next_night(self) -> ev.Overnight | None:
+        night, self.next_night = self.next_night, None
+        return night if night and (night.until is None or night.until > time.time()) else None
 
     def _show_unseen(self, attached: bool) -> None:
         """`loopdeck run` prints a new loop's notices just before the deck covers them."""
@@ -188,14 +191,8 @@ class DeckLoop:
     async def emergency_stop(self) -> None:
         await self._running().command(ev.EmergencyStop(time.time()))
 
-    async def overnight(self, on: bool, until: float | None = None) -> bool:
-        """False when no loop runs: then it holds for the next one that this deck opens."""
-        event = ev.Overnight(time.time(), on, until)
-        if self._runner is None:
-            self._overnight = event if on else None
-            return False
-        await self._runner.command(event)
-        return True
+    async def overnight(self, on: bool, until: float | None = None) -> None:
+        await self._running().command(ev.Overnight(time.time(), on, until))
 
     async def amend(self, text: str, lanes: int | None = None) -> None:
         if lanes is not None and not 0 < lanes <= MAX_LANES:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 from loopdeck.deck.goals import DeckGoals
-from loopdeck.deck.loop import DeckLoop
+from loopdeck.deck.loop import DeckLoop, Opened
 from loopdeck.loop import events as ev
 from loopdeck.model.errors import Refusal
 
@@ -14,7 +14,7 @@ NOTHING_RUNS = "No loop is running, and no goal. `loopdeck prepare` writes a cha
 
 
 class Steering:
-    """Each command returns the names of the loop and the goals that it has reached."""
+    """Each control returns the names of the loop and the goals that it has reached."""
 
     def __init__(self, loop: DeckLoop, goals: DeckGoals) -> None:
         self._loop, self._goals = loop, goals
@@ -28,8 +28,27 @@ class Steering:
     async def emergency_stop(self) -> list[str]:
         return await self._steer(self._loop.emergency_stop, ev.EmergencyStop(time.time()))
 
+    async def overnight(self, on: bool, until: float | None = None) -> list[str]:
+        """When nothing runs, it holds for the next loop that this deck opens."""
+        event, idle = ev.Overnight(time.time(), on, until), not (self._loop.view() or self._running_goals())
+        self._loop.next_night = event if on and idle else None
+        return [] if idle else await self._steer(lambda: self._loop.overnight(on, until), event)
+
+    async def run(self, charter: str, *, overnight: bool) -> Opened:
+        """Open the loop. With `overnight`, that is good night to all that runs."""
+        opened = await self._loop.run(charter, overnight=overnight)
+        if overnight and opened.how == "running":
+            await self.overnight(True)
+        elif overnight and opened.how == "started":
+            for name in self._running_goals():
+                await self._goals.steer(name, ev.Overnight(time.time()))
+        return opened
+
+    def _running_goals(self) -> list[str]:
+        return [goal.name for goal in self._goals.views() if goal.ended_at is None]
+
     async def _steer(self, loop_command: Callable[[], Awaitable[None]], event: ev.Event) -> list[str]:
-        loop, goals = self._loop.view(), [goal.name for goal in self._goals.views() if goal.ended_at is None]
+        loop, goals = self._loop.view(), self._running_goals()
         names, refusals = [*([loop.name] if loop else []), *goals], []
         if not names:
             raise Refusal(NOTHING_RUNS)

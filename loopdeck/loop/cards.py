@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from loopdeck.loop import landing, push, questions, queue, red_base, review, routes, wording
 from loopdeck.loop.draft import Draft
-from loopdeck.loop.effects import Stage, WriteCloseout
+from loopdeck.loop.effects import Stage, TakeCandidate, WriteCloseout
 from loopdeck.loop.events import Answered
 from loopdeck.loop.state import Loop, RedBase, Work
 from loopdeck.loop.values import Composition
@@ -61,10 +61,12 @@ def _offers(loop: Draft) -> Iterator[_Offer]:
         yield _merge(loop, loop.landing.staged)
     if red := red_base.shown(loop):
         yield _red_base(loop, red)
+    for question in loop.questions.values():
+        work = loop.works[question.task]
+        if not loop.controls.overnight or _outlasts_the_night(loop, work):
+            yield _question(loop, work, question)
     if loop.controls.overnight:
         return
-    for question in loop.questions.values():
-        yield _question(loop, loop.works[question.task], question)
     for work in loop.live():
         if work.phase is Phase.APPROVAL:
             yield _approval(loop, work)
@@ -72,6 +74,12 @@ def _offers(loop: Draft) -> Iterator[_Offer]:
             yield _blocked(loop, work)
     if loop.remote.held and not loop.remote.declined:
         yield _push(loop)
+
+
+def _outlasts_the_night(loop: Draft, work: Work) -> bool:
+    """A loop parks such a task in the same step. A goal has nothing else to go on with, and waits."""
+    settled = work.phase is not Phase.ASKING or loop.doing(TakeCandidate, work.id)
+    return not settled and bool(questions.only_the_owners(loop, work))
 
 
 def _question(loop: Draft, work: Work, question: Question) -> _Offer:

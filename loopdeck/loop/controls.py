@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from loopdeck.loop import checks
 from loopdeck.loop.draft import Draft
-from loopdeck.loop.events import Amend, CloseOut, EmergencyStop, Overnight, Pause, Resume, SpendRead
+from loopdeck.loop.events import Amend, CloseOut, EmergencyStop, Event, Overnight, Pause, Resume, SpendRead
 from loopdeck.loop.policy import MINUTE
 from loopdeck.model.errors import Refusal
 
@@ -39,7 +41,7 @@ def on_emergency_stop(loop: Draft, _: EmergencyStop) -> None:
 def on_overnight(loop: Draft, event: Overnight) -> None:
     if event.on and event.until is not None and event.until <= loop.now:
         raise Refusal("Overnight cannot end in the past. Give a later time, or none.")
-    if event.on or loop.controls.overnight:
+    if (event.on, event.until if event.on else None) != (loop.controls.overnight, loop.controls.overnight_until):
         _set_overnight(loop, event.on, event.until)
 
 
@@ -78,3 +80,12 @@ def close_out(loop: Draft, why: str, *, stop_at: float | None = None) -> None:
 def _set_overnight(loop: Draft, on: bool, until: float | None) -> None:
     loop.controls = replace(loop.controls, overnight=on, overnight_until=until if on else None, owner_since=None)
     loop.decide("overnight", "began" if on else "ended")
+
+
+OF_ALL_WORK: dict[type[Event], Callable[[Draft, Any], None]] = {
+    Pause: on_pause,
+    Resume: on_resume,
+    EmergencyStop: on_emergency_stop,
+    Overnight: on_overnight,
+}
+"""The controls that goals follow too."""

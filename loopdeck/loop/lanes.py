@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Deny, RemoveWorkspace, StartLane, StartReviewer, StopLane, Tell
-from loopdeck.loop.policy import Route
-from loopdeck.loop.state import Duty, Lane, Work
+from loopdeck.loop.events import Event, Restarted
+from loopdeck.loop.policy import MINUTE, Route
+from loopdeck.loop.state import Duty, Lane, Loop, Work
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.states import State
 
 _PREFIXES = {LaneRole.REVIEWER: "r", LaneRole.SCOUT: "s"}
+_OVERSLEPT_S = 2 * MINUTE
 _PROMPTS = (StartLane, StartReviewer, Tell, Deny)
 
 
@@ -81,6 +83,11 @@ def _stop(loop: Draft, name: str) -> Lane:
             del loop.jobs[effect.id]
     loop.do(StopLane(loop.new_id(), name), track=lane.task)
     return lane
+
+
+def was_away(state: Loop, event: Event) -> bool:
+    """Since the last step the app was down, or the machine asleep."""
+    return isinstance(event, Restarted) or (state.wake_at is not None and event.at > state.wake_at + _OVERSLEPT_S)
 
 
 def forgive(loop: Draft, gap_s: float) -> None:

@@ -50,16 +50,24 @@ def park(loop: Draft, work: Work, why: str) -> Work:
     return phases.park(loop, work, Park(ParkReason.OWNER, blocker, f"{question.id} is answered"))
 
 
+def only_the_owners(loop: Draft, work: Work) -> str:
+    """Why the task's question cannot be settled by its recommendation; empty if it can."""
+    question = loop.questions[work.id]
+    if question.guarded or work.guarded:
+        return "a question on guarded work"
+    if not question.recommendation:
+        return "a question with no recommendation"
+    if work.rulings >= _MAX_RULINGS:
+        return f"yet another question after {_MAX_RULINGS} were settled without the owner"
+    return ""
+
+
 def _settle_overnight(loop: Draft, work: Work) -> Work:
     question = loop.questions[work.id]
     if work.denied and (not question.recommendation or any(denied in question.text for denied in work.denied)):
         return tripwire.park_for_authority(loop, work)
-    if question.guarded or work.guarded:
-        return park(loop, work, "a question on guarded work")
-    if not question.recommendation:
-        return park(loop, work, "a question with no recommendation")
-    if work.rulings >= _MAX_RULINGS:
-        return park(loop, work, f"yet another question after {_MAX_RULINGS} were settled without the owner")
+    if why := only_the_owners(loop, work):
+        return park(loop, work, why)
     del loop.questions[work.id]
     loop.decide("ruling", f"{question.text} → {question.recommendation}", work.id, ratify=True)
     return phases.send_back(loop, replace(work, rulings=work.rulings + 1), wording.ruling(question))

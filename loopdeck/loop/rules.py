@@ -32,20 +32,14 @@ from loopdeck.loop import (
 from loopdeck.loop import events as ev
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Effect, WriteCloseout
-from loopdeck.loop.policy import MINUTE
 from loopdeck.loop.state import Loop, Work
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import Phase
 
-_OVERSLEPT_S = 2 * MINUTE
-
 _COMMANDS: dict[type[ev.Event], Callable[[Draft, Any], None]] = {
     ev.Answered: cards.on_answer,
-    ev.Pause: controls.on_pause,
-    ev.Resume: controls.on_resume,
+    **controls.OF_ALL_WORK,
     ev.CloseOut: controls.on_close_out,
-    ev.EmergencyStop: controls.on_emergency_stop,
-    ev.Overnight: controls.on_overnight,
     ev.Amend: controls.on_amend,
     ev.Reorder: queue.on_reorder,
     ev.Hold: queue.on_hold,
@@ -68,7 +62,7 @@ def step(state: Loop, event: ev.Event) -> tuple[Loop, list[Effect]]:
     loop = Draft(state, max(event.at, state.now))
     over = state.controls.closed or (bool(state.controls.closing) and loop.doing(WriteCloseout))
     restarted = isinstance(event, ev.Restarted)
-    if restarted or (state.wake_at is not None and loop.now > state.wake_at + _OVERSLEPT_S):
+    if lanes.was_away(state, event):
         _forgive(loop, loop.now - state.now)
 
     if isinstance(event, ev.Result):

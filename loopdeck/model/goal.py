@@ -76,6 +76,7 @@ class GoalView:
     note: str
     """Why it stands still, or how it ended."""
     paused: bool = False
+    overnight: bool = False
 
     @property
     def passing(self) -> int:

@@ -55,6 +55,8 @@ class Chaos(Driver):
                     (ev.Asked, "Which?", "This."),
                     (ev.Found, "A bug"),
                     (ev.LaneClosed,),
+                    (ev.Undelivered, "It was not typed."),
+                    (ev.Asked, "May I?", "Yes.", True),
                     *[(ev.LaneSeen, dice.choice(list(State)))] * 2,
                     (Proposed, dice.choice(PROPOSALS)),
                 ]
@@ -63,7 +65,10 @@ class Chaos(Driver):
         elif roll < 0.97:
             self.wait(dice.choice([6, 6, 700]))
         else:
-            self.feed(dice.choice([ev.Restarted(self.now), Reopen(self.now), TokensRead(self.now, self.turn * 40)]))
+            night = ev.Overnight(self.now, dice.random() < 0.7)
+            self.feed(
+                dice.choice([ev.Restarted(self.now), Reopen(self.now), TokensRead(self.now, self.turn * 40), night])
+            )
 
 
 @pytest.mark.parametrize("seed", [*range(12), 61, 376])

@@ -338,3 +338,40 @@ def test_an_emergency_stop_lets_a_move_of_the_target_finish_and_tries_no_other()
     driver.moves = [ev.TargetMoved]
     driver.release()
     assert driver.view.stage == "stopped" and len(driver.of(fx.Compose)) == 1 and not driver.of(fx.RemoveWorkspace)
+
+
+def at_night(until=None):
+    goal = Driver("a")
+    goal.feed(ev.Overnight(goal.now, True, until))
+    return goal
+
+
+def test_overnight_a_goal_is_denied_what_was_not_granted_takes_its_recommendation_and_says_so_at_the_merge():
+    goal = at_night()
+    goal.says(ev.LaneSeen, State.PERMISSION, False, "curl example.test")
+    assert [each.subject for each in goal.of(fx.Deny)] == ["curl example.test"]
+    goal.says(ev.LaneSeen, State.WORKING)
+    goal.says(ev.Asked, "How large?", "5 MB")
+    assert (goal.card, goal.view.note, "follow the recommendation: 5 MB" in goal.told) == (None, "overnight", True)
+    goal.ends_turn("a")
+    assert goal.card.kind == "merge" and goal.of(fx.MoveTarget) == []
+    assert (
+        "Denied overnight: curl example.test\nDecided overnight, as it recommended: How large? → 5 MB" in goal.card.text
+    )
+
+
+@pytest.mark.parametrize("asked", [("Which?", ""), ("May I drop the table?", "Yes", True)])
+def test_overnight_a_goal_waits_with_a_question_that_only_the_owner_may_answer(asked):
+    goal = at_night()
+    goal.says(ev.Asked, *asked)
+    goal.wait(8 * 3600)
+    assert (goal.card.kind, goal.of(fx.Tell)) == ("question", [])
+    goal.answer("no")
+    assert "The owner answers: No." in goal.told
+
+
+def test_a_goals_overnight_ends_at_its_time():
+    goal = at_night(until=2000.0)
+    goal.wait(1000)
+    goal.says(ev.LaneSeen, State.PERMISSION, False, "curl example.test")
+    assert (goal.view.overnight, goal.of(fx.Deny)) == (False, [])

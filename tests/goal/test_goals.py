@@ -91,13 +91,15 @@ async def test_what_lands_is_what_was_gated_and_a_goal_outlives_reboots(repo, tm
     assert sorted(seen.read_text().split()) == git(repo, "ls-files").split() == ["README.md", "f", "g", "theirs"]
 
 
-async def test_pause_and_emergency_stop_reach_goals_and_keep_their_work(repo):
+async def test_overnight_pause_and_emergency_stop_reach_goals_and_keep_their_work(repo):
     async with owning(repo) as owner:
         steering = owner.deck.steering
         with pytest.raises(Refusal, match="no goal"):
             await steering.pause()
         worktree = Path((await begin(owner, "[[write f 1]][[until never]]", "test -f f")).worktree)
         await owner.until((worktree / "f").exists)
+        assert await steering.overnight(True) == ["goal1"] and owner.goals.view("goal1").overnight
+        assert owner.deck.loop.next_night is None
         assert await steering.pause() == ["goal1"] and owner.goals.view("goal1").paused
         await steering.emergency_stop()
         assert (await owner.over()).stage == "stopped" and not owner.deck.agents.views()

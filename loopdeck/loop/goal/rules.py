@@ -18,8 +18,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.goal import Counts, Stage
 from loopdeck.model.loop import Phase
 
-_Command = ev.Answered | ev.Pause | ev.Resume | ev.EmergencyStop | Stop | Reopen
-_OVERSLEPT_S = 2 * MINUTE
+_Command = ev.Answered | ev.Pause | ev.Resume | ev.EmergencyStop | ev.Overnight | Stop | Reopen
 _LAST_WORDS_S = MINUTE
 """How long an agent that hears DONE inside a tool call has to end its turn."""
 
@@ -41,7 +40,7 @@ def step(goal: Goal, event: ev.Event) -> tuple[Goal, list[fx.Effect]]:
     state = goal.loop
     loop = Draft(state, max(event.at, state.now))
     restarted, gap_s = isinstance(event, ev.Restarted), loop.now - state.now
-    if restarted or (state.wake_at is not None and loop.now > state.wake_at + _OVERSLEPT_S):
+    if lanes.was_away(state, event):
         lanes.forgive(loop, gap_s)
     elif halts.is_at_work(loop, goal):
         goal = replace(goal, counts=replace(goal.counts, worked_s=goal.counts.worked_s + gap_s))
@@ -69,14 +68,8 @@ def _on_command(loop: Draft, goal: Goal, event: _Command) -> Goal:
         raise Refusal(f"{goal.name} has ended: it is {goal.end}.")
     if isinstance(event, ev.Answered):
         return cards.on_answer(loop, goal, event)
-    if isinstance(event, ev.Pause):
-        controls.on_pause(loop, event)
-        return goal
-    if isinstance(event, ev.Resume):
-        controls.on_resume(loop, event)
-        return goal
-    if isinstance(event, ev.EmergencyStop):
-        controls.on_emergency_stop(loop, event)
+    if control := controls.OF_ALL_WORK.get(type(event)):
+        control(loop, event)
         return goal
     if isinstance(event, Reopen):
         if not goal.held:
@@ -149,6 +142,8 @@ def _on_broken_check(loop: Draft, goal: Goal, check: fx.RunCheck, event: ev.Resu
 
 
 def _advance(loop: Draft, goal: Goal) -> Goal:
+    if not goal.end:
+        controls.watch_clock(loop)
     if loop.halted and not goal.end and not loop.doing(fx.MoveTarget):
         goal = halts.end(loop, goal, Stage.STOPPED)
     if not goal.end and goal.name not in loop.works:
@@ -179,7 +174,8 @@ def _advance_work(loop: Draft, goal: Goal) -> Goal:
         case Phase.WORKING:
             loop.save(turns.watch(loop, work, loop.lanes[work.lane]))
         case Phase.ASKING:
-            loop.save(questions.advance(loop, work))
+            if not (loop.controls.overnight and questions.only_the_owners(loop, work)):
+                loop.save(questions.advance(loop, work))
         case Phase.PARKED:
             return halts.explain_parking(loop, goal, work)
         case Phase.PROVING:

@@ -6,6 +6,8 @@ from loopdeck.loop.goal.state import Criterion, Goal
 from loopdeck.loop.state import Work
 from loopdeck.loop.wording import clip, line
 
+_NOTED = {"finding": "Also found", "ruling": "Decided overnight, as it recommended", "denial": "Denied overnight"}
+
 
 def plan(goal: Goal) -> str:
     rows = [f"Goal: {line(goal.text, 400)}"]
@@ -28,8 +30,13 @@ def result(goal: Goal, work: Work) -> str:
     rows = [f"Goal: {line(goal.text, 400)}", *(_standing(goal, each) for each in goal.criteria)]
     if work.candidate and work.candidate.guarded:
         rows.append(f"Look closely, because it {'; '.join(work.candidate.guarded)}.")
-    rows += [f"Also found: {each.text}" for each in goal.loop.decisions if each.kind == "finding"]
-    return "\n".join(rows)
+    return "\n".join([*rows, *_noted(goal)])
+
+
+def _noted(goal: Goal) -> list[str]:
+    """A goal has no closeout, so what was done in the owner's absence is shown with what it led to."""
+    rows = (f"{_NOTED[each.kind]}: {line(each.text, 600)}" for each in goal.loop.decisions if each.kind in _NOTED)
+    return list(dict.fromkeys(rows))
 
 
 def hand_off(goal: Goal, work: Work | None) -> str:
@@ -43,6 +50,7 @@ def hand_off(goal: Goal, work: Work | None) -> str:
             rows.append(f"Changed: {line(', '.join(work.candidate.paths), 600) or 'nothing'}")
     else:
         rows.append(f"The work is in {goal.place.root} itself.")
+    rows += _noted(goal)
     if work and work.reply:
         rows.append(f"The agent's last words: {clip(work.reply, 800)}")
     return "\n".join(rows)

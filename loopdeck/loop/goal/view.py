@@ -66,6 +66,7 @@ def view(goal: Goal) -> GoalView:
         ended_at=goal.ended_at,
         note=_note(goal),
         paused=loop.controls.paused and not goal.end,
+        overnight=loop.controls.overnight and not goal.end,
     )
 
 
@@ -87,7 +88,7 @@ def _note(goal: Goal) -> str:
     if goal.loop.questions:
         return "waits for your answer"
     out = [outage.reason for outage in goal.loop.outages.values() if not outage.until or outage.until > goal.loop.now]
-    return f"waits for its provider: {out[0]}" if out else ""
+    return f"waits for its provider: {out[0]}" if out else "overnight" * goal.loop.controls.overnight
 
 
 def position(goal: Goal, name: str) -> Position:

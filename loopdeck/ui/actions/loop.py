@@ -66,12 +66,13 @@ async def resume(screen: MainScreen) -> None:
 
 
 async def overnight(screen: MainScreen) -> None:
-    if screen.loop and screen.loop.overnight:
-        await screen.deck.loop.overnight(False)
+    loop = screen.deck.loop.view()
+    if (loop and loop.overnight) or any(goal.overnight for goal in screen.deck.goals.views()):
+        await screen.deck.steering.overnight(False)
         return
     until = await screen.app.ask(Words("Overnight until", "A time as HH:MM, or nothing for until you switch it off."))
     if until is not None:
-        await screen.deck.loop.overnight(True, next_time(until, datetime.now()).timestamp() if until else None)
+        await screen.deck.steering.overnight(True, next_time(until, datetime.now()).timestamp() if until else None)
 
 
 async def amend(screen: MainScreen) -> None:
@@ -122,7 +123,7 @@ OF_THE_LOOP = (
     Action("add_task", "t", "Add a task to the board", add_task),
     Action("pause", "p", "Pause: start nothing new", pause, _or_a_goal(_in("running"), paused=False)),
     Action("resume", "P", "Resume what is paused", resume, _or_a_goal(_in("paused"), paused=True)),
-    Action("overnight", "O", "Switch overnight on or off", overnight, _open),
+    Action("overnight", "O", "Switch overnight on or off", overnight, _or_a_goal(_open)),
     Action("amend", "", "Amend the charter", amend, _open),
     Action("close_out", "", "Close out: finish what runs, start no more", close_out, _in("running", "paused")),
     Action("emergency_stop", "", "Emergency stop", emergency_stop, _or_a_goal(_in("running", "paused", "closing"))),
