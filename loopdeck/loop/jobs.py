@@ -9,7 +9,7 @@ from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Effect
-from loopdeck.loop.state import Job
+from loopdeck.loop.state import Job, Loop
 from loopdeck.loop.values import Purpose
 from loopdeck.model.loop import LaneRole, Park, ParkReason
 
@@ -33,6 +33,15 @@ def replay(loop: Draft) -> list[Effect]:
     for job in started:
         loop.jobs[job.effect.id] = replace(job, started_at=loop.now, replayed=True)
     return [job.effect for job in started]
+
+
+def is_news(before: Loop, event: ev.Result) -> bool:
+    """It answers an effect, and does not just say a second time that a check fails without the work, as it should."""
+    if (job := before.jobs.get(event.id)) is None:
+        return False
+    check = job.effect
+    again = isinstance(check, do.RunCheck) and check.purpose is Purpose.CHECK_AT_BASE and check.key in before.measures
+    return not (again and isinstance(event, ev.Checked) and event.reds)
 
 
 def on_result(loop: Draft, event: ev.Result) -> None:

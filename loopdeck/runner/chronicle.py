@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from loopdeck.loop import dialogs
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
+from loopdeck.loop.jobs import is_news
 from loopdeck.loop.state import Duty, Loop, Review, Work
 from loopdeck.model.loop import Phase
 from loopdeck.model.story import Beat
@@ -25,7 +26,7 @@ PURPOSES = {
 
 def beats(run: Run, before: Loop, event: ev.Event, after: Loop) -> list[Beat]:
     found: list[Beat] = []
-    if isinstance(event, ev.Result) and event.id in before.jobs:
+    if isinstance(event, ev.Result) and is_news(before, event):
         found += _result(run, before.jobs[event.id].effect, event, after.now)
     for work in after.works.values():
         if (earlier := before.works.get(work.id)) is not work:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
+from loopdeck.loop.jobs import is_news
 from loopdeck.loop.state import Loop, Work
 from loopdeck.model.loop import Phase
 from loopdeck.model.text import printable
@@ -28,7 +29,7 @@ def narrate(before: Loop, event: ev.Event, after: Loop) -> list[str]:
 def _lines(before: Loop, event: ev.Event, after: Loop) -> Iterator[str]:
     if isinstance(event, ev.Restarted):
         yield "The loop goes on from its journal."
-    if isinstance(event, ev.Result) and event.id in before.jobs:
+    if isinstance(event, ev.Result) and is_news(before, event):
         yield from _result(before.jobs[event.id].effect, event)
     for work in after.works.values():
         earlier = before.works.get(work.id)

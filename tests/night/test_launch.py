@@ -87,13 +87,13 @@ async def test_overnight_a_root_is_denied_its_permission_and_its_questions_are_h
     write_atomic(repo / "codex/loop3/QUESTIONS.md", "- Tabs or spaces?\n")
     file = write_launch(repo, f"[[permit touch unlisted]][[next]]{WAITS}[[next]]{WAITS}[[next]]{WAITS}")
     async with deck_at(repo) as deck:
-        await deck.loop.overnight(True)
+        await deck.steering.overnight(True)
         await deck.loop.launch(str(file))
         await eventually(lambda: any("owner is away" in each for each in prompts(deck)), lambda: prompts(deck))
         assert "overnight mode" in prompts(deck)
         assert not (repo / "unlisted").exists()
         assert [item for item in deck.inbox() if item.card.kind == "question"] == []
-        await deck.loop.overnight(False)
+        await deck.steering.overnight(False)
         await eventually(lambda: [item.card.text for item in deck.inbox()] == ["Tabs or spaces?"], deck.inbox)
 
 
