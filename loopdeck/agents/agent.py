@@ -7,6 +7,7 @@ import logging
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from loopdeck.agents import notices, records, turns
@@ -264,7 +265,15 @@ class Agent(Pane):
         script = self.provider.commands.get(name)
         if script is None:
             raise Refusal(f"{self.provider.label} has no `{name}`.")
-        await self._play(script, at_empty_box=name != "interrupt")
+        if name == "interrupt":
+            await self._play(partial(self._interrupt, script), at_empty_box=False)
+        else:
+            await self._play(script, at_empty_box=True)
+
+    def _interrupt(self, script: Callable[[Reading], Script], reading: Reading) -> Script:
+        if reading.state is not State.WORKING and not reading.resumes_itself:
+            raise Refusal(f"{self.name} is {reading.state}, so there is no turn to interrupt.")
+        return script(reading)
 
     @property
     def _fixed_at_full(self) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.text import line
 from loopdeck.model.version import PROTOCOL
 from loopdeck.store.paths import DeckPaths
 
@@ -32,7 +33,17 @@ def refuse_hosted(paths: DeckPaths) -> None:
         raise Refusal(processes.OWNER_ONLY)
 
 
+def _require_text(value: object) -> None:
+    if isinstance(value, list | tuple):
+        for each in value:
+            _require_text(each)
+    elif isinstance(value, str) and value.encode(errors="replace").decode() != value:
+        raise Refusal(f'"{line(value, 80)}" is not UTF-8, so nothing was done. Convert it first, such as with iconv.')
+
+
 def call(paths: DeckPaths, method: str, /, *, patience_s: float | None = None, **params: Any) -> Any:
+    # A file's name is whatever bytes it is. All else is stored, or read by a model.
+    _require_text([value for name, value in params.items() if name != "path"])
     request = json.dumps({"protocol": PROTOCOL, "method": method, "params": params}).encode() + b"\n"
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(patience_s)

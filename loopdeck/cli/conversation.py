@@ -40,7 +40,7 @@ def chat(name: str, as_json: bool) -> None:
 @click.option("--provider", default="", metavar="P", help="List only this provider's.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def conversations(provider: str, as_json: bool) -> None:
-    """List this folder's past conversations. `new --resume ID` goes on with one.
+    """List this folder's past conversations. `new --resume ID` goes on with one. Starts the deck.
 
     \b
     Example:
@@ -75,7 +75,7 @@ def fork(name: str, new_name: str) -> None:
 @click.command()
 @click.argument("name")
 def interrupt(name: str) -> None:
-    """Stop an agent's running turn.
+    """Stop an agent's running turn. Exits 1 if it is in none.
 
     \b
     Example:

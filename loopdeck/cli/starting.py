@@ -11,7 +11,7 @@ from loopdeck.cli.client import call, here
 from loopdeck.model.errors import Refusal
 from loopdeck.store.paths import DeckPaths
 
-# `lifecycle` is imported late, as most commands that share a module with these do without it.
+# Some imports are late, so that `status` and `send` start without them.
 
 
 def call_or_start(method: str, /, **params: Any) -> Any:
@@ -31,9 +31,15 @@ def deck_for_work(paths: DeckPaths) -> Iterator[None]:
     try:
         yield
     except Refusal:
-        if started and not any(map(call(paths, "status").get, ("agents", "loop", "goals"))):
+        if started and _is_empty(call(paths, "status")):
             stop_deck(paths)
         raise
+
+
+def _is_empty(status: dict[str, Any]) -> bool:
+    from loopdeck.model.goal import ENDED
+
+    return not (status["agents"] or status["loop"]) and all(goal["state"] in ENDED for goal in status["goals"])
 
 
 def show_deck(paths: DeckPaths) -> bool:

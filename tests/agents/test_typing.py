@@ -128,5 +128,7 @@ async def test_interrupting(fleet, spec):
     await agent.command("interrupt")
     await agent.until(State.IDLE)
     assert "Interrupted" in agent.capture()
+    with pytest.raises(Refusal, match="a is idle, so there is no turn"):
+        await agent.command("interrupt")
     with pytest.raises(Refusal, match="has no `compact`"):
         await agent.command("compact")

@@ -52,6 +52,8 @@ def test_a_hosted_agent_is_refused_the_owners_commands(repo):
 
 def test_bad_usage_exits_2_and_a_refusal_1(repo):
     assert loopdeck(repo, "wait", "a", "--until", "bored", check=False).returncode == 2
+    assert loopdeck(repo, "--foreground", "status", check=False).returncode == 2
+    assert '"caf\\udce9" is not UTF-8' in loopdeck(repo, "send", "a", os.fsdecode(b"caf\xe9"), check=False).stderr
     refused = loopdeck(repo, "explain", "--provider", "claud", "screen.txt", check=False)
     assert (refused.returncode, "Available: claude" in refused.stderr) == (1, True)
 

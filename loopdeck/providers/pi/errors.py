@@ -18,6 +18,8 @@ _SIGNED_OUT = re.compile(
 _LIMITED = re.compile(
     r"(?i)^(?:retryfailedafter\d+attempts:)?(?:429|402)(?!\d)|usage.?limit|rate.?limit|quota|creditbalance|outofbudget"
 )
+_NOTHING_TO_DO = re.compile(r"(?i)compactionfailed:(?:nothingtocompact|alreadycompacted)")
+"""pi calls this an error, but no turn has failed."""
 _ADVICE = re.compile(r" ?Use /login")
 
 
@@ -33,8 +35,10 @@ def failure(screen: Snapshot, editor_top: int, stats: str) -> Reading | None:
     return reading if status is None or message.startswith("No API key") else None
 
 
-def _classify(message: str, rule: str) -> Reading:
+def _classify(message: str, rule: str) -> Reading | None:
     text = squashed(message)
+    if _NOTHING_TO_DO.match(text):
+        return None
     state = State.SIGNIN if _SIGNED_OUT.search(text) else State.LIMITED if _LIMITED.search(text) else State.ERROR
     return Reading(state, rule, message=message)
 

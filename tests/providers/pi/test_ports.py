@@ -49,6 +49,15 @@ def test_an_error_that_pi_no_longer_reports_is_history():
     assert read(" Error: No API key found.\n\n Use /login to log in.", status=ProgramStatus("idle")).state == "signin"
 
 
+@pytest.mark.parametrize(
+    ("why", "state"), [("Nothing to compact (session too small)", "idle"), ("Already compacted", "idle"), ("500", "error")]
+)
+def test_having_nothing_to_compact_is_no_failure(why, state):
+    said = f"Compaction failed: {why}"
+    assert read(f" Error: {said}").state == state
+    assert read(f" Error: {said}", status=ProgramStatus("error", message=said)).state == state
+
+
 def test_no_wrong_key_a_reported_dialog_that_is_not_drawn_is_never_idle():
     assert read(status=ProgramStatus("blocked", "question")).state is State.UNKNOWN
 
