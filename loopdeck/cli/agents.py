@@ -8,11 +8,24 @@ import click
 
 from loopdeck.cli.client import call, here
 from loopdeck.cli.starting import call_or_start
+from loopdeck.model.errors import Refusal
 from loopdeck.model.states import Autonomy, State
 
+COMPLETION_PATIENCE_S = 2
 AUTONOMY = click.Choice([level.value for level in Autonomy], case_sensitive=False)
 STATE = click.Choice([state.value for state in State], case_sensitive=False)
 _STATES = f"May be given several times. One of: {', '.join(State)}."
+
+
+def _complete_name(ctx: click.Context, param: click.Parameter, begun: str) -> list[str]:
+    try:
+        agents = call(here(), "status", patience_s=COMPLETION_PATIENCE_S)["agents"]
+    except Refusal:
+        return []
+    return [agent["name"] for agent in agents if agent["name"].startswith(begun)]
+
+
+agent_name = click.argument("name", shell_complete=_complete_name)
 
 
 def report_unsent(messages: dict[str, list[str]]) -> None:
@@ -68,7 +81,7 @@ def shell(name: str, command: tuple[str, ...], worktree: bool) -> None:
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
-@click.argument("name")
+@agent_name
 @click.argument("text")
 def send(name: str, text: str) -> None:
     """Queue a message. It is typed once the agent is idle and its input box is empty.
@@ -96,7 +109,7 @@ def answer(id: str, option: str | None, text: str) -> None:
 
 
 @click.command()
-@click.argument("name")
+@agent_name
 def capture(name: str) -> None:
     """Print a pane's screen as text.
 
@@ -108,7 +121,7 @@ def capture(name: str) -> None:
 
 
 @click.command()
-@click.argument("name")
+@agent_name
 @click.option("--until", "states", type=STATE, multiple=True, required=True, metavar="STATE", help=_STATES)
 @click.option("--timeout", type=click.FloatRange(min=0), metavar="S", help="Exit 1 after this many seconds.")
 def wait(name: str, states: tuple[str, ...], timeout: float | None) -> None:
@@ -122,7 +135,7 @@ def wait(name: str, states: tuple[str, ...], timeout: float | None) -> None:
 
 
 @click.command()
-@click.argument("name")
+@agent_name
 @click.option("--remove-worktree", is_flag=True, help="Remove its worktree and branch too, unless they hold work.")
 def close(name: str, remove_worktree: bool) -> None:
     """End an agent and all that it started. Its worktree stays.
@@ -135,7 +148,7 @@ def close(name: str, remove_worktree: bool) -> None:
 
 
 @click.command()
-@click.argument("name")
+@agent_name
 def revive(name: str) -> None:
     """Start an agent that has exited again, in the same folder and conversation.
 

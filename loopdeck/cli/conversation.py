@@ -8,7 +8,7 @@ import time
 
 import click
 
-from loopdeck.cli.agents import AUTONOMY, report_start
+from loopdeck.cli.agents import AUTONOMY, agent_name, report_start
 from loopdeck.cli.client import call, here
 from loopdeck.cli.starting import call_or_start
 from loopdeck.model.figures import instant
@@ -16,7 +16,7 @@ from loopdeck.model.text import printable
 
 
 @click.command()
-@click.argument("name")
+@agent_name
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def chat(name: str, as_json: bool) -> None:
     """Print an agent's conversation: messages, tool calls and diffs.
@@ -60,7 +60,7 @@ def conversations(provider: str, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("name")
+@agent_name
 @click.argument("new_name")
 def fork(name: str, new_name: str) -> None:
     """Start a read-only agent on a copy of another's conversation.
@@ -73,7 +73,7 @@ def fork(name: str, new_name: str) -> None:
 
 
 @click.command()
-@click.argument("name")
+@agent_name
 def interrupt(name: str) -> None:
     """Stop an agent's running turn. Exits 1 if it is in none.
 
@@ -85,7 +85,7 @@ def interrupt(name: str) -> None:
 
 
 @click.command()
-@click.argument("name")
+@agent_name
 def compact(name: str) -> None:
     """Have an idle agent summarise its conversation, to free context.
 
@@ -97,7 +97,7 @@ def compact(name: str) -> None:
 
 
 @click.command()
-@click.argument("name")
+@agent_name
 @click.argument("level", type=AUTONOMY)
 def autonomy(name: str, level: str) -> None:
     """Change what a running agent may do without asking.

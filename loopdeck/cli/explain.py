@@ -28,7 +28,7 @@ def _size(ctx: click.Context, param: click.Parameter, text: str) -> tuple[int, i
 @click.option("--size", default="120x40", metavar="COLSxROWS", callback=_size, help="Of the terminal, for .raw files.")
 @click.option("--screen-only", is_flag=True, help="Ignore what the CLI reports of itself (OSC 7501).")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each file.")
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.argument("files", nargs=-1, required=True, type=click.Path(readable=False), metavar="FILE...")
 def explain(provider: str, size: tuple[int, int], screen_only: bool, as_json: bool, files: tuple[str, ...]) -> None:
     """Show how a screen is read, and by which rule. A .raw file is PTY bytes; any other is the screen's text.
 

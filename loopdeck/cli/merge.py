@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from loopdeck.cli.agents import agent_name
 from loopdeck.cli.client import call, here
 from loopdeck.model.errors import Refusal
 from loopdeck.model.merge import Outcome
@@ -17,7 +18,7 @@ from loopdeck.store.paths import DeckPaths
 
 
 @click.command()
-@click.argument("name")
+@agent_name
 @click.option("--gate", default="", metavar="CMD", help="The test command. Default: the repository's.")
 @click.option("-m", "--message", default="", metavar="TEXT", help="For the commit of what is not yet committed.")
 @click.option("--send-back", is_flag=True, help="Send a conflict or a red gate to the agent.")

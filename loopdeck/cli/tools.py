@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from loopdeck.cli.agents import report_start
+from loopdeck.cli.agents import agent_name, report_start
 from loopdeck.cli.client import call, here
 from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.errors import Refusal
@@ -17,7 +17,7 @@ from loopdeck.model.text import printable
 
 
 @click.command()
-@click.argument("name")
+@agent_name
 @click.option("--provider", required=True, metavar="P", help="The receiver's provider.")
 @click.option(
     "--expected",

@@ -17,6 +17,8 @@ def test_an_agent_driven_from_the_command_line(repo):
         [agent], [item] = status["agents"], status["inbox"]
         assert (agent["provider"], agent["state"], agent["worktree"]) == ("standin", "permission", str(worktree))
         assert (item["agent"], item["kind"], item["text"]) == ("a", "permission", "touch made")
+        completing = {"_LOOPDECK_COMPLETE": "bash_complete", "COMP_WORDS": "loopdeck send ", "COMP_CWORD": "2"}
+        assert loopdeck(repo, env=os.environ | completing).stdout == "plain,a\n"
         assert "  3. No" in cli("status").stdout
         assert cli("status", "--short").stdout == "?1\n"
         cli("send", "a", "--help is text too [[say Got it]]")

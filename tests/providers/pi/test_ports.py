@@ -50,7 +50,8 @@ def test_an_error_that_pi_no_longer_reports_is_history():
 
 
 @pytest.mark.parametrize(
-    ("why", "state"), [("Nothing to compact (session too small)", "idle"), ("Already compacted", "idle"), ("500", "error")]
+    ("why", "state"),
+    [("Nothing to compact (session too small)", "idle"), ("Already compacted", "idle"), ("500", "error")],
 )
 def test_having_nothing_to_compact_is_no_failure(why, state):
     said = f"Compaction failed: {why}"
