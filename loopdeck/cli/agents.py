@@ -80,11 +80,14 @@ def shell(name: str, command: tuple[str, ...], worktree: bool) -> None:
     report_start(call_or_start("shell", name=name, command=command, worktree=worktree))
 
 
-@click.command(context_settings={"ignore_unknown_options": True})
+# With `-h`, a text such as "- fix the test" would be read as a row of short options, and print the help.
+@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @agent_name
 @click.argument("text")
 def send(name: str, text: str) -> None:
     """Queue a message. It is typed once the agent is idle and its input box is empty.
+
+    A shell pane gets it at once, with Enter, whatever it is running.
 
     \b
     Example:

@@ -37,9 +37,9 @@ def test_an_agent_driven_from_the_command_line(repo):
         assert 'No agent is named "a"' in cli("capture", "a", check=False).stderr
         assert worktree.exists()
         cli("new", "b", "--provider", "standin", "--no-worktree", "--prompt", "[[until never]]")
-        cli("send", "b", "And the tests")
-        assert cli("stop").stderr == "Not sent to b: And the tests\n"
-    assert "b was closed before it was sent: And the tests" in DeckPaths.find(repo).log.read_text()
+        cli("send", "b", "- And the tests")
+        assert cli("stop").stderr == "Not sent to b: - And the tests\n"
+    assert "b was closed before it was sent: - And the tests" in DeckPaths.find(repo).log.read_text()
     assert loopdeck(repo, "status", check=False).returncode == 1
 
 
