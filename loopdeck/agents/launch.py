@@ -24,7 +24,9 @@ MAX_PROMPT_ARGUMENT = 30_000
 """Characters. A longer prompt is typed: Linux takes 128 KB in one argument."""
 
 # A pane is a terminal of its own. These would make a program speak to the outer one.
-OUTER_TERMINAL = ("TMUX", "STY", "TERM_PROGRAM", "TERM_SESSION_ID", "KITTY_", "ITERM_", "WEZTERM_", "GHOSTTY_", "VTE_")
+OUTER_TERMINAL = re.compile(
+    r"TMUX(_PANE)?|STY|COLUMNS|LINES|TERM_(PROGRAM\w*|SESSION_ID)|(KITTY|ITERM|WEZTERM|GHOSTTY|VTE)_\w+"
+)
 # These would let a pane pass for the agent from whose terminal the deck was started.
 IDENTITY = (AGENT_MARK, TOKEN_VARIABLE, URL_VARIABLE)
 
@@ -58,9 +60,7 @@ def prepare(
     folder = paths.agent_folder(spec.name)
     make_private(folder)
     env = {
-        name: value
-        for name, value in owner_env.items()
-        if not name.startswith(OUTER_TERMINAL) and name not in ("COLUMNS", "LINES", *IDENTITY)
+        name: value for name, value in owner_env.items() if not OUTER_TERMINAL.fullmatch(name) and name not in IDENTITY
     }
     env |= {"TERM": "xterm-256color", "COLORTERM": "truecolor", "PWD": spec.cwd}
     if spec.provider:

@@ -126,6 +126,14 @@ async def test_a_shell_pane(deck, repo, monkeypatch):
     assert deck.agents.view("sh").message == "exit status 4"
 
 
+async def test_a_pane_has_the_owners_variables_but_not_those_of_the_outer_terminal(deck, monkeypatch):
+    for name in ("STY", "STYLE", "TMUX", "TMUX_TMPDIR", "KITTY_PID"):
+        monkeypatch.setenv(name, f"<{name}>")
+    await deck.agents.shell("sh", ("sh", "-c", 'echo "$STY$STYLE$TMUX$TMUX_TMPDIR$KITTY_PID"'))
+    await deck.agents.wait("sh", (State.EXITED,), 60)
+    assert deck.agents.capture("sh") == "<STYLE><TMUX_TMPDIR>"
+
+
 async def test_the_first_run_opens_once_and_never_over_panes(deck, home):
     assert await deck.providers.needs_first_run()
     await new(deck)
