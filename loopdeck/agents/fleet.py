@@ -254,7 +254,8 @@ class Fleet:
                 pane.terminal.redraw()
                 pane.begin()
             else:
-                ended.append((pane, _ending(child.exit_status or 0) if child else GONE))
+                known = record.ended_under and record.ended_under == self._host.keeper_pid
+                ended.append((pane, _ending(child.exit_status or 0) if child else record.ending if known else GONE))
         for pane, why in ended:
             await pane.exited(why)
         for name in children:
@@ -277,7 +278,15 @@ class Fleet:
                     await self._start_over(pane.record.spec, pane.record.turn.number)
                     notices.started_over(pane)
                     return
-            await pane.exited(_ending(status))
+            await self._mark_exited(pane, _ending(status))
+
+    async def _mark_exited(self, pane: Pane, why: str) -> None:
+        if not pane.record.spec.owner:
+            # Or the next app would take it for one that died with the deck, and offer to resume it.
+            pane.record.ending, pane.record.ended_under = why, self._host.keeper_pid
+            with contextlib.suppress(Refusal):
+                records.save(self._db, pane.record)
+        await pane.exited(why)
 
     async def halt(self, name: str, why: str) -> None:
         """End its whole process tree. It stays as an agent that has exited, and can be resumed."""
@@ -286,7 +295,7 @@ class Fleet:
             if pane.child:
                 await pane.let_go()
                 await self._host.end(name)
-                await pane.exited(why)
+                await self._mark_exited(pane, why)
 
     async def close(self, name: str) -> None:
         """End its whole process tree and forget it. Its worktree and conversation stay."""

@@ -80,6 +80,8 @@ class Pane:
             await (asyncio.sleep(QUIET_S) if busy else output.wait())
 
     def _shell_state(self) -> State:
+        if self.record.spec.provider:
+            return State.UNKNOWN
         with contextlib.suppress(OSError):
             if self.child and not self.record.spec.command and os.tcgetpgrp(self.child.fd) == self.child.pid:
                 return State.IDLE
@@ -136,6 +138,9 @@ class Pane:
     def send(self, text: str, key: str = "") -> None:
         if self.child is None:
             raise Refusal(f"{self.name} has exited, so it takes no text.")
+        if provider := self.record.spec.provider:
+            # Nothing reads its screen, so the Enter could answer a dialog.
+            raise Refusal(f"The {provider} provider does not load, so nothing is typed to {self.name}. Use its pane.")
         self.terminal.write(typeable(text).replace("\n", "\r").encode() + b"\r")
 
     def capture(self) -> str:

@@ -24,6 +24,9 @@ class Record:
     """The conversation that this process was started on a copy of."""
     tools: bool = False
     """It was started with the deck's tools."""
+    ending: str = ""
+    ended_under: int | None = None
+    """How it ended, and the keeper then. An ending under another keeper may have been the machine shutting down."""
 
 
 _RECORD = TypeAdapter(Record)

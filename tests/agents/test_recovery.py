@@ -3,12 +3,14 @@ from dataclasses import replace
 
 import pytest
 
+from loopdeck.agents.fleet import GONE
 from loopdeck.agents.inbox import choose
 from loopdeck.agents.outbox import Stage
 from loopdeck.model.agent import DeliveryFailed
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card
 from loopdeck.model.states import Autonomy, State
+from loopdeck.providers import registry
 from loopdeck.terminal.host import LocalHost
 from tests.harness import card, fleet_at, turn_ended
 from tests.support import eventually
@@ -79,6 +81,26 @@ async def test_an_agent_that_dies_stays_readable_and_resumes_its_conversation(fl
     fleet.send("a", "go on")
     assert (await turn_ended(fleet, "a", 2)).reply == "back again"
     assert resumed.session.id == agent.session.id
+
+
+async def test_how_an_agent_ended_outlives_the_app_but_not_the_keeper(repo, spec, host):
+    host.keeper_pid = 100
+    async with fleet_at(repo, host=host) as fleet:
+        await (await fleet.start(spec("[[exit 3]]"))).until(State.EXITED)
+    for host.keeper_pid, message in ((100, "exit status 3"), (200, GONE)):
+        async with fleet_at(repo, host=host) as fleet:
+            assert fleet.view("a").message == message
+
+
+async def test_no_wrong_key_for_an_adopted_agent_whose_provider_no_longer_loads(repo, spec, host, monkeypatch):
+    async with fleet_at(repo, host=host) as fleet:
+        await fleet.start(spec("[[permit touch made]]"))
+        await card(fleet, "a")
+    monkeypatch.delitem(registry._loaded, "quirky")
+    async with fleet_at(repo, host=host) as fleet:
+        await fleet.pane("a").until(State.UNKNOWN, timeout_s=60)
+        with pytest.raises(Refusal, match="nothing is typed"):
+            fleet.send("a", "1 more thing")
 
 
 async def test_one_that_cannot_resume_starts_from_its_brief_and_is_told_of_the_work(repo, spec):
