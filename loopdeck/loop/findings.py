@@ -12,11 +12,10 @@ from loopdeck.loop.phases import BOARD
 from loopdeck.loop.state import Filed, Work
 from loopdeck.loop.values import Ticket
 from loopdeck.model.loop import Phase
-from loopdeck.model.task import NewTask
+from loopdeck.model.task import NewTask, commands_proposed
 
 _MAX_FILED = 100
 _MAX_FIXES = 3
-_CHECK_LINE = re.compile(r"done[\W_]+when", re.IGNORECASE)
 
 
 def file_finding(loop: Draft, work: Work, title: str, text: str) -> None:
@@ -53,7 +52,7 @@ def admit(loop: Draft, ticket: Ticket) -> Ticket:
 
 
 def _file(loop: Draft, kind: str, task: NewTask) -> bool:
-    task = replace(task, title=_defuse(wording.line(task.title)), description=_defuse(wording.clip(task.description)))
+    task = replace(task, title=wording.line(task.title), description=commands_proposed(wording.clip(task.description)))
     tickets = (*(loop.tickets or {}).values(), *(work.ticket for work in loop.works.values()))
     known = {_plain(other.title) for other in tickets} | {_plain(filed.title) for filed in loop.filed}
     if _plain(task.title) in {"", *known} or len(loop.filed) >= _MAX_FILED:
@@ -61,11 +60,6 @@ def _file(loop: Draft, kind: str, task: NewTask) -> bool:
     loop.filed += (Filed(task.title, kind),)
     loop.do(AddTask(loop.new_id(), task), track=BOARD)
     return True
-
-
-def _defuse(text: str) -> str:
-    """On the board a `Done when:` line is a command that loopdeck runs, and no agent may write one."""
-    return _CHECK_LINE.sub("Suggested check", text)
 
 
 def _plain(title: str) -> str:

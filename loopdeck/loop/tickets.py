@@ -18,6 +18,7 @@ def board_read(
 ) -> BoardRead:
     """`queue` is what the charter admits. Other open tasks follow it, since the loop may have filed or begun them."""
     seniors = {id_key(row.task) for row in first_wave if row.route == "senior"}
+    guarded_keys = set(map(id_key, guarded))
     admitted = {entry.task.id for entry in queue}
     others = [
         Queued(task, _hold(task.labels, task.blockers), task.blockers)
@@ -31,17 +32,22 @@ def board_read(
             check=entry.task.check,
             criteria=tuple(criterion.text for criterion in entry.task.criteria),
             role=LaneRole.SENIOR if id_key(entry.task.id) in seniors else LaneRole.WORKER,
-            guarded=entry.task.id in guarded,
+            guarded=id_key(entry.task.id) in guarded_keys,
             hold=entry.hold,
             waits_for=entry.waits_for,
             started=entry.started,
             parked=entry.parked,
             admitted=entry.task.id in admitted,
-            verify_on=next((label[7:] for label in entry.task.labels if label.startswith("verify:")), ""),
+            verify_on=_verify_on(entry.task.labels),
         )
         for entry in (*queue, *others)
     )
     return BoardRead(at, tickets, tuple(task.id for task in (*board.tasks, *board.completed) if task.done))
+
+
+def _verify_on(labels: Sequence[str]) -> str:
+    """As `loopdeck verify` reads it: in any case, and the last counts."""
+    return next((label.partition(":")[2] for label in reversed(labels) if label.lower().startswith("verify:")), "")
 
 
 def _hold(labels: Sequence[str], blockers: Sequence[str]) -> str:

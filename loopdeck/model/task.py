@@ -22,6 +22,12 @@ def id_order(task_id: str) -> tuple[tuple[int, ...], str]:
     return tuple(int(number) for number in re.findall(r"[0-9]{1,30}", task_id)), task_id
 
 
+def commands_proposed(text: str) -> str:
+    """An agent's text for the board, where loopdeck would run a `Done when:` or `verify-cmd:` line."""
+    text = re.sub(r"(?i)(done[^\S\n]+when)(?=[*_]{0,2}[^\S\n]*:[*_]{0,2}[^\S\n]*`)", r"\1 (proposed)", text)
+    return re.sub(r"(?i)(verify-cmd)(?=:)", r"\1 (proposed)", text)
+
+
 @dataclass(frozen=True, slots=True)
 class Criterion:
     """A checklist item. It is addressed by its position, from 1."""

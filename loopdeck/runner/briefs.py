@@ -10,7 +10,7 @@ from loopdeck.loop.state import Loop
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import LaneRole, Phase
 from loopdeck.model.runfiles import Brief
-from loopdeck.model.task import Task
+from loopdeck.model.task import Task, id_key
 from loopdeck.protocol.brief import brief_for, render_brief, render_lane_rules, render_review_brief
 from loopdeck.repo import candidates
 from loopdeck.runner.record import Run
@@ -56,19 +56,20 @@ def lane_rules(run: Run) -> Path:
 
 
 def _brief(run: Run, state: Loop, task: Task, lane: str, rules: str) -> Brief:
-    rows = {row.task: row for row in run.charter.first_wave}
+    rows = {id_key(row.task): row for row in run.charter.first_wave}
     others = []
     for work in state.works.values():
         if work.id != task.id and work.lane and work.phase not in (Phase.LANDED, Phase.PARKED):
             files = ", ".join(work.candidate.paths[:5]) if work.candidate else ""
-            others.append(f"{files or (work.id in rows and rows[work.id].scope) or work.id} ({work.lane})")
-    row, own = rows.get(task.id), state.works.get(task.id)
+            theirs = rows.get(id_key(work.id))
+            others.append(f"{files or (theirs and theirs.scope) or work.id} ({work.lane})")
+    row, own = rows.get(id_key(task.id)), state.works.get(task.id)
     decisions = (
         *run.charter.decisions,
         *([row.note] if row and row.note else []),
         *(each.text for each in state.decisions if each.kind in BINDING and each.task in ("", task.id)),
     )
-    guarded = bool(own and (own.guarded or own.ticket.guarded))
+    guarded = bool(own and own.guarded)
     scope = row.scope if row else ""
     return brief_for(task, lane, guarded=guarded, scope=scope, others=tuple(others), decisions=decisions, rules=rules)
 

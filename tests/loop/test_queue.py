@@ -125,7 +125,7 @@ def test_a_finding_is_filed_once_and_can_carry_no_command():
     run.feed(ev.Found, "w1", "task a")
     (added,) = run.all(do.AddTask)
     assert added.task.title == "Dates are naive"
-    assert "when" not in added.task.description and not added.task.check
+    assert added.task.description.startswith("**Done  when (proposed):** `rm -r .`") and not added.task.check
 
 
 def test_findings_join_the_queue_only_if_they_match_and_up_to_the_cap():
@@ -167,3 +167,16 @@ def test_a_retry_is_not_undone_by_the_loops_own_park_reaching_the_board_late():
     run.feed(ev.Retry, "A")
     run.board(task("A", parked=True, hold="parked"), task("B"))
     assert run.phase("A") == "working"
+
+
+def test_a_findings_prose_is_filed_as_it_was_written():
+    run = Run(task("A"))
+    run.feed(ev.Found, "w1", "Not marked done when saved", "It is done when it is saved.")
+    filed = run.all(do.AddTask)[0].task
+    assert (filed.title, filed.description[:28]) == ("Not marked done when saved", "It is done when it is saved.")
+
+
+def test_a_first_wave_and_a_verify_label_are_read_however_they_are_spelled():
+    padded = Task("T-007", "Seven", labels=("Verify:2027-01-01", "verify:2027-02-01"))
+    read = board_read(0, Board("", BoardConfig(), (padded,)), [Queued(padded)], guarded=["T-7"])
+    assert [(ticket.guarded, ticket.verify_on) for ticket in read.tickets] == [(True, "2027-02-01")]

@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from loopdeck.model.task import commands_proposed
 from loopdeck.protocol.text import unfenced, unpasted, without_controls
 
 DESCRIPTION, CRITERIA, DONE, PLAN, NOTES = "SECTION:DESCRIPTION", "AC", "DOD", "SECTION:PLAN", "SECTION:NOTES"
@@ -124,8 +125,7 @@ def inert(text: str, *, by_owner: bool = False) -> list[str]:
     """Text to put into a task: it cannot open or close a section, and only the owner's can hold a check."""
     text = without_controls(unpasted(text)).strip().replace("<!--", "&lt;!--")
     if not by_owner:
-        text = re.sub(r"(?i)(done[^\S\n]+when)(?=[*_]{0,2}[^\S\n]*:[*_]{0,2}[^\S\n]*`)", r"\1 (proposed)", text)
-        text = re.sub(r"(?i)(verify-cmd)(?=:)", r"\1 (proposed)", text)
+        text = commands_proposed(text)
     return [re.sub(r"^(\s*)##(?=\s|$)", r"\1###", line.rstrip()) for line in text.split("\n")]
 
 
