@@ -42,7 +42,7 @@ class AnyLoop(DeckLoop):
 
     def listen(self) -> None:
         super().listen()
-        if root := load_root(self._parts.db):
+        if root := load_root(self._parts.db, self._parts.notify):
             self._host_root(root)
 
     def start(self) -> None:

@@ -196,3 +196,10 @@ def test_what_a_root_marks_done_or_parks_is_shown_and_a_broken_file_hides_nothin
         ["T-3"],
         ["T-9"],
     ]
+
+
+async def test_a_damaged_root_does_not_keep_the_deck_from_starting(repo):
+    async with deck_at(repo) as deck:
+        deck._parts.db.put("root", "loop1-abc", "{")
+    async with deck_at(repo) as deck:
+        assert deck.loop.view() is None and deck._parts.db.all("root") == {}

@@ -41,8 +41,14 @@ AWAY = (
 _ROOT, _KIND = TypeAdapter(Root), "root"
 
 
-def load_root(db: Database) -> Root | None:
-    return next(map(_ROOT.validate_json, db.all(_KIND).values()), None)
+def load_root(db: Database, notify: Callable[[str], None]) -> Root | None:
+    for name, stored in db.all(_KIND).items():
+        try:
+            return _ROOT.validate_json(stored)
+        except ValueError:
+            db.delete(_KIND, name)
+            notify(f"The state of {name} is damaged, so its root is no longer kept going. Its files are as they were.")
+    return None
 
 
 class RootHost:
