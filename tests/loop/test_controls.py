@@ -4,9 +4,11 @@ from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.codec import dump_state, load_state
 from loopdeck.loop.policy import HOUR, MINUTE
+from loopdeck.loop.position import position
 from loopdeck.loop.rules import step
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
+from loopdeck.model.tools import Next
 from tests.loop.driver import Run, red, task
 
 
@@ -147,3 +149,10 @@ def test_a_board_that_becomes_readable_is_worked_and_one_that_is_lost_later_chan
     run.prove("w1")
     run.land()
     assert run.closeout.notes[0] == "The loop closed: nothing is left that can start."
+
+
+def test_a_lane_is_not_told_to_stop_in_the_half_hour_that_a_budget_leaves_it():
+    run = Run(task("A"), budget=1000 + MINUTE)
+    run.seen("w1", State.WORKING)
+    run.wait(2 * MINUTE)
+    assert (run.view.state, position(run.state, "w1").next) == ("closing", Next.CONTINUE)

@@ -11,6 +11,7 @@ from loopdeck.loop.view import closeout, view
 from loopdeck.model.charter import Land
 from loopdeck.model.loop import Phase
 from loopdeck.model.states import State
+from loopdeck.protocol.board.body import find_check, find_sections
 from tests.loop.simulation.repository import BROKEN, GATE, OLD_FAILURE
 
 STARTS = (do.StartLane, do.StartReviewer, do.Compose, do.Push, do.RunReview)
@@ -83,7 +84,8 @@ class Invariants:
         assert all(agent.workspace != workspace for agent in self.world.agents.values()), "a live worktree is removed"
 
     def adding(self, task):
-        assert "done when" not in task.description.lower(), "an agent's command gets onto the board"
+        lines = task.description.split("\n")
+        assert not find_check(lines, find_sections(lines, 0)), "an agent's command gets onto the board"
 
     def approved(self, kind, changes):
         (self.reviewed if kind == "review" else self.merge_approved).update(changes)
@@ -205,10 +207,11 @@ class Invariants:
         listed = [task.id for task in (*shown.ready, *shown.hold, *shown.landed, *shown.parked)]
         assert len(listed) == len(set(listed)), "a task is listed twice"
         for task in repo.tasks.values():
-            if not task.done_by_owner:
+            if not (task.done_by_owner or state.no_board):
                 assert task.id in listed, f"{task.id} is lost"
                 assert (task.status == "done") == (task.id in landed), f"{task.id} is {task.status} on the board"
                 assert task.status != "started", f"{task.id} is left in progress"
+        assert not (state.no_board and self.board), "the board was read, and the closeout says that it was not"
         assert all(row.reason and row.blocker and row.resume for row in report.parked), "a park is not explained"
         assert all(tree.task not in landed for tree in repo.worktrees.values()), "a landed lane is not cleaned up"
         if shown.closing.startswith("nothing"):

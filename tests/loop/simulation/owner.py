@@ -97,7 +97,7 @@ class Owner:
                 agent.begin(winding_down=True)
             case "mark done":
                 task.status, task.done_by_owner = "done", True
-                world.feed(repo.board())
+                world.read_board()
             case "close out":
                 world.command(ev.CloseOut(now))
             case "stop":

@@ -42,6 +42,7 @@ class World:
         self.owner, self.invariants = Owner(self), Invariants(self)
         self.up, self.lifetime, self.steps, self.last_event = True, 0, 0, None
         self.broken = set()
+        self.readable_at = START + (clock.between(0, 4 * HOUR) if clock.chance(0.03) else 0)
         self.crash_steps = {clock.random.randrange(120) for _ in range(clock.random.choice((0, 0, 1, 4)))}
 
     def _policy(self):
@@ -90,7 +91,9 @@ class World:
     def run(self):
         clock = self.clock
         self._plan_the_owners_day()
-        self.feed(self.repo.board())
+        self.read_board()
+        if self.readable_at > clock.now:
+            clock.after(self.readable_at - clock.now + 1, self.read_board)
         while not self.state.controls.closed:
             wake_at, next_time = self.state.wake_at if self.up else None, clock.next_time()
             assert wake_at is not None or next_time is not None, "the run hangs"
@@ -169,10 +172,14 @@ class World:
         view(stored)
         self.state, self.up = stored, True
         self.feed(ev.Restarted(self.clock.now))
-        self.feed(self.repo.board())
+        self.read_board()
         for agent in list(self.agents.values()):
             agent.announce()
             agent.announce_turn()
+
+    def read_board(self):
+        now = self.clock.now
+        self.feed(self.repo.board() if now >= self.readable_at else ev.BoardUnreadable(now, "there is none"))
 
     def report_limits(self):
         if self.reads_limits:
@@ -194,7 +201,7 @@ class Night(World):
 
     def __init__(self, seed):
         super().__init__(seed)
-        self.mishaps, self.failing, self.deafness = [], 0.0, 0.0
+        self.mishaps, self.failing, self.deafness, self.readable_at = [], 0.0, 0.0, START
         for provider in self.providers.values():
             provider.turns_per_window = 15
         self.reads_limits = self.clock.chance(0.7)
