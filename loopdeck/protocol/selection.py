@@ -95,10 +95,6 @@ def _places(board: Board, charter: Charter, tasks: list[Task]) -> list[tuple[int
     return placed
 
 
-def admits(board: Board, charter: Charter, task: Task) -> bool:
-    return bool(_places(board, charter, [task]))
-
-
 def queue(board: Board, charter: Charter) -> list[Queued]:
     """The unfinished tasks that the charter admits, best first."""
     config = board.config

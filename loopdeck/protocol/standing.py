@@ -22,7 +22,6 @@ _PINNED = re.compile(r"(\S.*?)\s+sha256\s?=\s?([0-9a-fA-F]{64})")
 class Standing:
     allow: tuple[str, ...] = ()
     problem: str = ""
-    text: str = ""
 
 
 def write_pinned(path: str, sha256: str) -> str:
@@ -57,7 +56,7 @@ def read_standing(charter: Charter) -> Standing:
         text = read_pinned(charter.standing_path, charter.standing_sha256, Path(charter.path).parent).text
     except Fault as fault:
         return Standing(problem=f"{charter.standing_path}: {fault} It grants nothing. Run `loopdeck prepare` again.")
-    return Standing(allowed_in(text), text=text)
+    return Standing(allowed_in(text))
 
 
 def with_allowed(text: str, prefixes: Sequence[str]) -> str:

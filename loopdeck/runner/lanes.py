@@ -73,7 +73,15 @@ class Lanes:
             env=no_push_environment(run.git),
         )
 
-    async def tell(self, effect: fx.Tell) -> None:
+    async def perform(self, effect: fx.Tell | fx.Deny | fx.StopLane) -> None:
+        if isinstance(effect, fx.Tell):
+            await self._tell(effect)
+        elif isinstance(effect, fx.Deny):
+            await self._deny(effect)
+        elif name := self.agent(effect.lane):
+            await self.fleet.close(name)
+
+    async def _tell(self, effect: fx.Tell) -> None:
         name = self.agent(effect.lane)
         if name is None:
             raise Refusal(f"{effect.lane} is gone.")
@@ -84,11 +92,7 @@ class Lanes:
             await self.fleet.restart(name)
         self.fleet.send(name, effect.text, key=effect.id)
 
-    async def deny(self, effect: fx.Deny) -> None:
+    async def _deny(self, effect: fx.Deny) -> None:
         item = self.fleet.inbox.find(f"dialog:{self.agent(effect.lane) or ''}")
         if item and item.card.text == effect.subject:
             await self.fleet.get(item.card.agent).refuse(item, effect.reason)
-
-    async def stop(self, lane: str) -> None:
-        if name := self.agent(lane):
-            await self.fleet.close(name)

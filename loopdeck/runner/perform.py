@@ -40,12 +40,8 @@ class Hands:
         match effect:
             case fx.StartLane() | fx.StartReviewer():
                 await self.lanes.start(effect, state, await self.board.task(effect.task), stop)
-            case fx.Tell():
-                await self.lanes.tell(effect)
-            case fx.Deny():
-                await self.lanes.deny(effect)
-            case fx.StopLane():
-                await self.lanes.stop(effect.lane)
+            case fx.Tell() | fx.Deny() | fx.StopLane():
+                await self.lanes.perform(effect)
             case fx.RemoveWorkspace():
                 await off_loop(workspaces.remove_workspace, run, effect)
             case fx.TakeCandidate():

@@ -12,7 +12,7 @@ from loopdeck.protocol.charter import read_charter, render_charter
 from loopdeck.protocol.guarded import guarded_paths, matches
 from loopdeck.protocol.lint import lint_charter
 from loopdeck.protocol.loopmd import read_loopmd
-from loopdeck.protocol.selection import admits, parse_priorities, queue
+from loopdeck.protocol.selection import parse_priorities, queue
 from loopdeck.protocol.standing import read_standing, with_allowed
 from tests.protocol.boards import CHARTER, SAVED, add, make_board, put, write
 
@@ -154,7 +154,7 @@ def test_the_queue_is_ranked_and_says_what_holds_each_task(tmp_path):
         ("7", "needs PAN-1"),
         ("8", "has open subtasks: PAN-8.1"),
     ]
-    assert not admits(board, replace(charter, priorities=priorities[:1]), board.find("1"))
+    assert "PAN-1" not in {item.task.id for item in queue(board, replace(charter, priorities=priorities[:1]))}
     assert {item.task.id: item.hold for item in queue(board, Charter("p", 1, ()))}["PAN-11"] == "its status is Someday"
 
 

@@ -38,12 +38,8 @@ class Hands:
             case fx.StartLane():
                 if not self.lanes.agent(effect.lane):
                     await self.lanes.fleet.start(await off_loop(self._prepare, effect, goal, stop))
-            case fx.Tell():
-                await self.lanes.tell(effect)
-            case fx.Deny():
-                await self.lanes.deny(effect)
-            case fx.StopLane():
-                await self.lanes.stop(effect.lane)
+            case fx.Tell() | fx.Deny() | fx.StopLane():
+                await self.lanes.perform(effect)
             case fx.TakeCandidate():
                 candidate = await off_loop(branch.take_candidate, site, goal, effect)
                 return ev.CandidateTaken(time.time(), effect.id, candidate)
