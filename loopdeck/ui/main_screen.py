@@ -209,7 +209,8 @@ class MainScreen(DeckScreen[None]):
         if self.pane.has_keyboard:
             more = look.keyed(self.keymap.leave, "to answer") if items else Content()
         else:
-            more = Content() if self.card.whole else self.keymap.hint("view_item", "shows all of it")
+            fits = self.card.whole and not self.card.hides_options
+            more = Content() if fits else self.keymap.hint("view_item", "shows all of it")
         _label(self.card, look.joined(title), more)
 
     def _draw_hints(self) -> None:

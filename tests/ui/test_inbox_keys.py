@@ -132,3 +132,13 @@ async def test_a_card_shows_the_owners_keys_and_not_those_of_the_cli(repo, home)
         await owner.until(lambda: owner.app.screen.query_one(card.CardView).armed)
         await owner.press("Y")
         assert await owner.until(lambda: answers) == [(1,)]
+
+
+async def test_options_that_do_not_fit_the_box_are_one_key_away(repo):
+    options = tuple(Option(f"{'word ' * 20}end{number}") for number in range(1, 9))
+    async with at_the_deck(repo, (80, 24)) as owner:
+        owner.deck._parts.inbox.post("test:1", Card("question", "", "Design", "Which?", options))
+        await owner.see("v shows all of it")
+        assert "end8" not in owner.text()
+        await owner.press("v")
+        await owner.see("end8")

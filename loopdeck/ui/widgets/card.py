@@ -114,6 +114,10 @@ class CardView(Vertical):
         """All of the card is on the screen, or has been scrolled through."""
         return self.scroller.scroll_y >= self.scroller.max_scroll_y
 
+    @property
+    def hides_options(self) -> bool:
+        return self._options.region.bottom > self.content_region.bottom
+
     def on_mount(self) -> None:
         self.watch(self.app, "app_focus", self._window_entered, init=False)
 
@@ -138,11 +142,14 @@ class CardView(Vertical):
     def draw_options(self) -> None:
         hints = list(self._hints(self.item.card)) if self.item else []
         rows: list[Content] = []
+        room = 0
         for hint in hints:
-            if rows and rows[-1].cell_length + 3 + hint.cell_length <= self.size.width:
+            if 3 + hint.cell_length <= room:
                 rows[-1] += Content("   ") + hint
             else:
                 rows.append(hint)
+            # Behind a very long option, a short one would be overlooked.
+            room = 0 if hint.cell_length > self.size.width * 0.7 else self.size.width - rows[-1].cell_length
         self._options.update(Content("\n").join(rows))
         self._options.display = bool(rows)
         self._options.set_class(not self.armed, "-guarded")

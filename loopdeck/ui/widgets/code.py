@@ -8,17 +8,16 @@ from itertools import groupby
 from typing import ClassVar
 
 from pygments.lexers import find_lexer_class_for_filename
-from textual import events
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.geometry import Region, Size
 from textual.highlight import HighlightTheme, highlight
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.style import Style
 
 from loopdeck.model.diff import Line
 from loopdeck.ui import look
+from loopdeck.ui.widgets.cursor import CursorView
 
 BLOCK = 400
 """Rows that are coloured together."""
@@ -58,14 +57,8 @@ def coloured(path: str, lines: Sequence[Line]) -> dict[int, Content]:
     return found
 
 
-class Code(ScrollView, can_focus=True):
+class Code(CursorView):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("j,down", "move(1)"),
-        Binding("k,up", "move(-1)"),
-        Binding("space,pagedown,ctrl+d", "page(1)"),
-        Binding("pageup,ctrl+u", "page(-1)"),
-        Binding("g,home", "page(-99999)"),
-        Binding("G,end", "page(99999)"),
         Binding("right_square_bracket", "hunk(1)"),
         Binding("left_square_bracket", "hunk(-1)"),
         Binding("l,right", "shift(1)"),
@@ -74,7 +67,7 @@ class Code(ScrollView, can_focus=True):
 
     def __init__(self) -> None:
         super().__init__()
-        self.path, self.cursor = "", 0
+        self.path = ""
         self.lines: Sequence[Line] = ()
         self.commented: set[tuple[str, Line]] = set()
         self._left, self._digits = 0, 1
@@ -101,11 +94,6 @@ class Code(ScrollView, can_focus=True):
         self.scroll_to_region(Region(0, max(self.cursor - 2, 0), 1, 5), animate=False, immediate=True, x_axis=False)
         self.refresh()
 
-    def action_page(self, pages: int) -> None:
-        rows = pages * max(self.size.height - 2, 1)
-        self.scroll_relative(y=rows, animate=False, immediate=True)
-        self.action_move(rows)
-
     def action_hunk(self, step: int) -> None:
         places = range(self.cursor + step, len(self.lines) if step > 0 else -1, step)
         place = next((place for place in places if self.lines[place].kind == "@"), self.cursor)
@@ -118,10 +106,6 @@ class Code(ScrollView, can_focus=True):
         if step < 0 or widest > self._left + self._room:
             self._left = max(self._left + step * SIDEWAYS, 0)
         self.refresh()
-
-    def on_click(self, event: events.Click) -> None:
-        if offset := event.get_content_offset(self):
-            self.action_move(int(self.scroll_y) + offset.y - self.cursor)
 
     @property
     def _room(self) -> int:

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import ClassVar
 
-from textual import events
-from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.geometry import Region, Size
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.style import Style
 
 from loopdeck.model.diff import FileChange
 from loopdeck.ui import look
+from loopdeck.ui.widgets.cursor import CursorView
 
 STATUS_STYLES = {"A": look.GOOD, "D": look.BAD, "R": "$text-primary"}
 
@@ -28,23 +25,13 @@ def counts(added: int, removed: int) -> Content:
     return look.joined(parts, " ")
 
 
-class Files(ScrollView, can_focus=True):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("j,down", "move(1)"),
-        Binding("k,up", "move(-1)"),
-        Binding("space,pagedown", "page(1)"),
-        Binding("pageup", "page(-1)"),
-        Binding("g,home", "page(-9999999)"),
-        Binding("G,end", "page(9999999)"),
-    ]
-
+class Files(CursorView):
     class Moved(Message):
         """Another file is selected."""
 
     def __init__(self) -> None:
         super().__init__()
         self.files: Sequence[FileChange] = ()
-        self.cursor = 0
 
     @property
     def file(self) -> FileChange | None:
@@ -62,13 +49,6 @@ class Files(ScrollView, can_focus=True):
         self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, immediate=True, x_axis=False)
         self.refresh()
         self.post_message(self.Moved())
-
-    def action_page(self, pages: int) -> None:
-        self.action_move(pages * self.size.height)
-
-    def on_click(self, event: events.Click) -> None:
-        if offset := event.get_content_offset(self):
-            self.action_move(int(self.scroll_y) + offset.y - self.cursor)
 
     def render_line(self, y: int) -> Strip:
         place, base = int(self.scroll_y) + y, self.visual_style

@@ -14,7 +14,6 @@ from loopdeck.ui.widgets.text import Text
 
 UNKNOWN = Content.styled("unknown", look.MUTED)
 _MAX_NAME = 18
-_SHARE_COLS = len("19% !")
 
 
 def gauge(window: Window, cells: int) -> Content:
@@ -46,7 +45,8 @@ class LimitsPanel(Text):
     def draw(self, windows: Sequence[Window], in_use: Iterable[str], now: float) -> None:
         """Every window that was read, and a row for each provider in use that has none."""
         known = {window.provider for window in windows}
-        rows = [(_name(window), _state(window, now)) for window in windows]
+        share_cols = max((share(window).cell_length for window in windows), default=0)
+        rows = [(_name(window), _state(window, now, share_cols)) for window in windows]
         rows += [(look.provider(name), UNKNOWN) for name in sorted(set(in_use) - known)]
         width = max((name.cell_length for name, _ in rows), default=0)
         shown = Content("\n").join(name.pad_right(width + 1 - name.cell_length) + state for name, state in rows)
@@ -60,11 +60,11 @@ def _name(window: Window) -> Content:
     return name.truncate(_MAX_NAME - len(kind) - 1, ellipsis=True) + f" {kind}"
 
 
-def _state(window: Window, now: float) -> Content:
+def _state(window: Window, now: float, share_cols: int) -> Content:
     if limits.is_expired(window, now):
         return UNKNOWN
     # There is room for one of the two, and an old figure must not pass for a fresh one.
     note = figures.age(window, now) or (figures.moment(window.resets_at, now) if window.resets_at else "")
     return look.joined(
-        [gauge(window, 4), share(window).truncate(_SHARE_COLS, pad=True), Content.styled(note, look.MUTED)], " "
+        [gauge(window, 4), share(window).truncate(share_cols, pad=True), Content.styled(note, look.MUTED)], " "
     )
