@@ -20,7 +20,7 @@ async def test_the_top_bar_the_panel_and_the_usage_screen_show_limits_and_usage(
         )
         await owner.until(lambda: "standin week ▆▁▁▁ 14% left ! 2h ago" in owner.text().split("\n")[0])
         await owner.see("codex [b]x 5h unknown")
-        await owner.see("standin 5h    ▆▆▁▁ 62% " + time.strftime("%H:%M", time.localtime(now + 3600)))
+        await owner.see("standin 5h    ▆▆▁▁ 62%   " + time.strftime("%H:%M", time.localtime(now + 3600)))
 
         await owner.press("u")
         for fact in ("Spend          $0.25", "Turns          1", "Busiest limit  standin", "not used  limits unknown"):
