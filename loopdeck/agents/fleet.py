@@ -17,7 +17,7 @@ from loopdeck.agents import health, launch, notices, records
 from loopdeck.agents.access import Access
 from loopdeck.agents.agent import Agent
 from loopdeck.agents.background import Listeners, Tasks
-from loopdeck.agents.inbox import Inbox
+from loopdeck.agents.inbox import Inbox, take_note
 from loopdeck.agents.meter import Meter
 from loopdeck.agents.outbox import Outbox, Stage
 from loopdeck.agents.pane import DEFAULT_SIZE, SAVED_SCREEN, Pane, Surroundings, open_terminal
@@ -58,7 +58,7 @@ class Fleet:
         self.subscribe(lambda event: self.meter.follow(self._panes.get(event.name)))
         host.on_exit(self._on_exit)
         inbox.handle("dialog", self._answer_dialog)
-        inbox.handle("afresh", _take_note)
+        inbox.handle("afresh", take_note)
         inbox.handle("message", self._answer_undelivered)
 
     def _lock(self, name: str) -> asyncio.Lock:
@@ -348,10 +348,6 @@ class Fleet:
             # PASTED, not QUEUED: if the text still stands in the box, it needs only its Enter.
             agent.outbox.mark(message, Stage.SENT if dropped else Stage.PASTED)
             agent.sight.poke()
-
-
-async def _take_note(item: Item, choice: Choice) -> None:
-    """The answer to a card that only tells."""
 
 
 def _writes(spec: AgentSpec) -> bool:

@@ -95,6 +95,10 @@ class Inbox:
             self.withdraw(item.key)
 
 
+async def take_note(item: Item, choice: Choice) -> None:
+    """The handler of a card that only tells."""
+
+
 def choose(card: Card, option: str | None, text: str = "") -> Choice:
     """Read an answer as the owner gives it: `yes`, `no`, numbers from 1, or words alone."""
     word = (option or "").strip().lower()

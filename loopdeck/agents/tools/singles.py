@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Awaitable, Callable
 
+from loopdeck.agents.inbox import take_note
 from loopdeck.agents.tools import wording
 from loopdeck.agents.tools.handoffs import HandOffs
 from loopdeck.agents.tools.mail import Mail
@@ -28,7 +29,7 @@ class Singles:
         self._inbox = roster.fleet.inbox
         self._inbox.handle("ask", self._answer_question)
         self._inbox.handle("finding", self._answer_finding)
-        self._inbox.handle("result", self._acknowledge)
+        self._inbox.handle("result", take_note)
         roster.fleet.subscribe(self._hear)
 
     def position(self, agent: str) -> Position:
@@ -85,9 +86,6 @@ class Singles:
         if item.card.options[choice.options[0]].role is Role.YES:
             title, _, text = item.card.text.partition("\n\n")
             await self._add_task(title, f"{text}\n\nFound by the agent {_asker(item)}.".strip())
-
-    async def _acknowledge(self, item: Item, choice: Choice) -> None:
-        """The card only informs."""
 
     def _hear(self, event: AgentEvent) -> None:
         if isinstance(event, Closed):

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from loopdeck.model.chat import Conversation
-from loopdeck.providers.common.jsonl import Record, as_number, as_record, as_records, as_text, json_object
+from loopdeck.providers.common.jsonl import Record, as_number, as_record, as_text, content_text, json_object
 from loopdeck.providers.ports import Install
 
 _MAX_FOLDER_NAME = 200
@@ -91,8 +91,3 @@ def _both_ends(path: Path) -> Iterator[Record]:
 
 def message_text(record: Record) -> str:
     return content_text(as_record(record.get("message")).get("content"))
-
-
-def content_text(content: object) -> str:
-    blocks = (as_text(block.get("text")) for block in as_records(content) if block.get("type") == "text")
-    return as_text(content) or "\n".join(blocks)

@@ -13,7 +13,7 @@ from loopdeck.model.signals import RequestSettled, SessionKnown, Signal
 from loopdeck.model.usage import Context, Usage
 from loopdeck.providers.claude.calls import Call
 from loopdeck.providers.claude.events import ASKED_WHOLE, context_tokens
-from loopdeck.providers.claude.folders import content_text, find_transcript, message_text
+from loopdeck.providers.claude.folders import find_transcript, message_text
 from loopdeck.providers.common.jsonl import (
     Record,
     as_count,
@@ -21,6 +21,7 @@ from loopdeck.providers.common.jsonl import (
     as_record,
     as_records,
     as_text,
+    content_text,
     json_object,
     tail,
 )

@@ -69,6 +69,12 @@ def as_text(value: object) -> str:
     return value.encode(errors="replace").decode() if isinstance(value, str) else ""
 
 
+def content_text(content: object) -> str:
+    """A message's content is a text, or a list of blocks of which some are."""
+    blocks = (as_text(block.get("text")) for block in as_records(content) if block.get("type") == "text")
+    return as_text(content) or "\n".join(blocks)
+
+
 def as_number(value: object) -> float | None:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from loopdeck.model.chat import Conversation
-from loopdeck.providers.common.jsonl import Record, as_record, as_records, as_text, json_object
+from loopdeck.providers.common.jsonl import Record, as_record, as_text, content_text, json_object
 from loopdeck.providers.ports import Install
 
 _TITLE_LENGTH = 120
@@ -33,9 +33,7 @@ def past(install: Install, cwd: Path) -> Sequence[Conversation]:
 
 
 def text_of(message: Record) -> str:
-    content = message.get("content")
-    parts = [as_text(part.get("text")) for part in as_records(content) if part.get("type") == "text"]
-    return as_text(content) or "\n".join(parts)
+    return content_text(message.get("content"))
 
 
 def _conversation(path: Path, cwd: Path) -> Iterator[Conversation]:
