@@ -126,6 +126,8 @@ class Invariants:
         for lane in state.lanes.values():
             if lane.duty is Duty.BACKOFF and not state.controls.paused:
                 assert (state.wake_at or math.inf) <= retry_at(lane), f"nothing wakes {lane.name} from its backoff"
+        if isinstance(self.world.last_event, ev.BoardRead) and not before.controls.closing:
+            assert not state.no_board, "a board that has been read counts as unreadable"
         assert before.works.keys() <= state.works.keys(), "a task is forgotten"
         for work in state.works.values():
             for failure in work.failures[-1:]:
@@ -211,7 +213,6 @@ class Invariants:
                 assert task.id in listed, f"{task.id} is lost"
                 assert (task.status == "done") == (task.id in landed), f"{task.id} is {task.status} on the board"
                 assert task.status != "started", f"{task.id} is left in progress"
-        assert not (state.no_board and self.board), "the board was read, and the closeout says that it was not"
         assert all(row.reason and row.blocker and row.resume for row in report.parked), "a park is not explained"
         assert all(tree.task not in landed for tree in repo.worktrees.values()), "a landed lane is not cleaned up"
         if shown.closing.startswith("nothing"):
