@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import ctypes
 import gc
 import logging
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from loopdeck.terminal.host import Host
 
 # Gates and set-up commands each hold a thread for minutes, and git must never wait behind them.
 THREADS = 64
+M_ARENA_MAX = -8
 
 
 @contextlib.contextmanager
@@ -29,11 +31,18 @@ def _loading() -> Iterator[None]:
         gc.enable()
 
 
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap of its own, and each heap keeps what its largest job has freed."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_ARENA_MAX, 1)
+
+
 async def serve(paths: DeckPaths, host: Host, *, interface: bool) -> None:
     # Under the keeper, stderr is the log; in the foreground it is the owner's terminal.
     handler = logging.StreamHandler() if host.keeper_pid else logging.FileHandler(paths.log)
     logging.basicConfig(format="%(asctime)s %(name)s: %(message)s", handlers=[handler])
     logging.getLogger("loopdeck").setLevel(logging.INFO)
+    _share_one_heap()
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
     with _loading():
         from loopdeck.api.control import control_socket

@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-import fcntl
 import os
 import re
-import struct
-import termios
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +12,7 @@ from contextlib import suppress
 from loopdeck.model.screen import Snapshot
 from loopdeck.terminal.emulator import Emulator
 from loopdeck.terminal.emulator.screen import SYNCHRONISED
+from loopdeck.terminal.spawn import set_size
 from loopdeck.terminal.writer import Writer
 
 FRAME_TIMEOUT_S = 1.0
@@ -240,4 +238,4 @@ class Terminal:
     def _set_pty_size(self, cols: int, rows: int) -> None:
         if not self.closed:
             with suppress(OSError):
-                fcntl.ioctl(self._fd, termios.TIOCSWINSZ, struct.pack("HHHH", rows, cols, 0, 0))
+                set_size(self._fd, cols, rows)
