@@ -33,7 +33,7 @@ from loopdeck.ui.widgets.card import CardView, heading
 from loopdeck.ui.widgets.goal_rows import goal_rows
 from loopdeck.ui.widgets.limits import LimitsPanel, busiest
 from loopdeck.ui.widgets.progress import news_line, progress_bar
-from loopdeck.ui.widgets.queue_rows import queue_rows
+from loopdeck.ui.widgets.queue_rows import QueueRows
 from loopdeck.ui.widgets.root_rows import UNCHECKED, root_lane_rows
 from loopdeck.ui.widgets.rows import Rows
 from loopdeck.ui.widgets.text import Text
@@ -83,6 +83,7 @@ class MainScreen(DeckScreen[None]):
         self.loop: LoopView | None = None
         self._due = False
         self._row_time = 0.0
+        self._queue_rows = QueueRows()
         self._items: list[Item] = []
         self._rests_until = 0.0
         self._rest: Timer | None = None
@@ -143,7 +144,7 @@ class MainScreen(DeckScreen[None]):
         self.set_class(self.deck.loop.unchecked, "-unchecked")
         self._unchecked.show([look.line(UNCHECKED, look.WARN)], Content())
         # Unwatched, it would follow its first task down to the landed ones.
-        self.queue.show(queue_rows(loop, now), keep_place=self.focused not in (self.queue, None))
+        self.queue.show(self._queue_rows.of(loop, now), keep_place=self.focused not in (self.queue, None))
         if self.queue.border_title != (caption := look.joined([Content("Queue"), progress_bar(loop)], " ")).markup:
             self.queue.border_title = caption
         self.set_class(self.deck.absence.unread is not None, "-news")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from textual.content import Content
 
@@ -11,27 +12,39 @@ from loopdeck.model.loop import LoopView, TaskView
 from loopdeck.ui import look
 
 
-def queue_rows(loop: LoopView | None, now: float) -> dict[str, Content]:
-    """By task id. A task that a lane works on is in the list of agents instead."""
-    if loop is None:
-        return {}
+class _Row(NamedTuple):
+    section: str
+    style: str
+    task: TaskView
+    note: str = ""
+
+    def drawn(self) -> Content:
+        about = look.joined([look.line(self.note, self.style), look.line(self.task.title, look.MUTED)])
+        return look.joined([Content.styled(f"{self.section:7}", self.style), look.line(self.task.id), about], " ")
+
+
+class QueueRows:
+    """Draws only the rows that have changed since the last time, and keeps no others."""
+
+    def __init__(self) -> None:
+        self._drawn: dict[_Row, Content] = {}
+
+    def of(self, loop: LoopView | None, now: float) -> dict[str, Content]:
+        """By task id. A task that a lane works on is in the list of agents instead."""
+        self._drawn = {row: self._drawn.get(row) or row.drawn() for row in (_rows(loop, now) if loop else ())}
+        return {row.task.id: content for row, content in self._drawn.items()}
+
+
+def _rows(loop: LoopView, now: float) -> Iterator[_Row]:
     gated = {task: gate for gate in loop.gates if gate.batch for task in gate.tasks}
-    rows = {}
     for task in loop.landing:
         gate = gated.get(task.id)
-        rows[task.id] = _row("Landing", "$text-primary", task, f"gate {span(now - gate.since)}" if gate else task.note)
+        yield _Row("Landing", "$text-primary", task, f"gate {span(now - gate.since)}" if gate else task.note)
     for task in loop.ready:
-        rows[task.id] = _row("Ready", "", task, "")
+        yield _Row("Ready", "", task)
     for task in loop.hold:
-        rows[task.id] = _row("Hold", look.MUTED, task, task.note)
+        yield _Row("Hold", look.MUTED, task, task.note)
     for task in loop.parked:
-        rows[task.id] = _row("Parked", look.WARN, task, task.park.reason if task.park else task.note)
+        yield _Row("Parked", look.WARN, task, task.park.reason if task.park else task.note)
     for task in reversed(loop.landed):
-        rows[task.id] = _row("Landed", look.GOOD, task, "")
-    return rows
-
-
-@lru_cache(1024)
-def _row(section: str, style: str, task: TaskView, note: str) -> Content:
-    about = look.joined([look.line(note, style), look.line(task.title, look.MUTED)])
-    return look.joined([Content.styled(f"{section:7}", style), look.line(task.id), about], " ")
+        yield _Row("Landed", look.GOOD, task)
