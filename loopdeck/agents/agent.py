@@ -61,7 +61,7 @@ class Agent(Pane):
         self.sight = Sight(terminal, provider.screen.read, adopted=adopted)
         self.feed = Feed(provider, folder, session, lambda: terminal.snapshot().title)
         self.outbox = Outbox(around.db, self.name)
-        self.dialogs = Dialogs(self.name, provider, self.sight, self.feed, around.inbox, self._make_tall)
+        self.dialogs = Dialogs(self.name, provider, self.sight, self.feed, around.inbox)
         self._began_at = self._read_since = self._phase_since = time.monotonic()
         self._announced: StateChanged | None = None
         self._tall = terminal.rows == TALL_ROWS
@@ -122,7 +122,7 @@ class Agent(Pane):
         elif reading.state is State.IDLE and not reading.background and held_s >= turns.REPLY_LAG_S:
             self.feed.requests.clear()
         self._remember(reading)
-        self.dialogs.observe(reading, held_s)
+        self.dialogs.observe(reading, held_s, self._make_tall)
         notices.observe(self, held_s)
         self._follow_turn(reading, min(held_s, now - self._phase_since))
         if self.outbox.waiting and not self._delivering and self._may_deliver(reading):
@@ -321,6 +321,11 @@ class Agent(Pane):
         self.dialogs.withdraw()
         notices.withdraw(self)
         await super().exited(message)
+
+    def retire(self, successor: Pane | None) -> None:
+        super().retire(successor)
+        # With no cycle left its scrollback and chat go now, and not at a full collection that may be hours away.
+        self.sight.close()
 
     @property
     def progress(self) -> object:

@@ -58,11 +58,8 @@ class Posted:
 
 
 class Dialogs:
-    def __init__(
-        self, name: str, provider: Provider, sight: Sight, feed: Feed, inbox: Inbox, make_tall: Callable[[bool], bool]
-    ) -> None:
+    def __init__(self, name: str, provider: Provider, sight: Sight, feed: Feed, inbox: Inbox) -> None:
         self._name, self._provider, self._sight, self._feed, self._inbox = name, provider, sight, feed, inbox
-        self._make_tall = make_tall
         self._key = f"dialog:{name}"
         self._seen: Seen | None = None
         self._seen_at = 0.0
@@ -77,7 +74,7 @@ class Dialogs:
         self._seen = seen
         return seen
 
-    def observe(self, reading: Reading, held_s: float) -> None:
+    def observe(self, reading: Reading, held_s: float, make_tall: Callable[[bool], bool]) -> None:
         """Keep the card true to the screen. `held_s` is how long the state has stood."""
         if self._answering:
             return
@@ -89,7 +86,7 @@ class Dialogs:
             else:
                 self.withdraw()
             if reading.state not in DIALOG_STATES:
-                self._make_tall(False)
+                make_tall(False)
             return
         request, posted = self._request(seen.dialog), self._posted
         if posted and seen.same(posted.seen) and not self._settled(posted):
@@ -101,7 +98,7 @@ class Dialogs:
         if seen.dialog.cut or len(seen.dialog.options) < 2:
             if time.monotonic() - self._seen_at < UNFINISHED_S:
                 return
-            if seen.dialog.cut and not (request and request.diff) and self._make_tall(True):
+            if seen.dialog.cut and not (request and request.diff) and make_tall(True):
                 self._seen = None
                 return
         self._posted = Posted(self._inbox.post(self._key, self._card(seen, request)), seen, request)

@@ -35,18 +35,19 @@ class Meter:
 
     def attach(self, agent: Pane) -> None:
         said: dict[tuple[str, str], Window] = {}
+        record = agent.record  # Not the agent, whose feed would then keep it alive.
 
         def hear(signal: Signal) -> None:
             if isinstance(signal, Usage):
-                self.ledger.add_call(agent.record.spec, signal)
+                self.ledger.add_call(record.spec, signal)
                 # So that a crash loses only the time since the last model call.
-                self._book_time(agent.name)
+                self._book_time(record.spec.name)
             elif isinstance(signal, Entry) and signal.kind == "user" and signal.at and not signal.subagent:
                 # Not from the screen, where a CLI also looks busy while it starts. A fork keeps a prompt's time.
                 id = f"turn:{signal.at}:{zlib.crc32(signal.text.encode(errors='replace'))}"
-                self.ledger.add(agent.record.spec, id, signal.at, Totals(turns=1))
+                self.ledger.add(record.spec, id, signal.at, Totals(turns=1))
             elif isinstance(signal, Spent):
-                self.ledger.add_spent(agent.record.spec, signal)
+                self.ledger.add_spent(record.spec, signal)
             elif isinstance(signal, Window):
                 before, said[signal.group, signal.kind] = said.get((signal.group, signal.kind)), signal
                 self.limits.note(signal, repeated=before is not None and figures_of(before) == figures_of(signal))

@@ -42,7 +42,7 @@ class Sight:
         self._saved_status = terminal.snapshot().status if adopted else None
         self._landmarks: object = None
         self._stirred = asyncio.Event()
-        terminal.on_output(self._output_arrived)
+        self.close = terminal.on_output(self._output_arrived)
 
     def poke(self) -> None:
         """Wake whoever waits for a change."""

@@ -31,6 +31,19 @@ _FRAME_END = b"\x1b[?2026l"
 _NOT_TYPING = re.compile(rb"(?:\x1b\[(?:[IO]|<(?:3[2-9]|[4-9]\d|1[01]\d);\d+;\d+[Mm]|M[@-\x7f]..))*", re.DOTALL)
 
 
+class _Replies:
+    """A program that asks without ever reading must not fill our memory."""
+
+    def __init__(self, writer: Writer) -> None:
+        self._writer, self._backlog = writer, 0
+
+    def send(self, data: bytes) -> None:
+        self._backlog = min(self._backlog, self._writer.backlog)
+        if self._backlog < _MAX_REPLY_BACKLOG:
+            self._backlog += len(data)
+            self._writer.write(data)
+
+
 class Terminal:
     def __init__(self, fd: int, cols: int, rows: int, *, scrollback: int = 10_000, saved: bytes | None = None) -> None:
         self._loop = asyncio.get_running_loop()
@@ -38,7 +51,6 @@ class Terminal:
         self._fd = os.dup(fd)
         os.set_blocking(self._fd, False)
         self._writer = Writer(self._fd)
-        self._reply_backlog = 0
         self._unfed = b""
         self._callbacks: list[Callable[[], None]] = []
         self._resting: asyncio.TimerHandle | None = None
@@ -48,7 +60,7 @@ class Terminal:
         self.closed = False
         self.typed_at = 0.0
         self.output_at = time.monotonic()
-        self.emulator = Emulator(cols, rows, reply=self._reply, scrollback=scrollback)
+        self.emulator = Emulator(cols, rows, reply=_Replies(self._writer).send, scrollback=scrollback)
         if saved:
             self.emulator.restore(saved)
             self._time_frame()
@@ -227,13 +239,6 @@ class Terminal:
     def _notify(self) -> None:
         for callback in self._callbacks:
             callback()
-
-    def _reply(self, data: bytes) -> None:
-        # A program that asks without ever reading must not fill our memory.
-        self._reply_backlog = min(self._reply_backlog, self._writer.backlog)
-        if self._reply_backlog < _MAX_REPLY_BACKLOG:
-            self._reply_backlog += len(data)
-            self._writer.write(data)
 
     def _set_pty_size(self, cols: int, rows: int) -> None:
         if not self.closed:

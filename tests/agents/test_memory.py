@@ -3,21 +3,30 @@ import gc
 import json
 import weakref
 
+import pytest
+
 from loopdeck.api.control import control_socket
 from loopdeck.model.version import PROTOCOL
 from tests.harness import deck_at
 from tests.support import eventually
 
 
-async def test_nothing_of_a_closed_agent_is_kept(repo):
+@pytest.fixture
+def no_collector():
+    gc.disable()
+    yield
+    gc.enable()
+
+
+async def test_a_closed_agent_is_freed_without_waiting_for_the_collector(repo, no_collector):
     async with deck_at(repo) as deck:
         fleet = deck._parts.fleet
         await deck.agents.new("a", provider="standin", worktree=False, prompt="[[use 5 5]] [[permit true]]")
         await eventually(deck.inbox)
         await deck.tools.call("a", "list_agents", {})
-        kept = [weakref.ref(each) for each in (fleet.get("a"), fleet.get("a").feed, deck.agents.terminal("a"))]
+        kept = [*map(weakref.ref, (fleet.get("a"), fleet.get("a").feed, deck.agents.terminal("a").emulator.screen))]
         await deck.agents.close("a")
-        await eventually(lambda: gc.collect() is not None and not any(each() for each in kept))
+        await eventually(lambda: not any(each() for each in kept), lambda: [each() for each in kept])
         assert (dict(fleet._locks), fleet.access._tokens, deck.inbox()) == ({}, {}, [])
 
 

@@ -24,6 +24,7 @@ class Grid(pyte.Screen):
         self.scrolled = 0
         """How many rows have left by the top. Row `y` is line `scrolled + y`, a number it keeps in the scrollback."""
         super().__init__(columns, lines)
+        self.buffer = {}  # pyte's own store is unused, and refers back to the screen.
 
     def reset(self) -> None:
         super().reset()

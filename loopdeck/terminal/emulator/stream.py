@@ -89,7 +89,8 @@ class Stream(pyte.ByteStream):
     }
 
     def __init__(self, device: Device) -> None:
-        super().__init__(device)
+        # Given the device, pyte would start its own parser: a cycle that keeps a closed pane's scrollback alive.
+        super().__init__()
         self._device = device
         # Of a sequence that has not ended, only the first two characters are scanned again with the next data.
         self._opening = ""
