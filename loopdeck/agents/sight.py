@@ -42,7 +42,10 @@ class Sight:
         self._saved_status = terminal.snapshot().status if adopted else None
         self._landmarks: object = None
         self._stirred = asyncio.Event()
-        self.close = terminal.on_output(self._output_arrived)
+        terminal.on_output(self._output_arrived)
+
+    def close(self) -> None:
+        self.terminal.off_output(self._output_arrived)
 
     def poke(self) -> None:
         """Wake whoever waits for a change."""

@@ -96,11 +96,10 @@ class Terminal:
     def on_output(self, callback: Callable[[], None]) -> Callable[[], None]:
         """Call back whenever the screen may have changed. Returns the function that unsubscribes."""
         self._callbacks = [*self._callbacks, callback]
+        return lambda: self.off_output(callback)
 
-        def unsubscribe() -> None:
-            self._callbacks = [other for other in self._callbacks if other is not callback]
-
-        return unsubscribe
+    def off_output(self, callback: Callable[[], None]) -> None:
+        self._callbacks = [other for other in self._callbacks if other != callback]
 
     def write(self, data: bytes) -> None:
         """Send loopdeck's own keys."""
