@@ -22,6 +22,7 @@ from loopdeck.runner.past import Past
 
 LIVE_BYTES = 40_000
 STORY_LINES = 12
+_GOOD_FAILURES = {f"{PURPOSES[purpose]} fails" for purpose in ("check-at-base", "tests-at-base")}
 
 
 def story(past: Past, ticket: Ticket, beats: Sequence[Beat], totals: Totals) -> Story:
@@ -30,8 +31,7 @@ def story(past: Past, ticket: Ticket, beats: Sequence[Beat], totals: Totals) -> 
     for beat in (beat for beat in beats if beat.heading):
         rounds += beat.round
         heading = f"Round {rounds}: {beat.heading}" if beat.round else beat.heading
-        # Only a run without the work fails and is no verdict.
-        heading += ", as it should" * (beat.ok is None and heading.endswith(", fails"))
+        heading += ", as it should" * (heading in _GOOD_FAILURES)
         body = f"{beat.body}\n{_last(tail(Path(beat.log)))}".strip() if beat.log else beat.body
         told.append(replace(beat, heading=heading, body=body))
     running = [

@@ -40,9 +40,12 @@ def footer(screen: MainScreen) -> tuple[list[Content], Content]:
             hints.append(look.hint(f"1-{min(count, 9)}" if count > 1 else "1", "choose"))
     hints += [hint("next_item", "next"), hint("card_diff", "its diff"), hint("revive", "revive")]
     hints += [hint("zoom", "unzoom")] if screen.has_class("-zoomed") else []
-    hints += [_enter(screen), hint("diff", "diff"), hint("merge", "merge"), hint("new_agent", "new")]
+    hints += [_enter(screen), hint("diff", "diff"), hint("merge", "merge")]
+    hints += [hint("gate_output", "gate")] if screen.loop and screen.loop.gates else []
+    hints += [hint("new_agent", "new")]
     hints += [hint("loop_menu", "loop"), hint("agent_menu", "agent"), hint("chat", "chat"), hint("grid", "grid")]
-    hints += [hint("timeline", "timeline"), hint("usage", "usage"), hint("palette", "find")]
+    hints += [] if screen.deck.loop.unchecked else [hint("timeline", "timeline")]
+    hints += [hint("usage", "usage"), hint("palette", "find")]
     leave = "detach" if screen.outlives_leaving else "quit"
     return [each for each in hints if each], look.joined([hint("help", "help"), hint("detach", leave)])
 

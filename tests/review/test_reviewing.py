@@ -59,6 +59,7 @@ async def test_a_task_is_watched_called_back_and_told_of_after_the_loop(repo, tm
         deck, watched = owner.deck, Watched(owner.deck)
         await deck.loop.run()
         await owner.see("0/1 ▒")
+        await owner.see("e gate")
         await owner.press("e")
         await owner.see("gate speaks")
         (tmp_path / "go").touch()
