@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import tempfile
+from collections import deque
 from pathlib import Path
 from unittest.mock import patch
 
@@ -15,6 +16,7 @@ from tests.support import wait_until
 from tests.tmux import Tmux
 
 FOLDER = Path(__file__).parent.parent / "screenshots"
+TOAST_EDGE = "▌"
 PACE_S = 0.5
 """Only so that the timeline has some length."""
 
@@ -29,12 +31,15 @@ def held_scripts(until):
 
 
 def shoot(tmux, name, *signs):
-    """Wait for a frame that has all the signs. They are patterns, and may include its colours."""
+    """Wait for a frame that stands still, with no toast and all the signs: patterns, which may include colours."""
+    last = deque(maxlen=5)
 
     def frame():
         captured = tmux.run("capture-pane", "-p", "-e", "-N")
         both = captured + re.sub(r"\x1b\[[0-9;:]*m", "", captured)
-        return all(re.search(sign, both) for sign in signs) and captured
+        last.append(captured)
+        steady = last.count(captured) == last.maxlen and TOAST_EDGE not in captured
+        return steady and all(re.search(sign, both) for sign in signs) and captured
 
     captured = wait_until(frame, lambda: f"not all of {signs} in:\n{tmux.screen()}")
     size = map(int, tmux.run("display", "-p", "#{pane_width} #{pane_height}").split())
