@@ -19,11 +19,11 @@ _MODEL_ID = re.compile(r"[a-z][\w.]*(?:-[\w.]+)+")
 
 
 def detect(install: Install) -> Health:
-    answer = run(install, "--version")
-    if answer.status is None:
+    if not shutil.which(install.program, path=install.env.get("PATH")):
         if shutil.which("gemini", path=install.env.get("PATH", "")):
             return Health(Readiness.MISSING, fix=f"Gemini CLI is not supported; use agy instead. {_INSTALL}.")
         return Health(Readiness.MISSING, fix=f"{_INSTALL}.")
+    answer = run(install, "--version")
     version = version_in(answer.stdout) if answer.ok else ""
     if not at_least(version, "1.0.0"):
         return Health(Readiness.UNSUPPORTED, version, f"`{install.program}` is not agy 1.0 or later. {_INSTALL}.")

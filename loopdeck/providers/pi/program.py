@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shutil
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,9 +24,9 @@ _INSTALL = "npm install -g @earendil-works/pi-coding-agent"
 
 
 def detect(install: Install) -> Health:
+    if not shutil.which(install.program, path=install.env.get("PATH")):
+        return Health(Readiness.MISSING, fix=f"Install it with `{_INSTALL}`.")
     answer = run(install, "--version")
-    if answer.status is None:
-        return Health(Readiness.MISSING, fix=f"Install pi with `{_INSTALL}` ({answer.stderr}).")
     version = version_in(answer.stdout) if answer.ok else ""
     if not version:
         fix = f"`{install.program} --version` fails. pi needs Node 22.19 or later; reinstall it with `{_INSTALL}`."
