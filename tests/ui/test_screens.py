@@ -88,6 +88,8 @@ async def test_the_grid_shows_every_pane_and_opens_one(repo):
         await owner.start("b", "[[say second pane]]")
         await owner.press("g")
         await owner.until(lambda: "first pane" in owner.text() and "second pane" in owner.text())
+        await owner.pilot.resize_terminal(60, 20)
+        await owner.see("page 1 of 2")
         await owner.press("j", "enter")
         await owner.until(lambda: owner.app.main.agent_name == "b")
 

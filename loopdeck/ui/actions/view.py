@@ -20,7 +20,7 @@ def _has_agent(screen: MainScreen) -> bool:
 
 
 async def grid(screen: MainScreen) -> None:
-    if name := await screen.app.ask(PaneGrid(screen.agent_name, *screen.size)):
+    if name := await screen.app.ask(PaneGrid(screen.agent_name)):
         screen.select(name)
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from loopdeck.ui.app import DeckApp
 
 MIN_COLS, MIN_ROWS = 40, 11
+MOST_EACH_WAY = 3
 
 
 class Tile(Pane):
@@ -44,10 +45,10 @@ class PaneGrid(Reader[str]):
     AUTO_FOCUS = ""
     app: DeckApp
 
-    def __init__(self, selected: str, cols: int, rows: int) -> None:
+    def __init__(self, selected: str) -> None:
         super().__init__()
-        self._selected, self._across = selected, max(min(cols // MIN_COLS, 3), 1)
-        self._panes = [Tile() for _ in range(self._across * max(min((rows - 1) // MIN_ROWS, 3), 1))]
+        self._selected = selected
+        self._panes = [Tile() for _ in range(MOST_EACH_WAY**2)]
         self._cells = [Container(pane, classes="cell") for pane in self._panes]
         self._shown: list[str] = []
         self._grid, self._bar = Grid(*self._cells), Bar()
@@ -63,16 +64,21 @@ class PaneGrid(Reader[str]):
     def on_unmount(self) -> None:
         self._stop_listening()
 
+    def on_resize(self, event: events.Resize) -> None:
+        self._draw()
+
     def _names(self) -> list[str]:
         return [view.spec.name for view in self.app.deck.agents.views()]
 
     def _draw(self) -> None:
-        names, agents, size = self._names(), self.app.deck.agents, len(self._cells)
+        cols, rows = self.app.size
+        across, down = (max(min(room, MOST_EACH_WAY), 1) for room in (cols // MIN_COLS, (rows - 1) // MIN_ROWS))
+        names, agents, size = self._names(), self.app.deck.agents, across * down
         if names and self._selected not in names:
             self._selected = names[0]
         page = names.index(self._selected) // size if names else 0
         self._shown = shown = names[page * size :][:size]
-        self._grid.styles.grid_size_columns = max(min(self._across, math.ceil(math.sqrt(len(shown)))), 1)
+        self._grid.styles.grid_size_columns = max(min(across, math.ceil(math.sqrt(len(shown)))), 1)
         for number, (cell, pane) in enumerate(zip(self._cells, self._panes, strict=True)):
             cell.display = number < len(shown)
             terminal = agents.terminal(shown[number]) if cell.display else None

@@ -18,6 +18,9 @@ MAX_NAME = 16
 
 def agent_rows(views: Sequence[AgentView], loop: LoopView | None, now: float) -> dict[str, Content]:
     lanes = {lane.name: lane for lane in loop.lanes} if loop else {}
+    # Lanes that start together come up in any order.
+    places = {name: place for place, name in enumerate(lanes)}
+    views = sorted(views, key=lambda view: places.get(view.spec.name, -1))
     labels = [(f"{view.spec.name} {view.spec.task}", view.spec.provider) for view in views]
     columns = zip(*(_cells(*label) for label in labels), strict=True)
     widths = tuple(max(cell.cell_length for cell in column) for column in columns)
