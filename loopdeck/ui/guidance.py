@@ -78,3 +78,9 @@ def too_small(cols: int, rows: int) -> Content:
     if cols >= LEAST_SIZE[0] and rows >= LEAST_SIZE[1]:
         return Content()
     return Content(f"Too small: {cols}x{rows}.\nThe deck needs {LEAST_SIZE[0]}x{LEAST_SIZE[1]}. The agents go on.")
+
+
+def empty_queue(screen: MainScreen) -> str:
+    if screen.loop and screen.loop.state != "closed":
+        return "No task waits for a lane."
+    return f"No loop runs. Press {screen.keymap.shown('loop_menu')} to work the board."

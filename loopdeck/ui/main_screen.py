@@ -68,7 +68,7 @@ class MainScreen(DeckScreen[None]):
         settings = deck.settings()
         self.deck, self.keymap = deck, Keymap(settings.keys, settings.leave_keys)
         self.agents = Rows(id="agents", empty=f"No agents yet. Press {self.keymap.shown('new_agent')} to start one.")
-        self.queue = Rows(id="queue", empty=f"No loop runs. Press {self.keymap.shown('loop_menu')} to work the board.")
+        self.queue = Rows(id="queue")
         self.goals = Rows(id="goals")
         self.pane = Pane(leave_keys=settings.leave_keys)
         self.card = CardView(answering.letters(self.keymap), id="inbox")
@@ -143,6 +143,7 @@ class MainScreen(DeckScreen[None]):
         self.agents.show(agent_rows(views, loop, self._row_time) | root_lane_rows(self.deck.loop.root_agent, loop))
         self.set_class(self.deck.loop.unchecked, "-unchecked")
         self._unchecked.show([look.line(UNCHECKED, look.WARN)], Content())
+        self.queue.when_empty(guidance.empty_queue(self))
         # Unwatched, it would follow its first task down to the landed ones.
         self.queue.show(self._queue_rows.of(loop, now), keep_place=self.focused not in (self.queue, None))
         if self.queue.border_title != (caption := look.joined([Content("Queue"), progress_bar(loop)], " ")).markup:

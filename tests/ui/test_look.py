@@ -111,3 +111,10 @@ async def test_a_form_marks_its_field_its_providers_and_its_ticks(repo):
         await owner.until(lambda: owner.style_of("Routes").bold and not owner.style_of("Aim").bold)
         await owner.click("[ ] pi")
         await owner.see("[x] pi")
+
+
+async def test_a_queue_whose_tasks_are_all_in_lanes_does_not_deny_the_loop(repo, monkeypatch):
+    async with at_the_deck(repo) as owner:
+        await owner.see("No loop runs.")
+        stage(owner, monkeypatch, LoopView("loop2", "running", 3, 1))
+        await owner.see("No task waits for a lane.")

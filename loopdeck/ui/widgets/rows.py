@@ -40,6 +40,11 @@ class Rows(Entries):
         if key in self._rows:
             self.highlighted = self.get_option_index(key)
 
+    def when_empty(self, text: str) -> None:
+        if text != self._empty:
+            self._empty = text
+            self._show_empty()
+
     def show(self, rows: Mapping[str, Content], *, keep_place: bool = False) -> None:
         rows = {key: row for key, row in rows.items() if self.filter.lower() in row.plain.lower()}
         subtitle = look.joined([look.line(f"/{self.filter}"), look.hint("esc", "clears")]) if self.filter else None
