@@ -92,6 +92,9 @@ def on_broken(loop: Draft, check: RunCheck, reason: str) -> None:
 def forget_reds(loop: Draft) -> None:
     """The owner may have mended what made them red."""
     loop.measures = {key: measure for key, measure in loop.measures.items() if not (measure.reds or measure.error)}
+    for work in loop.live():
+        if work.red_base:
+            loop.save(replace(work, red_base=None))
 
 
 def forget_landed(loop: Draft) -> None:

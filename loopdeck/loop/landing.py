@@ -217,7 +217,8 @@ def merge(loop: Draft, staged: Composition) -> None:
 def on_landed(loop: Draft) -> None:
     composition = _gated(loop)
     if loop.landing.merging:
-        loop.landing = replace(loop.landing, staged=None, merging=False)
+        # The tip that is known lies behind what was staged, and work must not be moved back to it.
+        loop.landing = replace(loop.landing, staged=None, merging=False, tip="")
     else:
         _end_batch(loop)
     for task, commit in composition.commits.items():

@@ -16,7 +16,7 @@ def explains(base: Measure, reds: tuple[Red, ...]) -> bool:
     """The base has each of these failures, as far as its commands and reports can tell."""
 
     def covers(old: Red, new: Red) -> bool:
-        same_tests = not old.tests or (bool(new.tests) and set(new.tests) <= set(old.tests))
+        same_tests = bool(new.tests) == bool(old.tests) and set(new.tests) <= set(old.tests)
         return old.command == new.command and same_tests and (new.excusable or not old.excusable)
 
     return all(any(covers(old, new) for old in base.reds) for new in reds)
@@ -88,9 +88,6 @@ def try_again(loop: Draft) -> None:
     """The owner's word, for a cause that lay outside the repository."""
     checks.forget_reds(loop)
     loop.landing = replace(loop.landing, red=None)
-    for work in loop.live():
-        if work.red_base:
-            loop.save(replace(work, red_base=None))
 
 
 def on_lost(loop: Draft, trouble: str) -> None:

@@ -2,9 +2,11 @@ import pytest
 
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
+from loopdeck.loop.cards import cards
 from loopdeck.loop.policy import HOUR
 from loopdeck.loop.position import position
 from loopdeck.loop.values import Purpose
+from loopdeck.model.charter import Land
 from tests.loop.driver import GATE, Run, red, task
 
 BROKEN = red(GATE, "t::owners")
@@ -79,6 +81,36 @@ def test_a_failure_that_the_red_base_does_not_have_is_the_lanes(own):
     run.claim("w1")
     run.measure(own, at_base=(BROKEN,))
     assert (run.lanes(), run.cards) == (["w1 A repairing"], [])
+
+
+def test_failed_tests_are_the_lanes_when_the_base_fails_with_none():
+    """As under `pytest && lint`, where the base gets as far as the linter."""
+    run = Run(task("A"))
+    run.claim("w1")
+    run.measure(red(GATE, "t::new"), at_base=(red(GATE),))
+    assert (run.lanes(), run.cards) == (["w1 A repairing"], [])
+
+
+def test_an_amended_gate_is_judged_afresh():
+    run = stuck_in_proof()
+    run.amend(lane_gate=("quick",))
+    run.measure(red("quick"))
+    assert (run.lanes(), run.cards) == (["w1 A repairing"], [])
+
+
+def test_work_on_a_red_staged_commit_is_not_moved_back_behind_it_by_the_merge():
+    run = Run(task("A"), task("B"), lanes=1, land=Land.ASK, lane_gate=("quick",))
+    run.prove("w1")
+    run.gate_batch()
+    staged = run.reply(do.Stage).commit
+    run.end_turn("w2")
+    run.take("on staged", base=staged)
+    run.measure(red("quick"), at_base=(red("quick"),))
+    run.reply(do.WatchTarget, ev.TargetAt, "main")
+    run.feed(ev.Answered, next(key for key, card in cards(run.state).items() if card.kind == "merge"), 0, "")
+    run.reply(do.MoveTarget)
+    run.measure()
+    assert (run.phase("A"), run.all(do.Rebase)) == ("landed", [])
 
 
 @pytest.mark.parametrize("failure", [BROKEN, red("check B")])
