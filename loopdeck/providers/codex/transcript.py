@@ -53,8 +53,10 @@ def read(session: Session, cursor: Cursor) -> tuple[list[Signal], Cursor]:
 
 
 def _still_aside(aside: str, record: Record, news: list[Signal]) -> str:
-    """A question beside the turn stands until a message answers it, or the model works on without an answer."""
-    moved_on = any(isinstance(each, Entry) and each.kind in ("user", "tool") for each in news)
+    """A question beside the turn stands until a message answers it, the model works on, or a reply carries it."""
+    moved_on = any(
+        isinstance(each, Replied) or (isinstance(each, Entry) and each.kind in ("user", "tool")) for each in news
+    )
     return items.asked_aside(as_record(record.get("payload"))) or ("" if moved_on else aside)
 
 

@@ -120,3 +120,11 @@ def test_a_turn_that_ends_on_a_question_beside_it_ends_in_that_question(keep, th
     [reply] = read(Replied, cursor, id=ID)
     assert reply.text.startswith("Well.")
     assert parse_question(reply.text) == question
+
+
+def test_a_question_beside_a_turn_ends_only_that_turn(keep):
+    call = {"type": "function_call", "name": "request_user_input_async", "arguments": '{"questions":[{"title":"A?"}]}'}
+    ends = [("event_msg", {"type": "task_complete", "last_agent_message": text}) for text in ("Well.", "Done.")]
+    records = [json.dumps({"type": kind, "payload": payload}) for kind, payload in (("response_item", call), *ends)]
+    keep(ID, header() + "\n".join(records) + "\n")
+    assert [reply.text for reply in read(Replied, {}, id=ID)] == ["Well.\n\nQuestion: A?", "Done."]
