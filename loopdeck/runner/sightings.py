@@ -13,6 +13,9 @@ from loopdeck.model.states import DIALOG_STATES, State
 from loopdeck.protocol.returns import parse_findings, parse_question, parse_verdict
 from loopdeck.runner.lanes import Lanes
 
+_OTHERS_KEYS = ("", "mail")
+"""Of the owner's messages and of other agents'. The loop's prompt is typed whatever becomes of those."""
+
 
 class Sightings:
     def __init__(self, lanes: Lanes, feed: Callable[[ev.Event], None]) -> None:
@@ -30,7 +33,7 @@ class Sightings:
             return
         elif isinstance(event, agent.StateChanged):
             self._seen(event)
-        elif isinstance(event, agent.DeliveryFailed):
+        elif isinstance(event, agent.DeliveryFailed) and event.key.partition(":")[0] not in _OTHERS_KEYS:
             self._feed(ev.Undelivered(time.time(), lane, event.reason))
         elif isinstance(event, agent.TurnEnded):
             reply = event.reply
