@@ -85,6 +85,7 @@ class MainScreen(DeckScreen[None]):
         self._row_time = 0.0
         self._queue_rows = QueueRows()
         self._items: list[Item] = []
+        self._offered: Item | None = None
         self._rests_until = 0.0
         self._rest: Timer | None = None
         self._window_title = ""
@@ -117,6 +118,10 @@ class MainScreen(DeckScreen[None]):
 
     def subject(self) -> object:
         return self.card.item, self.agent_name
+
+    @property
+    def has_keys(self) -> bool:
+        return not self.pane.has_keyboard
 
     def redraw_soon(self) -> None:
         if not self.deck.host.attached:
@@ -216,6 +221,11 @@ class MainScreen(DeckScreen[None]):
         _label(self.card, look.joined(title), more)
 
     def _draw_hints(self) -> None:
+        offered = self.card.item if self.card.armed else None
+        if offered and offered is not self._offered:
+            # Its answers take the place of the hints that the pointer may have been on its way to.
+            self.come_forward()
+        self._offered = offered
         self._hints.show(*guidance.footer(self))
 
     def select(self, name: str) -> None:

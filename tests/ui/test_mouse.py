@@ -1,8 +1,11 @@
+import time
+from types import SimpleNamespace
+
 from textual import events
 
 from loopdeck.model.states import State
 from loopdeck.ui.screens import base
-from loopdeck.ui.widgets import card
+from loopdeck.ui.widgets import bars, card
 from tests.ui.driving import at_the_deck
 
 
@@ -81,3 +84,38 @@ async def test_a_click_on_a_hint_presses_its_key_but_not_on_a_screen_that_has_ju
         monkeypatch.setattr(base, "SETTLE_S", 0)
         await owner.click("y yes")
         await owner.see("No agents yet")
+
+
+async def test_no_wrong_key_a_click_on_a_hint_is_never_typed_to_an_agent(repo, monkeypatch):
+    monkeypatch.setattr(base, "SETTLE_S", 0)
+    async with at_the_deck(repo) as owner:
+        main, typed = owner.app.main, []
+        monkeypatch.setattr(bars, "waiting", lambda count: main.keymap.hint("closeout", "closeout"))
+        await owner.start("a")
+        await owner.until(lambda: main.agent_name == "a")
+        await owner.press("enter")
+        await owner.see("Typing in a")
+        monkeypatch.setattr(main.pane, "receive", typed.append)
+        await owner.click("C closeout")
+        await owner.pilot.pause()
+        await owner.press("x")
+        assert [each.data for each in typed if each.kind == "key"] == [b"x"]
+
+
+async def test_no_wrong_key_a_click_does_not_count_on_a_yes_that_has_just_moved_under_the_pointer(repo, monkeypatch):
+    async with at_the_deck(repo) as owner:
+        main, chosen, now = owner.app.main, [], time.monotonic()
+
+        async def choose(id, choice):
+            chosen.append(choice.options)
+
+        monkeypatch.setattr(owner.deck, "choose", choose)
+        monkeypatch.setattr(base, "time", SimpleNamespace(monotonic=lambda: now))
+        now += 60
+        await owner.start("a", "[[permit touch made]]", State.PERMISSION)
+        await owner.click("y yes")
+        await owner.pilot.pause()
+        assert not chosen and main.card.armed
+        now += base.SETTLE_S
+        await owner.click("n no")
+        await owner.until(lambda: chosen == [(2,)])

@@ -30,6 +30,11 @@ class DeckScreen(Screen[T]):
         """What a key would act on. A click counts only if that stays the same while the button is down."""
         return None
 
+    @property
+    def has_keys(self) -> bool:
+        """False while a key would go to an agent."""
+        return True
+
     def come_forward(self) -> None:
         self._came_forward_at = time.monotonic()
 
@@ -49,7 +54,7 @@ class DeckScreen(Screen[T]):
 
     def on_click(self, event: events.Click) -> None:
         held, self._held = self._held, None
-        if held and held == (event.style.meta.get("press"), self.subject()) and self.is_active:
+        if held and held == (event.style.meta.get("press"), self.subject()) and self.is_active and self.has_keys:
             # From the app: a key that this screen had sent would stop here, short of the bindings.
             self.app.call_later(self.app.simulate_key, held[0])
 
