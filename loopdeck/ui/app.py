@@ -18,6 +18,7 @@ from loopdeck.deck.deck import Deck
 from loopdeck.model.errors import Refusal
 from loopdeck.model.text import printable
 from loopdeck.ui.actions import ACTIONS
+from loopdeck.ui.actions.agents import first_run
 from loopdeck.ui.main_screen import MainScreen
 from loopdeck.ui.pane import RawDriver, owner
 from loopdeck.ui.screens.first_run import Providers
@@ -34,7 +35,7 @@ class DeckApp(App[None], inherit_bindings=False):
         super().__init__(driver_class=RawDriver)
         self.deck = deck
         self.up = asyncio.Event()
-        self._welcoming = self._weighing_welcome = False
+        self._welcoming = self._greeting = False
         self.main = MainScreen(deck)
         theme = deck.settings().theme
         if theme not in self.available_themes:
@@ -76,16 +77,15 @@ class DeckApp(App[None], inherit_bindings=False):
 
     async def _welcome(self) -> None:
         # A terminal that waited for the app is greeted twice: when the interface is up, and when all of the deck is.
-        if self._weighing_welcome:
+        if self._greeting:
             return
-        self._weighing_welcome = True
+        self._greeting = True
         try:
-            needed = await self.deck.providers.needs_first_run()
+            if await self.deck.providers.needs_first_run() and self.screen is self.main and not self._has_work():
+                self._welcoming = True
+                await first_run(self.main)
         finally:
-            self._weighing_welcome = False
-        if needed and self.screen is self.main and not self._has_work():
-            self._welcoming = True
-            self.main.perform("first_run")
+            self._greeting = False
 
     def _drop_needless_welcome(self) -> None:
         """An agent that was started from another terminal must not wait behind the welcome."""

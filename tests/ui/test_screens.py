@@ -170,3 +170,13 @@ async def test_the_footer_says_what_q_does(repo, monkeypatch, is_demo, word, don
         await owner.see(word)
         await owner.press("q")
         assert await owner.until(lambda: asked) == [done]
+
+
+async def test_a_terminal_that_is_greeted_twice_at_once_gets_one_welcome(repo, monkeypatch):
+    async with at_the_deck(repo) as owner:
+        monkeypatch.delattr(owner.deck.providers, "needs_first_run")
+        owner.app.call_later(owner.app._greet)
+        owner.app.call_later(owner.app._greet)
+        await owner.until(lambda: not owner.app.main.is_active)
+        await owner.pilot.pause()
+        assert len(owner.app.screen_stack) == 2
