@@ -11,6 +11,7 @@ import click
 from loopdeck.agents import health
 from loopdeck.cli.client import here
 from loopdeck.model.text import printable
+from loopdeck.providers import registry
 from loopdeck.store import settings
 
 
@@ -25,6 +26,8 @@ def doctor(as_json: bool) -> None:
     """
     chosen = settings.load(here()).settings
     health.check_names(chosen)
+    if chosen.provider:
+        registry.get(chosen.provider)  # A default that names no provider would show only at the first start.
     found = health.check_all(chosen, os.environ)
     if as_json:
         click.echo(json.dumps({"providers": [{"name": name, **asdict(each)} for name, each in found.items()]}))

@@ -75,6 +75,11 @@ def test_doctor_names_each_provider_with_its_fix(repo, tmp_path):
     assert all(each["state"] == "not_installed" and each["fix"] for each in found)
 
 
+def test_doctor_names_a_default_provider_that_does_not_exist(repo):
+    (repo / "loopdeck.toml").write_text('provider = "codex."')
+    assert 'No provider is named "codex.". Available: claude' in loopdeck(repo, "doctor", check=False).stderr
+
+
 def test_a_title_that_the_terminals_encoding_lacks_is_still_listed(repo):
     add_task(repo, 1, title="Price in ₹")
     assert "Price in ?" in loopdeck(repo, "board", env=os.environ | {"PYTHONIOENCODING": "latin-1"}).stdout
