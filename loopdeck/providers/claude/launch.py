@@ -38,6 +38,8 @@ def launch(install: Install, start: Start) -> Launch:
     if mode == "bypassPermissions":
         # The owner chose `full`. Accepting the CLI's own warning would write that into their settings for good.
         config["skipDangerousModePermissionPrompt"] = True
+    if start.unattended:
+        config = settings.without_offers(install, start, config, mode)
     files = {_SETTINGS_FILE: json.dumps(config, indent=1), settings.LAST_STATUS_FILE: ""}
     argv = [install.program, *extra_args]
     if start.tools_url:

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from loopdeck.model.errors import Refusal
+from loopdeck.providers.claude import servers
 from loopdeck.providers.claude.events import HOOKS
 from loopdeck.providers.claude.folders import config_folder
-from loopdeck.providers.common.jsonl import Record, as_record, as_records, as_text, json_object
+from loopdeck.providers.common.jsonl import Record, as_record, as_records, as_text, as_texts, json_file
 from loopdeck.providers.ports import EVENTS_FILE, Install, Start
 
 LAST_STATUS_FILE = "claude-status"
@@ -36,6 +37,14 @@ def launch_settings(install: Install, start: Start, given: Record, inherited: Re
     own = as_record(given.get("statusLine")) or _own_status_line(install, start)
     status_line = {**own, "type": "command", "command": _status_command(start, as_text(own.get("command")), inherited)}
     return {**given, "hooks": hooks, "permissions": permissions, "statusLine": status_line}
+
+
+def without_offers(install: Install, start: Start, config: Record, mode: str) -> dict[str, Any]:
+    """The launch's settings, with those added that keep away the menus that nobody would be there to answer."""
+    declined = [*as_texts(config.get("disabledMcpjsonServers")), *servers.unapproved(install, start.cwd, config)]
+    # While the default mode comes from the owner's own settings, Claude Code offers to change it to auto mode.
+    permissions = {**config["permissions"], "defaultMode": mode}
+    return {**config, "permissions": permissions, "disabledMcpjsonServers": declined}
 
 
 def _allowed(start: Start) -> list[str]:
@@ -76,11 +85,8 @@ def _own_status_line(install: Install, start: Start) -> Record:
     for source, path in files.items():
         if "--restricted" in start.extra_args or (sources is not None and source not in sources):
             continue
-        try:
-            if own := as_record(json_object(path.read_bytes()).get("statusLine")):
-                return own
-        except OSError:
-            continue
+        if own := as_record(json_file(path).get("statusLine")):
+            return own
     return {}
 
 

@@ -11,6 +11,7 @@ from importlib import resources
 
 from loopdeck.model.states import Autonomy
 from loopdeck.providers.codex.keys import runs_as_a_command
+from loopdeck.providers.codex.program import upgrades
 from loopdeck.providers.common.program import fits_an_argument
 from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Install, Launch, Start
 
@@ -37,7 +38,7 @@ def launch(install: Install, start: Start) -> Launch:
     if start.resume:
         argv.append("fork" if start.fork else "resume")
     argv += _flags(start)
-    for key, value in _settings(start):
+    for key, value in _settings(install, start):
         argv += ["-c", f"{key}={_toml(value)}"]
     prompt = start.prompt
     fits = fits_an_argument(prompt)
@@ -64,10 +65,13 @@ def _flags(start: Start) -> Iterator[str]:
         yield from _LEVELS[start.autonomy]
 
 
-def _settings(start: Start) -> Iterator[tuple[str, object]]:
+def _settings(install: Install, start: Start) -> Iterator[tuple[str, object]]:
     # Each is a menu that would hold up an agent that nobody is watching.
     yield "check_for_update_on_startup", False
     yield "notice.hide_rate_limit_model_nudge", True
+    if start.unattended and (offers := upgrades(install)):
+        # Each counts as seen, whichever model the owner's settings choose.
+        yield "notice.model_migrations", offers
     # The sparkles in an empty input box would have every idle pane read and redrawn.
     yield "tui.whimsy", False
     if start.effort:

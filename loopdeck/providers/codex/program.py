@@ -57,9 +57,22 @@ def _config(env: Mapping[str, str]) -> Record:
         return {}
 
 
+def _catalogue(install: Install, *options: str) -> list[Record]:
+    return as_records(json_object(run(install, "debug", "models", *options).stdout).get("models"))
+
+
+def upgrades(install: Install) -> dict[str, str]:
+    """The newer model that Codex would offer at the start, for each model that has one."""
+    # It may start from the catalogue that it was shipped with, before a newer one has arrived.
+    catalogue = [*_catalogue(install, "--bundled"), *_catalogue(install)]
+    pairs = ((as_text(each.get("slug")), as_text(as_record(each.get("upgrade")).get("model"))) for each in catalogue)
+    return {old: new for old, new in pairs if old and new}
+
+
 def models(install: Install) -> list[Model]:
-    catalogue = as_records(json_object(run(install, "debug", "models").stdout).get("models"))
-    listed = [model for model in catalogue if model.get("visibility") == "list" and as_text(model.get("slug"))]
+    listed = [
+        model for model in _catalogue(install) if model.get("visibility") == "list" and as_text(model.get("slug"))
+    ]
     return [
         Model(model["slug"], tuple(filter(None, map(_effort, as_records(model.get("supported_reasoning_levels"))))))
         for model in sorted(listed, key=lambda model: as_count(model.get("priority")))

@@ -56,6 +56,14 @@ def json_object(text: str | bytes) -> Record:
         return {}
 
 
+def json_file(path: Path) -> Record:
+    """The object in a file; empty if it cannot be read or holds anything else."""
+    try:
+        return json_object(path.read_bytes())
+    except OSError:
+        return {}
+
+
 def as_record(value: object) -> Record:
     return value if isinstance(value, dict) else {}
 
@@ -67,6 +75,10 @@ def as_records(value: object) -> list[Record]:
 def as_text(value: object) -> str:
     # JSON can spell half a surrogate pair, which no terminal or database can encode.
     return value.encode(errors="replace").decode() if isinstance(value, str) else ""
+
+
+def as_texts(value: object) -> list[str]:
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
 
 
 def content_text(content: object) -> str:
