@@ -10,6 +10,7 @@ from pathlib import Path
 
 from loopdeck.model.errors import Refusal
 from loopdeck.repo import worktrees
+from loopdeck.repo.conflicts import settle
 from loopdeck.repo.git import NO_HOOKS, Git, literal
 from loopdeck.repo.ignored import included
 from loopdeck.repo.snapshot import commit_tree, private_index, reset_paths, working_tree
@@ -51,7 +52,8 @@ def without_setup(git: Git, tree: str, set_up: str) -> str:
 
 
 def only(git: Git, candidate: Candidate, paths: Sequence[str]) -> str:
-    """A commit of the base with just these files of the candidate."""
+    """A commit of the base with just these files of the candidate. The same files give the same commit."""
+    git = git.using(GIT_AUTHOR_DATE="@1 +0000", GIT_COMMITTER_DATE="@1 +0000")
     with private_index(git) as private:
         private.out("read-tree", candidate.base)
         reset_paths(private, candidate.commit, paths)
@@ -118,10 +120,10 @@ def rebase(git: Git, worktree: Path, old: str, new: str, ref: str, set_up: str =
 def pick(git: Git, commit: str) -> tuple[str, ...]:
     """Merge a commit's change into a checkout, three-way and uncommitted, and return the files that conflict."""
     result = git.identified().write(*NO_HOOKS, "-c", "rerere.enabled=false", "cherry-pick", "--no-commit", commit)
-    conflicts = unmerged(git) if result.code else ()
-    if not conflicts:
-        result.checked()
-    return conflicts
+    if result.code and unmerged(git):
+        return settle(git)
+    result.checked()
+    return ()
 
 
 def with_markers(git: Git, base: str, commit: str) -> list[str]:

@@ -11,6 +11,7 @@ from pathlib import Path
 from loopdeck.model.agent import AGENT_MARK
 from loopdeck.repo.candidates import pick, unmerged
 from loopdeck.repo.checkouts import Checkout, SetupFailed
+from loopdeck.repo.conflicts import settle
 from loopdeck.repo.git import NO_HOOKS, literal
 
 TRAILER = "Task"
@@ -66,12 +67,13 @@ class Composer:
         """Merge the remote's commits in before the batch, and return the files that conflict."""
         plain = ("-c", "rerere.enabled=false", "merge", "--quiet", "--no-ff", "--no-edit", "--no-autostash")
         result = self.git.write(*NO_HOOKS, *plain, "-m", message, other, timeout_s=self.timeout_s)
-        conflicts = unmerged(self.git) if result.code else ()
-        if not conflicts:
-            result.checked()
-        else:
-            self._back_to("HEAD")
-        return conflicts
+        if result.code and unmerged(self.git):
+            if conflicts := settle(self.git):
+                self._back_to("HEAD")
+                return conflicts
+            result = self.git.write(*NO_HOOKS, "commit", "--quiet", "-m", message, timeout_s=self.timeout_s)
+        result.checked()
+        return ()
 
     def compose(self, entries: Sequence[Entry], regenerate: Regenerate) -> Composition:
         """A task that conflicts or that a hook refuses is left out, and the others go on."""
