@@ -24,7 +24,9 @@ def of_work(loop: Draft, work: Work, purpose: Purpose, commands: tuple[str, ...]
         commit = tree = candidate.base if purpose is Purpose.CHECK_AT_BASE else candidate.tests_commit
     key = _key(purpose, commands, tree, candidate.base)
     if (known := _known(loop, commands, key)) is None:
-        loop.wanted.append((work.since, RunCheck("", purpose, commands, commit, key, (work.id,), work.workspace)))
+        # A task that others cannot start without goes before the other candidates.
+        place = 0.0 if loop.is_needed(work.id) else work.since
+        loop.wanted.append((place, RunCheck("", purpose, commands, commit, key, (work.id,), work.workspace)))
     return known
 
 

@@ -68,6 +68,10 @@ class Draft:
     def live(self) -> list[Work]:
         return [work for work in self.works.values() if work.phase not in SETTLED]
 
+    def is_needed(self, task: str) -> bool:
+        """Another task cannot start until this one has landed."""
+        return any(task in ticket.waits_for for ticket in (self.tickets or {}).values())
+
     def lane_of(self, work: Work) -> Lane | None:
         """The lane that the task waits for, or else the one that wrote it."""
         return self.lanes.get(work.helper or work.lane)

@@ -105,6 +105,8 @@ class TakeCandidate:
     workspace: str
     reply: str = ""
     """The lane's last words, for its `lane-return`."""
+    reviewed: Candidate | None = None
+    """The candidate that was last reviewed, to compare this one with."""
     type: Literal["take_candidate"] = "take_candidate"
 
 

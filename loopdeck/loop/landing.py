@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import checks, lanes, phases, push, red_base, tripwire, wording
+from loopdeck.loop import checks, conflicts, lanes, phases, push, red_base, tripwire, wording
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Compose, MarkTask, MoveTarget, Rebase, RemoveWorkspace, Stage
 from loopdeck.loop.events import Composed
@@ -90,8 +90,10 @@ def _start_batch(loop: Draft) -> None:
 
 def _next_batch(loop: Draft) -> list[Work]:
     line = [work for work in loop.works.values() if work.phase is Phase.LANDING and not waits_for(loop, work)]
-    line = [work for work in line if not red_base.holds(loop, work)]
-    line = sorted((work for work in line if not work.blocked or loop.due(work.retry_at)), key=lambda work: work.since)
+    line = [work for work in line if not red_base.holds(loop, work) and not conflicts.ahead_of(loop, work)]
+    line = [work for work in line if not work.blocked or loop.due(work.retry_at)]
+    # A task that has resolved a conflict is composed first, so that nothing in its batch gives it another.
+    line.sort(key=lambda work: (not (work.conflict and work.conflict.sent_back), work.since))
     while loop.landing.suspects:
         part, *rest = loop.landing.suspects
         loop.landing = replace(loop.landing, suspects=tuple(rest))
@@ -109,11 +111,10 @@ def _gathers(loop: Draft, line: list[Work]) -> bool:
     # Each task that waits keeps a worktree and an agent.
     if not coming or len(line) >= loop.policy.lanes:
         return False
-    needed = {task for ticket in (loop.tickets or {}).values() for task in ticket.waits_for}
     has_free_slot = sum(work.seated for work in loop.works.values()) < loop.policy.lanes
-    if any(work.merge_approved or (has_free_slot and work.id in needed) for work in line):
+    if any(work.merge_approved or (has_free_slot and loop.is_needed(work.id)) for work in line):
         return False
-    return not loop.due(line[0].since + min(_GATHER_GATES * loop.landing.gate_s, _MAX_GATHER_S))
+    return not loop.due(min(work.since for work in line) + min(_GATHER_GATES * loop.landing.gate_s, _MAX_GATHER_S))
 
 
 def on_composed(loop: Draft, effect: Compose, event: Composed) -> None:
@@ -130,8 +131,10 @@ def on_composed(loop: Draft, effect: Compose, event: Composed) -> None:
         elif rejection.kind == "hook":
             work = tripwire.repair(loop, work, "its commit is refused", wording.refused_commit(work, rejection.detail))
         elif not any(task in accepted for task in batch.tasks[: batch.tasks.index(work.id)]):
-            work = _rebase(loop, work, composition)
-            work = tripwire.resolve_conflict(loop, work, wording.conflict(work, rejection.detail))
+            work = conflicts.note(loop, work, rejection.paths)
+            if not conflicts.ahead_of(loop, work):
+                work = _rebase(loop, work, composition)
+                work = tripwire.resolve_conflict(loop, work, wording.conflict(work, rejection.detail))
         # Otherwise it may conflict with a task of this batch. It stays in the line until that one has landed or failed.
         loop.save(work)
     composed = replace(batch, tasks=accepted, composition=composition)
@@ -267,6 +270,7 @@ def _finish(loop: Draft, work: Work, commit: str) -> Work:
         later = f"it has landed, and can be verified from {date}"
         work = replace(work, park=Park(ParkReason.EVIDENCE_LATER, later, "`loopdeck verify` passes"))
     # Its story and its folder have the rest.
+    work = replace(work, conflict=None)
     return replace(work, commit=commit, prompt="", reply="", review=None, failures=(), denied=(), tripped_by="")
 
 

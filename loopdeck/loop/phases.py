@@ -54,7 +54,8 @@ def hand_off(loop: Draft, work: Work) -> Work:
 
 
 def take_candidate(loop: Draft, work: Work) -> None:
-    loop.do(TakeCandidate(loop.new_id(), work.id, work.workspace, work.reply), track=work.id)
+    reviewed = work.review.candidate if work.review else None
+    loop.do(TakeCandidate(loop.new_id(), work.id, work.workspace, work.reply, reviewed), track=work.id)
 
 
 def park(loop: Draft, work: Work, why: Park, *, mark: bool = True) -> Work:

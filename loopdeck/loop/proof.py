@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import checks, landing, phases, red_base, tripwire, wording
+from loopdeck.loop import checks, landing, phases, red_base, review, tripwire, wording
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import TakeCandidate
 from loopdeck.loop.state import RedBase, Work
@@ -22,7 +22,7 @@ def on_candidate(loop: Draft, work: Work, candidate: Candidate) -> Work:
         work = phases.enter(loop, work, Phase.PROVING)
     if work.candidate and work.candidate.tree != candidate.tree:
         work = replace(work, red_base=None)
-    return replace(work, candidate=candidate, merge_approved=False)
+    return review.carry_over(replace(work, candidate=candidate, merge_approved=False))
 
 
 def advance(loop: Draft, work: Work) -> Work:
@@ -40,6 +40,7 @@ def advance(loop: Draft, work: Work) -> Work:
     gate = (Purpose.LANE_GATE, policy.lane_gate) if policy.lane_gate else (Purpose.GATE, policy.gate)
     for purpose, commands in ((Purpose.CHECK, check), gate):
         if (measure := checks.of_work(loop, work, purpose, commands)) is None:
+            review.prepare(loop, work)
             return work
         if measure.error:
             return _unmeasured(loop, work, measure.error)

@@ -37,6 +37,22 @@ def advance(loop: Draft, work: Work) -> Work:
     return _call_reviewer(loop, work)
 
 
+def prepare(loop: Draft, work: Work) -> None:
+    """A task without a check is sure to need a reviewer, so what that is told can be measured beside the gate."""
+    review = _covering(work)
+    is_read = review is not None and review.candidate.tree == _candidate(work).tree
+    if not (work.ticket.check or is_read) and loop.policy.routes_for(LaneRole.REVIEWER):
+        _evidence(loop, work)
+
+
+def carry_over(work: Work) -> Work:
+    """A review that passed still holds for the same change on a new base. One that failed may not."""
+    review, candidate = work.review, _candidate(work)
+    if review and review.verdict and _passes(review.verdict) and candidate.same_as == review.candidate.commit:
+        return replace(work, review=replace(review, candidate=candidate))
+    return work
+
+
 def on_commands(work: Work, candidate: Candidate, verdict: Verdict | None) -> Work:
     return replace(work, review=Review(candidate, verdict, COMMANDS)) if work.phase is Phase.REVIEW else work
 

@@ -82,6 +82,16 @@ class RedBase:
 
 
 @dataclass(frozen=True, slots=True)
+class Conflict:
+    """A task's last conflict with the target."""
+
+    paths: tuple[str, ...]
+    at: float
+    sent_back: bool = False
+    """False while it waits for another task that conflicts in the same files."""
+
+
+@dataclass(frozen=True, slots=True)
 class Work:
     """A task that this loop has started."""
 
@@ -131,6 +141,7 @@ class Work:
     """Its lanes in a row that took no prompt."""
     red_base: RedBase | None = None
     """Its proof or its landing waits for the target to move off this."""
+    conflict: Conflict | None = None
 
     @property
     def id(self) -> str:

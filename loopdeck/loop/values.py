@@ -42,6 +42,8 @@ class Candidate:
     """Why it needs a security review: each guarded path, and each weakened test."""
     tests_commit: str = ""
     """The base with only the candidate's test files; empty when it changes none, or nothing else."""
+    same_as: str = ""
+    """The reviewed candidate's commit, if this is the same change on another base."""
 
 
 class Purpose(StrEnum):
@@ -74,6 +76,8 @@ class Rejection:
     """`conflict`, `hook` (a hook or the rebuild of generated files refused it), `collision` (the owner's edits) or
     `commit` (not even an empty commit can be made with its message)."""
     detail: str
+    paths: tuple[str, ...] = ()
+    """The files that conflict."""
 
 
 @dataclass(frozen=True, slots=True)

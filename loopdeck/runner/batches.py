@@ -88,7 +88,7 @@ def _commit(
             done = composer.compose(sound, regenerate)
     if done.failure:
         raise Refusal(f"The generated files cannot be rebuilt: {done.failure}")
-    rejected += [Rejection(task, "conflict", ", ".join(paths)) for task, paths in done.conflicts.items()]
+    rejected += [Rejection(task, "conflict", ", ".join(paths), paths) for task, paths in done.conflicts.items()]
     rejected += [Rejection(task, "hook", said) for task, said in done.refused.items()]
     rejected += [
         Rejection(task, "commit", f"{COMMIT_ADVICE} Git said: {said}") for task, said in done.uncommittable.items()

@@ -12,6 +12,7 @@ from loopdeck.protocol.guarded import guarded_paths
 from loopdeck.repo import candidates
 from loopdeck.repo.checkouts import LOCK_FILE, SetupFailed
 from loopdeck.repo.command import Outcome
+from loopdeck.repo.conflicts import is_same_change
 from loopdeck.repo.snapshot import commit_tree, working_tree
 from loopdeck.repo.weakened import TEST_PATH, weakenings
 from loopdeck.runner.record import Run
@@ -90,7 +91,11 @@ def take_candidate(run: Run, effect: fx.TakeCandidate) -> Candidate:
     if 0 < len(tests) < len(taken.files):
         tests_commit = candidates.only(git, taken, tests)
         git.set_ref(run.ref(workspace, f"tests-{effect.id}"), tests_commit)
-    return Candidate(taken.commit, taken.tree, taken.base, taken.files, guarded, tests_commit)
+    old, same_as = effect.reviewed, ""
+    is_moved = old and old.base != taken.base and git.resolve(old.commit)
+    if old and is_moved and is_same_change(git, (old.base, old.commit), (taken.base, taken.commit)):
+        same_as = old.commit
+    return Candidate(taken.commit, taken.tree, taken.base, taken.files, guarded, tests_commit, same_as)
 
 
 def write_patch(run: Run, workspace: str, name: str, patch: bytes) -> None:

@@ -101,10 +101,9 @@ class Run:
         self.end_turn(lane, **fields)
         self.take(tree or f"{lane}-{self.turns}", (f"{lane}.py",) if paths is None else paths, guarded, tests_commit)
 
-    def take(self, tree, paths=("a.py",), guarded=(), tests_commit="", base="base"):
-        self.reply(
-            do.TakeCandidate, ev.CandidateTaken, Candidate(f"c-{tree}", tree, base, paths, guarded, tests_commit)
-        )
+    def take(self, tree, paths=("a.py",), guarded=(), tests_commit="", base="base", same_as=""):
+        candidate = Candidate(f"c-{tree}", tree, base, paths, guarded, tests_commit, same_as)
+        return self.reply(do.TakeCandidate, ev.CandidateTaken, candidate)
 
     def ask(self, lane, recommendation="5 MB", **fields):
         self.claim(lane, question="How large?", recommendation=recommendation, **fields)

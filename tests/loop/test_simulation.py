@@ -2,7 +2,19 @@ from dataclasses import replace
 
 import pytest
 
-from loopdeck.loop import checks, closing, dispatch, jobs, landing, phases, red_base, review, routes, steering
+from loopdeck.loop import (
+    checks,
+    closing,
+    conflicts,
+    dispatch,
+    jobs,
+    landing,
+    phases,
+    red_base,
+    review,
+    routes,
+    steering,
+)
 from loopdeck.loop.state import Measure
 from tests.loop.simulation.agents import FIVE_HOURS
 from tests.loop.simulation.clock import START
@@ -52,6 +64,8 @@ def _back_off_with_no_timer(loop, *args, setback=steering.setback):
         (phases, "call_back", lambda _, work: replace(work, comments=()), "lands past a comment"),
         (steering, "setback", _back_off_with_no_timer, "nothing wakes"),
         (red_base, "explains", lambda *_: False, "a lane is blamed for main"),
+        (review, "carry_over", lambda work: work, "reviewed twice"),
+        (conflicts, "ahead_of", lambda *_: "", "races"),
         (closing, "is_moving", lambda _: True, "the run hangs"),
     ],
 )

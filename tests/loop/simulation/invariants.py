@@ -5,6 +5,7 @@ from collections import Counter
 
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
+from loopdeck.loop.conflicts import PATIENCE_S
 from loopdeck.loop.state import Duty
 from loopdeck.loop.steering import retry_at
 from loopdeck.loop.view import closeout, view
@@ -149,11 +150,28 @@ class Invariants:
 
     def _new_effect(self, state, effect):
         assert not (state.controls.paused and isinstance(effect, STARTS)), f"{effect.type} starts in a pause"
+        if isinstance(effect, do.StartReviewer):
+            self._reviewing(state, effect)
+        if isinstance(effect, do.Rebase):
+            self._rebasing(state, state.works[effect.task])
         if isinstance(effect, do.RunCheck):
             running = sum(isinstance(job.effect, do.RunCheck) for job in state.jobs.values())
             assert running <= self.policy.gates_at_once, "too many gates run"
             waiting = (state.works[task].phase is not Phase.LANDED for task in self.green_runs.get(effect.key, ()))
             assert not any(waiting), "a tree that has passed is gated again"
+
+    def _reviewing(self, state, effect):
+        work, change = state.works[effect.task], self.repo.change_of(effect.candidate)
+        if (last := work.review) and last.verdict and last.verdict.passed and last.criteria and not work.disputed:
+            assert self.repo.change_of(last.candidate) != change, f"{work.id} is reviewed twice for one change"
+
+    def _rebasing(self, state, work):
+        if work.phase in (Phase.QUEUED, Phase.WORKING) and work.conflict and work.conflict.at == state.now:
+            file = self.repo.tasks[work.id].file
+            for other in state.works.values():
+                at_it = other.phase is Phase.WORKING and other.conflict and state.now < other.conflict.at + PATIENCE_S
+                racing = other is not work and at_it and other.conflict.sent_back
+                assert not (racing and self.repo.tasks[other.id].file == file), f"{work.id} races {other.id} again"
 
     def _gone_effect(self, job):
         event, effect = self.world.last_event, job.effect

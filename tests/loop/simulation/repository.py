@@ -93,7 +93,7 @@ class Repository:
         done = tuple(task.id for task in self.tasks.values() if task.status == "done")
         return ev.BoardRead(self.clock.now, tuple(tickets), done)
 
-    def take(self, workspace):
+    def take(self, workspace, reviewed=None):
         worktree = self.worktrees[workspace]
         change, base = worktree.change, worktree.base
         if change is None:
@@ -101,7 +101,8 @@ class Repository:
         commit = self.commit(self.commits[base] | {change})
         tests = base if change.serial % 3 == 0 else ""
         guarded = ("auth.py",) if change.guarded else ()
-        return Candidate(commit, self.tree(commit), base, (self.tasks[change.task].file,), guarded, tests)
+        same_as = reviewed.commit if reviewed and reviewed.base != base and self.change_of(reviewed) == change else ""
+        return Candidate(commit, self.tree(commit), base, (self.tasks[change.task].file,), guarded, tests, same_as)
 
     def change_of(self, candidate):
         (change,) = self.commits[candidate.commit] - self.commits[candidate.base]
@@ -146,7 +147,7 @@ class Repository:
             file = self.tasks[task].file
             newer = self.tasks_in(head) - self.tasks_in(candidate.base)
             if any(other in self.tasks and self.tasks[other].file == file for other in newer):
-                rejected.append(Rejection(task, "conflict", file))
+                rejected.append(Rejection(task, "conflict", file, (file,)))
             elif file == self.dirty and self.clock.chance(0.5):
                 rejected.append(Rejection(task, "collision", file))
             elif self.clock.chance(self.flakiness / 4):

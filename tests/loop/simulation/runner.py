@@ -25,7 +25,7 @@ def carry_out(world, effect):
         case do.RunCheck():
             return ev.Checked, tuple(red for command in effect.commands for red in repo.run(command, effect.commit))
         case do.TakeCandidate():
-            return ev.CandidateTaken, repo.take(effect.workspace)
+            return ev.CandidateTaken, repo.take(effect.workspace, effect.reviewed)
         case do.StartLane():
             repo.worktrees.setdefault(effect.workspace, Worktree(effect.task, effect.at or repo.main))
             world.invariants.prompts.append(effect.note)
