@@ -9,12 +9,15 @@ import socket
 
 from loopdeck.model.errors import Refusal
 from loopdeck.store.database import Database
+from loopdeck.store.documents import Document
 
 LOOPBACK = "127.0.0.1"
 URL_VARIABLE = "LOOPDECK_TOOLS"
 """Tells an agent's stdio bridge where the server is."""
 GUEST = "guest:"
 """Starts the name of an agent that the deck does not host. A hosted one's name has no colon."""
+TOKEN = Document("token", str)
+PORT = Document("tools", int)
 
 
 class Access:
@@ -23,26 +26,26 @@ class Access:
         self.wanted, self.served = asyncio.Event(), asyncio.Event()
         """The server loads once it is wanted. `served` is clear only while one is there that has yet to load."""
         self.served.set()
-        self._tokens = db.all("token")
+        self._tokens = TOKEN.all(db)
         self.listener: socket.socket | None = None
         self.url = ""
         """Empty until the port is bound. An agent that is started before then has no tools."""
 
     def listen(self) -> bool:
         """Bind the last app's port, or else a new one. False if that was taken."""
-        stored = int(self._db.get("tools", "port") or 0)
+        stored = PORT.get(self._db, "port") or 0
         for port in (stored, 0):
             try:
                 self.listener = socket.create_server((LOOPBACK, port), backlog=512)
                 break
-            except OSError as error:
+            except (OSError, OverflowError) as error:
                 if not port:
-                    raise Refusal(f"Agents get no tools: no port on {LOOPBACK} opens ({error.strerror}).") from error
+                    raise Refusal(f"Agents get no tools: no port on {LOOPBACK} opens ({error}).") from error
         assert self.listener is not None
         port = self.listener.getsockname()[1]
         self.url = f"http://{LOOPBACK}:{port}/mcp"
         if port != stored:
-            self._db.put("tools", "port", str(port))
+            PORT.put(self._db, "port", port)
         return stored in (0, port)
 
     def close(self) -> None:
@@ -52,14 +55,14 @@ class Access:
     def token(self, name: str) -> str:
         if name not in self._tokens:
             token = secrets.token_urlsafe(32)
-            self._db.put("token", name, token)
+            TOKEN.put(self._db, name, token)
             self._tokens[name] = token
         return self._tokens[name]
 
     def revoke(self, name: str) -> None:
         """The next agent of that name is another one."""
         if self._tokens.pop(name, None):
-            self._db.delete("token", name)
+            TOKEN.delete(self._db, name)
 
     def holder(self, token: str) -> str | None:
         given = token.encode(errors="replace")

@@ -7,31 +7,47 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from pydantic import TypeAdapter
-
 from loopdeck.agents.background import Listeners
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card, Item
-from loopdeck.model.reading import Choice, Role
+from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.model.text import printable
 from loopdeck.store.database import Database, StorageError
+from loopdeck.store.documents import Document
 
 log = logging.getLogger(__name__)
 Handler = Callable[[Item, Choice], Awaitable[None]]
-_CARD = TypeAdapter(Card)
+CARD = Document("card", Card)
+UNREADABLE = "store:unreadable"
+"""The key of the one card that lists the rows which could not be read."""
+UNREADABLE_SHOWN = 20
 
 
 class Inbox:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._items = {
-            row["key"]: Item(str(row["id"]), row["key"], _CARD.validate_json(row["card"]), row["at"])
-            for row in db.execute("SELECT * FROM inbox ORDER BY at, id")
-        }
-        self._handlers: dict[str, Handler] = {}
+        self._items: dict[str, Item] = {}
+        self._handlers: dict[str, Handler] = {"store": take_note}
         self._answering: set[str] = set()
         self._changed: Listeners[[]] = Listeners()
         self.subscribe = self._changed.add
+        db.on_unreadable = self._tell_unreadable
+        # The list of unreadable rows is read first, so that a bad card adds to it and does not replace it.
+        sql = "SELECT id, key, card, CAST(at AS REAL) FROM inbox ORDER BY key != ?, id"
+        for id, key, text, at in db.execute(sql, UNREADABLE):
+            if card := CARD.read(db, key, text):
+                self._items[key] = Item(str(id), key, card, at)
+        self._items = {item.key: item for item in sorted(self._items.values(), key=lambda item: item.at)}
+
+    def _tell_unreadable(self, text: str) -> None:
+        old = self.find(UNREADABLE)
+        lines = list(dict.fromkeys([*(old.card.text.splitlines() if old else ()), text]))[-UNREADABLE_SHOWN:]
+        note = (
+            "Everything else goes on. Nothing was deleted: worktrees, branches and running agents are as they were, "
+            f"and each such row is kept in the table `unreadable` of {self._db.path}."
+        )
+        title, options = "Some stored data cannot be read, and is left out", (Option("Understood", Role.YES),)
+        self.post(UNREADABLE, Card("escalation", "", title, "\n".join(lines), options, note=note))
 
     def items(self) -> list[Item]:
         return list(self._items.values())
@@ -53,7 +69,7 @@ class Inbox:
         at = old.at if old else time.time()
         try:
             sql = "INSERT OR REPLACE INTO inbox (key, card, at) VALUES (?, ?, ?)"
-            self._db.execute(sql, key, _CARD.dump_json(card).decode(), at)
+            self._db.execute(sql, key, CARD.dump(card), at)
             id = str(self._db.execute("SELECT last_insert_rowid()")[0][0])
         except StorageError as error:
             # The inbox is where the owner learns of a full disk, so it has to work on one.

@@ -22,6 +22,7 @@ from loopdeck.model.ledger import Line, ProviderUsage, Report, Totals
 from loopdeck.model.signals import Spent
 from loopdeck.model.usage import Usage, Window
 from loopdeck.store.database import Database, StorageError
+from loopdeck.store.documents import Document
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +33,8 @@ _MAX_COUNT = 10**12
 _FIGURES = [field.name for field in fields(Totals)]
 _SUMS = ", ".join(f"SUM({name})" for name in _FIGURES)
 # A row stays with the agent that had it first, not with a fork. Its figures can grow while a reply streams.
+SPENT = Document("spent", float)
+"""What each conversation has cost so far, for a CLI that reports only its total."""
 _UPSERT = (
     f"INSERT INTO usage (provider, id, at, agent, task, owner, {', '.join(_FIGURES)}) "
     f"VALUES (?, ?, ?, ?, ?, ?{', ?' * len(_FIGURES)}) ON CONFLICT (provider, id) DO UPDATE SET "
@@ -69,9 +72,9 @@ class Ledger:
 
     def _write_rise(self, spec: AgentSpec, spent: Spent, at: float) -> None:
         key = f"{spec.provider}:{spent.session}"
-        rise = spent.total_usd - float(self._db.get("spent", key) or 0)
+        rise = spent.total_usd - (SPENT.get(self._db, key) or 0)
         if rise > 0:
-            self._db.put("spent", key, repr(spent.total_usd))
+            SPENT.put(self._db, key, spent.total_usd)
             self._write(spec, f"spent:{spent.session}:{spent.total_usd!r}", at, Totals(cost_usd=rise))
 
     def _flush_and_tell(self) -> None:

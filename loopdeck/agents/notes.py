@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import json
 import time
-from dataclasses import asdict
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.text import typeable
 from loopdeck.model.tools import Note
 from loopdeck.store.database import Database
+from loopdeck.store.documents import Document
 
 MAX_NOTES = 500
+NOTE = Document("note", Note)
 
 
 class Notes:
@@ -20,18 +20,18 @@ class Notes:
 
     def keep(self, key: str, text: str, author: str) -> None:
         key = _plain(key)
-        if self._db.get("note", key) is None and len(self._db.all("note")) >= MAX_NOTES:
+        if NOTE.get(self._db, key) is None and len(NOTE.stored_keys(self._db)) >= MAX_NOTES:
             raise Refusal(f"There are {MAX_NOTES} notes already. Replace one, or forget one that no longer holds.")
-        self._db.put("note", key, json.dumps(asdict(Note(key, typeable(text), author, time.time()))))
+        NOTE.put(self._db, key, Note(key, typeable(text), author, time.time()))
 
     def forget(self, key: str) -> None:
-        if self._db.get("note", _plain(key)) is None:
+        if NOTE.get(self._db, _plain(key)) is None:
             raise Refusal(f'There is no note "{_plain(key)}".')
-        self._db.delete("note", _plain(key))
+        NOTE.delete(self._db, _plain(key))
 
     def find(self, query: str = "") -> list[Note]:
         """Those that have every word of the query, newest first."""
-        notes = (Note(**json.loads(data)) for data in self._db.all("note").values())
+        notes = NOTE.all(self._db).values()
         words = query.casefold().split()
         found = (note for note in notes if all(word in f"{note.key} {note.text}".casefold() for word in words))
         return sorted(found, key=lambda note: -note.at)

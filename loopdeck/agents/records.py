@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from pydantic import TypeAdapter
-
 from loopdeck.agents.turns import Turn
 from loopdeck.model.agent import AgentSpec
 from loopdeck.store.database import Database
+from loopdeck.store.documents import Document
 
 
 @dataclass(slots=True)
@@ -29,16 +28,16 @@ class Record:
     """How it ended, and the keeper then. An ending under another keeper may have been the machine shutting down."""
 
 
-_RECORD = TypeAdapter(Record)
+AGENT = Document("agent", Record)
 
 
 def save(db: Database, record: Record) -> None:
-    db.put("agent", record.spec.name, _RECORD.dump_json(record).decode())
+    AGENT.put(db, record.spec.name, record)
 
 
 def load_all(db: Database) -> list[Record]:
-    return [_RECORD.validate_json(data) for data in db.all("agent").values()]
+    return list(AGENT.all(db).values())
 
 
 def delete(db: Database, name: str) -> None:
-    db.delete("agent", name)
+    AGENT.delete(db, name)

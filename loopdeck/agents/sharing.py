@@ -5,26 +5,27 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import hashlib
+import json
 import logging
 import os
 import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from loopdeck.agents.background import Tasks, was_set
 from loopdeck.agents.limits import Limits, is_sound
 from loopdeck.model.limits import newest
 from loopdeck.model.usage import Window
 from loopdeck.providers import registry
+from loopdeck.store.documents import Document, UnreadableDocument
 from loopdeck.store.paths import state_home
 
 log = logging.getLogger(__name__)
 
 UNWATCHED_S = 60.0
 """How often the other decks' readings are read where the system has no file watcher to spare."""
-_WINDOWS = TypeAdapter(tuple[Window, ...])
+WINDOW = Document("limit", Window)
+"""A deck's file is a JSON list of these. Decks of other versions read it too."""
 
 
 def shared_folder(env: Mapping[str, str]) -> Path:
@@ -38,8 +39,8 @@ def read_shared(folder: Path) -> tuple[Window, ...]:
     readings: list[Window] = []
     for path in folder.glob("*.json"):
         try:
-            readings += _WINDOWS.validate_json(path.read_bytes())
-        except (OSError, ValueError):
+            readings += [WINDOW.load(json.dumps(each)) for each in json.loads(path.read_bytes())]
+        except (OSError, ValueError, TypeError, UnreadableDocument):
             log.info("skipped the unreadable %s", path)
     return newest(filter(is_sound, readings), time.time())
 
@@ -107,7 +108,7 @@ class Sharing:
         draft = self._file.with_suffix(".new")
         try:
             self._folder.mkdir(mode=0o700, exist_ok=True)
-            draft.write_bytes(_WINDOWS.dump_json(windows))
+            draft.write_text(f"[{','.join(map(WINDOW.dump, windows))}]", encoding="utf-8")
             draft.replace(self._file)
         except OSError as error:
             log.warning("cannot share the limits: %s", error)

@@ -9,7 +9,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import TypeAdapter
 from watchfiles import awatch
 
 from loopdeck.agents.background import Tasks
@@ -25,12 +24,14 @@ from loopdeck.repo.command import run_command
 from loopdeck.repo.git import Git
 from loopdeck.repo.worktrees import Worktree
 from loopdeck.store.database import Database
+from loopdeck.store.documents import Document
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
 
 SETUP_TIMEOUT_S = 1800
 COUNT_EVERY_S = 2.0
-_WORKTREE = TypeAdapter(Worktree)
+WORKTREE = Document("worktree", Worktree)
+KEPT = Document("kept-worktree", str)
 
 
 class Worktrees:
@@ -54,7 +55,7 @@ class Worktrees:
         await self._tasks.cancel()
 
     def known(self) -> list[Worktree]:
-        return [_WORKTREE.validate_json(data) for data in self._db.all("worktree").values()]
+        return list(WORKTREE.all(self._db).values())
 
     async def provide(self, spec: AgentSpec, settings: Settings, env: Mapping[str, str]) -> tuple[AgentSpec, str]:
         """The spec in a new worktree, and what the owner has to be told. Where none can be made, it works in place."""
@@ -67,7 +68,7 @@ class Worktrees:
             return in_place, f"No worktree could be made, so {spec.name} works in {root} itself. {refusal}"
         if tree is None:
             return in_place, ""
-        self._db.put("worktree", str(tree.path), _WORKTREE.dump_json(tree).decode())
+        WORKTREE.put(self._db, str(tree.path), tree)
         self._watch_if_needed()
         warning = await asyncio.to_thread(self._set_up, settings.setup, tree, env) if settings.setup else ""
         return _within(spec, tree), warning
@@ -101,8 +102,8 @@ class Worktrees:
         self._forget(tree)
 
     def _forget(self, tree: Worktree) -> None:
-        self._db.delete("worktree", str(tree.path))
-        self._db.delete("kept-worktree", str(tree.path))
+        WORKTREE.delete(self._db, str(tree.path))
+        KEPT.delete(self._db, str(tree.path))
         self._fleet.inbox.withdraw(f"worktree:{tree.path}")
 
     def _panes_in(self, tree: Worktree) -> list[Pane]:
@@ -148,7 +149,7 @@ class Worktrees:
 
     def _is_kept(self, tree: Worktree) -> bool:
         """The owner has said no to removing it, and is not asked again after a restart."""
-        return self._db.get("kept-worktree", str(tree.path)) is not None
+        return KEPT.get(self._db, str(tree.path)) is not None
 
     def _card(self, tree: Worktree) -> Card:
         names = [pane.name for pane in self._panes_in(tree) if pane.state is not State.EXITED]
@@ -161,7 +162,7 @@ class Worktrees:
         if item.card.options[choice.options[0]].role is Role.YES:
             await self.remove(cwd)
         else:
-            self._db.put("kept-worktree", cwd, "1")
+            KEPT.put(self._db, cwd, "1")
 
 
 def _within(spec: AgentSpec, tree: Worktree) -> AgentSpec:

@@ -100,14 +100,14 @@ def log(loop: str | None, as_json: bool) -> None:
     Example:
       loopdeck log loop3
     """
-    from loopdeck.runner.journal import SAID, Journal
+    from loopdeck.runner.journal import Journal
     from loopdeck.store.database import Database
 
     paths = here()
     if not paths.database.exists():
         click.echo("No loop has run here yet.", err=as_json)
         return
-    with closing(Database(paths.database)) as db:
+    with closing(Database(paths.database, read_only=True)) as db:
         journal = Journal(db)
         runs = journal.runs()
         if loop and loop not in runs:
@@ -118,8 +118,7 @@ def log(loop: str | None, as_json: bool) -> None:
         entries = journal.entries(loop or runs[-1], events=as_json)
     for entry in entries:
         if as_json:
-            data = {"text": entry.data} if entry.kind == SAID else json.loads(entry.data)
             head = {"seq": entry.seq, "loop": entry.run, "at": instant(entry.at), "kind": entry.kind}
-            click.echo(json.dumps(head | {"data": data}))
+            click.echo(json.dumps(head | {"data": entry.fields()}))
         else:
             click.echo(_line(entry.at, entry.data))

@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
+import json
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
-from loopdeck.loop.codec import adapter, dump_event, dump_state, load_state
 from loopdeck.loop.events import Event
 from loopdeck.loop.state import Loop
 from loopdeck.model.story import Beat
+from loopdeck.runner.event_kinds import dump_event
 from loopdeck.runner.record import Record
 from loopdeck.store.database import Database, StorageError
+from loopdeck.store.documents import VERSION, Document, UnreadableDocument
 
+RUN = Document("run", Record)
+LOOP = Document("loop", Loop)
+BEAT = Document("beat", Beat)
+MADE = Document("made", bool)
 SAID = "said"
 """The kind of a row that tells of progress in words."""
 
@@ -26,6 +33,15 @@ class Entry:
     kind: str
     data: str
 
+    def fields(self) -> dict[str, Any]:
+        """By their stored names. A damaged row is given as its text."""
+        if self.kind == SAID:
+            return {"text": self.data}
+        try:
+            return {name: value for name, value in json.loads(self.data).items() if name != VERSION}
+        except (ValueError, AttributeError):
+            return {"unreadable": str(self.data)}
+
 
 class Journal:
     def __init__(self, db: Database) -> None:
@@ -34,10 +50,10 @@ class Journal:
     def open(self, record: Record, state: Loop, at: float) -> None:
         name = record.charter.name
         with self._db.transaction():
-            self._db.delete("run", name)
+            RUN.delete(self._db, name)
             self._db.execute("DELETE FROM beats WHERE run = ?", name)
-            self._db.put("run", name, adapter(Record).dump_json(record).decode())
-            self._db.put("loop", name, dump_state(state))
+            RUN.put(self._db, name, record)
+            LOOP.put(self._db, name, state)
             self.say(name, at, [f"{name} opens.", *record.notices])
 
     def commit(self, run: str, event: Event, state: Loop, said: Sequence[str], beats: Sequence[Beat]) -> None:
@@ -45,9 +61,9 @@ class Journal:
             self._append(run, event.at, *dump_event(event))
             self.say(run, event.at, said)
             for beat in beats:
-                row = run, beat.task, beat.phase is not None, adapter(Beat).dump_json(beat).decode()
+                row = run, beat.task, beat.phase is not None, BEAT.dump(beat)
                 self._db.execute("INSERT INTO beats (run, task, moves, data) VALUES (?, ?, ?, ?)", *row)
-            self._db.put("loop", run, dump_state(state))
+            LOOP.put(self._db, run, state)
 
     def say(self, run: str, at: float, lines: Iterable[str]) -> None:
         for line in lines:
@@ -63,15 +79,14 @@ class Journal:
 
     def runs(self) -> list[str]:
         """Oldest first."""
-        return list(self._db.all("run"))
+        return RUN.stored_keys(self._db)
 
     def load(self, run: str) -> tuple[Record, Loop]:
         try:
-            record = adapter(Record).validate_json(self._db.get("run", run) or "")
-            return record, load_state(self._db.get("loop", run) or "")
-        except ValueError as error:
+            return RUN.load(self._db.get(RUN.kind, run) or ""), LOOP.load(self._db.get(LOOP.kind, run) or "")
+        except UnreadableDocument as error:
             raise StorageError(
-                f"The state of {run} in {self._db.path} is damaged. Nothing was deleted: its worktrees and its "
+                f"The state of {run} in {self._db.path} {error}. Nothing was deleted: its worktrees and its "
                 "candidates under refs/loopdeck/ are where they were. `loopdeck prepare` starts a new loop."
             ) from error
 
@@ -80,19 +95,21 @@ class Journal:
         return [Entry(*row) for row in self._db.execute(sql, run, after, events, SAID)]
 
     def beats(self, run: str, task: str) -> list[Beat]:
-        rows = self._db.execute("SELECT data FROM beats WHERE run = ? AND task = ? ORDER BY seq", run, task)
-        return [adapter(Beat).validate_json(row["data"]) for row in rows]
+        return self._beats("run = ? AND task = ?", run, task)
 
     def moves(self, run: str) -> list[Beat]:
         """The beats, of every task, with which a phase begins."""
-        rows = self._db.execute("SELECT data FROM beats WHERE run = ? AND moves ORDER BY seq", run)
-        return [adapter(Beat).validate_json(row["data"]) for row in rows]
+        return self._beats("run = ? AND moves", run)
+
+    def _beats(self, where: str, *values: str) -> list[Beat]:
+        rows = self._db.execute(f"SELECT seq, run, data FROM beats WHERE {where} ORDER BY seq", *values)
+        return [beat for seq, run, data in rows if (beat := BEAT.read(self._db, f"{run}/{seq}", data))]
 
     def made(self) -> frozenset[str]:
         """The commits that this deck's loops have made."""
-        return frozenset(self._db.all("made"))
+        return frozenset(MADE.stored_keys(self._db))
 
     def remember_made(self, commits: Iterable[str]) -> None:
         with self._db.transaction():
             for commit in commits:
-                self._db.put("made", commit, "true")
+                MADE.put(self._db, commit, True)

@@ -6,14 +6,18 @@ A killed app loses nothing. A power cut can lose the newest writes, which recove
 
 from __future__ import annotations
 
+import logging
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from loopdeck.model.errors import Refusal
 from loopdeck.store.schema import MIGRATIONS
+
+log = logging.getLogger(__name__)
 
 CACHE_KB = 256
 """SQLite keeps each page that it writes until its cache is full, and the journal's are seldom read again."""
@@ -24,8 +28,11 @@ class StorageError(Refusal):
 
 
 class Database:
-    def __init__(self, path: Path, migrations: Sequence[str] = MIGRATIONS) -> None:
+    def __init__(self, path: Path, migrations: Sequence[str] = MIGRATIONS, *, read_only: bool = False) -> None:
+        """A command opens it `read_only`, which leaves its format as it is: an older deck may be running on it."""
         self.path = path
+        self.on_unreadable: Callable[[str], None] = lambda text: None
+        """Gets the sentence for the owner about a row that cannot be read."""
         with self._explained():
             version = self._stored_version()
             if version > len(migrations):
@@ -33,18 +40,27 @@ class Database:
                     f"{path} was written by a newer loopdeck (format {version}; this one reads up to "
                     f"{len(migrations)}). It has not been touched. Upgrade loopdeck to open it."
                 )
+            if read_only and version:
+                self._connection = self._connect("ro")
+                return
             os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
-            self._connection = sqlite3.connect(path, isolation_level=None)
-            self._connection.row_factory = sqlite3.Row
+            self._connection = self._connect("rw")
             self._connection.executescript(
                 f"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -{CACHE_KB};"
             )
             self._migrate(version, migrations)
 
+    def _connect(self, mode: str) -> sqlite3.Connection:
+        connection = sqlite3.connect(f"{self.path.absolute().as_uri()}?mode={mode}", uri=True, isolation_level=None)
+        connection.row_factory = sqlite3.Row
+        # By default one row that is not UTF-8 fails the query for all of them.
+        connection.text_factory = partial(str, encoding="utf-8", errors="replace")
+        return connection
+
     def _stored_version(self) -> int:
         if not self.path.exists():
             return 0
-        with closing(sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True)) as connection:
+        with closing(self._connect("ro")) as connection:
             verdict = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
             if verdict != "ok":
                 raise sqlite3.DatabaseError(" ".join(verdict.split()))
@@ -92,7 +108,18 @@ class Database:
         finally:
             self._connection.rollback()
 
+    def keep_unreadable(self, kind: str, key: str, data: str, why: str) -> None:
+        """Tell the owner, once, and keep a copy that outlasts whatever is later stored under the same key."""
+        if self.execute("SELECT 1 FROM unreadable WHERE kind = ? AND key = ? AND data = ?", kind, key, data):
+            return
+        text = f'The stored {kind} "{key}" {why}.'
+        log.warning("%s", text)
+        self.on_unreadable(text)
+        with suppress(StorageError):
+            self.execute("INSERT OR IGNORE INTO unreadable VALUES (?, ?, ?, ?)", kind, key, data, why)
+
     def put(self, kind: str, key: str, data: str) -> None:
+        """This and the next three are for `Document`, through which everything else reads and writes."""
         self.execute(
             "INSERT INTO documents VALUES (?, ?, ?) ON CONFLICT (kind, key) DO UPDATE SET data = excluded.data",
             kind,

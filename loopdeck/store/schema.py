@@ -59,4 +59,14 @@ MIGRATIONS: tuple[str, ...] = (
     CREATE INDEX usage_of_task ON usage (task);
     CREATE INDEX usage_of_agent ON usage (agent);
     """,
+    # From this format on documents carry a version, which a loopdeck of format 1 would ignore.
+    """
+    CREATE TABLE unreadable (
+        kind TEXT NOT NULL,
+        key TEXT NOT NULL,
+        data TEXT NOT NULL,
+        why TEXT NOT NULL,
+        PRIMARY KEY (kind, key, data)
+    );
+    """,
 )

@@ -7,8 +7,8 @@ import pytest
 from loopdeck.agents import records
 from loopdeck.agents.inbox import Inbox
 from loopdeck.agents.outbox import Outbox
-from loopdeck.loop.codec import load_event
 from loopdeck.loop.view import view
+from loopdeck.runner.event_kinds import load_event
 from loopdeck.runner.journal import SAID, Journal
 from loopdeck.store.database import Database
 

@@ -9,8 +9,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from loopdeck.agents.agent import Agent
 from loopdeck.agents.background import Tasks
 from loopdeck.agents.tools import wording
@@ -24,19 +22,20 @@ from loopdeck.model.inbox import Card
 from loopdeck.model.reading import Option, Role
 from loopdeck.model.states import Autonomy, State
 from loopdeck.store.database import Database
+from loopdeck.store.documents import Document
 
 MAX_DEPTH = 3
 MAX_RECEIVERS = 6
 """Agents that run because an agent, not the owner, asked for them."""
 AT_REST = (State.IDLE, State.EXITED, State.LIMITED, State.ERROR, State.SIGNIN)
-_HANDOVER = TypeAdapter(Handover)
+HANDOFF = Document("handoff", Handover)
 
 
 class HandOffs:
     def __init__(self, roster: Roster, mail: Mail, db: Database, root: Path, notify: Callable[[str], None]) -> None:
         self._roster, self._fleet, self._mail, self._db = roster, roster.fleet, mail, db
         self._root, self._notify = root, notify
-        self._made = {name: _HANDOVER.validate_json(data) for name, data in db.all("handoff").items()}
+        self._made = HANDOFF.all(db)
         """By receiver."""
         self._waiting: dict[str, asyncio.Task[None]] = {}
         self._tasks = Tasks()
@@ -211,12 +210,12 @@ class HandOffs:
                     self._tasks.start(self._fleet.close(receiver))
 
     def _save(self, handover: Handover) -> None:
-        self._db.put("handoff", handover.receiver.name, _HANDOVER.dump_json(handover).decode())
+        HANDOFF.put(self._db, handover.receiver.name, handover)
         self._made[handover.receiver.name] = handover
 
     def _drop(self, name: str) -> None:
         if self._made.pop(name, None):
-            self._db.delete("handoff", name)
+            HANDOFF.delete(self._db, name)
 
 
 def _last_words(agent: Agent) -> str:

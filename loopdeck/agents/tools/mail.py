@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import time
 import uuid
 
@@ -16,16 +15,19 @@ from loopdeck.model.states import Autonomy, State
 from loopdeck.model.text import typeable
 from loopdeck.model.tools import Next
 from loopdeck.store.database import Database
+from loopdeck.store.documents import Document
 
 ALLOWANCE = 8
 """Messages from one agent to another with no word from the owner. It counts each direction of each pair, so a ring of
 any size runs out too."""
+HELD = Document("mail", tuple[str, str])
+SENT = Document("sent", dict[str, int])
 
 
 class Mail:
     def __init__(self, roster: Roster, db: Database) -> None:
         self._roster, self._fleet, self._db = roster, roster.fleet, db
-        self._held: dict[str, tuple[str, str]] = {key: tuple(json.loads(data)) for key, data in db.all("mail").items()}
+        self._held = HELD.all(db)
         """Receiver and text, by key, of what is in no outbox yet."""
         self._typed_at: dict[str, float] = {}
         self._fleet.subscribe(self._hear)
@@ -56,7 +58,7 @@ class Mail:
 
     def post(self, to: str, text: str) -> None:
         key = f"mail:{uuid.uuid4().hex}"
-        self._db.put("mail", key, json.dumps([to, text]))
+        HELD.put(self._db, key, (to, text))
         self._held[key] = (to, text)
         self.hand_on()
 
@@ -70,13 +72,13 @@ class Mail:
             if at_work and self._fleet.view(to) and self._held.pop(key, None):
                 with self._db.transaction():
                     self._fleet.send(to, text, key=key)
-                    self._db.delete("mail", key)
+                    HELD.delete(self._db, key)
 
     def collect(self, name: str) -> list[str]:
         """Take what is held for an agent, to give it in a tool's reply."""
         keys = [key for key, (to, _) in self._held.items() if to == name]
         for key in keys:
-            self._db.delete("mail", key)
+            HELD.delete(self._db, key)
         return [self._held.pop(key)[1] for key in keys]
 
     def spend(self, sender: str, to: str, text: str) -> None:
@@ -85,9 +87,9 @@ class Mail:
         if agent and agent.terminal.typed_at > self._typed_at.get(sender, 0.0):
             self._renew(sender)
         self._typed_at[sender] = time.monotonic()
-        sent = json.loads(self._db.get("sent", sender) or "{}")
+        sent = SENT.get(self._db, sender) or {}
         sent[to] = sent.get(to, 0) + 1
-        self._db.put("sent", sender, json.dumps(sent))
+        SENT.put(self._db, sender, sent)
         if sent[to] <= ALLOWANCE:
             return
         if sent[to] == ALLOWANCE + 1:
@@ -101,7 +103,7 @@ class Mail:
         )
 
     def _renew(self, sender: str) -> None:
-        self._db.delete("sent", sender)
+        SENT.delete(self._db, sender)
         self._fleet.inbox.withdraw(f"mail:{sender}")
 
     def _hear(self, event: AgentEvent) -> None:

@@ -13,15 +13,17 @@ from loopdeck.agents.background import Listeners
 from loopdeck.agents.tools.roster import Roster
 from loopdeck.model.tools import Claim, Next, Position, Supervisor
 from loopdeck.store.database import Database
+from loopdeck.store.documents import Document
 
 PATIENCE_S = 17.0
 """Codex goes on without a tool's result after about 30 s."""
+OWED = Document("verdict", str)
 
 
 class Verdicts:
     def __init__(self, roster: Roster, db: Database, changed: Listeners[[]]) -> None:
         self._roster, self._db, self._changed = roster, db, changed
-        self._owed = db.all("verdict")
+        self._owed = OWED.all(db)
         """The key of the message that each agent is owed if it passes."""
         self._calling: list[str] = []
 
@@ -41,7 +43,7 @@ class Verdicts:
             await supervisor.hear(name, claim)
             # Before the wait, so that an app that dies in it still owes the verdict.
             self._owed[name] = f"verdict:{uuid.uuid4().hex}"
-            self._db.put("verdict", name, self._owed[name])
+            OWED.put(self._db, name, self._owed[name])
             stack.callback(self._changed.add(look))
             look()
             await asyncio.wait([verdict], timeout=max(deadline - loop.time(), 0))
@@ -62,5 +64,5 @@ class Verdicts:
                     self._roster.fleet.send(name, text, key=key)
 
     def _settle(self, name: str) -> bool:
-        self._db.delete("verdict", name)
+        OWED.delete(self._db, name)
         return self._owed.pop(name, None) is not None

@@ -9,7 +9,6 @@ from collections.abc import Callable
 from loopdeck.agents.fleet import Fleet
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
-from loopdeck.loop.codec import adapter
 from loopdeck.loop.goal import cards
 from loopdeck.loop.goal.rules import step
 from loopdeck.loop.goal.state import Goal, TokensRead
@@ -20,9 +19,11 @@ from loopdeck.runner.goal.hands import Hands
 from loopdeck.runner.goal.site import Site
 from loopdeck.runner.journal import Journal
 from loopdeck.store.database import Database
+from loopdeck.store.documents import Document
 
 KIND = "goal"
-"""Of its document in the store, and the source of its inbox items."""
+"""The source of its inbox items."""
+GOAL = Document("goal", Goal)
 
 
 class GoalRunner(Driver[Goal]):
@@ -67,7 +68,7 @@ class GoalRunner(Driver[Goal]):
 
     def _store(self, event: ev.Event) -> tuple[Goal, list[fx.Effect]]:
         goal, effects = step(self.state, event)
-        self._db.put(KIND, goal.name, adapter(Goal).dump_json(goal).decode())
+        GOAL.put(self._db, goal.name, goal)
         return goal, effects
 
     def _show_cards(self) -> None:

@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import watchfiles
-from pydantic import TypeAdapter
 
 from loopdeck.agents.background import Listeners, Tasks, was_set
 from loopdeck.agents.fleet import GONE, Fleet
@@ -26,6 +25,7 @@ from loopdeck.runner.root import cards
 from loopdeck.runner.root.following import read_view
 from loopdeck.runner.root.state import Root, after_turn
 from loopdeck.store.database import Database
+from loopdeck.store.documents import Document, UnreadableDocument
 
 log = logging.getLogger(__name__)
 
@@ -38,15 +38,15 @@ AWAY = (
     "The owner is away and can answer nothing, so this is refused. Record it verbatim in DECISIONS.md, "
     "do not look for a way round it, and carry on with what does not need it."
 )
-_ROOT, _KIND = TypeAdapter(Root), "root"
+ROOT = Document("root", Root)
 
 
 def load_root(db: Database, notify: Callable[[str], None]) -> Root | None:
-    for name, stored in db.all(_KIND).items():
+    for name, stored in db.all(ROOT.kind).items():
         try:
-            return _ROOT.validate_json(stored)
-        except ValueError:
-            db.delete(_KIND, name)
+            return ROOT.load(stored)
+        except UnreadableDocument:
+            ROOT.delete(db, name)
             notify(f"The state of {name} is damaged, so its root is no longer kept going. Its files are as they were.")
     return None
 
@@ -109,7 +109,7 @@ class RootHost:
         self.tell(text, answered=(*self.root.answered, item.key))
 
     def _save(self, root: Root) -> None:
-        self._db.put(_KIND, root.id, _ROOT.dump_json(root).decode())
+        ROOT.put(self._db, root.id, root)
         self.root = root
         self.changed()
 
@@ -207,7 +207,7 @@ class RootHost:
     async def _end(self) -> None:
         with self._db.transaction():
             self._fleet.release(self.root.agent)
-            self._db.delete(_KIND, self.root.id)
+            ROOT.delete(self._db, self.root.id)
         self._show({})
         await self.stop()
         self.ended(self._files if self._files.state == "closed" else None)

@@ -1,0 +1,116 @@
+"""Stored documents: each has a kind, a version and field names that outlast the Python names.
+
+`tests/store/names.txt` lists every stored name, and its test fails when one is lost. No class name is ever stored, so
+classes may be renamed and moved freely. A renamed field keeps its stored name with `model.stored.stored_as`.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from loopdeck.store.database import Database, StorageError
+
+T = TypeVar("T")
+VERSION = "_version"
+"""The first key of a stored dataclass. Whatever lacks it is of version 1."""
+
+
+class UnreadableDocument(StorageError):
+    """It is damaged, or of a newer version. The message goes on from the document's name: `is damaged (...)`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Upgrade:
+    """Takes a document's JSON from one version to the next. A released one is never edited."""
+
+    change: Callable[[Any], dict[str, Any]]
+    drops: tuple[str, ...] = ()
+    """The stored names that end here, with all that is below them, such as `landing` or `controls.paused`."""
+
+
+class Document(Generic[T]):
+    """One kind of stored value. A `str` is stored as it is, and everything else as JSON."""
+
+    def __init__(self, kind: str, shape: type[T], *upgrades: Upgrade) -> None:
+        self.kind, self.shape, self.upgrades = kind, shape, upgrades
+        self.version = len(upgrades) + 1
+        self._head = f'{{"{VERSION}":{self.version},' if is_dataclass(shape) else ""
+        assert self._head or not upgrades, "only a dataclass has room for a version"
+
+    @cached_property
+    def adapter(self) -> TypeAdapter[T]:
+        """Made on first use: for a whole loop that takes longer than loading most modules."""
+        return TypeAdapter(self.shape)
+
+    def dump(self, value: T) -> str:
+        if self.shape is str:
+            return str(value)
+        text = self.adapter.dump_json(value, by_alias=True).decode()
+        return text.replace("{", self._head, 1) if self._head else text
+
+    def load(self, text: str) -> T:
+        """Upgrades an older version in memory. Raises `UnreadableDocument`."""
+        if self.shape is str:
+            return self.adapter.validate_python(str(text))
+        if not (self._head and str(text).startswith(self._head)):
+            text = json.dumps(self.as_version(text, self.version))
+        try:
+            return self.adapter.validate_json(text)
+        except ValidationError as error:
+            first = error.errors()[0]
+            fault = ": ".join(filter(None, (".".join(map(str, first["loc"])), first["msg"])))
+            raise UnreadableDocument(f"is damaged ({fault})") from error
+
+    def as_version(self, text: str, wanted: int) -> Any:
+        """The JSON as that version has it, or None if it was stored by a later one.
+
+        This is how a new document takes over the part that an upgrade drops from an old one.
+        """
+        try:
+            data = json.loads(text)
+            version = data.pop(VERSION, 1) if self._head and isinstance(data, dict) else 1
+            if version > self.version:
+                raise UnreadableDocument(
+                    f"was written by a newer loopdeck (version {version}; this one reads up to {self.version}). "
+                    "Upgrade loopdeck to open it"
+                )
+            if version < 1:
+                raise ValueError(f"there is no version {version}")
+            for upgrade in self.upgrades[version - 1 : wanted - 1]:
+                data = upgrade.change(data)
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            raise UnreadableDocument(f"is damaged ({error})") from error
+        return data if version <= wanted else None
+
+    def read(self, db: Database, key: str, text: str) -> T | None:
+        """None if it cannot be read. The row then stays as it is, and the owner is told."""
+        try:
+            return self.load(text)
+        except UnreadableDocument as error:
+            db.keep_unreadable(self.kind, key, text, str(error))
+            return None
+
+    def put(self, db: Database, key: str, value: T) -> None:
+        db.put(self.kind, key, self.dump(value))
+
+    def get(self, db: Database, key: str) -> T | None:
+        text = db.get(self.kind, key)
+        return None if text is None else self.read(db, key, text)
+
+    def all(self, db: Database) -> dict[str, T]:
+        """Those that can be read, oldest first."""
+        read = ((key, self.read(db, key, text)) for key, text in db.all(self.kind).items())
+        return {key: value for key, value in read if value is not None}
+
+    def stored_keys(self, db: Database) -> list[str]:
+        """Oldest first, with those that cannot be read."""
+        return [row["key"] for row in db.execute("SELECT key FROM documents WHERE kind = ? ORDER BY rowid", self.kind)]
+
+    def delete(self, db: Database, key: str) -> None:
+        db.delete(self.kind, key)
