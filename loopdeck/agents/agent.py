@@ -261,6 +261,13 @@ class Agent(Pane):
             self.send(reason, f"refused:{item.id}")
             await self.sight.run(dismiss(reading.dialog))
 
+    async def leave_limit_menu(self) -> None:
+        """Close the menu of ways to wait for a limit, choosing none. It stands where the input box would be."""
+        async with self.sight.keyboard:
+            reading, dismiss = await self.sight.whole(), self.provider.screen.dismiss
+            if dismiss and reading.state is State.LIMITED and reading.dialog:
+                await self.sight.run(dismiss(reading.dialog))
+
     async def command(self, name: str) -> None:
         script = self.provider.commands.get(name)
         if script is None:

@@ -15,7 +15,7 @@ from pathlib import Path
 from loopdeck.agents.background import Listeners
 from loopdeck.model.chat import Entry
 from loopdeck.model.signals import Background, PromptTaken, Replied, Request, RequestSettled, SessionKnown, Signal
-from loopdeck.model.usage import Context, Window
+from loopdeck.model.usage import Context, Usage, Window
 from loopdeck.providers.ports import EVENTS_FILE, Cursor, Provider, Session
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,8 @@ class Feed:
         self.requests: dict[str, Request] = {}
         self.prompts: deque[str] = deque(maxlen=20)
         self.reply, self.reply_count = "", 0
+        self.responses: set[str] = set()
+        """The id of each response of the model. One response may hold several tool calls."""
         self.background = False
         self.windows: dict[tuple[str, str], Window] = {}
         self.context: Context | None = None
@@ -75,6 +77,8 @@ class Feed:
                     self.requests.pop(signal.id, None)
                 case Replied():
                     self.reply, self.reply_count = signal.text, self.reply_count + 1
+                case Usage():
+                    self.responses.add(signal.id)
                 case Background():
                     self.background = signal.running
                 case Window():

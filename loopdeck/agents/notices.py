@@ -58,6 +58,8 @@ def _blocker(agent: Agent) -> str:
         return ""
     if reading.state is State.OVERLAY:
         return "an open page"
+    if reading.state is State.LIMITED and reading.dialog:
+        return "the menu at a usage limit"
     own = agent.provider.screen.holds(reading.draft or "", waiting[0].text) and waiting[0].stage is not Stage.QUEUED
     return "a draft" if reading.draft and takes_text(reading) and not own else ""
 

@@ -90,6 +90,8 @@ class Lanes:
         elif self.fleet.pane(name).is_in(State.SIGNIN):
             # It would show its failure for ever, and take no message, however long ago the owner signed in.
             await self.fleet.restart(name)
+        elif self.fleet.pane(name).is_in(State.LIMITED):
+            await self.fleet.get(name).leave_limit_menu()
         self.fleet.send(name, effect.text, key=effect.id)
 
     async def _deny(self, effect: fx.Deny) -> None:

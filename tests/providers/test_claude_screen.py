@@ -1,6 +1,7 @@
 """Claude Code's screens that mislead, and the keys that answer them."""
 
 from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -204,3 +205,21 @@ def test_it_resumes_itself_also_between_the_reset_and_its_own_prompt(when):
     footer = ("  ⚠ Usage limit reached · limit resets 10:44am", f"    Continuing {when} · esc to cancel")
     reading = read(boxed(footer=(*footer, "  ⏸ manual mode on")))
     assert (reading.state, reading.resumes_itself) == (State.LIMITED, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "words"),
+    [
+        ("limited-weekly-menu", (), "your weekly limit"),
+        ("limited-opus-menu", (), "your Opus limit"),
+        ("limited-spend-menu", (), "monthly spend limit"),
+        ("limited-allocation-menu", (), "disabled by your admin"),
+        ("limited-weekly-menu", [("Stop and wait for limit to reset", "Add funds")], "your weekly limit"),
+        ("limited-weekly-menu", [("You've hit your weekly limit · resets Dec 29, 12:11pm (UTC)", "")], "limit"),
+    ],
+)
+def test_the_menu_at_a_limit_is_that_limit_with_its_reset_though_it_is_reported_as_a_dialog(name, changes, words):
+    reading = read(replace(fixture(name, *changes), status=ProgramStatus("blocked", message="dialog open")))
+    assert (reading.state, words in reading.message) == (State.LIMITED, True)
+    reset = datetime(2026, 12, 29, 12, 11, tzinfo=UTC if "(UTC)" in reading.message else None).timestamp()
+    assert PROVIDER.limits.reset_time(reading.message, reset - 3 * 86400) == reset

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from tests.real.front import Front
 from tests.rig import with_agents
 
 SCRIPT_FLAGS = {"anthropic": "--scripts", "openai": "--script"}
@@ -17,7 +18,8 @@ SCRIPT_FLAGS = {"anthropic": "--scripts", "openai": "--script"}
 class Rig:
     def __init__(self, home, repo, scratch):
         self.home, self.repo = home, repo
-        self.mocks, ports = [], {}
+        self.mocks, self.fronts, ports = [], [], {}
+        self._ports = ports
         scratch.mkdir()
         for api, flag in SCRIPT_FLAGS.items():
             self.script(api, {})
@@ -32,6 +34,9 @@ class Rig:
         return self
 
     def __exit__(self, *error):
+        for front in self.fronts:
+            front.shutdown()
+            front.server_close()
         for mock in self.mocks:
             mock.terminate()
             mock.communicate()
@@ -53,6 +58,14 @@ class Rig:
         draft = self.home / f"{api}-scripts.new"
         draft.write_text(json.dumps(scripts))
         draft.replace(self.home / f"{api}-scripts.json")
+
+    def front(self, api, monkeypatch):
+        """Put a `Front` before one mock, for the agents that start from now on."""
+        self.fronts.append(front := Front(self._ports[api]))
+        ports = self._ports | {api: front.server_port}
+        with_agents.write_home(self.home, str(self.repo), ports)
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{ports['anthropic']}")
+        return front
 
     def requests(self, api):
         """The body of every request that a mock has had."""

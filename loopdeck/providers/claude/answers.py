@@ -49,7 +49,11 @@ def answer(dialog: Dialog, choice: Choice) -> Script:
 def dismiss(dialog: Dialog) -> Script:
     if dialog.field:
         raise Refusal(_OWN_TEXT)
-    yield Step(ESC, lambda now: now.state not in (*DIALOG_STATES, State.UNKNOWN), "the question closing")
+    yield Step(ESC, _has_no_menu, "the menu closing")
+
+
+def _has_no_menu(now: Reading) -> bool:
+    return now.dialog is None and now.state not in (*DIALOG_STATES, State.UNKNOWN)
 
 
 def _check(dialog: Dialog, choice: Choice) -> None:

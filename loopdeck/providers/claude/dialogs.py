@@ -12,7 +12,7 @@ from loopdeck.model.screen import Snapshot
 from loopdeck.model.states import State
 from loopdeck.providers.claude.box import is_rule
 from loopdeck.providers.claude.menus import Item, Menu, is_full
-from loopdeck.providers.claude.notices import spins
+from loopdeck.providers.claude.notices import failure_kind, last_notice, spins
 from loopdeck.providers.common.rows import indent_of, without_faint
 
 PLAN_TITLE = "Plan"
@@ -44,6 +44,7 @@ _NARROW_YES = re.compile(
 )
 _LASTING = re.compile(r"Yes\b|Use this and all|Always\b")
 _NO = re.compile(r"No\b|Continue without|Cancel$|Deny\b")
+_CONTINUES_AT = re.compile(r"continue automatically at (.+)")
 _GUTTER = re.compile(r"^ *│ ?")
 _SCROLL_MARK = re.compile(r" +[↑↓]$")
 
@@ -77,8 +78,8 @@ def read_menu(menu: Menu, snapshot: Snapshot) -> Reading:
         # Enter accepts a whole list of tick boxes, so none of its rows is an answer that a card could offer.
         listed = any(item.ticked is not None for item in menu.items)
         return Reading(State.TRUST, "a start-up menu about trust", None if listed else plain, message=plain.subject)
-    if any(label.startswith("Stop and wait for limit") for label in labels):
-        return Reading(State.LIMITED, "the menu at a usage limit", plain, message=labels[0])
+    if limit := _limit(menu, heading, labels):
+        return Reading(State.LIMITED, "the menu at a usage limit", plain, message=limit)
     if _PICKER_HEADING.match(heading) and "Yes" not in labels:
         return Reading(State.OVERLAY, "a picker", _unknown(plain, menu))
     if SIGNIN_HEADING.match(heading) or labels[0].startswith("Claude account with"):
@@ -89,6 +90,19 @@ def read_menu(menu: Menu, snapshot: Snapshot) -> Reading:
     if numbered or menu.opener == "─":
         return Reading(State.QUESTION, "a menu in unknown words", _unknown(plain, menu))
     return Reading(State.OVERLAY, "a list to pick from")
+
+
+def _limit(menu: Menu, heading: str, labels: Sequence[str]) -> str:
+    """The limit that the menu offers ways out of, with its reset time; empty for any other menu."""
+    notice = last_notice(menu.history)
+    notice = notice if failure_kind(notice) is State.LIMITED else ""
+    waits = any(label.startswith("Stop and wait for limit") for label in labels)
+    # The options differ from plan to plan.
+    if not (waits or (notice and heading.startswith("What do you want to do"))):
+        return ""
+    reset = next(filter(None, map(_CONTINUES_AT.search, labels)), None)
+    notice = notice or "Usage limit reached"
+    return f"{notice} · resets {reset[1]}" if reset and "resets" not in notice else notice
 
 
 def _plain(menu: Menu, heading: str) -> Dialog:

@@ -19,7 +19,10 @@ _FAILURES = (
     (
         State.LIMITED,
         re.compile(
-            r"You['’]ve (?:hit|reached) your|You['’]re out of|(?:[\w-]+ ){0,3}limit reached|Credit balance", re.I
+            r"You['’]ve (?:hit|reached) your|You['’]ve used your included|You['’]re out of|Credit balance"
+            r"|(?:[\w-]+ ){0,3}limit reached|Your org(?:anization)? is out of usage|Your usage allocation"
+            r"|Your group['’]s usage limit|Your seat type doesn['’]t include|Automatic continue cancelled",
+            re.I,
         ),
     ),
     (
@@ -33,7 +36,7 @@ _FAILURES = (
         State.ERROR,
         re.compile(
             r"API Error|Request timed out|Prompt is too long|Unable to connect|Connection error|Error during compaction"
-            r"|There['’]s an issue with the selected model"
+            r"|There['’]s an issue with the selected model|(?:Request|Image was|PDF) too large"
         ),
     ),
 )

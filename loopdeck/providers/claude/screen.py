@@ -67,6 +67,9 @@ def _with_report(seen: Reading, snapshot: Snapshot) -> Reading:
             return replace(seen, state=state)
         if seen.state in DIALOG_STATES or (state is State.SIGNIN and seen.state is not State.IDLE):
             return seen
+        if seen.state is State.LIMITED and not status.kind:
+            # The menu at a limit is reported as a dialog of no kind.
+            return seen
         if status.message.startswith("trust "):
             state = State.TRUST
         message = seen.message if seen.state is State.OVERLAY and seen.message else status.message
