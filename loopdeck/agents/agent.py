@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from loopdeck.agents import notices, records, turns
+from loopdeck.agents import notices, records, start_up, turns
 from loopdeck.agents.dialogs import STALE, Dialogs
 from loopdeck.agents.feed import Feed
 from loopdeck.agents.inbox import choose
@@ -58,10 +58,11 @@ class Agent(Pane):
         super().__init__(record, child, terminal, folder, around)
         self.provider = provider
         self.reading = Reading(State.STARTING, "nothing is drawn yet")
-        self.sight = Sight(terminal, provider.screen.read, adopted=adopted)
+        self._reader = start_up.StartUpReader(provider.screen.read)
+        self.sight = Sight(terminal, self._reader.read, adopted=adopted)
         self.feed = Feed(provider, folder, session, lambda: terminal.snapshot().title)
         self.outbox = Outbox(around.db, self.name)
-        self.dialogs = Dialogs(self.name, provider, self.sight, self.feed, around.inbox)
+        self.dialogs = Dialogs(record.spec, provider, self.sight, self.feed, around.inbox)
         self._began_at = self._read_since = self._phase_since = time.monotonic()
         self._announced: StateChanged | None = None
         self._tall = terminal.rows == TALL_ROWS
@@ -98,6 +99,14 @@ class Agent(Pane):
                 if reading.state is State.WORKING:
                     await self.sight.doze(looked_at + BUSY_LOOK_S - time.monotonic())
 
+    def _is_before_first_turn(self) -> bool:
+        """Of this process, and for an agent that a loop or a goal runs."""
+        spec, phase, feed = self.record.spec, self.record.turn.phase, self.feed
+        typed = self._delivering or any(message.stage is not Stage.QUEUED for message in self.outbox.waiting)
+        if not spec.owner or spec.as_written or typed or feed.requests:
+            return False
+        return phase is Phase.NONE or (phase is Phase.LAUNCHED and not feed.prompts and not feed.reply_count)
+
     def _with_unseen_work(self, reading: Reading) -> Reading:
         # While it works, `background` would mean that the box is free for a message.
         unseen = self.feed.background and reading.state is not State.WORKING
@@ -121,6 +130,11 @@ class Agent(Pane):
                 return
         elif reading.state is State.IDLE and not reading.background and held_s >= turns.REPLY_LAG_S:
             self.feed.requests.clear()
+        if (wait_s := start_up.holds_up_after(reading)) and self._is_before_first_turn() and self.capture().strip():
+            if held_s >= wait_s:
+                self._reader.take_for_trust(reading)
+                self.sight.poke()
+            return
         self._remember(reading)
         self.dialogs.observe(reading, held_s, self._make_tall)
         notices.observe(self, held_s)
@@ -182,8 +196,11 @@ class Agent(Pane):
             state = State.STARTING
         elif phase is Phase.TAKEN and (state is State.IDLE or state in turns.FAILED):
             state = State.WORKING
+        elif state is State.TRUST and self.record.spec.shares_start_up and not self.dialogs.start_up:
+            state = State.STARTING
         message = reading.message if state is reading.state else ""
-        event = StateChanged(self.name, state, reading.background, message, reading.resumes_itself)
+        dialog = self.dialogs.start_up if state is State.TRUST else None
+        event = StateChanged(self.name, state, reading.background, message, reading.resumes_itself, dialog)
         if state is not self.state:
             self.since = time.time()
         self.state, self.message = state, message
@@ -342,7 +359,7 @@ class Agent(Pane):
         if state is State.IDLE and (self.outbox.waiting or self.record.turn.open or self.reading.background):
             return False
         if state is self.state and state in DIALOG_STATES:
-            return self.around.inbox.find(f"dialog:{self.name}") is not None
+            return bool(self.around.inbox.find(f"dialog:{self.name}") or self.dialogs.start_up)
         return state is self.state
 
     def view(self) -> AgentView:

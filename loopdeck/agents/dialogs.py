@@ -9,10 +9,13 @@ from dataclasses import dataclass
 from loopdeck.agents.feed import Feed
 from loopdeck.agents.inbox import Inbox
 from loopdeck.agents.sight import Sight
+from loopdeck.agents.start_up import shared_form
+from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card, Item
 from loopdeck.model.reading import Choice, Dialog, Option, Reading, Role
 from loopdeck.model.signals import Request
+from loopdeck.model.start_up import StartUpDialog
 from loopdeck.model.states import DIALOG_STATES, State
 from loopdeck.model.text import squashed, typeable
 from loopdeck.providers.ports import Provider
@@ -58,9 +61,11 @@ class Posted:
 
 
 class Dialogs:
-    def __init__(self, name: str, provider: Provider, sight: Sight, feed: Feed, inbox: Inbox) -> None:
-        self._name, self._provider, self._sight, self._feed, self._inbox = name, provider, sight, feed, inbox
-        self._key = f"dialog:{name}"
+    def __init__(self, spec: AgentSpec, provider: Provider, sight: Sight, feed: Feed, inbox: Inbox) -> None:
+        self._name, self._provider, self._sight, self._feed, self._inbox = spec.name, provider, sight, feed, inbox
+        self._key, self._spec = f"dialog:{spec.name}", spec
+        self.start_up: StartUpDialog | None = None
+        """The dialog that is kept out of the inbox, because the agent `shares_start_up`."""
         self._seen: Seen | None = None
         self._seen_at = 0.0
         self._posted: Posted | None = None
@@ -82,7 +87,7 @@ class Dialogs:
         if seen is None:
             if reading.state in DIALOG_STATES and held_s >= UNREAD_S:
                 self._posted = None
-                self._inbox.post(self._key, self._unread_card(reading))
+                self._post(self._unread_card(reading), None)
             else:
                 self.withdraw()
             if reading.state not in DIALOG_STATES:
@@ -101,14 +106,28 @@ class Dialogs:
             if seen.dialog.cut and not (request and request.diff) and make_tall(True):
                 self._seen = None
                 return
-        self._posted = Posted(self._inbox.post(self._key, self._card(seen, request)), seen, request)
+        item = self._post(self._card(seen, request), None if seen.dialog.cut else seen.dialog)
+        self._posted = Posted(item, seen, request)
+
+    def _post(self, card: Card, whole: Dialog | None) -> Item:
+        if card.kind != State.TRUST or not self._spec.shares_start_up:
+            self.start_up = None
+            return self._inbox.post(self._key, card)
+        self._inbox.withdraw(self._key)
+        self.start_up = shared_form(card, whole, self._spec.cwd)
+        return Item("", self._key, card, time.time())
+
+    async def answer_start_up(self, wording: str, option: int) -> None:
+        if self._posted is None or self.start_up is None or self.start_up.wording != wording:
+            raise Refusal(STALE)
+        await self.answer(self._posted.item, Choice((option,)))
 
     def _settled(self, posted: Posted) -> bool:
         """The card's request is over, so a dialog that looks the same is about another: a second edit of one file."""
         return posted.request is not None and self._feed.requests.get(posted.request.id) != posted.request
 
     def withdraw(self) -> None:
-        self._posted = None
+        self._posted = self.start_up = None
         self._inbox.withdraw(self._key)
 
     def _request(self, dialog: Dialog) -> Request | None:
@@ -138,7 +157,7 @@ class Dialogs:
         async with self._sight.keyboard:
             await self._feed.refresh()
             posted = self._posted
-            if posted is None or posted.item.id != item.id or self._settled(posted):
+            if posted is None or posted.item != item or self._settled(posted):
                 raise Refusal(STALE)
             chosen = [item.card.options[index] for index in choice.options]
             refuses = all(option.role is Role.NO for option in chosen)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from loopdeck.model.start_up import StartUpDialog
 from loopdeck.model.states import Autonomy, State
 from loopdeck.model.usage import Context
 
@@ -40,6 +41,8 @@ class AgentSpec:
     network: bool = False
     env: dict[str, str | None] = field(default_factory=dict)
     """Changes to the owner's environment; None removes a variable."""
+    shares_start_up: bool = False
+    """Whoever runs it asks the owner about a start-up dialog, once for all its agents, so it posts no card for one."""
 
     @property
     def as_written(self) -> bool:
@@ -80,6 +83,8 @@ class StateChanged:
     background: bool = False
     message: str = ""
     resumes_itself: bool = False
+    start_up: StartUpDialog | None = None
+    """The dialog of an agent that `shares_start_up`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -51,6 +51,8 @@ class Dialog:
     """Why keys would not reach the dialog now: `draft`, `pager`, `scrolled`, `field`, `folded`. Empty if they do."""
     field: str | None = None
     """The text in the dialog's open text field; None while it has none."""
+    vague: bool = False
+    """It does not name what it asks about, so the same words may ask about something else next time."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,6 +12,7 @@ A prompt is played as a script of `[[directive argument]]`, in which `\\n` is a 
     tool NAME JSON      call one of the deck's tools
 
 `--scripts` names a JSON object of regular expressions and scripts; the first that a prompt matches stands in for it.
+The script of the key `(start)` is a menu that every launch shows first: `QUESTION|A|B`. Its last option exits.
 """
 
 from __future__ import annotations
@@ -36,6 +37,7 @@ from pathlib import Path
 DIRECTIVE = re.compile(r"\[\[(\w+) ?(.*?)\]\](?!\])", re.S)
 KEY = re.compile(r"\x1b\[200~(.*?)\x1b\[201~|\x1b\[(?!200~)[0-9;<?]*[ -/]*[@-~]|\x1b(?!\[)|[^\x1b]", re.S)
 DIM, BOLD, CYAN, GREEN, RED, YELLOW = "2", "1", "36", "32", "31", "33"
+START = "(start)"
 Row = tuple[str, str]
 
 
@@ -222,11 +224,20 @@ class Standin:
         elif directive == "next":
             raise TurnOver
 
+    def scripts(self) -> dict[str, str]:
+        return json.loads(Path(self.options.scripts).read_text()) if self.options.scripts else {}
+
+    def ask_at_start(self) -> None:
+        if menu := self.scripts().get(START):
+            question, *labels = menu.split("|")
+            if self.choose("start", "Before we start", f"{os.getcwd()}\n{question}", labels)[0] == len(labels):
+                sys.exit(1)
+
     def turn(self, prompt: str) -> None:
         self.record("prompt", text=prompt)
         shown = DIRECTIVE.sub("", prompt).strip().split("\n")
         self.display.lines += [(DIM, "> " + "\n".join(shown[:6])), ("", "")]
-        scripts = json.loads(Path(self.options.scripts).read_text()) if self.options.scripts else {}
+        scripts = {pattern: script for pattern, script in self.scripts().items() if pattern != START}
         script = next((script for pattern, script in scripts.items() if re.search(pattern, prompt)), prompt)
         self.rest = [list(step) for step in DIRECTIVE.findall(script)] or self.rest or [["say", "Nothing to do."]]
         self.reply = ""
@@ -251,6 +262,7 @@ class Standin:
         self.memory.write_text(json.dumps(self.rest))
         tty.setraw(0)
         sys.stdout.write("\x1b[?1049h\x1b[?2004h\x1b[?25l")
+        self.ask_at_start()
         self.show("ready", "idle")
         if self.options.prompt:
             self.turn(self.options.prompt)

@@ -32,14 +32,16 @@ _FEEDBACK_HINT = re.compile(r" ?shift\+tab to approve.*")
 _QUESTION_HEADING = re.compile(r"Ask(?: · |  )|←? *[☐☒]")
 _QUESTION_OPTION = re.compile(r"Type something|Submit answers|Chat about this")
 _TRUST_HEADING = re.compile(
-    r"\btrust\b|Accessing workspace|Bypass Permissions mode|MCP servers? found|Allow external|Managed settings", re.I
+    r"\btrust\b|Accessing workspace|Bypass Permissions mode|MCP servers? found|Allow external|Managed settings"
+    r"|Adding a new director",
+    re.I,
 )
 _PICKER_HEADING = re.compile(
     r"(?:Select model|Theme|Rewind|Settings|Background (?:work|tasks)|Manage |Resume |Help|Permissions|Hooks?|Memory"
     r"|Export|Output style|Preferred output|Agents|Plugins|Skills|Effort|Select IDE|Select content|Sandbox|Usage)"
 )
 _NARROW_YES = re.compile(
-    r"Yes|Yes, (?:proceed|I trust .*|manually approve edits|and manually approve edits|and switch to default .*)"
+    r"Yes|Yes, (?:proceed|add it|I trust .*|manually approve edits|and manually approve edits|and switch to default .*)"
     r"|Use this MCP server|Submit answers"
 )
 _LASTING = re.compile(r"Yes\b|Use this and all|Always\b")

@@ -92,7 +92,9 @@ def _menu(snapshot: Snapshot, rows: Sequence[str], panel: Panel, menu: Menu) -> 
     if options[0].label.startswith("Trust and") or (start_up and _TRUST.search(menus.joined(text))):
         title = "Hooks" if "Hooks need review" in text else "Folder trust"
         subject = "\n".join(row for row in text if row != "Folder access")
-        return Reading(State.TRUST, "a trust menu", Dialog(title, subject, options, menu.cursor))
+        return Reading(
+            State.TRUST, "a trust menu", Dialog(title, subject, options, menu.cursor, vague=title == "Hooks")
+        )
     first = next((index for index in range(panel.end) if rows[index]), heading)
     return _unknown(rows, menu, first if start_up and "^c quit" in panel.keys else None)
 
