@@ -97,7 +97,8 @@ class ListConflict:
             # A changed heading may be a release, and a new entry does not belong under that.
             if any(len(self._sections(lines)) > 1 or any(map(_UNDERLINE.match, lines)) for lines in (base, editor)):
                 raise NeedsDecision
-            for lines in (before, after, editor if before else ()):
+            # Where an edit now belongs to the entry above, no new entry may come between the two.
+            for lines in (before, after, editor if before and not _indent(base[0]) else ()):
                 self._check_starts_an_entry(lines)
             self._check_subjects([*before, *after], [*base, *editor])
             if {line for line in editor if line.strip()} & {*before, *after}:

@@ -21,6 +21,7 @@ MERGED = {
     "an entry that both add": ("CHANGES.md", OPEN, "", "- A\n- X\n", "- X\n- B\n", "- A\n- X\n- B\n"),
     "one side adds to the entry above": ("CHANGES.md", OPEN, "", "- A\n", "  More.\n", "  More.\n- A\n"),
     "one side edits the entry above": ("NEWS", "- 1\n@", "- 2\n", "- two\n", "- 2\n- 3\n", "- two\n- 3\n"),
+    "one side edits the line below": ("NEWS", "- 1\n@", "  a\n", "  b\n", "  - 2\n  a\n", "  - 2\n  b\n"),
     "the same new heading": (
         *("CHANGELOG.md", MD, ""),
         *("## Unreleased\n\n- A\n\n", "## [Unreleased]\n\n- B\n\n", "## Unreleased\n\n- A\n- B\n\n"),
@@ -53,6 +54,7 @@ MERGED = {
 LEFT = {
     "the same entry changed": ("CHANGES.md", OPEN, "- X\n", "- A\n", "- B\n"),
     "the same entry continued": ("CHANGES.md", OPEN, "", "  A.\n", "  B.\n"),
+    "an edit that joins the entry above": ("NEWS", "- 1\n@", "- 2\n", "  and 2\n", "- B\n- 2\n"),
     "two versions": ("CHANGES.md", MD, "", "## 1.1\n\n- A\n\n", "## 2.0\n\n- B\n\n"),
     "a release": ("CHANGES.md", "@- Old.\n", "## Unreleased\n", "## 1.1\n", "## Unreleased\n- B\n"),
     "code": ("app.py", "import os\n@", "", "import a\n", "import b\n"),
