@@ -79,6 +79,13 @@ def ask_to_end(pid: int, number: signal.Signals, patience_s: float) -> bool:
     return not any(map(_is_alive, asked))
 
 
+def working_folder(pid: int) -> str:
+    """Empty if the process is gone, or the system does not tell."""
+    with suppress(psutil.Error, OSError):
+        return psutil.Process(pid).cwd()
+    return ""
+
+
 def peer_pid(connection: socket.socket) -> int:
     if sys.platform == "darwin":
         sol_local, local_peerpid = 0, 2

@@ -28,6 +28,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Item
 from loopdeck.model.reading import Choice, Role
 from loopdeck.model.states import Autonomy, State
+from loopdeck.processes import working_folder
 from loopdeck.providers import registry
 from loopdeck.providers.ports import Session
 from loopdeck.store.database import Database
@@ -37,6 +38,8 @@ from loopdeck.terminal.host import Child, Host
 
 log = logging.getLogger(__name__)
 
+UNREADABLE = "unknown"
+"""Stands for the provider of an agent whose record cannot be read."""
 GONE = "it ended with the last deck"
 WORK_IS_THERE = (
     "You were started on this before and the conversation was lost. Work is already there in this folder: "
@@ -256,10 +259,20 @@ class Fleet:
             else:
                 known = record.ended_under and record.ended_under == self._host.keeper_pid
                 ended.append((pane, _ending(child.exit_status or 0) if child else record.ending if known else GONE))
+        for name in records.AGENT.stored_keys(self._db):
+            if name in children and children[name].exit_status is None:
+                self._adopt_unreadable(children.pop(name))
         for pane, why in ended:
             await pane.exited(why)
         for name in children:
             await self._host.end(name)
+
+    def _adopt_unreadable(self, child: Child) -> None:
+        """Its record cannot be read. It goes on as a pane that only the owner types in, and keeps its worktree."""
+        spec = AgentSpec(child.key, UNREADABLE, working_folder(child.pid) or str(self._paths.root))
+        pane = self._add(Record(spec), child, None, adopted=True)
+        pane.terminal.redraw()
+        pane.begin()
 
     def _on_exit(self, name: str, status: int) -> None:
         self._tasks.start(self._exited(name, status))
@@ -281,7 +294,7 @@ class Fleet:
             await self._mark_exited(pane, _ending(status))
 
     async def _mark_exited(self, pane: Pane, why: str) -> None:
-        if not pane.record.spec.owner:
+        if not pane.record.spec.owner and pane.record.spec.provider != UNREADABLE:
             # Or the next app would take it for one that died with the deck, and offer to resume it.
             pane.record.ending, pane.record.ended_under = why, self._host.keeper_pid
             with contextlib.suppress(Refusal):

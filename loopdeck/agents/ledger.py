@@ -11,7 +11,7 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import astuple, fields
+from dataclasses import astuple
 from datetime import date, datetime, timedelta
 from functools import partial
 from pathlib import Path
@@ -30,11 +30,12 @@ Query = Callable[..., Sequence[sqlite3.Row]]
 WEEK_DAYS = 7
 _MAX_COUNT = 10**12
 """No call has that many tokens, and a few such figures would overflow SQLite's sums."""
-_FIGURES = [field.name for field in fields(Totals)]
-_SUMS = ", ".join(f"SUM({name})" for name in _FIGURES)
-# A row stays with the agent that had it first, not with a fork. Its figures can grow while a reply streams.
 SPENT = Document("spent", float)
 """What each conversation has cost so far, for a CLI that reports only its total."""
+_FIGURES = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost_usd", "worked_s", "turns")
+"""The table's columns, in the order of the fields of `Totals`."""
+_SUMS = ", ".join(f"SUM({name})" for name in _FIGURES)
+# A row stays with the agent that had it first, not with a fork. Its figures can grow while a reply streams.
 _UPSERT = (
     f"INSERT INTO usage (provider, id, at, agent, task, owner, {', '.join(_FIGURES)}) "
     f"VALUES (?, ?, ?, ?, ?, ?{', ?' * len(_FIGURES)}) ON CONFLICT (provider, id) DO UPDATE SET "

@@ -63,7 +63,12 @@ class Outbox:
     def __init__(self, db: Database, agent: str) -> None:
         self._db, self._agent = db, agent
         rows = db.execute("SELECT * FROM messages WHERE agent = ? AND stage != ?", agent, Stage.SENT)
-        messages = [Message(row["id"], row["key"], row["text"], Stage(row["stage"])) for row in rows]
+        messages = []
+        for row in rows:
+            if row["stage"] in list(Stage) and isinstance(row["text"], str):
+                messages.append(Message(row["id"], row["key"], row["text"], Stage(row["stage"])))
+            else:
+                db.keep_unreadable("message", f"{agent}/{row['id']}", row["text"], "is damaged, and was not sent")
         self.waiting = sorted((message for message in messages if message.stage is not Stage.FAILED), key=_place)
         self.failed = {message.id: message for message in messages if message.stage is Stage.FAILED}
 

@@ -40,4 +40,6 @@ def load_all(db: Database) -> list[Record]:
 
 
 def delete(db: Database, name: str) -> None:
-    AGENT.delete(db, name)
+    """A row that cannot be read stays: a newer loopdeck may be able to."""
+    if AGENT.get(db, name):
+        AGENT.delete(db, name)
