@@ -44,7 +44,7 @@ _LOOPMD_VALUES = {
 _PASSING_THINGS = (
     ("L3", r"\b\d{4}-\d\d-\d\d(?!\d)", "is a date; LOOP.md holds lasting facts only"),
     ("L3", r"\bloop\d+\b", "names one loop; LOOP.md holds lasting facts only"),
-    ("L3", r"\b[0-9a-f]{40}\b", "is a commit; LOOP.md holds lasting facts only"),
+    ("L3", r"\b([0-9a-f]{40}|(?<!sha256[:=])[0-9a-f]{64})\b", "is a commit; LOOP.md holds lasting facts only"),
     ("L4", r"§\d|\bAppendix [A-C]\b|contract\.md#", "points into the protocol; state the fact itself"),
 )
 _Found = Iterator[tuple[str, int, str]]

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from loopdeck.model.diff import FileChange, Line, numbered
 from loopdeck.model.errors import Refusal
-from loopdeck.repo.git import Git
+from loopdeck.repo.git import Git, literal
 from loopdeck.repo.ignored import included
 from loopdeck.repo.snapshot import working_tree
 
@@ -29,8 +30,8 @@ def in_worktree(git: Git, path: Path, base: str, target: str) -> tuple[str, str]
     return base, working_tree(inside, head, included(git.cwd) if head else ())
 
 
-def changed_files(git: Git, base: str, tree: str) -> tuple[FileChange, ...]:
-    fields = iter(git.names(*_diff_tree(), "-z", "--raw", "--numstat", base, tree, "--"))
+def changed_files(git: Git, base: str, tree: str, only: Sequence[str] = ()) -> tuple[FileChange, ...]:
+    fields = iter(git.names(*_diff_tree(), "-z", "--raw", "--numstat", base, tree, "--", *map(literal, only)))
     entries, counts = [], []
     for field in fields:
         if field.startswith(":"):
@@ -64,11 +65,11 @@ def lines_of(git: Git, file: FileChange) -> tuple[Line, ...]:
         what = "Too large to show" if max(sizes) > MAX_FILE_BYTES else "Binary file"
         remarks.append(f"{what}: {' → '.join(f'{size:,}' for size in sizes)} bytes.")
     elif before != after:
-        lines = numbered(_hunks(git, before, after))
+        lines = numbered(hunks(git, before, after))
     return (*(Line("!", remark) for remark in remarks), *lines) or (Line("!", "An empty file."),)
 
 
-def _hunks(git: Git, before: str, after: str) -> str:
+def hunks(git: Git, before: str, after: str) -> str:
     """By blob and not by path, which may name a file on one side and a folder on the other."""
     empty = "" if before and after else git.out("hash-object", "-w", "--stdin")
     plain = ("-c", "diff.suppressBlankEmpty=false", "diff", "--no-color", "--no-ext-diff", "--no-textconv", "--text")

@@ -11,7 +11,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from loopdeck.repo.git import Git, literal
+from loopdeck.repo import diffs
+from loopdeck.repo.git import Git
 
 TEST_PATH = re.compile(
     r"(^|/)(tests?|specs?|__tests__|__snapshots__|e2e|testdata)/|(^|/)test_[^/]*$|(^|/)tests?\.\w+$"
@@ -34,7 +35,6 @@ SKIP = re.compile(
 TEST = re.compile(r"\bdef test|\bfunc Test|#\[(\w+::)?test\b|@[Tt]est\b|^(it|test|specify)[ (.]")
 ASSERTION = re.compile(r"\bassert|\bexpect\b|\.should\b|\braises\(|\brequire\.\w+\(|\bt\.(Error|Fatal)", re.IGNORECASE)
 EARLY_EXIT = re.compile(r"^(return;?|(sys\.|process\.|os\._)?exit[ (]0\)?;?)$")
-SHA1_DIGITS = 40
 COMMENT = ("# ", "//", "/*", "* ")
 
 
@@ -60,9 +60,6 @@ def weakenings(git: Git, base: str, commit: str, gates: Sequence[str] = ()) -> l
         or (PurePosixPath(path).name in MANIFESTS and _tooling(git, base, path) != _tooling(git, commit, path))
     ]
     tests = [path for path in touched if TEST_PATH.search(path) or path.endswith(".rs")]
-    if len(base) > SHA1_DIGITS:
-        # GitPython reads no repository with SHA-256 names.
-        return [*reasons, *(f"changes tests in {path}" for path in tests)]
     return [*reasons, *_weakened(_edits(git, base, commit, tests))] if tests else reasons
 
 
@@ -84,28 +81,15 @@ def _weakened(edits: Sequence[_Edit]) -> Iterator[str]:
 
 
 def _edits(git: Git, base: str, commit: str, paths: Sequence[str]) -> list[_Edit]:
-    # Imported here, because GitPython runs git as it loads and a deck in a plain folder may have none.
-    from git import Repo
-
-    folder = str(git.common_dir)
-    with Repo(folder, expand_vars=False) as repo:
-        repo.git.update_environment(GIT_DIR=folder, GIT_COMMON_DIR=folder, GIT_OBJECT_DIRECTORY=f"{folder}/objects")
+    edits = []
+    for file in diffs.changed_files(git, base, commit, paths):
         # As text whatever the attributes say: `-diff` in .gitattributes would hide every line.
-        diffs = repo.commit(base).diff(commit, [literal(path) for path in paths], create_patch=True, text=True)
-    return [
-        _Edit(
-            diff.b_path or diff.a_path or "",
-            diff.deleted_file,
-            diff.new_file,
-            _lines(diff.diff, "-"),
-            _lines(diff.diff, "+"),
-        )
-        for diff in diffs
-    ]
+        text = "" if diffs.SUBMODULE in file.modes else diffs.hunks(git, *file.blobs)
+        edits.append(_Edit(file.path, file.status == "D", file.status == "A", _lines(text, "-"), _lines(text, "+")))
+    return edits
 
 
-def _lines(patch: str | bytes | None, sign: str) -> list[str]:
-    text = patch.decode(errors="replace") if isinstance(patch, bytes) else patch or ""
+def _lines(text: str, sign: str) -> list[str]:
     lines = (" ".join(line[1:].split()) for line in text.split("\n") if line.startswith(sign))
     return [line for line in lines if line and not line.startswith(COMMENT)]
 

@@ -67,6 +67,7 @@ def test_charter_rules(tmp_path, charter, old, new, found):
         (LOOPMD + "\nSince 2027-01-12.\n", ("L3", 7)),
         (LOOPMD + "\nAs in loop3.\n", ("L3", 7)),
         (LOOPMD + "\nSee " + "ab" * 20, ("L3", 7)),
+        (LOOPMD + "\nThe image is db@sha256:" + "cd" * 32 + "\nSee " + "ab" * 32, ("L3", 8)),
         (LOOPMD + "\nSee Appendix B.\n", ("L4", 7)),
         (LOOPMD.encode() + b"\xff", ("IO", 6)),
     ],

@@ -19,6 +19,7 @@ BASE = {
     ("files", "reason"),
     [
         ({"tests/test_é.py": None}, "deletes tests/test_é.py"),
+        ({"tests/test_é.py": None, "notes.txt": TESTS}, "deletes tests/test_é.py"),
         ({"tests/test_é.py": "@pytest.mark.skip\n" + TESTS}, "skips tests in tests/test_é.py"),
         ({"tests/test_é.py": TESTS.replace("    assert a", "    return\n    assert a")}, "skips tests in"),
         ({"tests/test_é.py": TESTS.replace("test_b", "helper_b")}, "removes a test"),
@@ -35,7 +36,10 @@ BASE = {
         ({"pyproject.toml": BASE["pyproject.toml"].replace("[]", '["rich"]')}, None),
     ],
 )
-def test_weakened_tests_are_noticed_and_honest_changes_are_not(repo, files, reason):
+@pytest.mark.parametrize("hashes", ["sha1", "sha256"])
+def test_weakened_tests_are_noticed_and_honest_changes_are_not(tmp_path, hashes, files, reason):
+    repo = tmp_path
+    git(repo, "init", "-q", f"--object-format={hashes}")
     base = commit(repo, BASE)
     for name, text in files.items():
         (repo / name).unlink() if text is None else (repo / name).write_text(text)
@@ -43,11 +47,3 @@ def test_weakened_tests_are_noticed_and_honest_changes_are_not(repo, files, reas
     git(repo, "commit", "-qm", "Change")
     found = weakenings(Git(repo), base, git(repo, "rev-parse", "HEAD"), ["sh ci/check.sh app.py"])
     assert [reason in sentence for sentence in found] == [True] if reason else found == []
-
-
-def test_with_sha256_names_any_change_to_a_test_is_guarded(tmp_path):
-    git(tmp_path, "init", "-q", "--object-format=sha256")
-    base = commit(tmp_path, {"tests/test_a.py": TESTS})
-    assert weakenings(Git(tmp_path), base, commit(tmp_path, {"tests/test_a.py": ""})) == [
-        "changes tests in tests/test_a.py"
-    ]
