@@ -1,43 +1,42 @@
-"""The control socket: one JSON request on a line, one JSON reply."""
+"""The control socket: a JSON request on one line, and the reply of a command from the deck's table on the next.
+
+A command that streams replies with a line for each item. A refusal has `error` for people and `code` for programs.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
+import inspect
 import json
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable
 from typing import Any
 
 from loopdeck import processes
-from loopdeck.api import agents, goals, launch, loop, prepare, review, status, tools, usage
 from loopdeck.deck.deck import Deck
+from loopdeck.deck.table import BadArguments, Command
 from loopdeck.model.errors import Refusal
+from loopdeck.model.request import require_utf8
 from loopdeck.model.version import PROTOCOL, mismatch
 
 log = logging.getLogger(__name__)
 
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
-Method = Callable[..., Awaitable[Any]]
 
-FOR_ANYONE: dict[str, Method] = {"ping": status.ping, "status": status.status, "usage.catch_up": usage.catch_up}
-FOR_THE_OWNER: dict[str, Method] = {
-    **agents.METHODS,
-    **loop.METHODS,
-    **launch.METHODS,
-    **goals.METHODS,
-    **prepare.METHODS,
-    **tools.METHODS,
-    **review.METHODS,
-}
-ONLY_WAITING = ("wait",)
-"""These end with their caller. Any other is carried through, so that a Ctrl+C leaves nothing half done."""
+
+class BadRequest(Refusal):
+    """It was refused before it reached a command."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
 
 
 @contextlib.asynccontextmanager
 async def control_socket(deck: Deck) -> AsyncIterator[None]:
     path = deck.paths.control_socket
-    # The deck's lock is held, so a socket that is there is a dead one's.
+    # This process holds the deck's lock, so a socket that is there was left by a deck that has died.
     path.unlink(missing_ok=True)
     server = await asyncio.start_unix_server(lambda *ends: _serve(deck, *ends), path, limit=MAX_REQUEST_BYTES)
     path.chmod(0o600)
@@ -51,43 +50,77 @@ async def control_socket(deck: Deck) -> AsyncIterator[None]:
 async def _serve(deck: Deck, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     with contextlib.closing(writer), contextlib.suppress(ConnectionError, asyncio.CancelledError):
         try:
-            reply = {"result": await _call(deck, await _request(reader), reader, writer)}
+            name, params = await _read_request(reader)
+            command, owner = await _admit(deck, name, writer)
+            replying = _reply(command, command.call(owner, params), writer)
+            await (_while_connected(replying, reader) if command.ends_with_caller else replying)
+        except BadRequest as refusal:
+            await _write(writer, error=str(refusal), code=refusal.code)
+        except BadArguments as refusal:
+            await _write(writer, error=str(refusal), code="bad_arguments", faults=refusal.faults)
         except Refusal as refusal:
-            reply = {"error": str(refusal)}
+            await _write(writer, error=str(refusal), code="refused")
         except Exception as error:
+            if isinstance(error, ConnectionError) and writer.is_closing():
+                return
             log.exception("a command failed")
-            reply = {"error": f"loopdeck has a bug here ({error!r}). The details are in {deck.paths.log}."}
-        writer.write(json.dumps(reply).encode() + b"\n")
-        await writer.drain()
+            message = f"loopdeck has a bug here ({error!r}). The details are in {deck.paths.log}."
+            await _write(writer, error=message, code="bug")
 
 
-async def _request(reader: asyncio.StreamReader) -> dict[str, Any]:
+async def _read_request(reader: asyncio.StreamReader) -> tuple[str, dict[str, Any]]:
     try:
         request = json.loads(await reader.readline())
-    except ValueError:
+    except (ValueError, RecursionError):
         request = None
     if not isinstance(request, dict):
-        raise Refusal(f"A request is one JSON object on a line of at most {MAX_REQUEST_BYTES:,} bytes.")
-    return request
-
-
-async def _call(deck: Deck, request: dict[str, Any], reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Any:
+        raise BadRequest(
+            "bad_request", f"A request is one JSON object on a line of at most {MAX_REQUEST_BYTES:,} bytes."
+        )
     if request.get("protocol") != PROTOCOL:
-        raise Refusal(mismatch(PROTOCOL, request.get("protocol")))
-    name = str(request.get("method"))
-    if name in FOR_THE_OWNER:
-        if await asyncio.to_thread(processes.peer_is_hosted, writer.get_extra_info("socket"), deck.paths.id):
-            raise Refusal(processes.OWNER_ONLY)
-    elif name not in FOR_ANYONE:
-        raise Refusal(f"The running deck does not know `{name}`. After an upgrade, run `loopdeck restart`.")
-    work = (FOR_ANYONE | FOR_THE_OWNER)[name](deck, **request.get("params", {}))
-    return await (_while_connected(work, reader) if name in ONLY_WAITING else work)
+        raise BadRequest("other_protocol", mismatch(PROTOCOL, request.get("protocol")))
+    name, params = request.get("method"), request.get("params", {})
+    if not isinstance(name, str) or not isinstance(params, dict):
+        raise BadRequest("bad_request", "A request has a command's name in `method`, and an object in `params`.")
+    require_utf8(params)
+    return name, params
 
 
-async def _while_connected(work: Awaitable[Any], reader: asyncio.StreamReader) -> Any:
-    working, hung_up = asyncio.ensure_future(work), asyncio.ensure_future(reader.read(1))
-    hung_up.add_done_callback(lambda _: working.cancel())
+async def _admit(deck: Deck, name: str, writer: asyncio.StreamWriter) -> tuple[Command, object]:
+    if name not in deck.commands:
+        advice = "After an upgrade, run `loopdeck restart` with the newer loopdeck, and use only that one."
+        raise BadRequest("unknown_command", f"The running deck does not know `{name[:80]}`. {advice}")
+    command, owner = deck.commands[name]
+    peer = writer.get_extra_info("socket")
+    if not command.for_anyone and await asyncio.to_thread(processes.peer_is_hosted, peer, deck.paths.id):
+        raise BadRequest("owner_only", processes.OWNER_ONLY)
+    return command, owner
+
+
+async def _reply(command: Command, returned: Any, writer: asyncio.StreamWriter) -> None:
+    if command.streams:
+        async with contextlib.aclosing(returned):
+            async for item in returned:
+                await _write(writer, result=command.result.dump_python(item, mode="json"))
+    else:
+        result = await returned if inspect.isawaitable(returned) else returned
+        await _write(writer, result=command.result.dump_python(result, mode="json"))
+
+
+async def _write(writer: asyncio.StreamWriter, **reply: object) -> None:
+    """It waits while the reader is behind, which is what keeps a stream from piling up in memory."""
+    writer.write(json.dumps(reply).encode() + b"\n")
+    await writer.drain()
+
+
+async def _while_connected(work: Awaitable[None], reader: asyncio.StreamReader) -> None:
+    async def hang_up() -> None:
+        with contextlib.suppress(ConnectionError):
+            await reader.read(1)
+        working.cancel()
+
+    working, watching = asyncio.ensure_future(work), asyncio.create_task(hang_up())
     try:
-        return await working
+        await working
     finally:
-        hung_up.cancel()
+        watching.cancel()

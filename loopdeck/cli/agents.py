@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any
 
 import click
 
 from loopdeck.cli.client import call, here
+from loopdeck.cli.events import follow
+from loopdeck.cli.printing import report_start, report_unsent
 from loopdeck.cli.starting import call_or_start
+from loopdeck.model.changes import Topic
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import Autonomy, State
 
 COMPLETION_PATIENCE_S = 2
+DEADLINE_CHECK_S = 0.1
+CLOSED = {"state": State.EXITED, "caught_up": True, "message": "it was closed"}
+"""What `wait` takes an agent for once the deck no longer has it."""
 AUTONOMY = click.Choice([level.value for level in Autonomy], case_sensitive=False)
 STATE = click.Choice([state.value for state in State], case_sensitive=False)
 _STATES = f"May be given several times. One of: {', '.join(State)}."
@@ -26,18 +33,6 @@ def _complete_name(ctx: click.Context, param: click.Parameter, begun: str) -> li
 
 
 agent_name = click.argument("name", shell_complete=_complete_name)
-
-
-def report_unsent(messages: dict[str, list[str]]) -> None:
-    for name, texts in messages.items():
-        for text in texts:
-            click.echo(f"Not sent to {name}: {text}", err=True)
-
-
-def report_start(agent: dict[str, Any]) -> None:
-    if agent["warning"]:
-        click.echo(agent["warning"], err=True)
-    click.echo(f"Started {agent['name']} ({agent['provider']}) in {agent['worktree'] or here().root}")
 
 
 @click.command()
@@ -134,7 +129,28 @@ def wait(name: str, states: tuple[str, ...], timeout: float | None) -> None:
     Example:
       loopdeck wait login --until permission --until idle --timeout 600
     """
-    click.echo(call(here(), "wait", name=name, states=states, timeout_s=timeout))
+    deadline = None if timeout is None else time.monotonic() + timeout
+    agents: dict[str, Any] = {}
+    agent, ready = None, False
+    for change in follow(here(), [Topic.AGENT], quiet_s=None if timeout is None else DEADLINE_CHECK_S):
+        if change["topic"] == Topic.DECK:
+            agents, ready = {}, False
+        elif change["topic"] == Topic.AGENT:
+            agents[change["key"]] = change["value"]
+        ready = ready or change["topic"] == Topic.READY
+        if ready:
+            if agent is None and name not in agents:
+                there = f"There are: {', '.join(agents)}." if agents else "`loopdeck new NAME` starts one."
+                raise Refusal(f'No agent is named "{name}". {there}')
+            agent = agents.get(name) or CLOSED
+            if agent["state"] in states and agent["caught_up"]:
+                click.echo(agent["state"])
+                return
+            if agent["state"] == State.EXITED:
+                raise Refusal(f"{name} has exited ({agent['message']}).")
+        if agent and deadline is not None and time.monotonic() >= deadline:
+            queued = ", and a message waits for it" if agent["queued"] else ""
+            raise Refusal(f"{name} was not {' or '.join(states)} within {timeout:g} s. It is {agent['state']}{queued}.")
 
 
 @click.command()

@@ -9,6 +9,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "stop": ("lifecycle", "End the deck and its agents."),
         "restart": ("lifecycle", "Start the app afresh; the agents keep running."),
         "status": ("status", "Show the agents, the inbox and the loop."),
+        "events": ("events", "Print the deck's changes as JSON lines."),
         "answer": ("agents", "Answer an inbox item."),
         "news": ("review", "Say what has happened since you left."),
         "usage": ("usage", "Show the limits, and what has been used."),
@@ -73,3 +74,5 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     },
 }
 COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
+EVERYDAY = ("new", "status", "answer", "send", "diff", "merge", "close", "goal", "prepare", "run", "report", "stop")
+"""`--help` lists these first, and the rest under their groups."""

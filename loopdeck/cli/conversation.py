@@ -8,8 +8,9 @@ import time
 
 import click
 
-from loopdeck.cli.agents import AUTONOMY, agent_name, report_start
+from loopdeck.cli.agents import AUTONOMY, agent_name
 from loopdeck.cli.client import call, here
+from loopdeck.cli.printing import report_start
 from loopdeck.cli.starting import call_or_start
 from loopdeck.model.figures import instant
 from loopdeck.model.text import printable

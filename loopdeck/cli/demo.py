@@ -12,7 +12,9 @@ from pathlib import Path
 import click
 
 from loopdeck.cli.client import call
+from loopdeck.cli.loop import follow_loop
 from loopdeck.cli.standin import offer_standin
+from loopdeck.model.changes import Topic
 from loopdeck.model.errors import Refusal
 from loopdeck.store.paths import DeckPaths
 
@@ -80,19 +82,14 @@ def sample_loop(folder: Path, pace_s: float) -> Iterator[tuple[DeckPaths, str]]:
 
 
 def _follow_and_answer(paths: DeckPaths, name: str) -> None:
-    after = 0
-    while True:
-        news = call(paths, "loop.progress", name=name, after=after)
-        for line in news["lines"]:
-            click.echo(line["text"])
-            after = line["seq"]
-        if news["closed"]:
-            return
-        for item in call(paths, "status")["inbox"]:
-            if item["kind"] in ("permission", "question"):
-                with contextlib.suppress(Refusal):
-                    call(paths, "answer", id=item["id"], option="1", text="")
-                    click.echo(f'The demo answers for you: "{item["options"][0]}" to {item["agent"]}: {item["text"]}')
+    for change in follow_loop(paths, name):
+        value = change["value"]
+        if change["topic"] == Topic.LOG:
+            click.echo(value["text"])
+        elif value["kind"] in ("permission", "question"):
+            with contextlib.suppress(Refusal):
+                call(paths, "answer", id=value["id"], option="1")
+                click.echo(f'The demo answers for you: "{value["options"][0]}" to {value["agent"]}: {value["text"]}')
 
 
 def _report(root: Path, *, must_be_whole: bool) -> None:

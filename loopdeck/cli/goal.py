@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any
 
 import click
 
 from loopdeck.cli.client import call, here
+from loopdeck.cli.events import follow
 from loopdeck.cli.starting import deck_for_work, show_deck
+from loopdeck.model.changes import Topic
 from loopdeck.model.text import printable
+from loopdeck.store.paths import DeckPaths
 
 _NEXT = {
     "proposing": "An agent is proposing criteria. They will be in the inbox: see `loopdeck status`.",
@@ -16,6 +20,7 @@ _NEXT = {
     "escalated": "It needs you: see `loopdeck status`.",
 }
 _UNDER_WAY = "It is under way. `loopdeck status` shows how it stands, and what it asks."
+UNDER_WAY_S = 30
 
 
 @click.command()
@@ -34,8 +39,18 @@ def goal(text: str, checks: tuple[str, ...], provider: str, yes: bool) -> None:
     paths = here()
     with deck_for_work(paths):
         new = call(paths, "goal.new", text=text, checks=checks, provider=provider.lower(), yes=yes)
+    new = _once_under_way(paths, new)
     click.echo(printable("\n".join([*goal_lines(new), _NEXT.get(new["state"], _UNDER_WAY)])))
     show_deck(paths)
+
+
+def _once_under_way(paths: DeckPaths, goal: dict[str, Any]) -> dict[str, Any]:
+    """Wait a while for it to have an agent or something to ask, which the next command of a script may rely on."""
+    deadline, changes = time.monotonic() + UNDER_WAY_S, follow(paths, [Topic.GOAL], quiet_s=1)
+    while not goal["agent"] and goal["state"] in ("proposing", "starting", "working") and time.monotonic() < deadline:
+        if (change := next(changes))["key"] == goal["name"]:
+            goal = change["value"] or goal
+    return goal
 
 
 @click.command()
@@ -63,10 +78,10 @@ def goal_lines(goal: dict[str, Any]) -> list[str]:
     counts = [f"turns {goal['turns']}", f"checks {goal['checks']}", f"elapsed {minutes}:{seconds:02}"]
     counts += [f"tokens {goal['tokens']:,}"] if goal["tokens"] else []
     text = " ".join(goal["text"].split())
-    lines = [f"{goal['name']} ({goal['state']}): {text[:100]}{'…' * (len(text) > 100)}"]
+    lines = [f"{goal['name']} ({goal['state']}): {text[:100]}{'…' if len(text) > 100 else ''}"]
     for each in goal["criteria"]:
         what = " ".join(filter(None, (each["text"], f"$ {each['command']}" if each["command"] else "(manual)")))
-        warning = "  Warning: it already passes without the work." * each["passed_before"]
+        warning = "  Warning: it already passes without the work." if each["passed_before"] else ""
         lines.append(f"  {each['state']:9} {what}{warning}")
     lines.append(f"  {' · '.join([goal['branch'] or 'in place', *counts])}")
     return [*lines, f"  {goal['note']}"] if goal["note"] else lines

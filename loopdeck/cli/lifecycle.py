@@ -12,8 +12,9 @@ from contextlib import ExitStack, closing, suppress
 import click
 
 from loopdeck import processes
-from loopdeck.cli.agents import report_unsent
 from loopdeck.cli.client import call, here, refuse_hosted
+from loopdeck.cli.printing import report_unsent
+from loopdeck.cli.why_down import NO_DECK, STATE_PATIENCE_S, has_lost_socket, keeper_state, socket_gone, why_down
 from loopdeck.model.errors import Refusal
 from loopdeck.store.paths import DeckPaths
 from loopdeck.terminal.keeper import client, lock
@@ -24,8 +25,6 @@ from loopdeck.terminal.keeper.wire import QUIT_GRACE_S, Channel, Message
 APP = "loopdeck.cli.serve"
 # Long enough for an app that uses all its grace, and then for the next to start on a busy machine.
 PATIENCE_S = QUIT_GRACE_S + 90
-STATE_PATIENCE_S = 5
-NO_DECK = "No deck is running here."
 
 
 @click.command()
@@ -105,8 +104,8 @@ def ensure_deck(paths: DeckPaths, app: str = APP) -> bool:
         else:
             # Another command is starting or stopping it, or it runs in the foreground.
             up = bool((holder := lock.holder(str(paths.lock))) and holder.foreground)
-            if holder and not up and _has_lost_socket(paths):
-                raise Refusal(_socket_gone(paths))
+            if holder and not up and has_lost_socket(paths):
+                raise Refusal(socket_gone(paths))
         if up and (connection := client.connect(str(paths.control_socket))):
             connection.close()
             return started
@@ -135,19 +134,6 @@ def stop_deck(paths: DeckPaths) -> bool:
             return found
         found = True
     raise _stuck(paths)
-
-
-def why_down(paths: DeckPaths) -> str:
-    """What to tell the owner when the control socket does not answer."""
-    if (holder := lock.holder(str(paths.lock))) is None:
-        return f"{NO_DECK} `loopdeck` opens one, and `loopdeck start` starts one in the background."
-    if not holder.foreground and _has_lost_socket(paths):
-        return _socket_gone(paths)
-    try:
-        state = _keeper_state(paths) or {}
-    except Refusal as refusal:
-        return str(refusal)
-    return state.get("failure") or "The deck is starting or stopping. Try again in a moment."
 
 
 def _launch(paths: DeckPaths, app: str) -> Channel | None:
@@ -236,18 +222,11 @@ def _await_app(paths: DeckPaths, channel: Channel) -> Message | None:
         raise _stuck(paths) from None
 
 
-def _keeper_state(paths: DeckPaths) -> Message | None:
-    with suppress(TimeoutError):
-        if channel := client.send(str(paths.keeper_socket), "state"):
-            return client.await_reply(channel, STATE_PATIENCE_S)
-    return None
-
-
 def _what_stopping_ends(paths: DeckPaths) -> str:
     if lock.holder(str(paths.lock)) is None:
         return ""
     with suppress(Refusal):  # A keeper of another release will not say.
-        if state := _keeper_state(paths):
+        if state := keeper_state(paths):
             return ", ".join(state["running"])
     return "its agents"
 
@@ -266,15 +245,6 @@ def _in_foreground(holder: lock.Holder) -> Refusal:
         f"This deck runs with --foreground in another terminal (process {holder.pid}), and has no keeper. "
         "Use it there, or end it with `loopdeck stop`."
     )
-
-
-def _has_lost_socket(paths: DeckPaths) -> bool:
-    # In this order: a keeper that ends gives up its claim before it removes its socket.
-    return not paths.keeper_socket.exists() and lock.holder(str(paths.lock)) is not None
-
-
-def _socket_gone(paths: DeckPaths) -> str:
-    return f"The deck runs, but {paths.keeper_socket} has been removed. Run `loopdeck stop`, then open it again."
 
 
 def _stuck(paths: DeckPaths) -> Refusal:

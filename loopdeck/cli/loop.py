@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import time
+from collections.abc import Iterator
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
@@ -12,14 +13,13 @@ from typing import Any
 import click
 
 from loopdeck.cli.client import NoDeck, call, here
+from loopdeck.cli.events import RESTART_PATIENCE_S, Change, DeckStopped, follow, pause_for_restart
 from loopdeck.cli.starting import deck_for_work, show_deck
+from loopdeck.model.changes import Topic
 from loopdeck.model.errors import Refusal
 from loopdeck.model.figures import instant
 from loopdeck.model.text import printable
 from loopdeck.store.paths import DeckPaths
-from loopdeck.terminal.keeper import lock
-
-RESTART_PATIENCE_S = 180
 
 
 @click.command()
@@ -36,7 +36,7 @@ def run(charter: Path | None, headless: bool, overnight: bool) -> None:
     """
     paths = here()
     with deck_for_work(paths):
-        opened = _call_again(paths, "loop.run", charter=str(charter.absolute()) if charter else "", overnight=overnight)
+        opened = _open(paths, str(charter.absolute()) if charter else "", overnight)
     name = opened["name"]
     if opened["how"] == "closed":
         click.echo(f"{name} has closed out: {opened['closeout']}\n`loopdeck prepare` writes the next charter.")
@@ -45,45 +45,56 @@ def run(charter: Path | None, headless: bool, overnight: bool) -> None:
     for notice in () if headless and opened["how"] == "started" else opened["notices"]:
         click.echo(printable(notice))
     if headless:
-        _follow(paths, name)
+        _print_progress(paths, name)
         click.echo(f"Closeout: {opened['closeout']}")
     elif not show_deck(paths):
         click.echo(f"{name} is running. `loopdeck` shows it, and `loopdeck run --headless` follows it.")
 
 
-def _follow(paths: DeckPaths, name: str) -> None:
-    after, told = 0, set()
-    try:
-        while True:
-            news = _call_again(paths, "loop.progress", name=name, after=after)
-            for line in news["lines"]:
-                click.echo(_line(line["at"], line["text"]))
-                after = line["seq"]
-            for item in (item for item in news["inbox"] if item["id"] not in told):
-                what = " ".join(filter(None, (item["agent"], item["title"])))
-                click.echo(_line(time.time(), f"Inbox {item['id']}: {what} (see `loopdeck status`)"))
-            told = {item["id"] for item in news["inbox"]}
-            if news["closed"]:
-                return
-    except KeyboardInterrupt:
-        raise Refusal(f"{name} goes on in the background. `loopdeck close-out` ends it.") from None
-
-
-def _call_again(paths: DeckPaths, method: str, **params: Any) -> Any:
-    """Wait out a restart of the app, for as long as its keeper lives."""
+def _open(paths: DeckPaths, charter: str, overnight: bool) -> Any:
+    """Ask again if the app restarts meanwhile. That is safe, as a loop that runs already is only reported."""
     deadline = None
     while True:
         try:
-            return call(paths, method, **params)
+            return call(paths, "loop.run", charter=charter, overnight=overnight)
         except NoDeck:
             deadline = deadline or time.monotonic() + RESTART_PATIENCE_S
-            if lock.holder(str(paths.lock)) is None:
-                raise Refusal(
-                    "The deck stopped before the closeout. `loopdeck run` goes on from the journal."
-                ) from None
             if time.monotonic() > deadline:
                 raise
-            time.sleep(0.2)
+            pause_for_restart(paths)
+
+
+def follow_loop(paths: DeckPaths, name: str) -> Iterator[Change]:
+    """All of a loop's log, and each inbox item once, until the loop has closed."""
+    running, told = False, set()
+    for change in follow(paths, [Topic.LOG, Topic.INBOX, Topic.LOOP], loop=name, after=0):
+        topic, key, value = change["topic"], change["key"], change["value"]
+        if topic == Topic.LOG:
+            yield change
+        elif topic == Topic.INBOX and value and key not in told:
+            told.add(key)
+            yield change
+        elif topic == Topic.DECK:
+            running = False
+        elif topic == Topic.LOOP and key == name and value and value["state"] != "closed":
+            running = True
+        elif (topic == Topic.LOOP and key == name) or (topic == Topic.READY and not running):
+            return
+
+
+def _print_progress(paths: DeckPaths, name: str) -> None:
+    try:
+        for change in follow_loop(paths, name):
+            value = change["value"]
+            if change["topic"] == Topic.LOG:
+                click.echo(_line(datetime.fromisoformat(value["at"]).timestamp(), value["text"]))
+            else:
+                what = " ".join(filter(None, (value["agent"], value["title"])))
+                click.echo(_line(time.time(), f"Inbox {value['id']}: {what} (see `loopdeck status`)"))
+    except DeckStopped:
+        raise Refusal("The deck stopped before the closeout. `loopdeck run` goes on from the journal.") from None
+    except KeyboardInterrupt:
+        raise Refusal(f"{name} goes on in the background. `loopdeck close-out` ends it.") from None
 
 
 def _line(at: float, text: str) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from loopdeck import __version__
-from loopdeck.cli.catalogue import COMMANDS, GROUPS
+from loopdeck.cli.catalogue import COMMANDS, EVERYDAY, GROUPS
 from loopdeck.cli.standin import offer_standin
 from loopdeck.model.errors import Refusal
 from loopdeck.model.text import printable
@@ -31,9 +31,10 @@ class Commands(click.Group):
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, COMMANDS))
-        for title, group in GROUPS.items():
+        rest = {title: [name for name in group if name not in EVERYDAY] for title, group in GROUPS.items()}
+        for title, names in {"Every day": list(EVERYDAY), **rest}.items():
             with formatter.section(title):
-                formatter.write_dl([(name.ljust(width), line) for name, (_, line) in group.items()])
+                formatter.write_dl([(name.ljust(width), COMMANDS[name][1]) for name in names])
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

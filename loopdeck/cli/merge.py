@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -11,10 +12,15 @@ import click
 
 from loopdeck.cli.agents import agent_name
 from loopdeck.cli.client import call, here
+from loopdeck.cli.events import follow
+from loopdeck.model.changes import Topic
 from loopdeck.model.errors import Refusal
 from loopdeck.model.merge import Outcome
 from loopdeck.model.text import printable
 from loopdeck.store.paths import DeckPaths
+
+OUTPUT_S = 0.3
+"""How often the output is read. It is a file, and tells nobody when it grows."""
 
 
 @click.command()
@@ -36,15 +42,17 @@ def merge(name: str, gate: str, message: str, send_back: bool, yes: bool) -> Non
     plan |= {"message": message} if message.strip() else {}
     if not plan["gate"]:
         raise Refusal("No test command was found in this repository. Give the gate, as in --gate 'make test'.")
-    rows = [f"Merge {plan['files']} file{'s' * (plan['files'] != 1)} of {name} into {plan['target']}."]
+    rows = [f"Merge {plan['files']} file{'' if plan['files'] == 1 else 's'} of {name} into {plan['target']}."]
     rows += [f"! The work {each}" for each in plan["cautions"].splitlines()]
-    rows += [f"Setup: {plan['setup']}"] * bool(plan["setup"])
+    rows += [f"Setup: {plan['setup']}"] if plan["setup"] else []
     click.echo(printable("\n".join([*rows, f"Gate, from {plan['source']}: {plan['gate']}"])))
     # A gate that they have typed is one that they have seen. That does not hold for the setup.
     if not yes and not (gate.strip() and not plan["setup"]):
         if not os.isatty(0):
             raise Refusal("Nothing was run. If that is right, add --yes.")
         click.confirm("Run it, and merge if it passes?", abort=True)
+    # A deck that is too old to be followed refuses here, before anything has been started.
+    next(follow(paths, []))
     ended = _follow(paths, name, call(paths, "review.merge_start", plan=plan))
     if ended["outcome"] == Outcome.MERGED:
         click.echo(printable(ended["said"]))
@@ -67,16 +75,30 @@ def _follow(paths: DeckPaths, name: str, log: str) -> Any:
     said, offset, decoder = "", 0, codecs.getincrementaldecoder("utf-8")("replace")
     while True:
         try:
-            progress = call(paths, "review.merge_progress", name=name)
-            running = progress["outcome"] == Outcome.RUNNING
-            if running and progress["said"] != said:
-                click.echo(f"{(said := progress['said'])}…")
-            with suppress(FileNotFoundError), open(log, "rb") as file:
-                # The gate's output takes the place of the setup's.
-                file.seek(offset if offset <= os.fstat(file.fileno()).st_size else 0)
-                click.echo(printable(CONTROLS.sub("", decoder.decode(file.read()))), nl=False)
-                offset = file.tell()
-            if not running:
-                return progress
+            for merge in _progress(paths, name):
+                running = merge["outcome"] == Outcome.RUNNING
+                if running and merge["said"] != said:
+                    click.echo(f"{(said := merge['said'])}…")
+                with suppress(FileNotFoundError), open(log, "rb") as file:
+                    # The gate's output takes the place of the setup's.
+                    file.seek(offset if offset <= os.fstat(file.fileno()).st_size else 0)
+                    click.echo(printable(CONTROLS.sub("", decoder.decode(file.read()))), nl=False)
+                    offset = file.tell()
+                if not running:
+                    return merge
         except KeyboardInterrupt:
             call(paths, "review.merge_cancel", name=name)
+
+
+def _progress(paths: DeckPaths, name: str) -> Iterator[Any]:
+    """How the merge stands, at each change and between changes."""
+    merge = None
+    for change in follow(paths, [Topic.MERGE], quiet_s=OUTPUT_S):
+        if change["topic"] == Topic.DECK:
+            merge = None
+        elif change["key"] == name:
+            merge = change["value"]
+        if merge:
+            yield merge
+        elif change["topic"] == Topic.READY or change["key"] == name:
+            raise Refusal(f"The app has restarted during the merge of {name}. Nothing ungated has landed. Merge again.")

@@ -9,8 +9,9 @@ from typing import Any
 
 import click
 
-from loopdeck.cli.agents import agent_name, report_start
+from loopdeck.cli.agents import agent_name
 from loopdeck.cli.client import call, here
+from loopdeck.cli.printing import report_start
 from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.errors import Refusal
 from loopdeck.model.text import printable

@@ -1,1 +1,1 @@
-"""The one face that the interface and the API use: a state to read, commands to call."""
+"""The running deck: its table of commands, its state, and the stream of changes to that state."""

@@ -5,14 +5,17 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import itertools
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.agents import health
 from loopdeck.agents.fleet import GONE
 from loopdeck.agents.outbox import MAX_CHARACTERS
+from loopdeck.agents.pane import Pane
 from loopdeck.agents.worktrees import Worktrees
-from loopdeck.deck.parts import Parts
+from loopdeck.deck.services import Services
+from loopdeck.deck.status import StartedAgent
+from loopdeck.deck.table import command
 from loopdeck.model.agent import AgentEvent, AgentSpec, AgentView, Closed, StateChanged
 from loopdeck.model.chat import Conversation, Entry
 from loopdeck.model.errors import Refusal
@@ -24,19 +27,13 @@ from loopdeck.providers import registry
 from loopdeck.terminal.terminal import Terminal
 
 
-@dataclass(frozen=True, slots=True)
-class Started:
-    view: AgentView
-    warning: str = ""
-
-
 class DeckAgents:
-    def __init__(self, parts: Parts) -> None:
-        self._parts, self._fleet = parts, parts.fleet
-        self._worktrees = Worktrees(parts.paths, parts.db, parts.fleet, parts.changed)
+    def __init__(self, services: Services) -> None:
+        self._services, self._fleet = services, services.fleet
+        self._worktrees = Worktrees(services.paths, services.db, services.fleet, services.changed)
         self._fleet.subscribe(self._offer_to_resume)
-        parts.inbox.handle("resume", self._answer_resume)
-        parts.inbox.handle("notice", self._answer_signin)
+        services.inbox.handle("resume", self._answer_resume)
+        services.inbox.handle("notice", self._answer_signin)
 
     async def start(self) -> None:
         self._worktrees.start()
@@ -64,6 +61,7 @@ class DeckAgents:
         names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
         return next(name for name in names if self._fleet.view(name) is None)
 
+    @command("new")
     async def new(
         self,
         name: str,
@@ -75,13 +73,13 @@ class DeckAgents:
         worktree: bool = True,
         prompt: str = "",
         resume: str = "",
-    ) -> Started:
+    ) -> StartedAgent:
         """Start an agent; with `resume`, in that past conversation and the folder where it was held."""
         self._fleet.check_free(name)
         prompt = typeable(prompt)
         if len(prompt) > MAX_CHARACTERS:
             raise Refusal(f"A prompt may have {MAX_CHARACTERS:,} characters. Save it in a file and give the path.")
-        settings, env = self._parts.reload_settings(), self._parts.host.environment()
+        settings, env = self._services.reload_settings(), self._services.host.environment()
         past = await self._past(resume, provider) if resume else None
         provider = past.provider if past else provider or await asyncio.to_thread(health.pick, settings, env)
         # Before the worktree, so that a provider that cannot start leaves none behind.
@@ -92,35 +90,42 @@ class DeckAgents:
             self._check_no_writer(spec)
         return await self._open(spec, worktree and not past and spec.autonomy is not Autonomy.PLAN, resume)
 
-    async def shell(self, name: str, command: tuple[str, ...] = (), *, worktree: bool = False) -> Started:
+    @command("shell")
+    async def shell(self, name: str, command: tuple[str, ...] = (), *, worktree: bool = False) -> StartedAgent:
         self._fleet.check_free(name)
-        self._parts.reload_settings()
+        self._services.reload_settings()
         return await self._open(AgentSpec(name, "", self._root, command=command), worktree)
 
     @property
     def _root(self) -> str:
-        return str(self._parts.paths.root)
+        return str(self._services.paths.root)
 
-    async def _open(self, spec: AgentSpec, worktree: bool, resume: str = "") -> Started:
+    async def _open(self, spec: AgentSpec, worktree: bool, resume: str = "") -> StartedAgent:
         warning = ""
         if worktree:
-            spec, warning = await self._worktrees.provide(spec, self._parts.settings(), self._parts.host.environment())
+            spec, warning = await self._worktrees.provide(
+                spec, self._services.settings(), self._services.host.environment()
+            )
         try:
-            return Started((await self._fleet.open(spec, resume=resume)).view(), warning)
+            return self.started(await self._fleet.open(spec, resume=resume), warning)
         except Refusal:
             if worktree and spec.branch:
                 with contextlib.suppress(Refusal):
                     await self._worktrees.remove(spec.cwd)
             raise
 
+    def started(self, pane: Pane, warning: str = "") -> StartedAgent:
+        return StartedAgent.of(pane, self._services.paths.root, warning=warning)
+
     def _check_no_writer(self, spec: AgentSpec) -> None:
         for other in self.views():
             if spec.branch and other.spec.cwd == spec.cwd and other.spec.provider and other.state is not State.EXITED:
                 raise Refusal(f"{other.spec.name} is at work in {spec.cwd}. Close it first, or fork it.")
 
+    @command("conversations")
     async def conversations(self, provider: str = "") -> list[Conversation]:
         """The past conversations of this folder and its single agents' worktrees, newest first."""
-        settings, env = self._parts.settings(), self._parts.host.environment()
+        settings, env = self._services.settings(), self._services.host.environment()
         providers = [registry.get(name) for name in ([provider] if provider else registry.names())]
         folders = [Path(self._root), *(tree.path for tree in self._worktrees.known())]
 
@@ -138,7 +143,8 @@ class DeckAgents:
                 return past
         raise Refusal(f'This folder has no conversation "{id}". `loopdeck conversations` lists those that it has.')
 
-    async def fork(self, name: str, new_name: str) -> Started:
+    @command("fork")
+    async def fork(self, name: str, new_name: str) -> StartedAgent:
         """A copy of the conversation as a new agent. It shares the folder, so it starts read-only."""
         agent = self._fleet.get(name)
         await agent.feed.refresh()
@@ -147,9 +153,10 @@ class DeckAgents:
         if not (agent.session.id and agent.feed.entries):
             raise Refusal(f"{name} has no conversation to fork yet. Give it a prompt first.")
         spec = replace(agent.record.spec, name=new_name, prompt="", owner="", task="", autonomy=Autonomy.PLAN)
-        return Started((await self._fleet.open(spec, resume=agent.session.id, fork=True)).view())
+        return self.started(await self._fleet.open(spec, resume=agent.session.id, fork=True))
 
-    async def resume(self, name: str) -> Started:
+    @command("revive")
+    async def resume(self, name: str) -> StartedAgent:
         """Start an agent that has exited again."""
         view, warning = self.view(name), ""
         if view.state is not State.EXITED:
@@ -157,47 +164,63 @@ class DeckAgents:
         spec = view.spec
         if spec.branch and not await self._worktrees.is_real(spec):
             lost = spec.cwd
-            spec, warning = await self._worktrees.provide(spec, self._parts.settings(), self._parts.host.environment())
+            spec, warning = await self._worktrees.provide(
+                spec, self._services.settings(), self._services.host.environment()
+            )
             warning = f"Git no longer lists {lost} on its branch, so {name} works in {spec.cwd}. {warning}".strip()
         pane = await self._fleet.resume(name, spec=spec)
-        self._parts.inbox.withdraw(f"resume:{name}")
-        return Started(pane.view(), warning)
+        self._services.inbox.withdraw(f"resume:{name}")
+        return self.started(pane, warning)
 
+    @command("unsent")
     def unsent(self, name: str = "") -> dict[str, list[str]]:
         """The owner's messages that closing this agent would drop; with no name, those that a stop would."""
         names = [name] if name else [view.spec.name for view in self.views() if not view.spec.owner]
         return {each: texts for each in names if (texts := self._fleet.unsent(each))}
 
-    async def close(self, name: str, *, remove_worktree: bool = False) -> None:
-        spec = self.view(name).spec
+    @command("close")
+    async def close(self, name: str, *, remove_worktree: bool = False) -> dict[str, list[str]]:
+        """Returns the owner's messages that it was never sent."""
+        spec, dropped = self.view(name).spec, self.unsent(name)
         if remove_worktree:
             await self._worktrees.remove(spec.cwd)
         await self._fleet.close(name)
+        return dropped
 
     async def close_singles(self) -> None:
         """For a deliberate stop. Loops resume their own lanes, and conversations stay in the list of past ones."""
         await asyncio.gather(*(self._fleet.close(view.spec.name) for view in self.views() if not view.spec.owner))
 
+    @command("send")
     def send(self, name: str, text: str) -> None:
         if self.view(name).state is State.EXITED:
             raise Refusal(f"{name} has exited. `loopdeck revive {name}` starts it again.")
         self._fleet.send(name, text)
 
+    @command("capture")
     def capture(self, name: str) -> str:
         return self._fleet.pane(name).capture()
 
+    @command("wait", only_waits=True)
     async def wait(self, name: str, states: tuple[State, ...], timeout_s: float | None) -> State:
         return await self._fleet.pane(name).until(*states, timeout_s=timeout_s)
 
-    async def command(self, name: str, command: str) -> None:
+    @command("command")
+    async def provider_command(self, name: str, command: str) -> None:
         """`interrupt`, `compact`, `rewind` or `mcp`, where the agent's abilities name it."""
         await self._fleet.get(name).command(command)
 
+    @command("autonomy")
     async def set_autonomy(self, name: str, level: Autonomy) -> None:
         self._fleet.check_sole_writer(replace(self.view(name).spec, autonomy=level))
         await self._fleet.get(name).set_autonomy(level)
 
-    async def chat(self, name: str, after: int = 0) -> tuple[list[Entry], int]:
+    @command("chat")
+    async def chat(self, name: str) -> list[Entry]:
+        return (await self.chat_after(name, 0))[0]
+
+    @command("chat_after")
+    async def chat_after(self, name: str, after: int) -> tuple[list[Entry], int]:
         """The conversation's entries after the first `after`, and the count to pass next time."""
         feed = self._fleet.get(name).feed
         await feed.refresh()
@@ -207,32 +230,35 @@ class DeckAgents:
     def _offer_to_resume(self, event: AgentEvent) -> None:
         key = f"resume:{event.name}"
         if isinstance(event, Closed):
-            self._parts.inbox.withdraw(key)
+            self._services.inbox.withdraw(key)
         elif isinstance(event, StateChanged) and event.message == GONE:
             spec = self.view(event.name).spec
             if not spec.owner:
                 how = "in the same conversation" if spec.provider else "with the same command"
                 options = (Option("Resume it", Role.YES), Option("Close it; its files stay", Role.NO))
                 text = f"It can start again in {spec.cwd}, {how}."
-                self._parts.inbox.post(key, Card("escalation", spec.name, "It ended with the last deck", text, options))
+                self._services.inbox.post(
+                    key, Card("escalation", spec.name, "It ended with the last deck", text, options)
+                )
 
     async def _answer_resume(self, item: Item, choice: Choice) -> None:
         if item.card.options[choice.options[0]].role is Role.NO:
             await self.close(item.card.agent)
         elif warning := (await self.resume(item.card.agent)).warning:
-            self._parts.notify(warning)
+            self._services.notify(warning)
 
-    async def sign_in(self, provider: str) -> Started:
+    @command("sign_in")
+    async def sign_in(self, provider: str) -> StartedAgent:
         """A shell pane with the provider's own login command."""
         found = registry.get(provider)
-        program = health.install(self._parts.settings(), self._parts.host.environment(), found).program
+        program = health.install(self._services.settings(), self._services.host.environment(), found).program
         return await self.shell(self.free_name(f"{provider}-login"), (program, *found.login))
 
     async def _answer_signin(self, item: Item, choice: Choice) -> None:
         agent = self._fleet.get(item.card.agent)
         if item.card.options[choice.options[0]].role is Role.YES:
             started = await self.sign_in(agent.provider.name)
-            self._parts.notify(f"Sign in in the pane {started.view.spec.name}.")
+            self._services.notify(f"Sign in in the pane {started.name}.")
             # The card comes back, for the step after the sign-in.
             agent.sight.poke()
         else:

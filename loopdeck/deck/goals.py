@@ -7,8 +7,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from loopdeck.agents.background import Tasks, was_set
-from loopdeck.deck.parts import Parts
+from loopdeck.agents.background import Tasks
+from loopdeck.deck.services import Services
+from loopdeck.deck.status import GoalStatus
+from loopdeck.deck.table import command
 from loopdeck.loop import events as ev
 from loopdeck.loop.codec import adapter
 from loopdeck.loop.goal.state import Goal, Reopen, Stop
@@ -25,29 +27,29 @@ ENDED_SHOWN = 10
 
 
 class DeckGoals:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, services: Services) -> None:
+        self._services = services
         self._runners: dict[str, GoalRunner] = {}
         self._views: dict[str, GoalView] = {}
         self._setting = asyncio.Lock()
         self._ending: set[asyncio.Task[None]] = set()
         self._tasks = Tasks()
-        parts.inbox.handle(KIND, self._answer)
+        services.inbox.handle(KIND, self._answer)
 
     def listen(self) -> None:
         """Before the fleet is recovered, so that nothing which its agents announce is missed."""
-        for name, stored in self._parts.db.all(KIND).items():
+        for name, stored in self._services.db.all(KIND).items():
             try:
                 goal = adapter(Goal).validate_json(stored)
             except ValueError:
-                self._parts.notify(f"The state of {name} is damaged. Its worktree and branch are where they were.")
+                self._services.notify(f"The state of {name} is damaged. Its worktree and branch are where they were.")
                 continue
             self._views[name] = view(goal)
             if not goal.closed:
                 self._host(goal)
-        for item in self._parts.inbox.items():
+        for item in self._services.inbox.items():
             if item.key.startswith(f"{KIND}:") and item.key.split(":")[1] not in self._runners:
-                self._parts.inbox.withdraw(item.key)
+                self._services.inbox.withdraw(item.key)
 
     def start(self) -> None:
         for runner in self._runners.values():
@@ -61,69 +63,61 @@ class DeckGoals:
         old = [name for name in self._views if name not in self._runners][:-ENDED_SHOWN]
         return [shown for name, shown in self._views.items() if name not in old]
 
+    def running(self) -> list[str]:
+        return [goal.name for goal in self.views() if goal.ended_at is None]
+
     def view(self, name: str) -> GoalView:
         if name not in self._views:
             raise Refusal(f'No goal is named "{name}". `loopdeck goals` lists them.')
         return self._views[name]
 
-    async def new(self, text: str, checks: Sequence[str] = (), *, provider: str = "", yes: bool = False) -> GoalView:
+    @command("goal.new")
+    async def new(self, text: str, checks: Sequence[str] = (), *, provider: str = "", yes: bool = False) -> GoalStatus:
         """`yes` confirms the given checks. Criteria that an agent proposes always go to the owner."""
-        parts = self._parts
+        services = self._services
         async with self._setting:
-            name = f"goal{len(parts.db.all(KIND)) + 1}"
-            where = parts.paths.root, parts.reload_settings(), parts.host.environment()
+            name = f"goal{len(services.db.all(KIND)) + 1}"
+            where = services.paths.root, services.reload_settings(), services.host.environment()
             runner = self._host(await asyncio.to_thread(set_goal, name, text, checks, provider, yes, *where))
             try:
                 runner.begin()
             except Refusal:
                 self._let_go(runner)
                 raise
-        return self._views[name]
+        return GoalStatus.of(self._views[name])
 
-    async def under_way(self, name: str, patience_s: float) -> GoalView:
-        """Wait a while for it to have an agent, or something to ask."""
-        there = asyncio.Event()
-
-        def look() -> None:
-            shown = self.view(name)
-            if shown.agent or shown.stage not in (Stage.PROPOSING, Stage.STARTING, Stage.WORKING):
-                there.set()
-
-        look()
-        unsubscribe = self._parts.changed.add(look)
-        try:
-            await was_set(there, patience_s)
-        finally:
-            unsubscribe()
-        return self.view(name)
-
-    async def end(self, name: str) -> None:
+    @command("goal.stop")
+    async def end(self, name: str) -> GoalStatus:
         """Its agent is closed. Its worktree and branch stay."""
-        await self._running(name).command(Stop(time.time()))
+        await self.control(name, Stop(time.time()))
+        return GoalStatus.of(self.view(name))
 
-    async def ask_again(self, name: str) -> None:
-        await self._running(name).command(Reopen(time.time()))
+    @command("goal.ask")
+    async def ask_again(self, name: str) -> GoalStatus:
+        await self.control(name, Reopen(time.time()))
+        return GoalStatus.of(self.view(name))
 
-    async def steer(self, name: str, event: ev.Event) -> None:
-        """A pause, a resume, overnight or an emergency stop."""
-        await self._running(name).command(event)
+    async def control(self, name: str, event: ev.Event) -> None:
+        await self._runner(name).command(event)
 
-    def _running(self, name: str) -> GoalRunner:
+    def _runner(self, name: str) -> GoalRunner:
         if name not in self._runners:
             raise Refusal(f"{name} has ended: it is {self.view(name).stage}.")
         return self._runners[name]
 
     def _host(self, goal: Goal) -> GoalRunner:
-        parts = self._parts
-        runner = GoalRunner(goal, Site.of(goal, parts.paths, parts.settings), parts.db, parts.fleet, parts.notify)
+        services = self._services
+        runner = GoalRunner(
+            goal, Site.of(goal, services.paths, services.settings), services.db, services.fleet, services.notify
+        )
         self._runners[goal.name] = runner
-        parts.supervisors[runner.run.record.id] = GoalSupervisor(runner)
+        services.supervisors[runner.run.record.id] = GoalSupervisor(runner)
         runner.changed.add(lambda: self._follow(runner))
         return runner
 
     def _let_go(self, runner: GoalRunner) -> None:
         del self._runners[runner.state.name]
-        del self._parts.supervisors[runner.run.record.id]
+        del self._services.supervisors[runner.run.record.id]
         ending = self._tasks.start(runner.stop())
         self._ending.add(ending)
         ending.add_done_callback(self._ending.discard)
@@ -134,18 +128,21 @@ class DeckGoals:
         agent = runner.lanes.agent(shown.agent) if shown.agent else None
         self._views[goal.name] = replace(shown, agent=agent or "", note=runner.trouble or shown.note)
         warned = [each.command for each in before.criteria if each.passed_before] if before else []
-        for command in goal.passing_before if goal.unasked else ():
-            if command not in warned:
-                self._parts.notify(f"{goal.name}: `{command}` already passes, so it cannot show that the work is done.")
+        for check in goal.passing_before if goal.unasked else ():
+            if check not in warned:
+                self._services.notify(
+                    f"{goal.name}: `{check}` already passes, so it cannot show that the work is done."
+                )
         if goal.end and before and before.stage is not goal.end:
-            self._parts.notify(f"{goal.name} is {goal.end}{f' into {shown.target}' * (goal.end is Stage.MERGED)}.")
+            where = f" into {shown.target}" if goal.end is Stage.MERGED else ""
+            self._services.notify(f"{goal.name} is {goal.end}{where}.")
         if goal.closed and goal.name in self._runners:
             self._let_go(runner)
-        self._parts.changed()
+        self._services.changed()
 
     async def _answer(self, item: Item, choice: Choice) -> None:
         _, name, key = item.key.split(":", 2)
-        runner = self._running(name)
+        runner = self._runner(name)
         await runner.command(ev.Answered(time.time(), key, choice.options[0], choice.text))
         # The inbox withdraws the item next, also when the rules still want that very card.
         asyncio.get_running_loop().call_soon(runner.cards.show)

@@ -1,244 +1,211 @@
-"""The deck's loop: opening or recovering one, the owner's commands, and its state to read."""
+"""The owner's commands for the loop, whether loopdeck's own code runs it or a model does.
+
+Pause, resume, overnight and the emergency stop also reach every goal, and return the names of all that they reached.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import time
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
+from typing import Annotated
 
-from loopdeck.agents.background import was_set
-from loopdeck.deck.parts import Parts
+from pydantic import Field, FiniteFloat
+
+from loopdeck.deck.code_root import CodeRoot, OpenedLoop
+from loopdeck.deck.goals import DeckGoals
+from loopdeck.deck.model_root import ModelRoot
+from loopdeck.deck.services import Services
+from loopdeck.deck.table import command
 from loopdeck.loop import events as ev
-from loopdeck.loop.state import Loop
-from loopdeck.loop.view import view
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Card, Item
 from loopdeck.model.loop import LoopView
-from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.protocol import layout
 from loopdeck.protocol.charter.keys import MAX_LANES
-from loopdeck.protocol.closeout import is_closeout
-from loopdeck.repo.git import Git
-from loopdeck.runner import closing, opening
-from loopdeck.runner.cards import SOURCE, TROUBLE
-from loopdeck.runner.engine import Runner
 from loopdeck.runner.journal import Entry, Journal
-from loopdeck.runner.record import Record, Run
-from loopdeck.runner.supervisor import LaneSupervisor
-from loopdeck.store.database import StorageError
 
-NO_LOOP = "No loop is running. `loopdeck prepare` writes a charter, and `loopdeck run` starts it."
-
-
-@dataclass(frozen=True, slots=True)
-class Opened:
-    name: str
-    how: str
-    """`started`, `running` if it ran already, or `closed`."""
-    closeout: Path
-    notices: tuple[str, ...] = ()
+NOTHING_RUNS = "No loop is running, and no goal. `loopdeck prepare` writes a charter, and `loopdeck run` starts it."
 
 
 class DeckLoop:
-    def __init__(self, parts: Parts) -> None:
-        self._parts, self._journal = parts, Journal(parts.db)
-        self._runner: Runner | None = None
+    def __init__(self, services: Services, goals: DeckGoals) -> None:
+        self._services, self._goals, self._journal = services, goals, Journal(services.db)
+        self._code, self._model = CodeRoot(services), ModelRoot(services)
         self._opening = asyncio.Lock()
-        self._ending: asyncio.Task[None] | None = None
         self.next_night: ev.Overnight | None = None
-        """For the next loop that opens."""
-        self.finished: LoopView | None = None
-        """The newest loop, once it has closed out."""
+        """Overnight was switched on while nothing ran, so it holds for the next loop."""
         self._unseen: list[str] = []
-        parts.host.on_attach(self._show_unseen)
-        parts.inbox.handle(SOURCE, self._answer)
-        parts.inbox.handle("board", self._answer_board)
-        parts.inbox.handle("journal", self._acknowledge)
+        services.host.on_attach(self._show_unseen)
 
     def listen(self) -> None:
-        """Before the fleet is recovered, so that nothing which its agents announce is missed."""
-        for name in self._journal.runs()[-1:]:
-            try:
-                record, state = self._journal.load(name)
-            except StorageError as error:
-                card = Card("escalation", "", f"{name} cannot go on", str(error), (Option("Understood", Role.YES),))
-                for stale in [item.key for item in self._parts.inbox.items() if item.key.startswith(f"{SOURCE}:")]:
-                    self._parts.inbox.withdraw(stale)
-                self._parts.inbox.post(f"journal:{name}", card)
-                return
-            if state.controls.closed:
-                self.finished = view(state)
-            else:
-                self._host(record, state)
+        """Call it before the fleet is recovered, so that nothing which the agents announce is missed."""
+        self._code.listen()
+        self._model.listen()
+        if self._model.host:
+            self._code.finished = None
 
     def start(self) -> None:
-        if self._runner:
-            self._runner.start(recovering=True)
+        self._code.start()
+        self._model.start()
 
     async def stop(self) -> None:
-        if self._ending:
-            await self._ending
-        if self._runner:
-            await self._runner.stop()
+        await self._model.stop()
+        await self._code.stop()
 
     def view(self) -> LoopView | None:
-        if self._runner is None:
-            return None
-        shown, trouble = view(self._runner.state), self._runner.trouble
-        return replace(shown, state="paused", waiting_for=trouble) if trouble else shown
+        """The loop that runs."""
+        return self._model.host.view() if self._model.host else self._code.view()
 
-    def folder(self) -> Path:
-        """The run directory. Each lane's folder in it is named after its workspace."""
-        return self._running().run.folder
+    @property
+    def finished(self) -> LoopView | None:
+        """The newest loop, once it has closed out."""
+        return self._model.finished or self._code.finished
 
-    async def run(self, charter_path: str = "", *, overnight: bool = False) -> Opened:
-        """`overnight` is for a loop that this opens, from before its first lane."""
+    @property
+    def root_agent(self) -> str:
+        """The name of the model's pane; empty when no model runs the loop."""
+        return self._model.host.root.agent if self._model.host else ""
+
+    @property
+    def unchecked(self) -> bool:
+        """A model runs or ran the loop that is shown, so loopdeck has checked none of its work."""
+        return bool(self._model.host or self._model.finished)
+
+    def log(self, name: str, after: int) -> list[Entry]:
+        """The journal's lines after the one numbered `after`. With no name, those of the newest loop."""
+        return self._journal.entries(name or self._code.name, after)
+
+    def check_readable(self, name: str) -> None:
+        """Refuse a loop whose stored state is damaged, which a client would otherwise take for closed."""
+        if name != self._code.name:
+            if name not in self._journal.runs():
+                raise Refusal(f"The journal has no loop named {name}. `loopdeck log` prints the newest.")
+            self._journal.load(name)
+
+    @command("loop.run")
+    async def run(self, charter: str = "", overnight: bool = False) -> OpenedLoop:
+        """Open the loop of a charter, by default the newest. `overnight` also reaches all that runs already."""
         async with self._opening:
-            return await self._open(charter_path, overnight)
+            if self._model.host:
+                name, agent = self._model.host.root.name, self.root_agent
+                raise Refusal(
+                    f"A model runs {name}. `loopdeck close-out` asks it to finish; `loopdeck close {agent}` ends it."
+                )
+            opened = await self._code.open(charter, lambda notices: self._begin(notices, overnight))
+        if overnight and opened.how == "running":
+            await self.overnight(True)
+        elif overnight and opened.how == "started":
+            for name in self._goals.running():
+                await self._goals.control(name, ev.Overnight(time.time()))
+        return opened
 
-    async def _open(self, charter_path: str, overnight: bool) -> Opened:
-        root = self._parts.paths.root
-        if self._runner and not charter_path:
-            return self._already(
-                self._runner.run, await asyncio.to_thread(opening.is_unchanged, self._runner.run.charter)
-            )
-        charter = await asyncio.to_thread(opening.find_charter, root, charter_path)
-        if self._runner and self._runner.run.name == charter.name:
-            return self._already(self._runner.run, charter.sha256 == self._runner.run.charter.sha256)
-        if self._runner:
-            raise Refusal(f"{self._runner.run.name} is still running. End it first with `loopdeck close-out`.")
-        closeout = layout.closeout_path(Path(charter.path))
-        if await asyncio.to_thread(is_closeout, closeout, charter.number):
-            return Opened(charter.name, "closed", closeout)
-        if charter.name in self._journal.runs():
-            # A damaged state is refused here. A sound one has closed, and its name is free again without its closeout.
-            self._journal.load(charter.name)
-        settings, env = self._parts.reload_settings(), self._parts.host.environment()
-        record, policy = await asyncio.to_thread(opening.open_loop, root, charter, settings, env)
-        self._journal.open(record, state := Loop(policy), time.time())
-        runner = self._host(record, state)
-        night = self._take_next_night()
-        if overnight or night:
-            runner.feed(ev.Overnight(time.time(), True, night.until if night and not overnight else None))
-        self._unseen = [] if self._parts.host.attached else list(record.notices)
-        runner.start(recovering=False)
-        await runner.begun()
-        return Opened(charter.name, "started", closeout, record.notices)
+    @command("loop.launch")
+    async def launch(self, file: str) -> OpenedLoop:
+        """Have a model run a loop, from a launch file."""
+        async with self._opening:
+            if running := self.view():
+                raise Refusal(f"{running.name} is still running. End it first with `loopdeck close-out`.")
+            opened = await self._model.launch(file)
+            if night := self._begin(opened.notices, False):
+                await self._send(night, _overnight_words(night))
+        return opened
 
-    def _take_next_night(self) -> ev.Overnight | None:
-        night, self.next_night = self.next_night, None
-        return night if night and (night.until is None or night.until > time.time()) else None
+    @command("loop.newest_launch")
+    async def newest_launch(self) -> str:
+        root = self._services.paths.root
+        found = await asyncio.to_thread(layout.newest_launch, root)
+        return str(found.relative_to(root)) if found else ""
+
+    def _begin(self, notices: tuple[str, ...], overnight: bool) -> ev.Overnight | None:
+        """A new loop takes the last one's place. Returns the overnight mode that it starts in, if any."""
+        self._code.finished = self._model.finished = None
+        self._unseen = [] if self._services.host.attached else list(notices)
+        night, self.next_night, now = self.next_night, None, time.time()
+        if overnight:
+            return ev.Overnight(now)
+        return replace(night, at=now) if night and (night.until is None or night.until > now) else None
 
     def _show_unseen(self, attached: bool) -> None:
-        """`loopdeck run` prints a new loop's notices just before the deck covers them."""
-        while attached and self._runner and self._unseen:
-            self._parts.notify(self._unseen.pop(0))
+        """`loopdeck run` prints a new loop's notices just before the deck covers them, so the deck repeats them."""
+        while attached and self._unseen and self.view():
+            self._services.notify(self._unseen.pop(0))
 
-    def _already(self, run: Run, unchanged: bool) -> Opened:
-        frozen = f"{run.charter.path} has changed since {run.name} opened. The loop keeps to it as it was then."
-        return Opened(run.name, "running", run.closeout, () if unchanged else (frozen,))
+    @command("loop.pause")
+    async def pause(self) -> list[str]:
+        return await self._send_to_all(ev.Pause(time.time()), "pause")
 
-    def _host(self, record: Record, state: Loop) -> Runner:
-        parts = self._parts
-        runner = Runner(
-            Run(record, parts.paths, self._git(), parts.settings), state, self._journal, parts.fleet, parts.notify
-        )
-        self._runner, self.finished = runner, None
-        parts.supervisors[record.id] = LaneSupervisor(runner)
-        runner.changed.add(lambda: self._follow(runner))
-        return runner
+    @command("loop.resume")
+    async def resume(self) -> list[str]:
+        return await self._send_to_all(ev.Resume(time.time()), "resume")
 
-    def _git(self) -> Git:
-        # Not a copy: each attach refreshes what goes stale in it, such as the ssh agent.
-        return Git(self._parts.paths.root)
+    @command("loop.emergency_stop")
+    async def emergency_stop(self) -> list[str]:
+        # A model is told and not interrupted, as it may be in the middle of a git write.
+        return await self._send_to_all(ev.EmergencyStop(time.time()), "emergency stop")
 
-    def _follow(self, runner: Runner) -> None:
-        if runner.state.controls.closed and runner is self._runner:
-            self._runner, self.finished = None, view(runner.state)
-            self._parts.supervisors.pop(runner.run.record.id, None)
-            self._ending = asyncio.create_task(runner.stop())
-            self._parts.notify(f"{runner.run.name} has closed out: {runner.run.closeout}")
-        self._parts.changed()
+    @command("loop.overnight")
+    async def overnight(self, on: bool, until: FiniteFloat | None = None) -> list[str]:
+        """When nothing runs, it holds for the next loop that this deck opens."""
+        event, idle = ev.Overnight(time.time(), on, until), not (self.view() or self._goals.running())
+        self.next_night = event if on and idle else None
+        return [] if idle else await self._send_to_all(event, _overnight_words(event))
 
-    async def progress(self, name: str, after: int, patience_s: float) -> tuple[list[Entry], bool]:
-        """The lines since `after`, and whether the loop is over. With none, it waits for a change in the deck."""
-        if self._runner and self._runner.run.name == name and not self._journal.entries(name, after):
-            changed = asyncio.Event()
-            unsubscribe = [self._runner.changed.add(changed.set), self._parts.inbox.subscribe(changed.set)]
-            try:
-                await was_set(changed, patience_s)
-            finally:
-                for each in unsubscribe:
-                    each()
-        runs = self._runner is not None and self._runner.run.name == name
-        return self._journal.entries(name, after), not runs and self._journal.load(name)[1].controls.closed
-
-    def _running(self) -> Runner:
-        if self._runner is None:
-            raise Refusal(NO_LOOP)
-        return self._runner
-
-    async def pause(self) -> None:
-        await self._running().command(ev.Pause(time.time()))
-
-    async def resume(self) -> None:
-        await self._running().command(ev.Resume(time.time()))
-
+    @command("loop.close_out")
     async def close_out(self) -> None:
-        await self._running().command(ev.CloseOut(time.time()))
+        await self._send(ev.CloseOut(time.time()), "close out")
 
-    async def emergency_stop(self) -> None:
-        await self._running().command(ev.EmergencyStop(time.time()))
-
-    async def overnight(self, on: bool, until: float | None = None) -> None:
-        await self._running().command(ev.Overnight(time.time(), on, until))
-
+    @command("loop.amend")
     async def amend(self, text: str, lanes: int | None = None) -> None:
-        if lanes is not None and not 0 < lanes <= MAX_LANES:
-            raise Refusal(f"A loop has from 1 to {MAX_LANES} lanes, not {lanes}.")
-        runner = self._running()
-        policy = None if lanes is None else replace(runner.state.policy, lanes=lanes)
-        await runner.command(ev.Amend(time.time(), text, policy))
+        policy = None
+        if lanes is not None and not self._model.host:
+            if not 0 < lanes <= MAX_LANES:
+                raise Refusal(f"A loop has from 1 to {MAX_LANES} lanes, not {lanes}.")
+            policy = replace(self._code.running().state.policy, lanes=lanes)
+        await self._send(ev.Amend(time.time(), text, policy), f"The owner amends the charter: {text}")
 
-    async def reorder(self, task: str, position: int) -> None:
-        await self._running().command(ev.Reorder(time.time(), task.upper(), position))
+    @command("loop.reorder")
+    async def reorder(self, task: str, position: Annotated[int, Field(ge=0)]) -> None:
+        words = f"Move {task} to place {position + 1} among the ready tasks."
+        await self._send(ev.Reorder(time.time(), task.upper(), position), words)
 
+    @command("loop.hold")
     async def hold(self, task: str) -> None:
-        await self._running().command(ev.Hold(time.time(), task.upper()))
+        await self._send(ev.Hold(time.time(), task.upper()), f"Hold {task} until the owner releases it.")
 
+    @command("loop.park")
     async def park(self, task: str, why: str = "") -> None:
-        await self._running().command(ev.ParkTask(time.time(), task.upper(), why))
+        await self._send(ev.ParkTask(time.time(), task.upper(), why), f"Park {task} as owner. {why}")
 
+    @command("loop.retry")
     async def retry(self, task: str) -> None:
-        await self._running().command(ev.Retry(time.time(), task.upper()))
+        await self._send(ev.Retry(time.time(), task.upper()), f"Put {task} back among the ready tasks.")
 
     async def comment(self, task: str, text: str) -> None:
-        await self._running().command(ev.Commented(time.time(), task, text))
+        await self._code.running().command(ev.Commented(time.time(), task, text))
 
-    async def _answer(self, item: Item, choice: Choice) -> None:
-        runner, key = self._running(), item.key.partition(":")[2]
-        if key.startswith("blocked:"):
-            # What held the task may have been mended there.
-            self._parts.reload_settings()
-        now = time.time()
-        await runner.command(
-            ev.Resume(now) if key == TROUBLE else ev.Answered(now, key, choice.options[0], choice.text)
-        )
-        # The inbox withdraws the item next, also when the rules still want that very card.
-        asyncio.get_running_loop().call_soon(runner.cards.show)
+    async def _send(self, event: ev.Event, words: str) -> None:
+        """loopdeck's own rules take the event. A model is typed the words instead."""
+        if self._model.host:
+            self._model.tell(event, words)
+        else:
+            await self._code.running().command(event)
 
-    async def _answer_board(self, item: Item, choice: Choice) -> None:
-        if item.card.options[choice.options[0]].role is Role.NO:
-            return
-        git = self._git()
-        loop, template = item.key.partition(":")[2], self._parts.reload_settings().loop.commit_subject
-        committed = await asyncio.to_thread(closing.commit_board, git, item.card, loop, template)
-        if committed:
-            self._journal.remember_made([committed])
-        elif offer := await asyncio.to_thread(closing.board_offer, git):
-            self._parts.inbox.post(item.key, offer)
-            raise Refusal("Other files of the board have changed since. Nothing was committed; look at the new item.")
+    async def _send_to_all(self, event: ev.Event, words: str) -> list[str]:
+        loop, goals = self.view(), self._goals.running()
+        names, refusals = [loop.name, *goals] if loop else goals, []
+        if not names:
+            raise Refusal(NOTHING_RUNS)
+        for name in names:
+            try:
+                await (self._goals.control(name, event) if name in goals else self._send(event, words))
+            except Refusal as refusal:
+                # One that refuses must not leave the others running.
+                refusals.append(str(refusal))
+        if refusals:
+            raise Refusal(" ".join(refusals) + (" The rest have followed." if len(refusals) < len(names) else ""))
+        return names
 
-    async def _acknowledge(self, item: Item, choice: Choice) -> None:
-        """The card only informs."""
+
+def _overnight_words(event: ev.Overnight) -> str:
+    end = time.strftime(" until %H:%M", time.localtime(event.until)) if event.until else ""
+    return f"overnight mode{end}" if event.on else "overnight off"

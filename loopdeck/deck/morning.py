@@ -4,42 +4,47 @@ from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import Callable
 
-from loopdeck.deck.parts import Parts
+from loopdeck.deck.services import Services
+from loopdeck.deck.table import Progress, command, no_progress
 from loopdeck.model.morning import Report, Verified
 from loopdeck.runner import settling, verifying
 
 
 class DeckMorning:
-    def __init__(self, parts: Parts) -> None:
-        self._parts, self._root = parts, parts.paths.root
+    def __init__(self, services: Services) -> None:
+        self._services, self._root = services, services.paths.root
         self._settling = asyncio.Lock()
 
+    @command("closeout")
     async def report(self) -> Report:
         return await asyncio.to_thread(settling.newest_report, self._root)
 
+    @command("closeout.ratify")
     async def ratify(self, report: Report, entry: str) -> str:
         """It takes the report that was shown, because a newer closeout has the same ids."""
         async with self._settling:
             return await asyncio.to_thread(settling.ratify, self._root, report, entry)
 
+    @command("closeout.overrule")
     async def overrule(self, report: Report, entry: str, text: str) -> str:
         async with self._settling:
             return await asyncio.to_thread(settling.overrule, self._root, report, entry, text)
 
-    async def verify(self, progress: Callable[[str], object]) -> list[Verified]:
+    @command("verify")
+    async def verify(self, progress: Progress = no_progress) -> list[Verified]:
         """Cancelling it stops the check that runs."""
         loop, stop = asyncio.get_running_loop(), threading.Event()
 
         def say(step: str) -> None:
             loop.call_soon_threadsafe(progress, step)
 
-        results = verifying.verify(self._parts.paths, self._parts.reload_settings(), (), say=say, stop=stop)
+        results = verifying.verify(self._services.paths, self._services.reload_settings(), (), say=say, stop=stop)
         try:
             return await asyncio.to_thread(lambda: list(results))
         finally:
             stop.set()
 
+    @command("verify.later")
     async def defer(self, task: str, when: str, command: str) -> str:
         return await asyncio.to_thread(verifying.defer, self._root, task, when, command)

@@ -1,12 +1,13 @@
-"""Preparing a loop and adding to the board, for the interface."""
+"""Preparing a loop and adding to the board."""
 
 from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from loopdeck.deck.parts import Parts
+from loopdeck.deck.services import Services
+from loopdeck.deck.table import Progress, command, no_progress
 from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Form, Prepared
 from loopdeck.model.task import Board, NewTask, Task
@@ -21,22 +22,24 @@ from loopdeck.store.settings.loop import RouteSettings
 class DeckPrepare:
     """`open` gives the form, `scout` may give a better one, and `write` ends it. Cancelling a call stops its work."""
 
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        self._root = parts.paths.root
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._root = services.paths.root
         self._survey: Survey | None = None
         self._triage: tuple[Triage, ...] = ()
         self._writing = asyncio.Lock()
 
     async def start(self) -> None:
         # Whoever waited for a scout of the last app is gone.
-        await dismiss_scout(self._parts.fleet)
+        await dismiss_scout(self._services.fleet)
 
+    @command("prepare.open")
     async def open(self) -> Form:
-        self._survey = await asyncio.to_thread(take_survey, self._parts.paths, self._parts.host.environment())
+        self._survey = await asyncio.to_thread(take_survey, self._services.paths, self._services.host.environment())
         self._triage = ()
         return await asyncio.to_thread(build_form, self._survey)
 
+    @command("prepare.scout")
     async def scout(self, answers: Answers) -> Form:
         """The form again, with the scout's questions, and its advice in the recommendation for `exclude`."""
         survey = self._opened()
@@ -44,15 +47,17 @@ class DeckPrepare:
         self._triage = await self.triage(aim, provider, tasks)
         return await asyncio.to_thread(build_form, survey, self._triage)
 
-    async def triage(self, aim: str, provider: str, task_ids: Sequence[str]) -> tuple[Triage, ...]:
+    @command("scout")
+    async def triage(self, aim: str, provider: str, tasks: Sequence[str]) -> tuple[Triage, ...]:
         """The scout alone, for a form that is asked elsewhere."""
         found = await asyncio.to_thread(board.read_board, self._root)
-        tasks = [task for task in map(found.find, task_ids) if task]
-        route = next(iter(self._parts.reload_settings().loop.roles.scout), RouteSettings())
+        known = [task for task in map(found.find, tasks) if task]
+        route = next(iter(self._services.reload_settings().loop.roles.scout), RouteSettings())
         route = route.model_copy(update={"provider": route.provider or provider})
-        return await run_scout(self._parts.fleet, self._root, route, aim, tasks)
+        return await run_scout(self._services.fleet, self._root, route, aim, known)
 
-    async def write(self, answers: Answers, progress: Callable[[str], object]) -> Prepared:
+    @command("prepare.write")
+    async def write(self, answers: Answers, progress: Progress = no_progress) -> Prepared:
         """Runs the gate, so it takes as long. After a `Refusal` the form is still open, to be corrected."""
         loop, stop = asyncio.get_running_loop(), threading.Event()
 
@@ -66,7 +71,7 @@ class DeckPrepare:
             finally:
                 stop.set()
             self._survey = None
-        self._parts.changed()
+        self._services.changed()
         return prepared
 
     def _opened(self) -> Survey:
@@ -74,16 +79,19 @@ class DeckPrepare:
             raise Refusal("This form has been written already, or was never opened. Open it again.")
         return self._survey
 
+    @command("board")
     async def board(self) -> Board | None:
         """None when the repository has none yet."""
         return await asyncio.to_thread(lambda: board.read_board(self._root) if board.find_board(self._root) else None)
 
+    @command("board.create")
     async def create_board(self, prefix: str = "") -> str:
         folder = await asyncio.to_thread(board.create_board, self._root, prefix=prefix)
-        self._parts.changed()
+        self._services.changed()
         return str(folder)
 
+    @command("board.add_task")
     async def add_task(self, new: NewTask) -> Task:
         task = await asyncio.to_thread(board.create_task, self._root, new, by_owner=True)
-        self._parts.changed()
+        self._services.changed()
         return task

@@ -6,17 +6,21 @@ import asyncio
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from loopdeck.deck.agents import DeckAgents
-from loopdeck.deck.any_loop import AnyLoop
-from loopdeck.deck.parts import Parts
+from loopdeck.deck.loop import DeckLoop
+from loopdeck.deck.services import Services
+from loopdeck.deck.table import Reply, command
 from loopdeck.loop.cards import diffs as spans
 from loopdeck.loop.values import Ticket
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.diff import Diff, FileChange, Line, comment_on, files_of
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Item
-from loopdeck.model.story import Output, Story, Timeline
+from loopdeck.model.story import MARKS, Output, Story, Timeline
 from loopdeck.model.task import id_key
 from loopdeck.repo import diffs
 from loopdeck.repo.git import Git
@@ -32,10 +36,22 @@ BY_A_MODEL = (
 )
 
 
+class PrintedDiff(Reply):
+    title: str
+    files: tuple[FileChange, ...]
+    patch: str
+
+
+class PrintedTimeline(Reply):
+    axis: str
+    rows: list[tuple[str, str, str]]
+    """A task, its lanes, and a character for each slice of time."""
+
+
 class DeckReview:
-    def __init__(self, parts: Parts, agents: DeckAgents, loop: AnyLoop) -> None:
-        self._parts, self._agents, self._loop = parts, agents, loop
-        self._journal, self._git = Journal(parts.db), Git(parts.paths.root)
+    def __init__(self, services: Services, agents: DeckAgents, loop: DeckLoop) -> None:
+        self._services, self._agents, self._loop = services, agents, loop
+        self._journal, self._git = Journal(services.db), Git(services.paths.root)
 
     def loops(self) -> Iterator[Past]:
         """Newest first. One whose state is damaged has a card of its own in the inbox, and is left out."""
@@ -44,7 +60,7 @@ class DeckReview:
                 record, state = self._journal.load(name)
             except StorageError:
                 continue
-            yield Past(Run(record, self._parts.paths, self._git, self._parts.settings), state)
+            yield Past(Run(record, self._services.paths, self._git, self._services.settings), state)
 
     def _newest(self) -> Past:
         if self._loop.unchecked:
@@ -66,22 +82,32 @@ class DeckReview:
     def _of_a_lane(self, spec: AgentSpec) -> bool:
         return bool(spec.task) and any(past.run.record.id == spec.owner for past in self.loops())
 
-    async def diff(self, name: str) -> Diff:
+    @command("review.diff")
+    async def diff(self, name: str, stat: bool = False) -> PrintedDiff:
+        """With `stat`, the patch is left out."""
+        found = await self._named_diff(name)
+        patch = "" if stat else await asyncio.to_thread(diffs.whole_patch, self._git, found.base, found.tree)
+        return PrintedDiff(title=found.title, files=found.files, patch=patch)
+
+    async def _named_diff(self, name: str) -> Diff:
         """Of the agent with this name, or else of the task; `batch` is the batch in flight."""
-        if self._parts.fleet.view(name):
+        if self._services.fleet.view(name):
             return await self.agent_diff(name)
         if name.lower() == "batch":
             return await self.batch_diff()
         past, ticket = self._task(name, f'"{name}" is no agent, and no task of a loop. `loopdeck status` lists both.')
         return await asyncio.to_thread(past.task_diff, ticket)
 
+    @command("review.task_diff")
     async def task_diff(self, task: str) -> Diff:
         past, ticket = self._task(task)
         return await asyncio.to_thread(past.task_diff, ticket)
 
+    @command("review.batch_diff")
     async def batch_diff(self) -> Diff:
         return await asyncio.to_thread(self._newest().batch_diff)
 
+    @command("review.agent_diff")
     async def agent_diff(self, name: str) -> Diff:
         spec = self._agents.view(name).spec
         return await (self.task_diff(spec.task) if self._of_a_lane(spec) else asyncio.to_thread(self._own_diff, spec))
@@ -96,21 +122,31 @@ class DeckReview:
         mergeable = spec.name if files and spec.branch and not spec.owner else ""
         return Diff(f"{spec.name} · {what}", files, base, tree, spec.name if spec.provider else "", mergeable=mergeable)
 
+    @command("review.card_diff")
     async def card_diff(self, item: Item) -> Diff:
         card, (source, _, key) = item.card, item.key.partition(":")
         if source == SOURCE and (span := spans((past := self._newest()).state).get(key)):
             return await asyncio.to_thread(past.span_diff, card.title, *span)
-        view = self._parts.fleet.view(card.agent)
+        view = self._services.fleet.view(card.agent)
         tasks = (view.spec.task,) if view and self._of_a_lane(view.spec) else ()
         files = await asyncio.to_thread(files_of, card.diff, card.text.partition("\n")[0])
         return Diff(" · ".join(filter(None, (card.agent, card.title))), files, agent=card.agent, tasks=tasks)
 
+    @command("review.lines")
     async def lines(self, file: FileChange) -> tuple[Line, ...]:
         return await asyncio.to_thread(diffs.lines_of, self._git, file)
 
-    async def patch(self, diff: Diff) -> str:
-        return await asyncio.to_thread(diffs.whole_patch, self._git, diff.base, diff.tree)
+    @command("review.comment")
+    async def comment_at(self, name: str, path: str, line: int, text: str) -> str:
+        """`line` is a number in the new file, or 0 for the whole file."""
+        found = await self._named_diff(name)
+        file = next((file for file in found.files if file.path == path), None)
+        if file is None:
+            raise Refusal(f"{path} is not in the diff of {name}. `loopdeck diff {name} --stat` lists its files.")
+        quoted = (each for each in await self.lines(file) if each.new == line)
+        return await self.comment(found, path, next(quoted, Line(" ", "", line, line)) if line else None, text)
 
+    @command("review.comment_on_diff")
     async def comment(self, diff: Diff, path: str, line: Line | None, words: str) -> str:
         """Returns what becomes of it, in words for the owner."""
         if not words.strip():
@@ -128,6 +164,7 @@ class DeckReview:
         self._agents.send(diff.agent, text)
         return f"{diff.agent} gets your comment as soon as it can be typed."
 
+    @command("review.story")
     async def story(self, task: str) -> Story:
         if self._loop.unchecked and (loop := self._loop.view() or self._loop.finished):
             for each in (*loop.landing, *loop.ready, *loop.hold, *loop.parked, *loop.landed):
@@ -135,15 +172,25 @@ class DeckReview:
                     facts = {"Note": each.note, "Commit": each.commit, "Record": BY_A_MODEL}
                     return Story(each.id, each.title, tuple(fact for fact in facts.items() if fact[1]), ())
         past, ticket = self._task(task)
-        totals = self._parts.fleet.meter.ledger.totals(task=ticket.id, owner=past.run.record.id)
+        totals = self._services.fleet.meter.ledger.totals(task=ticket.id, owner=past.run.record.id)
         return await asyncio.to_thread(
             stories.story, past, ticket, self._journal.beats(past.run.name, ticket.id), totals
         )
 
+    @command("review.tracks")
     def timeline(self) -> Timeline:
         past = self._newest()
         return stories.timeline(past, self._journal.moves(past.run.name), time.time())
 
+    @command("review.timeline")
+    def printed_timeline(self, width: Annotated[int, Field(gt=0, le=100_000)]) -> PrintedTimeline:
+        found, rows = self.timeline(), []
+        for track in found.tracks:
+            marks = "".join(MARKS[cell][0] if cell else " " for cell in found.cells(track, width))
+            rows.append((track.task, " ".join(track.lanes), marks))
+        return PrintedTimeline(axis=found.axis(width), rows=rows)
+
+    @command("review.outputs")
     async def outputs(self) -> list[Output]:
         """Of the loop's gates and checks that run now."""
         return await asyncio.to_thread(stories.outputs, self._newest())

@@ -18,9 +18,12 @@ from loopdeck.agents.tools.mail import Mail
 from loopdeck.agents.tools.roster import Roster
 from loopdeck.agents.tools.singles import Singles
 from loopdeck.agents.tools.verdicts import Verdicts
-from loopdeck.deck.parts import Parts
+from loopdeck.deck.services import Services
+from loopdeck.deck.status import StartedAgent
+from loopdeck.deck.table import command
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import NewTask
+from loopdeck.model.tools import Note
 from loopdeck.protocol import board
 
 log = logging.getLogger(__name__)
@@ -31,19 +34,19 @@ class DeckTools:
     listing = staticmethod(catalogue.listing)
     registrable = staticmethod(registering.providers)
 
-    def __init__(self, parts: Parts) -> None:
-        self._parts, self._access = parts, parts.fleet.access
-        roster = Roster(parts.fleet, parts.supervisors)
-        self.notes = Notes(parts.db)
-        self._mail = mail = Mail(roster, parts.db)
-        self._verdicts = Verdicts(roster, parts.db, parts.changed)
-        self._hand_offs = HandOffs(roster, mail, parts.db, parts.paths.root, parts.notify)
+    def __init__(self, services: Services) -> None:
+        self._services, self._access = services, services.fleet.access
+        roster = Roster(services.fleet, services.supervisors)
+        self._notes = Notes(services.db)
+        self._mail = mail = Mail(roster, services.db)
+        self._verdicts = Verdicts(roster, services.db, services.changed)
+        self._hand_offs = HandOffs(roster, mail, services.db, services.paths.root, services.notify)
         singles = Singles(roster, mail, self._hand_offs, self._add_task)
-        self._calls = Calls(roster, singles, self._verdicts, mail, self.notes, self._hand_offs)
+        self._calls = Calls(roster, singles, self._verdicts, mail, self._notes, self._hand_offs)
         self.wanted, self.served = self._access.wanted, self._access.served
         self.holder = self._access.holder
         """The name of the agent that a token belongs to, if any."""
-        self.goal, self.providers = self._hand_offs.goal, parts.fleet.providers
+        self.goal, self.providers = self._hand_offs.goal, services.fleet.providers
         self._unsubscribe: Callable[[], None] = lambda: None
 
     def listen(self) -> None:
@@ -59,7 +62,7 @@ class DeckTools:
         return self._access.listener
 
     def start(self) -> None:
-        self._unsubscribe = self._parts.changed.add(self._deliver)
+        self._unsubscribe = self._services.changed.add(self._deliver)
         self._hand_offs.start()
         self._deliver()
 
@@ -76,28 +79,51 @@ class DeckTools:
         """Run a tool for an agent. The reply, and the text of a `Refusal`, end with its standing order."""
         return await self._calls.answer(agent, tool, arguments)
 
+    @command("admit_guest")
     def admit(self, name: str) -> tuple[str, str]:
         """The server's address, and the token of an agent that the deck does not host."""
         launch.check_name(name)
         if not self._access.url:
-            raise Refusal(f"This deck serves no tools. Its log says why: {self._parts.paths.log}")
+            raise Refusal(f"This deck serves no tools. Its log says why: {self._services.paths.log}")
         return self._access.url, self._access.token(GUEST + name)
 
-    async def hand_off(self, agent: str, **fields: Any) -> str:
-        """For the owner, with the arguments of the tool. Returns the receiver's name."""
-        asked = catalogue.parse("hand_off", fields)
+    @command("notes")
+    def notes(self, query: str = "") -> list[Note]:
+        return self._notes.find(query)
+
+    @command("forget_note")
+    def forget_note(self, key: str) -> None:
+        self._notes.forget(key)
+
+    @command("hand_off")
+    async def hand_off(
+        self,
+        name: str,
+        provider: str,
+        expected: str,
+        goal: str = "",
+        notes: str = "",
+        files: Sequence[str] = (),
+        reply_to: str = "",
+    ) -> StartedAgent:
+        """Returns the receiver. The owner's hand-off has the same limits as the agents' tool, so that checks it."""
+        texts = {"provider": provider, "expected": expected, "goal": goal, "notes": notes, "reply_to": reply_to}
+        asked = catalogue.parse("hand_off", {**texts, "files": list(files)})
         assert isinstance(asked, catalogue.HandOff)
-        await self._parts.fleet.get(agent).feed.refresh()
-        self._parts.reload_settings()
-        return await self._hand_offs.hand_off(agent, asked, by_owner=True)
+        await self._services.fleet.get(name).feed.refresh()
+        self._services.reload_settings()
+        receiver = await self._hand_offs.hand_off(name, asked, by_owner=True)
+        return StartedAgent.of(self._services.fleet.pane(receiver), self._services.paths.root)
 
+    @command("register.plan")
     def register_command(self, provider: str) -> list[str]:
-        return registering.command(self._parts.reload_settings(), self._parts.host.environment(), provider)
+        return registering.command(self._services.reload_settings(), self._services.host.environment(), provider)
 
+    @command("register")
     async def register(self, approved: Sequence[str]) -> str:
-        return await asyncio.to_thread(registering.run, approved, self._parts.host.environment())
+        return await asyncio.to_thread(registering.run, approved, self._services.host.environment())
 
     async def _add_task(self, title: str, text: str) -> None:
         new = NewTask(title, text, labels=("finding",))
-        task = await asyncio.to_thread(board.create_task, self._parts.paths.root, new)
-        self._parts.notify(f"Added {task.id} ({task.title}).")
+        task = await asyncio.to_thread(board.create_task, self._services.paths.root, new)
+        self._services.notify(f"Added {task.id} ({task.title}).")

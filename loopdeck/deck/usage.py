@@ -10,19 +10,22 @@ from loopdeck.agents.agent import Agent
 from loopdeck.agents.ledger import read_report
 from loopdeck.agents.polls import Polls
 from loopdeck.agents.sharing import Sharing
-from loopdeck.deck.parts import Parts
+from loopdeck.deck.services import Services
+from loopdeck.deck.table import command
 from loopdeck.model.ledger import Report
 from loopdeck.model.usage import Window
 from loopdeck.providers import registry
 
 
 class DeckUsage:
-    def __init__(self, parts: Parts) -> None:
-        self._parts, self._meter = parts, parts.fleet.meter
-        self._sharing = Sharing(self._meter.limits, parts.paths.id, parts.host.environment())
-        self._polls = Polls(parts.fleet, lambda each: health.install(parts.settings(), parts.host.environment(), each))
+    def __init__(self, services: Services) -> None:
+        self._services, self._meter = services, services.fleet.meter
+        self._sharing = Sharing(self._meter.limits, services.paths.id, services.host.environment())
+        self._polls = Polls(
+            services.fleet, lambda each: health.install(services.settings(), services.host.environment(), each)
+        )
         self.totals = self._meter.ledger.totals
-        self._meter.limits.changed.add(parts.changed)
+        self._meter.limits.changed.add(services.changed)
 
     async def start(self) -> None:
         """Before any loop runs, so that its first dispatch knows what the other decks have read."""
@@ -35,14 +38,17 @@ class DeckUsage:
     def windows(self) -> tuple[Window, ...]:
         return self._meter.limits.windows
 
-    async def catch_up(self) -> None:
-        """Bring the ledger up to this moment."""
-        panes = self._parts.fleet.panes()
+    @command("usage.catch_up", for_anyone=True)
+    async def catch_up(self) -> tuple[Window, ...]:
+        """Bring the ledger up to this moment, for a caller that reads it next. Returns the limits."""
+        panes = self._services.fleet.panes()
         await asyncio.gather(*(pane.feed.refresh() for pane in panes if isinstance(pane, Agent) and pane.child))
         self._meter.settle()
+        return self.windows()
 
+    @command("usage.report")
     async def report(self) -> Report:
-        await self.catch_up()
+        windows = await self.catch_up()
         return await asyncio.to_thread(
-            read_report, self._parts.paths.database, registry.names(), self.windows(), time.time()
+            read_report, self._services.paths.database, registry.names(), windows, time.time()
         )

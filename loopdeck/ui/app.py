@@ -13,8 +13,8 @@ from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
-from loopdeck.deck.agents import Started
 from loopdeck.deck.deck import Deck
+from loopdeck.deck.status import StartedAgent
 from loopdeck.model.errors import Refusal
 from loopdeck.model.text import printable
 from loopdeck.ui.actions import ACTIONS
@@ -48,7 +48,7 @@ class DeckApp(App[None], inherit_bindings=False):
 
     def on_mount(self) -> None:
         self.deck.on_notice(self.tell)
-        self.deck.attention.called.add(lambda text: self.call_later(self._call_owner, text))
+        self.deck.alerts.called.add(lambda text: self.call_later(self._call_owner, text))
         self.deck.subscribe(self._drop_needless_welcome)
         self.deck.host.on_attach(self._attach_changed)
         self._attach_changed(self.deck.host.attached)
@@ -119,11 +119,11 @@ class DeckApp(App[None], inherit_bindings=False):
         if text:
             self.notify(printable(text), severity="warning", markup=False, timeout=10)
 
-    async def show_started(self, starting: Awaitable[Started]) -> None:
+    async def show_started(self, starting: Awaitable[StartedAgent]) -> None:
         started = await starting
         self.warn(started.warning)
         if not self.main.pane.has_keyboard:
-            self.main.select(started.view.spec.name)
+            self.main.select(started.name)
 
     def action_explain_leaving(self) -> None:
         shown = self.main.keymap.shown

@@ -153,8 +153,8 @@ class MainScreen(DeckScreen[None]):
         self.queue.show(self._queue_rows.of(loop, now), keep_place=self.focused not in (self.queue, None))
         if self.queue.border_title != (caption := look.joined([Content("Queue"), progress_bar(loop)], " ")).markup:
             self.queue.border_title = caption
-        self.set_class(self.deck.absence.unread is not None, "-news")
-        if news := self.deck.absence.unread:
+        self.set_class(self.deck.news.unread is not None, "-news")
+        if news := self.deck.news.unread:
             self._news.show(news_line(news, now), self.keymap.hint("news", "details"))
         self.goals.show(goals := goal_rows(self.deck.goals.views(), now))
         self.goals.display, self.queue.display = bool(goals), bool(loop) or not goals

@@ -20,7 +20,7 @@ def no_collector():
 
 async def test_a_closed_agent_is_freed_without_waiting_for_the_collector(repo, no_collector):
     async with deck_at(repo) as deck:
-        fleet = deck._parts.fleet
+        fleet = deck._services.fleet
         await deck.agents.new("a", provider="standin", worktree=False, prompt="[[use 5 5]] [[permit true]]")
         await eventually(deck.inbox)
         await deck.tools.call("a", "list_agents", {})
@@ -33,7 +33,7 @@ async def test_a_closed_agent_is_freed_without_waiting_for_the_collector(repo, n
 async def test_a_wait_ends_with_the_command_that_asked(repo):
     async with deck_at(repo) as deck, control_socket(deck):
         await deck.agents.shell("a", ("cat",))
-        listeners = deck._parts.inbox._changed._callbacks
+        listeners = deck._services.inbox._changed._callbacks
         before = len(listeners)
         _, writer = await asyncio.open_unix_connection(deck.paths.control_socket)
         params = {"name": "a", "states": ["question"], "timeout_s": None}

@@ -21,8 +21,12 @@ async def new(deck, name="a", **options):
     return started
 
 
+async def new_spec(deck, name="a", **options):
+    return deck.agents.view((await new(deck, name, **options)).name).spec
+
+
 async def test_an_agent_gets_a_worktree_and_its_row_counts_the_changes(deck, repo):
-    spec = (await new(deck, prompt="[[write cart.py one\\ntwo]]")).view.spec
+    spec = await new_spec(deck, prompt="[[write cart.py one\\ntwo]]")
     assert (spec.cwd, spec.branch) == (str(repo / ".loopdeck/worktrees/loopdeck-a"), "loopdeck/a")
     await eventually(lambda: deck.agents.view("a").changes == Changes(1, 2, 0))
     assert git(repo, "status", "--porcelain") == ""
@@ -30,19 +34,19 @@ async def test_an_agent_gets_a_worktree_and_its_row_counts_the_changes(deck, rep
 
 @pytest.mark.parametrize("options", [{"worktree": False}, {"autonomy": Autonomy.PLAN}])
 async def test_some_work_in_place(deck, repo, options):
-    assert (await new(deck, **options)).view.spec.cwd == str(repo)
+    assert (await new_spec(deck, **options)).cwd == str(repo)
 
 
 async def test_outside_git_there_is_no_worktree(tmp_path):
     async with deck_at(tmp_path) as deck:
         started = await new(deck)
-        assert (started.view.spec.cwd, started.warning) == (str(tmp_path), "")
+        assert (deck.agents.view("a").spec.cwd, started.warning) == (str(tmp_path), "")
 
 
 async def test_when_no_worktree_can_be_made_it_says_so_and_works_in_place(deck, repo):
     (repo / ".loopdeck").write_text("in the way")
     started = await new(deck)
-    assert started.view.spec.cwd == str(repo)
+    assert deck.agents.view("a").spec.cwd == str(repo)
     assert "No worktree could be made" in started.warning
 
 
@@ -68,20 +72,20 @@ async def test_settings_for_a_misspelt_provider_are_not_left_out_in_silence(deck
 
 
 async def test_a_prompt_of_white_space_is_none(deck):
-    assert (await new(deck, worktree=False, prompt=" \n")).view.spec.prompt == ""
+    assert (await new_spec(deck, worktree=False, prompt=" \n")).prompt == ""
 
 
 async def test_a_repositorys_setup_runs_only_once_it_is_accepted(deck, repo):
     commit(repo, {"loopdeck.toml": 'setup = "touch set-up"'})
-    assert not Path((await new(deck, "a")).view.spec.cwd, "set-up").exists()
+    assert not Path((await new_spec(deck, "a")).cwd, "set-up").exists()
     [item] = deck.inbox()
     assert item.card.text == 'setup = "touch set-up"'
     await deck.answer(item.id, "yes")
-    assert Path((await new(deck, "b")).view.spec.cwd, "set-up").exists()
+    assert Path((await new_spec(deck, "b")).cwd, "set-up").exists()
 
 
 async def test_no_work_is_lost_a_worktree_goes_only_after_its_merge_and_on_the_owners_word(deck, repo):
-    worktree = Path((await new(deck)).view.spec.cwd)
+    worktree = Path((await new_spec(deck)).cwd)
     commit(worktree, {"cart.py": "total = 1\n"})
     with pytest.raises(Refusal, match="not merged"):
         await deck.agents.close("a", remove_worktree=True)
@@ -96,7 +100,7 @@ async def test_no_work_is_lost_a_worktree_goes_only_after_its_merge_and_on_the_o
 async def test_after_a_reboot_each_agent_is_offered_with_the_same_arguments_folder_and_conversation(repo):
     async with deck_at(repo) as deck:
         options = {"autonomy": Autonomy.EDIT, "model": "m", "prompt": "[[say one]] [[next]] [[say two]]"}
-        spec = (await new(deck, **options)).view.spec
+        spec = await new_spec(deck, **options)
     async with deck_at(repo) as deck:
         [item] = deck.inbox()
         assert deck.agents.view("a").state is State.EXITED
@@ -104,16 +108,16 @@ async def test_after_a_reboot_each_agent_is_offered_with_the_same_arguments_fold
         deck.agents.send("a", "go on")
         await deck.agents.wait("a", (State.IDLE,), 60)
         assert deck.agents.view("a").spec == spec
-        assert (await deck.agents.chat("a"))[0][-1].text == "two"
+        assert (await deck.agents.chat("a"))[-1].text == "two"
 
 
 async def test_a_stored_worktree_that_git_does_not_list_on_that_branch_is_ignored(repo):
     async with deck_at(repo) as deck:
-        old = (await new(deck)).view.spec
+        old = await new_spec(deck)
     git(old.cwd, "switch", "-qc", "other")
     async with deck_at(repo) as deck:
         started = await deck.agents.resume("a")
-        assert started.view.spec.cwd != old.cwd
+        assert deck.agents.view("a").spec.cwd != old.cwd
         assert "no longer lists" in started.warning
 
 

@@ -52,7 +52,7 @@ async def test_after_a_sign_in_the_agent_starts_again_in_its_conversation(repo, 
         waiting = asyncio.create_task(deck.agents.wait("a", (State.IDLE,), 60))
         await deck.answer(item.id, "2")
         assert await waiting is State.IDLE
-        assert (await deck.agents.chat("a"))[0][-1].text == "back"
+        assert (await deck.agents.chat("a"))[-1].text == "back"
         assert deck.inbox() == []
 
 

@@ -93,15 +93,15 @@ async def test_what_lands_is_what_was_gated_and_a_goal_outlives_reboots(repo, tm
 
 async def test_overnight_pause_and_emergency_stop_reach_goals_and_keep_their_work(repo):
     async with owning(repo) as owner:
-        steering = owner.deck.steering
+        controls = owner.deck.loop
         with pytest.raises(Refusal, match="no goal"):
-            await steering.pause()
+            await controls.pause()
         worktree = Path((await begin(owner, "[[write f 1]][[until never]]", "test -f f")).worktree)
         await owner.until((worktree / "f").exists)
-        assert await steering.overnight(True) == ["goal1"] and owner.goals.view("goal1").overnight
+        assert await controls.overnight(True) == ["goal1"] and owner.goals.view("goal1").overnight
         assert owner.deck.loop.next_night is None
-        assert await steering.pause() == ["goal1"] and owner.goals.view("goal1").paused
-        await steering.emergency_stop()
+        assert await controls.pause() == ["goal1"] and owner.goals.view("goal1").paused
+        await controls.emergency_stop()
         assert (await owner.over()).stage == "stopped" and not owner.deck.agents.views()
     assert (worktree / "f").exists()
 

@@ -43,4 +43,4 @@ def close_out(repo):
 
 
 def prompts(deck):
-    return [entry.text for entry in deck._parts.fleet.get("root").feed.entries if entry.kind == "user"]
+    return [entry.text for entry in deck._services.fleet.get("root").feed.entries if entry.kind == "user"]

@@ -4,7 +4,6 @@ import time
 
 import pytest
 
-from loopdeck.api.status import status
 from loopdeck.atomic import write_atomic
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
@@ -43,7 +42,7 @@ async def test_a_model_root_is_shown_answered_and_followed_to_its_closeout(repo,
         await owner.answer("How large?", "y")
         await owner.until(lambda: deck.loop.view().state == "paused")
         assert prompts(deck)[-1] == 'The owner answers Q1 T-4 ("How large?"): 5 MB'
-        shown = await status(deck)
+        shown = deck.state.status().model_dump(mode="json")
         assert shown["inbox"] == []
         assert [shown["loop"][key] for key in ("ready", "parked", "root", "checked")] == [
             ["T-2"],
@@ -57,7 +56,7 @@ async def test_a_model_root_is_shown_answered_and_followed_to_its_closeout(repo,
         close_out(repo)
         await owner.see("C closeout")
         await owner.until((repo / "codex/synced").exists)
-        assert (await status(deck))["loop"] is None
+        assert deck.state.status().loop is None
         assert [task.id for task in deck.loop.finished.landed] == ["T-1", "T-2"]
         assert deck.agents.view("root").spec.owner == ""
         assert git(repo, "status", "--porcelain") == ""
@@ -87,13 +86,13 @@ async def test_overnight_a_root_is_denied_its_permission_and_its_questions_are_h
     write_atomic(repo / "codex/loop3/QUESTIONS.md", "- Tabs or spaces?\n")
     file = write_launch(repo, f"[[permit touch unlisted]][[next]]{WAITS}[[next]]{WAITS}[[next]]{WAITS}")
     async with deck_at(repo) as deck:
-        await deck.steering.overnight(True)
+        await deck.loop.overnight(True)
         await deck.loop.launch(str(file))
         await eventually(lambda: any("owner is away" in each for each in prompts(deck)), lambda: prompts(deck))
         assert "overnight mode" in prompts(deck)
         assert not (repo / "unlisted").exists()
         assert [item for item in deck.inbox() if item.card.kind == "question"] == []
-        await deck.steering.overnight(False)
+        await deck.loop.overnight(False)
         await eventually(lambda: [item.card.text for item in deck.inbox()] == ["Tabs or spaces?"], deck.inbox)
 
 
@@ -200,6 +199,6 @@ def test_what_a_root_marks_done_or_parks_is_shown_and_a_broken_file_hides_nothin
 
 async def test_a_damaged_root_does_not_keep_the_deck_from_starting(repo):
     async with deck_at(repo) as deck:
-        deck._parts.db.put("root", "loop1-abc", "{")
+        deck._services.db.put("root", "loop1-abc", "{")
     async with deck_at(repo) as deck:
-        assert deck.loop.view() is None and deck._parts.db.all("root") == {}
+        assert deck.loop.view() is None and deck._services.db.all("root") == {}

@@ -19,7 +19,7 @@ from tests.ui.driving import at_the_deck
 
 async def single(deck, prompt):
     started = await deck.agents.new("fix", provider="standin", prompt=prompt)
-    await eventually(lambda: os.path.exists(f"{started.view.spec.cwd}/a.py"))
+    await eventually(lambda: os.path.exists(f"{started.worktree}/a.py"))
     await deck.agents.wait("fix", (State.IDLE,), 60)
 
 
@@ -70,13 +70,13 @@ async def test_a_task_is_watched_called_back_and_told_of_after_the_loop(repo, tm
         await owner.press("c", *"Two", "enter")
         await watched.until(lambda: "On f1:1: Two" in watched.story())
         await owner.press("escape")
-        deck.absence.attach_changed(False)
+        deck.news.attach_changed(False)
         item = await watched.until(lambda: next((i for i in deck.inbox() if "+two" in i.card.diff), None))
         await deck.answer(item.id, "yes")
         await watched.closed()
         assert landed(repo) == ["T-1"] and (repo / "f1").read_text().strip() == "two"
 
-        deck.absence.attach_changed(True)
+        deck.news.attach_changed(True)
         await owner.see("✓ 1 landed · ? 1 waiting for you")
         await owner.answer("Commit the board", "n")
         await owner.until(lambda: not deck.inbox())

@@ -100,7 +100,7 @@ class Watched:
         self.deck, self.loop = deck, deck.loop
 
     def story(self):
-        rows = self.deck._parts.db.execute("SELECT data FROM journal WHERE kind = 'said' ORDER BY seq")
+        rows = self.deck._services.db.execute("SELECT data FROM journal WHERE kind = 'said' ORDER BY seq")
         return "\n".join(row["data"] for row in rows)
 
     async def until(self, condition):

@@ -49,7 +49,7 @@ async def test_no_work_is_lost_when_a_parked_tasks_worktree_is_deleted_before_it
         await watched.item("May I?")
         await watched.loop.pause()
         await watched.loop.park("T-1")
-        await watched.until(lambda: not watched.loop._runner.state.jobs)
+        await watched.until(lambda: not watched.loop._code._runner.state.jobs)
         shutil.rmtree(repo / ".loopdeck/worktrees/loop1-w1")
         await watched.loop.retry("T-1")
         await watched.loop.resume()
@@ -62,11 +62,11 @@ async def test_no_work_is_lost_when_the_journal_cannot_be_written(repo, tmp_path
     write_charter(repo)
     async with running(repo) as watched:
         await watched.until(lambda: "w1 has started" in watched.story() and statuses(repo)["T-1"] == "In Progress")
-        db = watched.deck._parts.db
+        db = watched.deck._services.db
         db.execute("PRAGMA query_only = ON")
         (tmp_path / "go").touch()
         item = await watched.item("The journal cannot be written")
-        await watched.until(lambda: any(isinstance(each, ev.TurnEnded) for each in watched.loop._runner._waiting))
+        await watched.until(lambda: any(isinstance(each, ev.TurnEnded) for each in watched.loop._code._runner._waiting))
         assert watched.loop.view().state == "paused" and landed(repo) == []
         with pytest.raises(Refusal, match="Nothing was deleted"):
             await watched.deck.answer(item.id, "yes")
@@ -121,7 +121,7 @@ async def test_a_time_that_passes_while_the_machine_sleeps_is_noticed(repo, home
     add_task(repo, 1, f"[[until {tmp_path}/never]]")
     write_charter(repo)
     async with running(repo) as watched:
-        await watched.until(lambda: "w1 has started" in watched.story() and not watched.loop._runner.state.jobs)
+        await watched.until(lambda: "w1 has started" in watched.story() and not watched.loop._code._runner.state.jobs)
         await watched.loop.overnight(True, time.time() + 600)
         # After a suspend the wall clock has jumped, and the clock that asyncio sleeps by has not.
         real = time.time

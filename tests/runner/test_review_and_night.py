@@ -46,7 +46,7 @@ async def test_weakened_tests_get_a_security_review_and_a_blocker_blocks(repo, m
     write_charter(repo)
     async with running(repo) as watched:
         await watched.until(lambda: "goes back to w1" in watched.story())
-        assert "the test is gone" in watched.loop._runner.state.works["T-1"].prompt
+        assert "the test is gone" in watched.loop._code._runner.state.works["T-1"].prompt
     assert git(repo, "ls-tree", "-r", "--name-only", "main", "tests") == "tests/test_a.py"
 
 

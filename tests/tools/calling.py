@@ -17,11 +17,11 @@ async def start(deck, name, prompt="", *, worktree=False, until=State.IDLE, **op
 
 
 def agent(deck, name):
-    return deck._parts.fleet.get(name)
+    return deck._services.fleet.get(name)
 
 
 def said(deck, name, kind):
-    there = deck._parts.fleet.view(name)
+    there = deck._services.fleet.view(name)
     return [entry.text for entry in agent(deck, name).feed.entries if entry.kind == kind] if there else []
 
 

@@ -62,7 +62,7 @@ async def test_notes_are_shared_replaced_and_forgotten(repo):
         assert "guest:ada" in found and "> Run make test" in found and "make check" not in found
         assert "SQLite" not in found
         await call(deck, bob, "remember", key="tests", text="")
-        assert [note.key for note in deck.tools.notes.find()] == ["db"]
+        assert [note.key for note in deck.tools.notes()] == ["db"]
 
 
 async def test_done_is_measured_so_a_single_agent_is_never_told_it_and_its_calls_reach_the_inbox(repo):

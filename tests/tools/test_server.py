@@ -26,7 +26,7 @@ def request(id, method, **params):
 
 
 def access(deck):
-    return deck._parts.fleet.access
+    return deck._services.fleet.access
 
 
 async def post(url, token, **headers):

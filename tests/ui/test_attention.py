@@ -5,7 +5,7 @@ import sys
 import pytest
 from ptyprocess import PtyProcess
 
-from loopdeck.deck import attention
+from loopdeck.deck import alerts
 from loopdeck.model.inbox import Card
 from loopdeck.model.loop import LoopView
 from tests.harness import deck_at, running_deck
@@ -16,13 +16,13 @@ from tests.tmux import Tmux, needs_tmux
 
 @pytest.fixture
 async def deck(repo, home, monkeypatch):
-    monkeypatch.setattr(attention, "GATHER_S", 0.01)
-    monkeypatch.setattr(attention, "APART_S", 0.01)
+    monkeypatch.setattr(alerts, "GATHER_S", 0.01)
+    monkeypatch.setattr(alerts, "APART_S", 0.01)
     configure(home, '[notify]\ncommand = \'printf "%s\\n" "$LOOPDECK_MESSAGE" >> ../calls\'')
     (repo.parent / "calls").touch()
     async with deck_at(repo) as deck:
         deck.calls = lambda: (repo.parent / "calls").read_text().splitlines()
-        deck.post = lambda name, text: deck._parts.inbox.post(f"test:{name}", Card("permission", name, "Run", text))
+        deck.post = lambda name, text: deck._services.inbox.post(f"test:{name}", Card("permission", name, "Run", text))
         yield deck
 
 
@@ -39,11 +39,11 @@ async def test_a_burst_is_one_call_and_its_text_stays_text(deck, repo):
 async def test_overnight_is_quiet_unless_the_loop_stalls_or_closes(deck):
     deck.loop.view = lambda: LoopView("loop1", "running", 1, 1, overnight=True)
     deck.post("w1", "make")
-    assert deck.attention._matters() == {}
+    assert deck.alerts._reasons() == {}
     deck.loop.view = lambda: LoopView("loop1", "running", 1, 0, overnight=True, waiting_for="a provider")
     await eventually(deck.calls)
     deck.loop.view = lambda: LoopView("loop1", "closed", 1, 0)
-    deck._parts.inbox.withdraw("test:w1")
+    deck._services.inbox.withdraw("test:w1")
     await eventually(lambda: deck.calls()[1:])
     assert deck.calls() == ["shop: loop1 waits for a provider", "shop: loop1 has closed out: 0 landed, 0 parked"]
 

@@ -89,7 +89,7 @@ async def test_several_options_are_ticked_and_then_submitted(repo):
         answers.append(choice)
 
     async with at_the_deck(repo) as owner:
-        inbox = owner.deck._parts.inbox
+        inbox = owner.deck._services.inbox
         inbox.handle("test", handler)
         boxes = [Option(label, number=number) for number, label in enumerate(("Lint", "Types", "[b]Tests[/b]"), 1)]
         options = (*boxes, Option("Next"))
@@ -123,9 +123,9 @@ async def test_a_card_shows_the_owners_keys_and_not_those_of_the_cli(repo, home)
         answers.append(choice.options)
 
     async with at_the_deck(repo) as owner:
-        owner.deck._parts.inbox.handle("test", handler)
+        owner.deck._services.inbox.handle("test", handler)
         options = (Option("Always (p)", Role.LASTING), Option("Proceed (y)", Role.YES), Option("No (esc)", Role.NO))
-        owner.deck._parts.inbox.post("test:1", Card("permission", "", "Run", "make", options))
+        owner.deck._services.inbox.post("test:1", Card("permission", "", "Run", "make", options))
         await owner.see("1 Always   Y Proceed   n No  ")
         await owner.press("v")
         await owner.see("j/k space scroll")
@@ -137,7 +137,7 @@ async def test_a_card_shows_the_owners_keys_and_not_those_of_the_cli(repo, home)
 async def test_options_that_do_not_fit_the_box_are_one_key_away(repo):
     options = tuple(Option(f"{'word ' * 20}end{number}") for number in range(1, 9))
     async with at_the_deck(repo, (80, 24)) as owner:
-        owner.deck._parts.inbox.post("test:1", Card("question", "", "Design", "Which?", options))
+        owner.deck._services.inbox.post("test:1", Card("question", "", "Design", "Which?", options))
         await owner.see("v shows all of it")
         assert "end8" not in owner.text()
         await owner.press("v")

@@ -3,7 +3,7 @@ from tests.ui.driving import at_the_deck
 
 async def test_a_note_is_read_and_then_forgotten(repo):
     async with at_the_deck(repo) as owner:
-        notes = owner.deck.tools.notes
+        notes = owner.deck.tools._notes
         notes.keep("tests", "Run them with make.\n[b]Not[/b] with pytest.", "ada")
         await owner.choose("Read the agents' notes")
         await owner.see("tests  Run them")

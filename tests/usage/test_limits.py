@@ -11,7 +11,6 @@ import pytest
 from loopdeck.agents import polls
 from loopdeck.agents.limits import Limits
 from loopdeck.agents.sharing import Sharing, read_shared, shared_folder
-from loopdeck.api.status import status
 from loopdeck.model import figures
 from loopdeck.model.limits import busiest, end_of_limit, is_low, newest
 from loopdeck.model.states import State
@@ -97,12 +96,12 @@ def test_a_model_draws_on_its_own_group_of_windows(tmp_path, provider, model, gr
 
 async def test_a_reading_reaches_the_other_decks_and_outlives_its_own(repo, tmp_path, monkeypatch):
     async with deck_at(repo) as one, deck_at(make_repo(tmp_path / "other")) as other:
-        assert (await status(other))["limits"] == []
+        assert other.state.status().model_dump(mode="json")["limits"] == []
         prompt = "[[window five_hour 62 3600]][[window weekly 3 -1]]"
         await one.agents.new("a", provider="standin", worktree=False, prompt=prompt)
         await eventually(lambda: len(other.usage.windows()) == 2)
         read = other.usage.windows()[0]
-        assert json.dumps((await status(other))["limits"]) == json.dumps(
+        assert json.dumps(other.state.status().model_dump(mode="json")["limits"]) == json.dumps(
             [
                 {
                     "provider": "standin",

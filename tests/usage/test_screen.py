@@ -11,7 +11,7 @@ async def test_the_top_bar_the_panel_and_the_usage_screen_show_limits_and_usage(
         assert "left" not in owner.text().split("\n")[0]
 
         now = time.time()
-        owner.deck._parts.fleet.meter.limits.merge(
+        owner.deck._services.fleet.meter.limits.merge(
             [
                 Window("standin", "default", "five_hour", 62, now + 3600, now),
                 Window("standin", "default", "weekly", 14, now + 90000, now - 7300),

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import pytest
 
-from loopdeck.api.loop import describe
 from loopdeck.demo.standin.provider import PROVIDER
 from loopdeck.model import figures
 from loopdeck.model.loop import LaneRole
@@ -35,7 +34,7 @@ def providers(monkeypatch):
 
 def tell(deck, provider, left_pct, resets_in_s):
     now = time.time()
-    deck._parts.fleet.meter.limits.note(Window(provider, "default", "five_hour", left_pct, now + resets_in_s, now))
+    deck._services.fleet.meter.limits.note(Window(provider, "default", "five_hour", left_pct, now + resets_in_s, now))
 
 
 @pytest.mark.parametrize(("given", "offered"), [("", ["standin", "spare"]), ("spare", ["spare"])])
@@ -55,7 +54,7 @@ async def test_a_loop_keeps_the_reserve_says_until_when_it_waits_and_takes_the_f
         tell(deck, "spare", 0, 3000)
         await deck.loop.run()
         watched, until = Watched(deck), deck.usage.windows()[0].resets_at
-        assert describe(deck)["waiting_until"] == figures.instant(until)
+        assert deck.state.status().loop.waiting_until == figures.instant(until)
         assert deck.agents.views() == []
 
         tell(deck, "spare", 11, 3000)

@@ -110,7 +110,7 @@ async def revive(screen: MainScreen) -> None:
 def _command(command: str, key: str, label: str, *, goes_on_in_pane: bool = False) -> Action:
     async def run(screen: MainScreen) -> None:
         name = screen.agent_name
-        await screen.deck.agents.command(name, command)
+        await screen.deck.agents.provider_command(name, command)
         if goes_on_in_pane and screen.agent_name == name and screen.is_active:
             screen.pane.take_keyboard()
 

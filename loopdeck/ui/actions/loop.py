@@ -58,21 +58,21 @@ async def run(screen: MainScreen, charter: str = "") -> None:
 
 
 async def pause(screen: MainScreen) -> None:
-    await screen.deck.steering.pause()
+    await screen.deck.loop.pause()
 
 
 async def resume(screen: MainScreen) -> None:
-    await screen.deck.steering.resume()
+    await screen.deck.loop.resume()
 
 
 async def overnight(screen: MainScreen) -> None:
     loop = screen.deck.loop.view()
     if (loop and loop.overnight) or any(goal.overnight for goal in screen.deck.goals.views()):
-        await screen.deck.steering.overnight(False)
+        await screen.deck.loop.overnight(False)
         return
     until = await screen.app.ask(Words("Overnight until", "A time as HH:MM, or nothing for until you switch it off."))
     if until is not None:
-        await screen.deck.steering.overnight(True, next_time(until, datetime.now()).timestamp() if until else None)
+        await screen.deck.loop.overnight(True, next_time(until, datetime.now()).timestamp() if until else None)
 
 
 async def amend(screen: MainScreen) -> None:
@@ -91,7 +91,7 @@ async def emergency_stop(screen: MainScreen) -> None:
     if await screen.app.ask(
         Confirm("Stop the loop and every goal now?", "Lanes halt, tasks are parked and goals end. All work is kept.")
     ):
-        await screen.deck.steering.emergency_stop()
+        await screen.deck.loop.emergency_stop()
 
 
 def _task(screen: MainScreen) -> str:

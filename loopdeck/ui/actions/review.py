@@ -67,7 +67,7 @@ def gate_output(screen: MainScreen) -> None:
 
 
 def news(screen: MainScreen) -> None:
-    found = screen.deck.absence.read()
+    found = screen.deck.news.read()
     screen.app.push_screen(Page(f"Since you left at {figures.moment(found.since, time.time())}", news_page(found)))
 
 

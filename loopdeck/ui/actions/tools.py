@@ -46,7 +46,8 @@ async def hand_off(screen: MainScreen) -> None:
 
     async def send(given: Answers) -> str:
         files = list(filter(str.strip, given["files"].split("\n")))
-        return await screen.deck.tools.hand_off(name, **{**given, "files": files})
+        provider, expected, goal, notes = given["provider"], given["expected"], given["goal"], given["notes"]
+        return (await screen.deck.tools.hand_off(name, provider, expected, goal, notes, files, given["reply_to"])).name
 
     receiver = await fill_in(screen.app, _hand_off_form(screen, name), "hand off", send)
     if receiver and not screen.pane.has_keyboard:
@@ -61,9 +62,9 @@ class NotePage(Page):
 
 
 async def notes(screen: MainScreen) -> None:
-    kept = screen.deck.tools.notes
+    tools = screen.deck.tools
     while True:
-        found = {note.key: note for note in kept.find()}
+        found = {note.key: note for note in tools.notes()}
         rows = {
             key: look.joined([look.line(key, "bold"), look.line(note.text, look.MUTED)], "  ")
             for key, note in found.items()
@@ -72,7 +73,7 @@ async def notes(screen: MainScreen) -> None:
         if not key:
             return
         if await screen.app.ask(NotePage(f"{key} · kept by {found[key].author}", found[key].text)):
-            kept.forget(key)
+            tools.forget_note(key)
 
 
 async def register(screen: MainScreen) -> None:

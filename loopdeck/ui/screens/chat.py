@@ -85,7 +85,7 @@ class Chat(Reader[None]):
         stop_listening = self.app.deck.subscribe(changed.set)
         try:
             while True:
-                entries, count = await self.app.deck.agents.chat(self._agent, count)
+                entries, count = await self.app.deck.agents.chat_after(self._agent, count)
                 self._entries += entries
                 self._add(entries)
                 await changed.wait()

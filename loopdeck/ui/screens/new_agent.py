@@ -119,4 +119,4 @@ class NewAgent(Popup[str]):
             self._starting = False
         self.app.warn(started.warning)
         if self.is_active:
-            self.dismiss(started.view.spec.name)
+            self.dismiss(started.name)

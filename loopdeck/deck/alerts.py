@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 
 from loopdeck.agents.background import Listeners, Tasks
-from loopdeck.deck.parts import Parts
+from loopdeck.deck.services import Services
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card
 from loopdeck.model.loop import LoopView
@@ -21,14 +21,14 @@ COMMAND_TIMEOUT_S = 30
 MAX_CHARACTERS = 200
 
 
-class Attention:
-    def __init__(self, parts: Parts, loop: Callable[[], LoopView | None]) -> None:
-        self._parts, self._loop = parts, loop
+class OwnerAlerts:
+    def __init__(self, services: Services, loop: Callable[[], LoopView | None]) -> None:
+        self._services, self._loop = services, loop
         self.called: Listeners[[str]] = Listeners()
         self._changed, self._tasks = asyncio.Event(), Tasks()
 
     def start(self) -> None:
-        self._parts.changed.add(self._changed.set)
+        self._services.changed.add(self._changed.set)
         self._tasks.start(self._watch())
 
     async def stop(self) -> None:
@@ -36,38 +36,38 @@ class Attention:
 
     async def _watch(self) -> None:
         # What was there before this app started has been called for already.
-        told, called_at = set(self._matters()), -APART_S
+        told, called_at = set(self._reasons()), -APART_S
         while True:
             await self._changed.wait()
             await asyncio.sleep(max(GATHER_S, called_at + APART_S - time.monotonic()))
             self._changed.clear()
-            matters = self._matters()
-            news = [text for key, text in matters.items() if key not in told]
-            told = set(matters)
+            reasons = self._reasons()
+            news = [text for key, text in reasons.items() if key not in told]
+            told = set(reasons)
             if news:
                 called_at = time.monotonic()
                 await self._call(news[0] + (f" (and {len(news) - 1} more)" if news[1:] else ""))
 
-    def _matters(self) -> dict[str, str]:
+    def _reasons(self) -> dict[str, str]:
         """What is worth a call now, each under a key that stays the same while it stands."""
-        loop, matters = self._loop(), {}
+        loop, reasons = self._loop(), {}
         if loop and loop.state == "closed":
-            matters[loop.name] = f"{loop.name} has closed out: {len(loop.landed)} landed, {len(loop.parked)} parked"
+            reasons[loop.name] = f"{loop.name} has closed out: {len(loop.landed)} landed, {len(loop.parked)} parked"
         elif loop and loop.overnight:
             return (
                 {f"stalled:{loop.waiting_for}": f"{loop.name} waits for {loop.waiting_for}"} if loop.waiting_for else {}
             )
-        for item in self._parts.inbox.items():
-            matters[f"{item.key}:{squashed(item.card.text)}"] = _words(item.card)
-        return matters
+        for item in self._services.inbox.items():
+            reasons[f"{item.key}:{squashed(item.card.text)}"] = _words(item.card)
+        return reasons
 
     async def _call(self, text: str) -> None:
-        paths, command = self._parts.paths, self._parts.settings().notify.command
+        paths, command = self._services.paths, self._services.settings().notify.command
         text = printable(f"{paths.root.name}: {text}")
         self.called(text)
         if not command:
             return
-        env, log = {**self._parts.host.environment(), "LOOPDECK_MESSAGE": text}, paths.state / "notify.log"
+        env, log = {**self._services.host.environment(), "LOOPDECK_MESSAGE": text}, paths.state / "notify.log"
         try:
             outcome = await asyncio.to_thread(
                 run_command,
@@ -79,10 +79,10 @@ class Attention:
                 mark=f"{paths.id}:notify",
             )
         except Refusal as refusal:
-            self._parts.notify(str(refusal))
+            self._services.notify(str(refusal))
         else:
             if not outcome.ok:
-                self._parts.notify(f"notify.command failed. Its output is in {log}.")
+                self._services.notify(f"notify.command failed. Its output is in {log}.")
 
 
 def _words(card: Card) -> str:

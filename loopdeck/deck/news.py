@@ -9,8 +9,9 @@ from itertools import takewhile
 
 from loopdeck.deck.goals import DeckGoals
 from loopdeck.deck.merges import DeckMerges
-from loopdeck.deck.parts import Parts
 from loopdeck.deck.review import DeckReview
+from loopdeck.deck.services import Services
+from loopdeck.deck.table import Reply, command
 from loopdeck.model.goal import Stage
 from loopdeck.model.loop import Phase
 from loopdeck.model.merge import Outcome
@@ -21,9 +22,14 @@ LEFT = ("owner", "left")
 """Stored while they are away, so that it outlives the app."""
 
 
-class Absence:
-    def __init__(self, parts: Parts, review: DeckReview, merges: DeckMerges, goals: DeckGoals) -> None:
-        self._parts, self._review, self._merges, self._goals = parts, review, merges, goals
+class NewsSummary(Reply):
+    since: float
+    parts: dict[str, tuple[tuple[str, str], ...]]
+
+
+class DeckNews:
+    def __init__(self, services: Services, review: DeckReview, merges: DeckMerges, goals: DeckGoals) -> None:
+        self._services, self._review, self._merges, self._goals = services, review, merges, goals
         self._left_at = time.time()
         self._unread: News | None = None
         self._back_at = 0.0
@@ -35,32 +41,39 @@ class Absence:
         return news if news and news.parts else None
 
     def start(self) -> None:
-        self._parts.host.on_attach(self.attach_changed)
-        self.attach_changed(self._parts.host.attached)
+        self._services.host.on_attach(self.attach_changed)
+        self.attach_changed(self._services.host.attached)
 
     def stop(self) -> None:
         with suppress(StorageError):
             self.attach_changed(False)
 
     def attach_changed(self, attached: bool) -> None:
-        db = self._parts.db
+        db = self._services.db
         stored = db.get(*LEFT)
         if stored:
             self._left_at = float(stored)
         if attached and stored:
             db.delete(*LEFT)
-            self._unread, self._back_at = self.news(), time.time()
-            self._parts.changed()
+            self._unread, self._back_at = self._gather(), time.time()
+            self._services.changed()
         elif not attached and not stored:
             self._left_at, self._unread = time.time(), None
             db.put(*LEFT, repr(self._left_at))
 
+    @command("news.read")
     def read(self) -> News:
         self._unread = None
-        self._parts.changed()
-        return self.news()
+        self._services.changed()
+        return self._gather()
 
-    def news(self) -> News:
+    @command("review.news")
+    def summary(self) -> NewsSummary:
+        """Unlike `read`, it leaves the news on the screen."""
+        news = self._gather()
+        return NewsSummary(since=news.since, parts=news.parts)
+
+    def _gather(self) -> News:
         since, landed, parked = self._left_at, [], []
         for past in reversed(list(takewhile(lambda past: past.state.now >= since, self._review.loops()))):
             for work in sorted(past.state.works.values(), key=lambda work: work.since):
@@ -77,5 +90,7 @@ class Absence:
         return News(since, tuple(landed), tuple(parked), self._waiting(time.time()))
 
     def _waiting(self, by: float) -> tuple[tuple[str, str], ...]:
-        cards = [(item.card, item.card.text.partition("\n")[0]) for item in self._parts.inbox.items() if item.at <= by]
+        cards = [
+            (item.card, item.card.text.partition("\n")[0]) for item in self._services.inbox.items() if item.at <= by
+        ]
         return tuple((card.agent or card.kind, f"{card.title or card.kind}: {text[:200]}") for card, text in cards)

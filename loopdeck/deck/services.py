@@ -21,7 +21,7 @@ from loopdeck.terminal.host import Host
 log = logging.getLogger(__name__)
 
 
-class Parts:
+class Services:
     def __init__(self, paths: DeckPaths, host: Host) -> None:
         self.paths, self.host = paths, host
         self._loaded = settings.load(paths)

@@ -1,0 +1,232 @@
+"""The deck's state as `status --json` and `events` give it. Fields may be added here, never changed."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+from typing import Literal, Self
+
+from loopdeck.agents.pane import Pane
+from loopdeck.deck.table import Reply
+from loopdeck.model.agent import Changes
+from loopdeck.model.figures import instant
+from loopdeck.model.goal import GoalView, Stage, Standing
+from loopdeck.model.inbox import Item
+from loopdeck.model.loop import LaneRole, LoopView
+from loopdeck.model.reading import Role
+from loopdeck.model.states import Autonomy, State
+from loopdeck.model.usage import Context
+
+RoleName = Literal["yes", "no", "lasting", "text", "other"]
+ROLE_NAMES: dict[Role, RoleName] = {Role.YES: "yes", Role.NO: "no", Role.LASTING: "lasting", Role.TEXT: "text"}
+
+
+class DeckStatus(Reply):
+    app_pid: int
+    keeper_pid: int | None
+    root: str
+
+
+class AgentStatus(Reply):
+    name: str
+    provider: str
+    state: State
+    caught_up: bool
+    """False while it is idle with a message or background work to finish, or its dialog is not in the inbox yet."""
+    pid: int | None
+    task: str | None
+    worktree: str | None
+    branch: str | None
+    autonomy: Autonomy | None
+    background: bool
+    message: str
+    queued: int
+    changes: Changes | None
+    context: Context | None
+
+    @classmethod
+    def of(cls, pane: Pane, root: Path, **more: object) -> Self:
+        view = pane.view()
+        spec = view.spec
+        return cls(
+            name=spec.name,
+            provider=spec.provider or "shell",
+            state=view.state,
+            caught_up=pane.is_in(view.state),
+            pid=view.pid,
+            task=spec.task or None,
+            worktree=spec.cwd if spec.cwd != str(root) else None,
+            branch=spec.branch or None,
+            autonomy=view.autonomy if spec.provider else None,
+            background=view.background,
+            message=view.message,
+            queued=view.queued,
+            changes=view.changes,
+            context=view.context,
+            **more,
+        )
+
+
+class StartedAgent(AgentStatus):
+    warning: str = ""
+
+
+class ItemStatus(Reply):
+    id: str
+    agent: str | None
+    kind: str
+    text: str
+    options: list[str]
+    roles: list[RoleName]
+    """What choosing each option does."""
+    title: str
+    diff: str
+    note: str
+    multiple: bool
+
+    @classmethod
+    def of(cls, item: Item) -> Self:
+        card = item.card
+        return cls(
+            id=item.id,
+            agent=card.agent or None,
+            kind=card.kind,
+            text=card.text,
+            options=[option.label for option in card.options],
+            roles=[ROLE_NAMES.get(option.role, "other") for option in card.options],
+            title=card.title,
+            diff=card.diff,
+            note=card.note,
+            multiple=card.multiple,
+        )
+
+
+class LaneStatus(Reply):
+    name: str
+    task: str
+    role: LaneRole
+    activity: str
+    repairs: int
+    provider: str
+    until: str | None
+
+
+class LoopStatus(Reply):
+    name: str
+    state: str
+    ready: list[str]
+    hold: list[str]
+    landing: list[str]
+    landed: list[str]
+    parked: list[str]
+    notes: dict[str, str]
+    lanes: list[LaneStatus]
+    overnight: bool
+    waiting_for: str
+    waiting_until: str | None
+    push_held: str
+    root: str | None
+    """The agent that runs the loop, when a model does."""
+    checked: bool
+
+    @classmethod
+    def of(cls, view: LoopView, root_agent: str, checked: bool) -> Self:
+        tasks = (*view.ready, *view.hold, *view.landing, *view.landed, *view.parked)
+        lanes = [
+            LaneStatus(
+                name=lane.name,
+                task=lane.task,
+                role=lane.role,
+                activity=lane.activity,
+                repairs=lane.repairs,
+                provider=lane.provider,
+                until=instant(lane.until),
+            )
+            for lane in view.lanes
+        ]
+        return cls(
+            name=view.name,
+            state=view.state,
+            ready=[task.id for task in view.ready],
+            hold=[task.id for task in view.hold],
+            landing=[task.id for task in view.landing],
+            landed=[task.id for task in view.landed],
+            parked=[task.id for task in view.parked],
+            notes={task.id: task.note for task in tasks if task.note},
+            lanes=lanes,
+            overnight=view.overnight,
+            waiting_for=view.waiting_for,
+            waiting_until=instant(view.waiting_until),
+            push_held=view.push_held,
+            root=root_agent or None,
+            checked=checked,
+        )
+
+
+class CriterionStatus(Reply):
+    text: str
+    command: str | None
+    state: Standing
+    passed_before: bool
+
+
+class GoalStatus(Reply):
+    name: str
+    text: str
+    state: Stage
+    note: str
+    paused: bool
+    provider: str
+    agent: str | None
+    branch: str | None
+    worktree: str | None
+    target: str | None
+    criteria: list[CriterionStatus]
+    turns: int
+    checks: int
+    tokens: int | None
+    elapsed_s: float
+
+    @classmethod
+    def of(cls, goal: GoalView) -> Self:
+        criteria = [
+            CriterionStatus(
+                text=each.text, command=each.command or None, state=each.state, passed_before=each.passed_before
+            )
+            for each in goal.criteria
+        ]
+        return cls(
+            name=goal.name,
+            text=goal.text,
+            state=goal.stage,
+            note=goal.note,
+            paused=goal.paused,
+            provider=goal.provider,
+            agent=goal.agent or None,
+            branch=goal.branch or None,
+            worktree=goal.worktree or None,
+            target=goal.target or None,
+            criteria=criteria,
+            turns=goal.counts.turns,
+            checks=goal.counts.checks,
+            tokens=goal.counts.tokens or None,
+            elapsed_s=round(goal.elapsed_s(time.time()), 1),
+        )
+
+
+class LimitStatus(Reply):
+    provider: str
+    group: str
+    kind: str
+    remaining_pct: int | float
+    resets_at: str | None
+    read_at: str
+
+
+class WholeStatus(Reply):
+    deck: DeckStatus
+    agents: list[AgentStatus]
+    inbox: list[ItemStatus]
+    loop: LoopStatus | None
+    goals: list[GoalStatus]
+    limits: list[LimitStatus]
