@@ -27,17 +27,18 @@ def paths_at(root):
     return paths
 
 
-def _keep_calls(meter):
+def _keep_calls(fleet):
     """Give each agent `calls`: the model calls that its feed has read, by id."""
-    attach = meter.attach
+    add = fleet._add
 
-    def attach_and_listen(pane):
-        attach(pane)
+    def add_and_listen(*args, **options):
+        pane = add(*args, **options)
         if isinstance(pane, Agent):
             pane.calls = {}
             pane.feed.heard.add(lambda signal: isinstance(signal, Usage) and pane.calls.update({signal.id: signal}))
+        return pane
 
-    meter.attach = attach_and_listen
+    fleet._add = add_and_listen
 
 
 @contextlib.asynccontextmanager
@@ -48,7 +49,7 @@ async def fleet_at(root, settings=None, host=None):
     fleet = Fleet(paths, db, own_host, Inbox(db), lambda: settings or Settings())
     fleet.events = []
     fleet.subscribe(fleet.events.append)
-    _keep_calls(fleet.meter)
+    _keep_calls(fleet)
     try:
         await fleet.recover()
         yield fleet

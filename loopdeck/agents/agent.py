@@ -137,7 +137,7 @@ class Agent(Pane):
             return
         self._remember(reading)
         self.dialogs.observe(reading, held_s, self._make_tall)
-        notices.observe(self, held_s)
+        notices.observe(self, self.provider, self.outbox, reading, held_s, self.sight.untouched_s)
         self._follow_turn(reading, min(held_s, now - self._phase_since))
         if self.outbox.waiting and not self._delivering and self._may_deliver(reading):
             self._delivering = True

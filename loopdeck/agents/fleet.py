@@ -23,14 +23,14 @@ from loopdeck.agents.outbox import Outbox, Stage
 from loopdeck.agents.pane import DEFAULT_SIZE, SAVED_SCREEN, Pane, Surroundings, open_terminal
 from loopdeck.agents.records import Record
 from loopdeck.agents.turns import Phase, Turn
-from loopdeck.model.agent import AgentSpec, AgentView, Closed
+from loopdeck.model.agent import AgentEvent, AgentSpec, AgentView, Closed
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Item
 from loopdeck.model.reading import Choice, Role
 from loopdeck.model.states import Autonomy, State
 from loopdeck.processes import working_folder
 from loopdeck.providers import registry
-from loopdeck.providers.ports import Session
+from loopdeck.providers.ports import Provider, Session
 from loopdeck.store.database import Database
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
@@ -58,7 +58,7 @@ class Fleet:
         self._launching: dict[str, AgentSpec] = {}
         self._tasks = Tasks()
         self.meter = Meter(db)
-        self.subscribe(lambda event: self.meter.follow(self._panes.get(event.name)))
+        self.subscribe(self._time_work)
         host.on_exit(self._on_exit)
         inbox.handle("dialog", self._answer_dialog)
         inbox.handle("afresh", take_note)
@@ -67,6 +67,19 @@ class Fleet:
     def _lock(self, name: str) -> asyncio.Lock:
         """It lasts only while it is held or waited for, as a night's lanes never share a name."""
         return self._locks.setdefault(name, asyncio.Lock())
+
+    def _time_work(self, event: AgentEvent) -> None:
+        pane = self._panes.get(event.name)
+        if isinstance(pane, Agent) and pane.state is State.WORKING:
+            self.meter.note_working(pane.record.spec)
+        else:
+            self.meter.note_resting(event.name)
+
+    def signed_in(self) -> dict[str, Provider]:
+        """The provider of each agent that runs and is past its sign-in."""
+        absent = (State.EXITED, State.STARTING, State.SIGNIN)
+        agents = (pane for pane in self._panes.values() if isinstance(pane, Agent))
+        return {agent.name: agent.provider for agent in agents if agent.state not in absent}
 
     def panes(self) -> list[Pane]:
         return list(self._panes.values())
@@ -230,7 +243,9 @@ class Fleet:
         if old := self._panes.get(spec.name):
             old.retire(pane)
         self._panes[spec.name] = pane
-        self.meter.attach(pane)
+        if isinstance(pane, Agent):
+            # By the record, and not by the agent, whose feed would then keep it alive.
+            pane.feed.heard.add(self.meter.listener(lambda: record.spec))
         self._around.changed()
         return pane
 
@@ -318,7 +333,11 @@ class Fleet:
                 return
             await pane.let_go()
             await self._host.end(name)
-            await self.meter.detach(pane)
+            self.meter.note_resting(name)
+            if isinstance(pane, Agent):
+                # Nothing will read its last model calls after this.
+                await pane.feed.refresh()
+            self.meter.ledger.flush()
             for text in self.unsent(name):
                 log.warning("%s was closed before it was sent: %s", name, text)
             del self._panes[name]

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import time
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from loopdeck.agents.agent import Agent
 from loopdeck.agents.ledger import Ledger
 from loopdeck.agents.limits import Limits
-from loopdeck.agents.pane import Pane
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.chat import Entry
 from loopdeck.model.ledger import Totals
 from loopdeck.model.limits import figures_of
 from loopdeck.model.signals import Signal, Spent
-from loopdeck.model.states import State
 from loopdeck.model.usage import Usage, Window
 from loopdeck.store.database import Database
 
@@ -33,45 +31,31 @@ class Meter:
         self.ledger, self.limits = Ledger(db), Limits()
         self._working: dict[str, _Stretch] = {}
 
-    def attach(self, agent: Pane) -> None:
+    def listener(self, spec: Callable[[], AgentSpec]) -> Callable[[Signal], None]:
+        """For all that one agent's transcript and hooks report. Its spec changes when its loop releases it."""
         said: dict[tuple[str, str], Window] = {}
-        record = agent.record  # Not the agent, whose feed would then keep it alive.
 
         def hear(signal: Signal) -> None:
             if isinstance(signal, Usage):
-                self.ledger.add_call(record.spec, signal)
+                self.ledger.add_call(spec(), signal)
                 # So that a crash loses only the time since the last model call.
-                self._book_time(record.spec.name)
+                self._book_time(spec().name)
             elif isinstance(signal, Entry) and signal.kind == "user" and signal.at and not signal.subagent:
                 # Not from the screen, where a CLI also looks busy while it starts. A fork keeps a prompt's time.
                 id = f"turn:{signal.at}:{zlib.crc32(signal.text.encode(errors='replace'))}"
-                self.ledger.add(record.spec, id, signal.at, Totals(turns=1))
+                self.ledger.add(spec(), id, signal.at, Totals(turns=1))
             elif isinstance(signal, Spent):
-                self.ledger.add_spent(record.spec, signal)
+                self.ledger.add_spent(spec(), signal)
             elif isinstance(signal, Window):
                 before, said[signal.group, signal.kind] = said.get((signal.group, signal.kind)), signal
                 self.limits.note(signal, repeated=before is not None and figures_of(before) == figures_of(signal))
 
-        if isinstance(agent, Agent):
-            agent.feed.heard.add(hear)
+        return hear
 
-    async def detach(self, agent: Pane) -> None:
-        """Its process has ended, and nothing will read its last calls after this."""
-        self._rest(agent.name)
-        if isinstance(agent, Agent):
-            await agent.feed.refresh()
-        self.ledger.flush()
+    def note_working(self, spec: AgentSpec) -> None:
+        self._working.setdefault(spec.name, _Stretch(spec, time.time(), time.monotonic()))
 
-    def follow(self, agent: Pane | None) -> None:
-        """Call it when an agent's state has changed."""
-        if not isinstance(agent, Agent):
-            return
-        if agent.state is State.WORKING:
-            self._working.setdefault(agent.name, _Stretch(agent.record.spec, time.time(), time.monotonic()))
-        else:
-            self._rest(agent.name)
-
-    def _rest(self, name: str) -> None:
+    def note_resting(self, name: str) -> None:
         self._book_time(name)
         self._working.pop(name, None)
 

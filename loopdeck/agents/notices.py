@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 import shlex
-from typing import TYPE_CHECKING
 
-from loopdeck.agents.outbox import Message, Stage, takes_text
+from loopdeck.agents.outbox import Message, Outbox, Stage, takes_text
 from loopdeck.agents.pane import Pane
 from loopdeck.model.inbox import Card
-from loopdeck.model.reading import Option, Role
+from loopdeck.model.reading import Option, Reading, Role
 from loopdeck.model.states import State
-
-if TYPE_CHECKING:
-    from loopdeck.agents.agent import Agent
+from loopdeck.providers.ports import Provider
 
 SIGNIN_S = 5.0
 """One CLI reports a missing sign-in for a moment at every start."""
@@ -22,19 +19,22 @@ STUCK_S = 30.0
 TAIL_ROWS = 12
 
 
-def observe(agent: Agent, held_s: float) -> None:
-    key, inbox, state = f"notice:{agent.name}", agent.around.inbox, agent.reading.state
+def observe(
+    agent: Pane, provider: Provider, outbox: Outbox, reading: Reading, held_s: float, untouched_s: float
+) -> None:
+    """The screen has read as `reading` for `held_s`, and the owner has not typed for `untouched_s`."""
+    key, inbox, state = f"notice:{agent.name}", agent.around.inbox, reading.state
     # A picker that the owner opened is no news to them.
-    unasked = state is State.OVERLAY and agent.sight.untouched_s > held_s + STAYS_S and agent.record.turn.open
+    unasked = state is State.OVERLAY and untouched_s > held_s + STAYS_S and agent.record.turn.open
     if state is State.SIGNIN and held_s >= SIGNIN_S:
-        card = _signin(agent)
+        card = _signin(agent, provider, reading)
     elif (state is State.UNKNOWN or unasked) and held_s >= STAYS_S:
         card = _look(agent, "A screen that loopdeck does not know")
     elif state is State.STARTING and held_s >= STUCK_S:
         card = _look(agent, "It is still starting")
-    elif (blocker := _blocker(agent)) and min(held_s, agent.sight.untouched_s) >= STUCK_S:
+    elif (blocker := _blocker(provider, outbox, reading)) and min(held_s, untouched_s) >= STUCK_S:
         note = "loopdeck never types over it. The message goes in once you have finished that in the pane."
-        card = Card("unknown", agent.name, f"A message waits behind {blocker}", agent.reading.draft or "", note=note)
+        card = Card("unknown", agent.name, f"A message waits behind {blocker}", reading.draft or "", note=note)
     else:
         inbox.withdraw(key)
         return
@@ -47,29 +47,28 @@ def _tail(pane: Pane) -> str:
     return "\n".join([row for row in pane.capture().split("\n") if row][-TAIL_ROWS:])
 
 
-def _look(agent: Agent, title: str) -> Card:
+def _look(agent: Pane, title: str) -> Card:
     return Card("unknown", agent.name, title, _tail(agent), note="Look at the pane.")
 
 
-def _blocker(agent: Agent) -> str:
+def _blocker(provider: Provider, outbox: Outbox, reading: Reading) -> str:
     """What only the owner can take out of the way of a waiting message."""
-    reading, waiting = agent.reading, agent.outbox.waiting
-    if not waiting or agent.outbox.failed:
+    waiting = outbox.waiting
+    if not waiting or outbox.failed:
         return ""
     if reading.state is State.OVERLAY:
         return "an open page"
     if reading.state is State.LIMITED and reading.dialog:
         return "the menu at a usage limit"
-    own = agent.provider.screen.holds(reading.draft or "", waiting[0].text) and waiting[0].stage is not Stage.QUEUED
+    own = provider.screen.holds(reading.draft or "", waiting[0].text) and waiting[0].stage is not Stage.QUEUED
     return "a draft" if reading.draft and takes_text(reading) and not own else ""
 
 
-def withdraw(agent: Agent) -> None:
+def withdraw(agent: Pane) -> None:
     agent.around.inbox.withdraw(f"notice:{agent.name}")
 
 
-def _signin(agent: Agent) -> Card:
-    provider = agent.provider
+def _signin(agent: Pane, provider: Provider, reading: Reading) -> Card:
     command = shlex.join([provider.program, *provider.login])
     shell = Option(f"Open a shell pane that runs `{command}`", Role.YES)
     # A CLI goes on showing the failure after a sign-in elsewhere. A loop or a goal restarts its own agents.
@@ -78,13 +77,13 @@ def _signin(agent: Agent) -> Card:
         "signin",
         agent.name,
         f"{provider.label} needs you to sign in",
-        agent.reading.message,
+        reading.message,
         (shell,) if agent.record.spec.owner else (shell, again),
         note="loopdeck never signs in for you.",
     )
 
 
-def undelivered(agent: Agent, message: Message, reason: str) -> None:
+def undelivered(agent: Pane, message: Message, reason: str) -> None:
     options = (Option("Send it again when the input box is empty"), Option("Drop it", Role.NO))
     card = Card("escalation", agent.name, "A message was not sent", message.text, options, note=reason)
     agent.around.inbox.post(f"message:{agent.name}:{message.id}", card)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Callable
+from typing import Protocol
 
-from loopdeck.agents.agent import Agent
 from loopdeck.agents.background import Tasks, was_set
-from loopdeck.agents.fleet import Fleet
+from loopdeck.agents.meter import Meter
 from loopdeck.model.agent import AgentEvent, StateChanged, TurnEnded
 from loopdeck.model.states import State
 from loopdeck.providers.ports import Install, Provider
@@ -18,8 +18,18 @@ log = logging.getLogger(__name__)
 EVERY_S = 180.0
 
 
+class MeteredAgents(Protocol):
+    meter: Meter
+
+    @property
+    def subscribe(self) -> Callable[[Callable[[AgentEvent], object]], Callable[[], None]]: ...
+
+    def signed_in(self) -> dict[str, Provider]:
+        """By agent. Asking a provider before it is signed in would start a second sign-in beside the pane's."""
+
+
 class Polls:
-    def __init__(self, fleet: Fleet, install: Callable[[Provider], Install]) -> None:
+    def __init__(self, fleet: MeteredAgents, install: Callable[[Provider], Install]) -> None:
         self._fleet, self._install = fleet, install
         self._wanted: dict[str, asyncio.Event] = {}
         """By provider. Turns that end during a poll share the next one."""
@@ -30,14 +40,8 @@ class Polls:
         self._unsubscribe()
         await self._tasks.cancel()
 
-    def _running(self) -> dict[str, Provider]:
-        panes = self._fleet.panes()
-        # Not before it is signed in, or the question would start a second sign-in beside the pane's.
-        absent = (State.EXITED, State.STARTING, State.SIGNIN)
-        return {pane.name: pane.provider for pane in panes if isinstance(pane, Agent) and pane.state not in absent}
-
     def _hear(self, event: AgentEvent) -> None:
-        provider = self._running().get(event.name)
+        provider = self._fleet.signed_in().get(event.name)
         if provider is None or provider.limits.poll is None:
             return
         if provider.name not in self._wanted:
@@ -48,7 +52,7 @@ class Polls:
 
     async def _keep_asking(self, provider: Provider) -> None:
         wanted, poll = self._wanted[provider.name], provider.limits.poll
-        while poll and (wanted.is_set() or provider in self._running().values()):
+        while poll and (wanted.is_set() or provider in self._fleet.signed_in().values()):
             wanted.clear()
             try:
                 self._fleet.meter.limits.merge(await asyncio.to_thread(poll, self._install(provider)))
