@@ -42,7 +42,7 @@ def commands():
 
 
 def keys():
-    lines, keymap = [], Keymap({}, ())
+    lines, keymap = [], Keymap(GROUPS, {}, ())
     for title, actions in GROUPS.items():
         lines += ["", f"### {title}", "", "| Key | Does | Name |", "|---|---|---|"]
         for action in actions:

@@ -51,7 +51,7 @@ async def serve(paths: DeckPaths, host: Host, *, interface: bool) -> None:
 
         offer_standin()
         if interface:
-            from loopdeck.ui.app import shown
+            from loopdeck.ui.dashboard import shown
     deck, why = Deck(paths, host), "crash"
     try:
         await deck.start()

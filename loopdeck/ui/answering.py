@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from loopdeck.model.form import Field, Form, Kind
 from loopdeck.model.inbox import Item
 from loopdeck.model.reading import Choice, Role
+from loopdeck.ui.app import DeckApp
+from loopdeck.ui.keymap import Keymap
 from loopdeck.ui.screens.form import FormScreen
 from loopdeck.ui.screens.prompts import Words
 from loopdeck.ui.widgets.card import CardView, first, offered, takes_words
-
-if TYPE_CHECKING:
-    from loopdeck.ui.app import DeckApp
-    from loopdeck.ui.keymap import Keymap
 
 LETTERS = {"yes": "y", "no": "n", "reason": "r"}
 """What each action is called on a card, whichever key the owner has given it."""

@@ -1,27 +1,18 @@
-"""The Textual app. It only wires the deck, the terminal and the screens together."""
+"""What every screen can ask of the app: the deck, work in the background, popups and toasts."""
 
 from __future__ import annotations
 
-import asyncio
-import contextlib
 import logging
-from collections.abc import AsyncIterator, Awaitable, Iterable
-from functools import partial
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Awaitable
+from typing import ClassVar, TypeVar
 
-from textual.app import App, SystemCommand
-from textual.binding import Binding, BindingType
+from textual.app import App
 from textual.screen import Screen
 
 from loopdeck.deck.deck import Deck
-from loopdeck.deck.status import StartedAgent
 from loopdeck.model.errors import Refusal
 from loopdeck.model.text import printable
-from loopdeck.ui.actions import ACTIONS
-from loopdeck.ui.actions.agents import first_run
-from loopdeck.ui.main_screen import MainScreen
-from loopdeck.ui.pane import RawDriver, owner
-from loopdeck.ui.screens.first_run import Providers
+from loopdeck.ui.pane import RawDriver
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -29,70 +20,15 @@ T = TypeVar("T")
 
 class DeckApp(App[None], inherit_bindings=False):
     CSS_PATH: ClassVar = ["deck.tcss", "review.tcss"]
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c,ctrl+q", "explain_leaving")]
 
     def __init__(self, deck: Deck) -> None:
         super().__init__(driver_class=RawDriver)
         self.deck = deck
-        self.up = asyncio.Event()
-        self._welcoming = self._greeting = False
-        self.main = MainScreen(deck)
         theme = deck.settings().theme
         if theme not in self.available_themes:
             raise Refusal(f'There is no theme "{theme}". There are: {", ".join(self.available_themes)}.')
         self.theme = theme
         self.animation_level = "none"
-
-    def get_default_screen(self) -> Screen[None]:
-        return self.main
-
-    def on_mount(self) -> None:
-        self.deck.on_notice(self.tell)
-        self.deck.alerts.called.add(lambda text: self.call_later(self._call_owner, text))
-        self.deck.subscribe(self._drop_needless_welcome)
-        self.deck.host.on_attach(self._attach_changed)
-        self._attach_changed(self.deck.host.attached)
-        self.up.set()
-
-    def _call_owner(self, text: str) -> None:
-        wanted = self.deck.settings().notify
-        if wanted.bell:
-            self.bell()
-        if wanted.desktop:
-            self.attempt(owner.notify_desktop(self, text))
-
-    def _attach_changed(self, attached: bool) -> None:
-        owner.attach_changed(self, attached)
-        if attached:
-            self.call_later(self._greet)
-
-    def _greet(self) -> None:
-        self.main.redraw_soon()
-        self.main.card.disarm()
-        self.main.on_pane_resized()
-        self.attempt(self._welcome())
-
-    def _has_work(self) -> bool:
-        return bool(self.deck.agents.views() or self.deck.loop.view() or self.deck.goals.views())
-
-    async def _welcome(self) -> None:
-        # A terminal that waited for the app is greeted twice: when the interface is up, and when all of the deck is.
-        if self._greeting:
-            return
-        self._greeting = True
-        try:
-            if await self.deck.providers.needs_first_run() and self.screen is self.main and not self._has_work():
-                self._welcoming = True
-                await first_run(self.main)
-        finally:
-            self._greeting = False
-
-    def _drop_needless_welcome(self) -> None:
-        """An agent that was started from another terminal must not wait behind the welcome."""
-        if self._welcoming and self._has_work():
-            self._welcoming = False
-            if isinstance(self.screen, Providers):
-                self.screen.call_later(self.screen.action_back)
 
     def attempt(self, work: Awaitable[object]) -> None:
         """Run in the background."""
@@ -118,41 +54,3 @@ class DeckApp(App[None], inherit_bindings=False):
     def warn(self, text: str) -> None:
         if text:
             self.notify(printable(text), severity="warning", markup=False, timeout=10)
-
-    async def show_started(self, starting: Awaitable[StartedAgent]) -> None:
-        started = await starting
-        self.warn(started.warning)
-        if not self.main.pane.has_keyboard:
-            self.main.select(started.name)
-
-    def action_explain_leaving(self) -> None:
-        shown = self.main.keymap.shown
-        self.warn(f"{shown('detach')} leaves the deck, and {shown('stop')} stops it with its agents.")
-
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for action in ACTIONS.values():
-            if screen is self.main and action.applies(self.main) and action.name not in ("yes", "no", "reason"):
-                key = self.main.keymap.shown(action.name)
-                yield SystemCommand(f"{action.label:58}{key}", "", partial(self.main.perform, action.name))
-        yield SystemCommand("Change the theme, until the deck stops", "", self.action_change_theme)
-
-
-@contextlib.asynccontextmanager
-async def shown(deck: Deck) -> AsyncIterator[None]:
-    """Run the interface beside the body. If it fails, so does the body, and the keeper starts a new app."""
-    app = DeckApp(deck)
-    leaving = False
-
-    async def run() -> None:
-        await app.run_async()
-        if not leaving:
-            raise RuntimeError("The interface has failed.")
-
-    async with asyncio.TaskGroup() as group:
-        group.create_task(run())
-        await app.up.wait()
-        try:
-            yield
-        finally:
-            leaving = True
-            app.exit()

@@ -3,23 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from textual.binding import Binding
 from textual.content import Content
 
 from loopdeck.model.errors import Refusal
 from loopdeck.ui import look
-from loopdeck.ui.actions import ACTIONS, GROUPS
+
+
+@dataclass(frozen=True, slots=True)
+class Shortcut:
+    name: str
+    """The `keys` setting uses it, so it never changes."""
+    key: str
+    """The default key; empty for an action that is only in the palette and menus."""
+    label: str
 
 
 class Keymap:
-    def __init__(self, chosen: Mapping[str, str], leave_keys: Sequence[str]) -> None:
-        if unknown := sorted(set(chosen) - set(ACTIONS)):
-            raise Refusal(f"keys.{unknown[0]} in the settings names no action. There are: {', '.join(ACTIONS)}.")
+    def __init__(
+        self, groups: Mapping[str, Sequence[Shortcut]], chosen: Mapping[str, str], leave_keys: Sequence[str]
+    ) -> None:
+        self._groups = groups
+        self.labels = {each.name: each.label for group in groups.values() for each in group}
+        if unknown := sorted(set(chosen) - set(self.labels)):
+            raise Refusal(f"keys.{unknown[0]} in the settings names no action. There are: {', '.join(self.labels)}.")
         self.leave = " or ".join(map(look.key_name, leave_keys))
         self._actions: dict[str, str] = {}
         # The owner's choices come last, so that they take a key from the action that has it by default.
-        defaults = {name: action.key for name, action in ACTIONS.items() if name not in chosen}
+        defaults = {each.name: each.key for group in groups.values() for each in group if each.name not in chosen}
         for name, keys in {**defaults, **chosen}.items():
             for binding in Binding.make_bindings([Binding(keys, name)] if keys else []):
                 self._actions[binding.key] = name
@@ -46,7 +59,8 @@ class Keymap:
             (self.shown("palette"), "Find an action by name, also one with no key"),
         ]
         groups = {"Moving": moving} | {
-            title: [(self.shown(action.name), action.label) for action in actions] for title, actions in GROUPS.items()
+            title: [(self.shown(action.name), action.label) for action in actions]
+            for title, actions in self._groups.items()
         }
         rows: list[Content] = []
         for title, entries in groups.items():

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
@@ -14,18 +15,17 @@ from textual.timer import Timer
 from textual.widgets import OptionList, Static
 
 from loopdeck.deck.deck import Deck
+from loopdeck.deck.status import StartedAgent
 from loopdeck.model.agent import AgentView
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Item
 from loopdeck.model.loop import LoopView
 from loopdeck.model.states import State
 from loopdeck.ui import answering, guidance, look
-from loopdeck.ui.actions import ACTIONS
-from loopdeck.ui.actions.action import Action
-from loopdeck.ui.actions.inbox import answer
-from loopdeck.ui.keymap import Keymap
+from loopdeck.ui.keymap import Keymap, Shortcut
 from loopdeck.ui.pane import Pane, owner
 from loopdeck.ui.screens.base import DeckScreen
+from loopdeck.ui.screens.card import WholeCard
 from loopdeck.ui.screens.prompts import Menu, Notice, Page
 from loopdeck.ui.widgets import bars
 from loopdeck.ui.widgets.agent_rows import agent_rows, pane_subtitle, pane_title
@@ -37,9 +37,6 @@ from loopdeck.ui.widgets.queue_rows import QueueRows
 from loopdeck.ui.widgets.root_rows import UNCHECKED, root_lane_rows
 from loopdeck.ui.widgets.rows import Rows
 from loopdeck.ui.widgets.text import Text
-
-if TYPE_CHECKING:
-    from loopdeck.ui.app import DeckApp
 
 TALL_ROWS = 34
 LAYOUT_S = 0.05
@@ -53,20 +50,29 @@ WHOLE_DIALOGS = (80, 24)
 """The least size of an agent's terminal while nobody types in it."""
 
 
+@dataclass(frozen=True, slots=True)
+class Action(Shortcut):
+    """Something that the owner can do here. The keys, menus, help and palette are all made from these."""
+
+    run: Callable[[MainScreen], Awaitable[object] | None]
+    """A coroutine runs in the background, where it can wait for a popup. A `Refusal` is shown to the owner."""
+    applies: Callable[[MainScreen], bool] = lambda screen: True
+
+
 class MainScreen(DeckScreen[None]):
     HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-narrow"), (120, "-wide")]  # type: ignore[misc]
     VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-short"), (TALL_ROWS, "-tall")]  # type: ignore[misc]
     AUTO_FOCUS = "#agents"
-    app: DeckApp
     deck: Deck
     pane: Pane
     card: CardView
     agent_name: str
 
-    def __init__(self, deck: Deck) -> None:
+    def __init__(self, deck: Deck, groups: Mapping[str, Sequence[Action]]) -> None:
         super().__init__()
         settings = deck.settings()
-        self.deck, self.keymap = deck, Keymap(settings.keys, settings.leave_keys)
+        self.deck, self.keymap = deck, Keymap(groups, settings.keys, settings.leave_keys)
+        self._actions = {action.name: action for group in groups.values() for action in group}
         self.agents = Rows(id="agents", empty=f"No agents yet. Press {self.keymap.shown('new_agent')} to start one.")
         self.queue = Rows(id="queue")
         self.goals = Rows(id="goals")
@@ -74,8 +80,8 @@ class MainScreen(DeckScreen[None]):
         self.card = CardView(answering.letters(self.keymap), id="inbox")
         self._limits = LimitsPanel(id="limits")
         self._top, self._hints = bars.Bar(id="top"), bars.Bar(id="hints")
-        self._vacancy, self._small = Text(id="vacancy"), Static(id="small")
-        self._frame = Container(self.pane, self._vacancy, id="pane")
+        self._empty_pane, self._small = Text(id="empty-pane"), Static(id="small")
+        self._frame = Container(self.pane, self._empty_pane, id="pane")
         self._unchecked = bars.Bar(id="unchecked")
         self._news = bars.Bar(id="news")
         self.agent_name = ""
@@ -148,7 +154,7 @@ class MainScreen(DeckScreen[None]):
         self.agents.show(agent_rows(views, loop, self._row_time) | root_lane_rows(self.deck.loop.root_agent, loop))
         self.set_class(self.deck.loop.unchecked, "-unchecked")
         self._unchecked.show([look.line(UNCHECKED, look.WARN)], Content())
-        self.queue.when_empty(guidance.empty_queue(self))
+        self.queue.when_empty(guidance.empty_queue(self.keymap, loop))
         # Unwatched, it would follow its first task down to the landed ones.
         self.queue.show(self._queue_rows.of(loop, now), keep_place=self.focused not in (self.queue, None))
         if self.queue.border_title != (caption := look.joined([Content("Queue"), progress_bar(loop)], " ")).markup:
@@ -190,9 +196,9 @@ class MainScreen(DeckScreen[None]):
                 self.app.push_screen(Notice(f"{left} has closed", Content("Its pane no longer takes your keys.")))
             self.pane.show(terminal)
             self._fit(left, shown=False)
-        self._vacancy.display = view is None
+        self._empty_pane.display = view is None
         if view is None:
-            self._vacancy.show(guidance.vacancy(self))
+            self._empty_pane.show(guidance.empty_pane(self.keymap, self.applies, self.loop))
         _label(self._frame, pane_title(view) if view else Content(), pane_subtitle(view) if view else Content())
 
     def _fit(self, name: str, *, shown: bool) -> None:
@@ -226,7 +232,46 @@ class MainScreen(DeckScreen[None]):
             # Its answers take the place of the hints that the pointer may have been on its way to.
             self.come_forward()
         self._offered = offered
-        self._hints.show(*guidance.footer(self))
+        if self.pane.has_keyboard:
+            self._hints.show(
+                [look.line(f"Typing in {self.agent_name}"), look.keyed(self.keymap.leave, "leave")], Content()
+            )
+        elif self.pane.browsing:
+            self._hints.show([look.line(f"Scrollback of {self.agent_name}"), look.hint("q", "back")], Content())
+        else:
+            facts = guidance.FooterFacts(
+                card=offered.card if offered else None,
+                enter=self._enter_word(),
+                zoomed=self.has_class("-zoomed"),
+                gate_runs=bool(self.loop and self.loop.gates),
+                has_timeline=not self.deck.loop.unchecked,
+                can_detach=self.outlives_leaving,
+            )
+            self._hints.show(*guidance.footer(self.keymap, self.applies, facts))
+
+    def _enter_word(self) -> str:
+        if self.focused is self.goals:
+            return "goal"
+        if self.focused is self.queue:
+            return "task" if self.queue.selected else ""
+        return "type" if self.agent else ""
+
+    def applies(self, action: str) -> bool:
+        return self._actions[action].applies(self)
+
+    def answer(self, key: str) -> None:
+        if not answering.press(self.app, self.card, key):
+            self.show_whole_card()
+
+    def show_whole_card(self) -> None:
+        if self.card.item:
+            self.app.push_screen(WholeCard(self.card.item, self.keymap))
+
+    async def show_started(self, starting: Awaitable[StartedAgent]) -> None:
+        started = await starting
+        self.app.warn(started.warning)
+        if not self.pane.has_keyboard:
+            self.select(started.name)
 
     def select(self, name: str) -> None:
         self.agents.filter = ""
@@ -259,7 +304,7 @@ class MainScreen(DeckScreen[None]):
 
     def perform(self, name: str) -> None:
         self._draw_pane()
-        action = ACTIONS[name]
+        action = self._actions[name]
         try:
             if action.applies(self) and (work := action.run(self)):
                 self.app.attempt(work)
@@ -275,7 +320,7 @@ class MainScreen(DeckScreen[None]):
         if name:
             self.perform(name)
         elif event.key in tuple("123456789"):
-            answer(self, event.key)
+            self.answer(event.key)
         elif event.key == "enter" and self.focused is self.queue:
             self.perform("task_menu")
         elif event.key == "enter" and self.focused is self.goals:
@@ -328,7 +373,7 @@ class MainScreen(DeckScreen[None]):
 
     def on_card_view_clicked(self, event: CardView.Clicked) -> None:
         if event.item is self.card.item:
-            answer(self, event.key)
+            self.answer(event.key)
 
     def on_descendant_focus(self) -> None:
         self._draw_hints()

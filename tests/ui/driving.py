@@ -3,7 +3,7 @@
 import contextlib
 
 from loopdeck.model.states import State
-from loopdeck.ui.app import DeckApp
+from loopdeck.ui.dashboard import Dashboard
 from tests.harness import deck_at
 from tests.support import eventually
 
@@ -62,6 +62,6 @@ async def at_the_deck(root, size=(120, 40), *, welcomed=True):
                 return False
 
             deck.providers.needs_first_run = no
-        app = DeckApp(deck)
+        app = Dashboard(deck)
         async with app.run_test(size=size, notifications=True) as pilot:
             yield Owner(deck, app, pilot)

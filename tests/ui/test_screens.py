@@ -8,6 +8,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
 from loopdeck.providers import registry
 from loopdeck.terminal.host import LocalHost
+from loopdeck.ui.actions import GROUPS
 from loopdeck.ui.keymap import Keymap
 from tests.harness import paths_at
 from tests.runner.loops import configure, landed
@@ -123,7 +124,7 @@ async def test_keys_can_be_rebound_and_the_help_follows(repo, home):
         await owner.press("escape", "f1")
         await owner.see("q  Open a shell pane")
     with pytest.raises(Refusal, match=r"keys\.hepl in the settings names no action"):
-        Keymap({"hepl": "h"}, ["f12"])
+        Keymap(GROUPS, {"hepl": "h"}, ["f12"])
 
 
 async def test_a_list_is_filtered_and_esc_clears_it(repo):

@@ -4,22 +4,18 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from loopdeck.model.provider import Readiness
 from loopdeck.model.states import Autonomy, State
 from loopdeck.ui import look
-from loopdeck.ui.actions.action import Action
 from loopdeck.ui.actions.review import DIFF, MERGE
 from loopdeck.ui.actions.tools import HAND_OFF
+from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.chat import Chat
 from loopdeck.ui.screens.first_run import Defaults, Providers
 from loopdeck.ui.screens.new_agent import NewAgent
 from loopdeck.ui.screens.prompts import Confirm, Menu, Words
 from loopdeck.ui.widgets.fields import AUTONOMY
-
-if TYPE_CHECKING:
-    from loopdeck.ui.main_screen import MainScreen
 
 
 def running(screen: MainScreen) -> bool:
@@ -43,7 +39,7 @@ async def new_shell(screen: MainScreen) -> None:
     agents = screen.deck.agents
     places = {"root": "In the repository's checkout", "worktree": "In a worktree of its own"}
     if place := await screen.app.ask(Menu("New shell", places)):
-        await screen.app.show_started(agents.shell(agents.free_name("shell"), worktree=place == "worktree"))
+        await screen.show_started(agents.shell(agents.free_name("shell"), worktree=place == "worktree"))
 
 
 async def past_conversations(screen: MainScreen) -> None:
@@ -55,12 +51,16 @@ async def past_conversations(screen: MainScreen) -> None:
         rows[id] = look.joined([when, look.provider(past.provider), look.line(past.title)], "  ")
     if chosen := await screen.app.ask(Menu("Resume a conversation", rows, empty="This folder has none yet.")):
         provider = found[chosen].provider
-        await screen.app.show_started(agents.new(agents.free_name(provider), provider=provider, resume=chosen))
+        await screen.show_started(agents.new(agents.free_name(provider), provider=provider, resume=chosen))
 
 
 async def first_run(screen: MainScreen) -> None:
     providers, settings = screen.deck.providers, screen.deck.settings()
-    found = await screen.app.ask(Providers()) or {}
+
+    def sign_in(provider: str) -> None:
+        screen.app.attempt(screen.show_started(screen.deck.agents.sign_in(provider)))
+
+    found = await screen.app.ask(Providers(sign_in)) or {}
     ready = {name: providers.labels()[name] for name, health in found.items() if health.state is Readiness.READY}
     defaults = await screen.app.ask(Defaults(ready, settings.provider, settings.autonomy)) if ready else None
     providers.finish_first_run(*defaults or ())
@@ -100,11 +100,11 @@ async def autonomy(screen: MainScreen) -> None:
 
 async def fork(screen: MainScreen) -> None:
     name, agents = screen.agent_name, screen.deck.agents
-    await screen.app.show_started(agents.fork(name, agents.free_name(f"{name}-fork")))
+    await screen.show_started(agents.fork(name, agents.free_name(f"{name}-fork")))
 
 
 async def revive(screen: MainScreen) -> None:
-    await screen.app.show_started(screen.deck.agents.resume(screen.agent_name))
+    await screen.show_started(screen.deck.agents.resume(screen.agent_name))
 
 
 def _command(command: str, key: str, label: str, *, goes_on_in_pane: bool = False) -> Action:

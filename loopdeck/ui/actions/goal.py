@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING
 
 from textual.content import Content
 
 from loopdeck.model.form import Answers, Field, Form, Kind, Pick
 from loopdeck.model.goal import ENDED, GoalView, Stage
 from loopdeck.ui import look
-from loopdeck.ui.actions.action import Action
+from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.form import fill_in
 from loopdeck.ui.screens.prompts import Confirm, Menu, Page
 from loopdeck.ui.widgets.goal_rows import counts, criterion_row
-
-if TYPE_CHECKING:
-    from loopdeck.ui.main_screen import MainScreen
 
 ANY = "first ready"
 

@@ -4,17 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from loopdeck.model.clock import next_time
 from loopdeck.ui import look
-from loopdeck.ui.actions.action import Action
 from loopdeck.ui.actions.prepare import add_task, prepare_loop
 from loopdeck.ui.actions.review import DIFF, GATE_OUTPUT, STORY, TIMELINE
+from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.prompts import Confirm, Words
-
-if TYPE_CHECKING:
-    from loopdeck.ui.main_screen import MainScreen
 
 
 def _in(*states: str) -> Callable[[MainScreen], bool]:

@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from loopdeck.ui.actions.action import Action
+from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.closeout import CloseoutPage
 from loopdeck.ui.screens.prompts import Page, Waiting, Words
-
-if TYPE_CHECKING:
-    from loopdeck.ui.main_screen import MainScreen
 
 
 async def closeout(screen: MainScreen) -> None:

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Field, Form, Kind, Prepared
 from loopdeck.model.task import NewTask
+from loopdeck.ui.main_screen import MainScreen
 from loopdeck.ui.screens.form import FormScreen, fill_in
 from loopdeck.ui.screens.prompts import Confirm, Waiting
-
-if TYPE_CHECKING:
-    from loopdeck.ui.main_screen import MainScreen
 
 TASK = Form(
     "Add a task",

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import time
 from functools import partial
-from typing import TYPE_CHECKING
 
 from loopdeck.model import figures
-from loopdeck.ui.actions.action import Action
+from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.diff import DiffScreen
 from loopdeck.ui.screens.gate import GateOutput
 from loopdeck.ui.screens.merge import merge
@@ -15,9 +14,6 @@ from loopdeck.ui.screens.prompts import Page
 from loopdeck.ui.screens.story import StoryPage
 from loopdeck.ui.screens.timeline import TimelinePage
 from loopdeck.ui.widgets.progress import news_page
-
-if TYPE_CHECKING:
-    from loopdeck.ui.main_screen import MainScreen
 
 
 def _queued(screen: MainScreen) -> str:

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 import shlex
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
 from loopdeck.model.form import Answers, Field, Form, Kind, Pick
 from loopdeck.ui import look
-from loopdeck.ui.actions.action import Action
+from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.form import fill_in
 from loopdeck.ui.screens.prompts import Confirm, Menu, Page
-
-if TYPE_CHECKING:
-    from loopdeck.ui.main_screen import MainScreen
 
 EXPECTED = (
     Pick("review", "it only reads"),

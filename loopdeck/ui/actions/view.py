@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from loopdeck.model.states import State
-from loopdeck.ui.actions.action import Action
+from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.grid import PaneGrid
 from loopdeck.ui.screens.prompts import Confirm, Words
 from loopdeck.ui.screens.usage import UsageScreen
 from loopdeck.ui.widgets.rows import Rows
-
-if TYPE_CHECKING:
-    from loopdeck.ui.main_screen import MainScreen
 
 
 def _has_agent(screen: MainScreen) -> bool:

@@ -14,6 +14,7 @@ from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
 
 from loopdeck.ui import look
+from loopdeck.ui.app import DeckApp
 
 T = TypeVar("T")
 SETTLE_S = 0.5
@@ -23,6 +24,7 @@ SETTLE_S = 0.5
 class DeckScreen(Screen[T]):
     """A click on a key hint presses that key."""
 
+    app: DeckApp
     _came_forward_at = 0.0
     _held: tuple[str, object] | None = None
 

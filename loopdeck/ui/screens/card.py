@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
@@ -11,12 +11,10 @@ from textual.content import Content
 
 from loopdeck.model.inbox import Item
 from loopdeck.ui import answering, look
+from loopdeck.ui.keymap import Keymap
 from loopdeck.ui.screens.base import Reader
 from loopdeck.ui.screens.diff import DiffScreen
 from loopdeck.ui.widgets.card import CardView, heading
-
-if TYPE_CHECKING:
-    from loopdeck.ui.app import DeckApp
 
 
 class WholeCard(Reader[None]):
@@ -29,11 +27,11 @@ class WholeCard(Reader[None]):
         Binding("end", "page(9999)"),
         Binding("d,D", "diff"),
     ]
-    app: DeckApp
 
-    def __init__(self, item: Item) -> None:
+    def __init__(self, item: Item, keymap: Keymap) -> None:
         super().__init__()
-        self._item, self._view = item, CardView(self.app.main.card.keys, id="whole-card")
+        self._item, self._keymap = item, keymap
+        self._view = CardView(answering.letters(keymap), id="whole-card")
 
     def compose(self) -> ComposeResult:
         yield self._view
@@ -57,7 +55,7 @@ class WholeCard(Reader[None]):
             self.dismiss(None)
 
     def on_key(self, event: events.Key) -> None:
-        if letter := answering.LETTERS.get(self.app.main.keymap.action(event.key) or ""):
+        if letter := answering.LETTERS.get(self._keymap.action(event.key) or ""):
             event.stop().prevent_default()
             self.action_answer(letter)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -20,9 +20,6 @@ from loopdeck.ui.screens.base import Reader, frame
 from loopdeck.ui.screens.prompts import Page
 from loopdeck.ui.widgets.fields import field
 from loopdeck.ui.widgets.rows import Entries
-
-if TYPE_CHECKING:
-    from loopdeck.ui.app import DeckApp
 
 FOLDED_ROWS = 12
 TYPING_S = 0.15
@@ -61,7 +58,6 @@ def folded(entry: Entry, search: str) -> Content:
 class Chat(Reader[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("slash", "search")]
     AUTO_FOCUS = "OptionList"
-    app: DeckApp
 
     def __init__(self, agent: str) -> None:
         super().__init__()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -20,9 +20,6 @@ from loopdeck.ui.widgets.bars import Bar
 from loopdeck.ui.widgets.code import Code
 from loopdeck.ui.widgets.files import Files, counts
 
-if TYPE_CHECKING:
-    from loopdeck.ui.app import DeckApp
-
 Source = Callable[[], Awaitable[Diff]]
 
 
@@ -38,7 +35,6 @@ class DiffScreen(Reader[None]):
         Binding("b", "batch"),
         Binding("R", "reload"),
     ]
-    app: DeckApp
 
     def __init__(self, source: Source) -> None:
         """It is up at once and reads afterwards, so that keys which are typed ahead never reach a card."""

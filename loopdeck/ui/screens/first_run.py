@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import textwrap
-from typing import TYPE_CHECKING, ClassVar
+from collections.abc import Callable
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -15,9 +16,6 @@ from loopdeck.model.states import Autonomy
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import Popup, Scroller, frame
 from loopdeck.ui.widgets.fields import autonomy_choice, field, provider_choice
-
-if TYPE_CHECKING:
-    from loopdeck.ui.app import DeckApp
 
 NAME_COLS, FIX_COLS = 30, 68
 MARKS = {Readiness.READY: ("✓", look.GOOD), Readiness.SIGNIN: ("?", look.WARN), Readiness.UNSUPPORTED: ("✗", look.BAD)}
@@ -31,10 +29,10 @@ class Providers(Popup[dict[str, Health]]):
         Binding("r", "check"),
         Binding("s", "sign_in"),
     ]
-    app: DeckApp
 
-    def __init__(self) -> None:
+    def __init__(self, sign_in: Callable[[str], None]) -> None:
         super().__init__()
+        self._sign_in = sign_in
         self._found: dict[str, Health] = {}
         self._list = Static()
 
@@ -73,7 +71,7 @@ class Providers(Popup[dict[str, Health]]):
             return
         self.dismiss(None)
         for name in names:
-            self.app.attempt(self.app.show_started(self.app.deck.agents.sign_in(name)))
+            self._sign_in(name)
 
 
 class Defaults(Popup[tuple[str, Autonomy]]):

@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import time
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from loopdeck.model.figures import span
 from loopdeck.ui import look
-
-if TYPE_CHECKING:
-    pass
-
-
 from loopdeck.ui.screens.live import Tailing
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
@@ -15,9 +15,6 @@ from loopdeck.ui.pane import Pane
 from loopdeck.ui.screens.base import Reader
 from loopdeck.ui.widgets.agent_rows import pane_subtitle, pane_title
 from loopdeck.ui.widgets.bars import Bar, waiting
-
-if TYPE_CHECKING:
-    from loopdeck.ui.app import DeckApp
 
 MIN_COLS, MIN_ROWS = 40, 11
 MOST_EACH_WAY = 3
@@ -43,7 +40,6 @@ class PaneGrid(Reader[str]):
         Binding("g", "back"),
     ]
     AUTO_FOCUS = ""
-    app: DeckApp
 
     def __init__(self, selected: str) -> None:
         super().__init__()

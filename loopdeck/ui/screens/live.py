@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
 
@@ -12,13 +11,9 @@ from loopdeck.ui import look
 from loopdeck.ui.screens.base import Reader, Scroller, frame
 from loopdeck.ui.widgets.text import Text
 
-if TYPE_CHECKING:
-    from loopdeck.ui.app import DeckApp
-
 
 class Live(Reader[None]):
     EVERY_S = 1.0
-    app: DeckApp
 
     def on_mount(self) -> None:
         self.run_worker(self.app.guarded(self._follow()))

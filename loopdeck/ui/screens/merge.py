@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -14,14 +14,12 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.figures import span
 from loopdeck.model.merge import MergePlan, Outcome
 from loopdeck.ui import look
+from loopdeck.ui.app import DeckApp
 from loopdeck.ui.screens.base import Popup, frame
 from loopdeck.ui.screens.live import Tailing
 from loopdeck.ui.screens.prompts import Waiting
 from loopdeck.ui.widgets.card import GUARD_S
 from loopdeck.ui.widgets.fields import field
-
-if TYPE_CHECKING:
-    from loopdeck.ui.app import DeckApp
 
 LOOKS = {
     Outcome.RUNNING: ("▶", "$text-primary", {"x": "stop", "esc": "let it run"}),

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Input, Select, Static
@@ -15,16 +13,11 @@ from loopdeck.ui import look
 from loopdeck.ui.screens.base import Popup, frame
 from loopdeck.ui.widgets.fields import autonomy_choice, choice, field, provider_choice
 
-if TYPE_CHECKING:
-    from loopdeck.ui.app import DeckApp
-
 DEFAULT = ("the provider's default", "")
 
 
 class NewAgent(Popup[str]):
     """Ends with the new agent's name."""
-
-    app: DeckApp
 
     def __init__(self, name: str, provider: str, autonomy: Autonomy, labels: dict[str, str]) -> None:
         super().__init__()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -19,9 +19,6 @@ from loopdeck.ui.screens.base import Reader, Scroller, frame
 from loopdeck.ui.widgets.limits import UNKNOWN, busiest, gauge, share
 from loopdeck.ui.widgets.rows import Rows
 
-if TYPE_CHECKING:
-    from loopdeck.ui.app import DeckApp
-
 REDRAW_S = 5.0
 """Worked time and the age of a reading grow with no event to tell of it."""
 PLOT_ROWS, DAY_COLS, GAUGE_CELLS = 4, 9, 20
@@ -31,7 +28,6 @@ _NEWLINE = Content("\n")
 
 class UsageScreen(Reader[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("u", "back")]
-    app: DeckApp
 
     def __init__(self) -> None:
         super().__init__()

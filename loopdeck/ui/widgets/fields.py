@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from rich.segment import Segment
 from rich.style import Style
@@ -15,10 +14,6 @@ from textual.widgets import Label, Select, SelectionList
 
 from loopdeck.model.states import Autonomy
 from loopdeck.ui import look
-
-if TYPE_CHECKING:
-    pass
-
 
 AUTONOMY = {
     Autonomy.ASK: "ask: before edits and commands",
