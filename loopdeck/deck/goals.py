@@ -12,14 +12,13 @@ from loopdeck.deck.services import Services
 from loopdeck.deck.status import GoalStatus
 from loopdeck.deck.table import command
 from loopdeck.loop import events as ev
-from loopdeck.loop.codec import adapter
 from loopdeck.loop.goal.state import Goal, Reopen, Stop
 from loopdeck.loop.goal.view import view
 from loopdeck.model.errors import Refusal
 from loopdeck.model.goal import GoalView, Stage
 from loopdeck.model.inbox import Item
 from loopdeck.model.reading import Choice
-from loopdeck.runner.goal.engine import KIND, GoalRunner
+from loopdeck.runner.goal.engine import GOAL, KIND, GoalRunner
 from loopdeck.runner.goal.site import Site, set_goal
 from loopdeck.runner.goal.supervisor import GoalSupervisor
 
@@ -38,12 +37,7 @@ class DeckGoals:
 
     def listen(self) -> None:
         """Before the fleet is recovered, so that nothing which its agents announce is missed."""
-        for name, stored in self._services.db.all(KIND).items():
-            try:
-                goal = adapter(Goal).validate_json(stored)
-            except ValueError:
-                self._services.notify(f"The state of {name} is damaged. Its worktree and branch are where they were.")
-                continue
+        for name, goal in GOAL.all(self._services.db).items():
             self._views[name] = view(goal)
             if not goal.closed:
                 self._host(goal)
@@ -76,7 +70,7 @@ class DeckGoals:
         """`yes` confirms the given checks. Criteria that an agent proposes always go to the owner."""
         services = self._services
         async with self._setting:
-            name = f"goal{len(services.db.all(KIND)) + 1}"
+            name = f"goal{len(GOAL.stored_keys(services.db)) + 1}"
             where = services.paths.root, services.reload_settings(), services.host.environment()
             runner = self._host(await asyncio.to_thread(set_goal, name, text, checks, provider, yes, *where))
             try:

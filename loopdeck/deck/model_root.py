@@ -29,7 +29,7 @@ class ModelRoot:
         services.inbox.handle(SOURCE, self._answer)
 
     def listen(self) -> None:
-        if root := load_root(self._services.db, self._services.notify):
+        if root := load_root(self._services.db):
             self._host(root)
 
     def start(self) -> None:

@@ -201,4 +201,5 @@ async def test_a_damaged_root_does_not_keep_the_deck_from_starting(repo):
     async with deck_at(repo) as deck:
         deck._services.db.put("root", "loop1-abc", "{")
     async with deck_at(repo) as deck:
-        assert deck.loop.view() is None and deck._services.db.all("root") == {}
+        assert deck.loop.view() is None and deck._services.db.all("root") == {"loop1-abc": "{"}
+        assert 'root "loop1-abc" is damaged' in deck._services.inbox.items()[0].card.text

@@ -15,7 +15,7 @@ from tests.store.midflight import WAIT_FOR_GO, unpack
 from tests.support import wait_until
 
 NEWER = '{"_version":99,"spec":"of another shape"}'
-KINDS = ("agent", "worktree", "handoff", "note", "mail")
+KINDS = ("agent", "worktree", "goal", "root", "handoff", "note", "mail")
 
 
 def sql(repo, statement, *values):

@@ -25,7 +25,7 @@ from loopdeck.runner.root import cards
 from loopdeck.runner.root.following import read_view
 from loopdeck.runner.root.state import Root, after_turn
 from loopdeck.store.database import Database
-from loopdeck.store.documents import Document, UnreadableDocument
+from loopdeck.store.documents import Document
 
 log = logging.getLogger(__name__)
 
@@ -41,14 +41,8 @@ AWAY = (
 ROOT = Document("root", Root)
 
 
-def load_root(db: Database, notify: Callable[[str], None]) -> Root | None:
-    for name, stored in db.all(ROOT.kind).items():
-        try:
-            return ROOT.load(stored)
-        except UnreadableDocument:
-            ROOT.delete(db, name)
-            notify(f"The state of {name} is damaged, so its root is no longer kept going. Its files are as they were.")
-    return None
+def load_root(db: Database) -> Root | None:
+    return next(iter(ROOT.all(db).values()), None)
 
 
 class RootHost:
