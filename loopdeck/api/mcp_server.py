@@ -27,7 +27,7 @@ CALLER = "loopdeck.caller"
 
 
 async def serve(deck: Deck, listener: socket.socket) -> None:
-    """Until it is cancelled. Calls in flight are dropped then: a verdict that is owed is stored."""
+    """Serve until cancelled. Calls in flight can be dropped then, because a check's pending result is stored."""
     manager = StreamableHTTPSessionManager(_server(deck), json_response=True, stateless=True)
     port = listener.getsockname()[1]
 

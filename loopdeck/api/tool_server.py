@@ -44,6 +44,6 @@ async def _serve(deck: Deck, listener: socket.socket) -> None:
         await sdk.serve(deck, listener)
     except Exception:
         log.exception("the agents' tools cannot be served")
-        # A caller that is turned away goes on. One that is left in the queue would wait for ever.
+        # Close the port, so that agents get an error and go on instead of waiting for ever.
         listener.close()
         deck.tools.served.set()

@@ -97,7 +97,7 @@ class Bridge:
 
 
 def _hosted_access() -> tuple[str, str] | None:
-    """The address and token of the hosted agent that started this. Some clients keep their environment from it."""
+    """The address and token of the hosted agent that started this. Some clients do not pass on their environment."""
     env = dict(os.environ)
     if TOKEN_VARIABLE not in env or URL_VARIABLE not in env:
         import psutil
@@ -124,7 +124,7 @@ def _connect(url: str) -> HTTPConnection:
 
 
 def _without_deck(message: Json, why: str) -> Json:
-    """A client connects once, when it starts. It keeps these tools, and they work as soon as a deck runs."""
+    """Answer in place of a deck that is down, because a client asks for the tools only once, when it starts."""
     from loopdeck.agents.tools import catalogue
 
     wanted = _part(message, "params").get("protocolVersion")

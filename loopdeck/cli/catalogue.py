@@ -1,6 +1,6 @@
 """Every command: its place in `--help`, the module in this package that has it, and its line."""
 
-# `close-out` is the function `close_out`.
+# A command's function has its name, with `_` for `-`.
 GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     "The deck": {
         "demo": ("demo", "Run a loop on a sample project, with no account."),
@@ -47,16 +47,16 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "launch": ("launch", "Host a model as the root of a loop."),
     },
     "Steering a loop": {
-        "pause": ("steering", "Start nothing new."),
-        "resume": ("steering", "End a pause."),
-        "overnight": ("steering", "Ask nothing, until a time or until told."),
+        "pause": ("controls", "Start nothing new."),
+        "resume": ("controls", "End a pause."),
+        "overnight": ("controls", "Ask nothing, until a time or until told."),
         "amend": ("queue", "Amend the running charter."),
         "reorder": ("queue", "Move a task in the queue."),
         "hold": ("queue", "Keep a task from starting."),
         "park": ("queue", "End a task's lane, and keep its work."),
         "retry": ("queue", "Release a held task, or start a parked one again."),
-        "close-out": ("steering", "Finish the tasks in flight, and end the loop."),
-        "emergency-stop": ("steering", "Halt the loop and every goal now."),
+        "close-out": ("controls", "Finish the tasks in flight, and end the loop."),
+        "emergency-stop": ("controls", "Halt the loop and every goal now."),
     },
     "What a loop did": {
         "log": ("loop", "Print a loop's journal."),

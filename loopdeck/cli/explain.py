@@ -55,7 +55,7 @@ def _snapshot(path: Path, size: tuple[int, int]) -> Snapshot:
     except OSError as error:
         raise Refusal(f"Cannot read {path}: {error.strerror}.") from error
     if path.suffix != ".raw":
-        # A capture with colours is still text.
+        # A capture may have colour codes, which are not part of the text.
         return Snapshot.from_text(re.sub(r"\x1b\[[0-9;:]*m", "", data.decode("utf-8-sig", "replace")))
     emulator = Emulator(*size)
     emulator.feed(data)

@@ -23,7 +23,7 @@ from loopdeck.terminal.keeper.plan import Plan
 from loopdeck.terminal.keeper.wire import QUIT_GRACE_S, Channel, Message
 
 APP = "loopdeck.cli.serve"
-# Long enough for an app that uses all its grace, and then for the next to start on a busy machine.
+# Long enough for the slowest exit of one app, and then the start of the next on a busy machine.
 PATIENCE_S = QUIT_GRACE_S + 90
 
 
@@ -85,7 +85,7 @@ def attach_deck(paths: DeckPaths) -> None:
         if (holder := lock.holder(str(paths.lock))) and holder.foreground:
             raise _in_foreground(holder)
         parting = attach(str(paths.keeper_socket))
-    with suppress(OSError):  # The window has closed.
+    with suppress(OSError):  # The terminal may have been closed.
         os.write(1, f"{parting}\n".encode())
 
 
@@ -141,7 +141,7 @@ def _launch(paths: DeckPaths, app: str) -> Channel | None:
     if (lock_fd := lock.try_lock(str(paths.lock))) is None:
         return None
     try:
-        # Again, since the previous keeper removes its socket folder up to the moment that it lets go.
+        # Create the folders again: the previous keeper may have removed one just before it released the lock.
         paths.create()
         return client.launch(_plan(paths, app), lock_fd)
     finally:
@@ -149,7 +149,7 @@ def _launch(paths: DeckPaths, app: str) -> Channel | None:
 
 
 def _attach_while_starting(paths: DeckPaths, starting: Channel) -> str:
-    """The keeper has the screen until its app has loaded."""
+    """Attach at once, so that the keeper can show a notice while its app loads."""
     with closing(starting):
         try:
             return attach(str(paths.keeper_socket))

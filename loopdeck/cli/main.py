@@ -17,7 +17,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.text import printable
 
 
-class Commands(click.Group):
+class CommandGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -43,7 +43,7 @@ class Commands(click.Group):
             raise click.ClickException(printable(str(refusal))) from refusal
 
 
-@click.group(cls=Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=CommandGroup, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.option("--foreground", is_flag=True, help="Run without the keeper: closing the deck ends its agents.")
 @click.version_option(__version__, prog_name="loopdeck")
 @click.pass_context

@@ -46,7 +46,7 @@ def merge(name: str, gate: str, message: str, send_back: bool, yes: bool) -> Non
     rows += [f"! The work {each}" for each in plan["cautions"].splitlines()]
     rows += [f"Setup: {plan['setup']}"] if plan["setup"] else []
     click.echo(printable("\n".join([*rows, f"Gate, from {plan['source']}: {plan['gate']}"])))
-    # A gate that they have typed is one that they have seen. That does not hold for the setup.
+    # A gate given with --gate needs no confirmation, unless a setup command that the owner has not seen runs too.
     if not yes and not (gate.strip() and not plan["setup"]):
         if not os.isatty(0):
             raise Refusal("Nothing was run. If that is right, add --yes.")
@@ -80,7 +80,7 @@ def _follow(paths: DeckPaths, name: str, log: str) -> Any:
                 if running and merge["said"] != said:
                     click.echo(f"{(said := merge['said'])}…")
                 with suppress(FileNotFoundError), open(log, "rb") as file:
-                    # The gate's output takes the place of the setup's.
+                    # The file starts afresh when the gate follows the setup.
                     file.seek(offset if offset <= os.fstat(file.fileno()).st_size else 0)
                     click.echo(printable(CONTROLS.sub("", decoder.decode(file.read()))), nl=False)
                     offset = file.tell()

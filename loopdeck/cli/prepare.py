@@ -50,7 +50,7 @@ def prepare(
       loopdeck prepare --yes --gate 'make test' --lanes 4
       loopdeck prepare --scout --aim 'Make import dependable' --priorities label:import
     """
-    # Not at the top: shell completion imports every command.
+    # Imported late, because shell completion imports every command and must be quick.
     from loopdeck.cli.form import ask_form, say
     from loopdeck.runner.prepare import build_form, finish, take_survey
     from loopdeck.runner.prepare.draft import make_draft
@@ -60,12 +60,14 @@ def prepare(
         raise click.UsageError("--yes starts no agent, so it cannot go with --scout.")
     if any("\n" in command.strip() for command in (*gate, *allow)):
         raise click.UsageError("A command is one line. Repeat --gate for separate ones, or put it in a script.")
-    # A charter grants authority, and `run` takes the newest.
+    # An agent must not write a charter: it grants rights, and `run` takes the newest.
     refuse_hosted(paths)
     if not yes and not sys.stdin.isatty():
         raise Refusal("There is no terminal to ask at. Add --yes to take every recommendation.")
     answers = {name.replace("_", "-"): str(value) for name, value in options.items() if value is not None}
-    answers |= {key: value for key, value in (("gate", "\n".join(gate)), ("network", "yes" * network)) if value}
+    answers |= {
+        key: value for key, value in (("gate", "\n".join(gate)), ("network", "yes" if network else "")) if value
+    }
     survey = take_survey(paths, os.environ, answers.get("provider", "").strip().lower())
     for warning in survey.warnings:
         say(warning, "Warning: ", err=True)

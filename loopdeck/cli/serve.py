@@ -22,7 +22,7 @@ M_ARENA_MAX = -8
 
 @contextlib.contextmanager
 def _loading() -> Iterator[None]:
-    """Modules last as long as the process. Searching them for garbage would slow the start, and later hold up keys."""
+    """Keep the garbage collector off the imported modules: scanning them slows the start, and later delays keys."""
     gc.disable()
     try:
         yield
@@ -32,7 +32,7 @@ def _loading() -> Iterator[None]:
 
 
 def _share_one_heap() -> None:
-    """glibc gives each thread a heap of its own, and each heap keeps what its largest job has freed."""
+    """Save memory: glibc would give each thread its own heap, which stays as large as it has ever been."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(M_ARENA_MAX, 1)
 

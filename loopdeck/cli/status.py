@@ -76,7 +76,7 @@ def _loop(loop: dict[str, Any] | None) -> list[str]:
     lists = ("ready", "hold", "landing", "landed", "parked")
     waits = f", waits for {loop['waiting_for']}" if loop["waiting_for"] else ""
     if loop["waiting_until"]:
-        from loopdeck.model.figures import moment  # It would add an eighth to every `status`.
+        from loopdeck.model.figures import moment  # Imported late, as it would slow every `status`.
 
         waits += f" until {moment(datetime.fromisoformat(loop['waiting_until']).timestamp(), time.time())}"
     if not loop["checked"]:

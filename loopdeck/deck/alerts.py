@@ -1,4 +1,4 @@
-"""When to call the owner: once for a burst of items, and overnight only if the whole loop stalls or closes."""
+"""When to alert the owner: once for a burst of items, and overnight only if the whole loop stalls or closes."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from loopdeck.model.text import line, printable, squashed
 from loopdeck.repo.command import run_command
 
 GATHER_S = 1.0
-"""An item that is answered within this time calls nobody, and those that come with it share its call."""
+"""An alert waits this long, so that a burst of items gives one alert and an item answered at once gives none."""
 APART_S = 10.0
 COMMAND_TIMEOUT_S = 30
 MAX_CHARACTERS = 200
@@ -35,7 +35,7 @@ class OwnerAlerts:
         await self._tasks.cancel()
 
     async def _watch(self) -> None:
-        # What was there before this app started has been called for already.
+        # The previous app has already alerted the owner to what is there at the start.
         told, called_at = set(self._reasons()), -APART_S
         while True:
             await self._changed.wait()
@@ -49,7 +49,7 @@ class OwnerAlerts:
                 await self._call(news[0] + (f" (and {len(news) - 1} more)" if news[1:] else ""))
 
     def _reasons(self) -> dict[str, str]:
-        """What is worth a call now, each under a key that stays the same while it stands."""
+        """The reasons for an alert now, each under a stable key so that none is told twice."""
         loop, reasons = self._loop(), {}
         if loop and loop.state == "closed":
             reasons[loop.name] = f"{loop.name} has closed out: {len(loop.landed)} landed, {len(loop.parked)} parked"

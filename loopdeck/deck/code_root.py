@@ -104,7 +104,7 @@ class CodeRoot:
         if await asyncio.to_thread(is_closeout, closeout, charter.number):
             return OpenedLoop(charter.name, "closed", closeout)
         if charter.name in self._journal.runs():
-            # A damaged state is refused here. A sound one has closed, and its name is free again without its closeout.
+            # Loading refuses a damaged state. A readable one has closed and lost its closeout, so it may run anew.
             self._journal.load(charter.name)
         settings, env = self._services.reload_settings(), self._services.host.environment()
         record, policy = await asyncio.to_thread(opening.open_loop, root, charter, settings, env)
@@ -135,7 +135,7 @@ class CodeRoot:
         return runner
 
     def _git(self) -> Git:
-        # Not a copy: each attach refreshes what goes stale in it, such as the ssh agent.
+        # Git gets no copy of the environment, because each attach updates it, for example with a new ssh agent.
         return Git(self._services.paths.root)
 
     def _follow(self, runner: Runner) -> None:
@@ -154,13 +154,13 @@ class CodeRoot:
     async def _answer(self, item: Item, choice: Choice) -> None:
         runner, key = self.running(), item.key.partition(":")[2]
         if key.startswith("blocked:"):
-            # What held the task may have been mended there.
+            # The owner may have fixed what blocked the task in the settings.
             self._services.reload_settings()
         now = time.time()
         await runner.command(
             ev.Resume(now) if key == TROUBLE else ev.Answered(now, key, choice.options[0], choice.text)
         )
-        # The inbox withdraws the item next, also when the rules still want that very card.
+        # The inbox removes an answered item next, so a card that is still needed is posted again afterwards.
         asyncio.get_running_loop().call_soon(runner.cards.show)
 
     async def _answer_board(self, item: Item, choice: Choice) -> None:

@@ -64,7 +64,7 @@ class Deck:
         self.tools.start()
 
     async def stop(self, *, for_good: bool) -> None:
-        """Let go of the agents. `for_good` is the owner's stop, after which none is offered for resuming."""
+        """Stop watching the agents. With `for_good` the owner has stopped the deck, so none is offered for resuming."""
         await self.tools.stop()
         await self.merges.stop()
         self.news.stop()

@@ -14,7 +14,7 @@ from loopdeck.runner import settling, verifying
 class DeckMorning:
     def __init__(self, services: Services) -> None:
         self._services, self._root = services, services.paths.root
-        self._settling = asyncio.Lock()
+        self._writing = asyncio.Lock()
 
     @command("closeout")
     async def report(self) -> Report:
@@ -23,12 +23,12 @@ class DeckMorning:
     @command("closeout.ratify")
     async def ratify(self, report: Report, entry: str) -> str:
         """It takes the report that was shown, because a newer closeout has the same ids."""
-        async with self._settling:
+        async with self._writing:
             return await asyncio.to_thread(settling.ratify, self._root, report, entry)
 
     @command("closeout.overrule")
     async def overrule(self, report: Report, entry: str, text: str) -> str:
-        async with self._settling:
+        async with self._writing:
             return await asyncio.to_thread(settling.overrule, self._root, report, entry, text)
 
     @command("verify")

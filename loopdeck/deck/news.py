@@ -19,7 +19,7 @@ from loopdeck.model.story import News
 from loopdeck.store.database import StorageError
 
 LEFT = ("owner", "left")
-"""Stored while they are away, so that it outlives the app."""
+"""Where the time that the owner left is stored, so that it survives a restart of the app."""
 
 
 class NewsSummary(Reply):
@@ -36,7 +36,7 @@ class DeckNews:
 
     @property
     def unread(self) -> News | None:
-        """What they came back to, until they have read it or have answered all that there was to it."""
+        """The news since the owner left, until they have read it or have answered every item in it."""
         news = self._unread and replace(self._unread, waiting=self._waiting(self._back_at))
         return news if news and news.parts else None
 

@@ -30,7 +30,7 @@ class DeckPrepare:
         self._writing = asyncio.Lock()
 
     async def start(self) -> None:
-        # Whoever waited for a scout of the last app is gone.
+        # A scout left by the previous app is closed, since nobody waits for its answer any more.
         await dismiss_scout(self._services.fleet)
 
     @command("prepare.open")
@@ -49,7 +49,7 @@ class DeckPrepare:
 
     @command("scout")
     async def triage(self, aim: str, provider: str, tasks: Sequence[str]) -> tuple[Triage, ...]:
-        """The scout alone, for a form that is asked elsewhere."""
+        """Run only the scout, for `loopdeck prepare`, which asks the form in its own terminal."""
         found = await asyncio.to_thread(board.read_board, self._root)
         known = [task for task in map(found.find, tasks) if task]
         route = next(iter(self._services.reload_settings().loop.roles.scout), RouteSettings())
@@ -58,7 +58,7 @@ class DeckPrepare:
 
     @command("prepare.write")
     async def write(self, answers: Answers, progress: Progress = no_progress) -> Prepared:
-        """Runs the gate, so it takes as long. After a `Refusal` the form is still open, to be corrected."""
+        """Write the charter, which first runs the gate. After a `Refusal` the form is still open, to be corrected."""
         loop, stop = asyncio.get_running_loop(), threading.Event()
 
         def say(step: str) -> None:

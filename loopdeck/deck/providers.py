@@ -38,7 +38,7 @@ class DeckProviders:
 
     @command("first_run.needed")
     async def needs_first_run(self) -> bool:
-        """On the first launch and whenever no provider is ready, but never over a deck that has panes."""
+        """The welcome is for the first launch and for when no provider is ready, but it never covers running panes."""
         if self._services.fleet.panes():
             return False
         ready = self._welcomed.exists() and any(

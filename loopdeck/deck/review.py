@@ -54,7 +54,7 @@ class DeckReview:
         self._journal, self._git = Journal(services.db), Git(services.paths.root)
 
     def loops(self) -> Iterator[Past]:
-        """Newest first. One whose state is damaged has a card of its own in the inbox, and is left out."""
+        """The stored loops, newest first. A damaged one is left out, as it has a card of its own in the inbox."""
         for name in reversed(self._journal.runs()):
             try:
                 record, state = self._journal.load(name)
@@ -90,7 +90,7 @@ class DeckReview:
         return PrintedDiff(title=found.title, files=found.files, patch=patch)
 
     async def _named_diff(self, name: str) -> Diff:
-        """Of the agent with this name, or else of the task; `batch` is the batch in flight."""
+        """The diff of the agent with this name, or else of the task; `batch` is the batch in flight."""
         if self._services.fleet.view(name):
             return await self.agent_diff(name)
         if name.lower() == "batch":
@@ -192,5 +192,5 @@ class DeckReview:
 
     @command("review.outputs")
     async def outputs(self) -> list[Output]:
-        """Of the loop's gates and checks that run now."""
+        """The output so far of the loop's running gates and checks."""
         return await asyncio.to_thread(stories.outputs, self._newest())

@@ -1,4 +1,4 @@
-"""What every face of the deck is built from."""
+"""What all parts of the deck share: paths, settings, the database, the inbox and the agents."""
 
 from __future__ import annotations
 

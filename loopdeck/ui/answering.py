@@ -1,4 +1,4 @@
-"""From a key on a card to an answer. The answer always names the item that was on the screen."""
+"""Turns a key on a card into an answer. The answer always names the item that was on the screen."""
 
 from __future__ import annotations
 

@@ -35,7 +35,7 @@ class DeckApp(App[None], inherit_bindings=False):
         self.run_worker(self.guarded(work))
 
     async def guarded(self, work: Awaitable[object]) -> None:
-        """A refusal is shown, and a bug costs this action only."""
+        """Show a refusal or an exception as a warning, so that one failed action does not end the app."""
         try:
             await work
         except Refusal as refusal:
@@ -45,7 +45,7 @@ class DeckApp(App[None], inherit_bindings=False):
             self.warn(f"loopdeck has a bug here ({error!r}). The details are in {self.deck.paths.log}.")
 
     async def ask(self, popup: Screen[T]) -> T:
-        """Only within `attempt`."""
+        """Show a popup and wait for its result. Textual allows that only in work that `attempt` has started."""
         return await self.push_screen_wait(popup)
 
     def tell(self, text: str) -> None:

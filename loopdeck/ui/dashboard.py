@@ -17,8 +17,8 @@ from loopdeck.ui.actions import ACTIONS, GROUPS
 from loopdeck.ui.actions.agents import first_run
 from loopdeck.ui.app import DeckApp
 from loopdeck.ui.main_screen import MainScreen
-from loopdeck.ui.pane import owner
-from loopdeck.ui.screens.first_run import Providers
+from loopdeck.ui.pane import outer_terminal
+from loopdeck.ui.screens.first_run import WelcomePopup
 
 
 class Dashboard(DeckApp):
@@ -46,24 +46,24 @@ class Dashboard(DeckApp):
         if wanted.bell:
             self.bell()
         if wanted.desktop:
-            self.attempt(owner.notify_desktop(self, text))
+            self.attempt(outer_terminal.notify_desktop(self, text))
 
     def _attach_changed(self, attached: bool) -> None:
-        owner.attach_changed(self, attached)
+        outer_terminal.attach_changed(self, attached)
         if attached:
             self.call_later(self._greet)
 
     def _greet(self) -> None:
         self.main.redraw_soon()
         self.main.card.disarm()
-        self.main.on_pane_resized()
+        self.main.on_terminal_pane_resized()
         self.attempt(self._welcome())
 
     def _has_work(self) -> bool:
         return bool(self.deck.agents.views() or self.deck.loop.view() or self.deck.goals.views())
 
     async def _welcome(self) -> None:
-        # A terminal that waited for the app is greeted twice: when the interface is up, and when all of the deck is.
+        # A terminal that attaches during the start is announced twice, and must get only one welcome.
         if self._greeting:
             return
         self._greeting = True
@@ -78,7 +78,7 @@ class Dashboard(DeckApp):
         """An agent that was started from another terminal must not wait behind the welcome."""
         if self._welcoming and self._has_work():
             self._welcoming = False
-            if isinstance(self.screen, Providers):
+            if isinstance(self.screen, WelcomePopup):
                 self.screen.call_later(self.screen.action_back)
 
     def action_explain_leaving(self) -> None:

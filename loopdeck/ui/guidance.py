@@ -58,11 +58,11 @@ def footer(keymap: Keymap, applies: Callable[[str], bool], facts: FooterFacts) -
 
 
 def empty_pane(keymap: Keymap, applies: Callable[[str], bool], loop: LoopView | None) -> Content:
-    """While there is no agent to show. A card may cover all but its first rows."""
+    """The text in place of a pane. A card may cover all but its first rows, so those say the most."""
     steps: tuple[str, ...] = FIRST_STEPS
     head = [Content.styled("An agent's own terminal shows here.", "bold")]
     if loop and loop.state == "closed":
-        counts = f"{len(loop.landed)} landed" + f", {len(loop.parked)} parked" * bool(loop.parked)
+        counts = f"{len(loop.landed)} landed" + (f", {len(loop.parked)} parked" if loop.parked else "")
         head, steps = [look.line(f"✓ {loop.name} has closed out: {counts}.", f"bold {look.GOOD}")], AFTERWARDS
         head.append(keymap.hint("detach", "Leave the deck", "  "))
     elif loop:

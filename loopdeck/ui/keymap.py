@@ -64,6 +64,6 @@ class Keymap:
         }
         rows: list[Content] = []
         for title, entries in groups.items():
-            rows += [Content.styled("\n" * bool(rows) + title, "bold")]
+            rows += [Content.styled(f"\n{title}" if rows else title, "bold")]
             rows += [Content.assemble((f"{key:>14}  ", look.KEY), label) for key, label in entries]
         return Content("\n").join(rows)

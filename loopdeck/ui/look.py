@@ -40,7 +40,7 @@ DIFF_STYLES = (("+++", "bold"), ("---", "bold"), ("diff ", "bold"), ("+", GOOD),
 
 
 def text(words: str, style: str = "") -> Content:
-    """Someone else's words: never markup, never control characters."""
+    """Text from an agent or a user, shown as it is, so that it cannot act as markup or drive the terminal."""
     return Content.styled(printable(words).expandtabs(4), style)
 
 
@@ -49,7 +49,7 @@ def line(words: str, style: str = "") -> Content:
 
 
 def cursor(dark: bool) -> str:
-    """The ground of the selected row, as `Rows` has it in the stylesheet. Coloured text has to stay readable on it."""
+    """The selected row's background, as in the stylesheet. Coloured text has to stay readable on it."""
     return "on $primary 30%" if dark else "on white 80%"
 
 
@@ -66,7 +66,7 @@ def provider(name: str) -> Content:
 
 
 def naming(words: Content, providers: Iterable[str]) -> Content:
-    """loopdeck's own words, with each provider in its colour. Part of a path or of a model's name is none."""
+    """Colour the providers' names in loopdeck's own text, except where they are part of a path or a model's name."""
     for name in providers:
         for found in re.finditer(rf"(?<![\w/.-]){re.escape(name)}(?![\w/-]|\.\w)", words.plain):
             words = words.stylize(PROVIDER_COLOURS.get(name, OTHER_PROVIDER), *found.span())
@@ -74,7 +74,7 @@ def naming(words: Content, providers: Iterable[str]) -> Content:
 
 
 def provider_in_full(name: str, label: str) -> Content:
-    return joined([provider(name), line(label * (label != name))])
+    return joined([provider(name), line("" if label == name else label)])
 
 
 def changes(counted: Changes | None) -> Content:

@@ -23,10 +23,10 @@ from loopdeck.model.loop import LoopView
 from loopdeck.model.states import State
 from loopdeck.ui import answering, guidance, look
 from loopdeck.ui.keymap import Keymap, Shortcut
-from loopdeck.ui.pane import Pane, owner
+from loopdeck.ui.pane import TerminalPane, outer_terminal
 from loopdeck.ui.screens.base import DeckScreen
 from loopdeck.ui.screens.card import WholeCard
-from loopdeck.ui.screens.prompts import Menu, Notice, Page
+from loopdeck.ui.screens.prompts import MenuPopup, NoticePopup, Page
 from loopdeck.ui.widgets import bars
 from loopdeck.ui.widgets.agent_rows import agent_rows, pane_subtitle, pane_title
 from loopdeck.ui.widgets.card import CardView, heading
@@ -41,13 +41,13 @@ from loopdeck.ui.widgets.text import Text
 TALL_ROWS = 34
 LAYOUT_S = 0.05
 AGEING_S = 30.0
-"""A reading of a limit grows old, and expires, with no event to tell of it."""
+"""The screen is redrawn this often, because no event says that a reading of a limit has aged or expired."""
 FEW_ROWS = 20
 REST_S = 0.3
 CLOCKS_PER_S = 7
 """Each working agent's row has a clock, and Textual takes half a millisecond a row. Many clocks tick more slowly."""
 WHOLE_DIALOGS = (80, 24)
-"""The least size of an agent's terminal while nobody types in it."""
+"""An agent's terminal is kept at least this large while nobody types in it, so that its dialogs can be read whole."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,7 @@ class MainScreen(DeckScreen[None]):
     VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-short"), (TALL_ROWS, "-tall")]  # type: ignore[misc]
     AUTO_FOCUS = "#agents"
     deck: Deck
-    pane: Pane
+    pane: TerminalPane
     card: CardView
     agent_name: str
 
@@ -76,7 +76,7 @@ class MainScreen(DeckScreen[None]):
         self.agents = Rows(id="agents", empty=f"No agents yet. Press {self.keymap.shown('new_agent')} to start one.")
         self.queue = Rows(id="queue")
         self.goals = Rows(id="goals")
-        self.pane = Pane(leave_keys=settings.leave_keys)
+        self.pane = TerminalPane(leave_keys=settings.leave_keys)
         self.card = CardView(answering.letters(self.keymap), id="inbox")
         self._limits = LimitsPanel(id="limits")
         self._top, self._hints = bars.Bar(id="top"), bars.Bar(id="hints")
@@ -85,7 +85,7 @@ class MainScreen(DeckScreen[None]):
         self._unchecked = bars.Bar(id="unchecked")
         self._news = bars.Bar(id="news")
         self.agent_name = ""
-        self.outlives_leaving = bool(deck.host.keeper_pid) and not deck.paths.demo_mark.exists()
+        self.can_detach = bool(deck.host.keeper_pid) and not deck.paths.demo_mark.exists()
         self.loop: LoopView | None = None
         self._due = False
         self._row_time = 0.0
@@ -132,7 +132,7 @@ class MainScreen(DeckScreen[None]):
     def redraw_soon(self) -> None:
         if not self.deck.host.attached:
             return
-        # Long lists rest between repaints, or a busy loop would spend its time on them. The inbox never waits.
+        # Long lists are repainted less often, to spare a busy loop the CPU. A change in the inbox shows at once.
         wait_s = self._rests_until - time.monotonic()
         if wait_s > 0 and self.deck.inbox() == self._items:
             self._rest = self._rest or self.set_timer(wait_s, self._end_rest)
@@ -155,7 +155,7 @@ class MainScreen(DeckScreen[None]):
         self.set_class(self.deck.loop.unchecked, "-unchecked")
         self._unchecked.show([look.line(UNCHECKED, look.WARN)], Content())
         self.queue.when_empty(guidance.empty_queue(self.keymap, loop))
-        # Unwatched, it would follow its first task down to the landed ones.
+        # Unless the owner is in the queue, its cursor stays at the top and does not follow a task that lands.
         self.queue.show(self._queue_rows.of(loop, now), keep_place=self.focused not in (self.queue, None))
         if self.queue.border_title != (caption := look.joined([Content("Queue"), progress_bar(loop)], " ")).markup:
             self.queue.border_title = caption
@@ -177,10 +177,10 @@ class MainScreen(DeckScreen[None]):
             summary.insert(2, self.keymap.hint("closeout", "closeout"))
         self._top.show(summary, right)
         self._draw_hints()
-        title = f"{f'({count}) ' * bool(count)}{self.deck.paths.root.name} · loopdeck"
+        title = (f"({count}) " if count else "") + f"{self.deck.paths.root.name} · loopdeck"
         if title != self._window_title:
             self._window_title = title
-            owner.set_title(self.app, title)
+            outer_terminal.set_title(self.app, title)
         rows = self.agents.option_count + self.queue.option_count
         self._rests_until = time.monotonic() + (REST_S if rows > FEW_ROWS else 0)
         counting = working or (loop and loop.gates) or goals
@@ -193,7 +193,7 @@ class MainScreen(DeckScreen[None]):
         if terminal is not self.pane.terminal:
             if self.pane.has_keyboard and self.is_active:
                 # What they go on typing must not become commands and answers.
-                self.app.push_screen(Notice(f"{left} has closed", Content("Its pane no longer takes your keys.")))
+                self.app.push_screen(NoticePopup(f"{left} has closed", Content("Its pane no longer takes your keys.")))
             self.pane.show(terminal)
             self._fit(left, shown=False)
         self._empty_pane.display = view is None
@@ -229,7 +229,7 @@ class MainScreen(DeckScreen[None]):
     def _draw_hints(self) -> None:
         offered = self.card.item if self.card.armed else None
         if offered and offered is not self._offered:
-            # Its answers take the place of the hints that the pointer may have been on its way to.
+            # The card's answers replace the hints, so a click that was aimed at a hint must not count.
             self.come_forward()
         self._offered = offered
         if self.pane.has_keyboard:
@@ -245,7 +245,7 @@ class MainScreen(DeckScreen[None]):
                 zoomed=self.has_class("-zoomed"),
                 gate_runs=bool(self.loop and self.loop.gates),
                 has_timeline=not self.deck.loop.unchecked,
-                can_detach=self.outlives_leaving,
+                can_detach=self.can_detach,
             )
             self._hints.show(*guidance.footer(self.keymap, self.applies, facts))
 
@@ -297,7 +297,7 @@ class MainScreen(DeckScreen[None]):
             if action.applies(self)
         }
         before = self.agent_name, self.queue.selected
-        if name := await self.app.ask(Menu(title, rows, shortcut=self.keymap.action)):
+        if name := await self.app.ask(MenuPopup(title, rows, shortcut=self.keymap.action)):
             if (self.agent_name, self.queue.selected) != before:
                 raise Refusal("The selection changed while the menu was open, so nothing was done.")
             self.perform(name)
@@ -345,19 +345,19 @@ class MainScreen(DeckScreen[None]):
             self.set_class(bool(complaint), "-small")
             self.card.disarm()
         self.redraw_soon()
-        # In rows: Textual ignores a relative limit while it measures the card, which would then hide the whole pane.
+        # The limit is in rows, because Textual ignores a relative one here and the card would hide the pane.
         rows = event.size.height
         self.card.scroller.styles.max_height = int(rows * (0.45 if rows >= TALL_ROWS else 0.33))
 
-    def on_pane_resized(self) -> None:
-        # Once the layout stands: every size on the way to it would cost the agent a repaint.
+    def on_terminal_pane_resized(self) -> None:
+        # Wait until the layout is final, because the agent repaints at every resize.
         self.set_timer(LAYOUT_S, lambda: self._fit(self.agent_name, shown=True))
 
-    def on_pane_keyboard_changed(self) -> None:
+    def on_terminal_pane_keyboard_changed(self) -> None:
         self.set_class(self.pane.has_keyboard, "-typing")
         self.card.set_class(self.pane.has_keyboard or self.pane.browsing, "-aside")
         if self.pane.has_keyboard:
-            # A row that stopped matching would take the pane away from under the owner's hands.
+            # Otherwise the pane would change while the owner types, as soon as its row stopped matching the filter.
             self.agents.filter = ""
         self._fit(self.agent_name, shown=True)
         self.come_forward()

@@ -14,7 +14,7 @@ from textual.widgets import Input, Static
 
 from loopdeck.terminal.keys import DEFAULT_LEAVE_KEYS
 from loopdeck.terminal.terminal import Terminal
-from loopdeck.ui.pane import Pane, RawDriver, owner
+from loopdeck.ui.pane import RawDriver, TerminalPane, outer_terminal
 
 
 class Cover(ModalScreen):
@@ -49,7 +49,7 @@ class HostApp(App):
 
     def __init__(self, terminal, leave_keys=DEFAULT_LEAVE_KEYS, resizes=True):
         super().__init__(driver_class=RawDriver)
-        self.pane = Pane(terminal, leave_keys=leave_keys)
+        self.pane = TerminalPane(terminal, leave_keys=leave_keys)
         self.bar = Bar("deck, 0 approved")
         self.resizes = resizes
         self.approvals = 0
@@ -60,12 +60,12 @@ class HostApp(App):
         yield Container(self.pane)
         yield Static("an overlay", id="note")
 
-    def on_pane_resized(self, event):
+    def on_terminal_pane_resized(self, event):
         self.sizes.append((event.cols, event.rows))
         if self.resizes and event.pane.terminal:
             event.pane.terminal.resize(event.cols, event.rows)
 
-    def on_pane_keyboard_changed(self):
+    def on_terminal_pane_keyboard_changed(self):
         where = "typing" if self.pane.has_keyboard else "browsing" if self.pane.browsing else "deck"
         self.bar.update(f"{where}, {self.approvals} approved")
 
@@ -77,7 +77,7 @@ class HostApp(App):
 
     def action_approve(self):
         self.approvals += 1
-        self.on_pane_keyboard_changed()
+        self.on_terminal_pane_keyboard_changed()
 
     def action_cover(self):
         self.push_screen(Cover())
@@ -92,7 +92,7 @@ async def main(argv):
     env = {name: value for name, value in os.environ.items() if "TMUX" not in name} | {"TERM": "xterm-256color"}
     child = None if argv[0] == "--fd" else PtyProcess.spawn(argv, dimensions=(rows - 3, cols - 2), env=env)
     app = HostApp(Terminal(child.fd if child else int(argv[1]), cols - 2, rows - 3))
-    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, owner.attach_changed, app, True)
+    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, outer_terminal.attach_changed, app, True)
     await app.run_async()
 
 

@@ -8,7 +8,7 @@ from textual import events
 from textual.geometry import Region
 from textual.screen import Screen
 
-from loopdeck.ui.pane import owner
+from loopdeck.ui.pane import outer_terminal
 from tests.pane.host_app import HostApp
 from tests.support import eventually
 from tests.terminal.ptys import program
@@ -43,7 +43,7 @@ def copied(monkeypatch):
         texts.append(text)
         return "Copied."
 
-    monkeypatch.setattr(owner, "copy", copy)
+    monkeypatch.setattr(outer_terminal, "copy", copy)
     return texts
 
 
@@ -220,7 +220,7 @@ async def test_a_program_reaches_the_clipboard_only_while_the_owner_is_in_its_pa
 async def test_a_copy_that_nothing_confirmed_says_so(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
     async with hosted() as (pilot, _, _):
-        assert "may not have reached the clipboard" in await owner.copy(pilot.app, "text")
+        assert "may not have reached the clipboard" in await outer_terminal.copy(pilot.app, "text")
 
 
 async def test_the_place_in_the_scrollback_stays_on_a_line_that_exists_after_a_resize():

@@ -30,7 +30,7 @@ async def test_the_driver_the_colour_system_and_what_covers_a_widget_can_be_reac
         assert isinstance(private.driver_of(app), HeadlessDriver)
         private.render_in_true_colour(app)
         assert app.console.color_system == "truecolor"
-        exposure = private.Exposure(app.pane)
+        exposure = private.VisibleRegion(app.pane)
         await eventually(lambda: exposure.region() == Region(1, 2, 40, 10))
         await pilot.press("o")
         await eventually(lambda: exposure.region() is None)

@@ -12,9 +12,9 @@ from loopdeck.ui.actions.review import DIFF, MERGE
 from loopdeck.ui.actions.tools import HAND_OFF
 from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.chat import Chat
-from loopdeck.ui.screens.first_run import Defaults, Providers
+from loopdeck.ui.screens.first_run import DefaultsPopup, WelcomePopup
 from loopdeck.ui.screens.new_agent import NewAgent
-from loopdeck.ui.screens.prompts import Confirm, Menu, Words
+from loopdeck.ui.screens.prompts import Confirm, MenuPopup, Words
 from loopdeck.ui.widgets.fields import AUTONOMY
 
 
@@ -38,7 +38,7 @@ async def new_agent(screen: MainScreen) -> None:
 async def new_shell(screen: MainScreen) -> None:
     agents = screen.deck.agents
     places = {"root": "In the repository's checkout", "worktree": "In a worktree of its own"}
-    if place := await screen.app.ask(Menu("New shell", places)):
+    if place := await screen.app.ask(MenuPopup("New shell", places)):
         await screen.show_started(agents.shell(agents.free_name("shell"), worktree=place == "worktree"))
 
 
@@ -49,7 +49,7 @@ async def past_conversations(screen: MainScreen) -> None:
     for id, past in found.items():
         when = look.line(time.strftime("%b %d %H:%M", time.localtime(past.updated_at)), look.MUTED)
         rows[id] = look.joined([when, look.provider(past.provider), look.line(past.title)], "  ")
-    if chosen := await screen.app.ask(Menu("Resume a conversation", rows, empty="This folder has none yet.")):
+    if chosen := await screen.app.ask(MenuPopup("Resume a conversation", rows, empty="This folder has none yet.")):
         provider = found[chosen].provider
         await screen.show_started(agents.new(agents.free_name(provider), provider=provider, resume=chosen))
 
@@ -60,9 +60,9 @@ async def first_run(screen: MainScreen) -> None:
     def sign_in(provider: str) -> None:
         screen.app.attempt(screen.show_started(screen.deck.agents.sign_in(provider)))
 
-    found = await screen.app.ask(Providers(sign_in)) or {}
+    found = await screen.app.ask(WelcomePopup(sign_in)) or {}
     ready = {name: providers.labels()[name] for name, health in found.items() if health.state is Readiness.READY}
-    defaults = await screen.app.ask(Defaults(ready, settings.provider, settings.autonomy)) if ready else None
+    defaults = await screen.app.ask(DefaultsPopup(ready, settings.provider, settings.autonomy)) if ready else None
     providers.finish_first_run(*defaults or ())
     if defaults:
         await new_agent(screen)
@@ -77,7 +77,8 @@ async def send(screen: MainScreen) -> None:
 async def close(screen: MainScreen) -> None:
     name, agents = screen.agent_name, screen.deck.agents
     spec = agents.view(name).spec
-    loss = "It ends, with all that it started." + f" Its work stays in {spec.cwd}." * bool(spec.branch or spec.owner)
+    loss = "It ends, with all that it started."
+    loss += f" Its work stays in {spec.cwd}." if spec.branch or spec.owner else ""
     confirmed = await screen.app.ask(Confirm(f"Close {name}?", loss)) if running(screen) else True
     if confirmed:
         await agents.close(name)
@@ -93,7 +94,7 @@ async def remove(screen: MainScreen) -> None:
 async def autonomy(screen: MainScreen) -> None:
     name = screen.agent_name
     if level := await screen.app.ask(
-        Menu(f"Autonomy of {name}", {each.value: text for each, text in AUTONOMY.items()})
+        MenuPopup(f"Autonomy of {name}", {each.value: text for each, text in AUTONOMY.items()})
     ):
         await screen.deck.agents.set_autonomy(name, Autonomy(level))
 

@@ -11,7 +11,7 @@ from loopdeck.model.goal import ENDED, GoalView, Stage
 from loopdeck.ui import look
 from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.form import fill_in
-from loopdeck.ui.screens.prompts import Confirm, Menu, Page
+from loopdeck.ui.screens.prompts import Confirm, MenuPopup, Page
 from loopdeck.ui.widgets.goal_rows import counts, criterion_row
 
 ANY = "first ready"
@@ -39,7 +39,9 @@ async def steer(screen: MainScreen) -> None:
     goals = screen.deck.goals
     name: str | None = (screen.goals.selected or "").partition("/")[0]
     if screen.focused is not screen.goals:
-        name = await screen.app.ask(Menu("Goals", {each.name: f"{each.name} {each.text}" for each in goals.views()}))
+        name = await screen.app.ask(
+            MenuPopup("Goals", {each.name: f"{each.name} {each.text}" for each in goals.views()})
+        )
     if not name:
         return
     goal = goals.view(name)
@@ -47,7 +49,7 @@ async def steer(screen: MainScreen) -> None:
     rows |= {"ask": "Ask about the merge again"} if goal.stage is Stage.HELD else {}
     rows |= {"agent": "Show its agent"} if goal.agent else {}
     rows |= {} if goal.stage in ENDED else {"stop": "Stop it"}
-    match await screen.app.ask(Menu(f"{name} is {goal.stage}", rows)):
+    match await screen.app.ask(MenuPopup(f"{name} is {goal.stage}", rows)):
         case "show":
             screen.app.push_screen(Page(name, _described(goals.view(name))))
         case "ask":

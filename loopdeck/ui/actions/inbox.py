@@ -1,4 +1,4 @@
-"""Answering."""
+"""Answering inbox items, and moving between them."""
 
 from __future__ import annotations
 

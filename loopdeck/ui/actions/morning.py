@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.closeout import CloseoutPage
-from loopdeck.ui.screens.prompts import Page, Waiting, Words
+from loopdeck.ui.screens.prompts import Page, ProgressPopup, Words
 
 
 async def closeout(screen: MainScreen) -> None:
@@ -12,7 +12,7 @@ async def closeout(screen: MainScreen) -> None:
 
 
 async def verify(screen: MainScreen) -> None:
-    waiting = Waiting("Verifying")
+    waiting = ProgressPopup("Verifying")
     results = await waiting.during(screen.app, screen.deck.morning.verify(waiting.say))
     if results is not None:
         body = "\n".join(result.line for result in results) or "No finished task awaits evidence."

@@ -7,7 +7,7 @@ from loopdeck.model.form import Answers, Field, Form, Kind, Prepared
 from loopdeck.model.task import NewTask
 from loopdeck.ui.main_screen import MainScreen
 from loopdeck.ui.screens.form import FormScreen, fill_in
-from loopdeck.ui.screens.prompts import Confirm, Waiting
+from loopdeck.ui.screens.prompts import Confirm, ProgressPopup
 
 TASK = Form(
     "Add a task",
@@ -48,7 +48,9 @@ async def add_task(screen: MainScreen) -> None:
 async def prepare_loop(screen: MainScreen) -> Prepared | None:
     """Ask the form until a charter is written. What the owner has typed survives a refusal."""
     app, prepare = screen.app, screen.deck.prepare
-    form = await Waiting("Reading the repository").during(app, prepare.open()) if await _has_board(screen) else None
+    form = (
+        await ProgressPopup("Reading the repository").during(app, prepare.open()) if await _has_board(screen) else None
+    )
     given: Answers = {}
     problem = ""
     while form and (
@@ -56,7 +58,10 @@ async def prepare_loop(screen: MainScreen) -> Prepared | None:
     ):
         button, answers = reply
         given = {spec.key: answers[spec.key] for spec in form.fields if answers[spec.key] != spec.recommended}
-        problem, waiting = "", Waiting("Writing the charter" if button == "done" else "A scout reads the first tasks")
+        problem, waiting = (
+            "",
+            ProgressPopup("Writing the charter" if button == "done" else "A scout reads the first tasks"),
+        )
         try:
             if button != "done":
                 form = await waiting.during(app, prepare.scout(answers)) or form

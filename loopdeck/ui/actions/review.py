@@ -17,7 +17,7 @@ from loopdeck.ui.widgets.progress import news_page
 
 
 def _queued(screen: MainScreen) -> str:
-    """The task in the queue, when the keys are there or there is no agent to mean."""
+    """The queue's selected task, if the queue has the focus or no agent is selected."""
     return (screen.queue.selected or "") if screen.focused is screen.queue or not screen.agent else ""
 
 

@@ -11,7 +11,7 @@ from loopdeck.model.form import Answers, Field, Form, Kind, Pick
 from loopdeck.ui import look
 from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.form import fill_in
-from loopdeck.ui.screens.prompts import Confirm, Menu, Page
+from loopdeck.ui.screens.prompts import Confirm, MenuPopup, Page
 
 EXPECTED = (
     Pick("review", "it only reads"),
@@ -66,7 +66,7 @@ async def notes(screen: MainScreen) -> None:
             key: look.joined([look.line(key, "bold"), look.line(note.text, look.MUTED)], "  ")
             for key, note in found.items()
         }
-        key = await screen.app.ask(Menu("Agents' notes", rows, empty="No agent has kept a note yet."))
+        key = await screen.app.ask(MenuPopup("Agents' notes", rows, empty="No agent has kept a note yet."))
         if not key:
             return
         if await screen.app.ask(NotePage(f"{key} · kept by {found[key].author}", found[key].text)):
@@ -76,7 +76,7 @@ async def notes(screen: MainScreen) -> None:
 async def register(screen: MainScreen) -> None:
     tools, labels = screen.deck.tools, screen.deck.providers.labels()
     rows = {name: look.provider_in_full(name, labels[name]) for name in tools.registrable()}
-    if provider := await screen.app.ask(Menu("Add the deck's tools to", rows)):
+    if provider := await screen.app.ask(MenuPopup("Add the deck's tools to", rows)):
         command = tools.register_command(provider)
         what = f"This changes the provider's own settings, for every repository:\n\n{shlex.join(command)}"
         if await screen.app.ask(Confirm("Run this command?", what)):

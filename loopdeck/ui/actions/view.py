@@ -1,4 +1,4 @@
-"""Looking around, and leaving."""
+"""Changing what the screen shows, detaching, and stopping the deck."""
 
 from __future__ import annotations
 
@@ -42,10 +42,10 @@ def unfilter(screen: MainScreen) -> None:
 
 
 async def detach(screen: MainScreen) -> None:
-    if screen.outlives_leaving:
+    if screen.can_detach:
         screen.deck.host.detach()
     elif screen.deck.host.keeper_pid:
-        screen.deck.host.stop()  # The demo, where there is nothing to lose.
+        screen.deck.host.stop()  # This is the demo, which has no work to lose, so it stops unasked.
     else:
         await stop(screen)
 

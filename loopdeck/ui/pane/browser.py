@@ -6,7 +6,7 @@ from typing import Literal
 
 from loopdeck.terminal.emulator.row import TAIL
 from loopdeck.terminal.emulator.text import without_unsafe
-from loopdeck.ui.pane.view import Place, View
+from loopdeck.ui.pane.view import CellPosition, Viewport
 
 Outcome = Literal["stay", "leave", "copy"]
 
@@ -15,19 +15,19 @@ _STEPS |= {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 _PAGES = {"pageup": -1.0, "ctrl+b": -1.0, "ctrl+u": -0.5, "pagedown": 1.0, "ctrl+f": 1.0, "ctrl+d": 0.5}
 
 
-class Browser:
-    def __init__(self, view: View, height: int, *, search: bool) -> None:
+class ScrollbackBrowser:
+    def __init__(self, view: Viewport, height: int, *, search: bool) -> None:
         self._view = view
-        self._anchor: Place | None = None
+        self._anchor: CellPosition | None = None
         self._whole_lines = False
         self._typed: str | None = "" if search else None
         self._query = ""
         self._notice = ""
         top = view.top(height)
-        self.place = Place(min(top + height - 1, view.last), 0)
+        self.place = CellPosition(min(top + height - 1, view.last), 0)
         while self.place.line > top and view.row(self.place.line).is_blank():
-            self.place = Place(self.place.line - 1, 0)
-        self._search_from = Place(self.place.line + 1, 0)
+            self.place = CellPosition(self.place.line - 1, 0)
+        self._search_from = CellPosition(self.place.line + 1, 0)
         view.scrolled_to = top  # New output must not move the text being read.
 
     @property
@@ -83,10 +83,10 @@ class Browser:
         self._go(self.place.line + lines, self.place.x, height)
 
     def stay_in_view(self, height: int) -> None:
-        """After a resize, or when the scrollback has lost the line."""
+        """Bring the cursor back into view after a resize, or after the scrollback has dropped its line."""
         view, (line, x) = self._view, self.place
         top = view.top(height)
-        self.place = Place(max(top, min(line, top + height - 1, view.last)), min(x, view.screen.columns - 1))
+        self.place = CellPosition(max(top, min(line, top + height - 1, view.last)), min(x, view.screen.columns - 1))
 
     def paste(self, text: str) -> None:
         if self._typed is not None:
@@ -116,12 +116,12 @@ class Browser:
     def _go(self, line: int, x: int, height: int) -> None:
         view = self._view
         line = max(view.first, min(line, view.last))
-        self.place = self._search_from = Place(line, max(0, min(x, view.screen.columns - 1)))
+        self.place = self._search_from = CellPosition(line, max(0, min(x, view.screen.columns - 1)))
         view.scrolled_to = max(line - height + 1, min(view.top(height), line))
         if self._anchor and self._whole_lines:
             view.selection = self._lines(self._anchor.line, line)
         else:
             view.selection = (self._anchor, self.place) if self._anchor else None
 
-    def _lines(self, one: int, other: int) -> tuple[Place, Place]:
-        return Place(min(one, other), 0), Place(max(one, other), self._view.screen.columns - 1)
+    def _lines(self, one: int, other: int) -> tuple[CellPosition, CellPosition]:
+        return CellPosition(min(one, other), 0), CellPosition(max(one, other), self._view.screen.columns - 1)

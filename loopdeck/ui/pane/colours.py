@@ -30,7 +30,7 @@ def learn(report: bytes) -> None:
 
 
 def has_true_colour(environment: Mapping[str, str]) -> bool:
-    """tmux counts: it takes any colour, and knows better than we do what its own terminal can show."""
+    """Also true inside tmux, which takes any colour and reduces it to what its own terminal can show."""
     term = environment.get("TERM", "")
     claimed = environment.get("COLORTERM") in ("truecolor", "24bit")
     return claimed or bool(environment.get("TMUX")) or any(name in term for name in _TRUE_COLOUR_TERMS)

@@ -20,14 +20,14 @@ from textual.message import Message
 from loopdeck.terminal.input import InputParser
 from loopdeck.terminal.writer import Writer
 from loopdeck.ui.pane import colours, private
-from loopdeck.ui.pane.router import Router
+from loopdeck.ui.pane.router import InputRouter
 
 _STDIN, _STDOUT = 0, 1
 _READ_BYTES = 1 << 16
 _MAX_BACKLOG = 1 << 18
 _GOODBYE_WAIT_S = 1.0
 _SYNCHRONISE_FROM = 256
-"""Shorter writes arrive in one piece anyway."""
+"""Shorter writes are not marked as synchronised output, since they arrive in one piece anyway."""
 
 # All of these may be sent twice: kitty's flags are set, not pushed.
 _MODES_ON = "\x1b[?1049h\x1b[?25l\x1b[?1l\x1b>\x1b[?7l\x1b[?1004h\x1b[?2004h\x1b[=5u\x1b[>4;2m"
@@ -45,8 +45,8 @@ class Cursor(NamedTuple):
     shape: int
 
 
-class Canvas(Protocol):
-    """Something that also paints past Textual."""
+class DirectPainter(Protocol):
+    """A widget that also writes straight to the owner's terminal, bypassing Textual."""
 
     def touch_up(self) -> str: ...
     def cursor(self) -> Cursor | None: ...
@@ -56,8 +56,8 @@ class RawDriver(Driver):
     def __init__(self, app: App[Any], *, mouse: bool = True, **options: Any) -> None:
         super().__init__(app, mouse=mouse, **options)
         self.app = app
-        self.router = Router(app, self.process_message)
-        self.canvases: list[Canvas] = []
+        self.router = InputRouter(app, self.process_message)
+        self.canvases: list[DirectPainter] = []
         self.attached = True
         self._modes_on = _MODES_ON + (_MOUSE_ON if mouse else "")
         self._event_loop = asyncio.get_running_loop()
@@ -110,7 +110,7 @@ class RawDriver(Driver):
                 termios.tcsetattr(_STDIN, termios.TCSANOW, self._tty_before)
 
     def reattach(self) -> None:
-        """A terminal that knows nothing of us is there now."""
+        """Set up a newly attached terminal, which has none of our modes and shows nothing yet."""
         self.attached = True
         self._forget_input()
         self._greet()
@@ -123,7 +123,8 @@ class RawDriver(Driver):
 
     def write(self, data: str) -> None:
         if not self._frame:
-            self._event_loop.call_soon(self.flush)  # Textual flushes frames, but not the bell.
+            # Textual flushes after a frame but not after the bell, so a flush is scheduled here.
+            self._event_loop.call_soon(self.flush)
         self._frame.append(data)
 
     def flush(self) -> None:
@@ -171,7 +172,7 @@ class RawDriver(Driver):
         self._true_colour = colours.has_true_colour(os.environ)
         self._cursor_shown, self._cursor_shape = False, 0
         self.send(self._modes_on + "\x1b[0 q" + (f"\x1b]2;{self._title}\x07" if self._title else ""))
-        if os.environ.get("TERM") != "linux":  # Its console prints these.
+        if os.environ.get("TERM") != "linux":  # The Linux console would print the query.
             self.send(colours.PALETTE_QUERY)
         self._send_size()
 

@@ -6,9 +6,9 @@ from loopdeck.terminal.emulator.pen import Pen
 from loopdeck.terminal.emulator.row import TAIL, Row
 from loopdeck.terminal.emulator.screen import CURSOR_SHOWN
 from loopdeck.terminal.emulator.text import width_of
-from loopdeck.ui.pane.browser import Browser
+from loopdeck.ui.pane.browser import ScrollbackBrowser
 from loopdeck.ui.pane.driver import Cursor
-from loopdeck.ui.pane.view import View, cropped
+from loopdeck.ui.pane.view import Viewport, cropped
 
 _REVERSE = "7"
 _STEADY_BLOCK = 2
@@ -16,7 +16,7 @@ _STEADY_BLOCK = 2
 Frame = tuple[list[Row], Cursor | None]
 
 
-def live(view: View, width: int, height: int) -> Frame:
+def live(view: Viewport, width: int, height: int) -> Frame:
     screen, top = view.screen, view.top(height)
     rows = view.rows(top, width, height)
     if view.scrolled_to is not None and not view.lines_back(height):
@@ -31,7 +31,7 @@ def live(view: View, width: int, height: int) -> Frame:
     return rows, Cursor(x, y, screen.cursor_shape) if shown else None
 
 
-def browsing(view: View, browser: Browser, width: int, height: int) -> Frame:
+def browsing(view: Viewport, browser: ScrollbackBrowser, width: int, height: int) -> Frame:
     """`height` rows of text, and the hint below them."""
     browser.stay_in_view(height)
     top, (line, x) = view.top(height), browser.place

@@ -23,7 +23,7 @@ def strip_of(row: Row, width: int) -> Strip:
 
 
 def on_theme(strip: Strip, theme: Style) -> Strip:
-    """For under a popup, whose shade takes each of the terminal's own colours for black."""
+    """Use the theme's colours, because Textual dims the terminal's own colours to black under a popup."""
 
     def known(style: Style) -> Style:
         ink = theme.color if style.color and not style.color.triplet else None

@@ -15,11 +15,11 @@ from loopdeck.terminal import keys
 from loopdeck.terminal.emulator.screen import FOCUS_REPORTS
 from loopdeck.terminal.input import Input
 from loopdeck.terminal.terminal import Terminal
-from loopdeck.ui.pane import frame, owner
-from loopdeck.ui.pane.browser import Browser
-from loopdeck.ui.pane.pointer import WHEEL_LINES, Pointer
-from loopdeck.ui.pane.surface import Surface
-from loopdeck.ui.pane.view import View, inverted
+from loopdeck.ui.pane import frame, outer_terminal
+from loopdeck.ui.pane.browser import ScrollbackBrowser
+from loopdeck.ui.pane.pointer import WHEEL_LINES, MouseHandler
+from loopdeck.ui.pane.surface import CellGrid
+from loopdeck.ui.pane.view import Viewport, inverted
 
 _FRAME_S = 1 / 60
 _WATCHED_FRAME_S = 1 / 30
@@ -27,18 +27,18 @@ _ECHO_S = 0.03
 """Output this soon after a key is painted at once."""
 
 
-class Pane(Surface):
+class TerminalPane(CellGrid):
     """It takes no border or padding: give those to a container around it."""
 
     @dataclass
     class Resized(Message):
-        pane: Pane
+        pane: TerminalPane
         cols: int
         rows: int
 
     @dataclass
     class KeyboardChanged(Message):
-        pane: Pane
+        pane: TerminalPane
 
     def __init__(
         self,
@@ -51,7 +51,7 @@ class Pane(Surface):
         super().__init__(id=id, classes=classes)
         self.has_keyboard = False
         self._leave_keys = keys.leave_keys(leave_keys)
-        self._browser: Browser | None = None
+        self._browser: ScrollbackBrowser | None = None
         self._focus_before: Widget | None = None
         self._unsubscribe: Callable[[], None] | None = None
         self._draw_timer: asyncio.TimerHandle | None = None
@@ -75,8 +75,8 @@ class Pane(Surface):
 
     def _adopt(self, terminal: Terminal | None) -> None:
         self.terminal = terminal
-        self._view = View(terminal.emulator.screen) if terminal else None
-        self._pointer = Pointer(terminal, self._view) if terminal and self._view else None
+        self._view = Viewport(terminal.emulator.screen) if terminal else None
+        self._pointer = MouseHandler(terminal, self._view) if terminal and self._view else None
         self._bells = 0
 
     # Drawing
@@ -131,7 +131,7 @@ class Pane(Surface):
             self._draw_timer.cancel()
         self._draw_timer, self._drawn_at = None, time.monotonic()
         width, height = self._room
-        if not width or not self.is_in_sight:
+        if not width or not self.is_showing:
             return
         if not self._view:
             rows, caret = frame.empty(height)
@@ -163,7 +163,7 @@ class Pane(Surface):
         if self._view and not self._browser:
             self._take_focus()
             self._let_go()
-            self._browser = Browser(self._view, max(self._room[1] - 1, 1), search=search)
+            self._browser = ScrollbackBrowser(self._view, max(self._room[1] - 1, 1), search=search)
             self._keyboard_moved()
 
     def release_keyboard(self) -> None:
@@ -177,7 +177,7 @@ class Pane(Surface):
             self._keyboard_moved()
 
     def _take_focus(self) -> None:
-        for other in self.screen.query(Pane):
+        for other in self.screen.query(TerminalPane):
             if other is not self:
                 other.release_keyboard()
         if self.screen.focused is not self:
@@ -227,7 +227,7 @@ class Pane(Surface):
         return self.has_keyboard or self.browsing
 
     def on_key(self, event: events.Key) -> None:
-        """With the raw driver only browsing comes this way."""
+        """With the raw driver, keys for the program bypass Textual, so only those for the scrollback arrive here."""
         if not (self.has_keyboard or self._browser):
             return
         event.stop().prevent_default()
@@ -262,7 +262,7 @@ class Pane(Surface):
         copied = ""
         while copied != self._to_copy:
             copied = self._to_copy
-            message = await owner.copy(self.app, copied)
+            message = await outer_terminal.copy(self.app, copied)
         self._to_copy = ""
         self.app.notify(message, markup=False)
 

@@ -8,20 +8,20 @@ from textual import events
 
 from loopdeck.terminal import keys
 from loopdeck.terminal.terminal import Terminal
-from loopdeck.ui.pane.view import Place, View
+from loopdeck.ui.pane.view import CellPosition, Viewport
 
 WHEEL_LINES = 3
 _LEFT = 1
 _DOUBLE_CLICK_S = 0.4
 
 
-class Pointer:
-    def __init__(self, terminal: Terminal, view: View) -> None:
+class MouseHandler:
+    def __init__(self, terminal: Terminal, view: Viewport) -> None:
         self._terminal = terminal
         self._view = view
         self._passing_on = False
-        self._pressed: Place | None = None
-        self._last_click: tuple[Place, float] | None = None
+        self._pressed: CellPosition | None = None
+        self._last_click: tuple[CellPosition, float] | None = None
 
     def press(self, event: events.MouseEvent, height: int, has_keyboard: bool) -> None:
         # The click that gives a pane the keyboard is not passed on: it could land on a dialog's option.
@@ -59,7 +59,7 @@ class Pointer:
         if self._program_wants_it():
             self._report(keys.WHEEL_UP if up else keys.WHEEL_DOWN, event, height)
         elif screen.alternate and has_keyboard:
-            # How terminals scroll less and man.
+            # The wheel sends arrow keys, as terminals do for programs such as less and man.
             self._terminal.type(keys.for_program(keys.named("up" if up else "down"), screen) * WHEEL_LINES)
         else:
             self._view.scroll(-WHEEL_LINES if up else WHEEL_LINES, height)
@@ -67,9 +67,9 @@ class Pointer:
     def _program_wants_it(self) -> bool:
         return keys.wants_mouse(self._view.screen) and self._view.scrolled_to is None and not self._terminal.closed
 
-    def _place(self, event: events.MouseEvent, height: int) -> Place:
+    def _place(self, event: events.MouseEvent, height: int) -> CellPosition:
         line = min(self._view.top(height) + max(0, min(event.y, height - 1)), self._view.last)
-        return Place(line, max(0, min(event.x, self._view.screen.columns - 1)))
+        return CellPosition(line, max(0, min(event.x, self._view.screen.columns - 1)))
 
     def _report(self, button: int, event: events.MouseEvent, height: int, released: bool = False) -> None:
         screen, place = self._view.screen, self._place(event, height)

@@ -33,7 +33,8 @@ def replace_row(rows: OptionList, key: str, row: Content) -> None:
     """Repaint one row of a list, where Textual's own way renders all of them again."""
     index, option, cache = rows.get_option_index(key), rows.get_option(key), rows._option_render_cache
     if rows.styles.text_wrap != "nowrap" or "\n" in f"{option.prompt}{row}":
-        rows.replace_option_prompt(key, row)  # Its height may change.
+        # A wrapped row may change its height, so Textual has to lay out the list again.
+        rows.replace_option_prompt(key, row)
         return
     option._set_prompt(row)
     for stale in [each for each in cache.keys() if each[0] is option]:  # noqa: SIM118  It cannot be iterated.
@@ -49,7 +50,7 @@ class MouseParser:
         return self._parser.parse_mouse_code(report)
 
 
-class Exposure:
+class VisibleRegion:
     """Where a widget is, if all of it shows. Worked out once for each layout."""
 
     def __init__(self, widget: Widget) -> None:

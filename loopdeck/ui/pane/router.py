@@ -30,25 +30,25 @@ class KeyboardHolder(Protocol):
     def pressed_at(self, x: int, y: int) -> None: ...
 
 
-class Router:
+class InputRouter:
     def __init__(self, app: App[Any], send: Callable[[Message], None]) -> None:
         self.holder: KeyboardHolder | None = None
         self._app = app
         self._send = send
         self._mouse = private.MouseParser()
         self._queue: deque[Input] = deque()
-        self._settling: asyncio.Task[None] | None = None
+        self._waiting: asyncio.Task[None] | None = None
 
     def route(self, items: Iterable[Input] = ()) -> None:
         self._queue.extend(items)
-        while self._queue and not self._settling:
+        while self._queue and not self._waiting:
             if self._deliver(self._queue.popleft()):
-                self._settling = asyncio.create_task(self._settle())
+                self._waiting = asyncio.create_task(self._wait_for_textual())
 
     def close(self) -> None:
         self._queue.clear()
-        if self._settling:
-            self._settling.cancel()
+        if self._waiting:
+            self._waiting.cancel()
 
     def _deliver(self, item: Input) -> bool:
         """True if this may move the keyboard, so that what follows has to wait."""
@@ -90,7 +90,7 @@ class Router:
         if key and len(parsed := private.parse_key(key)) == 1 and isinstance(parsed[0], events.Key):
             self._send(parsed[0])
 
-    async def _settle(self) -> None:
+    async def _wait_for_textual(self) -> None:
         """Follow the last event through Textual's queues, then go on.
 
         Textual handles Enter some turns of the loop after it arrives. Without this wait, the `y` typed right behind
@@ -104,7 +104,7 @@ class Router:
                 while followed != (path := self._path()):
                     for node in (followed := path):
                         await _catch_up(node)
-        self._settling = None
+        self._waiting = None
         self.route()
 
     def _path(self) -> list[DOMNode]:

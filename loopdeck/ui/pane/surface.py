@@ -9,10 +9,10 @@ from textual.widget import Widget
 from loopdeck.terminal.emulator.row import Row
 from loopdeck.ui.pane import paint
 from loopdeck.ui.pane.driver import Cursor, RawDriver, raw_driver
-from loopdeck.ui.pane.private import Exposure
+from loopdeck.ui.pane.private import VisibleRegion
 
 
-class Surface(Widget):
+class CellGrid(Widget):
     """While nothing covers it, changed spans go straight to the owner's terminal; otherwise Textual composes them.
 
     It keeps its own copy of what is shown, and answers Textual from that. So the two ways agree, and a repaint that
@@ -25,7 +25,7 @@ class Surface(Widget):
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self.driver: RawDriver | None = None
-        self._exposure = Exposure(self)
+        self._exposure = VisibleRegion(self)
         self._cells: list[Row] = []
         self._cells_width = 0
         self._strips: dict[int, Strip] = {}
@@ -48,7 +48,7 @@ class Surface(Widget):
         return self.is_attached and self.app.screen_stack[-1:] == [self.screen]
 
     @property
-    def is_in_sight(self) -> bool:
+    def is_showing(self) -> bool:
         """On top, or under screens that let it show through."""
         stack = self.app.screen_stack if self.is_attached else []
         if not stack or self.screen not in stack:
@@ -87,7 +87,7 @@ class Surface(Widget):
         return strips if self.is_current else [paint.on_theme(strip, self.rich_style) for strip in strips]
 
     def touch_up(self) -> str:
-        """After a frame of Textual's: paint again the rows in it that a strip cannot do justice to."""
+        """After a frame of Textual's: repaint the rows that Textual cannot draw exactly, such as those with emoji."""
         rows = [y for y in self._composed if y < len(self._cells) and paint.is_beyond_strips(self._cells[y])]
         self._composed.clear()
         if rows and (region := self._exposed()):

@@ -14,19 +14,19 @@ from loopdeck.terminal.emulator.screen import CURSOR_SHOWN
 _WORD_EDGES = frozenset(" \"'`()[]{}<>,;│")
 
 
-class Place(NamedTuple):
+class CellPosition(NamedTuple):
     """A cell. Its line keeps its number as it scrolls into the scrollback."""
 
     line: int
     x: int
 
 
-class View:
+class Viewport:
     def __init__(self, screen: Device) -> None:
         self.screen = screen
         self.scrolled_to: int | None = None
         """The top line while scrolled back. None follows the output."""
-        self.selection: tuple[Place, Place] | None = None
+        self.selection: tuple[CellPosition, CellPosition] | None = None
         """Both ends are included, and either may come first."""
 
     @property
@@ -93,16 +93,16 @@ class View:
             for line in range(max(start.line, first), min(end.line, last) + 1):
                 yield line, start.x if line == start.line else 0, end.x + 1 if line == end.line else self.screen.columns
 
-    def word_at(self, place: Place) -> tuple[Place, Place]:
+    def word_at(self, place: CellPosition) -> tuple[CellPosition, CellPosition]:
         chars, start, end = self.row(place.line).chars, place.x, place.x
         if place.x < len(chars) and chars[place.x] not in _WORD_EDGES:
             while start and chars[start - 1] not in _WORD_EDGES:
                 start -= 1
             while end + 1 < len(chars) and chars[end + 1] not in _WORD_EDGES:
                 end += 1
-        return Place(place.line, start), Place(place.line, end)
+        return CellPosition(place.line, start), CellPosition(place.line, end)
 
-    def find(self, text: str, origin: Place, backwards: bool) -> tuple[Place, Place] | None:
+    def find(self, text: str, origin: CellPosition, backwards: bool) -> tuple[CellPosition, CellPosition] | None:
         """The next match, going round at the ends and across wrapped rows. Lower case matches either case."""
         pattern = re.compile(re.escape(text), re.IGNORECASE if text == text.lower() else 0)
         lines = [(first, count) for first, count, content in self._lines() if pattern.search(content)]
@@ -128,10 +128,10 @@ class View:
                 yield line + 1 - len(parts), len(parts), "".join(parts)
                 parts = []
 
-    def _matches(self, pattern: re.Pattern[str], first: int, count: int) -> list[tuple[Place, Place]]:
+    def _matches(self, pattern: re.Pattern[str], first: int, count: int) -> list[tuple[CellPosition, CellPosition]]:
         rows = {line: self.row(line) for line in range(first, first + count)}
         places = [
-            Place(line, x)
+            CellPosition(line, x)
             for line, row in rows.items()
             for x, cell in enumerate(row.chars)
             if cell != TAIL
@@ -150,7 +150,7 @@ def cropped(row: Row, width: int) -> Row:
 def inverted(row: Row, start: int, end: int) -> Row:
     row = Row(row.chars[:], row.pens[:])
     row.pad(end)
-    # Both halves of a wide character, or neither.
+    # A selection never splits a wide character.
     start -= row.chars[start : start + 1] == [TAIL]
     end += row.chars[end : end + 1] == [TAIL]
     opposites = {pen: _opposite(pen) for pen in set(row.pens[start:end])}

@@ -18,7 +18,7 @@ from loopdeck.ui.app import DeckApp
 
 T = TypeVar("T")
 SETTLE_S = 0.5
-"""A click this soon after a screen or its window came forward was aimed at something else."""
+"""A click this soon after a screen or its window appeared is ignored, as it was aimed at something else."""
 
 
 class DeckScreen(Screen[T]):
@@ -47,17 +47,17 @@ class DeckScreen(Screen[T]):
         self.come_forward()
 
     @property
-    def is_settled(self) -> bool:
+    def takes_clicks(self) -> bool:
         return self.app.app_focus and time.monotonic() - self._came_forward_at >= SETTLE_S
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         key = event.style.meta.get("press")
-        self._held = (key, self.subject()) if key and event.button == 1 and self.is_settled else None
+        self._held = (key, self.subject()) if key and event.button == 1 and self.takes_clicks else None
 
     def on_click(self, event: events.Click) -> None:
         held, self._held = self._held, None
         if held and held == (event.style.meta.get("press"), self.subject()) and self.is_active and self.has_keys:
-            # From the app: a key that this screen had sent would stop here, short of the bindings.
+            # The app sends the key, because one that this screen sent would never reach the bindings.
             self.app.call_later(self.app.simulate_key, held[0])
 
     def on_resize(self, event: Resize) -> None:
@@ -77,7 +77,7 @@ class Popup(ModalScreen[T | None], DeckScreen[T | None]):
 
 
 class Reader(Popup[T]):
-    """It holds nothing that could be lost, so `q` backs out too."""
+    """A popup with no input to lose, so `q` backs out too."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "back")]
 

@@ -17,15 +17,15 @@ from loopdeck.ui.screens.base import Reader
 from loopdeck.ui.screens.merge import merge
 from loopdeck.ui.screens.prompts import Words
 from loopdeck.ui.widgets.bars import Bar
-from loopdeck.ui.widgets.code import Code
-from loopdeck.ui.widgets.files import Files, counts
+from loopdeck.ui.widgets.code import DiffLines
+from loopdeck.ui.widgets.files import FileList, counts
 
 Source = Callable[[], Awaitable[Diff]]
 
 
 class DiffScreen(Reader[None]):
     HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-narrow"), (120, "-wide")]  # type: ignore[misc]
-    AUTO_FOCUS = "Code"
+    AUTO_FOCUS = "DiffLines"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("J", "file(1)"),
         Binding("K", "file(-1)"),
@@ -37,11 +37,11 @@ class DiffScreen(Reader[None]):
     ]
 
     def __init__(self, source: Source) -> None:
-        """It is up at once and reads afterwards, so that keys which are typed ahead never reach a card."""
+        """The screen opens before the diff is read, so that keys which are typed ahead never reach a card."""
         super().__init__()
         self._source = source
         self._diff: Diff | None = None
-        self._files, self._code, self._top, self._hints = Files(), Code(), Bar(id="top"), Bar()
+        self._files, self._code, self._top, self._hints = FileList(), DiffLines(), Bar(id="top"), Bar()
 
     def compose(self) -> ComposeResult:
         yield self._top
@@ -54,9 +54,9 @@ class DiffScreen(Reader[None]):
         self.action_reload()
 
     def action_reload(self) -> None:
-        self._instead_of_the_last(self._load)
+        self._replace_worker(self._load)
 
-    def _instead_of_the_last(self, work: Callable[[], Awaitable[None]]) -> None:
+    def _replace_worker(self, work: Callable[[], Awaitable[None]]) -> None:
         self.run_worker(self.app.guarded(work()), group=work.__name__, exclusive=True)
 
     async def _load(self) -> None:
@@ -83,8 +83,8 @@ class DiffScreen(Reader[None]):
         self._files.display = bool(diff.files)
         self._files.show(diff.files)
 
-    def on_files_moved(self) -> None:
-        self._instead_of_the_last(self._open)
+    def on_file_list_highlighted(self) -> None:
+        self._replace_worker(self._open)
 
     async def _open(self) -> None:
         file, lines = self._files.file, (Line("!", "Nothing has changed yet."),)

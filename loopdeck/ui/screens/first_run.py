@@ -21,8 +21,8 @@ NAME_COLS, FIX_COLS = 30, 68
 MARKS = {Readiness.READY: ("✓", look.GOOD), Readiness.SIGNIN: ("?", look.WARN), Readiness.UNSUPPORTED: ("✗", look.BAD)}
 
 
-class Providers(Popup[dict[str, Health]]):
-    """Ends with what was found, for the next step."""
+class WelcomePopup(Popup[dict[str, Health]]):
+    """Ends with each provider's health, which the next popup needs."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "next"),
@@ -74,7 +74,7 @@ class Providers(Popup[dict[str, Health]]):
             self._sign_in(name)
 
 
-class Defaults(Popup[tuple[str, Autonomy]]):
+class DefaultsPopup(Popup[tuple[str, Autonomy]]):
     def __init__(self, ready: dict[str, str], provider: str, autonomy: Autonomy) -> None:
         super().__init__()
         self._provider = provider_choice(ready, provider)

@@ -17,7 +17,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Field, Form, Kind
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import Popup, frame
-from loopdeck.ui.widgets.fields import Ticks, choice, field
+from loopdeck.ui.widgets.fields import CheckboxList, choice, field
 
 T = TypeVar("T")
 FORM_COLS, MARGIN_COLS = 110, 30
@@ -48,7 +48,7 @@ class FieldView(Vertical):
         else:
             if labels:
                 picks = ((_marked(spec, value, label), value, value in lines) for value, label in labels.items())
-                yield field(spec.label, Ticks(*picks, compact=True))
+                yield field(spec.label, CheckboxList(*picks, compact=True))
             own = "\n".join(line for line in lines if line not in labels)
             hint = "More, one a line" if labels else hint
             area = TextArea(own, compact=True, highlight_cursor_line=False, placeholder=look.line(hint))

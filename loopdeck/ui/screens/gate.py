@@ -10,17 +10,17 @@ from textual.content import Content
 
 from loopdeck.model.figures import span
 from loopdeck.ui import look
-from loopdeck.ui.screens.live import Tailing
+from loopdeck.ui.screens.live import OutputPage
 
 
-class GateOutput(Tailing):
+class GateOutput(OutputPage):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("tab", "next", priority=True)]
 
     def __init__(self) -> None:
         super().__init__("Gate")
         self._place, self._last = 0, ""
 
-    async def look_again(self) -> None:
+    async def update_page(self) -> None:
         outputs = await self.app.deck.review.outputs()
         if not outputs:
             ended = f"{self._last} has ended; its task's story has the result." if self._last else "No gate is running."

@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Grid
 
 from loopdeck.ui import look
-from loopdeck.ui.pane import Pane
+from loopdeck.ui.pane import TerminalPane
 from loopdeck.ui.screens.base import Reader
 from loopdeck.ui.widgets.agent_rows import pane_subtitle, pane_title
 from loopdeck.ui.widgets.bars import Bar, waiting
@@ -20,7 +20,7 @@ MIN_COLS, MIN_ROWS = 40, 11
 MOST_EACH_WAY = 3
 
 
-class Tile(Pane):
+class Tile(TerminalPane):
     """A pane that a click does not enter."""
 
     def on_mouse_down(self, event: events.MouseDown) -> None:

@@ -1,4 +1,4 @@
-"""Pages that follow what they show. Logs and the clock tell nobody of a change, so these look while they are up."""
+"""Pages that update on a timer while they are open, because log files and the clock send no change events."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from loopdeck.ui.screens.base import Reader, Scroller, frame
 from loopdeck.ui.widgets.text import Text
 
 
-class Live(Reader[None]):
+class RefreshingPage(Reader[None]):
     EVERY_S = 1.0
 
     def on_mount(self) -> None:
@@ -22,7 +22,7 @@ class Live(Reader[None]):
         while True:
             if self.is_active and self.app.deck.host.attached:
                 try:
-                    await self.look_again()
+                    await self.update_page()
                 except Refusal as refusal:
                     self.app.warn(str(refusal))
                     if self.is_active:
@@ -30,11 +30,11 @@ class Live(Reader[None]):
                     return
             await asyncio.sleep(self.EVERY_S)
 
-    async def look_again(self) -> None:
+    async def update_page(self) -> None:
         raise NotImplementedError
 
 
-class Tailing(Live):
+class OutputPage(RefreshingPage):
     """Output that stays at its end, unless the owner scrolls up."""
 
     EVERY_S = 0.4
@@ -50,7 +50,7 @@ class Tailing(Live):
 
     def show_output(self, text: str) -> None:
         at_end = self.scroller.scroll_y >= self.scroller.max_scroll_y
-        # While they read, the text must not slide away under them.
+        # An owner who has scrolled up is reading, so the text must not move.
         if at_end:
             self.output.show(look.text(text))
             self.scroller.scroll_end(animate=False)

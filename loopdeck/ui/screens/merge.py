@@ -16,8 +16,8 @@ from loopdeck.model.merge import MergePlan, Outcome
 from loopdeck.ui import look
 from loopdeck.ui.app import DeckApp
 from loopdeck.ui.screens.base import Popup, frame
-from loopdeck.ui.screens.live import Tailing
-from loopdeck.ui.screens.prompts import Waiting
+from loopdeck.ui.screens.live import OutputPage
+from loopdeck.ui.screens.prompts import ProgressPopup
 from loopdeck.ui.widgets.card import GUARD_S
 from loopdeck.ui.widgets.fields import field
 
@@ -33,7 +33,7 @@ async def merge(app: DeckApp, name: str, seen: str = "") -> None:
     """`seen` is the tree of the diff that the owner has read."""
     merges = app.deck.merges
     if not merges.is_running(name):
-        plan = await Waiting(f"Merge {name}").during(app, merges.plan(name))
+        plan = await ProgressPopup(f"Merge {name}").during(app, merges.plan(name))
         if plan and seen and plan.tree != seen:
             raise Refusal(f"The files of {name} have changed since this diff. Read it again, then merge.")
         if not (plan and (plan := await app.ask(MergeForm(plan)))):
@@ -55,7 +55,7 @@ class MergeForm(Popup[MergePlan]):
         about = "The gate runs on the merge in a clean checkout. Only a pass lands."
         rows = {"Gate": self._gate} | ({"Commit": self._message} if plan.message else {})
         yield frame(
-            f"Merge {plan.files} file{'s' * (plan.files != 1)} of {plan.agent} into {plan.target}",
+            f"Merge {plan.files} file{'' if plan.files == 1 else 's'} of {plan.agent} into {plan.target}",
             {"enter": "gate and merge", "tab": "next field", "esc": "back"},
             Static(look.text(about, look.MUTED), classes="about"),
             *(field(label, widget) for label, widget in rows.items()),
@@ -66,7 +66,7 @@ class MergeForm(Popup[MergePlan]):
         self.on_input_changed()
 
     def on_input_changed(self) -> None:
-        """In full, since a long command scrolls in its field."""
+        """Repeat the commands in full below, since a long one does not fit its field."""
         plan, gate = self._plan, self._gate.value.strip()
         source = f" (from {plan.source})" if gate == plan.gate else ""
         heading = look.line(
@@ -77,19 +77,19 @@ class MergeForm(Popup[MergePlan]):
         self._commands.update(look.joined([heading, *commands, *cautions], "\n"))
 
     def on_input_submitted(self) -> None:
-        # An Enter that was typed ahead is not the owner's word on a command.
+        # An Enter that was typed ahead must not approve a command that the owner has not read.
         if self._gate.value.strip() and time.monotonic() - self._shown_at >= GUARD_S:
             self.dismiss(replace(self._plan, gate=self._gate.value.strip(), message=self._message.value.strip()))
 
 
-class MergeRun(Tailing):
+class MergeRun(OutputPage):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("x", "stop"), Binding("s", "send")]
 
     def __init__(self, name: str) -> None:
         super().__init__(f"Merge {name}")
         self._agent, self._outcome = name, Outcome.RUNNING
 
-    async def look_again(self) -> None:
+    async def update_page(self) -> None:
         view, output = await self.app.deck.merges.progress(self._agent)
         self._outcome = view.outcome
         glyph, style, keys = LOOKS[view.outcome]

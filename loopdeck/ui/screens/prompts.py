@@ -19,7 +19,7 @@ from loopdeck.ui.widgets.rows import Rows
 T = TypeVar("T")
 
 
-class Menu(Popup[str]):
+class MenuPopup(Popup[str]):
     def __init__(
         self,
         title: str,
@@ -59,7 +59,7 @@ class Words(Popup[str]):
         self.dismiss(event.value.strip())
 
 
-class Notice(Popup[None]):
+class NoticePopup(Popup[None]):
     """It swallows every key but Esc."""
 
     def __init__(self, title: str, body: Content) -> None:
@@ -71,7 +71,7 @@ class Notice(Popup[None]):
 
 
 class Page(Reader[bool]):
-    """Something to read."""
+    """A page of text to read."""
 
     HINTS: ClassVar[dict[str, str]] = {"esc": "back"}
 
@@ -84,9 +84,9 @@ class Page(Reader[bool]):
         yield self._box
 
     def on_mount(self) -> None:
-        self.watch(self._scroller, "show_vertical_scrollbar", self._hint_at_the_rest)
+        self.watch(self._scroller, "show_vertical_scrollbar", self._show_scroll_hint)
 
-    def _hint_at_the_rest(self, is_long: bool) -> None:
+    def _show_scroll_hint(self, is_long: bool) -> None:
         self._box.border_subtitle = look.hints(({"j/k space": "scroll"} if is_long else {}) | self.HINTS)
 
 
@@ -97,8 +97,8 @@ class Confirm(Page):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "dismiss(True)"), Binding("n,enter", "back")]
 
 
-class Waiting(Popup[None]):
-    """Stands while slow work runs. Esc cancels the work."""
+class ProgressPopup(Popup[None]):
+    """Shown while slow work runs. Esc cancels the work."""
 
     def __init__(self, title: str) -> None:
         super().__init__()

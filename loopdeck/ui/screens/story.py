@@ -16,15 +16,15 @@ from loopdeck.model.story import Beat
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import Scroller, frame
 from loopdeck.ui.screens.diff import DiffScreen
-from loopdeck.ui.screens.live import Live
+from loopdeck.ui.screens.live import RefreshingPage
 from loopdeck.ui.widgets.text import Text
 
 RESULTS = {True: ("✓ ", look.GOOD), False: ("✗ ", look.BAD), None: ("", "")}
 FOLDED_LINES = 8
 
 
-class Passage(Vertical):
-    """One beat. Its body is indented by the layout, so that it still is where a line wraps."""
+class StoryStep(Vertical):
+    """One event of the story. The layout indents its body, so that wrapped lines are indented too."""
 
     def __init__(self, beat: Beat) -> None:
         self._heading, self._body = Text(), Text(classes="body")
@@ -43,13 +43,13 @@ class Passage(Vertical):
             head = 1 if beat.body.startswith(("$ ", "…")) else FOLDED_LINES
             fold = look.line(f"… {hidden} more lines; z shows them", f"italic {look.MUTED}")
             body = Content("\n").join([*map(look.text, rows[:head]), fold, *map(look.text, rows[head + hidden :])])
-        # Other bodies are an agent's or a command's words, in which `pi` may be a number.
+        # Providers are coloured only in loopdeck's own text: in an agent's, `pi` may be the number.
         self._body.show(look.naming(body, providers) if beat.heading.endswith(" route") else body)
         self._body.display = bool(beat.body)
         self.set_class(beat.round, "-round")
 
 
-class StoryPage(Live):
+class StoryPage(RefreshingPage):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("d", "diff"),
         Binding("z", "unfold"),
@@ -61,7 +61,7 @@ class StoryPage(Live):
         super().__init__()
         self._about, self._whole = task, False
         self._facts = Text(classes="heading")
-        self._passages: list[Passage] = []
+        self._steps: list[StoryStep] = []
         self._scroller = Scroller(self._facts)
         hints = {"j/k": "scroll", "G": "end", "z": "unfold", "d": "diff", "esc": "back"}
         self._box = frame(task, hints, self._scroller, classes="wide")
@@ -69,25 +69,25 @@ class StoryPage(Live):
     def compose(self) -> ComposeResult:
         yield self._box
 
-    async def look_again(self) -> None:
+    async def update_page(self) -> None:
         story = await self.app.deck.review.story(self._about)
         self._box.border_title = look.line(f"{story.task} {story.title}")
         facts = [Content.styled(f"{name:9}", look.MUTED) + look.line(value) for name, value in story.facts]
         self._facts.show(Content("\n").join(facts))
-        while len(self._passages) > len(story.beats):
-            await self._passages.pop().remove()
-        new = [Passage(beat) for beat in story.beats[len(self._passages) :]]
-        self._passages += new
-        for passage, beat in zip(self._passages, story.beats, strict=True):
-            if passage in new or passage.beat != beat:
-                passage.beat = beat
-                passage.draw(self._whole, self.app.deck.providers.labels())
+        while len(self._steps) > len(story.beats):
+            await self._steps.pop().remove()
+        new = [StoryStep(beat) for beat in story.beats[len(self._steps) :]]
+        self._steps += new
+        for step, beat in zip(self._steps, story.beats, strict=True):
+            if step in new or step.beat != beat:
+                step.beat = beat
+                step.draw(self._whole, self.app.deck.providers.labels())
         await self._scroller.mount_all(new)
 
     def action_unfold(self) -> None:
         self._whole = not self._whole
-        for passage in self._passages:
-            passage.draw(self._whole, self.app.deck.providers.labels())
+        for step in self._steps:
+            step.draw(self._whole, self.app.deck.providers.labels())
 
     def action_end(self, last: bool) -> None:
         (self._scroller.scroll_end if last else self._scroller.scroll_home)(animate=False)

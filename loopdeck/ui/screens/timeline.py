@@ -16,7 +16,7 @@ from loopdeck.model.story import MARKS, Timeline, Track
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import frame
 from loopdeck.ui.screens.diff import DiffScreen
-from loopdeck.ui.screens.live import Live
+from loopdeck.ui.screens.live import RefreshingPage
 from loopdeck.ui.screens.story import StoryPage
 from loopdeck.ui.widgets.rows import Rows
 from loopdeck.ui.widgets.text import Text
@@ -31,7 +31,7 @@ MARK_STYLES = {
 }
 
 
-class TimelinePage(Live):
+class TimelinePage(RefreshingPage):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("d", "diff")]
 
     def __init__(self) -> None:
@@ -44,7 +44,7 @@ class TimelinePage(Live):
     def compose(self) -> ComposeResult:
         yield self._box
 
-    async def look_again(self) -> None:
+    async def update_page(self) -> None:
         timeline = self.app.deck.review.timeline()
         # The box's border and padding, and a scroll bar.
         room = self.app.size.width - 5

@@ -20,7 +20,7 @@ from loopdeck.ui.widgets.limits import UNKNOWN, busiest, gauge, share
 from loopdeck.ui.widgets.rows import Rows
 
 REDRAW_S = 5.0
-"""Worked time and the age of a reading grow with no event to tell of it."""
+"""The page is redrawn this often, because no event says that times and ages have grown."""
 PLOT_ROWS, DAY_COLS, GAUGE_CELLS = 4, 9, 20
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _NEWLINE = Content("\n")
@@ -97,7 +97,11 @@ def _used(usage: ProviderUsage) -> tuple[str, str, str]:
     totals = usage.totals
     if not usage.lines:
         return "", "", "not used"
-    return figures.span(totals.worked_s), f"{totals.turns} turn{'s' * (totals.turns != 1)}", figures.spend(totals)
+    return (
+        figures.span(totals.worked_s),
+        f"{totals.turns} turn{'' if totals.turns == 1 else 's'}",
+        figures.spend(totals),
+    )
 
 
 def detail(usage: ProviderUsage, now: float) -> Content:

@@ -18,7 +18,7 @@ MAX_NAME = 16
 
 def agent_rows(views: Sequence[AgentView], loop: LoopView | None, now: float) -> dict[str, Content]:
     lanes = {lane.name: lane for lane in loop.lanes} if loop else {}
-    # Lanes that start together come up in any order.
+    # Lanes are listed in the loop's order, since those that start together come up in any order.
     places = {name: place for place, name in enumerate(lanes)}
     views = sorted(views, key=lambda view: places.get(view.spec.name, -1))
     labels = [(f"{view.spec.name} {view.spec.task}", view.spec.provider) for view in views]
@@ -71,5 +71,5 @@ def pane_subtitle(view: AgentView) -> Content:
     if view.context:
         share = view.context.share
         context = f"context {view.context.used_tokens / 1000:.0f}k" if share is None else f"context {share:.0%}"
-    state = look.line(f"{glyph} {word}{': ' * bool(view.message)}{view.message}", style)
+    state = look.line(f"{glyph} {word}{': ' if view.message else ''}{view.message}", style)
     return look.joined([state, look.line(context), look.line(view.spec.branch)])

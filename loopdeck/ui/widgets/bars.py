@@ -41,7 +41,7 @@ def summary(repository: str, loop: LoopView | None) -> list[Content]:
     state = f"{loop.busy}/{loop.cap} lanes" if loop.state == "running" else loop.state
     parts += [look.line(f"{loop.name} ").append(Content.styled(f" {glyph} {state}", style))]
     if loop.waiting_for:
-        # Before what can drop off a narrow bar, and the time before the reason.
+        # A narrow bar loses its end, so the wait comes early, with its time before its reason.
         parts += [look.line(f"waits{_until(loop.waiting_until)} for {loop.waiting_for}", look.WARN)]
     if loop.overnight and loop.state != "closed":
         parts += [look.line(f"overnight{_until(loop.overnight_until)}", "$text-primary")]
@@ -55,4 +55,4 @@ def _until(at: float | None) -> str:
 
 
 def waiting(count: int) -> Content:
-    return Content.styled(f"? {count} need{'s' * (count == 1)} you" if count else "", f"bold {look.WARN}")
+    return Content.styled(f"? {count} need{'s' if count == 1 else ''} you" if count else "", f"bold {look.WARN}")

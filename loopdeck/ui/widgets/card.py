@@ -25,9 +25,9 @@ REPEAT_S = 0.12
 """Presses closer than this are a key that is held down."""
 EMPTY = "Nothing needs you. Permissions and questions appear here."
 _OWN_KEY = re.compile(r" \((?:[a-z]|esc|tab|shift\+tab)\)$")
-"""The CLI's own key for an option, which on a card would do something else."""
+"""The agent CLI's own key for an option is left out of its label, as on a card it would do something else."""
 _GIT_PLUMBING = re.compile(r"^index [0-9a-f]+\.\.[0-9a-f]+.*\n(?:--- .*\n\+\+\+ .*\n)?", re.MULTILINE)
-"""Three rows that repeat the `diff --git` above them, where a card has only a few."""
+"""These rows only repeat the `diff --git` above them, so they are left out to save room."""
 
 
 def first(card: Card, role: Role) -> int | None:
@@ -35,7 +35,7 @@ def first(card: Card, role: Role) -> int | None:
 
 
 def offered(card: Card) -> tuple[Option, ...]:
-    """The options that have a key. A CLI's own button under its numbered tick boxes is what `y` presses."""
+    """The options that get a number. The Submit button under a list of checkboxes gets none, as `y` presses it."""
     options = card.options
     has_button = card.multiple and len(options) > 1 and options[-1].number is None and options[0].number is not None
     return options[:-1] if has_button else options
@@ -52,7 +52,7 @@ class _Options(Static):
 
 class CardView(Vertical):
     class Changed(Message):
-        """The card has stood long enough to take keys, or more or less of it shows."""
+        """The card has been shown long enough to take keys, or more or less of it shows."""
 
     @dataclass
     class Clicked(Message):
@@ -148,7 +148,7 @@ class CardView(Vertical):
                 rows[-1] += Content("   ") + hint
             else:
                 rows.append(hint)
-            # Behind a very long option, a short one would be overlooked.
+            # A very long option ends its row, because a short one after it would be overlooked.
             room = 0 if hint.cell_length > self.size.width * 0.7 else self.size.width - rows[-1].cell_length
         self._options.update(Content("\n").join(rows))
         self._options.display = bool(rows)

@@ -22,7 +22,7 @@ from loopdeck.ui.widgets.cursor import CursorView
 BLOCK = 400
 """Rows that are coloured together."""
 MAX_COLOURED = 400
-"""A longer line is minified or data, on which a lexer can take seconds."""
+"""A longer line is not coloured: it is minified code or data, on which a lexer can take seconds."""
 SIDEWAYS = 16
 KINDS = {
     "+": (look.GOOD, "on $success 14%"),
@@ -33,8 +33,8 @@ KINDS = {
 }
 
 
-class Colours(HighlightTheme):
-    # A hunk starts anywhere, so what a lexer takes for an error is seldom one.
+class SyntaxColours(HighlightTheme):
+    # Errors get no colour: a hunk starts in the middle of the code, so the lexer finds false ones.
     STYLES: ClassVar = {  # type: ignore[misc]
         token: style.replace("underline", "").strip()
         for token, style in HighlightTheme.STYLES.items()
@@ -43,8 +43,8 @@ class Colours(HighlightTheme):
 
 
 def coloured(path: str, lines: Sequence[Line]) -> dict[int, Content]:
-    """By position. Each side of each hunk is lexed as the piece of code that it is."""
-    # By the name alone: guessing from the text loads every lexer that there is.
+    """The coloured lines by index. A hunk's old and new sides are lexed apart, as a mix of them is not valid code."""
+    # The lexer is chosen by the file's name, because guessing from the text loads every lexer.
     lexer = find_lexer_class_for_filename(path.rpartition("/")[2])
     language = lexer.aliases[0] if lexer and lexer.aliases else "text"
     found: dict[int, Content] = {}
@@ -52,12 +52,12 @@ def coloured(path: str, lines: Sequence[Line]) -> dict[int, Content]:
         hunk = [(place, line) for place, line in group if len(line.text) <= MAX_COLOURED]
         for kinds in ("- ", "+ "):
             if side := [(place, line.text) for place, line in hunk if line.kind in kinds]:
-                code = highlight("".join(f"{text}\n" for _, text in side), language=language, theme=Colours)
+                code = highlight("".join(f"{text}\n" for _, text in side), language=language, theme=SyntaxColours)
                 found |= dict(zip((place for place, _ in side), code.split("\n", allow_blank=True), strict=False))
     return found
 
 
-class Code(CursorView):
+class DiffLines(CursorView):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("right_square_bracket", "hunk(1)"),
         Binding("left_square_bracket", "hunk(-1)"),
@@ -78,7 +78,7 @@ class Code(CursorView):
         return self.lines[self.cursor] if self.lines else None
 
     def show(self, path: str, lines: Sequence[Line]) -> None:
-        """The same file again keeps its place."""
+        """Showing the same file again keeps the cursor where it is."""
         if path != self.path:
             self.cursor = next((place for place, line in enumerate(lines) if line.kind in "+-"), 0)
             self._left = 0

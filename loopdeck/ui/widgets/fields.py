@@ -41,8 +41,8 @@ def autonomy_choice(level: Autonomy) -> Select[str]:
     return choice([(label, each.value) for each, label in AUTONOMY.items()], level.value)
 
 
-class Ticks(SelectionList[str]):
-    """Textual draws an X in every box, and tells the ticked ones by colour alone."""
+class CheckboxList(SelectionList[str]):
+    """Marks only the ticked boxes. Textual's own list draws an X in all, and tells them apart by colour alone."""
 
     def render_line(self, y: int) -> Strip:
         strip, index = super().render_line(y), self.scroll_offset.y + y

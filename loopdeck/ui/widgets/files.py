@@ -19,14 +19,14 @@ STATUS_STYLES = {"A": look.GOOD, "D": look.BAD, "R": "$text-primary"}
 
 def counts(added: int, removed: int) -> Content:
     parts = [
-        Content.styled(f"+{added}" * bool(added), look.GOOD),
-        Content.styled(f"−{removed}" * bool(removed), look.BAD),
+        Content.styled(f"+{added}" if added else "", look.GOOD),
+        Content.styled(f"−{removed}" if removed else "", look.BAD),
     ]
     return look.joined(parts, " ")
 
 
-class Files(CursorView):
-    class Moved(Message):
+class FileList(CursorView):
+    class Highlighted(Message):
         """Another file is selected."""
 
     def __init__(self) -> None:
@@ -48,7 +48,7 @@ class Files(CursorView):
         self.cursor = max(min(self.cursor + rows, len(self.files) - 1), 0)
         self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, immediate=True, x_axis=False)
         self.refresh()
-        self.post_message(self.Moved())
+        self.post_message(self.Highlighted())
 
     def render_line(self, y: int) -> Strip:
         place, base = int(self.scroll_y) + y, self.visual_style
@@ -62,7 +62,7 @@ class Files(CursorView):
         right = Content.styled("binary", look.MUTED) if file.binary else counts(file.added, file.removed)
         room = max(self.scrollable_content_region.width - right.cell_length - 4, 2)
         path = look.line(file.path).plain
-        # The end of a path says the most.
+        # A long path is cut at its start, to keep the file's name.
         name = Content(path if len(path) <= room else f"…{path[1 - room :]}").truncate(room, ellipsis=True, pad=True)
         status = (f"{file.status} ", STATUS_STYLES.get(file.status, look.WARN))
         return Strip(Content.assemble(("❯" if here else " ", look.KEY), status, name, " ", right).render_segments(base))

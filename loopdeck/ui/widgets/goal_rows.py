@@ -49,11 +49,11 @@ def goal_rows(goals: Sequence[GoalView], now: float) -> dict[str, Content]:
 
 def criterion_row(criterion: CriterionView) -> Content:
     glyph, style = _STANDINGS[criterion.state]
-    how = look.line(f"$ {criterion.command}" if criterion.command else "(manual)", look.MUTED * bool(criterion.text))
+    how = look.line(f"$ {criterion.command}" if criterion.command else "(manual)", look.MUTED if criterion.text else "")
     return look.joined([Content.styled(glyph, style), look.line(criterion.text), how], " ")
 
 
 def counts(goal: GoalView, now: float) -> str:
     turns, checks, tokens = goal.counts.turns, goal.counts.checks, goal.counts.tokens
-    parts = [f"{turns} turn{'s' * (turns != 1)}", f"{checks} check{'s' * (checks != 1)}"]
+    parts = [f"{turns} turn{'' if turns == 1 else 's'}", f"{checks} check{'' if checks == 1 else 's'}"]
     return " · ".join([*parts, span(goal.elapsed_s(now)), *([f"{tokens:,} tokens"] if tokens else [])])

@@ -17,7 +17,7 @@ _MAX_NAME = 18
 
 
 def gauge(window: Window, cells: int) -> Content:
-    """What is left. Its shape says so without colour."""
+    """A bar of what is left of a limit, readable without colour."""
     exact = window.remaining_pct / 100 * cells
     full = max(round(exact), min(math.ceil(exact), 1))
     low = limits.is_low(window)
@@ -30,13 +30,13 @@ def share(window: Window, suffix: str = "") -> Content:
 
 
 def busiest(windows: Iterable[Window], now: float, *, named: bool = True) -> Content:
-    """Empty when no reading holds."""
+    """The limit with the least left; empty when every reading has expired."""
     window = limits.busiest(windows, now)
     if window is None:
         return Content()
     name = look.provider(window.provider) if named else Content()
     age = Content.styled(figures.age(window, now), look.MUTED)
-    # A full week says nothing of five hours that are unknown.
+    # A weekly limit is labelled, so that it is not taken for the five-hour one.
     kind = Content("week" if window.kind == "weekly" else "")
     return look.joined([name, kind, gauge(window, 4), share(window, " left"), age], " ")
 
@@ -63,7 +63,7 @@ def _name(window: Window) -> Content:
 def _state(window: Window, now: float, share_cols: int) -> Content:
     if limits.is_expired(window, now):
         return UNKNOWN
-    # There is room for one of the two, and an old figure must not pass for a fresh one.
+    # Only the reading's age or the reset time fits. The age wins, so that an old figure does not look fresh.
     note = figures.age(window, now) or (figures.moment(window.resets_at, now) if window.resets_at else "")
     return look.joined(
         [gauge(window, 4), share(window).truncate(share_cols, pad=True), Content.styled(note, look.MUTED)], " "

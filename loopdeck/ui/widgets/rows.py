@@ -22,7 +22,7 @@ class Entries(OptionList):
 
 
 class Rows(Entries):
-    """One line each. It keeps its selection while they change."""
+    """A list of one-line rows that keeps its selection while they change."""
 
     def __init__(self, *, empty: str = "", id: str | None = None) -> None:
         super().__init__(id=id)
@@ -67,7 +67,7 @@ class Rows(Entries):
             )
 
     def _show_empty(self) -> None:
-        # Not by a class, which takes effect only after the new rows have been measured.
+        # Set directly, because a CSS class would take effect only after the new rows have been measured.
         self.styles.text_wrap = "nowrap" if self._rows else "wrap"
         if not self._rows:
             self.set_options([Option(Content("Nothing matches." if self.filter else self._empty), disabled=True)])

@@ -60,7 +60,7 @@ def _notify_past_tmux(text: str) -> None:
 
 
 async def copy(app: App[Any], text: str) -> str:
-    """Try every way to the clipboard, and say how far the text is known to have come."""
+    """Try every way to the clipboard, and return a message that says whether the text is known to be there."""
     data = text.encode(errors="replace")
     if driver := raw_driver(app):
         driver.send(f"\x1b]52;c;{base64.b64encode(data).decode()}\x07")
@@ -80,7 +80,7 @@ def _load_tmux_buffer(data: bytes) -> bool:
 
 def _clipboard_commands() -> Iterator[tuple[str, ...]]:
     if os.environ.get("SSH_CONNECTION"):
-        return  # This machine's clipboard is not the one in front of the owner.
+        return  # Over ssh, this machine's clipboard is not the owner's.
     yield ("pbcopy",)
     if os.environ.get("WAYLAND_DISPLAY"):
         yield ("wl-copy",)

@@ -1,4 +1,4 @@
-"""Steering the loop as a whole."""
+"""Pausing, resuming and ending the loop as a whole, and overnight mode."""
 
 from __future__ import annotations
 
