@@ -31,7 +31,7 @@ def follow(
 ) -> Iterator[Change]:
     """The deck's changes, also across restarts of its app, after each of which they begin again with `deck`.
 
-    No line of the log is given twice.
+    No line of the log is lost or given twice.
     """
     answered, lost_at = False, None
     while True:
@@ -40,6 +40,8 @@ def follow(
                 answered, lost_at = True, None
                 if change and change["topic"] == Topic.LOG:
                     after = change["value"]["seq"]
+                elif change and change["topic"] == Topic.READY:
+                    after = change["value"]
                 yield change or {"topic": QUIET, "key": "", "value": None}
         except NoDeck:
             if not answered or (lost_at and time.monotonic() - lost_at > RESTART_PATIENCE_S):
@@ -48,6 +50,11 @@ def follow(
         pause_for_restart(paths)
         if quiet_s is not None:
             yield {"topic": QUIET, "key": "", "value": None}
+
+
+def require_stream(paths: DeckPaths) -> None:
+    """Call it before starting what will be followed, so that a deck which is too old refuses in time."""
+    next(follow(paths, []))
 
 
 def pause_for_restart(paths: DeckPaths) -> None:

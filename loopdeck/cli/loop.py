@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from loopdeck.cli.client import NoDeck, call, here
-from loopdeck.cli.events import RESTART_PATIENCE_S, Change, DeckStopped, follow, pause_for_restart
+from loopdeck.cli.events import RESTART_PATIENCE_S, Change, DeckStopped, follow, pause_for_restart, require_stream
 from loopdeck.cli.starting import deck_for_work, show_deck
 from loopdeck.model.changes import Topic
 from loopdeck.model.errors import Refusal
@@ -36,6 +36,8 @@ def run(charter: Path | None, headless: bool, overnight: bool) -> None:
     """
     paths = here()
     with deck_for_work(paths):
+        if headless:
+            require_stream(paths)
         opened = _open(paths, str(charter.absolute()) if charter else "", overnight)
     name = opened["name"]
     if opened["how"] == "closed":

@@ -12,7 +12,7 @@ import click
 
 from loopdeck.cli.agents import agent_name
 from loopdeck.cli.client import call, here
-from loopdeck.cli.events import follow
+from loopdeck.cli.events import follow, require_stream
 from loopdeck.model.changes import Topic
 from loopdeck.model.errors import Refusal
 from loopdeck.model.merge import Outcome
@@ -51,8 +51,7 @@ def merge(name: str, gate: str, message: str, send_back: bool, yes: bool) -> Non
         if not os.isatty(0):
             raise Refusal("Nothing was run. If that is right, add --yes.")
         click.confirm("Run it, and merge if it passes?", abort=True)
-    # A deck that is too old to be followed refuses here, before anything has been started.
-    next(follow(paths, []))
+    require_stream(paths)
     ended = _follow(paths, name, call(paths, "review.merge_start", plan=plan))
     if ended["outcome"] == Outcome.MERGED:
         click.echo(printable(ended["said"]))

@@ -26,7 +26,8 @@ from loopdeck.model.merge import MergeView
 MAX_UNREAD_NOTICES = 100
 LAST_CHANGES_S = 0.2
 REST_FACTOR = 20
-"""A stream rests this many times as long as it took to look for changes, so one reader costs at most 5% of a core."""
+"""A stream rests this many times as long as it took to look for changes, so that a busy deck spends little on it."""
+MAX_REST_S = 0.1
 
 
 class LogLine(Reply):
@@ -35,7 +36,7 @@ class LogLine(Reply):
     text: str
 
 
-Value = DeckStatus | AgentStatus | ItemStatus | LoopStatus | GoalStatus | MergeView | LimitStatus | LogLine | str
+Value = DeckStatus | AgentStatus | ItemStatus | LoopStatus | GoalStatus | MergeView | LimitStatus | LogLine | str | int
 
 
 class StateChange(Reply):
@@ -108,7 +109,7 @@ class DeckState:
                 listening.callback(self._services.notify.add(notices.append))
                 listening.callback(self._services.notify.add(lambda text: changed.set()))
             yield StateChange(topic=Topic.DECK, key="", value=self.ping())
-            ready = [StateChange(topic=Topic.READY, key="", value=None)]
+            first = True
             while True:
                 changed.clear()
                 last = self._stopping.is_set()
@@ -120,9 +121,11 @@ class DeckState:
                 for topic, before in sent.items():
                     sent[topic] = self._sources[topic]()
                     found += _differences(topic, before, sent[topic])
-                found += [*ready, *(StateChange(topic=Topic.NOTICE, key="", value=text) for text in notices)]
+                if first:
+                    found.append(StateChange(topic=Topic.READY, key="", value=after))
+                found += [StateChange(topic=Topic.NOTICE, key="", value=text) for text in notices]
                 # The first look also builds the schemas, which says nothing of what the next one will cost.
-                rest_s, ready = 0 if ready else (time.thread_time() - began) * REST_FACTOR, []
+                rest_s, first = 0 if first else min((time.thread_time() - began) * REST_FACTOR, MAX_REST_S), False
                 notices.clear()
                 for change in found:
                     yield change

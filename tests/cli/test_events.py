@@ -122,6 +122,36 @@ def test_a_headless_run_prints_each_line_once_across_a_restart(repo):
         assert [line for line in lines if "  Inbox " not in line] == cli("log").stdout.splitlines()
 
 
+def test_events_keep_the_log_lines_that_came_while_they_were_cut_off(repo):
+    add_task(repo, 1, "[[permit true]] [[write f1 one]]")
+    write_charter(repo)
+    with running_deck(repo) as cli:
+        cli("run")
+        cli.item("permission")
+        before = len(cli("log").stdout.splitlines())
+        with in_background(cli, "events", "--only", "log", "--only", "loop") as events:
+            assert "log" not in [each["topic"] for each in read_until(events, "ready")]
+            events.send_signal(signal.SIGSTOP)
+            cli("restart")
+            cli("answer", cli.item("permission")["id"], "yes")
+            wait_until(lambda: cli.status()["loop"] is None)
+            events.send_signal(signal.SIGCONT)
+            changes = read_until(events, "loop", lambda change: change["value"]["state"] == "closed")
+        heard = [line for each in changes if each["topic"] == "log" for line in each["value"]["text"].splitlines()]
+        assert heard and heard == [line[10:] for line in cli("log").stdout.splitlines()[before:]]
+
+
+def test_ctrl_c_stops_a_merge_whose_output_is_being_followed(repo):
+    with running_deck(repo) as cli:
+        cli("new", "a", "--provider", "standin", "--prompt", "[[write f 1]]")
+        cli("wait", "a", "--until", "idle", "--timeout", "60")
+        with in_background(cli, "merge", "a", "-m", "Add f", "--gate", "echo te''sting; sleep 600") as merge:
+            assert "testing\n" in iter(merge.stdout.readline, "")
+            merge.send_signal(signal.SIGINT)
+            assert merge.wait() == 1 and "Nothing is merged" in merge.stderr.read()
+    assert not (repo / "f").exists()
+
+
 async def test_a_reader_that_does_not_read_costs_nothing_and_later_gets_the_present(repo):
     async with deck_at(repo) as deck, control_socket(deck):
         services, loop = deck._services, asyncio.get_running_loop()

@@ -67,10 +67,13 @@ def test_the_new_client_reads_and_stops_an_old_deck_and_says_what_needs_a_restar
     old("new", "a", "--provider", "standin", "--prompt", "[[write f 1]]")
     old("wait", "a", "--until", "idle")
     assert "standin idle" in new("status").stdout
+    add_task(repo, 1)
+    write_charter(repo)
     head = git(repo, "rev-parse", "HEAD")
-    for args in (["events"], ["wait", "a", "--until", "idle"], ["merge", "a", "--gate", "true"]):
+    for args in (["events"], ["run", "--headless"], ["wait", "a", "--until", "idle"], ["merge", "a", "--gate", "true"]):
         refused = new(*args, check=False)
         assert refused.returncode == 1 and "run `loopdeck restart`" in refused.stderr
+    assert new.status()["loop"] is None
     assert "has stopped" in new("stop").stdout
     assert git(repo, "rev-parse", "HEAD") == head
 
