@@ -16,6 +16,8 @@ from loopdeck.store.database import Database, StorageError
 from loopdeck.store.documents import Document
 
 log = logging.getLogger(__name__)
+NOTE = "note"
+"""The source of items that only tell."""
 Handler = Callable[[Item, Choice], Awaitable[None]]
 CARD = Document("card", Card)
 UNREADABLE = "store:unreadable"
@@ -27,7 +29,7 @@ class Inbox:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._items: dict[str, Item] = {}
-        self._handlers: dict[str, Handler] = {"store": take_note}
+        self._handlers: dict[str, Handler] = {"store": take_note, NOTE: take_note}
         self._answering: set[str] = set()
         self._changed: Listeners[[]] = Listeners()
         self.subscribe = self._changed.add

@@ -17,11 +17,13 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
 from loopdeck.model.text import typeable
 from loopdeck.store.database import Database
+from loopdeck.terminal.emulator.row import is_wrapped, packed_text
 from loopdeck.terminal.host import Child
 from loopdeck.terminal.terminal import Terminal
 
 DEFAULT_SIZE = (120, 40)
 SAVED_SCREEN = "screen"
+LAST_OUTPUT_ROWS = 100
 QUIET_S = 0.2
 SAVE_EVERY_S = 10.0
 """A screen is saved when its output pauses, and this often while it does not."""
@@ -147,6 +149,12 @@ class Pane:
         if self.child:
             self.terminal.drain()
         return "\n".join(self.terminal.snapshot().rows).rstrip("\n")
+
+    def last_output(self) -> str:
+        """The screen and what has just scrolled off it, with the lines that the terminal wrapped joined again."""
+        screen = self.terminal.emulator.screen
+        packed = [*list(screen.history)[-LAST_OUTPUT_ROWS:], *(row.pack() for row in screen.rows)]
+        return "".join(packed_text(row) + ("" if is_wrapped(row) else "\n") for row in packed).strip()
 
     @property
     def progress(self) -> object:

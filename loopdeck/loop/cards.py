@@ -9,7 +9,7 @@ from loopdeck.loop import landing, push, questions, queue, red_base, review, rou
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Stage, TakeCandidate, WriteCloseout
 from loopdeck.loop.events import Answered
-from loopdeck.loop.state import Loop, RedBase, Work
+from loopdeck.loop.state import Loop, Outage, RedBase, Work
 from loopdeck.loop.values import Composition
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card
@@ -54,9 +54,10 @@ def on_answer(loop: Draft, event: Answered) -> None:
 def _offers(loop: Draft) -> Iterator[_Offer]:
     if loop.controls.closed or loop.halted or loop.doing(WriteCloseout):
         return
-    for provider, outage in loop.outages.items():
-        if outage.until is None:
-            yield _provider(loop, provider, outage.reason)
+    for name, outage in routes.needing_owner(loop).items():
+        yield _outage(loop, name, outage)
+    if loop.remote.held and not loop.remote.declined:
+        yield _push(loop)
     if loop.landing.staged and not loop.landing.merging and not loop.doing(Stage):
         yield _merge(loop, loop.landing.staged)
     if red := red_base.shown(loop):
@@ -72,8 +73,6 @@ def _offers(loop: Draft) -> Iterator[_Offer]:
             yield _approval(loop, work)
         elif work.blocked and not landing.is_past_recall(loop, work):
             yield _blocked(loop, work)
-    if loop.remote.held and not loop.remote.declined:
-        yield _push(loop)
 
 
 def _outlasts_the_night(loop: Draft, work: Work) -> bool:
@@ -166,7 +165,9 @@ def _red_base(loop: Draft, red: RedBase) -> _Offer:
     return _Offer(f"red:{red.commit}", card, [(again, lambda _: red_base.try_again(loop))])
 
 
-def _provider(loop: Draft, provider: str, reason: str) -> _Offer:
-    card = Card("escalation", "", f"{provider} is out", f"No more work goes to {provider}: {reason}")
+def _outage(loop: Draft, name: str, outage: Outage) -> _Offer:
+    title = "Lanes cannot start" if name == routes.MACHINE else f"{name} is out"
+    note = "No task is charged for it." + ("" if outage.until is None else " loopdeck also tries again by itself.")
+    card = Card("escalation", "", title, routes.described(name, outage), note=note)
     again = Option("That is put right: use it again", Role.YES)
-    return _Offer(f"provider:{provider}", card, [(again, lambda _: routes.put_right(loop, provider))])
+    return _Offer(f"provider:{name}", card, [(again, lambda _: routes.put_right(loop, name))])

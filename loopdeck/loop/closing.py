@@ -9,25 +9,28 @@ from loopdeck.loop import (
     dialogs,
     dispatch,
     landing,
+    lanes,
     phases,
     push,
     questions,
     queue,
     red_base,
     routes,
+    steering,
     wording,
 )
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import RunCheck, RunReview, WatchCi, WatchTarget, WriteCloseout
 from loopdeck.loop.state import Duty, Work
 from loopdeck.model.loop import LaneRole, Park, ParkReason, Phase
+from loopdeck.model.states import State
 
 
 def halt(loop: Draft) -> None:
     """Park all that can still be called back, and call off what only reads."""
     for work in loop.live():
         if not landing.is_past_recall(loop, work):
-            loop.save(_park(loop, work, f"the loop stopped ({loop.controls.closing})"))
+            _put_aside(loop, work, f"the loop stopped ({loop.controls.closing})")
     for job in list(loop.jobs.values()):
         if isinstance(job.effect, RunCheck | RunReview | WatchCi):
             del loop.jobs[job.effect.id]
@@ -46,7 +49,7 @@ def consider(loop: Draft) -> None:
     if live := loop.live():
         # A task that only lacks a slot gets one when the others are parked.
         for work in [work for work in live if not _lacks_only_a_slot(loop, work)] or live:
-            loop.save(_park(loop, work, "the loop closed before it could go on"))
+            _put_aside(loop, work, "the loop closed before it could go on")
     else:
         loop.do(WriteCloseout(loop.new_id()))
 
@@ -104,7 +107,7 @@ def _moves(loop: Draft, work: Work) -> bool:
         case Phase.QUEUED:
             return dispatch.free_slots(loop) > 0 and _route_will_come(loop, work.role)
         case Phase.WORKING if lane and lane.duty is Duty.ASLEEP:
-            return not routes.is_out(loop, lane.route.provider) or _route_will_come(loop, work.role)
+            return not routes.is_out(loop, lane.route) or _route_will_come(loop, work.role)
         case Phase.REVIEW if not work.helper:
             return _route_will_come(loop, LaneRole.REVIEWER)
         case Phase.WORKING | Phase.REVIEW | Phase.TRIPPED:
@@ -124,6 +127,17 @@ def _route_will_come(loop: Draft, role: LaneRole) -> bool:
 
 def _lacks_only_a_slot(loop: Draft, work: Work) -> bool:
     return work.phase is Phase.QUEUED and _route_will_come(loop, work.role)
+
+
+def _put_aside(loop: Draft, work: Work, otherwise: str) -> None:
+    lane = loop.lanes.get(work.lane)
+    is_held_up = lane is None or lane.seen in (*steering.SETBACKS, State.TRUST)
+    if work.untouched and is_held_up and not (work.candidate or work.comments or work.id in loop.questions):
+        work = lanes.stop_worker(loop, work)
+        if work.untouched:
+            phases.give_back(loop, work)
+            return
+    loop.save(_park(loop, work, otherwise))
 
 
 def _park(loop: Draft, work: Work, otherwise: str) -> Work:

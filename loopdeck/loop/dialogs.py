@@ -8,6 +8,7 @@ from loopdeck.loop import lanes, questions, steering, tripwire, wording
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Deny
 from loopdeck.loop.state import Duty, Lane, Work
+from loopdeck.model.loop import Phase
 from loopdeck.model.states import DIALOG_STATES, State
 
 _SAME_DENIAL = 3
@@ -29,18 +30,47 @@ def attend(loop: Draft, work: Work, lane: Lane) -> Work:
     return work
 
 
+def deny_late(loop: Draft, work: Work) -> Work:
+    """A lane can ask for a permission after its last word too. Its work stands, so the task does not park for that."""
+    lane = loop.lanes.get(work.lane)
+    asks = lane and lane.seen is State.PERMISSION and lane.duty is not Duty.BUSY and not lane.dismissed
+    if not (lane and asks and loop.controls.overnight):
+        return work
+    same_response = _was_denied_in_this_response(lane)
+    lane, is_new = _record(loop, lane)
+    if is_new and not same_response:
+        lane = replace(lane, late_denials=lane.late_denials + 1)
+    if lane.late_denials >= _SAME_DENIAL and work.phase is not Phase.WORKING:
+        return lanes.stop_worker(loop, work)
+    # The turn that the refusal ends is not one in which the owner has answered.
+    lanes.deny(loop, replace(lane, mid_turn=True), wording.DENIED)
+    return work
+
+
 def _deny(loop: Draft, work: Work, lane: Lane) -> Work:
-    refusals = (job.effect for job in loop.jobs.values() if isinstance(job.effect, Deny))
-    # A dialog that is redrawn before its refusal has gone through is still one request.
-    is_new = not any((each.lane, each.subject) == (lane.name, lane.message) for each in refusals)
-    if is_new:
-        loop.decide("denial", lane.message, work.id)
+    lane, is_new = _record(loop, lane)
     if is_new and not lanes.is_helper(lane):
         work = replace(work, denied=(*work.denied, lane.message))
         if work.denied.count(lane.message) >= _SAME_DENIAL:
             return tripwire.park_for_authority(loop, work)
     lanes.deny(loop, lane, wording.DENIED)
     return work
+
+
+def _record(loop: Draft, lane: Lane) -> tuple[Lane, bool]:
+    """Note the denial, unless the lane asked before it could know of the last one. True if it is a new request."""
+    subjects = lane.denied_in[1] if _was_denied_in_this_response(lane) else ()
+    refusals = (job.effect for job in loop.jobs.values() if isinstance(job.effect, Deny))
+    # A dialog that is redrawn before its refusal has gone through is still one request.
+    redrawn = not lane.responses and any((each.lane, each.subject) == (lane.name, lane.message) for each in refusals)
+    if redrawn or lane.message in subjects:
+        return lane, False
+    loop.decide("denial", lane.message, lane.task)
+    return replace(lane, denied_in=(lane.responses, (*subjects, lane.message))), True
+
+
+def _was_denied_in_this_response(lane: Lane) -> bool:
+    return 0 < lane.responses == lane.denied_in[0]
 
 
 def _take_over_question(loop: Draft, work: Work, lane: Lane) -> Work:

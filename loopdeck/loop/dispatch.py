@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import lanes, phases, queue, routes, wording
+from loopdeck.loop import blame, lanes, phases, queue, routes, wording
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import StartLane
 from loopdeck.loop.state import Duty, Work
@@ -17,7 +17,7 @@ def fill(loop: Draft) -> None:
         return
     queued = [work for work in loop.works.values() if work.phase is Phase.QUEUED]
     for work in sorted(queued, key=lambda work: (not work.seated, work.since)):
-        if not _can_be_prompted(loop, work):
+        if blame.is_open(work) or not _can_be_prompted(loop, work):
             loop.save(replace(work, seated=False) if work.seated else work)
         elif work.seated or _make_slot(loop):
             loop.save(_seat(loop, work))
@@ -37,7 +37,7 @@ def _can_be_prompted(loop: Draft, work: Work) -> bool:
 
 
 def _has_usable_lane(loop: Draft, work: Work) -> bool:
-    return bool(work.lane) and not routes.is_out(loop, loop.lanes[work.lane].route.provider)
+    return bool(work.lane) and not routes.is_out(loop, loop.lanes[work.lane].route)
 
 
 def _make_slot(loop: Draft) -> bool:
@@ -51,7 +51,7 @@ def _sleepers(loop: Draft) -> list[Work]:
     return [
         loop.works[lane.task]
         for lane in loop.lanes.values()
-        if lane.duty is Duty.ASLEEP and routes.is_out(loop, lane.route.provider)
+        if lane.duty is Duty.ASLEEP and routes.is_out(loop, lane.route)
     ]
 
 

@@ -31,7 +31,7 @@ class Draft:
         self.remote = state.remote
         self.filed = state.filed
         self.decisions = state.decisions
-        self.unstartable = state.unstartable
+        self.served = state.served
         self.counters = state.counters.copy()
         self.no_board = state.no_board
         self.wanted: list[tuple[float, RunCheck]] = []
@@ -57,7 +57,7 @@ class Draft:
             remote=self.remote,
             filed=self.filed,
             decisions=self.decisions,
-            unstartable=self.unstartable,
+            served=self.served,
             counters=self.counters,
             no_board=self.no_board,
         )

@@ -223,7 +223,7 @@ class WatchCi:
 class MarkTask:
     id: str
     task: str
-    stage: Literal["started", "parked", "done"]
+    stage: Literal["todo", "started", "parked", "done"]
     note: str = ""
     ticks: tuple[int, ...] = ()
     """The criteria that were shown, from 1."""

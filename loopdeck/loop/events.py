@@ -75,6 +75,8 @@ class LaneSeen(LaneEvent):
     resets_at: float | None = None
     turn: int = 0
     """The newest that the agent has begun. One that fails has no `TurnEnded`."""
+    responses: int = 0
+    """How many responses the model has given. Parallel tool calls come in one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,6 +142,8 @@ class Failed(Result):
     """The effect could not be carried out. A red gate is no such failure."""
 
     reason: str
+    of_machine: bool = False
+    """A lane's worktree could not be made or set up, which no other provider would change."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import checks, landing, phases, proof, push, red_base, review, steering, wording
+from loopdeck.loop import blame, checks, landing, phases, proof, push, red_base, review, steering, wording
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Effect
 from loopdeck.loop.state import Job, Loop
 from loopdeck.loop.values import Purpose
-from loopdeck.model.loop import LaneRole, Park, ParkReason
+from loopdeck.model.loop import Park, ParkReason
 
 _RETRY_S = (1.0, 5.0)
 
@@ -54,7 +54,7 @@ def on_result(loop: Draft, event: ev.Result) -> None:
         return
     del loop.jobs[event.id]
     if isinstance(event, ev.Failed):
-        _on_failed(loop, job, event.reason)
+        _on_failed(loop, job, event)
         return
     if isinstance(job.effect, do.RunCheck) and job.effect.batch and job.effect.purpose is Purpose.GATE:
         loop.landing = replace(loop.landing, gate_s=loop.now - job.started_at)
@@ -63,8 +63,6 @@ def on_result(loop: Draft, event: ev.Result) -> None:
 
 def _on_answer(loop: Draft, effect: Effect, event: ev.Result) -> None:
     match event, effect:
-        case ev.Done(), do.StartLane(role=role) if role is not LaneRole.SCOUT:
-            loop.unstartable = ""
         case ev.Done(), do.Stage():
             landing.on_staged(loop)
         case ev.Done(), do.MoveTarget():
@@ -99,9 +97,9 @@ def _on_answer(loop: Draft, effect: Effect, event: ev.Result) -> None:
             raise TypeError(f"{type(event).__name__} does not answer {type(effect).__name__}")
 
 
-def _on_failed(loop: Draft, job: Job, reason: str) -> None:
+def _on_failed(loop: Draft, job: Job, event: ev.Failed) -> None:
     """The effect has failed three times. Whatever depends on it is held or parked, and the rest goes on."""
-    effect, work = job.effect, loop.works.get(job.track)
+    effect, work, reason = job.effect, loop.works.get(job.track), event.reason
     trouble = f"{effect.type.replace('_', ' ')} failed: {wording.line(reason, 400)}"
     match effect:
         case do.RunCheck():
@@ -120,7 +118,8 @@ def _on_failed(loop: Draft, job: Job, reason: str) -> None:
             loop.decide("trouble", trouble)
             loop.controls = replace(loop.controls, closed=True)
         case do.StartLane() | do.StartReviewer() if work and effect.lane in loop.lanes:
-            loop.save(steering.false_start(loop, work, loop.lanes[effect.lane], trouble))
+            lane = loop.lanes[effect.lane]
+            loop.save(blame.on_fault(loop, work, lane, reason, at_start=True, of_machine=event.of_machine))
         case do.StopLane() | do.TakeCandidate() | do.Rebase() if work and work.phase in phases.UNPROVED:
             loop.save(phases.park(loop, work, Park(ParkReason.DEFECT, trouble, "that is put right")))
         case do.Tell() if effect.lane in loop.lanes:

@@ -14,6 +14,7 @@ from loopdeck.model.states import State
 
 _PREFIXES = {LaneRole.REVIEWER: "r", LaneRole.SCOUT: "s"}
 _OVERSLEPT_S = 2 * MINUTE
+_FAILED_REQUEST_S = 2 * MINUTE
 _PROMPTS = (StartLane, StartReviewer, Tell, Deny)
 
 
@@ -23,8 +24,12 @@ def is_helper(lane: Lane) -> bool:
 
 def enrol(loop: Draft, work: Work, role: LaneRole, route: Route) -> str:
     name = loop.name(_PREFIXES.get(role, "w"))
-    loop.lanes[name] = Lane(name, work.id, role, route, since=loop.now)
+    loop.lanes[name] = Lane(name, work.id, role, route, since=loop.now, launched_at=None)
     return name
+
+
+def launched(loop: Draft, lane: Lane) -> Lane:
+    return replace(lane, launched_at=loop.now) if lane.launched_at is None else lane
 
 
 def worked_s(loop: Draft, lane: Lane) -> float:
@@ -40,8 +45,9 @@ def assign(loop: Draft, lane: Lane, duty: Duty) -> Lane:
 
 
 def tell(loop: Draft, lane: Lane, text: str) -> None:
-    revive, lane = lane.seen is State.EXITED, replace(lane, told_in=max(lane.begun, lane.turn + lane.mid_turn))
-    assign(loop, replace(lane, seen=State.STARTING) if revive else lane, Duty.BUSY)
+    revive = lane.seen is State.EXITED
+    lane = replace(lane, told_in=max(lane.begun, lane.turn + lane.mid_turn), late_denials=0)
+    assign(loop, replace(lane, seen=State.STARTING, launched_at=None) if revive else lane, Duty.BUSY)
     loop.do(Tell(loop.new_id(), lane.name, text, revive), track=lane.task)
 
 
@@ -53,7 +59,9 @@ def is_being_told(loop: Draft, lane: Lane) -> bool:
 
 
 def deny(loop: Draft, lane: Lane, reason: str) -> Lane:
-    loop.do(Deny(loop.new_id(), lane.name, lane.message, reason), track=lane.task)
+    # A permission's refusal must not wait behind git or `setup`. A question's comes before the prompt that answers it.
+    track = f"deny {lane.name}" if lane.seen is State.PERMISSION else lane.task
+    loop.do(Deny(loop.new_id(), lane.name, lane.message, reason), track=track)
     lane = replace(lane, dismissed=True, since=loop.now)
     loop.lanes[lane.name] = lane
     return lane
@@ -64,7 +72,14 @@ def stop_worker(loop: Draft, work: Work) -> Work:
     if not work.lane:
         return work
     lane = _stop(loop, work.lane)
-    return replace(work, lane="", worked_s=work.worked_s + worked_s(loop, lane))
+    untouched = work.untouched and _has_done_nothing(loop, lane)
+    return replace(work, lane="", worked_s=work.worked_s + worked_s(loop, lane), untouched=untouched)
+
+
+def _has_done_nothing(loop: Draft, lane: Lane) -> bool:
+    """A request that fails shows as work for a moment. The time counts too, as not every CLI reports responses."""
+    at_work = lane.seen in (State.WORKING, State.PERMISSION, State.QUESTION) or lane.mid_turn
+    return not (at_work or lane.turn or lane.responses) and worked_s(loop, lane) < _FAILED_REQUEST_S
 
 
 def stop_helper(loop: Draft, work: Work) -> Work:

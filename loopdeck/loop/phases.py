@@ -15,7 +15,7 @@ from dataclasses import replace
 
 from loopdeck.loop import lanes, wording
 from loopdeck.loop.draft import Draft
-from loopdeck.loop.effects import MarkTask, TakeCandidate
+from loopdeck.loop.effects import MarkTask, RemoveWorkspace, TakeCandidate
 from loopdeck.loop.state import Work
 from loopdeck.loop.values import Ticket
 from loopdeck.model.loop import Park, Phase
@@ -35,7 +35,7 @@ def enter(loop: Draft, work: Work, phase: Phase) -> Work:
 
 def begin(loop: Draft, ticket: Ticket) -> Work:
     loop.do(MarkTask(loop.new_id(), ticket.id, "started"), track=BOARD)
-    return Work(ticket, Phase.QUEUED, loop.now, ticket.role)
+    return Work(ticket, Phase.QUEUED, loop.now, ticket.role, untouched=True)
 
 
 def send_back(loop: Draft, work: Work, prompt: str) -> Work:
@@ -68,8 +68,16 @@ def park(loop: Draft, work: Work, why: Park, *, mark: bool = True) -> Work:
     return replace(work, park=why)
 
 
+def give_back(loop: Draft, work: Work) -> None:
+    """Return a task on which nothing has been done to the board, as if the loop had never taken it."""
+    if work.workspace:
+        loop.do(RemoveWorkspace(loop.new_id(), work.workspace, None), track=work.id)
+    loop.do(MarkTask(loop.new_id(), work.id, "todo"), track=BOARD)
+    del loop.works[work.id]
+
+
 def unpark(loop: Draft, work: Work, prompt: str) -> Work:
     """Start a parked task again, with its work and a clean record."""
     loop.questions.pop(work.id, None)
-    fresh = replace(begin(loop, work.ticket), comments=work.comments)
+    fresh = replace(begin(loop, work.ticket), comments=work.comments, untouched=False)
     return replace(fresh, workspace=work.workspace, candidate=work.candidate, review=work.review, prompt=prompt)

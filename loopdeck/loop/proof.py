@@ -44,10 +44,11 @@ def advance(loop: Draft, work: Work) -> Work:
             return work
         if measure.error:
             return _unmeasured(loop, work, measure.error)
-        if measure.reds and purpose is Purpose.CHECK:
+        # If it is `setup` that failed, the fault may be the machine's, which the base will show.
+        if purpose is Purpose.CHECK and any(red.command in check for red in measure.reds):
             return _repair(loop, work, "the task's check", measure.reds)
         if measure.reds:
-            return _on_red_gate(loop, work, commands, work.candidate.base, measure.reds)
+            return _on_red_gate(loop, work, gate[1], work.candidate.base, measure.reds)
 
     # A check that was green before the work says nothing about the work, and a reviewer has to.
     if (base := checks.of_work(loop, work, Purpose.CHECK_AT_BASE, check)) is None:

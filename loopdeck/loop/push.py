@@ -55,7 +55,7 @@ def on_refused(loop: Draft, event: PushRefused) -> None:
 
 
 def hold(loop: Draft, reason: str) -> None:
-    loop.remote = replace(loop.remote, held=wording.line(reason, 400) or "it was refused", behind=False)
+    loop.remote = replace(loop.remote, held=wording.gist(reason) or "it was refused", behind=False)
 
 
 def release(loop: Draft) -> None:

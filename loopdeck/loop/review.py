@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import checks, lanes, phases, routes, tripwire, wording
+from loopdeck.loop import blame, checks, lanes, phases, routes, tripwire, wording
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import RunReview, StartReviewer
 from loopdeck.loop.state import Review, Work
@@ -27,7 +27,7 @@ def advance(loop: Draft, work: Work) -> Work:
     # Work may become routine after a reviewer has failed it, and what was found then still has to be answered.
     if routine and not loop.policy.review_commands and work.review is None:
         return phases.enter(loop, work, Phase.LANDING)
-    if loop.controls.paused:
+    if loop.controls.paused or blame.is_open(work):
         return work
     for_commands = not current and not work.disputed and work.repairs < 2 and (not review or review.by == COMMANDS)
     if routine and for_commands:

@@ -1,19 +1,29 @@
-"""Which provider can take work now, and when one will again."""
+"""Which route can take work now, and when one will again.
+
+An outage is kept under the name of what it stops: a provider, one model of a provider, or every lane on this machine.
+"""
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
-from loopdeck.loop import wording
+from loopdeck.loop import messages, wording
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.policy import HOUR, MINUTE, Route
-from loopdeck.loop.state import Outage
+from loopdeck.loop.state import Fault, Lane, Outage
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.usage import Window
 
-_NO_CREDIT = re.compile(r"credit balance|out of credits?|insufficient_quota|quota exceeded|billing", re.IGNORECASE)
+MACHINE = "this machine"
 _MAX_STRIKES = 6
+
+
+def name_of(loop: Draft, route: Route) -> str:
+    """Its provider, and its model too if the loop has routes on several of that provider's models."""
+    every = (other for routes in loop.policy.routes.values() for other in routes)
+    if any(other.provider == route.provider and other.model != route.model for other in every):
+        return f"{route.provider} ({route.model or 'default model'})"
+    return route.provider
 
 
 def choose(loop: Draft, role: LaneRole, *, rather_not: str = "") -> Route | None:
@@ -29,12 +39,11 @@ def has_room(loop: Draft, route: Route) -> bool:
 
 
 def room_at(loop: Draft, route: Route) -> float | None:
-    """When the route has room above the owner's reserve. None if that takes the owner."""
-    outage = loop.outages.get(route.provider)
-    if outage and outage.until is None:
+    """When a new lane can start on the route, above the owner's reserve. None if that takes the owner."""
+    if (end := _end_of(loop, (*_names(loop, route), MACHINE))) is None:
         return None
     spent = (_expiry(window) for window in _windows(loop, route) if window.remaining_pct <= loop.policy.reserve_pct)
-    return max((outage.until or 0.0 if outage else 0.0, *spent))
+    return max((end, *spent))
 
 
 def next_room(loop: Draft, role: LaneRole) -> float | None:
@@ -42,73 +51,125 @@ def next_room(loop: Draft, role: LaneRole) -> float | None:
     return min((time for time in times if time is not None), default=None)
 
 
-def is_out(loop: Draft, provider: str) -> bool:
-    """It would refuse a prompt. A provider that is only down to the reserve still finishes what it began."""
-    outage = loop.outages.get(provider)
-    return outage is not None and (outage.until is None or not loop.due(outage.until))
+def is_out(loop: Draft, route: Route) -> bool:
+    """It would refuse a prompt. A route that is only down to the reserve still finishes what it began."""
+    end = out_until(loop, route)
+    return end is None or not loop.due(end)
 
 
-def is_out_of_credit(message: str) -> bool:
-    return bool(_NO_CREDIT.search(message))
+def out_until(loop: Draft, route: Route) -> float | None:
+    return _end_of(loop, _names(loop, route))
+
+
+def needing_owner(loop: Draft) -> dict[str, Outage]:
+    """The outages that the owner is told of: all but limits and errors that are expected to pass."""
+    return {name: outage for name, outage in loop.outages.items() if outage.until is None or outage.fault}
+
+
+def described(name: str, outage: Outage) -> str:
+    what = f"Lanes could not start on {name}" if name == MACHINE else f"{name} could not be used"
+    return f"{what}: {outage.fault.reason if outage.fault else outage.reason}"
 
 
 def limit_hit(loop: Draft, route: Route, message: str, resets_at: float | None, *, resumes_itself: bool) -> None:
+    name = name_of(loop, route) if messages.is_limit_of_a_model(message) else route.provider
     exhausted = [_expiry(window) for window in _windows(loop, route) if window.remaining_pct <= 1]
     until = resets_at or max(exhausted, default=0.0)
     if until <= loop.now:
         # A CLI that resumes itself knows the time, and a prompt of ours on a guess would cancel its retry.
-        until = loop.now + (5 * HOUR if resumes_itself and not resets_at else _pause_s(loop, route.provider))
-    _take_out(loop, route.provider, message or "usage limit", until)
-    outage = loop.outages[route.provider]
-    loop.outages[route.provider] = replace(outage, limit_ends=max(outage.limit_ends, until))
+        until = loop.now + (5 * HOUR if resumes_itself and not resets_at else _pause_s(loop, name))
+    _take_out(loop, name, message or "usage limit", until)
+    outage = loop.outages[name]
+    loop.outages[name] = replace(outage, limit_ends=max(outage.limit_ends, until))
 
 
-def failing(loop: Draft, provider: str, message: str) -> None:
-    """Rest a provider whose errors do not pass, for longer each time, and in the end leave it to the owner."""
-    hopeless = _strikes(loop, provider) >= _MAX_STRIKES
-    _take_out(loop, provider, message or "errors", None if hopeless else loop.now + _pause_s(loop, provider))
+def failing(loop: Draft, name: str, message: str) -> None:
+    """Rest what goes on failing, for longer each time, and in the end leave it to the owner."""
+    hopeless = _strikes(loop, name) >= _MAX_STRIKES
+    _take_out(loop, name, message or "errors", None if hopeless else loop.now + _pause_s(loop, name))
 
 
-def lost(loop: Draft, provider: str, reason: str) -> None:
-    _take_out(loop, provider, reason, None)
+def at_fault(loop: Draft, fault: Fault) -> None:
+    """What has worked in this loop may work again by itself. What never has needs the owner."""
+    running = any(lane.launched_at is not None and _is_there(loop, lane, fault) for lane in loop.lanes.values())
+    has_worked = fault.where in loop.served or (fault.at_start and running)
+    (failing if has_worked else lost)(loop, fault.where, fault.reason)
+    loop.outages[fault.where] = replace(loop.outages[fault.where], fault=fault)
 
 
-def restore(loop: Draft, provider: str) -> None:
+def lost(loop: Draft, name: str, reason: str) -> None:
+    _take_out(loop, name, reason, None)
+
+
+def restore(loop: Draft, route: Route) -> None:
     """It has been seen at work again."""
-    if is_out(loop, provider):
-        loop.outages[provider] = replace(loop.outages[provider], until=loop.now, limit_ends=0.0)
+    for name in _names(loop, route):
+        if _is_out(loop, name):
+            loop.outages[name] = replace(loop.outages[name], until=loop.now, limit_ends=0.0)
 
 
-def put_right(loop: Draft, provider: str) -> None:
-    """The owner says that it can be used again."""
-    if is_out(loop, provider):
-        outage = loop.outages[provider]
-        if outage.limit_ends > loop.now:
-            outage = replace(outage, reason="usage limit")
-        loop.outages[provider] = replace(outage, until=max(loop.now, outage.limit_ends))
+def put_right(loop: Draft, name: str) -> None:
+    """It can be used again, as soon as no limit holds."""
+    outage = replace(loop.outages[name], fault=None)
+    if _is_out(loop, name):
+        reason = "usage limit" if outage.limit_ends > loop.now else outage.reason
+        outage = replace(outage, reason=reason, until=max(loop.now, outage.limit_ends))
+    loop.outages[name] = outage
 
 
-def served(loop: Draft, provider: str) -> None:
-    """A turn has ended well, so the provider's next trouble is a new one."""
-    if _strikes(loop, provider):
-        loop.outages[provider] = replace(loop.outages[provider], strikes=0)
+def served(loop: Draft, lane: Lane) -> None:
+    """A turn has ended well, so the route's next trouble is a new one."""
+    for name in (*_names(loop, lane.route), MACHINE):
+        if name not in loop.served:
+            loop.served += (name,)
+        if (outage := loop.outages.get(name)) is None:
+            continue
+        if outage.fault:
+            if not is_test_of(loop, lane, outage.fault):
+                continue
+            put_right(loop, name)
+        loop.outages[name] = replace(loop.outages[name], strikes=0)
 
 
-def _take_out(loop: Draft, provider: str, reason: str, until: float | None) -> None:
-    reason = wording.line(reason)
-    if not is_out(loop, provider):
-        loop.outages[provider] = Outage(reason, until, _strikes(loop, provider) + 1)
-        loop.decide("route", f"{provider} takes no work for now: {reason}")
-    elif (known := loop.outages[provider]).until is not None and (until is None or until > known.until):
-        loop.outages[provider] = replace(known, reason=reason, until=until)
+def is_test_of(loop: Draft, lane: Lane, fault: Fault) -> bool:
+    """The lane would meet the fault too, if that is not one task's. One that ran already says nothing of starting."""
+    ran_already = lane.launched_at is not None and lane.launched_at <= fault.at
+    return _is_there(loop, lane, fault) and not (fault.at_start and ran_already)
 
 
-def _strikes(loop: Draft, provider: str) -> int:
-    return loop.outages[provider].strikes if provider in loop.outages else 0
+def _is_there(loop: Draft, lane: Lane, fault: Fault) -> bool:
+    return fault.where in (MACHINE, name_of(loop, lane.route))
 
 
-def _pause_s(loop: Draft, provider: str) -> float:
-    return min(5 * MINUTE * 2.0 ** min(_strikes(loop, provider), 4), HOUR)
+def _names(loop: Draft, route: Route) -> tuple[str, str]:
+    return route.provider, name_of(loop, route)
+
+
+def _end_of(loop: Draft, names: tuple[str, ...]) -> float | None:
+    ends = [loop.outages[name].until for name in names if name in loop.outages]
+    return None if None in ends else max(filter(None, ends), default=0.0)
+
+
+def _is_out(loop: Draft, name: str) -> bool:
+    end = _end_of(loop, (name,))
+    return end is None or not loop.due(end)
+
+
+def _take_out(loop: Draft, name: str, reason: str, until: float | None) -> None:
+    reason = wording.gist(reason)
+    if not _is_out(loop, name):
+        loop.outages[name] = Outage(reason, until, _strikes(loop, name) + 1)
+        loop.decide("route", f"{name} takes no work for now: {reason}")
+    elif (known := loop.outages[name]).until is not None and (until is None or until > known.until):
+        loop.outages[name] = replace(known, reason=reason, until=until, fault=None)
+
+
+def _strikes(loop: Draft, name: str) -> int:
+    return loop.outages[name].strikes if name in loop.outages else 0
+
+
+def _pause_s(loop: Draft, name: str) -> float:
+    return min(5 * MINUTE * 2.0 ** min(_strikes(loop, name), 4), HOUR)
 
 
 def _windows(loop: Draft, route: Route) -> list[Window]:

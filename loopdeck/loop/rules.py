@@ -11,11 +11,13 @@ from dataclasses import replace
 from typing import Any
 
 from loopdeck.loop import (
+    blame,
     cards,
     checks,
     closing,
     comments,
     controls,
+    dialogs,
     dispatch,
     jobs,
     landing,
@@ -104,11 +106,15 @@ def _advance(loop: Draft) -> None:
     red_base.watch(loop)
     push.advance(loop)
     dispatch.fill(loop)
+    if blame.settle(loop):
+        _advance(loop)
+        return
     checks.launch(loop)
     closing.consider(loop)
 
 
 def _advance_task(loop: Draft, work: Work) -> Work:
+    work = dialogs.deny_late(loop, work)
     if work.helper or work.phase is Phase.WORKING:
         work = turns.watch(loop, work, loop.lanes[work.helper or work.lane])
     while rule := _PHASES.get(work.phase):

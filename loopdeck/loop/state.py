@@ -58,6 +58,28 @@ class Lane:
     """The newest turn that it has been seen in; `turn` is the newest that has ended."""
     told_in: int = 0
     """The newest turn that had begun when it was last prompted."""
+    launched_at: float | None = 0.0
+    """When its process was first seen at work; None until then."""
+    responses: int = 0
+    """How many responses the model had given when the lane was last seen; 0 also where its CLI does not say."""
+    denied_in: tuple[int, tuple[str, ...]] = (0, ())
+    """The response in which it was last refused something, and all that it was refused there."""
+    late_denials: int = 0
+    """In how many responses it has been refused something since its last word."""
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """A failure that may be one task's, or may await every task."""
+
+    where: str
+    """The name of the route, or that of the machine."""
+    reason: str
+    at: float
+    at_start: bool
+    """The lane never got going. Otherwise its conversation failed."""
+    looks_own: bool = False
+    """Other tasks do not meet it, so it is the task's if it comes again."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,7 +138,6 @@ class Work:
     review: Review | None = None
     disputed: bool = False
     missed_verdicts: int = 0
-    false_starts: int = 0
     nudges: int = 0
     repairs: int = 0
     conflicts: int = 0
@@ -142,6 +163,10 @@ class Work:
     red_base: RedBase | None = None
     """Its proof or its landing waits for the target to move off this."""
     conflict: Conflict | None = None
+    fault: Fault | None = None
+    """How its last lane or reviewer failed, until one ends a turn or the blame is found to lie elsewhere."""
+    untouched: bool = False
+    """No lane that has ended has done anything on it."""
 
     @property
     def id(self) -> str:
@@ -227,6 +252,8 @@ class Outage:
     strikes: int = 0
     limit_ends: float = 0.0
     """When its last usage limit resets. The owner's word ends a lost sign-in, but not that."""
+    fault: Fault | None = None
+    """What tasks met here, until a lane gets past it or the owner says that it is put right."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -277,8 +304,8 @@ class Loop:
     remote: Remote = field(default_factory=Remote)
     filed: tuple[Filed, ...] = ()
     decisions: tuple[Decision, ...] = ()
-    unstartable: str = ""
-    """The task that was parked because its lane could not be started, until any lane has been."""
+    served: tuple[str, ...] = ()
+    """What has been seen to work in this loop, by the names that outages have."""
     counters: dict[str, int] = field(default_factory=dict)
     """The last number given to each kind of name."""
     no_board: str = ""

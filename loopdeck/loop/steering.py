@@ -4,53 +4,43 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import lanes, phases, review, routes, tripwire, wording
+from loopdeck.loop import blame, lanes, messages, phases, review, routes, tripwire, wording
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.policy import MINUTE
 from loopdeck.loop.state import Duty, Lane, Work
-from loopdeck.model.loop import LaneRole, Park, ParkReason, Phase
+from loopdeck.model.loop import LaneRole
 from loopdeck.model.states import State
 
 SETBACKS = (State.EXITED, State.ERROR, State.LIMITED, State.SIGNIN)
 _BACKOFF_S = (2.0, 20.0, 120.0)
 _OWN_RESUME_S = 5 * MINUTE
 _SIGHTING_S = 5.0
-_SHARED_FALSE_STARTS = 6
 _DEAF_LANES = 2
 
 
 def setback(loop: Draft, work: Work, lane: Lane, resets_at: float | None = None) -> Work:
     if lane.seen is State.SIGNIN:
         return lose(loop, work, lane, lane.message or "it needs signing in")
-    if lane.seen is not State.EXITED and resets_at is None and routes.is_out_of_credit(lane.message):
+    if lane.seen is not State.EXITED and resets_at is None and messages.is_out_of_credit(lane.message):
         return lose(loop, work, lane, lane.message)
     if lane.seen is State.LIMITED:
         routes.limit_hit(loop, lane.route, lane.message, resets_at, resumes_itself=lane.resumes_itself)
         return _sleep(loop, work, lane)
+    if lane.seen is State.ERROR and messages.is_refusal(lane.message):
+        # What caused it stays in the conversation, so a retry there would fail alike.
+        return blame.on_fault(loop, work, lane, lane.message, at_start=False)
+    if lane.seen is State.EXITED and lane.launched_at is None and lane.setbacks:
+        return blame.on_fault(loop, work, lane, f"it ends at launch with {lane.message}", at_start=True)
     if lane.setbacks < len(_BACKOFF_S):
         retry_after_backoff(loop, lanes.assign(loop, replace(lane, setbacks=lane.setbacks + 1), Duty.BACKOFF))
         return work
+    if lane.seen is State.EXITED and not lane.turn:
+        return blame.on_fault(loop, work, lane, f"its agent keeps dying with {lane.message}", at_start=False)
     if lane.seen is State.EXITED:
         return give_up(loop, work, lane, "its agent keeps dying")
     # The fault may be in the provider or in this conversation, so both are given a rest.
-    return _change_route(loop, work, lane, lane.message)
-
-
-def false_start(loop: Draft, work: Work, lane: Lane, reason: str) -> Work:
-    """The lane could not be started. The fault may be its provider's, so each of the role's others gets a try."""
-    providers = {route.provider for route in loop.policy.routes_for(lane.role) if routes.has_room(loop, route)}
-    if providers - {lane.route.provider} and work.false_starts < len(loop.policy.routes_for(lane.role)) - 1:
-        return _change_route(loop, replace(work, false_starts=work.false_starts + 1), lane, reason)
-    if lane.role is LaneRole.SCOUT:
-        return tripwire.escalate(loop, work)
-    if lane.role is LaneRole.REVIEWER:
-        loop.decide("trouble", reason, work.id)
-        return phases.enter(loop, work, Phase.APPROVAL)
-    if loop.unstartable not in ("", work.id) and work.false_starts < _SHARED_FALSE_STARTS:
-        # Two tasks in a row share a cause, such as a `setup` with no network, that would park the whole board.
-        return _change_route(loop, replace(work, false_starts=work.false_starts + 1), lane, reason)
-    loop.unstartable = work.id
-    return phases.park(loop, work, Park(ParkReason.DEFECT, reason, "that is put right"))
+    routes.failing(loop, routes.name_of(loop, lane.route), lane.message)
+    return lanes.stop_helper(loop, work) if lanes.is_helper(lane) else phases.hand_off(loop, work)
 
 
 def on_undelivered(loop: Draft, lane: Lane, reason: str) -> None:
@@ -68,7 +58,7 @@ def replace_deaf_lane(loop: Draft, work: Work, lane: Lane) -> Work:
     if lanes.is_helper(lane):
         return give_up(loop, work, lane, why)
     if work.deaf_lanes >= _DEAF_LANES:
-        return false_start(loop, work, lane, why)
+        return blame.on_fault(loop, replace(work, deaf_lanes=0), lane, why, at_start=True)
     return phases.hand_off(loop, replace(work, deaf_lanes=work.deaf_lanes + 1))
 
 
@@ -95,12 +85,12 @@ def retry_at(lane: Lane) -> float:
 
 
 def wake_or_move(loop: Draft, work: Work, lane: Lane) -> Work:
-    provider = lane.route.provider
-    if routes.is_out(loop, provider):
+    if routes.is_out(loop, lane.route):
         if route := routes.choose(loop, work.role):
-            loop.decide("route", f"handed from {provider} to {route.provider}", work.id)
+            old, new = routes.name_of(loop, lane.route), routes.name_of(loop, route)
+            loop.decide("route", f"handed from {old} to {new}", work.id)
             return phases.hand_off(loop, work)
-    elif loop.due(_wake_at(lane, loop.outages[provider].until or 0.0)):
+    elif loop.due(_wake_at(lane, routes.out_until(loop, lane.route) or 0.0)):
         lanes.tell(loop, lane, wording.LIMIT_OVER)
     return work
 
@@ -110,11 +100,6 @@ def _wake_at(lane: Lane, reset: float) -> float:
     if lane.resumes_itself:
         return max(reset, lane.back_at) + _OWN_RESUME_S
     return max(reset, lane.back_at + (0.0 if lane.seen is State.EXITED else _SIGHTING_S))
-
-
-def _change_route(loop: Draft, work: Work, lane: Lane, reason: str) -> Work:
-    routes.failing(loop, lane.route.provider, reason)
-    return lanes.stop_helper(loop, work) if lanes.is_helper(lane) else phases.hand_off(loop, work)
 
 
 def _sleep(loop: Draft, work: Work, lane: Lane) -> Work:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from loopdeck.loop import (
+    blame,
     dialogs,
     findings,
     lanes,
@@ -39,6 +40,7 @@ def on_lane_event(loop: Draft, event: LaneEvent) -> None:
         case TurnEnded() if event.turn > lane.turn:
             work = _on_turn_ended(loop, work, lane, event)
         case DoneClaimed() if at_work:
+            work = blame.on_served(loop, work, lane)
             lanes.assign(loop, replace(lane, mid_turn=True), Duty.RESTING)
             work = _claim(loop, replace(work, reply=wording.clip(event.reply)))
         case DoneClaimed() if not lanes.is_helper(lane):
@@ -56,16 +58,18 @@ def on_lane_event(loop: Draft, event: LaneEvent) -> None:
 
 
 def _on_seen(loop: Draft, work: Work, lane: Lane, event: LaneSeen) -> Work:
-    lane = replace(lane, begun=event.turn)
+    lane = replace(lane, begun=event.turn, responses=event.responses)
     if (event.state, event.background, event.message) == (lane.seen, lane.background, lane.message):
         # A restart announces every state again. Acting on an old limit would resume the lane twice.
         loop.lanes[lane.name] = replace(lane, resumes_itself=event.resumes_itself)
         return work
+    if event.state in (State.WORKING, State.PERMISSION):
+        lane = lanes.launched(loop, lane)
     duty = lane.duty
     if event.state is State.WORKING and duty in (Duty.ASLEEP, Duty.BACKOFF):
         # It has resumed by itself, or the owner has helped it.
         if duty is Duty.ASLEEP:
-            routes.restore(loop, lane.route.provider)
+            routes.restore(loop, lane.route)
         duty = Duty.BUSY
     lane = loop.lanes[lane.name] = replace(
         lane,
@@ -92,8 +96,8 @@ def _on_seen(loop: Draft, work: Work, lane: Lane, event: LaneSeen) -> Work:
 
 
 def _on_turn_ended(loop: Draft, work: Work, lane: Lane, event: TurnEnded) -> Work:
-    ended = replace(lane, turn=event.turn, setbacks=0, mid_turn=False, undelivered="")
-    routes.served(loop, lane.route.provider)
+    ended = replace(lanes.launched(loop, lane), turn=event.turn, setbacks=0, mid_turn=False, undelivered="")
+    work = blame.on_served(loop, work, lane)
     # A turn that began before the message cannot be the answer to a replayed one.
     if lanes.is_being_told(loop, lane) or (event.turn <= lane.told_in and loop.doing(Tell, work.id)):
         loop.lanes[lane.name] = ended

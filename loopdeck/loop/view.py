@@ -8,6 +8,7 @@ from loopdeck.loop.effects import RunCheck, WatchCi
 from loopdeck.loop.state import Duty, Lane, Loop, Work
 from loopdeck.model.loop import GateView, LaneRole, LaneView, LoopView, Phase, TaskView
 from loopdeck.model.runfiles import Closeout, LandedRow, ParkedRow, QuestionRow
+from loopdeck.model.text import line
 
 _NOTED = ("excused", "flake", "tripwire", "ci", "route", "finding", "amendment", "trouble")
 _BEFORE_LANDING = (*phases.UNPROVED, Phase.TRIPPED, Phase.REVIEW, Phase.APPROVAL)
@@ -71,7 +72,7 @@ def closeout(state: Loop, repo: str, number: int, charter_sha256: str) -> Closeo
     questions = [QuestionRow(q.id, q.text, q.task, titles[q.task], q.recommendation) for q in shown.questions]
     notes = [f"The loop closed: {shown.closing}."]
     if state.remote.unpushed:
-        notes.append(f"Not pushed, up to {state.remote.unpushed[:12]}: {shown.push_held or shown.closing}.")
+        notes.append(_not_pushed(state))
     if left := [task.id + (f" ({task.note})" if task.note else "") for task in (*shown.ready, *shown.hold)]:
         notes.append(f"Not started: {', '.join(left)}.")
     notes += [
@@ -92,7 +93,23 @@ def closeout(state: Loop, repo: str, number: int, charter_sha256: str) -> Closeo
         ratify=(*rulings, *questions),
         notes=tuple(dict.fromkeys(notes)),
         denied=tuple(dict.fromkeys(d.text for d in state.decisions if d.kind == "denial")),
+        undone=tuple(undone(state).values()),
     )
+
+
+def undone(state: Loop) -> dict[str, str]:
+    """What the owner counted on and did not happen: a title for each, and the whole of it."""
+    found = {"Not pushed": _not_pushed(state)} if state.remote.unpushed else {}
+    for name, outage in routes.needing_owner(Draft(state, state.now)).items():
+        title = "Lanes could not start" if name == routes.MACHINE else f"{name} could not be used"
+        found[title] = routes.described(name, outage)
+    if state.no_board:
+        found["The board could not be read"] = f"The board could not be read: {state.no_board}"
+    return found
+
+
+def _not_pushed(state: Loop) -> str:
+    return f"Not pushed, up to {state.remote.unpushed[:12]}: {state.remote.held or state.controls.closing}."
 
 
 def _state(loop: Draft) -> str:
@@ -107,6 +124,8 @@ def _task(loop: Draft, work: Work) -> TaskView:
     note = work.blocked or (_RED_BASE if work.red_base else "") or _NOTES.get(work.phase, "")
     if work.park:
         note = f"{work.park.reason}: {work.park.blocker}"
+    elif work.fault and not work.fault.looks_own:
+        note = f"waits to see whether other tasks fail too: {line(work.fault.reason)}"
     elif work.phase is Phase.LANDING and (needs := landing.waits_for(loop, work)):
         note = f"needs {needs[0].id}"
     return TaskView(work.id, work.ticket.title, note, work.lane or work.workspace, work.commit, work.park)
@@ -116,7 +135,7 @@ def _lane(loop: Draft, lane: Lane) -> LaneView:
     work = loop.works[lane.task]
     activity, until = work.phase.value, None
     if lane.duty is Duty.ASLEEP:
-        activity, until = "limited", loop.outages[lane.route.provider].until
+        activity, until = "limited", routes.out_until(loop, lane.route)
     elif lane.duty is Duty.BACKOFF:
         activity, until = "retrying", steering.retry_at(lane)
     elif dialogs.is_open(lane) or red_base.is_stuck(loop, work) or work.phase in (Phase.ASKING, Phase.APPROVAL):

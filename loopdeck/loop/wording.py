@@ -41,6 +41,11 @@ def clip(text: str, limit: int = 3000) -> str:
     return f"{text[: limit // 4]}\n[…]\n{text[-limit * 3 // 4 :]}"
 
 
+def gist(text: str) -> str:
+    """A program's message on one line, with its start and its end."""
+    return line(clip(text, 1200), 1300)
+
+
 def named(ticket: Ticket) -> str:
     return f"{ticket.id} ({ticket.title})"
 

@@ -43,7 +43,8 @@ class Report:
     @property
     def headline(self) -> str:
         closeout, unsettled = self.closeout, sum(entry.settled is None for entry in self.entries)
-        return f"{len(closeout.landed)} landed, {len(closeout.parked)} parked, {unsettled} for you to settle"
+        counts = f"{len(closeout.landed)} landed, {len(closeout.parked)} parked, {unsettled} for you to settle"
+        return f"{len(closeout.undone)} did not happen, {counts}" if closeout.undone else counts
 
 
 @dataclass(frozen=True, slots=True)

@@ -138,6 +138,8 @@ class Closeout:
     notes: tuple[str, ...] = ()
     denied: tuple[str, ...] = ()
     """The commands that lanes were denied. They are written among the notes, and the next prepare offers them."""
+    undone: tuple[str, ...] = ()
+    """What did not happen, such as a push. It is written before everything else."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from loopdeck.protocol.rundir import bullets, entries_in, parse_question_entry, 
 from loopdeck.protocol.text import Document, Fault, code, one_line, read_document, uncode, unfenced
 
 SECTIONS = ("## Landed", "## Parked", "## For ratification", "## Notes")
+UNDONE = "Did not happen"
 _TITLE = re.compile(r"# Closeout: (\S+) loop(\d{1,9}) · Charter: ([0-9a-f]{64})")
 _REASON = re.compile(r"\b(owner|authority|dependency|defect|evidence-later|budget)\b", re.I)
 _DENIED = "Denied: "
@@ -27,6 +28,8 @@ def render_closeout(closeout: Closeout) -> str:
     )
     repo = "-".join(closeout.repo.split())
     lines = [f"# Closeout: {repo} loop{closeout.number} · Charter: {closeout.charter_sha256}"]
+    if closeout.undone:
+        lines += ["", f"## {UNDONE}", *bullets(map(one_line, closeout.undone))]
     for heading, texts in zip(SECTIONS, contents, strict=True):
         lines += ["", heading, *bullets(texts)]
     return "\n".join(lines) + "\n"
@@ -63,6 +66,7 @@ def read_closeout(path: Path) -> Closeout:
         ),
         notes=tuple(entry for entry in under("notes") if not entry.startswith(_DENIED)),
         denied=tuple(uncode(entry.removeprefix(_DENIED)) for entry in under("notes") if entry.startswith(_DENIED)),
+        undone=tuple(under(UNDONE.lower())),
     )
 
 

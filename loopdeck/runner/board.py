@@ -24,7 +24,7 @@ from loopdeck.runner.record import Run
 
 log = logging.getLogger(__name__)
 
-STAGES = {"started": Stage.STARTED, "parked": Stage.PARKED, "done": Stage.DONE}
+STAGES = {"todo": Stage.TODO, "started": Stage.STARTED, "parked": Stage.PARKED, "done": Stage.DONE}
 LOOK_ANYWAY_S = 30
 """A watch is lost without a word when its folder is replaced, and a network disk sends no events at all."""
 

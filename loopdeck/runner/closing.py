@@ -6,7 +6,9 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
+from loopdeck.agents.inbox import NOTE, Inbox
 from loopdeck.loop.state import Loop
+from loopdeck.loop.view import undone
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card
 from loopdeck.model.ledger import Line
@@ -19,6 +21,9 @@ from loopdeck.repo.compose import subject_of
 from loopdeck.repo.git import Git, literal
 from loopdeck.runner import files
 from loopdeck.runner.record import Run
+
+UNDONE = f"{NOTE}:undone:"
+"""Begins the keys of the items that say what a closed loop did not do."""
 
 
 def close(run: Run, state: Loop, used: Sequence[Line], stop: threading.Event) -> list[str]:
@@ -35,6 +40,20 @@ def close(run: Run, state: Loop, used: Sequence[Line], stop: threading.Event) ->
         if not outcome.ok:
             troubles.append(f"The sync command `{command}` failed; its output is in {outcome.log}.")
     return troubles
+
+
+def post_undone(inbox: Inbox, run: Run, state: Loop) -> None:
+    """The loop's own items go when it closes, and the owner may not have seen them yet."""
+    for title, text in undone(state).items():
+        card = Card("escalation", "", f"{run.name}: {title}", text, (Option("Noted", Role.YES),))
+        inbox.post(f"{UNDONE}{title}", card)
+
+
+def withdraw_undone(inbox: Inbox) -> None:
+    """A new loop takes their place. Their closeout still has them."""
+    for item in inbox.items():
+        if item.key.startswith(UNDONE):
+            inbox.withdraw(item.key)
 
 
 def _tidy(run: Run, state: Loop, stop: threading.Event) -> None:

@@ -19,7 +19,7 @@ from loopdeck.loop import events as ev
 from loopdeck.loop.state import Loop
 from loopdeck.model.errors import Refusal
 from loopdeck.runner.cards import Cards
-from loopdeck.runner.lanes import Lanes
+from loopdeck.runner.lanes import Lanes, MachineFault
 from loopdeck.runner.record import Run
 from loopdeck.runner.sightings import Sightings
 from loopdeck.store.database import StorageError
@@ -187,7 +187,7 @@ class Driver(ABC, Generic[S]):
             try:
                 result = await self._perform(effect, state, stop)
             except (Refusal, OSError) as error:
-                result = ev.Failed(time.time(), effect.id, str(error))
+                result = ev.Failed(time.time(), effect.id, str(error), isinstance(error, MachineFault))
             except Exception as error:
                 log.exception("cannot carry out %r", effect)
                 reason = f"loopdeck has a bug here ({error!r}). The details are in {self.run.paths.log}."

@@ -14,7 +14,7 @@ from loopdeck.loop import events as ev
 from loopdeck.loop.rules import step
 from loopdeck.loop.state import Loop
 from loopdeck.model.errors import Refusal
-from loopdeck.runner import files
+from loopdeck.runner import closing, files
 from loopdeck.runner.board import LiveBoard
 from loopdeck.runner.cards import SOURCE
 from loopdeck.runner.chronicle import beats
@@ -59,6 +59,8 @@ class Runner(Driver[Loop]):
         await self._look_over_repository()
         if recovering:
             self._take_up_again()
+        else:
+            closing.withdraw_undone(self.lanes.fleet.inbox)
         self._metering.tell_limits()
         self._metering.tell_spend()
         await self._board.refresh()

@@ -15,10 +15,10 @@ from loopdeck.model.story import Beat
 from loopdeck.runner.event_kinds import dump_event
 from loopdeck.runner.record import Record
 from loopdeck.store.database import Database, StorageError
-from loopdeck.store.documents import VERSION, Document, UnreadableDocument
+from loopdeck.store.documents import VERSION, Document, UnreadableDocument, Upgrade
 
 RUN = Document("run", Record)
-LOOP = Document("loop", Loop)
+LOOP = Document("loop", Loop, Upgrade(dict, drops=("unstartable", "works.*.false_starts")))
 BEAT = Document("beat", Beat)
 MADE = Document("made", bool)
 SAID = "said"

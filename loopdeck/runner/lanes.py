@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from loopdeck.agents.fleet import Fleet
@@ -16,6 +18,19 @@ from loopdeck.model.task import Task
 from loopdeck.repo.target import no_push_environment
 from loopdeck.runner import briefs, workspaces
 from loopdeck.runner.record import Run
+
+
+class MachineFault(Refusal):
+    """A lane's worktree could not be made or set up."""
+
+
+@contextmanager
+def on_this_machine() -> Iterator[None]:
+    """Marks what fails within as the same for every provider."""
+    try:
+        yield
+    except (Refusal, OSError) as error:
+        raise MachineFault(str(error)) from error
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +51,9 @@ class Lanes:
     ) -> None:
         if self.agent(effect.lane):
             return
-        spec = await self.run.off_loop(self._prepare, effect, state, task, stop)
+        self.fleet.installed(effect.route.provider)
+        with on_this_machine():
+            spec = await self.run.off_loop(self._prepare, effect, state, task, stop)
         # The owner may have an agent of their own named `w1`.
         taken = self.fleet.view(effect.lane) is not None
         await self.fleet.start(replace(spec, name=f"{self.run.name}-{effect.lane}") if taken else spec)

@@ -8,6 +8,7 @@ from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.jobs import is_news
 from loopdeck.loop.state import Loop, Work
+from loopdeck.loop.view import undone
 from loopdeck.model.loop import Phase
 from loopdeck.model.text import printable
 
@@ -38,6 +39,7 @@ def _lines(before: Loop, event: ev.Event, after: Loop) -> Iterator[str]:
     for decision in after.decisions[len(before.decisions) :]:
         yield " ".join(filter(None, (decision.id, f"{decision.kind}:", decision.task, decision.text)))
     if after.controls.closed and not before.controls.closed:
+        yield from undone(after).values()
         yield f"{after.policy.name} has closed out."
 
 

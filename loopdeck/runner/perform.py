@@ -83,6 +83,7 @@ class Hands:
                 async with self.writing:
                     for trouble in await off_loop(closing.close, run, state, used, stop):
                         self.say(trouble)
+                closing.post_undone(self.lanes.fleet.inbox, run, state)
                 if offer := await off_loop(closing.board_offer, run.git):
                     self.lanes.fleet.inbox.post(f"board:{run.name}", offer)
             case _:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterable
 
+from loopdeck.agents.agent import Agent
 from loopdeck.loop import events as ev
+from loopdeck.loop.wording import gist
 from loopdeck.model import agent
 from loopdeck.model.limits import end_of_limit
 from loopdeck.model.reading import Role
@@ -74,9 +76,12 @@ class Sightings:
                 # Until the dialog has been read whole there is nothing that could be recorded or denied.
                 state = State.WORKING
         resets_at = self._resets_at(event.name, message) if state is State.LIMITED else None
-        lane, turn = self._lanes.lane(event.name), self._fleet.pane(event.name).record.turn.number
-        details = event.background, message, options, event.resumes_itself, resets_at, turn
-        self._feed(ev.LaneSeen(time.time(), lane, state, *details))
+        pane = self._fleet.pane(event.name)
+        if state is State.EXITED:
+            message = ": ".join(filter(None, (message, gist(pane.last_output()))))
+        responses = len(pane.feed.responses) if isinstance(pane, Agent) else 0
+        details = event.background, message, options, event.resumes_itself, resets_at, pane.record.turn.number
+        self._feed(ev.LaneSeen(time.time(), self._lanes.lane(event.name), state, *details, responses))
 
     def _resets_at(self, name: str, notice: str) -> float | None:
         limited, now = self._fleet.get(name), time.time()

@@ -102,11 +102,10 @@ def test_a_state_stored_with_only_its_oldest_fields_opens():
 
 
 def test_an_effect_that_keeps_failing_parks_its_task_and_no_other():
-    run = Run(task("A"))
-    run.by_hand = (do.StartLane,)
-    run.board(task("A"), task("B"))
-    run.break_down(do.StartLane, "the disk is full")
-    assert (run.lanes(), run.park("B").blocker) == (["w1 A working"], "start lane failed: the disk is full")
+    run = Run(task("A"), task("B"))
+    run.end_turn("w2")
+    run.break_down(do.TakeCandidate, "the index is damaged")
+    assert (run.lanes(), run.park("B").blocker) == (["w1 A working"], "take candidate failed: the index is damaged")
 
 
 def test_a_board_that_cannot_be_written_is_named_in_the_closeout():

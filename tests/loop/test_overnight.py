@@ -5,7 +5,7 @@ from loopdeck.loop import events as ev
 from loopdeck.loop.policy import HOUR, MINUTE
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
-from tests.loop.driver import Run, prose, red, task
+from tests.loop.driver import SOUTH, Run, prose, red, task
 
 NIGHT = [(ev.Overnight, True, 1000 + 3 * HOUR)]
 
@@ -144,6 +144,39 @@ def test_a_lane_that_cannot_go_on_after_a_denial_parks_as_authority(go_on):
     run.seen("w1", State.PERMISSION, message="npm install")
     go_on(run)
     assert run.park("A").reason == "authority" and "npm install" in run.park("A").blocker
+
+
+def test_the_calls_of_one_response_count_as_asking_once():
+    run = Run(task("A"), first=NIGHT)
+    for response in (1, 1, 1, 2, 2, 2):
+        run.seen("w1", State.WORKING, responses=response)
+        run.seen("w1", State.PERMISSION, message="npm install", responses=response)
+    assert (len(run.all(do.Deny)), run.phase("A")) == (6, "working")
+    run.seen("w1", State.WORKING, responses=3)
+    run.seen("w1", State.PERMISSION, message="npm install", responses=3)
+    assert run.park("A").reason == "authority"
+
+
+@pytest.mark.parametrize("last_word", [lambda run: run.end_turn("w1"), lambda run: run.feed(ev.DoneClaimed, "w1")])
+def test_a_permission_after_the_last_word_is_denied_while_git_is_at_work_and_costs_the_task_nothing(last_word):
+    run = Run(task("A"), first=NIGHT)
+    last_word(run)
+    run.seen("w1", State.PERMISSION, message="npm install")
+    assert [deny.subject for deny in run.all(do.Deny)] == ["npm install"] and run.pending(do.TakeCandidate)
+    insist(run)
+    run.take("tree")
+    assert run.lanes() == []
+    run.measure()
+    run.land()
+    assert (run.closeout.denied, run.closeout.parked) == (("npm install",), ())
+
+
+def test_a_reviewer_and_the_author_beside_it_are_both_denied():
+    run = Run(prose("A"), reviewers=(SOUTH,), first=NIGHT)
+    run.prove("w1")
+    for lane in ("r1", "w1"):
+        run.seen(lane, State.PERMISSION, message="npm install")
+    assert [deny.lane for deny in run.all(do.Deny)] == ["r1", "w1"]
 
 
 def test_an_old_denial_is_not_blamed_for_a_later_defect():

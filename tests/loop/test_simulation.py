@@ -3,12 +3,15 @@ from dataclasses import replace
 import pytest
 
 from loopdeck.loop import (
+    blame,
     checks,
     closing,
     conflicts,
+    dialogs,
     dispatch,
     jobs,
     landing,
+    messages,
     phases,
     red_base,
     review,
@@ -16,6 +19,7 @@ from loopdeck.loop import (
     steering,
 )
 from loopdeck.loop.state import Measure
+from loopdeck.model.loop import Park, ParkReason
 from tests.loop.simulation.agents import FIVE_HOURS
 from tests.loop.simulation.clock import START
 from tests.loop.simulation.world import Night, simulate
@@ -45,6 +49,10 @@ def _mark_done_when_staged(loop, stage=landing.on_staged):
     stage(loop)
 
 
+def _park_at_once(loop, work, lane, reason, **_):
+    return phases.park(loop, work, Park(ParkReason.DEFECT, reason, "never"))
+
+
 def _back_off_with_no_timer(loop, *args, setback=steering.setback):
     wake_at, work = loop.wake_at, setback(loop, *args)
     loop.wake_at = wake_at
@@ -66,6 +74,10 @@ def _back_off_with_no_timer(loop, *args, setback=steering.setback):
         (red_base, "explains", lambda *_: False, "a lane is blamed for main"),
         (review, "carry_over", lambda work: work, "reviewed twice"),
         (conflicts, "ahead_of", lambda *_: "", "races"),
+        (blame, "on_fault", _park_at_once, "a task pays for"),
+        (dialogs, "deny_late", lambda _, work: work, "a dialog stays open"),
+        (dialogs, "_was_denied_in_this_response", lambda _: False, "parallel calls"),
+        (messages, "is_limit_of_a_model", lambda _: False, "a lane idles"),
         (closing, "is_moving", lambda _: True, "the run hangs"),
     ],
 )

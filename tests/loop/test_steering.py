@@ -135,10 +135,12 @@ def test_an_error_that_returns_with_no_change_of_state_is_retried_too():
 
 def test_a_lane_that_dies_is_resumed_but_not_for_ever():
     run = Run(task("A"))
+    run.fail("w1", red("check A"))
     for _ in range(4):
+        run.seen("w1", State.WORKING)
         run.seen("w1", State.EXITED)
         run.wait(2 * MINUTE)
-    assert [tell.revive for tell in run.all(do.Tell)] == [True] * 3
+    assert [tell.revive for tell in run.all(do.Tell)] == [False, True, True, True]
     assert "keeps dying" in run.park("A").blocker
 
 
@@ -154,40 +156,18 @@ def test_a_lost_sign_in_or_spent_credit_stops_dispatch_and_tells_the_owner_once(
     assert run.lanes() == ["w1 A working", "w2 B working", "w3 C working"]
 
 
-def test_a_provider_that_cannot_start_costs_no_task_while_another_can():
-    run = Run(task("A"), workers=(NORTH, SOUTH))
-    run.by_hand = (do.StartLane,)
-    run.board(task("A"), task("B"))
-    run.break_down(do.StartLane, "north is not installed")
-    assert run.pending(do.StartLane)[0].route == SOUTH
-    run.break_down(do.StartLane, "setup failed")
-    assert "setup failed" in run.park("B").blocker
-
-
 def test_a_reviewer_that_cannot_start_leaves_the_review_to_the_owner():
     run = Run(task("A", guarded=True), reviewers=(SOUTH,))
     run.by_hand = (do.StartReviewer,)
     run.prove("w1")
     run.break_down(do.StartReviewer, "south is not installed")
-    assert [card.title for card in run.cards] == ["Review A"]
+    assert [card.title for card in run.cards] == ["south is out", "Review A"]
 
 
 def test_overnight_a_provider_that_asks_for_trust_is_left_for_another():
     run = Run(task("A"), workers=(NORTH, SOUTH), first=[(ev.Overnight,)])
     run.seen("w1", State.TRUST, message="/src/pantry")
     assert (run.all(do.Deny), run.view.lanes[0].provider) == ([], "south")
-
-
-def test_a_passing_trouble_in_starting_lanes_parks_one_task_and_not_the_whole_board():
-    run = Run(lanes=1, first=[(ev.Pause,)])
-    run.by_hand = (do.StartLane,)
-    run.board(*map(task, "ABCD"))
-    run.feed(ev.Resume)
-    for _ in range(2):
-        run.break_down(do.StartLane, "npm ci: the network is unreachable")
-    assert [each.id for each in run.view.parked] == ["A"] and not run.pending(do.StartLane)
-    run.wait(5 * MINUTE)
-    assert run.reply(do.StartLane).task == "B" and not run.state.unstartable
 
 
 @pytest.mark.parametrize("overnight", [False, True])
@@ -215,12 +195,12 @@ def test_a_lane_stays_when_the_owner_gets_its_message_through():
     assert run.lanes() == ["w1 A working"]
 
 
-def test_a_task_whose_lanes_take_no_brief_tries_the_other_provider_and_then_parks():
+def test_a_task_whose_lanes_take_no_brief_tries_the_other_provider_and_is_not_charged():
     run = Run(task("A"), workers=(NORTH, SOUTH), first=[(ev.Overnight,)])
-    for lane in ("w1", "w2", "w3", "w4"):
+    for lane in ("w1", "w2", "w3", "w4", "w5", "w6"):
         run.feed(ev.Undelivered, lane, "It never took its first prompt.")
-    assert [start.route for start in run.all(do.StartLane)] == [NORTH, NORTH, NORTH, SOUTH]
-    assert (run.park("A").reason, "could not be typed to w4" in run.park("A").blocker) == ("defect", True)
+    assert [start.route for start in run.all(do.StartLane)] == [NORTH] * 3 + [SOUTH] * 3
+    assert (run.marks("A"), "could not be typed to w6" in run.closeout.undone[1]) == (["started", "todo"], True)
 
 
 def test_a_message_that_cannot_be_queued_is_one_that_could_not_be_typed():

@@ -1,6 +1,7 @@
 import json
 import os
 import threading
+from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
@@ -118,6 +119,17 @@ async def test_the_closeout_is_read_and_settled_by_its_keys(repo, night):
         await owner.press(*"new", "enter")
         await owner.see("reopened: new")
         assert (statuses(repo)["T-1"], statuses(repo)["T-2"]) == ("Done", "To Do")
+
+
+async def test_what_did_not_happen_leads_the_page_and_is_no_ruling(repo, night):
+    path = newest_closeout(repo)
+    write_atomic(path, render_closeout(replace(read_closeout(path), undone=("Not pushed: main is frozen.",))))
+    async with at_the_deck(repo, (80, 24)) as owner:
+        await owner.press("C")
+        await owner.see("✗ Not pushed: main is frozen.")
+        await owner.press("y", "j", "r")
+        await owner.see("Reopen D1")
+        assert not (repo / "codex/loop3/SETTLED.md").exists()
 
 
 def test_done_is_measured_by_verify_on_the_target_branch_and_what_fails_is_reopened(repo, cli):

@@ -163,9 +163,11 @@ def test_a_closeout_reads_back_and_counts(tmp_path):
         (QuestionRow("D1", "1/0 is an error", "PAN-4", "parse", "keep"),),
         ("Two flakes.",),
         ("curl `x` · y",),
+        ("Not pushed, up to 9d9d: ## Landed | main is frozen.",),
     )
     path = write(tmp_path / "closeout-x-loop3.md", render_closeout(closeout))
     assert read_closeout(path) == closeout
+    assert "main is frozen" in path.read_text().split("\n")[3]
     (tmp_path / "link.md").symlink_to(path)
     assert is_closeout(path, 3) and not is_closeout(path, 4) and not is_closeout(tmp_path / "link.md", 3)
     assert not is_closeout(path, 3, since=path.stat().st_mtime + 1)

@@ -45,7 +45,7 @@ def explain_parking(loop: Draft, goal: Goal, work: Work) -> Goal:
 
 def go_on(loop: Draft, goal: Goal, work: Work, prompt: str) -> Goal:
     """With a clean record, and after a cap with as much again."""
-    fresh = replace(work, nudges=0, trips=0, false_starts=0, deaf_lanes=0, worked_s=0.0)
+    fresh = replace(work, nudges=0, trips=0, fault=None, deaf_lanes=0, worked_s=0.0)
     loop.save(phases.send_back(loop, fresh, prompt))
     return replace(renewed(goal), halt=None, held=False, futile=0, seesawed=False)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import checks, controls, dispatch, jobs, lanes, questions, turns
+from loopdeck.loop import blame, checks, controls, dialogs, dispatch, jobs, lanes, questions, turns
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.draft import Draft
@@ -157,6 +157,8 @@ def _advance(loop: Draft, goal: Goal) -> Goal:
         _wind_up(loop, goal)
     else:
         dispatch.fill(loop)
+        if blame.settle(loop):
+            dispatch.fill(loop)
         if work := halts.current(loop, goal):
             goal = halts.watch_caps(loop, goal, work)
     checks.launch(loop)
@@ -166,6 +168,7 @@ def _advance(loop: Draft, goal: Goal) -> Goal:
 def _advance_work(loop: Draft, goal: Goal) -> Goal:
     work = halts.current(loop, goal)
     assert work is not None
+    loop.save(work := dialogs.deny_late(loop, work))
     if work.id == goal.name and work.candidate is None and goal.in_worktree:
         measures.before_work(loop, goal)
     match work.phase:

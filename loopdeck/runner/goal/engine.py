@@ -19,11 +19,11 @@ from loopdeck.runner.goal.hands import Hands
 from loopdeck.runner.goal.site import Site
 from loopdeck.runner.journal import Journal
 from loopdeck.store.database import Database
-from loopdeck.store.documents import Document
+from loopdeck.store.documents import Document, Upgrade
 
 KIND = "goal"
 """The source of its inbox items."""
-GOAL = Document("goal", Goal)
+GOAL = Document("goal", Goal, Upgrade(dict, drops=("loop.unstartable", "loop.works.*.false_starts")))
 
 
 class GoalRunner(Driver[Goal]):

@@ -20,7 +20,7 @@ from loopdeck.runner import batches, checks
 from loopdeck.runner.goal import branch
 from loopdeck.runner.goal.site import Site
 from loopdeck.runner.journal import Journal
-from loopdeck.runner.lanes import Lanes
+from loopdeck.runner.lanes import Lanes, on_this_machine
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +74,8 @@ class Hands:
             brief = wording.study_brief(goal, tool, study.prompt if study else "")
             return replace(spec, autonomy=Autonomy.PLAN, prompt=brief)
         if goal.in_worktree:
-            spec = replace(spec, base=branch.open_worktree(site, goal, stop), cwd=goal.place.worktree)
+            with on_this_machine():
+                spec = replace(spec, base=branch.open_worktree(site, goal, stop), cwd=goal.place.worktree)
         brief = wording.brief(goal, tool, effect.note)
         return replace(spec, autonomy=route.autonomy, prompt=brief, allow=goal.commands)
 

@@ -51,7 +51,8 @@ def _sections(report: Report, providers: Collection[str]) -> dict[str, list[Cont
         for row in closeout.landed
     ]
     notes = [*closeout.notes, *(f"Denied: {text}" for text in closeout.denied), report.path]
-    return {
+    undone = [look.joined([look.line("✗", look.BAD), look.line(text)], " ") for text in closeout.undone]
+    return ({"Did not happen": undone} if undone else {}) | {
         "For ratification": [_entry(entry) for entry in report.entries],
         "Parked": [_parked(row) for row in closeout.parked],
         "Landed": landed,
@@ -89,7 +90,8 @@ class CloseoutPage(Reader[None]):
         self._list.highlighted = place or next(index for index, each in enumerate(options) if not each.disabled)
 
     def _selected(self) -> Entry | None:
-        index = (self._list.highlighted or 0) - 1
+        undone = self._report.closeout.undone
+        index = (self._list.highlighted or 0) - 1 - (len(undone) + 1 if undone else 0)
         return self._report.entries[index] if 0 <= index < len(self._report.entries) else None
 
     def action_ratify(self) -> None:

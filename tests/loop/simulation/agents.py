@@ -11,6 +11,7 @@ from loopdeck.model.usage import Window
 
 FIVE_HOURS = 5 * 3600.0
 MISHAPS = ("die", "error", "silent", "background", "endless", "permission", "menu", "signin", "tool question")
+REFUSALS = ("API Error: 400 Output blocked by content filtering policy", "Prompt is too long", "400: bad")
 PROPOSALS = (
     '{"outcome": "approach", "why": "start over"}',
     '{"outcome": "split", "why": "big", "tasks": [{"title": "part one"}, {"title": "part two"}]}',
@@ -24,9 +25,12 @@ class Provider:
     name: str
     turns_per_window: int
     resumes_itself: bool
+    limit: str = "limit"
     used: int = 0
     resets_at: float = 0.0
     signed_in: bool = True
+    fault: str = ""
+    """`launch` if its CLI dies at once, `request` if its API refuses every request. The owner can mend either."""
 
     def take_turn(self, now):
         if now >= self.resets_at:
@@ -47,7 +51,8 @@ class Agent:
         self.state, self.details = State.STARTING, {}
         self.messages, self.keys = [], set()
         self.turn, self.last_turn = 0, None
-        self.epoch = 0
+        self.epoch = self.responses = 0
+        self.parallel_calls = 0
         self.winding_down = False
         """It runs on without the loop having asked: after a tool call, or at the owner's typing."""
 
@@ -61,7 +66,8 @@ class Agent:
         self.announce()
 
     def announce(self):
-        self.world.feed(ev.LaneSeen(self.clock.now, self.name, self.state, turn=self.turn, **self.details))
+        counts = {"turn": self.turn, "responses": self.responses}
+        self.world.feed(ev.LaneSeen(self.clock.now, self.name, self.state, **counts, **self.details))
 
     def later(self, seconds, action, *args):
         self.clock.after(seconds, self._unless_overtaken, self.epoch, action, args)
@@ -74,6 +80,9 @@ class Agent:
         if key in self.keys:
             return
         self.keys.add(key)
+        if self.state is State.STARTING and self.provider.fault == "launch":
+            self.later(1, lambda: self.show(State.EXITED, message="exit status 1: bad configuration"))
+            return
         if text == wording.LIMIT_OVER:
             self.world.invariants.woken(self)
         if self.state is State.ERROR and self.clock.chance(0.3):
@@ -99,7 +108,10 @@ class Agent:
             self.later(1, lambda: self.show(State.SIGNIN))
         elif not provider.take_turn(clock.now):
             self.later(5, self.hit_limit)
+        elif refusal := "400: unknown parameter" if provider.fault == "request" else self.world.refused.get(self.task):
+            self.later(1, lambda: self.show(State.ERROR, message=refusal))
         else:
+            self.responses += 1
             mishap = next((name for name, rate in self.world.mishaps if clock.chance(rate)), None)
             self.later(
                 clock.between(20, 900), *((self.suffer, mishap) if mishap and not winding_down else (self.finish,))
@@ -107,7 +119,8 @@ class Agent:
 
     def hit_limit(self):
         provider = self.provider
-        self.show(State.LIMITED, message="limit", resumes_itself=provider.resumes_itself, resets_at=provider.resets_at)
+        details = {"resumes_itself": provider.resumes_itself, "resets_at": provider.resets_at}
+        self.show(State.LIMITED, message=provider.limit, **details)
         if provider.resumes_itself:
             self.later(max(provider.resets_at - self.clock.now, 0) + 30, self.begin, self.winding_down)
 
@@ -122,8 +135,8 @@ class Agent:
             case "background":
                 self.show(State.IDLE, background=True)
             case "permission":
-                self.show(State.PERMISSION, message=self.clock.random.choice(("curl example.test", "rm -r build")))
-                self.world.owner.notice_dialog(self)
+                self.parallel_calls = self.clock.random.choice((0, 0, 3))
+                self.ask_permission(self.clock.random.choice(("curl example.test", "rm -r build")))
             case "menu":
                 self.show(State.QUESTION, message="Which?", options=("A (Recommended)", "B"))
                 self.world.owner.notice_dialog(self)
@@ -135,10 +148,21 @@ class Agent:
                 self.world.feed(ev.Asked(self.clock.now, self.name, "Which?", "A"))
                 self.later(5, self.end_turn)
 
+    def ask_permission(self, command):
+        self.world.invariants.asking(self)
+        self.show(State.PERMISSION, message=command)
+        self.world.owner.notice_dialog(self)
+
     def leave_dialog(self, reason, unasked=False):
-        passed_on = reason == wording.PASSED_ON
-        self.winding_down = passed_on or unasked
+        passed_on, late, subject = reason == wording.PASSED_ON, self.winding_down, self.details["message"]
+        self.winding_down = passed_on or unasked or late
         self.show(State.WORKING)
+        if self.parallel_calls:
+            self.parallel_calls -= 1
+            return self.later(1, self.ask_permission, subject)
+        self.responses += 1
+        if late:
+            return self.later(2, self.end_turn)
         self.later(self.clock.between(2, 60), self.end_turn if passed_on else self.finish)
 
     def finish(self):
@@ -160,6 +184,8 @@ class Agent:
         self.later(clock.between(1, 400), self.go_on_after_claim)
 
     def go_on_after_claim(self):
+        if self.clock.chance(0.2):
+            return self.ask_permission("git clean -fdx")
         if self.clock.chance(0.3):
             self.write()
         self.end_turn()

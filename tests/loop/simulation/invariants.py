@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 
+from loopdeck.loop import blame
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.conflicts import PATIENCE_S
@@ -23,8 +24,10 @@ class Invariants:
     def __init__(self, world):
         self.world, self.repo, self.policy = world, world.repo, world.policy
         self.reviewed, self.merge_approved, self.may_push = set(), set(), set()
-        self.failed = set()
+        self.failed, self.started = set(), []
         self.wakes = Counter()
+        self.asked = {}
+        """For each task, the responses in which one of its agents asked for a permission."""
         self.comments, self.prompts = {}, []
         self.green_runs = {}
         self.board = ()
@@ -35,6 +38,7 @@ class Invariants:
 
     def starting(self, agent):
         assert agent.task not in self.repo.tasks_in(self.repo.main), f"{agent.task} has landed and runs again"
+        self.started.append(agent)
         for other in self.world.agents.values():
             assert other.task != agent.task or other.writes != agent.writes, f"{agent.task} is in two lanes"
 
@@ -44,6 +48,9 @@ class Invariants:
             self.wakes[agent.name, agent.turn] += 1
             assert self.wakes[agent.name, agent.turn] == 1, f"{agent.name} is resumed twice"
             assert not agent.provider.resumes_itself, f"{agent.name} is prompted while its CLI is about to resume"
+
+    def asking(self, agent):
+        self.asked.setdefault(agent.task, set()).add((agent.name, agent.responses))
 
     def landing(self, commit):
         repo = self.repo
@@ -74,6 +81,9 @@ class Invariants:
 
     def marking(self, effect):
         landed = {change.task: change for change in self.repo.commits[self.repo.main]}
+        if effect.stage == "todo":
+            trees = (tree for tree in self.repo.worktrees.values() if tree.task == effect.task)
+            assert not any(tree.change for tree in trees), f"{effect.task} is given back with work on it"
         if effect.stage == "done":
             assert effect.task in landed, f"{effect.task} is Done and has not landed"
             assert not effect.ticks or landed[effect.task] in self.reviewed, "criteria are ticked that nobody judged"
@@ -113,10 +123,13 @@ class Invariants:
             }
         elif isinstance(event, ev.LaneSeen) and event.state in (State.LIMITED, State.ERROR, State.SIGNIN):
             self._trouble(event)
-        elif isinstance(event, ev.Undelivered) and event.lane in state.lanes:
-            self.troubled_until[state.lanes[event.lane].route.provider] = math.inf
+        elif isinstance(event, ev.Undelivered | ev.LaneSeen) and event.lane in state.lanes:
+            if isinstance(event, ev.Undelivered) or event.state is State.EXITED:
+                self.troubled_until[self.world.provider_of(state.lanes[event.lane].route).name] = math.inf
+        elif isinstance(event, ev.Failed) and event.of_machine:
+            self.troubled_until = dict.fromkeys(self.troubled_until, math.inf)
         elif isinstance(event, ev.Failed) and (job := state.jobs.get(event.id)) and hasattr(job.effect, "route"):
-            self.troubled_until[job.effect.route.provider] = math.inf
+            self.troubled_until[self.world.provider_of(job.effect.route).name] = math.inf
 
     def after(self, before, state):
         working = sum(
@@ -129,7 +142,7 @@ class Invariants:
                 assert (state.wake_at or math.inf) <= retry_at(lane), f"nothing wakes {lane.name} from its backoff"
         if isinstance(self.world.last_event, ev.BoardRead) and not before.controls.closing:
             assert not state.no_board, "a board that has been read counts as unreadable"
-        assert before.works.keys() <= state.works.keys(), "a task is forgotten"
+        self._blame(before, state)
         for work in state.works.values():
             for failure in work.failures[-1:]:
                 assert not failure.replace(f", {OLD_FAILURE}", "").endswith(f": {BROKEN}"), "a lane is blamed for main"
@@ -144,6 +157,27 @@ class Invariants:
                 candidate = self.repo.take(state.works[decision.task].workspace)
                 assert state.controls.overnight and decision.ratify, "the loop decides for an owner who is present"
                 assert not candidate.guarded or self._is_still_at_work(decision.task), "a ruling on guarded work"
+
+    def _blame(self, before, state):
+        effects = [job.effect for job in state.jobs.values()]
+        given_back = {effect.task for effect in effects if isinstance(effect, do.MarkTask) and effect.stage == "todo"}
+        assert before.works.keys() - given_back <= state.works.keys(), "a task is forgotten"
+        for decision in state.decisions[len(before.decisions) :]:
+            if decision.kind == "park defect":
+                assert "bad configuration" not in decision.text or self._some_lane_ran, "a task pays for a CLI"
+                assert "setup failed" not in decision.text or self._some_lane_ran, "a task pays for the machine"
+                assert "unknown parameter" not in decision.text or self._some_lane_ran, "a task pays for a provider"
+        denied = {effect.lane for effect in effects if isinstance(effect, do.Deny)}
+        for lane in state.lanes.values() if state.controls.overnight and not state.controls.closed else ():
+            assert lane.seen is not State.PERMISSION or lane.dismissed or lane.name in denied, "a dialog stays open"
+        for work in state.works.values():
+            for subject in set(work.denied):
+                assert work.denied.count(subject) <= len(self.asked[work.id]), "parallel calls count as asking again"
+
+    @property
+    def _some_lane_ran(self):
+        """A fault that comes and goes can look like one task's, but only once another task has got past it."""
+        return any(agent.last_turn or agent.winding_down for agent in self.started)
 
     def _is_still_at_work(self, task):
         return any(agent.task == task and agent.winding_down for agent in self.world.agents.values())
@@ -189,18 +223,20 @@ class Invariants:
             until = (
                 max(event.resets_at, event.at + 3600 * (event.resets_at <= event.at)) if event.resets_at else math.inf
             )
-            name = agent.provider.name
-            self.troubled_until[name] = max(self.troubled_until[name], until)
+            shared = event.state is State.SIGNIN and self.world.routes[0].model
+            for name in self.troubled_until if shared else [agent.provider.name]:
+                self.troubled_until[name] = max(self.troubled_until[name], until)
 
     def _no_idle_lane(self, state, now):
         if state.controls.paused or state.controls.closing:
             return
         fresh = [t for t in self.board if t.id not in state.works and t.id not in self.world.owner.held]
         fresh = [t for t in fresh if not t.hold and not t.title.startswith("finding")]
-        if not fresh and all(work.phase is not Phase.QUEUED for work in state.works.values()):
+        queued = [work for work in state.works.values() if work.phase is Phase.QUEUED and not blame.is_open(work)]
+        if not fresh and not queued:
             return
-        roles = {ticket.role for ticket in fresh} | {w.role for w in state.works.values() if w.phase is Phase.QUEUED}
-        providers = {route.provider for role in roles for route in self.policy.routes_for(role)}
+        roles = {ticket.role for ticket in fresh} | {w.role for w in queued}
+        providers = {self.world.provider_of(route).name for role in roles for route in self.policy.routes_for(role)}
         if any(max(self.troubled_until[name], self.readings.get(name, 0)) < now for name in providers):
             busy = sum(self._may_hold_a_slot(state, work, now) for work in state.works.values())
             assert busy >= self.policy.lanes, "a lane idles while a task is ready and a route has room"
@@ -233,5 +269,6 @@ class Invariants:
                 assert task.status != "started", f"{task.id} is left in progress"
         assert all(row.reason and row.blocker and row.resume for row in report.parked), "a park is not explained"
         assert all(tree.task not in landed for tree in repo.worktrees.values()), "a landed lane is not cleaned up"
+        assert bool(state.remote.unpushed) == any("Not pushed" in text for text in report.undone[:1]), "a hidden push"
         if shown.closing.startswith("nothing"):
             assert not shown.ready or math.inf in self.troubled_until.values(), "it closes while a task is ready"

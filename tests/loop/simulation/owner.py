@@ -5,6 +5,7 @@ from loopdeck.loop import wording
 from loopdeck.loop.cards import cards, diffs
 from loopdeck.loop.effects import Deny
 from loopdeck.loop.phases import PROVED
+from loopdeck.loop.routes import MACHINE
 from loopdeck.model.loop import Phase
 from loopdeck.model.states import State
 
@@ -37,13 +38,22 @@ class Owner:
         option = clock.random.randrange(len(card.options)) if card and clock.chance(0.25) else 0
         kind, _, name = key.partition(":")
         if kind == "provider":
-            self.world.providers[name].signed_in = True
+            self.mend(name)
         if self.world.command(ev.Answered(clock.now, key, option, "because")) and option == 0:
             if kind in ("review", "merge"):
                 base, commit = diffs(state)[key]
                 self.world.invariants.approved(kind, self.repo.commits[commit] - self.repo.commits[base])
             elif kind == "push":
                 self.world.invariants.may_push.update(card.text.split())
+
+    def mend(self, name):
+        if name == MACHINE:
+            self.world.setup_fails = False
+        elif self.clock.chance(0.2):
+            self.world.refused.clear()
+        for provider in self.world.providers.values():
+            if provider.name in name or name == "east":
+                provider.signed_in, provider.fault = True, ""
 
     def notice_dialog(self, agent):
         if self.clock.chance(self.attention):

@@ -73,9 +73,7 @@ def carry_out(world, effect):
 
 def _start(world, effect, role, workspace, candidate=None):
     if effect.lane not in world.agents:
-        agent = Agent(
-            world, effect.lane, effect.task, role, world.providers[effect.route.provider], workspace, candidate
-        )
+        agent = Agent(world, effect.lane, effect.task, role, world.provider_of(effect.route), workspace, candidate)
         world.invariants.starting(agent)
         world.agents[effect.lane] = agent
         agent.send("prompt", "brief")

@@ -14,7 +14,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.states import State
 from tests.loop.simulation import runner
-from tests.loop.simulation.agents import MISHAPS, Agent, Provider, verdict_on
+from tests.loop.simulation.agents import MISHAPS, REFUSALS, Agent, Provider, verdict_on
 from tests.loop.simulation.clock import START, Clock
 from tests.loop.simulation.invariants import Invariants
 from tests.loop.simulation.owner import Owner
@@ -35,8 +35,16 @@ class World:
         quota = clock.random.choice((2, 5, 1000, 1000))
         self.providers = {name: Provider(name, quota, clock.chance(0.4)) for name in ("north", "south")}
         self.reads_limits = quota < 1000 and clock.chance(0.6)
+        self.routes = (Route("north"), Route("south"))
+        if clock.chance(0.15):
+            # Two models of one provider, each with a limit of its own.
+            self.routes, self.reads_limits = (Route("east", "north"), Route("east", "south")), False
+            for provider in self.providers.values():
+                provider.limit = "You've hit your Opus limit"
         self.policy = self._policy()
         self._fill_board(12 if clock.chance(0.01) else clock.random.choice((1, 2, 2, 3, 3, 4)))
+        self.refused = {task: clock.random.choice(REFUSALS) for task in self.repo.tasks if clock.chance(0.05)}
+        self.setup_fails = False
         self.state = Loop(self.policy)
         self.agents: dict[str, Agent] = {}
         self.owner, self.invariants = Owner(self), Invariants(self)
@@ -47,7 +55,7 @@ class World:
 
     def _policy(self):
         clock = self.clock
-        both = (Route("north"), Route("south"))
+        both = self.routes
         routes = {LaneRole.WORKER: both[: 1 + clock.chance(0.7)], LaneRole.SENIOR: both[1:]}
         optional = ((LaneRole.REVIEWER, 0.75), (LaneRole.ESCALATION, 0.5), (LaneRole.SCOUT, 0.3))
         routes |= {role: both[clock.chance(0.4) :] for role, share in optional if clock.chance(share)}
@@ -88,8 +96,24 @@ class World:
         if clock.chance(0.3):
             self.command(ev.Overnight(clock.now, True, clock.now + 8 * HOUR if clock.chance(0.5) else None))
 
+    def provider_of(self, route):
+        return self.providers[route.model or route.provider]
+
+    def _plan_faults(self):
+        """From the start or from some time on, and sometimes only for a while."""
+        clock = self.clock
+        faults = [(self, "setup_fails", True, False)]
+        faults += [(each, "fault", kind, "") for each in self.providers.values() for kind in ("launch", "request")]
+        for where, name, broken, sound in faults:
+            if clock.chance(0.03):
+                begins = clock.random.choice((0, clock.between(0, HOUR)))
+                clock.after(begins, setattr, where, name, broken)
+                if clock.chance(0.5):
+                    clock.after(begins + clock.between(10, 2 * HOUR), setattr, where, name, sound)
+
     def run(self):
         clock = self.clock
+        self._plan_faults()
         self._plan_the_owners_day()
         self.read_board()
         if self.readable_at > clock.now:
@@ -145,7 +169,9 @@ class World:
             return
         if isinstance(effect, runner.FALLIBLE) and job and not job.replayed and clock.chance(self.failing):
             self.broken.add(effect.id)
-        if effect.id in self.broken and not (job and job.replayed) and clock.chance(0.8):
+        if isinstance(effect, do.StartLane) and self.setup_fails and effect.lane not in self.agents:
+            kind, *details = ev.Failed, "setup failed", True
+        elif effect.id in self.broken and not (job and job.replayed) and clock.chance(0.8):
             kind, *details = ev.Failed, "it broke"
         else:
             kind, *details = runner.carry_out(self, effect)
@@ -202,14 +228,18 @@ class Night(World):
     def __init__(self, seed):
         super().__init__(seed)
         self.mishaps, self.failing, self.deafness, self.readable_at = [], 0.0, 0.0, START
+        self.refused = {}
         for provider in self.providers.values():
-            provider.turns_per_window = 15
+            provider.turns_per_window, provider.limit = 15, "limit"
         self.reads_limits = self.clock.chance(0.7)
         both = (Route("north"), Route("south"))
         routes = {LaneRole.WORKER: both, LaneRole.SENIOR: both[::-1], LaneRole.REVIEWER: both}
         self.policy = replace(self.policy, routes=routes, lanes=3, land=Land.LOCAL, budget=None)
         self._fill_board(60)
         self.state, self.invariants = Loop(self.policy), Invariants(self)
+
+    def _plan_faults(self):
+        pass
 
     def _plan_the_owners_day(self):
         self.command(ev.Overnight(self.clock.now))

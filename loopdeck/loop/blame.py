@@ -1,0 +1,114 @@
+"""Whether a failure is the task's, or is one that every task would meet on that route or on this machine.
+
+A refused request or a failed start reads the same either way, so other tasks are the test. The task waits, without a
+slot, while they try. If one gets through, the task has one more try in a new conversation, and parks if that fails too.
+If they fail as well, the route or the machine is taken out, and no task is charged.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from loopdeck.loop import lanes, messages, phases, routes, tripwire, wording
+from loopdeck.loop.draft import Draft
+from loopdeck.loop.state import Duty, Fault, Lane, Work
+from loopdeck.model.loop import LaneRole, Park, ParkReason, Phase
+from loopdeck.model.states import DIALOG_STATES
+
+_FAILED_STARTS = 2
+_FAILED_CONVERSATIONS = 5
+"""So many tasks in a row are taken to share a cause. A board may well have a few that a provider refuses."""
+
+
+def on_fault(loop: Draft, work: Work, lane: Lane, reason: str, *, at_start: bool, of_machine: bool = False) -> Work:
+    where = routes.MACHINE if of_machine else routes.name_of(loop, lane.route)
+    fault = Fault(where, wording.gist(reason), loop.now, at_start)
+    loop.decide("trouble", f"{lane.name} on {lane.route.provider}: {fault.reason}", work.id)
+    if lane.role is LaneRole.SCOUT:
+        if not at_start:
+            return tripwire.escalate(loop, work)
+        routes.at_fault(loop, fault)
+        return lanes.stop_helper(loop, work)
+    if (last := work.fault) and last.looks_own and (last.where, last.at_start) == (where, at_start):
+        return _charge(loop, work, lane, fault)
+    others = _open_faults(loop).get((where, at_start), {})
+    if len(others.keys() | {work.id}) >= (_FAILED_STARTS if at_start else _FAILED_CONVERSATIONS):
+        _blame_the_route(loop, others, fault)
+        work = replace(work, fault=None)
+    else:
+        work = replace(work, fault=fault)
+    return lanes.stop_helper(loop, work) if lanes.is_helper(lane) else phases.hand_off(loop, work)
+
+
+def _charge(loop: Draft, work: Work, lane: Lane, fault: Fault) -> Work:
+    if lane.role is LaneRole.REVIEWER and fault.at_start:
+        return phases.enter(loop, replace(work, fault=None), Phase.APPROVAL)
+    if fault.at_start:
+        return phases.park(loop, work, Park(ParkReason.DEFECT, fault.reason, "that is put right"))
+    what = "review" if lane.role is LaneRole.REVIEWER else "conversation"
+    blocker = f"its {what} failed twice on {fault.where}: {fault.reason}"
+    return phases.park(loop, work, Park(ParkReason.DEFECT, blocker, "the task is changed, or has another route"))
+
+
+def on_served(loop: Draft, work: Work, lane: Lane) -> Work:
+    """The lane has ended a turn or claimed its task, so its route and the machine work."""
+    routes.served(loop, lane)
+    for other in loop.live():
+        if other.fault and routes.is_test_of(loop, lane, other.fault):
+            loop.save(replace(other, fault=replace(other.fault, looks_own=True)))
+    return replace(work, fault=None, untouched=False)
+
+
+def is_open(work: Work) -> bool:
+    """The task waits until it is known whose fault its failure was."""
+    return work.fault is not None and not work.fault.looks_own
+
+
+def settle(loop: Draft) -> bool:
+    """Decide what no lane under way is going to show. Call it once slots are filled. True if a task can go on."""
+    if loop.controls.paused or loop.halted:
+        return False
+    settled = False
+    for faults in _open_faults(loop).values():
+        last = max(faults.values(), key=lambda fault: fault.at)
+        if any(_is_trying(lane) and routes.is_test_of(loop, lane, last) for lane in loop.lanes.values()):
+            continue
+        settled = True
+        if last.at_start or not _reads_as_own(loop, list(faults.values())):
+            _blame_the_route(loop, faults, last)
+        else:
+            for task, fault in faults.items():
+                loop.save(replace(loop.works[task], fault=replace(fault, looks_own=True)))
+    return settled
+
+
+def _open_faults(loop: Draft) -> dict[tuple[str, bool], dict[str, Fault]]:
+    """By task, in groups of those that may have one cause."""
+    groups: dict[tuple[str, bool], dict[str, Fault]] = {}
+    for work in loop.live():
+        if work.fault and is_open(work):
+            groups.setdefault((work.fault.where, work.fault.at_start), {})[work.id] = work.fault
+    return groups
+
+
+def _blame_the_route(loop: Draft, tasks: Iterable[str], fault: Fault) -> None:
+    routes.at_fault(loop, fault)
+    for task in tasks:
+        loop.save(replace(loop.works[task], fault=None))
+
+
+def _is_trying(lane: Lane) -> bool:
+    return lane.duty in (Duty.BUSY, Duty.BACKOFF) and lane.seen not in DIALOG_STATES
+
+
+def _reads_as_own(loop: Draft, faults: list[Fault]) -> bool:
+    """With no other task to try, the words decide, and whether the route has worked in this loop."""
+    first = faults[0]
+    if first.where in loop.served:
+        if all(messages.names_the_conversation(fault.reason) for fault in faults):
+            return True
+    elif any(work.park and work.fault and work.fault.where == first.where for work in loop.works.values()):
+        # Tasks that come one at a time, as reviews do, would all park in turn.
+        return False
+    return len(faults) == 1 and not messages.names_the_set_up(first.reason)
