@@ -36,7 +36,7 @@ class DeckGoals:
         services.inbox.handle(KIND, self._answer)
 
     def listen(self) -> None:
-        """Before the fleet is recovered, so that nothing which its agents announce is missed."""
+        """Call it before the fleet is recovered, so that nothing which the agents announce is missed."""
         for name, goal in GOAL.all(self._services.db).items():
             self._views[name] = view(goal)
             if not goal.closed:
@@ -138,5 +138,5 @@ class DeckGoals:
         _, name, key = item.key.split(":", 2)
         runner = self._runner(name)
         await runner.command(ev.Answered(time.time(), key, choice.options[0], choice.text))
-        # The inbox withdraws the item next, also when the rules still want that very card.
+        # The inbox removes an answered item next, so a card that is still needed is posted again afterwards.
         asyncio.get_running_loop().call_soon(runner.cards.show)

@@ -52,7 +52,7 @@ class DeckMerges:
         await asyncio.gather(*(attempt.ended.wait() for attempt in self._attempts.values()))
 
     def views(self) -> list[MergeView]:
-        """Each agent's newest."""
+        """The newest merge of each agent."""
         return [attempt.view for attempt in self._attempts.values()]
 
     def is_running(self, name: str) -> bool:
@@ -60,7 +60,7 @@ class DeckMerges:
 
     @command("review.merge_plan")
     async def plan(self, name: str) -> MergePlan:
-        """It runs nothing. Show it to the owner, and give it to `start` with their changes."""
+        """What a merge would run. The owner sees and may change it before it goes to `start`."""
         spec, last = self._agents.view(name).spec, self._services.db.get(*LAST_GATE) or ""
         return await asyncio.to_thread(plan_merge, self._git, spec, last, self._services.reload_settings().setup)
 
