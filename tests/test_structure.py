@@ -1,9 +1,14 @@
 """Rules for the package as a whole, which the import contracts cannot state."""
 
+import ast
 import graphlib
+from collections import defaultdict
+from pathlib import Path
 
 import grimp
 import pytest
+
+import loopdeck
 
 
 def test_no_modules_import_each_other_in_a_circle():
@@ -15,3 +20,15 @@ def test_no_modules_import_each_other_in_a_circle():
         graphlib.TopologicalSorter(imports).prepare()
     except graphlib.CycleError as error:
         pytest.fail(" imports ".join(reversed(error.args[1])))
+
+
+def test_the_classes_of_the_deck_and_its_clients_have_names_of_their_own():
+    package, places = Path(loopdeck.__file__).parent, defaultdict(list)
+    for path in package.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ClassDef):
+                places[node.name].append(path.relative_to(package))
+    assert places["Deck"] == [Path("deck/deck.py")]
+    twice = {name: paths for name, paths in places.items() if len(paths) > 1}
+    checked = ("api", "cli", "deck", "ui")
+    assert {name: paths for name, paths in twice.items() if any(path.parts[0] in checked for path in paths)} == {}

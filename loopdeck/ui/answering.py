@@ -8,7 +8,7 @@ from loopdeck.model.reading import Choice, Role
 from loopdeck.ui.app import DeckApp
 from loopdeck.ui.keymap import Keymap
 from loopdeck.ui.screens.form import FormScreen
-from loopdeck.ui.screens.prompts import Words
+from loopdeck.ui.screens.prompts import TextPrompt
 from loopdeck.ui.widgets.card import CardView, first, offered, takes_words
 
 LETTERS = {"yes": "y", "no": "n", "reason": "r"}
@@ -51,7 +51,7 @@ def press(app: DeckApp, view: CardView, key: str) -> bool:
     elif key == "r" or Role.TEXT in roles:
         title = "Why not?" if Role.NO in roles else "Your answer"
         app.push_screen(
-            Words(title, item.card.text), lambda text: _send(app, view, item, options, text) if text else None
+            TextPrompt(title, item.card.text), lambda text: _send(app, view, item, options, text) if text else None
         )
     elif roles == {Role.NO} or view.whole:
         _send(app, view, item, options, "")

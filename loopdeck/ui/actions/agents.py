@@ -14,7 +14,7 @@ from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.chat import Chat
 from loopdeck.ui.screens.first_run import DefaultsPopup, WelcomePopup
 from loopdeck.ui.screens.new_agent import NewAgent
-from loopdeck.ui.screens.prompts import Confirm, MenuPopup, Words
+from loopdeck.ui.screens.prompts import Confirm, MenuPopup, TextPrompt
 from loopdeck.ui.widgets.fields import AUTONOMY
 
 
@@ -70,7 +70,7 @@ async def first_run(screen: MainScreen) -> None:
 
 async def send(screen: MainScreen) -> None:
     name = screen.agent_name
-    if text := await screen.app.ask(Words(f"Message for {name}", "It is typed once the input box is free.")):
+    if text := await screen.app.ask(TextPrompt(f"Message for {name}", "It is typed once the input box is free.")):
         screen.deck.agents.send(name, text)
 
 

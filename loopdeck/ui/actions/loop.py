@@ -10,7 +10,7 @@ from loopdeck.ui import look
 from loopdeck.ui.actions.prepare import add_task, prepare_loop
 from loopdeck.ui.actions.review import DIFF, GATE_OUTPUT, STORY, TIMELINE
 from loopdeck.ui.main_screen import Action, MainScreen
-from loopdeck.ui.screens.prompts import Confirm, Words
+from loopdeck.ui.screens.prompts import Confirm, TextPrompt
 
 
 def _in(*states: str) -> Callable[[MainScreen], bool]:
@@ -66,14 +66,16 @@ async def overnight(screen: MainScreen) -> None:
     if (loop and loop.overnight) or any(goal.overnight for goal in screen.deck.goals.views()):
         await screen.deck.loop.overnight(False)
         return
-    until = await screen.app.ask(Words("Overnight until", "A time as HH:MM, or nothing for until you switch it off."))
+    until = await screen.app.ask(
+        TextPrompt("Overnight until", "A time as HH:MM, or nothing for until you switch it off.")
+    )
     if until is not None:
         await screen.deck.loop.overnight(True, next_time(until, datetime.now()).timestamp() if until else None)
 
 
 async def amend(screen: MainScreen) -> None:
     if text := await screen.app.ask(
-        Words("Amend the charter", "It is recorded as a decision, for every brief from now on.")
+        TextPrompt("Amend the charter", "It is recorded as a decision, for every brief from now on.")
     ):
         await screen.deck.loop.amend(text)
 
@@ -103,7 +105,7 @@ async def move(screen: MainScreen, step: int) -> None:
 async def park(screen: MainScreen) -> None:
     task = screen.agent.spec.task if screen.focused is not screen.queue and screen.agent else _task(screen)
     if (
-        why := await screen.app.ask(Words(f"Park {task}", "Why? It goes on the board and in the closeout."))
+        why := await screen.app.ask(TextPrompt(f"Park {task}", "Why? It goes on the board and in the closeout."))
     ) is not None:
         await screen.deck.loop.park(task, why)
 

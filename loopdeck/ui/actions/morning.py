@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.closeout import CloseoutPage
-from loopdeck.ui.screens.prompts import Page, ProgressPopup, Words
+from loopdeck.ui.screens.prompts import Page, ProgressPopup, TextPrompt
 
 
 async def closeout(screen: MainScreen) -> None:
@@ -21,17 +21,19 @@ async def verify(screen: MainScreen) -> None:
 
 async def verify_later(screen: MainScreen) -> None:
     ask = screen.app.ask
-    task = await ask(Words("Verify which task later?", "Its id.", screen.queue.selected or ""))
-    when = task and await ask(Words(f"Verify {task} from", "YYYY-MM-DD, or a number of days.", "7d"))
+    task = await ask(TextPrompt("Verify which task later?", "Its id.", screen.queue.selected or ""))
+    when = task and await ask(TextPrompt(f"Verify {task} from", "YYYY-MM-DD, or a number of days.", "7d"))
     if task and when:
-        command = await ask(Words(f"Verify {task} with", "A command, or nothing for the task's own check."))
+        command = await ask(TextPrompt(f"Verify {task} with", "A command, or nothing for the task's own check."))
         if command is not None:
             screen.app.tell(await screen.deck.morning.defer(task, when, command))
 
 
 async def launch(screen: MainScreen) -> None:
     about = "Its launch file. loopdeck does not check or land this work."
-    if file := await screen.app.ask(Words("Host a model as the root", about, await screen.deck.loop.newest_launch())):
+    if file := await screen.app.ask(
+        TextPrompt("Host a model as the root", about, await screen.deck.loop.newest_launch())
+    ):
         hosted = await screen.deck.loop.launch(file)
         for notice in hosted.notices:
             screen.app.warn(notice)

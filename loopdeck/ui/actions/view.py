@@ -5,7 +5,7 @@ from __future__ import annotations
 from loopdeck.model.states import State
 from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.grid import PaneGrid
-from loopdeck.ui.screens.prompts import Confirm, Words
+from loopdeck.ui.screens.prompts import Confirm, TextPrompt
 from loopdeck.ui.screens.usage import UsageScreen
 from loopdeck.ui.widgets.rows import Rows
 
@@ -26,7 +26,7 @@ def _list_has_focus(screen: MainScreen) -> bool:
 async def filter_list(screen: MainScreen) -> None:
     rows = screen.focused
     if isinstance(rows, Rows):
-        typed = await screen.app.ask(Words(f"Filter the {rows.id}", value=rows.filter))
+        typed = await screen.app.ask(TextPrompt(f"Filter the {rows.id}", value=rows.filter))
         rows.filter = typed or ""
         screen.redraw()
 

@@ -76,7 +76,7 @@ class Popup(ModalScreen[T | None], DeckScreen[T | None]):
         self.dismiss(None)
 
 
-class Reader(Popup[T]):
+class ReadOnlyPopup(Popup[T]):
     """A popup with no input to lose, so `q` backs out too."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "back")]

@@ -12,12 +12,12 @@ from textual.content import Content
 from loopdeck.model.inbox import Item
 from loopdeck.ui import answering, look
 from loopdeck.ui.keymap import Keymap
-from loopdeck.ui.screens.base import Reader
+from loopdeck.ui.screens.base import ReadOnlyPopup
 from loopdeck.ui.screens.diff import DiffScreen
 from loopdeck.ui.widgets.card import CardView, heading
 
 
-class WholeCard(Reader[None]):
+class WholeCard(ReadOnlyPopup[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         *(Binding(key, f"answer('{key}')") for key in "123456789"),
         Binding("j,down", "move(1)"),

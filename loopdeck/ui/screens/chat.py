@@ -16,10 +16,10 @@ from textual.widgets import Input, OptionList
 from loopdeck.model.chat import Entry
 from loopdeck.model.errors import Refusal
 from loopdeck.ui import look
-from loopdeck.ui.screens.base import Reader, frame
+from loopdeck.ui.screens.base import ReadOnlyPopup, frame
 from loopdeck.ui.screens.prompts import Page
 from loopdeck.ui.widgets.fields import field
-from loopdeck.ui.widgets.rows import Entries
+from loopdeck.ui.widgets.rows import SelectList
 
 FOLDED_ROWS = 12
 TYPING_S = 0.15
@@ -55,7 +55,7 @@ def folded(entry: Entry, search: str) -> Content:
     )
 
 
-class Chat(Reader[None]):
+class Chat(ReadOnlyPopup[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("slash", "search")]
     AUTO_FOCUS = "OptionList"
 
@@ -64,7 +64,7 @@ class Chat(Reader[None]):
         self._agent = agent
         self._entries: list[Entry] = []
         self._shown: list[Entry] = []
-        self._list, self._search = Entries(), Input(compact=True)
+        self._list, self._search = SelectList(), Input(compact=True)
         self._search_row = field("Search", self._search)
         self._search_row.display = False
         self._typing: Timer | None = None

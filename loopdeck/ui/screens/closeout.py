@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Collection
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -13,12 +13,9 @@ from textual.widgets.option_list import Option
 from loopdeck.model.morning import Entry, Report, Word
 from loopdeck.model.runfiles import ParkedRow
 from loopdeck.ui import look
-from loopdeck.ui.screens.base import Reader, frame
-from loopdeck.ui.screens.prompts import Words
-from loopdeck.ui.widgets.rows import Entries
-
-if TYPE_CHECKING:
-    from loopdeck.ui.app import DeckApp
+from loopdeck.ui.screens.base import ReadOnlyPopup, frame
+from loopdeck.ui.screens.prompts import TextPrompt
+from loopdeck.ui.widgets.rows import SelectList
 
 
 def _entry(entry: Entry) -> Content:
@@ -60,14 +57,13 @@ def _sections(report: Report, providers: Collection[str]) -> dict[str, list[Cont
     }
 
 
-class CloseoutPage(Reader[None]):
+class CloseoutPage(ReadOnlyPopup[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "ratify"), Binding("r,n", "overrule")]
     AUTO_FOCUS = "OptionList"
-    app: DeckApp
 
     def __init__(self, report: Report) -> None:
         super().__init__()
-        self._report, self._list = report, Entries()
+        self._report, self._list = report, SelectList()
         hints = {"y": "ratify", "r": "reopen or answer"} if report.entries else {}
         hints |= {"j/k": "move", "esc": "back"}
         self._frame = frame("", hints, self._list, classes="wide")
@@ -83,7 +79,7 @@ class CloseoutPage(Reader[None]):
         self._frame.border_title = look.line(f"loop{report.closeout.number} · {report.headline}")
         options: list[Option] = []
         for heading, rows in _sections(report, self.app.deck.providers.labels()).items():
-            title = "\n" * bool(options) + heading + ("" if rows else ": none")
+            title = ("\n" if options else "") + heading + ("" if rows else ": none")
             options += [Option(Content.styled(title, "bold $text-primary"), disabled=True), *map(Option, rows)]
         self._list.set_options(options)
         # The highlight stays, so that a second press cannot settle an entry that was not read.
@@ -96,7 +92,7 @@ class CloseoutPage(Reader[None]):
 
     def action_ratify(self) -> None:
         if entry := self._selected():
-            self.app.attempt(self._settle(self.app.deck.morning.ratify(self._report, entry.row.id)))
+            self.app.attempt(self._record(self.app.deck.morning.ratify(self._report, entry.row.id)))
 
     def action_overrule(self) -> None:
         if entry := self._selected():
@@ -105,11 +101,11 @@ class CloseoutPage(Reader[None]):
     async def _overrule(self, entry: Entry) -> None:
         row = entry.row
         title = f"Reopen {row.id}: what holds instead?" if entry.is_ruling else f"Answer {row.id}"
-        if (text := await self.app.ask(Words(title, row.text))) is not None:
-            await self._settle(self.app.deck.morning.overrule(self._report, row.id, text))
+        if (text := await self.app.ask(TextPrompt(title, row.text))) is not None:
+            await self._record(self.app.deck.morning.overrule(self._report, row.id, text))
 
-    async def _settle(self, settling: Awaitable[str]) -> None:
-        self.app.tell(await settling)
+    async def _record(self, recording: Awaitable[str]) -> None:
+        self.app.tell(await recording)
         report = await self.app.deck.morning.report()
         if report.path == self._report.path and self.is_attached:
             self._report = report

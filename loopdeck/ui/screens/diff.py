@@ -13,9 +13,9 @@ from textual.content import Content
 from loopdeck.model.diff import Diff, Line
 from loopdeck.model.errors import Refusal
 from loopdeck.ui import look
-from loopdeck.ui.screens.base import Reader
+from loopdeck.ui.screens.base import ReadOnlyPopup
 from loopdeck.ui.screens.merge import merge
-from loopdeck.ui.screens.prompts import Words
+from loopdeck.ui.screens.prompts import TextPrompt
 from loopdeck.ui.widgets.bars import Bar
 from loopdeck.ui.widgets.code import DiffLines
 from loopdeck.ui.widgets.files import FileList, counts
@@ -23,7 +23,7 @@ from loopdeck.ui.widgets.files import FileList, counts
 Source = Callable[[], Awaitable[Diff]]
 
 
-class DiffScreen(Reader[None]):
+class DiffScreen(ReadOnlyPopup[None]):
     HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-narrow"), (120, "-wide")]  # type: ignore[misc]
     AUTO_FOCUS = "DiffLines"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -122,7 +122,7 @@ class DiffScreen(Reader[None]):
                 self._code.refresh()
 
         number = line and (line.new or line.old)
-        popup = Words(f"Comment on {path}:{number}" if number else f"Comment on {path}", about, words)
+        popup = TextPrompt(f"Comment on {path}:{number}" if number else f"Comment on {path}", about, words)
         self.app.push_screen(popup, lambda typed: self.app.attempt(send(typed)) if typed else None)
 
     def action_merge(self) -> None:

@@ -12,7 +12,7 @@ from textual.containers import Container, Grid
 
 from loopdeck.ui import look
 from loopdeck.ui.pane import TerminalPane
-from loopdeck.ui.screens.base import Reader
+from loopdeck.ui.screens.base import ReadOnlyPopup
 from loopdeck.ui.widgets.agent_rows import pane_subtitle, pane_title
 from loopdeck.ui.widgets.bars import Bar, waiting
 
@@ -30,7 +30,7 @@ class Tile(TerminalPane):
         event.prevent_default()
 
 
-class PaneGrid(Reader[str]):
+class PaneGrid(ReadOnlyPopup[str]):
     """Ends with the name of the agent that was opened."""
 
     BINDINGS: ClassVar[list[BindingType]] = [

@@ -8,11 +8,11 @@ from textual.app import ComposeResult
 
 from loopdeck.model.errors import Refusal
 from loopdeck.ui import look
-from loopdeck.ui.screens.base import Reader, Scroller, frame
+from loopdeck.ui.screens.base import ReadOnlyPopup, Scroller, frame
 from loopdeck.ui.widgets.text import Text
 
 
-class RefreshingPage(Reader[None]):
+class RefreshingPage(ReadOnlyPopup[None]):
     EVERY_S = 1.0
 
     def on_mount(self) -> None:

@@ -13,7 +13,7 @@ from textual.content import Content
 from textual.widgets import Input, OptionList, Static
 
 from loopdeck.ui import look
-from loopdeck.ui.screens.base import Popup, Reader, Scroller, frame
+from loopdeck.ui.screens.base import Popup, ReadOnlyPopup, Scroller, frame
 from loopdeck.ui.widgets.rows import Rows
 
 T = TypeVar("T")
@@ -46,7 +46,7 @@ class MenuPopup(Popup[str]):
             self.dismiss(row)
 
 
-class Words(Popup[str]):
+class TextPrompt(Popup[str]):
     def __init__(self, title: str, about: str = "", value: str = "") -> None:
         super().__init__()
         self._title, self._about, self._value = title, about, value
@@ -70,7 +70,7 @@ class NoticePopup(Popup[None]):
         yield frame(self._title, {"esc": "back"}, Static(self._body))
 
 
-class Page(Reader[bool]):
+class Page(ReadOnlyPopup[bool]):
     """A page of text to read."""
 
     HINTS: ClassVar[dict[str, str]] = {"esc": "back"}

@@ -15,7 +15,7 @@ from textual.widgets import Static
 from loopdeck.model import figures, limits
 from loopdeck.model.ledger import Line, ProviderUsage, Report, by_task, total
 from loopdeck.ui import look
-from loopdeck.ui.screens.base import Reader, Scroller, frame
+from loopdeck.ui.screens.base import ReadOnlyPopup, Scroller, frame
 from loopdeck.ui.widgets.limits import UNKNOWN, busiest, gauge, share
 from loopdeck.ui.widgets.rows import Rows
 
@@ -26,7 +26,7 @@ _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _NEWLINE = Content("\n")
 
 
-class UsageScreen(Reader[None]):
+class UsageScreen(ReadOnlyPopup[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("u", "back")]
 
     def __init__(self) -> None:

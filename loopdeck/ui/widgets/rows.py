@@ -14,14 +14,14 @@ from loopdeck.ui import look
 from loopdeck.ui.pane.private import replace_row
 
 
-class Entries(OptionList):
+class SelectList(OptionList):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("j", "cursor_down"), Binding("k", "cursor_up")]
 
     def __init__(self, *, id: str | None = None) -> None:
         super().__init__(id=id, markup=False)
 
 
-class Rows(Entries):
+class Rows(SelectList):
     """A list of one-line rows that keeps its selection while they change."""
 
     def __init__(self, *, empty: str = "", id: str | None = None) -> None:
