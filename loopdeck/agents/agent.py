@@ -365,9 +365,11 @@ class Agent(Pane):
     def view(self) -> AgentView:
         # On the owner's own command line loopdeck has set no limit, so it claims none that the screen does not show.
         launched = Autonomy.FULL if self.record.spec.as_written else self.record.spec.autonomy
+        shown = Autonomy.FULL if self._fixed_at_full else self.reading.autonomy or self._level_seen or launched
         return replace(
             super().view(),
-            autonomy=Autonomy.FULL if self._fixed_at_full else self.reading.autonomy or self._level_seen or launched,
+            # In a sandbox the CLI itself asks nothing, whatever the agent is there for.
+            autonomy=launched if self.record.spec.sandbox else shown,
             abilities=abilities(self.provider),
             background=self.reading.background and self.child is not None,
             queued=len(self.outbox.waiting),

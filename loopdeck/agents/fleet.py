@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from loopdeck.agents import health, launch, notices, records
+from loopdeck.agents import health, launch, notices, records, sandboxing
 from loopdeck.agents.access import Access
 from loopdeck.agents.agent import Agent
 from loopdeck.agents.background import Listeners, Tasks
@@ -338,6 +338,8 @@ class Fleet:
                 # Nothing will read its last model calls after this.
                 await pane.feed.refresh()
             self.meter.ledger.flush()
+            if isinstance(pane, Agent) and pane.record.spec.sandbox:
+                await asyncio.to_thread(sandboxing.note_refusals, pane.record.spec, list(pane.feed.entries))
             for text in self.unsent(name):
                 log.warning("%s was closed before it was sent: %s", name, text)
             del self._panes[name]

@@ -9,10 +9,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from loopdeck.agents import health
+from loopdeck.agents import health, sandboxing
 from loopdeck.agents.access import URL_VARIABLE
 from loopdeck.model.agent import AGENT_MARK, AgentSpec
 from loopdeck.model.errors import Refusal
+from loopdeck.model.sandbox import CliNeeds
 from loopdeck.model.text import typeable
 from loopdeck.providers import registry
 from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Launch, Start
@@ -64,18 +65,19 @@ def prepare(
     }
     env |= {"TERM": "xterm-256color", "COLORTERM": "truecolor", "PWD": spec.cwd}
     if spec.provider:
-        launch = _provider_launch(settings, env, spec, folder, resume, fork, tools_url)
+        launch, needs = _provider_launch(settings, env, spec, folder, resume, fork, tools_url)
         env[AGENT_MARK] = f"{paths.id}:{spec.name}"
         env |= {TOKEN_VARIABLE: token, URL_VARIABLE: tools_url} if tools_url else {}
     else:
-        launch = Launch(spec.command or (env.get("SHELL") or "/bin/sh",))
+        launch, needs = Launch(spec.command or (env.get("SHELL") or "/bin/sh",)), None
     changed = {**env, **launch.env, **spec.env}
-    return launch, {name: value for name, value in changed.items() if value is not None}
+    env = {name: value for name, value in changed.items() if value is not None}
+    return sandboxing.wrapped(spec, launch, env, needs) if needs else (launch, env)
 
 
 def _provider_launch(
     settings: Settings, env: Mapping[str, str], spec: AgentSpec, folder: Path, resume: str, fork: bool, tools_url: str
-) -> Launch:
+) -> tuple[Launch, CliNeeds | None]:
     provider, own = registry.get(spec.provider), settings.of(spec.provider)
     if spec.as_written:
         # The owner's command line stands as written: the settings add only where a provider's program is.
@@ -104,6 +106,7 @@ def _provider_launch(
         own_mode=spec.as_written,
         unattended=bool(spec.owner) and not spec.as_written,
     )
+    start, needs = sandboxing.fitted(spec, provider, install, start)
     launch = provider.launch(install, start)
     try:
         for name, text in {EVENTS_FILE: "", **launch.files}.items():
@@ -111,4 +114,4 @@ def _provider_launch(
             (folder / name).write_text(text, encoding="utf-8")
     except OSError as error:
         raise Refusal(f"{spec.name} cannot start: {folder} cannot be written ({error.strerror}).") from error
-    return replace(launch, argv=(*spec.through, *launch.argv), takes_prompt=launch.takes_prompt and not typed)
+    return replace(launch, argv=(*spec.through, *launch.argv), takes_prompt=launch.takes_prompt and not typed), needs

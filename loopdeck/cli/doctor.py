@@ -12,13 +12,14 @@ from loopdeck.agents import health
 from loopdeck.cli.client import here
 from loopdeck.model.text import printable
 from loopdeck.providers import registry
+from loopdeck.sandbox.availability import TURNED_OFF, probe
 from loopdeck.store import settings
 
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def doctor(as_json: bool) -> None:
-    """Show each provider's state and version, and what it needs.
+    """Show each provider's state and version, whether loops get a sandbox, and what is missing.
 
     \b
     Example:
@@ -29,8 +30,11 @@ def doctor(as_json: bool) -> None:
     if chosen.provider:
         registry.get(chosen.provider)  # A default that names no provider would show only at the first start.
     found = health.check_all(chosen, os.environ)
+    sandbox = TURNED_OFF if chosen.sandbox.off else probe(os.environ)
     if as_json:
-        click.echo(json.dumps({"providers": [{"name": name, **asdict(each)} for name, each in found.items()]}))
+        providers = [{"name": name, **asdict(each)} for name, each in found.items()]
+        click.echo(json.dumps({"providers": providers, "sandbox": asdict(sandbox)}))
         return
     for name, each in found.items():
         click.echo(printable(f"{name:8}{each.state.words:15}{each.version:10}{each.fix}".rstrip()))
+    click.echo(printable(sandbox.warning or f"{'sandbox':8}{'ready':15}{sandbox.tool}"))

@@ -152,7 +152,9 @@ class DeckAgents:
             raise Refusal(f"{agent.provider.label} cannot fork a conversation.")
         if not (agent.session.id and agent.feed.entries):
             raise Refusal(f"{name} has no conversation to fork yet. Give it a prompt first.")
-        spec = replace(agent.record.spec, name=new_name, prompt="", owner="", task="", autonomy=Autonomy.PLAN)
+        spec = replace(
+            agent.record.spec, name=new_name, prompt="", owner="", task="", autonomy=Autonomy.PLAN, sandbox=None
+        )
         return self.started(await self._fleet.open(spec, resume=agent.session.id, fork=True))
 
     @command("revive")

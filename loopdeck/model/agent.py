@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from loopdeck.model.sandbox import Sandbox
 from loopdeck.model.start_up import StartUpDialog
 from loopdeck.model.states import Autonomy, State
 from loopdeck.model.usage import Context
@@ -41,6 +42,8 @@ class AgentSpec:
     network: bool = False
     env: dict[str, str | None] = field(default_factory=dict)
     """Changes to the owner's environment; None removes a variable."""
+    sandbox: Sandbox | None = None
+    """In one it runs what it likes unasked, unless its autonomy is `ask`."""
     shares_start_up: bool = False
     """Whoever runs it asks the owner about a start-up dialog, once for all its agents, so it posts no card for one."""
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
+from loopdeck.model.sandbox import Opening
 from loopdeck.model.states import Autonomy
 
 
@@ -88,6 +89,9 @@ class Charter:
     """A sentence for each key or value that loopdeck cannot honour, to be shown before the run."""
     path: str = ""
     sha256: str = ""
+    sandbox: bool = False
+    openings: tuple[Opening, ...] = ()
+    """What its sandboxes let through, besides what the settings do."""
 
     @property
     def name(self) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 from loopdeck.model.chat import Conversation
 from loopdeck.model.provider import Health, Model
 from loopdeck.model.reading import Choice, Dialog, Reading
+from loopdeck.model.sandbox import CliNeeds
 from loopdeck.model.screen import Snapshot
 from loopdeck.model.signals import Request, Signal
 from loopdeck.model.states import Autonomy
@@ -30,6 +31,18 @@ class Install:
 
     program: str
     env: Mapping[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class OwnSandbox:
+    """What a CLI's own sandbox is to allow its commands, where loopdeck cannot put one around the CLI."""
+
+    writable: tuple[Path, ...]
+    """Besides the working folder."""
+    hidden: tuple[Path, ...]
+    hosts: tuple[str, ...]
+    git: Path
+    """The git folder that all worktrees share."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +73,9 @@ class Start:
     """`extra_args` are a whole command line of the owner's: add nothing that sets a mode or a sandbox."""
     unattended: bool = False
     """A loop runs it, so it must not put itself in a mode that only the owner can end."""
+    sandboxed: bool = False
+    """It runs inside loopdeck's sandbox, where a sandbox of its own cannot start."""
+    own_sandbox: OwnSandbox | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,3 +201,7 @@ class Provider:
     """It asks for the tools as it starts, and its first turn goes without them if the answer is late."""
     register: Callable[[Install, Sequence[str]], Sequence[str]] | None = None
     """The provider's own command that adds a stdio MCP server, given that server's command, to the owner's set-up."""
+    needs: Callable[[Install, Start], CliNeeds] | None = None
+    """What it must have in a sandbox. Without this, its lanes get none."""
+    has_own_sandbox: bool = False
+    """Its launch follows `Start.own_sandbox`."""

@@ -14,6 +14,7 @@ from loopdeck.repo.conflicts import settle
 from loopdeck.repo.git import NO_HOOKS, Git, literal
 from loopdeck.repo.ignored import included
 from loopdeck.repo.snapshot import commit_tree, private_index, reset_paths, working_tree
+from loopdeck.sandbox.placeholders import placeholders
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +34,9 @@ def take(git: Git, worktree: Path, base: str, ref: str, leave_out: Sequence[str]
     """
     commit = git.resolve(ref)
     if not commit:
-        tree = without_setup(git, working_tree(git.at(worktree), base, [*leave_out, *included(git.cwd)]), set_up)
+        litter = [name for name in placeholders(worktree) if not git.ok("cat-file", "-e", f"{base}:{name}")]
+        files = working_tree(git.at(worktree), base, [*leave_out, *included(git.cwd), *litter])
+        tree = without_setup(git, files, set_up)
         commit = commit_tree(git, tree, [base], f"Candidate from {worktree.name}")
         git.set_ref(ref, commit)
     base = git.resolve(f"{commit}^")
@@ -65,7 +68,7 @@ def patch(git: Git, before: str, after: str, paths: Sequence[str] = ()) -> bytes
     return git.run(*whole, "--", *map(literal, paths)).checked().stdout
 
 
-def open_worktree(git: Git, path: Path, base: str) -> None:
+def open_worktree(git: Git, path: Path, base: str, *, hooks: bool = True) -> None:
     """Make a lane's worktree, unless it is there. HEAD is detached, so a loop leaves no branches behind."""
     folders = worktrees.listed(git)
     if path.resolve() in folders and (path / ".git").is_file():
@@ -76,7 +79,7 @@ def open_worktree(git: Git, path: Path, base: str) -> None:
         shutil.rmtree(path)
     elif path.exists() and any(path.iterdir()):
         raise Refusal(f"{path} is in the way and is not a worktree of this repository. Move it elsewhere.")
-    worktrees.add(git, worktrees.Worktree(path, "", base))
+    worktrees.add(git, worktrees.Worktree(path, "", base), hooks=hooks)
     worktrees.furnish(git, path)
 
 

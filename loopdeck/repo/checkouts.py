@@ -13,14 +13,15 @@ import os
 import re
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.sandbox import Sandbox, Sandboxed
 from loopdeck.repo import junit as junit_reports
-from loopdeck.repo import submodules
+from loopdeck.repo import private_git, submodules
 from loopdeck.repo.command import Outcome, end_marked, run_command
 from loopdeck.repo.git import NO_HOOKS, Git
 from loopdeck.repo.ignored import copy_included
@@ -71,6 +72,7 @@ class Checkouts:
     setup: Setup = Setup()
     mark: str = ""
     stop: threading.Event = field(default_factory=threading.Event)
+    sandbox: Sandbox | None = None
 
     @contextmanager
     def lease(self, commit: str, log: Path) -> Iterator[Checkout]:
@@ -121,6 +123,7 @@ class Checkout:
         self.git = pool.git.at(path)
         self._record = path.with_suffix(".json")
         self._running = path.with_suffix(".running")
+        self._private = path.with_suffix(".sandbox")
         self._commit = ""
 
     def reclaim(self, commit: str) -> None:
@@ -138,7 +141,8 @@ class Checkout:
 
     def remove(self) -> None:
         self._record.unlink(missing_ok=True)
-        _delete(self.path)
+        delete_tree(self.path)
+        delete_tree(self._private)
         with REGISTRY:
             if self.path in listed(self.pool.git):
                 self.pool.git.write("worktree", "remove", "--force", "--force", "--", str(self.path)).checked()
@@ -153,10 +157,15 @@ class Checkout:
         _, kept = self._recorded()
         for name in self._untracked():
             if name not in kept and not any(f"{parent}/" in kept for parent in PurePosixPath(name).parents):
-                _delete(self.path / name)
+                delete_tree(self.path / name)
         submodules.fill(self.pool.git, self.git)
         copy_included(self.pool.git.cwd, self.path)
         self.set_up(log)
+
+    def forget_setup(self) -> None:
+        """The next switch removes what `setup` made, and runs it again."""
+        self._record.unlink(missing_ok=True)
+        delete_tree(self._private)
 
     def set_up(self, log: Path) -> None:
         """Run `setup` unless it has run for the lock files that are in the index."""
@@ -167,7 +176,7 @@ class Checkout:
         self._write_record("", kept)
         tree = self.git.out("write-tree")
         before = set(self._untracked()) - kept
-        outcome = self.run(setup.command, log=log, timeout_s=setup.timeout_s)
+        outcome = self.run(setup.command, log=log, timeout_s=setup.timeout_s, what=Sandboxed.SETUP)
         if not outcome.ok:
             raise SetupFailed(setup.command, outcome)
         # An installer may rewrite a lock file, and what is gated has to be the commit.
@@ -176,12 +185,35 @@ class Checkout:
         made = {name for name in self._untracked() if "__pycache__" not in name and name not in before}
         self._write_record(self._stamp(), made)
 
-    def run(self, command: str, *, log: Path, timeout_s: float) -> Outcome:
-        env, mark, stop, token = self.pool.git.environment, self.pool.mark, self.pool.stop, str(self.path)
+    def sandbox(self, what: Sandboxed | None) -> Sandbox | None:
+        return self.pool.sandbox.around(what, self._private) if self.pool.sandbox and what else None
+
+    def run(
+        self,
+        command: str,
+        *,
+        log: Path,
+        timeout_s: float,
+        what: Sandboxed | None = Sandboxed.GATE,
+        env: Mapping[str, str] | None = None,
+    ) -> Outcome:
+        """`what` chooses the sandbox's openings. None is for a command of the owner's that runs no agent's code."""
+        if sandbox := self.sandbox(what):
+            # Its copy is of an earlier commit and index.
+            delete_tree(private_git.folder_of(sandbox))
         self._running.touch()
         try:
             return run_command(
-                command, self.path, log=log, timeout_s=timeout_s, env=env, mark=mark, stop=stop, token=token
+                command,
+                self.path,
+                log=log,
+                timeout_s=timeout_s,
+                env={**self.pool.git.environment, **(env or {})},
+                mark=self.pool.mark,
+                stop=self.pool.stop,
+                token=str(self.path),
+                sandbox=sandbox,
+                who={Sandboxed.GATE: "the gate", Sandboxed.HOOKS: "a hook"}.get(what or Sandboxed.SETUP, "setup"),
             )
         finally:
             self._running.unlink(missing_ok=True)
@@ -232,7 +264,7 @@ class Checkout:
         self._record.write_text(json.dumps([stamp, sorted(kept)]))
 
 
-def _delete(path: Path) -> None:
+def delete_tree(path: Path) -> None:
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return

@@ -17,8 +17,12 @@ from typing import BinaryIO
 
 from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.errors import Refusal
+from loopdeck.model.sandbox import Sandbox
 from loopdeck.processes import Tree, marked, new_mark
-from loopdeck.repo.git import NO_PROMPTS, undirected
+from loopdeck.repo.git import NO_PROMPTS, Git, undirected
+from loopdeck.repo.private_git import in_sandbox
+from loopdeck.sandbox import refusals
+from loopdeck.sandbox.launcher import NOT_STARTED, NOT_STARTED_WORDS
 
 LOG_HEAD_BYTES = 4_000_000
 LOG_TAIL_BYTES = 1_000_000
@@ -87,8 +91,36 @@ def run_command(
     mark: str,
     stop: threading.Event | None = None,
     token: str = "",
+    sandbox: Sandbox | None = None,
+    who: str = "",
 ) -> Outcome:
-    """Nothing that the command started outlives it. `token` lets `end_marked` find it after a crash."""
+    """Nothing that the command started outlives it. `token` lets `end_marked` find it after a crash.
+
+    With a `sandbox`, `cwd` is a worktree, and what the sandbox refuses is recorded as refused to `who`.
+    """
+    argv = ["/bin/sh", "-c", "--", command]
+    env = {**undirected(env), **NO_PROMPTS, "PWD": str(cwd), AGENT_MARK: mark}
+    if sandbox is None:
+        return _run(argv, cwd, log, timeout_s, env, stop, token)
+    argv, inside = in_sandbox(sandbox, Git(cwd.parent, env).at(cwd), argv, env, who)
+    outcome = _run(argv, cwd, log, timeout_s, inside, stop, token)
+    if outcome.exit == NOT_STARTED and outcome.tail.endswith(NOT_STARTED_WORDS):
+        # That says nothing about the code, so it must not look like a red gate.
+        raise Refusal(f"{outcome.tail} `loopdeck doctor` says what it needs.")
+    if not outcome.ok:
+        refusals.record(sandbox, who, log.read_text(errors="replace"))
+    return outcome
+
+
+def _run(
+    argv: list[str],
+    cwd: Path,
+    log: Path,
+    timeout_s: float,
+    env: Mapping[str, str],
+    stop: threading.Event | None,
+    token: str,
+) -> Outcome:
     tree_mark = _mark(token) if token else new_mark()
     started = time.monotonic()
     try:
@@ -96,9 +128,9 @@ def run_command(
         with (
             log.open("wb") as file,
             subprocess.Popen(
-                ["/bin/sh", "-c", "--", command],
+                argv,
                 cwd=cwd,
-                env=marked({**undirected(env), **NO_PROMPTS, "PWD": str(cwd), AGENT_MARK: mark}, tree_mark),
+                env=marked(env, tree_mark),
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -116,7 +148,7 @@ def run_command(
                 output.add(f"\nloopdeck ended this command at its time limit of {timeout_s:g} s.\n".encode())
             return Outcome(status, time.monotonic() - started, output.finish(), log)
     except OSError as error:
-        raise Refusal(f"Cannot run `{command}`: {error.strerror}: {error.filename or log}.") from error
+        raise Refusal(f"Cannot run `{argv[-1]}`: {error.strerror}: {error.filename or log}.") from error
 
 
 def _follow(process: subprocess.Popen[bytes], output: _Log, deadline: float, stop: threading.Event) -> int | None:

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import re
+import shlex
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from loopdeck.model.agent import AGENT_MARK
+from loopdeck.model.sandbox import Sandbox, Sandboxed
+from loopdeck.repo import private_git
 from loopdeck.repo.candidates import pick, unmerged
 from loopdeck.repo.checkouts import Checkout, SetupFailed
 from loopdeck.repo.conflicts import settle
 from loopdeck.repo.git import NO_HOOKS, literal
 
 TRAILER = "Task"
+COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 COMMIT_ADVICE = "If a hook wants another form of message, set `loop.commit_subject`. Signing has to work unattended."
 
 
@@ -104,26 +108,51 @@ class Composer:
             self.checkout.set_up(self.log)
         except SetupFailed as failure:
             return str(failure)
+        said = self._commit_once(message)
+        # A formatting hook mends the files and then fails, so that the commit is tried again.
+        if said and not self.git.ok("diff", "--quiet", "--ignore-submodules"):
+            self.git.write("add", "--update").checked()
+            said = self._commit_once(message)
+        return said
+
+    def _commit_once(self, message: str) -> str:
+        hooks = self._hooks()
+        commit = ("-c", "gc.auto=0", "commit", "--quiet", "--allow-empty", "--cleanup=whitespace")
+        sandbox = self.checkout.sandbox(Sandboxed.HOOKS)
+        if sandbox and self.git.has_hook(*COMMIT_HOOKS, options=hooks):
+            return self._commit_in(sandbox, (*hooks, *commit), message)
         with tempfile.NamedTemporaryFile("w", encoding="utf-8", errors="replace") as file:
             file.write(message)
             file.flush()
-            commit = (
-                *self._hooks(),
-                "-c",
-                "gc.auto=0",
-                "commit",
-                "--quiet",
-                "--allow-empty",
-                "--cleanup=whitespace",
-                "-F",
-                file.name,
+            result = self.git.write(
+                *(NO_HOOKS if sandbox else hooks), *commit, "-F", file.name, timeout_s=self.timeout_s
             )
-            result = self.git.write(*commit, timeout_s=self.timeout_s)
-            # A formatting hook mends the files and then fails, so that the commit is tried again.
-            if result.code and not self.git.ok("diff", "--quiet", "--ignore-submodules"):
-                self.git.write("add", "--update").checked()
-                result = self.git.write(*commit, timeout_s=self.timeout_s)
         return result.reason if result.code else ""
+
+    def _commit_in(self, sandbox: Sandbox, commit: Sequence[str], message: str) -> str:
+        """The hooks run on a trial commit in the sandbox. The real one is made outside, where the signing key is."""
+        parents = [each for each in map(self.git.resolve, ("HEAD", "MERGE_HEAD")) if each]
+        text = message.encode(errors="replace").decode()
+        trial = f"printf %s {shlex.quote(text)} | git {shlex.join(commit)} --no-gpg-sign -F -"
+        script = f"{trial} && tips=$(git rev-parse HEAD) && {private_git.exporting(sandbox, parents[0])}"
+        log = self.log.with_name("hooks.log")
+        outcome = self.checkout.run(script, log=log, timeout_s=self.timeout_s, what=Sandboxed.HOOKS, env=self.git.extra)
+        if not outcome.ok:
+            return outcome.tail or f"exit {outcome.exit}"
+        made = next(iter(private_git.take_exported(sandbox, self.git)), parents[0])
+        words = self.git.run("cat-file", "commit", made).checked().stdout.partition(b"\n\n")[2]
+        signs = self.git.run("config", "--type=bool", "commit.gpgsign").text == "true"
+        flags = [*(["-S"] if signs else []), *(flag for parent in parents for flag in ("-p", parent))]
+        with tempfile.NamedTemporaryFile() as file:
+            file.write(words)
+            file.flush()
+            result = self.git.write(
+                "commit-tree", *flags, "-F", file.name, f"{made}^{{tree}}", timeout_s=self.timeout_s
+            )
+        if result.code:
+            return result.reason
+        self.git.write("reset", "--quiet", result.text, "--").checked()
+        return ""
 
     def _hooks(self) -> tuple[str, ...]:
         """A hooks folder that git ignores, as husky's is, may exist only in the owner's checkout."""
@@ -133,8 +162,8 @@ class Composer:
 
     def _regenerate(self, command: str, head: str) -> str:
         self.checkout.switch(head, self.log)
-        before = set(self._untracked())
-        outcome = self.checkout.run(command, log=self.log.with_name("regenerate.log"), timeout_s=self.timeout_s)
+        before, log = set(self._untracked()), self.log.with_name("regenerate.log")
+        outcome = self.checkout.run(command, log=log, timeout_s=self.timeout_s, what=Sandboxed.HOOKS)
         if not outcome.ok:
             return f"`{command}` failed:\n{outcome.tail}"
         self.git.write("add", "--update").checked()

@@ -32,6 +32,10 @@ NO_PROMPTS = {
     "SSH_ASKPASS_REQUIRE": "never",
 }
 NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
+_RUN_HOOKS = frozenset(("commit", "merge", "push", "worktree", "update-ref", "branch", "config", "rev-parse"))
+"""Or ask where they are. Any other command would start a hook only in passing, and in a lane's worktree that hook may
+be the lane's own file."""
+_IN_PASSING = (*NO_HOOKS, "-c", "core.fsmonitor=false")
 HOOK_TIMEOUT_S = 900
 """For a write whose hook runs after the work is done, and might otherwise hold up a whole night."""
 FALLBACK_IDENTITY = {
@@ -117,7 +121,7 @@ class Git:
 
     def run(self, *args: str, stdin: bytes = b"") -> Result:
         """For commands that change nothing, or only a private index and the object store."""
-        with self._start(["git", *args], subprocess.PIPE, subprocess.PIPE, subprocess.PIPE) as process:
+        with self._start(["git", *_guarded(args)], subprocess.PIPE, subprocess.PIPE, subprocess.PIPE) as process:
             stdout, stderr = process.communicate(stdin)
         return Result(_name(args), process.returncode, stdout, stderr)
 
@@ -141,6 +145,10 @@ class Git:
     def contains(self, tip: str, commit: str) -> bool:
         return self.ok("merge-base", "--is-ancestor", "--end-of-options", commit, tip)
 
+    def has_hook(self, *names: str, options: Sequence[str] = ()) -> bool:
+        folder = self.cwd / self.out(*options, "rev-parse", "--git-path", "hooks")
+        return any(os.access(folder / name, os.X_OK) for name in names)
+
     def touched(self, before: str, after: str) -> list[str]:
         return self.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", before, after, "--")
 
@@ -157,7 +165,8 @@ class Git:
                 tempfile.TemporaryFile() as stderr,
             ):
                 fcntl.flock(lock, fcntl.LOCK_SH)
-                process = self._start([*HOLDING_THE_LOCK, *args], lock.fileno(), stdout.fileno(), stderr.fileno())
+                argv = [*HOLDING_THE_LOCK, *_guarded(args)]
+                process = self._start(argv, lock.fileno(), stdout.fileno(), stderr.fileno())
                 late = b"" if _finishes(process, timeout_s) else f"\nNo end after {timeout_s:g} s.".encode()
                 stdout.seek(0)
                 stderr.seek(0)
@@ -199,6 +208,10 @@ def _finishes(process: subprocess.Popen[bytes], timeout_s: float | None) -> bool
         process.wait()
         return False
     return True
+
+
+def _guarded(args: Sequence[str]) -> Sequence[str]:
+    return args if _name(args) in _RUN_HOOKS else (*_IN_PASSING, *args)
 
 
 def _name(args: Sequence[str]) -> str:

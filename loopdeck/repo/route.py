@@ -45,7 +45,7 @@ def check_through(
                 archive.add(checkout.path / path, path, recursive=False)
         sent, back = (shlex.quote(str(folder / end)) for end in ("sent", "back"))
         remote = shlex.quote(f"sh -c {shlex.quote(script)}")
-        outcome = checkout.run(f"{route} {remote} <{sent} >{back}", log=log, timeout_s=timeout_s)
+        outcome = checkout.run(f"{route} {remote} <{sent} >{back}", log=log, timeout_s=timeout_s, what=None)
         results = _unpack(folder / "back")
         if not results.get("status", b"").strip().isdigit():
             return None

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from loopdeck.model.errors import Refusal
 from loopdeck.repo import submodules
-from loopdeck.repo.git import HOOK_TIMEOUT_S, Git, is_repository
+from loopdeck.repo.git import HOOK_TIMEOUT_S, NO_HOOKS, Git, is_repository
 from loopdeck.repo.ignored import copy_included, hide, included
 from loopdeck.repo.snapshot import commit_tree, private_index, working_tree
 
@@ -71,7 +71,7 @@ def _numbered(name: str) -> itertools.chain[str]:
     return itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
 
 
-def add(git: Git, tree: Worktree) -> None:
+def add(git: Git, tree: Worktree, *, hooks: bool = True) -> None:
     home = tree.path.parent
     try:
         home.mkdir(parents=True, exist_ok=True)
@@ -81,9 +81,8 @@ def add(git: Git, tree: Worktree) -> None:
     # Forced twice, git takes the place of a record whose folder is gone. It never overwrites a folder.
     where = ("--no-track", "-b", tree.branch) if tree.branch else ("--detach", "--force", "--force")
     with REGISTRY:
-        result = git.write(
-            "worktree", "add", "--quiet", *where, "--", str(tree.path), tree.base, timeout_s=HOOK_TIMEOUT_S
-        )
+        adding = ("worktree", "add", "--quiet", *where, "--", str(tree.path), tree.base)
+        result = git.write(*(() if hooks else NO_HOOKS), *adding, timeout_s=HOOK_TIMEOUT_S)
     # A post-checkout hook that fails or never ends sets the exit status, although the worktree is complete.
     if result.code and not is_listed(git.cwd, tree.path, tree.branch):
         result.checked()
@@ -123,9 +122,9 @@ def remove(root: Path, tree: Worktree, *, keep: bool = False) -> str:
     return kept
 
 
-def save(git: Git, path: Path, work: str) -> str:
+def save(git: Git, path: Path, work: str, suffix: str = "") -> str:
     name = re.sub(r"[^\w-]+", "-", path.name)
-    ref = f"refs/loopdeck/kept/{name}-{git.tree(work)[:10]}"
+    ref = f"refs/loopdeck/kept/{name}-{git.tree(work)[:10]}{suffix}"
     git.set_ref(ref, work)
     return ref
 

@@ -43,6 +43,7 @@ def for_reviewer(run: Run, state: Loop, task: Task, effect: fx.StartReviewer) ->
         judge_criteria=effect.judge_criteria,
         evidence=effect.evidence,
         earlier=effect.earlier.text if effect.earlier and since else "",
+        may_run=run.sandbox is not None,
     )
     return _saved(run, effect.lane, prompt.strip())
 

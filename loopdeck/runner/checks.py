@@ -77,7 +77,7 @@ def run_review(run: Run, effect: fx.RunReview, stop: threading.Event) -> Verdict
     with run.checkouts(stop).lease(candidate.commit, folder / "review.setup.log") as checkout:
         for number, command in enumerate(effect.commands, 1):
             log = folder / f"review-{word(effect.id)}-{number}.log"
-            outcome = checkout.run(filled(command, values), log=log, timeout_s=run.timeout_s)
+            outcome = checkout.run(filled(command, values), log=log, timeout_s=run.timeout_s, what=None)
             results.append((outcome.exit, log.read_text(errors="replace")))
     return from_commands(results)
 

@@ -19,7 +19,7 @@ from loopdeck.protocol.board import find_board
 from loopdeck.repo.candidates import drop_refs
 from loopdeck.repo.compose import subject_of
 from loopdeck.repo.git import Git, literal
-from loopdeck.runner import files
+from loopdeck.runner import files, sandboxes
 from loopdeck.runner.record import Run
 
 UNDONE = f"{NOTE}:undone:"
@@ -28,7 +28,7 @@ UNDONE = f"{NOTE}:undone:"
 
 def close(run: Run, state: Loop, used: Sequence[Line], stop: threading.Event) -> list[str]:
     """Returns what the owner should hear of. Nothing but the closeout itself can keep a loop from closing."""
-    troubles = []
+    troubles = [*sandboxes.close(run)]
     try:
         _tidy(run, state, stop)
     except (Refusal, OSError) as error:

@@ -19,6 +19,7 @@ from loopdeck.protocol import rundir
 from loopdeck.protocol.closeout import render_closeout
 from loopdeck.protocol.returns import parse_return, render_return
 from loopdeck.repo.command import last_lines
+from loopdeck.runner import sandboxes
 from loopdeck.runner.record import Run
 
 PROVED = (Phase.REVIEW, Phase.APPROVAL, Phase.LANDING, Phase.STAGED, Phase.LANDED)
@@ -113,10 +114,8 @@ def write_closeout(run: Run, state: Loop, used: Sequence[Line]) -> None:
     charter = run.charter
     report = closeout(state, charter.repo, charter.number, charter.sha256)
     refs = run.git.out("for-each-ref", "--format=%(refname)", f"refs/loopdeck/kept/{run.name}-*").split()
-    notes = [f"Session {run.record.id}.", *report.notes, *closeout_notes(used)]
-    notes += [
-        f"A lane's worktree differed from its candidate when it was removed, and is kept as {ref}." for ref in refs
-    ]
+    notes = [f"Session {run.record.id}.", *report.notes, *sandboxes.closeout_notes(run), *closeout_notes(used)]
+    notes += [f"A lane left edits, a stash or a branch that its candidate lacks. It is kept as {ref}." for ref in refs]
     for work in state.works.values():
         if work.phase is not Phase.LANDED and work.workspace and (path := run.worktree(work.workspace)).is_dir():
             notes.append(f"The work on {work.id} ({work.ticket.title}) is in {path}.")

@@ -9,11 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.agents import health
+from loopdeck.agents.sandboxing import can_hold
 from loopdeck.loop.policy import MINUTE, Policy, Route
 from loopdeck.model.charter import Charter, Land
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.provider import Readiness
+from loopdeck.model.sandbox import OpeningKind
 from loopdeck.model.states import Autonomy
 from loopdeck.protocol import layout
 from loopdeck.protocol.board import read_board
@@ -24,8 +26,10 @@ from loopdeck.providers import registry
 from loopdeck.repo.git import Git, is_repository
 from loopdeck.repo.ignored import hide
 from loopdeck.repo.target import find_target
+from loopdeck.runner import sandboxes
 from loopdeck.runner.hosts import check_host
 from loopdeck.runner.record import Record
+from loopdeck.sandbox.availability import Availability
 from loopdeck.store.settings import Settings
 from loopdeck.store.settings.loop import RouteSettings
 
@@ -47,7 +51,7 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
     land = charter.land or (Land.PUSH if target.remote else Land.LOCAL)
     if land is Land.PUSH and not target.remote:
         raise Refusal("The charter says `land: push`, but there is no remote. Add one, or write `land: local`.")
-    loop = settings.loop
+    loop, sandbox = settings.loop, sandboxes.availability(settings, env, charter)
     policy = Policy(
         name=charter.name,
         gate=charter.gate,
@@ -55,7 +59,7 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
         lanes=charter.lanes,
         land=land,
         lane_gate=tuple(filter(None, [charter.lane_gate or loop.lane_gate])),
-        gates_at_once=loop.gates_at_once,
+        gates_at_once=sandboxes.gates_at_once(settings, charter, sandbox.tool),
         red_at_base=(*charter.red_commands, *charter.red_tests),
         review_commands=loop.review,
         watch_ci=bool(facts.ci_status),
@@ -71,6 +75,7 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
     where = f"{target.branch}, and is pushed to {target.remote}" if land is Land.PUSH else target.branch
     notices = (
         f"Work that passes `{' && '.join(charter.gate)}` lands on {where}{' on your word' * (land is Land.ASK)}.",
+        *_sandbox_notices(sandbox, charter, policy),
         *_steering(policy),
         *charter.unhonoured,
         *facts.unhonoured,
@@ -80,8 +85,28 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
     hide(root, root / "codex")
     worktrees = str(settings.worktree_root(root).resolve())
     return Record(
-        f"{charter.name}-{secrets.token_hex(3)}", charter, facts, target, worktrees, standing.allow, notices
+        f"{charter.name}-{secrets.token_hex(3)}",
+        charter,
+        facts,
+        target,
+        worktrees,
+        standing.allow,
+        notices,
+        sandbox.tool,
     ), policy
+
+
+def _sandbox_notices(sandbox: Availability, charter: Charter, policy: Policy) -> Iterator[str]:
+    if sandbox.tool is None:
+        yield sandbox.warning
+        return
+    yield f"Lanes and gates run in a sandbox, {'with' if charter.network else 'without'} the open network."
+    for name in dict.fromkeys(route.provider for routes in policy.routes.values() for route in routes):
+        if not can_hold(sandbox.tool, registry.get(name)):
+            yield f"No sandbox for {name} on this machine: its lanes ask before commands. Another provider has one."
+    for opening in charter.openings:
+        if opening.kind is OpeningKind.OUTSIDE:
+            yield f"No sandbox for {opening.only}, as the charter says."
 
 
 def _steering(policy: Policy) -> Iterator[str]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from loopdeck.model.charter import Charter, LoopFacts
+from loopdeck.model.sandbox import Opening, OpeningKind, Sandbox, Sandboxed, SandboxTool
 from loopdeck.protocol import layout
 from loopdeck.repo.checkouts import Checkouts, Setup
 from loopdeck.repo.command import Outcome, end_marked, run_command
@@ -38,6 +39,7 @@ class Record:
     allow: tuple[str, ...] = ()
     """The Standing file's command prefixes."""
     notices: tuple[str, ...] = ()
+    sandbox: SandboxTool | None = None
 
 
 @dataclass(frozen=True)
@@ -94,17 +96,52 @@ class Run:
     def ref(self, *parts: str) -> str:
         return "/".join(["refs/loopdeck", self.record.id, *map(word, parts)])
 
-    def command(self, command: str, cwd: Path, log: Path, stop: threading.Event) -> Outcome:
+    @property
+    def sandbox_home(self) -> Path:
+        return self.paths.state / "sandboxes" / self.record.id
+
+    @property
+    def sandbox(self) -> Sandbox | None:
+        tool, log = self.record.sandbox, self.sandbox_home / "refused.jsonl"
+        return make_sandbox(tool, self.paths, self.settings(), self.charter, log) if tool else None
+
+    def sandbox_of(self, workspace: str, what: Sandboxed = Sandboxed.LANES) -> Sandbox | None:
+        sandbox = self.sandbox
+        return sandbox.around(what, self.sandbox_home / word(workspace)) if sandbox else None
+
+    def in_worktree(self, command: str, workspace: str, what: Sandboxed, log: str, stop: threading.Event) -> Outcome:
+        sandbox = self.sandbox_of(workspace, what)
+        return self.command(command, self.worktree(workspace), self.folder / workspace / log, stop, sandbox, what)
+
+    def command(
+        self, command: str, cwd: Path, log: Path, stop: threading.Event, sandbox: Sandbox | None = None, who: str = ""
+    ) -> Outcome:
         """Run one of the owner's commands outside the checkouts, once what a crash left of it has ended."""
         token, env = str(log), self.git.environment
         end_marked(token)
         return run_command(
-            command, cwd, log=log, timeout_s=self.timeout_s, env=env, mark=self.mark, stop=stop, token=token
+            command,
+            cwd,
+            log=log,
+            timeout_s=self.timeout_s,
+            env=env,
+            mark=self.mark,
+            stop=stop,
+            token=token,
+            sandbox=sandbox,
+            who=who,
         )
 
     def checkouts(self, stop: threading.Event, *, set_up: bool = True) -> Checkouts:
         setup = Setup(self.setup if set_up else "", self.timeout_s)
-        return Checkouts(self.git, self.paths.state / "checkouts", setup, self.mark, stop)
+        return Checkouts(self.git, self.paths.state / "checkouts", setup, self.mark, stop, self.sandbox)
+
+
+def make_sandbox(tool: SandboxTool, paths: DeckPaths, settings: Settings, charter: Charter, log: Path) -> Sandbox:
+    # Gates keep a loopback of their own, and reach the network through the proxy.
+    granted = (Opening(OpeningKind.NETWORK, only=Sandboxed.LANES), Opening(OpeningKind.HOST, "*"))
+    openings = (*charter.openings, *settings.sandbox.openings, *(granted if charter.network else ()))
+    return Sandbox(tool, str(paths.root), str(paths.state), openings, str(log))
 
 
 def word(text: str) -> str:

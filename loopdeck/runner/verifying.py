@@ -20,6 +20,7 @@ from loopdeck.protocol.text import code, one_line, without_controls
 from loopdeck.repo.checkouts import Checkouts, Setup
 from loopdeck.repo.git import Git, is_repository
 from loopdeck.repo.target import find_target
+from loopdeck.runner import sandboxes
 from loopdeck.runner.record import word
 from loopdeck.runner.reopening import reopen
 from loopdeck.store.paths import DeckPaths
@@ -74,7 +75,8 @@ def _bench(paths: DeckPaths, settings: Settings, stop: threading.Event) -> _Benc
     target = find_target(git, (charter.target if charter else "") or read_loopmd(root).landing_branch)
     timeout_s = settings.loop.gate_minutes * 60
     setup = Setup((charter.setup if charter else "") or settings.setup, timeout_s)
-    checkouts = Checkouts(git, paths.state / "checkouts", setup, f"{paths.id}:gate", stop)
+    sandbox = sandboxes.outside_a_loop(paths, settings, charter)
+    checkouts = Checkouts(git, paths.state / "checkouts", setup, f"{paths.id}:gate", stop, sandbox)
     return _Bench(checkouts, git.resolve(target.ref), paths.state / "verify", timeout_s)
 
 

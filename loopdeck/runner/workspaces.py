@@ -7,6 +7,7 @@ import threading
 from loopdeck.loop import effects as fx
 from loopdeck.loop.values import Candidate
 from loopdeck.model.errors import Refusal
+from loopdeck.model.sandbox import Sandboxed
 from loopdeck.protocol.board import find_board
 from loopdeck.protocol.guarded import guarded_paths
 from loopdeck.repo import candidates
@@ -15,6 +16,7 @@ from loopdeck.repo.command import Outcome
 from loopdeck.repo.conflicts import is_same_change
 from loopdeck.repo.snapshot import commit_tree, working_tree
 from loopdeck.repo.weakened import TEST_PATH, weakenings
+from loopdeck.runner import sandboxes
 from loopdeck.runner.record import Run
 
 
@@ -35,7 +37,7 @@ def open_workspace(run: Run, workspace: str, at: str, stop: threading.Event, *, 
         base = at or target_tip(run)
         git.set_ref(run.ref(workspace, "base"), base)
     is_new = not path.exists()
-    candidates.open_worktree(git, path, base)
+    _open_worktree(run, workspace, base, stop)
     if set_up and run.setup and (is_new or not git.resolve(run.ref(workspace, "setup"))):
         outcome = _set_up(run, workspace, stop, even_if_it_fails=False)
         if not outcome.ok:
@@ -43,11 +45,20 @@ def open_workspace(run: Run, workspace: str, at: str, stop: threading.Event, *, 
     return base
 
 
+def _open_worktree(run: Run, workspace: str, commit: str, stop: threading.Event) -> None:
+    is_new = not run.worktree(workspace).exists()
+    candidates.open_worktree(run.git, run.worktree(workspace), commit, hooks=run.sandbox is None)
+    if is_new and run.sandbox:
+        # What is there belongs to a worktree that was deleted.
+        sandboxes.remove(run, workspace)
+        sandboxes.run_checkout_hook(run, workspace, commit, stop)
+
+
 def _set_up(run: Run, workspace: str, stop: threading.Event, *, even_if_it_fails: bool) -> Outcome:
     """Run `setup`, and record what it changed, which is not the lane's work."""
     path, git, ref = run.worktree(workspace), run.git, run.ref(workspace, "setup")
     before = commit_tree(git, working_tree(git.at(path)), [git.at(path).resolve("HEAD")], "Before setup")
-    outcome = run.command(run.setup, path, run.folder / workspace / "setup.log", stop)
+    outcome = run.in_worktree(run.setup, workspace, Sandboxed.SETUP, "setup.log", stop)
     if outcome.ok or even_if_it_fails:
         git.set_ref(ref, commit_tree(git, working_tree(git.at(path)), [before], "After setup"))
     return outcome
@@ -59,17 +70,20 @@ def restore_workspace(run: Run, workspace: str, candidate: Candidate) -> None:
     if not path.exists():
         run.git.set_ref(run.ref(workspace, "base"), candidate.base)
         candidates.drop_refs(run.git, run.ref(workspace, "setup"))
-        candidates.open_worktree(run.git, path, candidate.commit)
+        _open_worktree(run, workspace, candidate.commit, threading.Event())
         run.git.at(path).write("reset", "--quiet", candidate.base, "--").checked()
+        sandboxes.follow_base(run, workspace, candidate.base)
 
 
 def take_candidate(run: Run, effect: fx.TakeCandidate) -> Candidate:
     git, workspace = run.git, effect.workspace
     board = find_board(run.root)
+    base = _base(run, workspace)
+    sandboxes.add_forced_files(run, workspace)
     taken = candidates.take(
         git,
         run.worktree(workspace),
-        _base(run, workspace),
+        base,
         run.ref(workspace, f"candidate-{effect.id}"),
         [
             each.relative_to(run.root).as_posix()
@@ -113,6 +127,7 @@ def rebase(run: Run, effect: fx.Rebase, stop: threading.Event) -> tuple[str, ...
     path, base = run.worktree(workspace), _base(run, workspace)
     conflicts = candidates.rebase(git, path, base, effect.onto, before, git.resolve(set_up))
     git.set_ref(run.ref(workspace, "base"), effect.onto)
+    sandboxes.follow_base(run, workspace, effect.onto)
     candidates.drop_refs(git, set_up)
     # An installer might settle a lock file's conflict, which would then look resolved and not be in the candidate.
     if run.setup and not any(map(LOCK_FILE.search, conflicts)):
@@ -125,6 +140,7 @@ def remove_workspace(run: Run, effect: fx.RemoveWorkspace) -> None:
     workspace = effect.workspace
     kept = [effect.candidate.commit] if effect.candidate else []
     base, set_up = (run.git.resolve(run.ref(workspace, name)) for name in ("base", "setup"))
+    sandboxes.remove(run, workspace, kept)
     candidates.close_worktree(run.git, run.worktree(workspace), [*kept, *filter(None, [base])], set_up)
     candidates.drop_refs(run.git, run.ref(workspace), keep=kept)
     # A reviewer's base is the candidate, which the author's own ref keeps.

@@ -22,6 +22,7 @@ from loopdeck.runner.prepare.draft import parse_budget
 from loopdeck.runner.prepare.suggest import suggest
 from tests.harness import paths_at
 from tests.protocol.boards import add, write
+from tests.runner.loops import configure
 from tests.support import commit, git, loopdeck, make_repo
 
 STANDIN = {"LOOPDECK_STANDIN": "1"}
@@ -139,7 +140,8 @@ def close(root, charter, **sections):
     write(closeout_path(Path(charter.path)), render_closeout(Closeout("shop", charter.number, "a" * 64, **sections)))
 
 
-def test_the_next_prepare_starts_from_the_closeout(repo):
+def test_the_next_prepare_starts_from_the_closeout(repo, home):
+    configure(home, "[sandbox]\noff = true\n")
     for number in (1, 2, 3, 4):
         add(repo, number, "Parked")
     add(repo, 5)

@@ -1,8 +1,8 @@
 import asyncio
 import json
+import os
 from pathlib import Path
 
-import psutil
 import pytest
 
 from loopdeck.model.errors import Refusal
@@ -12,6 +12,7 @@ from loopdeck.protocol.charter import read_charter
 from loopdeck.runner.prepare.scout import parse_triage
 from tests.harness import deck_at
 from tests.protocol.boards import write
+from tests.sandbox.helpers import running
 from tests.support import eventually
 
 TRIAGE = [
@@ -71,7 +72,7 @@ async def test_the_deck_prepares_with_a_scout_that_has_to_answer_twice(repo, scr
     assert "Running `true` on the base" in steps
 
 
-async def test_a_scout_that_dies_and_a_cancelled_write_leave_nothing_behind(repo, script, tmp_path):
+async def test_a_scout_that_dies_and_a_cancelled_write_leave_nothing_behind(repo, script):
     script({"Lane: scout": "[[exit 3]]"})
     async with deck_at(repo) as deck:
         await deck.prepare.create_board()
@@ -80,9 +81,9 @@ async def test_a_scout_that_dies_and_a_cancelled_write_leave_nothing_behind(repo
         with pytest.raises(Refusal, match="stopped before it answered"):
             await deck.prepare.scout({})
         assert not deck.agents.views()
-        pid = tmp_path / "pid"
-        writing = asyncio.create_task(deck.prepare.write({"gate": f"echo $$ > {pid}; exec sleep 600"}, print))
-        gate = int(await eventually(lambda: pid.exists() and pid.read_text()))
+        seconds = f"600.{os.getpid()}"
+        writing = asyncio.create_task(deck.prepare.write({"gate": f"exec sleep {seconds}"}, print))
+        await eventually(lambda: running(seconds))
         writing.cancel()
-        await eventually(lambda: not psutil.pid_exists(gate))
+        await eventually(lambda: not running(seconds))
     assert not (repo / "codex").exists()

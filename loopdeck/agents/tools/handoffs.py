@@ -94,6 +94,9 @@ class HandOffs:
         names = (f"{provider}-{asked.expected}" + f"-{number}" * (number > 1) for number in itertools.count(1))
         name = next(name for name in names if name not in self._made and not self._fleet.view(name))
         spec = AgentSpec(name, provider, own.cwd, Autonomy.PLAN, branch=own.branch, base=own.base, env=own.env)
+        if own.sandbox:
+            # Or a lane could reach through the receiver what its own sandbox hides.
+            spec = replace(spec, sandbox=replace(own.sandbox, read_only=True))
         if writes:
             spec = replace(spec, autonomy=self._level(agent, by_owner), allow=own.allow, network=own.network)
         summary = asked.summary or (_last_words(agent) if agent else "")

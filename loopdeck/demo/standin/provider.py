@@ -11,6 +11,7 @@ from typing import Any
 from loopdeck.model.chat import Entry, Tool
 from loopdeck.model.provider import Health, Readiness
 from loopdeck.model.reading import Choice, Dialog, Option, Reading, Role
+from loopdeck.model.sandbox import CliNeeds
 from loopdeck.model.screen import Snapshot
 from loopdeck.model.signals import Replied, Signal
 from loopdeck.model.states import State
@@ -127,4 +128,5 @@ PROVIDER = Provider(
     tool_name=lambda tool: f"loopdeck.{tool}",
     commands={"interrupt": interrupt},
     lists_tools_at_start=False,
+    needs=lambda install, start: CliNeeds(readable=(Path(install.env.get(SWITCH, "1")),)),
 )

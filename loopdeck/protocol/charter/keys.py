@@ -2,7 +2,19 @@
 
 REQUIRED = ("harness", "root", "aim", "priorities", "exclude", "lanes", "gate", "gate-route", "standing", "overnight")
 OPTIONAL = ("host", "guarded-paths", "authority", "live", "budget")
-OURS = ("land", "target", "provider", "routes", "autonomy", "network", "lane-gate", "setup", "junit", "already-red")
+OURS = (
+    "land",
+    "target",
+    "provider",
+    "routes",
+    "autonomy",
+    "network",
+    "lane-gate",
+    "setup",
+    "junit",
+    "already-red",
+    "sandbox",
+)
 KEYS = (*REQUIRED, *OPTIONAL, *OURS)
 
 # The protocol's own names. The last runs the first CLI on another model.

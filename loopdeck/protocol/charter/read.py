@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.model.charter import Charter, Land, WaveRow
+from loopdeck.model.sandbox import Opening, read_opening
 from loopdeck.model.states import Autonomy
 from loopdeck.protocol.charter.keys import KEYS, MAX_LANES, MORE_DECISIONS, OUR_OVERNIGHT, OUR_ROOT
 from loopdeck.protocol.guarded import split_globs
@@ -17,7 +18,7 @@ from loopdeck.protocol.layout import number_in
 from loopdeck.protocol.names import ANY_CASE_ID, read_time, row_text, split_named, table_cells
 from loopdeck.protocol.selection import KINDS, parse_exclude, parse_priorities, write_selector
 from loopdeck.protocol.standing import parse_pinned, read_pinned
-from loopdeck.protocol.text import Document, Fault, uncode, unfenced
+from loopdeck.protocol.text import Document, Fault, keyword, uncode, unfenced
 
 _TITLE = re.compile(r"# charter ?: ?(\S.*?) loop ?(\d{1,9})", re.I)
 _RUNNER = re.compile(r"^run `([^`]+)`|`(ssh [^`]+)`|^(ssh [\w@.-]+)\s*(?:$|[,;(]|then|else)", re.I)
@@ -55,6 +56,7 @@ def _charter(keyed: Keyed, path: Path) -> Charter:
     exclude_ids, exclude_labels, _ = parse_exclude("; ".join(keyed.get("exclude").items))
     runner = _RUNNER.search(keyed.get("gate-route").value)
     red_commands, red_tests = _already_red(keyed, gate, path)
+    sandbox, openings = _sandbox(keyed)
     return Charter(
         repo=title[1],
         number=int(title[2]),
@@ -90,7 +92,20 @@ def _charter(keyed: Keyed, path: Path) -> Charter:
         first_wave=tuple(row for row, _ in _wave(keyed)),
         decisions=tuple(_decisions(keyed, path)),
         path=str(path),
+        sandbox=sandbox,
+        openings=openings,
     )
+
+
+def _sandbox(keyed: Keyed) -> tuple[bool, tuple[Opening, ...]]:
+    entry = keyed.get("sandbox")
+    lines, word = entry.items, keyword(uncode(entry.first.partition(" #")[0].strip()).strip("\"'")).lower()
+    if word in ("no", "none", "false", "off") or not lines:
+        return False, ()
+    try:
+        return True, tuple(read_opening(uncode(line)) for line in lines[word in ("yes", "true", "on") :])
+    except ValueError as error:
+        raise Fault(f"`sandbox` is `yes` or `no`, and each indented `- ` line opens it: {error}.", entry.line) from None
 
 
 def _already_red(keyed: Keyed, gate: tuple[str, ...], path: Path) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -1,6 +1,6 @@
 """Google's Antigravity CLI. It is built from other people's reports of it, and has not been run against the program."""
 
-from loopdeck.providers.agy import conversations, events, keys, launch, limits, program, screen, transcript
+from loopdeck.providers.agy import conversations, events, keys, launch, limits, program, sandbox, screen, transcript
 from loopdeck.providers.common.resets import reset_time
 from loopdeck.providers.ports import Events, Limits, Provider, Screen, Transcript
 
@@ -23,4 +23,5 @@ PROVIDER = Provider(
     tool_name=lambda tool: f"loopdeck/{tool}",
     has_tools=launch.is_registered,
     register=program.register,
+    needs=sandbox.needs,
 )

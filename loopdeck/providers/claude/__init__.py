@@ -1,6 +1,17 @@
 """Claude Code."""
 
-from loopdeck.providers.claude import answers, controls, events, folders, launch, program, prompts, screen, transcript
+from loopdeck.providers.claude import (
+    answers,
+    controls,
+    events,
+    folders,
+    launch,
+    program,
+    prompts,
+    sandbox,
+    screen,
+    transcript,
+)
 from loopdeck.providers.common.resets import reset_time
 from loopdeck.providers.ports import Events, Limits, Provider, Screen, Transcript
 
@@ -21,4 +32,6 @@ PROVIDER = Provider(
     commands=controls.COMMANDS,
     tool_name=program.tool_name,
     register=program.register,
+    needs=sandbox.needs,
+    has_own_sandbox=True,
 )

@@ -23,9 +23,18 @@ def config_folder(env: Mapping[str, str]) -> Path:
     return Path(env.get("CLAUDE_CONFIG_DIR") or Path(env.get("HOME") or Path.home(), ".claude"))
 
 
+def _folder_name(cwd: Path) -> str:
+    return re.sub(r"[^A-Za-z0-9]", lambda found: "--" if ord(found[0]) > 0xFFFF else "-", os.path.realpath(cwd))
+
+
+def conversations_folder(env: Mapping[str, str], cwd: Path) -> Path:
+    """The folder that takes the conversations of `cwd`, or its parent where the name cannot be known."""
+    root, name = config_folder(env) / "projects", _folder_name(cwd)
+    return root / name if len(name) <= _MAX_FOLDER_NAME else root
+
+
 def _projects(env: Mapping[str, str], cwd: Path) -> list[Path]:
-    root = config_folder(env) / "projects"
-    name = re.sub(r"[^A-Za-z0-9]", lambda found: "--" if ord(found[0]) > 0xFFFF else "-", os.path.realpath(cwd))
+    root, name = config_folder(env) / "projects", _folder_name(cwd)
     return [root / name] if len(name) <= _MAX_FOLDER_NAME else list(root.glob(name[:_MAX_FOLDER_NAME] + "*"))
 
 

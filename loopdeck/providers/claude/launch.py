@@ -8,7 +8,7 @@ import re
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import Autonomy
-from loopdeck.providers.claude import settings
+from loopdeck.providers.claude import sandbox, settings
 from loopdeck.providers.claude.folders import find_transcript, recorded_usd
 from loopdeck.providers.claude.prompts import as_prompt
 from loopdeck.providers.common.jsonl import Record
@@ -34,7 +34,8 @@ def launch(install: Install, start: Start) -> Launch:
     session = start.resume if start.resume and not start.fork else start.new_session
     own = settings.given_settings(given, start.cwd) if given else {}
     config = settings.launch_settings(install, start, own, _inherited(install, start, session))
-    mode = "" if start.own_mode else _MODES.get(start.autonomy) or _widest_mode(install)
+    mode = "" if start.own_mode else _MODES.get(start.autonomy) or _widest_mode(install, start)
+    config = sandbox.settings(start, config)
     if mode == "bypassPermissions":
         # The owner chose `full`. Accepting the CLI's own warning would write that into their settings for good.
         config["skipDangerousModePermissionPrompt"] = True
@@ -63,6 +64,7 @@ def launch(install: Install, start: Start) -> Launch:
     if start.resume and start.fork:
         argv.append("--fork-session")
     env: dict[str, str | None] = {name: None for name in install.env if _SCRUBBED.fullmatch(name)}
+    env |= sandbox.environment(start)
     if start.effort:
         env["CLAUDE_CODE_EFFORT_LEVEL"] = None
     if prompt := as_prompt(start.prompt):
@@ -71,9 +73,10 @@ def launch(install: Install, start: Start) -> Launch:
     return Launch(tuple(argv), env, files, session)
 
 
-def _widest_mode(install: Install) -> str:
+def _widest_mode(install: Install, start: Start) -> str:
     """Claude Code does not let root skip its checks, unless the owner has told it that this is a sandbox."""
-    return "auto" if os.geteuid() == 0 and install.env.get("IS_SANDBOX") != "1" else "bypassPermissions"
+    in_sandbox = start.sandboxed or install.env.get("IS_SANDBOX") == "1"
+    return "auto" if os.geteuid() == 0 and not in_sandbox else "bypassPermissions"
 
 
 def _inherited(install: Install, start: Start, session: str) -> Record:

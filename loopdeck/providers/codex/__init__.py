@@ -1,6 +1,6 @@
 """OpenAI's Codex CLI."""
 
-from loopdeck.providers.codex import commands, events, keys, launch, program, rollouts, screen, transcript
+from loopdeck.providers.codex import commands, events, keys, launch, program, rollouts, sandbox, screen, transcript
 from loopdeck.providers.common.resets import reset_time
 from loopdeck.providers.ports import Events, Limits, Provider, Screen, Transcript
 
@@ -26,4 +26,6 @@ PROVIDER = Provider(
     },
     tool_name=lambda tool: f"mcp__loopdeck__{tool}",
     register=lambda install, server: (install.program, "mcp", "add", launch.BRIDGE, "--", *server),
+    needs=sandbox.needs,
+    has_own_sandbox=True,
 )

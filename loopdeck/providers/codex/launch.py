@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from importlib import resources
 
 from loopdeck.model.states import Autonomy
+from loopdeck.providers.codex import sandbox
 from loopdeck.providers.codex.keys import runs_as_a_command
 from loopdeck.providers.codex.program import upgrades
 from loopdeck.providers.common.program import fits_an_argument
@@ -61,7 +62,9 @@ def _flags(start: Start) -> Iterator[str]:
         yield f"--cd={start.cwd}"
     if start.model and given.isdisjoint({"--model", "-m"}):
         yield f"--model={start.model}"
-    if not start.own_mode:
+    if start.own_sandbox:
+        yield from sandbox.own_flags(start.own_sandbox)
+    elif not start.own_mode:
         yield from _LEVELS[start.autonomy]
 
 
@@ -78,6 +81,7 @@ def _settings(install: Install, start: Start) -> Iterator[tuple[str, object]]:
         yield "model_reasoning_effort", start.effort
     if start.network:
         yield "sandbox_workspace_write.network_access", True
+    yield from sandbox.settings(start)
     if start.tools_url:
         server = {"url": start.tools_url, "bearer_token_env_var": TOKEN_VARIABLE}
         # Codex begins its first turn without a server that is slow to start, unless that one is required.

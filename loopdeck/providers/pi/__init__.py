@@ -1,6 +1,6 @@
 """pi. It has no approvals of its own, so every launch loads the extension in `extension/`."""
 
-from loopdeck.providers.pi import events, keys, launch, limits, program, screen, sessions, transcript
+from loopdeck.providers.pi import events, keys, launch, limits, program, sandbox, screen, sessions, transcript
 from loopdeck.providers.ports import Events, Limits, Provider, Screen, Transcript
 
 PROVIDER = Provider(
@@ -21,4 +21,5 @@ PROVIDER = Provider(
     commands=keys.COMMANDS,
     tool_name=lambda tool: f"mcp__loopdeck__{tool}",
     register=program.register,
+    needs=sandbox.needs,
 )

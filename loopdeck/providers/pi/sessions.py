@@ -17,7 +17,7 @@ _TITLE_LENGTH = 120
 
 def find(env: Mapping[str, str], cwd: Path, session: str) -> Path | None:
     """pi writes the file with the first prompt, so a new conversation has none."""
-    return max(_folder(env, cwd).glob(_file_pattern(session)), default=None)
+    return max(folder_for(env, cwd).glob(_file_pattern(session)), default=None)
 
 
 def find_anywhere(env: Mapping[str, str], session: str) -> Path | None:
@@ -26,7 +26,7 @@ def find_anywhere(env: Mapping[str, str], session: str) -> Path | None:
 
 def past(install: Install, cwd: Path) -> Sequence[Conversation]:
     found: list[Conversation] = []
-    for path in _folder(install.env, cwd).glob("*.jsonl"):
+    for path in folder_for(install.env, cwd).glob("*.jsonl"):
         with contextlib.suppress(OSError):
             found += _conversation(path, cwd)
     return sorted(found, key=lambda conversation: conversation.updated_at, reverse=True)
@@ -56,7 +56,7 @@ def _file_pattern(session: str) -> str:
     return f"*Z_{glob.escape(session.replace('/', '-'))}.jsonl"
 
 
-def _folder(env: Mapping[str, str], cwd: Path) -> Path:
+def folder_for(env: Mapping[str, str], cwd: Path) -> Path:
     settings = (cwd / ".pi/settings.json", agent_folder(env) / "settings.json")
     moved = env.get("PI_CODING_AGENT_SESSION_DIR") or next(filter(None, map(_session_folder_in, settings)), "")
     if moved:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shutil
 import threading
 from collections import Counter
 from collections.abc import Callable, Collection
@@ -11,10 +12,14 @@ from pathlib import Path, PurePosixPath
 
 from loopdeck.model.charter import Charter
 from loopdeck.model.errors import Refusal
+from loopdeck.model.sandbox import Opening, Sandboxed
 from loopdeck.protocol.text import one_line
 from loopdeck.repo.checkouts import Checked, Checkout, Checkouts, Setup
 from loopdeck.repo.compose import COMMIT_ADVICE, Composer, message_of, subject_of
+from loopdeck.runner.prepare.fitting import SandboxFitting
+from loopdeck.runner.prepare.openings import TrialRun
 from loopdeck.runner.prepare.survey import Survey
+from loopdeck.runner.record import make_sandbox
 
 NIGHT_S = 8 * 3600
 ASSUMED_TASK_S = 30 * 60
@@ -41,16 +46,23 @@ class Baseline:
     red_commands: list[str] = field(default_factory=list)
     red_tests: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    needs: list[tuple[str, list[Opening]]] = field(default_factory=list)
+    """The steps that pass only outside the sandbox, and what each needs opened."""
 
 
 def measure(survey: Survey, charter: Charter, say: Callable[[str], None], stop: threading.Event) -> Baseline:
     baseline = Baseline(survey.git.resolve(survey.target.ref))
     logs, timeout_s = survey.paths.state / "prepare", survey.settings.loop.gate_minutes * 60
-    pool = Checkouts(
-        survey.git, survey.paths.state / "checkouts", Setup(charter.setup, timeout_s), f"{survey.paths.id}:gate", stop
-    )
+    tool, reached = survey.sandbox.tool, logs / "sandbox.jsonl"
+    reached.unlink(missing_ok=True)
+    sandbox = make_sandbox(tool, survey.paths, survey.settings, charter, reached) if tool else None
+    pool = Checkouts(survey.git, survey.paths.state / "checkouts", Setup(), f"{survey.paths.id}:gate", stop, sandbox)
     say(f"Checking out {survey.target.branch}" + (f" and running `{charter.setup}`" if charter.setup else ""))
     with pool.lease(baseline.commit, logs / "setup.log") as checkout:
+        fitting = SandboxFitting(checkout, baseline.commit, logs, say)
+        baseline.needs = fitting.needs
+        if charter.setup:
+            fitting.set_up(Setup(charter.setup, timeout_s))
 
         def run(command: str, log: str) -> Checked:
             checked = checkout.check(command, log=logs / log, timeout_s=timeout_s, junit=charter.junit)
@@ -58,10 +70,19 @@ def measure(survey: Survey, charter: Charter, say: Callable[[str], None], stop: 
                 raise Refusal("The prepare was cancelled, and no charter was written.")
             return checked
 
+        def run_fitted(command: str, log: str) -> Checked:
+            checked = run(command, log)
+            if checked.ok or not checkout.sandbox(Sandboxed.GATE):
+                return checked
+            trials = logs / f"trial-{log}"
+            shutil.copyfile(logs / log, trials)
+            is_opened = fitting.gate(command, checked, trials, lambda: run(command, trials.name))
+            return run(command, log) if is_opened else checked
+
         results: dict[str, Checked] = {}
         for number, command in enumerate(charter.gate, 1):
             say(f"Running `{command}` on the base")
-            first = results[command] = run(command, f"gate-{number}.log")
+            first = results[command] = run_fitted(command, f"gate-{number}.log")
             baseline.seconds += first.seconds
             if not first.ok and not first.timed_out and not first.changed:
                 say("It is red. Running it once more, to tell a failure from a flake")
@@ -73,7 +94,7 @@ def measure(survey: Survey, charter: Charter, say: Callable[[str], None], stop: 
         baseline.proof_s = baseline.seconds
         if quick := charter.lane_gate or survey.settings.loop.lane_gate:
             say(f"Running `{quick}` on the base")
-            checked = run(quick, "lane-gate.log")
+            checked = run_fitted(quick, "lane-gate.log")
             baseline.proof_s = checked.seconds
             known = bool(checked.failures) and set(checked.failures) <= set(baseline.red_tests)
             if not (checked.ok or known or quick in baseline.red_commands):
@@ -91,9 +112,21 @@ def measure(survey: Survey, charter: Charter, say: Callable[[str], None], stop: 
                     "install into the checkout, or run the tests from there, as `python -m pytest` does."
                 )
         say("Trying a commit there, with the repository's hooks")
+
         # Last, because a hook may change the checkout. The commit is on no branch.
-        if said := Composer(checkout, logs / "setup.log", timeout_s).commit(_sample_message(survey, charter)):
-            baseline.warnings.append(f"Git refuses a task's commit: {one_line(said, 300)} {COMMIT_ADVICE}")
+        def commit() -> TrialRun:
+            said = Composer(checkout, logs / "setup.log", timeout_s).commit(_sample_message(survey, charter))
+            return TrialRun(not said, said)
+
+        def regenerate() -> TrialRun:
+            command, log = survey.settings.loop.regenerate, logs / "regenerate.log"
+            outcome = checkout.run(command, log=log, timeout_s=timeout_s, what=Sandboxed.HOOKS)
+            return TrialRun(outcome.ok, outcome.tail)
+
+        if not (tried := fitting.step(Sandboxed.HOOKS, "A commit hook", commit)).passed:
+            baseline.warnings.append(f"Git refuses a task's commit: {one_line(tried.output, 300)} {COMMIT_ADVICE}")
+        if sandbox and survey.settings.loop.regenerate:
+            fitting.step(Sandboxed.HOOKS, "`loop.regenerate`", regenerate)
     return baseline
 
 
@@ -159,10 +192,11 @@ def _most_tested_source(checkout: Checkout, tracked: Collection[str]) -> str:
     return max((name for name in files if not _TEST.search(name)), key=score, default="")
 
 
-def tasks_per_night(lanes: int, gate_s: float, proof_s: float, prose_share: float) -> int:
-    """The lesser of what the lanes can work and what one gate at a time can check.
+def tasks_per_night(lanes: int, gate_s: float, proof_s: float, prose_share: float, gates: int = 1) -> int:
+    """The lesser of what the lanes can work and what `gates` gates at a time can check.
 
     A task in prose runs the proof's command twice: on its work, and with its new tests on the base.
     """
     by_lanes = lanes * NIGHT_S / (ASSUMED_TASK_S + proof_s)
-    return int(min(by_lanes, NIGHT_S / max(proof_s * (1 + prose_share) + gate_s / min(lanes, _TASKS_IN_A_BATCH), 1)))
+    checking_s = proof_s * (1 + prose_share) + gate_s / min(lanes, _TASKS_IN_A_BATCH)
+    return int(min(by_lanes, gates * NIGHT_S / max(checking_s, 1)))

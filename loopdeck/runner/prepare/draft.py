@@ -10,6 +10,7 @@ from datetime import datetime, timedelta
 from loopdeck.model.charter import Charter, Land, WaveRow
 from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Form, Kind
+from loopdeck.model.sandbox import Opening, read_opening
 from loopdeck.model.states import Autonomy
 from loopdeck.protocol.charter.keys import MAX_LANES, MAX_WAVE_ROWS
 from loopdeck.protocol.guarded import split_globs
@@ -31,6 +32,8 @@ class Draft:
     include: tuple[str, ...]
     unpark: tuple[tuple[str, str], ...]
     """Each task, with the decision that frees it."""
+    opens_more: bool
+    """The sandbox is opened as far as a step needs."""
 
 
 def make_draft(survey: Survey, given: Answers, triage: Sequence[Triage], now: float) -> Draft:
@@ -56,6 +59,8 @@ def make_draft(survey: Survey, given: Answers, triage: Sequence[Triage], now: fl
         routes=_routes(answers),
         autonomy=Autonomy(answers["autonomy"]),
         network=answers["network"] == "yes",
+        sandbox=True,
+        openings=_openings(answers["openings"]),
         land=Land(answers["land"]),
         target=survey.target.branch,
         exclude_ids=tuple(dict.fromkeys((*charter.exclude_ids, *unanswered))),
@@ -71,7 +76,11 @@ def make_draft(survey: Survey, given: Answers, triage: Sequence[Triage], now: fl
     unpark = tuple((matter.task, matter.decision(answer)) for matter, answer in freed if answer)
     wave = tuple(_first_wave(survey, charter, triage, {task for task, _ in unpark}))
     return Draft(
-        replace(charter, first_wave=wave), _lines(answers["allow"]), _lines(answers.get("include", "")), unpark
+        replace(charter, first_wave=wave),
+        _lines(answers["allow"]),
+        _lines(answers.get("include", "")),
+        unpark,
+        answers.get("open-more") == "yes",
     )
 
 
@@ -83,13 +92,20 @@ def _checked(form: Form, given: Answers) -> dict[str, str]:
             answers[field.key] = answer.lower()
             if answer.lower() not in values:
                 raise Refusal(f"{field.label} must be one of {', '.join(values)}; not {answer!r}.")
-        elif field.key in ("gate", "lane-gate", "setup", "junit", "allow", "include"):
+        elif field.key in ("gate", "lane-gate", "setup", "junit", "allow", "include", "openings"):
             if without_controls(answer) != answer or (field.kind is Kind.TEXT and "\n" in answer):
                 raise Refusal(f"{field.label} must be plain text on one line. Put a longer command in a script.")
             answers[field.key] = "" if answer.lower() == "none" else answer
         else:
             answers[field.key] = one_line(answer)
     return answers
+
+
+def _openings(answer: str) -> tuple[Opening, ...]:
+    try:
+        return tuple(map(read_opening, _lines(answer)))
+    except ValueError as error:
+        raise Refusal(f"Sandbox: {error}.") from None
 
 
 def _routes(answers: Mapping[str, str]) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from loopdeck.model.charter import Charter, Land
 from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Prepared
 from loopdeck.model.provider import Readiness
+from loopdeck.model.states import Autonomy
 from loopdeck.protocol.board import Stage, create_board, edit_task, read_board
 from loopdeck.protocol.charter import read_charter
 from loopdeck.protocol.lint import lint_charter
@@ -20,9 +21,11 @@ from loopdeck.protocol.text import one_line
 from loopdeck.repo.checkouts import SetupFailed
 from loopdeck.repo.ignored import INCLUDE_FILE
 from loopdeck.repo.target import try_push
+from loopdeck.runner import sandboxes
 from loopdeck.runner.prepare.baseline import ASSUMED_TASK_S, NIGHT_S, Baseline, measure, tasks_per_night
 from loopdeck.runner.prepare.draft import Draft, make_draft
 from loopdeck.runner.prepare.files import write_loop
+from loopdeck.runner.prepare.fitting import advice
 from loopdeck.runner.prepare.scout import Triage
 from loopdeck.runner.prepare.survey import Survey
 
@@ -44,7 +47,11 @@ def finish(
         made.append(root / INCLUDE_FILE)
     charter, baseline = _measure(survey, draft.charter, say, stop)
     charter = replace(charter, red_commands=tuple(baseline.red_commands), red_tests=tuple(baseline.red_tests))
-    warnings = [*baseline.warnings, *_unattended(survey, draft, say)]
+    warnings = [advice(name, openings, taken=draft.opens_more) for name, openings in baseline.needs]
+    warnings += [*baseline.warnings, *_unattended(survey, draft, say)]
+    if draft.opens_more:
+        more = (opening for _, openings in baseline.needs for opening in openings)
+        charter = replace(charter, openings=tuple(dict.fromkeys((*charter.openings, *more))))
     if survey.board is None:
         made.append(create_board(root))
     files = write_loop(survey, charter, draft.allow, time.time())
@@ -60,13 +67,18 @@ def finish(
         warnings.append("No task is ready. Add some to the board, or see what holds them with `loopdeck board`.")
     warnings += [str(finding) for finding in lint_charter(files[0])]
     prose_share = sum(not item.task.check for item in items) / max(len(items), 1)
-    estimate = tasks_per_night(written.lanes, baseline.seconds, baseline.proof_s, prose_share)
-    if estimate < min(len(items), tasks_per_night(written.lanes, baseline.seconds, 0, prose_share) * 2 / 3):
+    gates = sandboxes.gates_at_once(survey.settings, written, survey.sandbox.tool)
+    estimate = tasks_per_night(written.lanes, baseline.seconds, baseline.proof_s, prose_share, gates)
+    if estimate < min(len(items), tasks_per_night(written.lanes, baseline.seconds, 0, prose_share, gates) * 2 / 3):
         warnings.append(
             f"Proving each lane's work is so slow that a night has room for about {estimate} of the {len(items)} "
             "tasks. Give a quicker --lane-gate, or raise `loop.gates_at_once` in the settings."
         )
-    summary = _summary(written, baseline, ready, len(items) - ready, estimate)
+    summary = [*_summary(written, baseline, ready, len(items) - ready, estimate)]
+    if survey.sandbox.tool:
+        opened = [*map(str, (*written.openings, *survey.settings.sandbox.openings))]
+        opened += ["the network"] if written.network else []
+        summary.append(f"The sandbox is open for: {', '.join(['the model', *opened])}.")
     return Prepared(str(files[0]), tuple(map(str, (*files, *made))), tuple(summary), tuple(warnings))
 
 
@@ -96,7 +108,8 @@ def _unattended(survey: Survey, draft: Draft, say: Callable[[str], None]) -> Ite
             yield f"Once your ssh agent has gone, pushes will fail and work will wait here: {one_line(reason, 300)}"
         if facts.release_on_push or facts.deploy_on_push:
             yield f"LOOP.md says that every push {'deploys' if facts.deploy_on_push else 'makes a release'}."
-    if still := [command for command in survey.denied_commands if not command.startswith(draft.allow)]:
+    asks = not survey.sandbox.tool or charter.autonomy is Autonomy.ASK
+    if asks and (still := [command for command in survey.denied_commands if not command.startswith(draft.allow)]):
         listed = ", ".join(f"`{one_line(command, 80)}`" for command in still[:10])
         yield f"Denied in the last loop, and still not allowed: {listed}. Prepare again with --allow to grant one."
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from loopdeck.model.charter import Charter, Land, Selector
 from loopdeck.model.form import Field, Form, Kind, Pick
 from loopdeck.model.provider import Readiness
+from loopdeck.model.sandbox import Opening, OpeningKind
 from loopdeck.model.states import Autonomy
 from loopdeck.model.task import BoardConfig
 from loopdeck.protocol.board.config import Stage, stage_of
@@ -14,6 +15,7 @@ from loopdeck.protocol.layout import next_number
 from loopdeck.protocol.selection import NEEDS_OWNER, write_selector
 from loopdeck.providers import registry
 from loopdeck.runner.prepare.matters import open_matters
+from loopdeck.runner.prepare.registries import registries
 from loopdeck.runner.prepare.scout import Triage
 from loopdeck.runner.prepare.survey import Survey
 
@@ -30,6 +32,7 @@ def build_form(survey: Survey, triage: Sequence[Triage] = ()) -> Form:
         *(matter.field for matter in open_matters(survey, triage)),
         *_checks(survey, last),
         *_lanes(survey, last),
+        *_sandbox(survey, last),
         *_landing(survey, last),
     )
     return Form(f"{survey.root.name} loop{next_number(survey.root)}", fields, survey.warnings)
@@ -87,22 +90,44 @@ def _lanes(survey: Survey, last: Charter) -> Iterator[Field]:
     routes = [name for name in dict.fromkeys((provider, *ready)) if name in registry.peers(provider)]
     hint = "Lanes and reviews go to these, in this order, when the first provider is at a limit."
     yield Field("routes", group, "Routes", "\n".join(routes), hint, Kind.MANY, tuple(map(Pick, routes)))
+    edit, full = (
+        "edits its worktree freely, and asks before other commands",
+        "asks nothing, and can do all that you can",
+    )
+    if survey.sandbox.tool:
+        edit, full = "runs what it likes in its sandbox", "the same, and asks nothing where there is no sandbox"
     picks = (
-        Pick(Autonomy.EDIT, "edits its worktree freely, and asks before other commands"),
-        Pick(Autonomy.ASK, "asks before edits too, so it gets nothing done overnight"),
-        Pick(Autonomy.FULL, "asks nothing, and can do all that you can"),
+        Pick(Autonomy.EDIT, edit),
+        Pick(Autonomy.ASK, "asks before edits and commands, so it gets nothing done overnight"),
+        Pick(Autonomy.FULL, full),
     )
     yield Field("autonomy", group, "Autonomy", Autonomy.EDIT.value, "What a lane may do unasked.", Kind.ONE, picks)
-    picks = (Pick("no"), Pick("yes", "to install packages, for one"))
-    yield Field("network", group, "Network", "no", "Where the provider can withhold it.", Kind.ONE, picks)
+    picks = (Pick("no"), Pick("yes", "any host, and this machine's ports"))
+    hint = "Beyond the model and the sandbox's hosts." if survey.sandbox.tool else "Where the provider can withhold it."
+    yield Field("network", group, "Network", "no", hint, Kind.ONE, picks)
     # What a lane was denied is an agent's own command. It is offered, and only the owner's choice grants it.
     notes = dict.fromkeys(survey.denied_commands, "denied in the last loop")
     recommended = dict.fromkeys(survey.suggestion.usual, "usual here") | dict.fromkeys(survey.granted, "granted before")
     picks = tuple(Pick(prefix, note) for prefix, note in (notes | recommended).items())
     hint = "Command prefixes that lanes may run unasked, besides the gate and their task's check."
+    if survey.sandbox.tool:
+        hint += " In a sandbox this counts only at `ask`."
     # An owner who has had the usual commands offered before and left some out need not do so again.
     chosen = survey.granted if survey.previous else recommended
     yield Field("allow", group, "Allow", "\n".join(chosen), hint, Kind.MANY, picks)
+
+
+def _sandbox(survey: Survey, last: Charter) -> Iterator[Field]:
+    hosts = registries(survey.root, survey.tracked, survey.git.environment)
+    # What else the last charter opened was found by trying, and is found again if it is still needed.
+    kept = (each for each in last.openings if each.only is None)
+    openings = dict.fromkeys((*(Opening(OpeningKind.HOST, host) for host in hosts), *kept))
+    hint = "What lanes and gates may use besides their own folder: host NAME, service PORT or writable PATH."
+    yield Field("openings", "Sandbox", "Open", "\n".join(map(str, openings)), hint, Kind.LINES)
+    if survey.sandbox.tool:
+        hint = "For a setup, gate or hook that passes only outside the sandbox."
+        picks = (Pick("yes", "the narrowest opening that works"), Pick("no", "only say what it needs"))
+        yield Field("open-more", "Sandbox", "Open more if needed", "yes", hint, Kind.ONE, picks)
 
 
 def _landing(survey: Survey, last: Charter) -> Iterator[Field]:

@@ -28,9 +28,11 @@ from loopdeck.providers import registry
 from loopdeck.repo.git import Git, is_repository
 from loopdeck.repo.ignored import INCLUDE_FILE
 from loopdeck.repo.target import Target, find_target
+from loopdeck.runner import sandboxes
 from loopdeck.runner.prepare.suggest import Suggestion, local_settings_files, suggest
 from loopdeck.runner.syncing import sync
 from loopdeck.runner.verifying import today
+from loopdeck.sandbox.availability import Availability
 from loopdeck.store import settings as settings_files
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
@@ -59,6 +61,7 @@ class Survey:
     suggestion: Suggestion
     include: tuple[str, ...]
     """Files for a `.worktreeinclude`, when there is none."""
+    sandbox: Availability
     warnings: tuple[str, ...]
 
     @property
@@ -92,6 +95,8 @@ def take_survey(paths: DeckPaths, env: Mapping[str, str], provider: str = "") ->
     warnings = [trouble] if (trouble := sync(paths, settings, git.environment)) else []
     if loaded.unaccepted:
         warnings.append(f"Left out until you accept them in the deck: {'; '.join(loaded.unaccepted)} (loopdeck.toml).")
+    if not (sandbox := sandboxes.availability(settings, git.environment)).tool:
+        warnings.append(sandbox.warning)
     facts = read_loopmd(root)
     target = find_target(git, facts.landing_branch)
     tracked = frozenset(git.names("ls-tree", "-r", "-z", "--name-only", target.ref))
@@ -118,6 +123,7 @@ def take_survey(paths: DeckPaths, env: Mapping[str, str], provider: str = "") ->
         providers=providers,
         suggestion=suggest(root, tracked),
         include=() if (root / INCLUDE_FILE).exists() else local_settings_files(git),
+        sandbox=sandbox,
         warnings=(
             *warnings,
             *facts.unhonoured,

@@ -11,6 +11,7 @@ from loopdeck.model.states import Autonomy
 from loopdeck.store.settings.base import RUNS, Command, Section
 from loopdeck.store.settings.goal import GoalSettings
 from loopdeck.store.settings.loop import LoopSettings
+from loopdeck.store.settings.sandbox import SandboxSettings
 
 
 class ProviderSettings(Section):
@@ -49,6 +50,7 @@ class Settings(Section):
     notify: NotifySettings = Field(default_factory=NotifySettings)
     providers: dict[str, ProviderSettings] = Field(default_factory=dict)
     loop: LoopSettings = Field(default_factory=LoopSettings)
+    sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     goal: GoalSettings = Field(default_factory=GoalSettings)
 
     def worktree_root(self, root: Path) -> Path:

@@ -51,7 +51,8 @@ class LoopSettings(Section):
     """A quicker command that proves candidates in the gate's place. The charter's `lane-gate` goes first."""
     junit: str = ""
     """A glob of the JUnit reports that the gate writes. The charter's `junit` goes first."""
-    gates_at_once: int = Field(default=1, ge=1, le=16)
+    gates_at_once: int | None = Field(default=None, ge=1, le=16)
+    """By default it follows the machine's cores where gates have sandboxes, and is 1 elsewhere."""
     gate_minutes: Minutes = 30
     """The time limit of each gate, check, hook and review command, and of `setup`."""
     review: Annotated[tuple[str, ...], RUNS] = ()

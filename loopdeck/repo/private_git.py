@@ -1,0 +1,137 @@
+"""The git folder that a sandbox sees in the place of the real one, which all worktrees share.
+
+It has its own refs, stash, config and hooks, and borrows the real objects. Whatever ran in the sandbox may have
+rewritten that config and those hooks, so git is never run on this folder from outside.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from loopdeck.model.errors import Refusal
+from loopdeck.model.sandbox import CliNeeds, Sandbox, SandboxTool
+from loopdeck.repo.git import Git
+from loopdeck.sandbox.bubblewrap import Mount
+from loopdeck.sandbox.command import wrap
+
+_COPIED = ("HEAD", "config", "info", "hooks", "shallow", "reftable", "git-crypt")
+_FIRST_REFS = "first-refs"
+_SECRETS = re.compile(rb"(?im)(?<=://)[^/@\s]*:[^/@\s]*@|(?<=https://)[^/@\s]+@|^\s*extraheader\s*=.*$")
+
+
+def in_sandbox(
+    sandbox: Sandbox, git: Git, argv: Sequence[str], env: Mapping[str, str], who: str, cli: CliNeeds | None = None
+) -> tuple[list[str], dict[str, str]]:
+    """The command and environment that run `argv` in the sandbox, in the worktree of `git`."""
+    try:
+        outbox(sandbox).mkdir(parents=True, exist_ok=True)
+        mounts = [Mount.writable(outbox(sandbox)), *_git_mounts(sandbox, git)]
+    except (OSError, shutil.Error) as error:
+        raise Refusal(f"Cannot make the git folder of the sandbox for {who}: {error}") from error
+    return wrap(sandbox, argv, git.cwd, env, who=who, mounts=mounts, cli=cli)
+
+
+def committable(git: Git) -> tuple[Path, ...]:
+    """What a commit on a detached HEAD writes, for a sandbox that cannot mount a private folder."""
+    return git.own_dir, git.common_dir / "objects"
+
+
+def folder_of(sandbox: Sandbox) -> Path:
+    return Path(sandbox.folder, "git")
+
+
+def outbox(sandbox: Sandbox) -> Path:
+    """A folder that has the same path inside and outside."""
+    return Path(sandbox.folder, "out").resolve()
+
+
+def exporting(sandbox: Sandbox, known: str) -> str:
+    """Shell commands that put the commits in `$tips` where `take_exported` finds them. `known` is there already."""
+    out = shlex.quote(str(outbox(sandbox)))
+    listing = f"printf '%s\\n' $tips ^{known} | git pack-objects --quiet --revs --local --stdout"
+    return f"{listing} >{out}/pack && echo $tips >{out}/tips"
+
+
+def take_exported(sandbox: Sandbox, git: Git) -> list[str]:
+    """Copy those commits into the real repository, and return those that were made in the sandbox."""
+    out = outbox(sandbox)
+    try:
+        git.out("unpack-objects", "-q", stdin=(out / "pack").read_bytes())
+        tips = (out / "tips").read_text(errors="replace").split()
+    except OSError as error:
+        raise Refusal(f"Cannot read the commits that were made in a sandbox: {error}") from error
+    shutil.rmtree(out, ignore_errors=True)
+    copied = folder_of(sandbox).with_name(_FIRST_REFS)
+    old = set(copied.read_text(errors="replace").split()) if copied.exists() else set()
+    return [commit for commit in map(git.resolve, sorted(set(tips) - old)) if commit]
+
+
+def forced_files(sandbox: Sandbox, git: Git) -> list[str]:
+    """The ignored files that were added by force in the sandbox. Only its index is read, which is plain data."""
+    index = folder_of(sandbox) / "worktrees" / git.own_dir.name / "index"
+    if not index.is_file():
+        return []
+    ignored = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+    inside = git.using(GIT_INDEX_FILE=str(index)).run(*ignored).stdout.split(b"\0")
+    names = set(map(os.fsdecode, filter(None, inside))) - set(git.names(*ignored))
+    return sorted(name for name in names if os.path.lexists(git.cwd / name))
+
+
+def _git_mounts(sandbox: Sandbox, git: Git) -> Iterator[Mount]:
+    if sandbox.tool is SandboxTool.MACOS:
+        yield from map(Mount.writable, committable(git))
+        return
+    private, real = folder_of(sandbox), git.common_dir
+    if not private.exists():
+        _make(git, private)
+    yield Mount("--ro-bind" if sandbox.read_only else "--bind", real, private)
+    for objects in _object_folders(git):
+        for name in ("objects", "lfs"):
+            if (objects.parent / name).is_dir():
+                yield Mount("--ro-bind", objects.parent / "shared" / name, objects.parent / name)
+    # Or the sandbox could point loopdeck's own git commands at a folder of its choice.
+    yield Mount.read_only(git.cwd.resolve() / ".git")
+
+
+def _object_folders(git: Git) -> Iterator[Path]:
+    """The repository's, and those of the worktree's submodules."""
+    yield git.common_dir / "objects"
+    for parent, folders, files in os.walk(git.own_dir / "modules"):
+        if "HEAD" in files and "objects" in folders:
+            yield Path(parent, "objects")
+            folders[:] = [name for name in folders if name == "modules"]
+
+
+def _make(git: Git, private: Path) -> None:
+    real, draft = git.common_dir, private.with_name("git.new")
+    shutil.rmtree(draft, ignore_errors=True)
+    (draft / "refs").mkdir(parents=True)
+    for name in _COPIED:
+        if (real / name).is_dir():
+            samples = shutil.ignore_patterns("*.sample")
+            # Links are followed: one that leads into the owner's checkout is not meant to lead into the lane's.
+            shutil.copytree(real / name, draft / name, ignore=samples, ignore_dangling_symlinks=True)
+        elif (real / name).is_file():
+            (draft / name).write_bytes(_SECRETS.sub(b"", (real / name).read_bytes()))
+    # One listing, because a copy of the files would race with every other write of a ref.
+    refs = git.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
+    for copy in (draft / "packed-refs", private.with_name(_FIRST_REFS)):
+        copy.write_bytes(refs.checked().stdout)
+    borrowed = list(_object_folders(git))
+
+    def left_out(folder: str, names: list[str]) -> list[str]:
+        is_git = Path(folder, "objects") in borrowed
+        return [name for name in names if name.endswith(".lock") or (is_git and name in ("objects", "lfs"))]
+
+    shutil.copytree(git.own_dir, draft / git.own_dir.relative_to(real), symlinks=True, ignore=left_out)
+    for objects in borrowed:
+        own = draft / objects.relative_to(real)
+        for folder in (own / "info", own.parent / "shared/objects", own.parent / "shared/lfs"):
+            folder.mkdir(parents=True)
+        (own / "info/alternates").write_text("../shared/objects\n")
+    draft.rename(private)

@@ -1,0 +1,164 @@
+"""The sandbox on Linux: the whole machine read-only, with mounts on top for what may be written and what is hidden."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import loopdeck
+from loopdeck.model.sandbox import CliNeeds, Sandbox
+from loopdeck.sandbox import caches, credentials
+from loopdeck.sandbox.exposure import Exposure
+
+ISOLATION = (
+    *("--unshare-user", "--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"),
+    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+)
+REPLACED = (Path("/tmp"), Path("/run"))
+"""Most sockets are in these, and a read-only mount does not stop a connection to one."""
+TEMPORARY = Path("/tmp/sandbox")
+"""Not /tmp itself: Codex will not make its helper programs when its own folder lies under TMPDIR."""
+SHARED = Path("/run/loopdeck/shared")
+MAX_COPY_BYTES = 1_000_000
+
+Argument = str | dict[str, str]
+"""A dictionary stands for the copy of a file, which the launcher turns into a descriptor."""
+
+
+@dataclass(frozen=True, slots=True)
+class Mount:
+    option: str
+    at: Path
+    source: Argument | Path = ""
+
+    @classmethod
+    def writable(cls, path: Path) -> Mount:
+        return cls("--bind-try", path, path)
+
+    @classmethod
+    def read_only(cls, path: Path) -> Mount:
+        return cls("--ro-bind-try", path, path)
+
+    @classmethod
+    def copy(cls, option: str, path: Path, without: str = "") -> Mount:
+        return cls(option, path, {"copy": str(path), "without": without})
+
+
+def wrapper(
+    sandbox: Sandbox, cwd: Path, env: Mapping[str, str], seen: Exposure, cli: CliNeeds | None, more: Sequence[Mount]
+) -> tuple[list[Argument], dict[str, str | None]]:
+    """bwrap's arguments, and changes to the environment."""
+    own, cache = list(_of_cli(cli)) if cli else [], _xdg_cache(env)
+    mounts = [
+        *_machine(sandbox, env),
+        *_caches(cache, seen.cache),
+        *map(Mount.writable, seen.writable),
+        *map(Mount.read_only, seen.shown),
+        *(_hiding(path) for path in seen.hidden if not _is_the_clis(path, cli)),
+        *own,
+        Mount("--ro-bind" if sandbox.read_only else "--bind", cwd, cwd),
+        *more,
+    ]
+    arguments: list[Argument] = ["bwrap", *ISOLATION, *(() if seen.network else ("--unshare-net",))]
+    # A mount covers the earlier ones beneath it, so those of parent folders go first.
+    for mount in sorted(mounts, key=lambda mount: len(mount.at.parts)):
+        source = str(mount.source) if isinstance(mount.source, Path) else mount.source
+        arguments += [mount.option, *([source] if source else []), str(mount.at)]
+    changes: dict[str, str | None] = {"TMPDIR": str(TEMPORARY), "TMP": None, "TEMP": None}
+    if cli and cli.shared_variable:
+        changes[cli.shared_variable] = str(SHARED)
+    if not cache:
+        changes["XDG_CACHE_HOME"] = str(seen.cache / "xdg")
+    return [*arguments, "--chdir", str(cwd), "--"], changes
+
+
+def is_replaced(path: Path) -> bool:
+    return any(path.is_relative_to(folder) and path != folder for folder in REPLACED)
+
+
+def _machine(sandbox: Sandbox, env: Mapping[str, str]) -> Iterator[Mount]:
+    tmp = Path(sandbox.folder, "tmp")
+    (tmp / TEMPORARY.name).mkdir(parents=True, exist_ok=True)
+    yield Mount("--bind", Path("/tmp"), tmp)
+    yield Mount("--tmpfs", Path("/run"))
+    if is_replaced(runtime := Path(env.get("XDG_RUNTIME_DIR", "/"))):
+        yield Mount("--dir", runtime)
+    for folder in (credentials.home_of(env), Path(sandbox.root)):
+        if folder.resolve() not in (Path("/"), *REPLACED):
+            yield Mount.read_only(folder.resolve())
+    # Programs, and the file that /etc/resolv.conf leads to, may lie in the replaced folders.
+    needed = [*os.get_exec_path(env), sys.prefix, sys.base_prefix, *loopdeck.__path__]
+    needed += [os.path.realpath("/etc/resolv.conf"), "/run/current-system"]
+    for path in dict.fromkeys(map(Path, needed)):
+        if is_replaced(path) and not any(path.is_relative_to(each) for each in (sandbox.root, env.get("HOME", "/-"))):
+            yield Mount.read_only(path.parent if (path.parent / "pyvenv.cfg").exists() else path)
+    # Every deck's sockets and store are in here.
+    yield Mount("--tmpfs", Path(sandbox.state).parent.parent.resolve())
+
+
+def _xdg_cache(env: Mapping[str, str]) -> Path | None:
+    folder = caches.xdg_cache(env)
+    return folder.resolve() if folder.is_dir() else None
+
+
+def _caches(owners: Path | None, cache: Path) -> Iterator[Mount]:
+    (cache / "xdg").mkdir(parents=True, exist_ok=True)
+    yield Mount.writable(cache.resolve())
+    if owners:
+        yield Mount("--bind", owners, cache / "xdg")
+        for entry in owners.iterdir():
+            if entry.name not in caches.IN_XDG_CACHE and entry.is_dir():
+                yield Mount.read_only(entry)
+
+
+def _hiding(path: Path) -> Mount:
+    if path.is_dir():
+        return Mount("--tmpfs", path)
+    if path.name in credentials.SECRET_LINES:
+        return Mount.copy("--ro-bind-data", path, credentials.SECRET_LINES[path.name])
+    return Mount("--ro-bind-data", path, {"copy": os.devnull, "without": ""})
+
+
+def _is_the_clis(path: Path, cli: CliNeeds | None) -> bool:
+    own = (cli.home, *cli.files, *cli.copied) if cli else ()
+    return any(each and path.is_relative_to(each.resolve()) for each in own)
+
+
+def _of_cli(cli: CliNeeds) -> Iterator[Mount]:
+    """A CLI does not start in a read-only folder, but a hook that a lane put there would run in the owner's session."""
+    for folder in cli.folders:
+        folder.mkdir(parents=True, exist_ok=True)
+    real = [path.resolve() for path in (*cli.folders, *cli.files) if path.exists()]
+    if cli.home:
+        cli.home.mkdir(parents=True, exist_ok=True)
+        home = cli.home.resolve()
+        yield Mount("--tmpfs", home)
+        if cli.shared_variable:
+            yield Mount("--bind", SHARED, home)
+        for entry in home.iterdir():
+            is_shared = _matches(entry, cli.shared)
+            if entry.is_symlink():
+                yield Mount("--symlink", entry, os.readlink(entry))
+                continue
+            if cli.shared_variable and not is_shared:
+                yield Mount("--ro-bind-try", SHARED / entry.name, entry)
+            if not (is_shared or entry in real or _matches(entry, cli.scratch)):
+                yield Mount.copy("--file", entry) if _is_small_data(entry) else Mount.read_only(entry)
+    yield from (Mount.read_only(path.resolve()) for path in cli.readable)
+    yield from map(Mount.writable, real)
+    yield from (Mount.copy("--bind-data", path.resolve()) for path in cli.copied if path.is_file())
+
+
+def _matches(entry: Path, globs: Sequence[str]) -> bool:
+    return any(fnmatchcase(entry.name, glob) for glob in globs)
+
+
+def _is_small_data(path: Path) -> bool:
+    with suppress(OSError):
+        return path.is_file() and path.stat().st_size < MAX_COPY_BYTES and not os.access(path, os.X_OK)
+    return False

@@ -1,0 +1,68 @@
+"""The owner's well-known credentials, which lanes and gates do not get."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+_FILES = """
+    .ssh .gnupg .netrc .git-credentials .git-credential-cache .cache/git/credential .config/git/credentials
+    .config/gh .config/glab-cli .config/hub .config/tea .config/github-copilot .local/share/forgejo-cli
+    .aws .azure .config/gcloud .kube .oci .config/doctl .config/hcloud .fly .config/rclone .s3cfg .boto .wrangler
+    .config/.wrangler .config/netlify .local/share/com.vercel.cli .databrickscfg .terraformrc .pulumi/credentials.json
+    .terraform.d/credentials.tfrc.json .vault-token .config/sops .docker/config.json .config/containers/auth.json
+    .pypirc .config/pypoetry/auth.toml .local/share/uv/credentials .cargo/credentials .cargo/credentials.toml
+    .gem/credentials .local/share/gem/credentials .hex/hex.config .config/composer/auth.json .composer/auth.json
+    .cache/huggingface/token .cache/huggingface/stored_tokens .npmrc .yarnrc.yml .gradle/gradle.properties
+    .m2/settings.xml .password-store .local/share/keyrings .local/share/python_keyring .config/op .1password
+    .pgpass .my.cnf .mozilla .config/google-chrome .config/chromium Library/Keychains
+    .claude/.credentials.json .claude.json .codex/auth.json .pi/agent/auth.json .gemini/oauth_creds.json
+"""
+SECRET_LINES = {
+    ".npmrc": r"(?im)^[^=\n]*(_auth|_password|keyfile)[^=\n]*=.*\n?",
+    ".yarnrc.yml": r"(?m)^\s*npmAuth\w+:.*\n?",
+    "gradle.properties": r"(?im)^[^=\n]*(pass|token|secret|key)[^=\n]*=.*\n?",
+    "settings.xml": r"(?s)<servers>.*?</servers>",
+}
+"""These files also say which registry to use, so only their secrets are left out."""
+_MOVED_BY = (
+    *("GH_CONFIG_DIR", "GNUPGHOME", "NETRC", "KUBECONFIG", "CLOUDSDK_CONFIG", "AZURE_CONFIG_DIR"),
+    *("AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "GOOGLE_APPLICATION_CREDENTIALS", "SSH_AUTH_SOCK"),
+)
+_VARIABLES = re.compile(
+    r"SSH_AUTH_SOCK|SSH_AGENT_PID|GPG_AGENT_INFO|DBUS_SESSION_BUS_ADDRESS|(GIT|SSH)_ASKPASS|VSCODE_GIT_\w+|OP_SESSION_\w+"
+    r"|AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|SECURITY_TOKEN|BEARER_TOKEN\w*|CONTAINER_\w+)"
+    r"|GOOGLE_(APPLICATION_)?CREDENTIALS|(?i:npm_config_.*_auth\w*)|SOPS_AGE_KEY"
+    r"|(GH|GITHUB|GITLAB|GLAB|GL|GITEA|FORGEJO|BITBUCKET|CI_JOB|HOMEBREW|ACTIONS|AZURE|ARM|GOOGLE|GCP|CLOUDSDK|CF"
+    r"|CLOUDFLARE|DIGITALOCEAN|HCLOUD|FLY|HEROKU|VERCEL|NETLIFY|PULUMI|TF|VAULT|OP|DOPPLER|NPM|NODE_AUTH|YARN|PYPI|TWINE"
+    r"|UV|POETRY|FLIT|HATCH|CARGO|GEM|RUBYGEMS|HEX|NUGET|DOCKER|DOCKERHUB|HF|HUGGING_FACE|CODECOV|SENTRY|SLACK)"
+    r"_(\w+_)?(TOKEN|PASSWORD|SECRET|API_KEY|PAT)(_\w+)?"
+)
+MODEL_VARIABLES = re.compile(r"(ANTHROPIC|OPENAI|CODEX|GEMINI|OPENROUTER)_(API_KEY|AUTH_TOKEN)|CLAUDE_CODE_OAUTH_TOKEN")
+"""Lanes need these, and gates do not."""
+
+
+def home_of(env: Mapping[str, str]) -> Path:
+    return Path(env.get("HOME") or Path.home())
+
+
+def files(env: Mapping[str, str]) -> Iterator[tuple[str, Path]]:
+    """Those that exist: the name by which each is opened, and where it is."""
+    home = home_of(env)
+    moved = {".config": "XDG_CONFIG_HOME", ".local/share": "XDG_DATA_HOME", ".cargo": "CARGO_HOME"}
+    moved |= {".claude": "CLAUDE_CONFIG_DIR", ".codex": "CODEX_HOME", ".pi/agent": "PI_CODING_AGENT_DIR"}
+    found = [(f"~/{name}", home / name) for name in _FILES.split()]
+    found += [
+        (f"~/{name}", Path(env[variable], name.removeprefix(f"{folder}/")))
+        for folder, variable in moved.items()
+        for name in _FILES.split()
+        if env.get(variable) and name.startswith(f"{folder}/")
+    ]
+    found += [(name, Path(part)) for name in _MOVED_BY for part in env.get(name, "").split(os.pathsep) if part]
+    return ((name, path) for name, path in found if path.is_absolute() and os.path.exists(path) and path != home)
+
+
+def variables(env: Mapping[str, str], *, models: bool) -> list[str]:
+    return [name for name in env if _VARIABLES.fullmatch(name) or (models and MODEL_VARIABLES.fullmatch(name))]

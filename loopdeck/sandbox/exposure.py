@@ -1,0 +1,67 @@
+"""What one sandbox shows of the machine, whichever tool builds it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopdeck.model.sandbox import LOOPBACK, CliNeeds, OpeningKind, Sandbox, split_host
+from loopdeck.sandbox import caches, credentials
+
+
+@dataclass(frozen=True, slots=True)
+class Exposure:
+    writable: tuple[Path, ...]
+    """Besides the worktree."""
+    hidden: tuple[Path, ...]
+    shown: tuple[Path, ...]
+    """Credentials that have been opened."""
+    cache: Path
+    env: dict[str, str | None]
+    """Changes to the environment; None removes a variable."""
+    network: bool
+    hosts: tuple[str, ...]
+    services: tuple[int, ...]
+
+
+def exposure(sandbox: Sandbox, env: Mapping[str, str], cli: CliNeeds | None) -> Exposure:
+    writable = [_located(text, sandbox, env) for text in sandbox.opened(OpeningKind.WRITABLE)]
+    opened = {*sandbox.opened(OpeningKind.CREDENTIAL), *(cli.credentials if cli else ())}
+    found = [(name, path.resolve()) for name, path in credentials.files(env)]
+    shown = [path for name, path in found if name in opened]
+    if "~/.gnupg" in opened:
+        # gpg takes locks in its folder, and finds its agent in the other.
+        writable += [*(path for name, path in found if name == "~/.gnupg"), Path(f"/run/user/{os.getuid()}/gnupg")]
+    cache = Path(sandbox.state, "cache")
+    changes = caches.environment(env, cache, writable)
+    changes |= dict.fromkeys(set(credentials.variables(env, models=cli is None)) - opened)
+    network = bool(sandbox.opened(OpeningKind.NETWORK))
+    if not network:
+        changes |= dict.fromkeys(("all_proxy", "ALL_PROXY"))
+    hosts, services = [], [int(port) for port in sandbox.opened(OpeningKind.SERVICE)]
+    for text in (*sandbox.opened(OpeningKind.HOST), *(cli.urls if cli else ())):
+        with suppress(ValueError):
+            host, port = split_host(text)
+            if host in (*LOOPBACK, "0.0.0.0"):
+                services.append(port or (443 if text.startswith("https") else 80))
+            else:
+                hosts.append(f"{host}:{port}" if port else host)
+    return Exposure(
+        tuple(writable),
+        tuple(dict.fromkeys(path for _, path in found if path not in (*shown, *writable))),
+        tuple(shown),
+        cache,
+        changes,
+        network,
+        tuple(dict.fromkeys(hosts)),
+        tuple(dict.fromkeys(services)),
+    )
+
+
+def _located(text: str, sandbox: Sandbox, env: Mapping[str, str]) -> Path:
+    """A relative path starts at the repository."""
+    in_home = text == "~" or text.startswith("~/")
+    return (credentials.home_of(env) / text[2:] if in_home else Path(sandbox.root, text)).resolve()

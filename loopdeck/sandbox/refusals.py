@@ -1,0 +1,99 @@
+"""What a sandbox has refused, and the setting that would allow it.
+
+The proxy records hosts itself. The kernel tells nobody of a refused write or connection, so those are read from what
+the command printed.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from loopdeck.model.sandbox import Opening, OpeningKind, Sandbox
+from loopdeck.sandbox.bubblewrap import is_replaced
+from loopdeck.sandbox.proxy import note
+
+MAX_LISTED = 30
+_READ_ONLY = re.compile(r"(?i)read-only file ?system|\bEROFS\b")
+_NO_CONNECTION = re.compile(r"(?i)refused|(?:failed to|could ?n[o']t|can ?n?[o']t) connect|no such file")
+_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|::1\]?)['\")]*(?::|,? port[ =]|, )(\d{2,5})\b")
+_PATH = re.compile(r"""(?<=["'`‘])/[^"'`’\n]+(?=["'`’])|(?<![\w./~"'`‘-])/[^\s"'`’:,;()]+""")
+_SETTINGS = {OpeningKind.HOST: "hosts", OpeningKind.SERVICE: "services", OpeningKind.WRITABLE: "writable"}
+_VERBS = {OpeningKind.HOST: "reaching", OpeningKind.SERVICE: "reaching port", OpeningKind.WRITABLE: "writing to"}
+
+
+def paths_in(text: str) -> list[Path]:
+    return [Path(found) for found in dict.fromkeys(_PATH.findall(text)) if "\0" not in found]
+
+
+def in_output(output: str) -> list[Opening]:
+    """The openings that would have prevented the errors in a command's output."""
+    found: list[Opening] = []
+    lines = [line[:1000] for line in output[-200_000:].split("\n")]
+    for line in filter(_READ_ONLY.search, lines):
+        # The last path: a shell puts its own in front.
+        found += [Opening(OpeningKind.WRITABLE, str(_openable(path))) for path in paths_in(line)[-1:]]
+    unconnected = "\n".join(filter(_NO_CONNECTION.search, lines))
+    if ports := {int(port) for port in _PORT.findall(unconnected)}:
+        found += [Opening(OpeningKind.SERVICE, str(port)) for port in sorted(ports & set(listening()))]
+    for path in paths_in(unconnected):
+        with suppress(OSError):
+            if is_replaced(path.resolve()) and path.is_socket():
+                found.append(Opening(OpeningKind.WRITABLE, str(path)))
+    return list(dict.fromkeys(found))[:MAX_LISTED]
+
+
+def _openable(path: Path) -> Path:
+    """Only what exists can be mounted."""
+    for each in (path, *path.parents):
+        with suppress(OSError):
+            if each.exists():
+                return each
+    return path
+
+
+def listening() -> list[int]:
+    """The ports of this machine that a sandbox's own loopback lacks."""
+    with suppress(psutil.Error, OSError):
+        found = (each for each in psutil.net_connections("tcp") if each.status == psutil.CONN_LISTEN)
+        return sorted({each.laddr.port for each in found if each.laddr})
+    return []
+
+
+def record(sandbox: Sandbox, who: str, output: str) -> list[Opening]:
+    found = in_output(output)
+    for opening in found:
+        note(sandbox.log, opening.kind, opening.value, who)
+    return found
+
+
+def recorded(log: Path, *, refused: bool = True, start: int = 0) -> dict[Opening, list[str]]:
+    """Each thing that was refused, or else let through, and who wanted it. `start` is a position in the log."""
+    found: dict[Opening, dict[str, None]] = {}
+    with suppress(OSError), log.open("rb") as file:
+        file.seek(start)
+        for line in file:
+            with suppress(ValueError, KeyError):
+                row = json.loads(line)
+                if row["refused"] == refused:
+                    found.setdefault(Opening(OpeningKind(row["kind"]), row["value"]), {})[row["who"]] = None
+    return {opening: list(who) for opening, who in found.items()}
+
+
+def setting_for(opening: Opening) -> str:
+    value = opening.value if opening.kind is OpeningKind.SERVICE else json.dumps(opening.value, ensure_ascii=False)
+    return f"[sandbox] {_SETTINGS[opening.kind]} = [{value}]"
+
+
+def described(refused: dict[Opening, list[str]]) -> Iterator[str]:
+    for opening, who in list(refused.items())[:MAX_LISTED]:
+        names = ", ".join(who[:4]) + (f" and {len(who) - 4} more" if len(who) > 4 else "")
+        kept = f"The sandbox kept {names} from {_VERBS[opening.kind]} {opening.value}."
+        yield f"{kept} `{setting_for(opening)}` in the settings would allow it."
+    if len(refused) > MAX_LISTED:
+        yield f"The sandbox refused {len(refused) - MAX_LISTED} more things."
