@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from fnmatch import translate
+from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import product
 
 MAX_ALTERNATIVES = 1000
 _WORDS = (
@@ -44,54 +44,43 @@ def split_globs(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(glob for glob in found if glob and glob.lower() != "none"))
 
 
-def expand(glob: str) -> list[str]:
-    """Its alternatives. One with too many stands for every path."""
-    waiting = [glob]
-    done: list[str] = []
-    for _ in range(4 * MAX_ALTERNATIVES):
-        if not waiting:
-            return done
-        text = waiting.pop()
-        if found := re.search(r"\{([^{}]*)\}", text):
-            waiting += [text[: found.start()] + part.strip() + text[found.end() :] for part in found[1].split(",")]
-        else:
-            done.append(text)
-    return ["**"]
-
-
 @lru_cache(maxsize=256)
-def _compile(glob: str) -> list[list[re.Pattern[str] | None]]:
-    """For each alternative its segments, with None for `**`."""
-    anywhere, anchored = [], []
-    for text in expand(glob):
-        segments = [part for part in text.split("/") if part not in ("", ".")]
-        if "/" in text.rstrip("/"):
-            anchored.append([None if part == "**" else re.compile(_segment(part), re.I) for part in segments])
-        elif segments:
-            anywhere.append(_segment(segments[0]))
-    return [*anchored, [None, re.compile("|".join(anywhere), re.I)]] if anywhere else anchored
+def _matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
+    # Imported here, as a deck that runs no loop starts without them.
+    import bracex
+    from wcmatch.glob import DOTGLOB, GLOBSTAR, IGNORECASE, translate
+
+    def either(patterns: list[str]) -> re.Pattern[str]:
+        return re.compile("|".join(translate(patterns, flags=GLOBSTAR | DOTGLOB | IGNORECASE, limit=0)[0]) or "(?!)")
+
+    try:
+        found = [
+            each for glob in globs for each in bracex.expand(_tidy(glob), keep_escapes=True, limit=MAX_ALTERNATIVES)
+        ]
+    except bracex.ExpansionLimitException:
+        # Guarding too much is the safe mistake.
+        return lambda path: True
+    anywhere = either([each for glob in found if "/" not in glob.rstrip("/") for each in _spellings(glob)])
+    anchored = either([f"/{each}/**" for glob in found if "/" in glob.rstrip("/") for each in _spellings(glob)])
+    return lambda path: bool(anchored.match(f"/{path}/")) or any(map(anywhere.match, path.split("/")))
 
 
-def _segment(glob: str) -> str:
-    # Web frameworks have folders that are really named `[id]`.
-    return rf"{translate(glob)}|{re.escape(glob)}\Z" if "[" in glob else translate(glob)
+def _tidy(glob: str) -> str:
+    """`{a, b}` means `{a,b}` and `{a}` means `a`, unlike in a shell."""
+    glob = re.sub(r"(?<=[{,])\s+|\s+(?=[,}])", "", glob) if "{" in glob else glob
+    return re.sub(r"\{([^{},]*)\}", r"\1", glob)
+
+
+def _spellings(glob: str) -> list[str]:
+    """Brackets are a set of letters, and also stand for themselves: web frameworks have folders named `[id]`."""
+    names = ({name, name.replace("[", r"\[")} for name in glob.split("/") if name not in ("", "."))
+    return ["/".join(each) for each in product(*names)]
 
 
 def matches(glob: str, path: str) -> bool:
     """As in .gitignore, but in any case: a glob with no slash matches at any depth, and a folder means all in it."""
-    names = path.split("/")
-    for segments in _compile(glob):
-        reached = {0}
-        for segment in segments:
-            if segment is None:
-                reached = set(range(min(reached, default=len(names) + 1), len(names) + 1))
-            else:
-                reached = {index + 1 for index in reached if index < len(names) and segment.match(names[index])}
-        if reached:
-            return True
-    return False
+    return _matcher((glob,))(path)
 
 
 def guarded_paths(paths: Iterable[str], extra_globs: Iterable[str] = ()) -> list[str]:
-    globs = (*DEFAULT_GUARDED, *extra_globs)
-    return [path for path in paths if any(matches(glob, path) for glob in globs)]
+    return list(filter(_matcher((*DEFAULT_GUARDED, *extra_globs)), paths))

@@ -175,10 +175,21 @@ def test_done_work_is_not_redone_when_done_is_not_the_last_status(tmp_path):
         ("src/*.py", "src/a.py", "src/x/a.py"),
         ("src/**/keys.{py,ts}", "src/keys.ts", "src/a/keys.js"),
         ("app/[id]/page.tsx", "app/[id]/page.tsx", "app/x/page.tsx"),
+        ("app/[id]/[ab].ts", "app/[id]/a.ts", "app/[id]/c.ts"),
+        ("app/(shop)/@modal", "app/(shop)/@modal/a", "app/shop/modal/a"),
+        ("{db/**, *.pem }", "x/.hidden/a.pem", "x/db/a"),
+        ("{db}/**", "db/a", "x/db/a"),
+        ("./db/**", "db", "dbs"),
+        ("*.sql", "a\nb/c\n.sql", "a.sql.txt"),
+        ("!keep", "!keep", "other"),
     ],
 )
 def test_globs(glob, inside, outside):
     assert matches(glob, inside) and not matches(glob, outside)
+
+
+def test_a_glob_with_too_many_alternatives_stands_for_every_path():
+    assert matches("{a,b}" * 40, "README.md")
 
 
 def test_what_is_guarded_by_default():

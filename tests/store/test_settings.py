@@ -63,9 +63,13 @@ def test_a_fault_is_named_with_its_file_and_line(paths, text, message):
 
 
 def test_saving_defaults_keeps_the_rest_of_the_file(paths):
-    settings.owner_file().write_text('# mine\nprovider = "pi"\n[providers.pi]\nmodel = "a"\n')
-    settings.save_defaults({"provider": "codex"})
-    assert settings.owner_file().read_text() == 'provider = "codex"\n# mine\n[providers.pi]\nmodel = "a"\n'
+    top = '# mine\nsetup = """\n[ -d .venv ] || make\n"""\nProvider = "pi"  # for now\n'
+    table = '[providers.pi]\nmodel = "a"\n'
+    settings.owner_file().write_text(top + table)
+    settings.save_defaults({"provider": "codex", "autonomy": "plan"})
+    saved = settings.owner_file().read_text()
+    assert saved.startswith(top.replace('"pi"', '"codex"') + 'autonomy = "plan"\n') and saved.endswith(table)
+    assert settings.load(paths).settings.provider == "codex"
 
 
 def test_subfolders_and_worktrees_share_the_repositorys_deck(repo, tmp_path):

@@ -49,13 +49,15 @@ def accept(paths: DeckPaths, lines: Iterable[str]) -> None:
 
 def save_defaults(values: Mapping[str, str]) -> None:
     """Set top-level keys in the owner's file, and leave every other line as it is."""
+    import tomlkit  # Only the first run needs it.
+
     path = owner_file()
-    text = _text(path)
-    table = re.search(r"(?m)^\s*\[", text)
-    top, rest = (text[: table.start()], text[table.start() :]) if table else (text, "")
-    for key, value in values.items():
-        top = f"{key} = {json.dumps(value)}\n" + re.sub(rf"(?mi)^[ \t]*{key}[ \t]*=.*\n?", "", top)
-    write_atomic(path, top + rest)
+    # Refuses a file with a fault in the words in which a start would.
+    _read(path)
+    document = tomlkit.parse(re.sub(r"\r(?!\n)", "\n", _text(path)))
+    spelled = {_plain_key(key): key for key in document}
+    document.update({spelled.get(key, key): value for key, value in values.items()})
+    write_atomic(path, document.as_string())
 
 
 def _accepted(paths: DeckPaths) -> set[str]:
@@ -104,10 +106,14 @@ def _explain(path: Path, text: str, error: ValidationError) -> str:
     return f"{where}: {'.'.join(keys)}: {cause}. docs/settings.md lists the settings and their values."
 
 
-def _plain_keys(value: Any) -> Any:
+def _plain_key(key: str) -> str:
     """Letter case and `-` for `_` make no difference in a key."""
+    return key.lower().replace("-", "_")
+
+
+def _plain_keys(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key.lower().replace("-", "_"): _plain_keys(inner) for key, inner in value.items()}
+        return {_plain_key(key): _plain_keys(inner) for key, inner in value.items()}
     return [_plain_keys(inner) for inner in value] if isinstance(value, list) else value
 
 
