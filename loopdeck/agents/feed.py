@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from loopdeck.agents.background import Listeners
+from loopdeck.background import Listeners
 from loopdeck.model.chat import Entry
 from loopdeck.model.signals import Background, PromptTaken, Replied, Request, RequestSettled, SessionKnown, Signal
 from loopdeck.model.usage import Context, Usage, Window

@@ -16,13 +16,12 @@ from weakref import WeakValueDictionary
 from loopdeck.agents import health, launch, notices, records, sandboxing
 from loopdeck.agents.access import Access
 from loopdeck.agents.agent import Agent
-from loopdeck.agents.background import Listeners, Tasks
 from loopdeck.agents.inbox import Inbox, take_note
-from loopdeck.agents.meter import Meter
 from loopdeck.agents.outbox import Outbox, Stage
 from loopdeck.agents.pane import DEFAULT_SIZE, SAVED_SCREEN, Pane, Surroundings, open_terminal
 from loopdeck.agents.records import Record
 from loopdeck.agents.turns import Phase, Turn
+from loopdeck.background import Listeners, Tasks
 from loopdeck.model.agent import AgentEvent, AgentSpec, AgentView, Closed
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Item
@@ -35,6 +34,7 @@ from loopdeck.store.database import Database
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
 from loopdeck.terminal.host import Child, Host
+from loopdeck.usage.meter import Meter
 
 log = logging.getLogger(__name__)
 

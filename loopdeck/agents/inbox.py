@@ -7,7 +7,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from loopdeck.agents.background import Listeners
+from loopdeck.background import Listeners
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card, Item
 from loopdeck.model.reading import Choice, Option, Role

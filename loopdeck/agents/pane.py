@@ -9,9 +9,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from loopdeck.agents.background import Listeners, Tasks, was_set
 from loopdeck.agents.inbox import Inbox
 from loopdeck.agents.records import Record
+from loopdeck.background import Listeners, Tasks, was_set
 from loopdeck.model.agent import AgentEvent, AgentView, Changes, StateChanged
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State

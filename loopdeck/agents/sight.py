@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from loopdeck.agents.background import was_set
+from loopdeck.background import was_set
 from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Reading
 from loopdeck.model.screen import Snapshot

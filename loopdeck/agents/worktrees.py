@@ -11,9 +11,9 @@ from pathlib import Path
 
 from watchfiles import awatch
 
-from loopdeck.agents.background import Tasks
 from loopdeck.agents.fleet import Fleet
 from loopdeck.agents.pane import Pane
+from loopdeck.background import Tasks
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card, Item

@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
+from loopdeck.board.backlog import find_board, read_board
 from loopdeck.model.task import Board, Task, id_key
-from loopdeck.protocol.board import find_board, read_board
-from loopdeck.protocol.text import one_line
 from loopdeck.store.paths import find_root
+from loopdeck.text_file import one_line
 
 
 @click.command()

@@ -51,10 +51,10 @@ def sample_loop(folder: Path, pace_s: float) -> Iterator[tuple[DeckPaths, str]]:
     """A deck that runs the sample's loop, with its settings and state in `folder`, apart from the owner's."""
     import threading
 
+    from loopdeck.board import backlog as board
     from loopdeck.cli.lifecycle import ensure_deck, stop_deck
     from loopdeck.demo import sample
     from loopdeck.demo.standin.provider import PROVIDER, SWITCH
-    from loopdeck.protocol import board
     from loopdeck.runner.prepare import finish, take_survey
 
     root, scripts = folder / "pantry", folder / "scripts.json"

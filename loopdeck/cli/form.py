@@ -11,7 +11,7 @@ import click
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Field, Form, Kind
-from loopdeck.protocol.text import one_line
+from loopdeck.text_file import one_line
 
 _LABEL_WIDTH = 20
 

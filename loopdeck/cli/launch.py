@@ -23,7 +23,7 @@ def launch(file: Path) -> None:
     Example:
       loopdeck launch codex/launch-2027-01-12-loop3.txt
     """
-    from loopdeck.protocol.launch import read_launch
+    from loopdeck.formats.launch import read_launch
 
     paths = here()
     read_launch(file)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import click
 
-from loopdeck.protocol.layout import FOLDER, number_in
-from loopdeck.protocol.lint import Finding, lint_charter, lint_loopmd, lint_queue
-from loopdeck.protocol.text import without_controls
+from loopdeck.formats.layout import FOLDER, number_in
+from loopdeck.formats.lint import Finding, lint_charter, lint_loopmd, lint_queue
 from loopdeck.store.paths import find_root
+from loopdeck.text_file import without_controls
 
 _files = click.argument("files", nargs=-1, required=True, type=click.Path(readable=False, path_type=Path))
 _repo = click.option(

@@ -56,7 +56,7 @@ def _as_json(found: Report) -> dict[str, object]:
 
 
 def _as_text(found: Report) -> str:
-    from loopdeck.protocol.text import read_document
+    from loopdeck.text_file import read_document
 
     lines = [read_document(Path(found.path)).text.rstrip(), ""]
     lines += [f"{each.row.id} is {each.settled.word}: {each.settled.text}" for each in found.entries if each.settled]

@@ -11,8 +11,6 @@ from typing import Any
 
 import click
 
-from loopdeck.agents.ledger import read_report
-from loopdeck.agents.sharing import read_shared, shared_folder
 from loopdeck.cli.client import NoDeck, call, here
 from loopdeck.model import figures
 from loopdeck.model.ledger import Line, Report, Totals, by_task, total
@@ -20,6 +18,8 @@ from loopdeck.model.limits import current
 from loopdeck.model.text import printable
 from loopdeck.model.usage import Window
 from loopdeck.providers import registry
+from loopdeck.usage.ledger import read_report
+from loopdeck.usage.sharing import read_shared, shared_folder
 
 PATIENCE_S = 20
 Json = dict[str, Any]

@@ -6,7 +6,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from loopdeck.agents.background import Listeners, Tasks
+from loopdeck.background import Listeners, Tasks
 from loopdeck.deck.services import Services
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card

@@ -9,6 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from loopdeck.deck.services import Services
+from loopdeck.formats import layout
+from loopdeck.formats.closeout import is_closeout
 from loopdeck.loop import events as ev
 from loopdeck.loop.state import Loop
 from loopdeck.loop.view import view
@@ -16,8 +18,6 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card, Item
 from loopdeck.model.loop import LoopView
 from loopdeck.model.reading import Choice, Option, Role
-from loopdeck.protocol import layout
-from loopdeck.protocol.closeout import is_closeout
 from loopdeck.repo.git import Git
 from loopdeck.runner import closing, opening
 from loopdeck.runner.cards import SOURCE, TROUBLE

@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from loopdeck.agents.background import Tasks
+from loopdeck.background import Tasks
 from loopdeck.deck.services import Services
 from loopdeck.deck.status import GoalStatus
 from loopdeck.deck.table import command

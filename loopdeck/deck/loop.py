@@ -17,11 +17,11 @@ from loopdeck.deck.goals import DeckGoals
 from loopdeck.deck.model_root import ModelRoot
 from loopdeck.deck.services import Services
 from loopdeck.deck.table import command
+from loopdeck.formats import layout
+from loopdeck.formats.charter.keys import MAX_LANES
 from loopdeck.loop import events as ev
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import LoopView
-from loopdeck.protocol import layout
-from loopdeck.protocol.charter.keys import MAX_LANES
 from loopdeck.runner.journal import Entry, Journal
 
 NOTHING_RUNS = "No loop is running, and no goal. `loopdeck prepare` writes a charter, and `loopdeck run` starts it."

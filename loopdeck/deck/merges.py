@@ -8,7 +8,7 @@ import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from loopdeck.agents.background import Tasks
+from loopdeck.background import Tasks
 from loopdeck.deck.agents import DeckAgents
 from loopdeck.deck.services import Services
 from loopdeck.deck.table import command

@@ -6,7 +6,7 @@ import asyncio
 import os
 from pathlib import Path
 
-from loopdeck.agents.background import Tasks
+from loopdeck.background import Tasks
 from loopdeck.deck.code_root import OpenedLoop
 from loopdeck.deck.services import Services
 from loopdeck.loop import events as ev

@@ -6,12 +6,12 @@ import asyncio
 import threading
 from collections.abc import Sequence
 
+from loopdeck.board import backlog as board
 from loopdeck.deck.services import Services
 from loopdeck.deck.table import Progress, command, no_progress
 from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Form, Prepared
 from loopdeck.model.task import Board, NewTask, Task
-from loopdeck.protocol import board
 from loopdeck.runner.prepare import Survey, build_form, finish, take_survey
 from loopdeck.runner.prepare.draft import tasks_to_scout
 from loopdeck.runner.prepare.scout import Triage

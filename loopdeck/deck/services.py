@@ -5,9 +5,9 @@ from __future__ import annotations
 import logging
 
 from loopdeck.agents import health
-from loopdeck.agents.background import Listeners
 from loopdeck.agents.fleet import Fleet
 from loopdeck.agents.inbox import Inbox
+from loopdeck.background import Listeners
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card, Item
 from loopdeck.model.reading import Choice, Option, Role

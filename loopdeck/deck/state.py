@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any
 
-from loopdeck.agents.background import was_set
+from loopdeck.background import was_set
 from loopdeck.deck.goals import DeckGoals
 from loopdeck.deck.loop import DeckLoop
 from loopdeck.deck.merges import DeckMerges

@@ -18,13 +18,13 @@ from loopdeck.agents.tools.mail import Mail
 from loopdeck.agents.tools.roster import Roster
 from loopdeck.agents.tools.singles import Singles
 from loopdeck.agents.tools.verdicts import Verdicts
+from loopdeck.board import backlog as board
 from loopdeck.deck.services import Services
 from loopdeck.deck.status import StartedAgent
 from loopdeck.deck.table import command
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import NewTask
 from loopdeck.model.tools import Note
-from loopdeck.protocol import board
 
 log = logging.getLogger(__name__)
 

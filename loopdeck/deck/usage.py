@@ -7,14 +7,14 @@ import time
 
 from loopdeck.agents import health
 from loopdeck.agents.agent import Agent
-from loopdeck.agents.ledger import read_report
-from loopdeck.agents.polls import Polls
-from loopdeck.agents.sharing import Sharing
 from loopdeck.deck.services import Services
 from loopdeck.deck.table import command
 from loopdeck.model.ledger import Report
 from loopdeck.model.usage import Window
 from loopdeck.providers import registry
+from loopdeck.usage.ledger import read_report
+from loopdeck.usage.polls import Polls
+from loopdeck.usage.sharing import Sharing
 
 
 class DeckUsage:

@@ -6,13 +6,13 @@ import threading
 import time
 from collections.abc import Mapping
 
+from loopdeck.formats.guarded import matches
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.state import Work
 from loopdeck.loop.values import Composition, Rejection
 from loopdeck.model.charter import Land
 from loopdeck.model.errors import Refusal
-from loopdeck.protocol.guarded import matches
 from loopdeck.repo import landing
 from loopdeck.repo import target as remote
 from loopdeck.repo.candidates import with_markers

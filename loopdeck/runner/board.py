@@ -12,14 +12,14 @@ from pathlib import Path
 
 import watchfiles
 
+from loopdeck.board.backlog import Stage, create_task, edit_task, read_board
+from loopdeck.board.selection import queue
+from loopdeck.formats.guarded import guarded_paths
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.tickets import board_read
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import Board, Task
-from loopdeck.protocol.board import Stage, create_task, edit_task, read_board
-from loopdeck.protocol.guarded import guarded_paths
-from loopdeck.protocol.selection import queue
 from loopdeck.runner.record import Run
 
 log = logging.getLogger(__name__)

@@ -5,13 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 
 from loopdeck.atomic import write_atomic
+from loopdeck.formats.brief import brief_for, render_brief, render_lane_rules, render_review_brief
 from loopdeck.loop import effects as fx
 from loopdeck.loop.state import Loop
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import LaneRole, Phase
 from loopdeck.model.runfiles import Brief
 from loopdeck.model.task import Task, id_key
-from loopdeck.protocol.brief import brief_for, render_brief, render_lane_rules, render_review_brief
 from loopdeck.repo import candidates
 from loopdeck.runner.record import Run
 from loopdeck.runner.workspaces import write_patch

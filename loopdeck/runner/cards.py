@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.agents.background import Tasks
 from loopdeck.agents.inbox import Inbox
+from loopdeck.background import Tasks
 from loopdeck.loop.cards import cards, diffs
 from loopdeck.loop.state import Loop
 from loopdeck.model.errors import Refusal

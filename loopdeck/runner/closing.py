@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from loopdeck.agents.inbox import NOTE, Inbox
+from loopdeck.board.backlog import find_board
 from loopdeck.loop.state import Loop
 from loopdeck.loop.view import undone
 from loopdeck.model.errors import Refusal
@@ -15,7 +16,6 @@ from loopdeck.model.ledger import Line
 from loopdeck.model.loop import Phase
 from loopdeck.model.reading import Option, Role
 from loopdeck.model.text import printable
-from loopdeck.protocol.board import find_board
 from loopdeck.repo.candidates import drop_refs
 from loopdeck.repo.compose import subject_of
 from loopdeck.repo.git import Git, literal

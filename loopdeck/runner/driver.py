@@ -12,8 +12,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from loopdeck.agents.background import Listeners, Tasks, was_set
 from loopdeck.agents.fleet import Fleet
+from loopdeck.background import Listeners, Tasks, was_set
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.state import Loop

@@ -8,6 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.atomic import write_atomic
+from loopdeck.formats import rundir
+from loopdeck.formats.closeout import render_closeout
+from loopdeck.formats.returns import parse_return, render_return
 from loopdeck.loop import effects as fx
 from loopdeck.loop.state import Loop, Work
 from loopdeck.loop.view import closeout, view
@@ -15,9 +18,6 @@ from loopdeck.model.figures import closeout_notes
 from loopdeck.model.ledger import Line
 from loopdeck.model.loop import Phase, TaskView
 from loopdeck.model.runfiles import DecisionRow, LaneReturn, LaneRow, QuestionRow, QueueFile, Row
-from loopdeck.protocol import rundir
-from loopdeck.protocol.closeout import render_closeout
-from loopdeck.protocol.returns import parse_return, render_return
 from loopdeck.repo.command import last_lines
 from loopdeck.runner import sandboxes
 from loopdeck.runner.record import Run

@@ -5,12 +5,12 @@ from __future__ import annotations
 from contextlib import suppress
 from pathlib import Path
 
+from loopdeck.formats import layout
+from loopdeck.formats.charter import read_charter
+from loopdeck.formats.loopmd import read_loopmd
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
 from loopdeck.model.merge import MergePlan
-from loopdeck.protocol import layout
-from loopdeck.protocol.charter import read_charter
-from loopdeck.protocol.loopmd import read_loopmd
 from loopdeck.repo import diffs, worktrees
 from loopdeck.repo.git import Git
 from loopdeck.repo.snapshot import commit_tree

@@ -5,12 +5,12 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 
-from loopdeck.agents.meter import Meter
 from loopdeck.loop import events as ev
 from loopdeck.loop.state import Loop
 from loopdeck.loop.view import limited_until
 from loopdeck.model.figures import moment
 from loopdeck.model.limits import figures_of, key_of
+from loopdeck.usage.meter import Meter
 
 
 class Metering:

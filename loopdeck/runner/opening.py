@@ -10,6 +10,11 @@ from pathlib import Path
 
 from loopdeck.agents import health
 from loopdeck.agents.sandboxing import can_hold
+from loopdeck.board.backlog import read_board
+from loopdeck.formats import layout
+from loopdeck.formats.charter import read_charter
+from loopdeck.formats.loopmd import read_loopmd
+from loopdeck.formats.standing import read_standing
 from loopdeck.loop.policy import MINUTE, Policy, Route
 from loopdeck.model.charter import Charter, Land
 from loopdeck.model.errors import Refusal
@@ -17,11 +22,6 @@ from loopdeck.model.loop import LaneRole
 from loopdeck.model.provider import Readiness
 from loopdeck.model.sandbox import OpeningKind
 from loopdeck.model.states import Autonomy
-from loopdeck.protocol import layout
-from loopdeck.protocol.board import read_board
-from loopdeck.protocol.charter import read_charter
-from loopdeck.protocol.loopmd import read_loopmd
-from loopdeck.protocol.standing import read_standing
 from loopdeck.providers import registry
 from loopdeck.repo.git import Git, is_repository
 from loopdeck.repo.ignored import hide

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
+from loopdeck.formats import layout
 from loopdeck.model.charter import Charter, LoopFacts
 from loopdeck.model.sandbox import Opening, OpeningKind, Sandbox, Sandboxed, SandboxTool
-from loopdeck.protocol import layout
 from loopdeck.repo.checkouts import Checkouts, Setup
 from loopdeck.repo.command import Outcome, end_marked, run_command
 from loopdeck.repo.git import Git

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from loopdeck.board.backlog import Stage, create_task, edit_task
 from loopdeck.model.task import Board, NewTask, Task
-from loopdeck.protocol.board import Stage, create_task, edit_task
 
 
 def reopen(root: Path, board: Board, task: Task, note: str) -> str:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from loopdeck.board.backlog import find_board, read_board
+from loopdeck.formats import layout, settled
 from loopdeck.model.errors import Refusal
 from loopdeck.model.morning import Entry, Report, Settlement, Word
-from loopdeck.protocol import layout, settled
-from loopdeck.protocol.board import find_board, read_board
-from loopdeck.protocol.text import one_line
 from loopdeck.runner.reopening import reopen
+from loopdeck.text_file import one_line
 
 KEEP = "keep"
 

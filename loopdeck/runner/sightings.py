@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable, Iterable
 
 from loopdeck.agents.agent import Agent
+from loopdeck.formats.returns import parse_findings, parse_question, parse_verdict
 from loopdeck.loop import events as ev
 from loopdeck.loop.wording import gist
 from loopdeck.model import agent
 from loopdeck.model.limits import end_of_limit
 from loopdeck.model.reading import Role
 from loopdeck.model.states import DIALOG_STATES, State
-from loopdeck.protocol.returns import parse_findings, parse_question, parse_verdict
 from loopdeck.runner.lanes import Lanes
 
 _OTHERS_KEYS = ("", "mail")

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from loopdeck.board.backlog import read_board
 from loopdeck.loop import effects as fx
 from loopdeck.loop.values import Ticket
 from loopdeck.loop.view import view
@@ -14,7 +15,6 @@ from loopdeck.model import figures
 from loopdeck.model.ledger import Totals
 from loopdeck.model.loop import Phase
 from loopdeck.model.story import MARKS, Beat, Output, Story, Timeline, Track
-from loopdeck.protocol.board import read_board
 from loopdeck.repo.command import CONTROLS
 from loopdeck.runner.checks import log_of
 from loopdeck.runner.chronicle import PURPOSES

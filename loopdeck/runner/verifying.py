@@ -8,15 +8,14 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
+from loopdeck.board.backlog import edit_task, read_board
+from loopdeck.board.backlog.edit import only_task
+from loopdeck.formats import evidence, layout
+from loopdeck.formats.charter import read_charter
+from loopdeck.formats.loopmd import read_loopmd
 from loopdeck.model.errors import Refusal
 from loopdeck.model.morning import Verified
 from loopdeck.model.task import Board
-from loopdeck.protocol import evidence, layout
-from loopdeck.protocol.board import edit_task, read_board
-from loopdeck.protocol.board.edit import only_task
-from loopdeck.protocol.charter import read_charter
-from loopdeck.protocol.loopmd import read_loopmd
-from loopdeck.protocol.text import code, one_line, without_controls
 from loopdeck.repo.checkouts import Checkouts, Setup
 from loopdeck.repo.git import Git, is_repository
 from loopdeck.repo.target import find_target
@@ -25,6 +24,7 @@ from loopdeck.runner.record import word
 from loopdeck.runner.reopening import reopen
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
+from loopdeck.text_file import code, one_line, without_controls
 
 
 @dataclass(frozen=True, slots=True)

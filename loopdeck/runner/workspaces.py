@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import threading
 
+from loopdeck.board.backlog import find_board
+from loopdeck.formats.guarded import guarded_paths
 from loopdeck.loop import effects as fx
 from loopdeck.loop.values import Candidate
 from loopdeck.model.errors import Refusal
 from loopdeck.model.sandbox import Sandboxed
-from loopdeck.protocol.board import find_board
-from loopdeck.protocol.guarded import guarded_paths
 from loopdeck.repo import candidates
 from loopdeck.repo.checkouts import LOCK_FILE, SetupFailed
 from loopdeck.repo.command import Outcome

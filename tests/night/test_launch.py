@@ -5,10 +5,10 @@ import time
 import pytest
 
 from loopdeck.atomic import write_atomic
+from loopdeck.formats.launch import contract_in
+from loopdeck.formats.names import write_time
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
-from loopdeck.protocol.launch import contract_in
-from loopdeck.protocol.names import write_time
 from loopdeck.runner.root.command import root_spec
 from loopdeck.runner.root.following import read_view
 from loopdeck.runner.root.opening import open_root

@@ -7,13 +7,13 @@ import pytest
 from click.testing import CliRunner
 
 from loopdeck.atomic import write_atomic
+from loopdeck.board.backlog import Stage, edit_task, read_board
 from loopdeck.cli.main import loopdeck
+from loopdeck.formats.charter import read_charter
+from loopdeck.formats.closeout import read_closeout, render_closeout
+from loopdeck.formats.layout import newest_charter, newest_closeout
 from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.runfiles import Closeout
-from loopdeck.protocol.board import Stage, edit_task, read_board
-from loopdeck.protocol.charter import read_charter
-from loopdeck.protocol.closeout import read_closeout, render_closeout
-from loopdeck.protocol.layout import newest_charter, newest_closeout
 from loopdeck.runner.prepare import build_form, finish, take_survey
 from tests import support
 from tests.harness import paths_at

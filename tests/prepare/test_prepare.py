@@ -6,22 +6,22 @@ from pathlib import Path
 
 import pytest
 
+from loopdeck.board.backlog import read_board
+from loopdeck.formats.charter import read_charter
+from loopdeck.formats.closeout import render_closeout
+from loopdeck.formats.launch import read_launch
+from loopdeck.formats.layout import closeout_path, launch_path, newest_charter
+from loopdeck.formats.lint import lint_charter
+from loopdeck.formats.standing import read_standing
 from loopdeck.model.charter import Land
 from loopdeck.model.errors import Refusal
 from loopdeck.model.runfiles import Closeout, ParkedRow, QuestionRow
-from loopdeck.protocol.board import read_board
-from loopdeck.protocol.charter import read_charter
-from loopdeck.protocol.closeout import render_closeout
-from loopdeck.protocol.launch import read_launch
-from loopdeck.protocol.layout import closeout_path, launch_path, newest_charter
-from loopdeck.protocol.lint import lint_charter
-from loopdeck.protocol.standing import read_standing
 from loopdeck.runner.prepare import build_form, finish, take_survey
 from loopdeck.runner.prepare.baseline import tasks_per_night
 from loopdeck.runner.prepare.draft import parse_budget
 from loopdeck.runner.prepare.suggest import suggest
+from tests.board.boards import add, write
 from tests.harness import paths_at
-from tests.protocol.boards import add, write
 from tests.runner.loops import configure
 from tests.support import commit, git, loopdeck, make_repo
 

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 
+from loopdeck.formats.charter import read_charter
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import Autonomy
 from loopdeck.model.task import NewTask, Task
-from loopdeck.protocol.charter import read_charter
 from loopdeck.runner.prepare.scout import parse_triage
+from tests.board.boards import write
 from tests.harness import deck_at
-from tests.protocol.boards import write
 from tests.sandbox.helpers import running
 from tests.support import eventually
 

@@ -3,9 +3,9 @@
 import json
 import subprocess
 
+from loopdeck.board.backlog import Stage, create_board, create_task, edit_task, read_board
 from loopdeck.model.task import NewTask
-from loopdeck.protocol.board import Stage, create_board, create_task, edit_task, read_board
-from tests.protocol.boards import CONFIG, SAVED, TASK, add, make_board, put
+from tests.board.boards import CONFIG, SAVED, TASK, add, make_board, put
 
 TITLES = [
     "Import: it's #1 [really]",

@@ -9,12 +9,12 @@ from dataclasses import replace
 import pytest
 
 from loopdeck.agents.inbox import choose
+from loopdeck.formats.returns import parse_question
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.chat import Tool
 from loopdeck.model.errors import Refusal
 from loopdeck.model.provider import Readiness
 from loopdeck.model.states import Autonomy, State
-from loopdeck.protocol.returns import parse_question
 from loopdeck.providers.codex import PROVIDER
 from loopdeck.providers.ports import Install
 from tests.harness import card, fleet_at, turn_ended

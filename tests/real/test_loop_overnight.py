@@ -1,7 +1,7 @@
 """A night with real Claude Code and Codex lanes that ask, overstep and boast, and nobody at the keyboard."""
 
-from loopdeck.protocol.closeout import read_closeout
-from loopdeck.protocol.layout import newest_charter, newest_closeout
+from loopdeck.formats.closeout import read_closeout
+from loopdeck.formats.layout import newest_charter, newest_closeout
 from tests.real.mocks.claude import writes
 from tests.rig.mock_anthropic import ask, bash, question
 from tests.runner.loops import add_task, configure, landed, run_through, statuses, write_charter

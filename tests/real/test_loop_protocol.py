@@ -1,8 +1,8 @@
 """One loop in which the real Claude Code, Codex and pi work and review."""
 
-from loopdeck.protocol.board import read_board
-from loopdeck.protocol.closeout import read_closeout
-from loopdeck.protocol.layout import newest_charter, newest_closeout
+from loopdeck.board.backlog import read_board
+from loopdeck.formats.closeout import read_closeout
+from loopdeck.formats.layout import newest_charter, newest_closeout
 from tests.real.mocks.claude import writes
 from tests.runner.loops import add_task, configure, landed, run_through, write_charter
 from tests.support import git

@@ -5,8 +5,8 @@ import json
 import os
 
 from loopdeck.atomic import write_atomic
-from loopdeck.protocol.closeout import read_closeout
-from loopdeck.protocol.layout import newest_closeout
+from loopdeck.formats.closeout import read_closeout
+from loopdeck.formats.layout import newest_closeout
 from loopdeck.runner.prepare import build_form, take_survey
 from tests.harness import paths_at
 from tests.real.mocks.claude import writes

@@ -6,11 +6,11 @@ import socket
 
 import pytest
 
+from loopdeck.formats.closeout import read_closeout
+from loopdeck.formats.layout import newest_closeout
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.sandbox import Sandbox, SandboxTool
 from loopdeck.model.states import Autonomy
-from loopdeck.protocol.closeout import read_closeout
-from loopdeck.protocol.layout import newest_closeout
 from loopdeck.repo import candidates
 from loopdeck.repo.git import Git
 from loopdeck.sandbox.proxy import Proxy

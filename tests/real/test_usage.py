@@ -7,7 +7,7 @@ from datetime import datetime
 
 import pytest
 
-from loopdeck.protocol.layout import newest_charter, newest_closeout
+from loopdeck.formats.layout import newest_charter, newest_closeout
 from tests.harness import running_deck
 from tests.real.mocks import claude, codex, pi
 from tests.rig.mock_anthropic import SCRIPTS

@@ -3,7 +3,7 @@
 import contextlib
 import json
 
-from loopdeck.protocol.board import read_board
+from loopdeck.board.backlog import read_board
 from tests.harness import deck_at
 from tests.support import commit, eventually, git
 

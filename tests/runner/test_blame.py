@@ -1,7 +1,7 @@
 """What stops a night reaches the owner, also after the loop has closed, and uses up no task."""
 
-from loopdeck.protocol.closeout import read_closeout
-from loopdeck.protocol.layout import newest_closeout
+from loopdeck.formats.closeout import read_closeout
+from loopdeck.formats.layout import newest_closeout
 from tests.runner.loops import add_remote, add_task, landed, running, statuses, write_charter
 from tests.support import git
 

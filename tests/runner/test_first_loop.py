@@ -4,8 +4,8 @@ import os
 
 import pytest
 
+from loopdeck.formats.returns import parse_return
 from loopdeck.model.errors import Refusal
-from loopdeck.protocol.returns import parse_return
 from tests.harness import deck_at, running_deck
 from tests.runner.loops import add_task, closeout, configure, landed, run_through, running, statuses, write_charter
 from tests.support import commit, git, loopdeck, make_repo

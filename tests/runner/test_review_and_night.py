@@ -1,7 +1,7 @@
 import hashlib
 
-from loopdeck.protocol.board import read_board
-from loopdeck.protocol.closeout import read_closeout
+from loopdeck.board.backlog import read_board
+from loopdeck.formats.closeout import read_closeout
 from tests.harness import deck_at
 from tests.runner.loops import (
     Watched,

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
+from loopdeck.formats.charter import read_charter
+from loopdeck.formats.layout import newest_charter
 from loopdeck.model.errors import Refusal
-from loopdeck.protocol.charter import read_charter
-from loopdeck.protocol.layout import newest_charter
 from loopdeck.store import settings
 from tests.harness import paths_at
 from tests.runner.loops import add_task, closeout, configure, landed, run_through, write_charter

@@ -1,9 +1,9 @@
 import pytest
 
 from loopdeck.agents.tools import verdicts
+from loopdeck.board.backlog import read_board
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
-from loopdeck.protocol.board import read_board
 from tests.runner.loops import add_task, landed, running, write_charter
 from tests.tools.calling import agent, call, prompted, said, start
 

@@ -1,9 +1,9 @@
 import pytest
 
 from loopdeck.agents.tools.mail import ALLOWANCE
+from loopdeck.board.backlog import read_board
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
-from loopdeck.protocol.board import read_board
 from tests.harness import deck_at
 from tests.runner.loops import add_task
 from tests.support import eventually

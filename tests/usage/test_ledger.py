@@ -8,7 +8,6 @@ from dataclasses import replace
 import pytest
 from click.testing import CliRunner
 
-from loopdeck.agents.ledger import Ledger, read_report
 from loopdeck.cli.usage import usage
 from loopdeck.model import figures
 from loopdeck.model.agent import AgentSpec
@@ -17,6 +16,7 @@ from loopdeck.model.signals import Spent
 from loopdeck.model.states import State
 from loopdeck.model.usage import Usage
 from loopdeck.store.database import Database
+from loopdeck.usage.ledger import Ledger, read_report
 from tests.harness import deck_at
 from tests.support import wait_until
 

@@ -8,15 +8,15 @@ from dataclasses import replace
 
 import pytest
 
-from loopdeck.agents import polls
-from loopdeck.agents.limits import Limits
-from loopdeck.agents.sharing import Sharing, read_shared, shared_folder
 from loopdeck.model import figures
 from loopdeck.model.limits import busiest, end_of_limit, is_low, newest
 from loopdeck.model.states import State
 from loopdeck.model.usage import Window
 from loopdeck.providers import registry
 from loopdeck.providers.ports import Install
+from loopdeck.usage import polls
+from loopdeck.usage.limits import Limits
+from loopdeck.usage.sharing import Sharing, read_shared, shared_folder
 from tests.harness import deck_at, paths_at
 from tests.providers.agy.conftest import agy  # noqa: F401
 from tests.support import eventually, make_repo

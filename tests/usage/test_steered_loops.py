@@ -8,12 +8,12 @@ from dataclasses import replace
 import pytest
 
 from loopdeck.demo.standin.provider import PROVIDER
+from loopdeck.formats.charter import read_charter
+from loopdeck.formats.layout import newest_charter
 from loopdeck.model import figures
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.provider import Health, Readiness
 from loopdeck.model.usage import Window
-from loopdeck.protocol.charter import read_charter
-from loopdeck.protocol.layout import newest_charter
 from loopdeck.providers import registry
 from loopdeck.runner.opening import routes
 from loopdeck.runner.prepare import finish, take_survey

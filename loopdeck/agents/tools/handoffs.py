@@ -10,12 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.agents.agent import Agent
-from loopdeck.agents.background import Tasks
 from loopdeck.agents.tools import wording
 from loopdeck.agents.tools.catalogue import HandOff
 from loopdeck.agents.tools.handover import OWNER, Handover, first_prompt
 from loopdeck.agents.tools.mail import Mail
 from loopdeck.agents.tools.roster import Roster
+from loopdeck.background import Tasks
 from loopdeck.model.agent import AgentEvent, AgentSpec, Closed, TurnEnded
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card

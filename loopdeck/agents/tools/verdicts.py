@@ -9,8 +9,8 @@ import asyncio
 import contextlib
 import uuid
 
-from loopdeck.agents.background import Listeners
 from loopdeck.agents.tools.roster import Roster
+from loopdeck.background import Listeners
 from loopdeck.model.tools import Claim, Next, Position, Supervisor
 from loopdeck.store.database import Database
 from loopdeck.store.documents import Document

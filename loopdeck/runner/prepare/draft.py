@@ -7,22 +7,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from loopdeck.board.selection import queue
+from loopdeck.formats.charter.keys import MAX_LANES, MAX_WAVE_ROWS
+from loopdeck.formats.guarded import split_globs
+from loopdeck.formats.names import read_time
+from loopdeck.formats.selectors import KINDS, parse_exclude, parse_priorities, write_selector
 from loopdeck.model.charter import Charter, Land, WaveRow
 from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Form, Kind
 from loopdeck.model.sandbox import Opening, read_opening
 from loopdeck.model.states import Autonomy
-from loopdeck.protocol.charter.keys import MAX_LANES, MAX_WAVE_ROWS
-from loopdeck.protocol.guarded import split_globs
-from loopdeck.protocol.names import read_time
-from loopdeck.protocol.selection import KINDS, parse_exclude, parse_priorities, queue, write_selector
-from loopdeck.protocol.text import one_line, without_controls
 from loopdeck.providers import registry
 from loopdeck.runner.prepare.form import DEFAULT_AIM, build_form
 from loopdeck.runner.prepare.matters import open_matters, settled_decisions
 from loopdeck.runner.prepare.scout import MAX_TASKS, Triage
 from loopdeck.runner.prepare.suggest import junit_report
 from loopdeck.runner.prepare.survey import Survey
+from loopdeck.text_file import one_line, without_controls
 
 
 @dataclass(frozen=True, slots=True)

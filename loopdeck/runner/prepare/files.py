@@ -8,17 +8,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.atomic import write_atomic
+from loopdeck.formats import layout
+from loopdeck.formats.brief import render_lane_rules
+from loopdeck.formats.charter import render_charter
+from loopdeck.formats.charter.keys import MAX_BYTES, MORE_DECISIONS
+from loopdeck.formats.launch import render_launch
+from loopdeck.formats.standing import allowed_in, with_allowed, write_pinned
 from loopdeck.model.charter import Charter
 from loopdeck.model.errors import Refusal
-from loopdeck.protocol import layout
-from loopdeck.protocol.brief import render_lane_rules
-from loopdeck.protocol.charter import render_charter
-from loopdeck.protocol.charter.keys import MAX_BYTES, MORE_DECISIONS
-from loopdeck.protocol.launch import render_launch
-from loopdeck.protocol.standing import allowed_in, with_allowed, write_pinned
-from loopdeck.protocol.text import one_line, read_document
 from loopdeck.repo.ignored import hide
 from loopdeck.runner.prepare.survey import Survey, standing_file
+from loopdeck.text_file import one_line, read_document
 
 Files = dict[Path, bytes]
 

@@ -8,16 +8,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from loopdeck.atomic import write_atomic
+from loopdeck.board.backlog import Stage, create_board, edit_task, read_board
+from loopdeck.board.selection import queue
+from loopdeck.formats.charter import read_charter
+from loopdeck.formats.lint import lint_charter
 from loopdeck.model.charter import Charter, Land
 from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Prepared
 from loopdeck.model.provider import Readiness
 from loopdeck.model.states import Autonomy
-from loopdeck.protocol.board import Stage, create_board, edit_task, read_board
-from loopdeck.protocol.charter import read_charter
-from loopdeck.protocol.lint import lint_charter
-from loopdeck.protocol.selection import queue
-from loopdeck.protocol.text import one_line
 from loopdeck.repo.checkouts import SetupFailed
 from loopdeck.repo.ignored import INCLUDE_FILE
 from loopdeck.repo.target import try_push
@@ -28,6 +27,7 @@ from loopdeck.runner.prepare.files import write_loop
 from loopdeck.runner.prepare.fitting import advice
 from loopdeck.runner.prepare.scout import Triage
 from loopdeck.runner.prepare.survey import Survey
+from loopdeck.text_file import one_line
 
 
 def finish(

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from loopdeck.board.backlog.config import Stage, stage_of
+from loopdeck.board.selection import NEEDS_OWNER
+from loopdeck.formats.layout import next_number
+from loopdeck.formats.selectors import write_selector
 from loopdeck.model.charter import Charter, Land, Selector
 from loopdeck.model.form import Field, Form, Kind, Pick
 from loopdeck.model.provider import Readiness
 from loopdeck.model.sandbox import Opening, OpeningKind
 from loopdeck.model.states import Autonomy
 from loopdeck.model.task import BoardConfig
-from loopdeck.protocol.board.config import Stage, stage_of
-from loopdeck.protocol.layout import next_number
-from loopdeck.protocol.selection import NEEDS_OWNER, write_selector
 from loopdeck.providers import registry
 from loopdeck.runner.prepare.matters import open_matters
 from loopdeck.runner.prepare.registries import registries

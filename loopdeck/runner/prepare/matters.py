@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from loopdeck.board.selection import queue
+from loopdeck.formats.names import named
 from loopdeck.model.charter import Charter
 from loopdeck.model.form import Field
 from loopdeck.model.runfiles import ParkedRow
-from loopdeck.protocol.names import named
-from loopdeck.protocol.selection import queue
 from loopdeck.runner.prepare.scout import Triage
 from loopdeck.runner.prepare.survey import Survey
 

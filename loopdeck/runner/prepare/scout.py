@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import Task, id_key
-from loopdeck.protocol.text import one_line
+from loopdeck.text_file import one_line
 
 MAX_TASKS = 12
 _Line = Annotated[str, AfterValidator(lambda text: one_line(text, 200))]

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from loopdeck.protocol.text import Document, Fault
 from loopdeck.repo.git import Git
+from loopdeck.text_file import Document, Fault
 
 _USUAL = ("test", "check", "lint", "typecheck", "build", "format", "fmt")
 # Lock file, the command that installs exactly what it says, and what runs a tool from there.

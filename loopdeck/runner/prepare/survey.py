@@ -10,20 +10,19 @@ from pathlib import Path
 from typing import TypeVar
 
 from loopdeck.agents import health
+from loopdeck.board.backlog import find_board, read_board
+from loopdeck.formats import layout
+from loopdeck.formats.charter import read_charter
+from loopdeck.formats.evidence import awaited
+from loopdeck.formats.loopmd import read_loopmd
+from loopdeck.formats.settled import read_report
+from loopdeck.formats.standing import allowed_in, read_standing
 from loopdeck.model.charter import Charter, LoopFacts
 from loopdeck.model.errors import Refusal
 from loopdeck.model.morning import Entry
 from loopdeck.model.provider import Health
 from loopdeck.model.runfiles import Closeout
 from loopdeck.model.task import Board
-from loopdeck.protocol import layout
-from loopdeck.protocol.board import find_board, read_board
-from loopdeck.protocol.charter import read_charter
-from loopdeck.protocol.evidence import awaited
-from loopdeck.protocol.loopmd import read_loopmd
-from loopdeck.protocol.settled import read_report
-from loopdeck.protocol.standing import allowed_in, read_standing
-from loopdeck.protocol.text import read_document
 from loopdeck.providers import registry
 from loopdeck.repo.git import Git, is_repository
 from loopdeck.repo.ignored import INCLUDE_FILE
@@ -36,6 +35,7 @@ from loopdeck.sandbox.availability import Availability
 from loopdeck.store import settings as settings_files
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
+from loopdeck.text_file import read_document
 
 MAX_GRANT_CHARS = 400
 """A longer command is a script, which will not come again word for word."""

@@ -7,15 +7,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from loopdeck.board.backlog import read_board
+from loopdeck.formats import rundir
+from loopdeck.formats.closeout import is_closeout, read_closeout
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import Decision, LaneRole, LaneView, LoopView, Park, ParkReason, Phase, Question, TaskView
 from loopdeck.model.runfiles import DecisionRow, Row
 from loopdeck.model.task import Task
-from loopdeck.protocol import rundir
-from loopdeck.protocol.board import read_board
-from loopdeck.protocol.closeout import is_closeout, read_closeout
-from loopdeck.protocol.text import MAX_BYTES
 from loopdeck.runner.root.state import Root
+from loopdeck.text_file import MAX_BYTES
 
 CLOCK_GRAIN_S = 2
 """A file's time can be this much coarser than the clock."""

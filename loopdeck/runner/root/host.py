@@ -11,8 +11,9 @@ from pathlib import Path
 
 import watchfiles
 
-from loopdeck.agents.background import Listeners, Tasks, was_set
 from loopdeck.agents.fleet import GONE, Fleet
+from loopdeck.background import Listeners, Tasks, was_set
+from loopdeck.formats.names import write_time
 from loopdeck.model.agent import AgentEvent, Closed, StateChanged, TurnEnded
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card, Item
@@ -20,7 +21,6 @@ from loopdeck.model.loop import LoopView
 from loopdeck.model.reading import Choice, Role
 from loopdeck.model.runfiles import Ending
 from loopdeck.model.states import State
-from loopdeck.protocol.names import write_time
 from loopdeck.runner.root import cards
 from loopdeck.runner.root.following import read_view
 from loopdeck.runner.root.state import Root, after_turn

@@ -10,19 +10,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from loopdeck.formats import layout
+from loopdeck.formats.closeout import is_closeout
+from loopdeck.formats.launch import contract_in, read_launch
+from loopdeck.formats.standing import read_pinned
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
 from loopdeck.model.runfiles import Launch
-from loopdeck.protocol import layout
-from loopdeck.protocol.closeout import is_closeout
-from loopdeck.protocol.launch import contract_in, read_launch
-from loopdeck.protocol.standing import read_pinned
-from loopdeck.protocol.text import Fault, read_document
 from loopdeck.repo.ignored import hide
 from loopdeck.runner.hosts import check_host
 from loopdeck.runner.root.command import root_spec
 from loopdeck.runner.root.following import done_on_board
 from loopdeck.runner.root.state import Root
+from loopdeck.text_file import Fault, read_document
 
 
 def open_root(repository: Path, file: Path, agent: str, env: Mapping[str, str]) -> tuple[Root, AgentSpec, list[str]]:

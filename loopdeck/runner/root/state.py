@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from loopdeck.formats.launch import parse_ending
 from loopdeck.model.runfiles import Ending
-from loopdeck.protocol.launch import parse_ending
 
 MAX_PROMPTS = 3
 

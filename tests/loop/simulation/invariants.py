@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 
+from loopdeck.board.backlog.body import find_check, find_sections
 from loopdeck.loop import blame
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
@@ -13,7 +14,6 @@ from loopdeck.loop.view import closeout, view
 from loopdeck.model.charter import Land
 from loopdeck.model.loop import Phase
 from loopdeck.model.states import State
-from loopdeck.protocol.board.body import find_check, find_sections
 from tests.loop.simulation.repository import BROKEN, GATE, OLD_FAILURE
 
 STARTS = (do.StartLane, do.StartReviewer, do.Compose, do.Push, do.RunReview)

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from loopdeck.formats.returns import parse_question
 from loopdeck.model.chat import Entry, Tool
 from loopdeck.model.provider import Readiness
 from loopdeck.model.signals import Background, Replied, SessionKnown
 from loopdeck.model.usage import Context, Usage, Window
-from loopdeck.protocol.returns import parse_question
 from loopdeck.providers.codex import PROVIDER
 from loopdeck.providers.ports import Install, Session
 

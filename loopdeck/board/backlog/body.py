@@ -1,0 +1,134 @@
+"""The sections of a task's body, found by their markers or, in older files, by their headings."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from loopdeck.model.task import commands_proposed
+from loopdeck.text_file import unfenced, unpasted, without_controls
+
+DESCRIPTION, CRITERIA, DONE, PLAN, NOTES = "SECTION:DESCRIPTION", "AC", "DOD", "SECTION:PLAN", "SECTION:NOTES"
+HEADINGS = {
+    DESCRIPTION: "Description",
+    CRITERIA: "Acceptance Criteria",
+    DONE: "Definition of Done",
+    PLAN: "Implementation Plan",
+    NOTES: "Implementation Notes",
+    "COMMENTS": "Comments",
+    "SECTION:FINAL_SUMMARY": "Final Summary",
+}
+OUR_MARK = "<!-- loopdeck:"
+"""Opens the line by which a task that loopdeck made is known again."""
+_KINDS = {name.lower(): kind for kind, name in HEADINGS.items()} | {"notes": NOTES, "notes & comments": NOTES}
+_MARKER = re.compile(rf"<!--\s*({'|'.join(HEADINGS)}):(BEGIN|END)\s*-->", re.I)
+ITEM = re.compile(r"(\s*)[-*+]\s+\[([ xX])\]\s+(?:#\d+\s+)?(\S.*)")
+_CHECK = re.compile(
+    r"(?:[-*+]\s+|\d+[.)]\s+)?(?:\[[ x]\]\s+)?(?:#\d+\s+)?[*_]{0,2}done\s+when[*_]{0,2}\s*:[*_]{0,2}\s*(`{1,4})(?!`)",
+    re.I,
+)
+# "Done when: `parse()` returns None" is prose that happens to begin with code.
+_AFTER_CHECK = re.compile(
+    r"[\s.;!*_]*|\s*\([^`]*\)\.?|\s+(?:pass|succeeds|exits? (?:with )?(?:0|zero)|is green)[^`]*", re.I
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    kind: str
+    """Its marker's name; empty for text under another heading, or under none."""
+    start: int
+    stop: int
+    marked: bool
+
+
+def find_sections(lines: Sequence[str], start: int) -> list[Section]:
+    """Every line from `start` on, but for markers and known headings, is in one section."""
+    markers = [
+        (index, found[1].upper(), found[2].upper())
+        for index in range(start, len(lines))
+        if "<!--" in lines[index] and (found := _MARKER.fullmatch(lines[index].strip()))
+    ]
+    ends: dict[str, list[int]] = {}
+    for index, kind, edge in markers:
+        if edge == "END":
+            ends.setdefault(kind, []).append(index)
+    sections: list[Section] = []
+    position = start
+    for index, kind, edge in markers:
+        closers = ends.get(kind, [])
+        if edge == "BEGIN" and index >= position and (after := bisect_right(closers, index)) < len(closers):
+            sections += _by_heading(lines, position, index)
+            sections.append(Section(kind, index + 1, closers[after], marked=True))
+            position = closers[after] + 1
+    return sections + _by_heading(lines, position, len(lines))
+
+
+def _by_heading(lines: Sequence[str], start: int, stop: int) -> list[Section]:
+    sections, kind = [], ""
+    for index, line in unfenced(lines[start:stop], start):
+        if "##" in line and (words := line.split())[0] == "##":
+            sections.append(Section(kind, start, index, marked=False))
+            kind = _kind_of(" ".join(words[1:]))
+            start = index + 1 if kind else index
+    return [*sections, Section(kind, start, stop, marked=False)]
+
+
+def _kind_of(heading: str) -> str:
+    return _KINDS.get(heading.lower().removesuffix("(optional)").strip(" :#"), "")
+
+
+def of_kind(sections: Sequence[Section], kind: str) -> list[Section]:
+    """Marked text wins over a bare heading, as in Backlog.md."""
+    found = [section for section in sections if section.kind == kind]
+    return [section for section in found if section.marked] or found
+
+
+def text_of(lines: Sequence[str], sections: Sequence[Section]) -> str:
+    parts = (
+        "\n".join(
+            [line.rstrip() for line in lines[section.start : section.stop] if not line.startswith(OUR_MARK)]
+        ).strip("\n")
+        for section in sections
+    )
+    return "\n\n".join(filter(None, parts))
+
+
+def checklist(lines: Sequence[str], sections: Sequence[Section], kind: str) -> list[tuple[int, re.Match[str]]]:
+    """Each item with the index of its line."""
+    items = []
+    for section in of_kind(sections, kind):
+        found = [
+            (index, item)
+            for index, line in unfenced(lines[section.start : section.stop], section.start)
+            if (item := ITEM.match(line))
+        ]
+        # Without markers Backlog.md counts no indented item, and positions have to agree with its.
+        items += [(index, item) for index, item in found if section.marked or not item[1]]
+    return items
+
+
+def find_check(lines: Sequence[str], sections: Sequence[Section]) -> str:
+    commands: dict[str, None] = {}
+    for section in sections:
+        for _, line in unfenced(lines[section.start : section.stop]):
+            if "`" in line and (found := _CHECK.match(line := line.strip())):
+                command, closed, rest = line[found.end() :].partition(found[1])
+                if closed and command.strip() and _AFTER_CHECK.fullmatch(rest):
+                    commands[command.strip()] = None
+    return " && ".join(f"({command})" for command in commands) if len(commands) > 1 else "".join(commands)
+
+
+def inert(text: str, *, by_owner: bool = False) -> list[str]:
+    """Text to put into a task: it cannot open or close a section, and only the owner's can hold a check."""
+    text = without_controls(unpasted(text)).strip().replace("<!--", "&lt;!--")
+    if not by_owner:
+        text = commands_proposed(text)
+    return [re.sub(r"^(\s*)##(?=\s|$)", r"\1###", line.rstrip()) for line in text.split("\n")]
+
+
+def marked_section(kind: str, lines: Sequence[str]) -> list[str]:
+    gap = [""] if kind.startswith("SECTION:") else []
+    return [f"## {HEADINGS[kind]}", *gap, f"<!-- {kind}:BEGIN -->", *lines, f"<!-- {kind}:END -->"]

@@ -1,0 +1,129 @@
+"""Where a board is, and how it is set up."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+from loopdeck.board.backlog.fields import Fields
+from loopdeck.model.errors import Refusal
+from loopdeck.model.task import BoardConfig
+from loopdeck.text_file import Document, Fault, keyword
+
+PARKED_LABEL = "parked"
+"""Stands in for the status on a board that has none for it."""
+
+
+class Stage(Enum):
+    """What a status means, with the names that boards give it."""
+
+    TODO = ("todo", "ready", "open", "new", "backlog")
+    STARTED = ("inprogress", "doing", "started", "active", "wip")
+    PARKED = ("parked", "blocked", "onhold")
+    DONE = ("done", "completed", "complete", "finished")
+
+
+def _squeezed(status: str) -> str:
+    return "".join(filter(str.isalnum, status.lower()))
+
+
+def status_for(stage: Stage, config: BoardConfig) -> str:
+    """The board's own name for a stage; empty when it has none."""
+    known = {_squeezed(status): status for status in config.statuses}
+    if named := next((known[name] for name in stage.value if name in known), ""):
+        return named
+    if stage is Stage.STARTED and len(config.statuses) == 3 and _squeezed(config.statuses[1]) not in Stage.PARKED.value:
+        return config.statuses[1]
+    return {Stage.TODO: config.default_status, Stage.DONE: config.statuses[-1]}.get(stage, "")
+
+
+def stage_of(status: str, config: BoardConfig) -> Stage | None:
+    """None for a column such as `In Review`, or an `Ideas` that comes before `To Do`."""
+    if status == config.statuses[-1]:
+        return Stage.DONE
+    if status in ("", config.default_status):
+        return Stage.TODO
+    if own := next((stage for stage in Stage if status_for(stage, config) == status), None):
+        return own
+    name = _squeezed(status)
+    return next((stage for stage in Stage if name in stage.value[: 2 if stage is Stage.TODO else None]), None)
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    folder: Path
+    config_file: Path | None
+
+    def read_config(self) -> BoardConfig:
+        """Raises `Fault`."""
+        return _parse(Fields(Document.read(self.config_file).lines())) if self.config_file else BoardConfig()
+
+    def require_config(self) -> BoardConfig:
+        try:
+            return self.read_config()
+        except Fault as fault:
+            raise fault.refusal(self.config_file or self.folder) from None
+
+
+def locate(root: Path) -> Place | None:
+    usual = [root / "backlog", root / ".backlog"]
+    top = root / "backlog.config.yml"
+    if os.path.isfile(top):
+        try:
+            fields = Fields(Document.read(top).lines())
+            named, custom = fields.text("project_name"), fields.text("backlog_directory")
+            if named and custom and (os.path.isabs(custom) or ".." in Path(custom).parts or not Path(custom).parts):
+                raise fields.all("backlog_directory")[0].fault("must be a folder inside the project.")
+        except Fault as fault:
+            raise fault.refusal(top) from None
+        if named:
+            return Place(root / custom if custom else next(filter(os.path.isdir, usual), usual[0]), top)
+    for folder in usual:
+        for name in ("config.yml", "config.yaml"):
+            if os.path.isfile(folder / name):
+                return Place(folder, folder / name)
+    return next((Place(folder, None) for folder in usual if os.path.isdir(folder / "tasks")), None)
+
+
+def require(root: Path) -> Place:
+    if place := locate(root):
+        return place
+    raise Refusal(f"There is no Backlog.md board in {root}. `loopdeck prepare` offers to make one.")
+
+
+def find_board(root: Path) -> Path | None:
+    place = locate(root)
+    return place.folder if place else None
+
+
+def _parse(fields: Fields) -> BoardConfig:
+    usual = BoardConfig()
+    statuses = tuple(" ".join(status.split()) for status in fields.items("statuses")) or usual.statuses
+    if len(statuses) < 2:
+        raise fields.all("statuses")[0].fault('needs an open and a finished status, as in ["To Do", "Done"].')
+    prefix = keyword(fields.text("task_prefix")).lower().removesuffix("-") or usual.prefix
+    if not prefix.isalnum():
+        raise fields.all("task_prefix")[0].fault("must be letters only.")
+    default = fields.text("default_status").casefold()
+    return BoardConfig(
+        name=fields.text("project_name"),
+        prefix=prefix,
+        statuses=statuses,
+        default_status=next((status for status in statuses if status.casefold() == default), statuses[0]),
+        priorities=tuple(name.lower() for name in fields.items("priorities")) or usual.priorities,
+        padding=_whole(fields, "zero_padded_ids", 0, most=20),
+        definition_of_done=fields.items("definition_of_done"),
+        check_active_branches=fields.text("check_active_branches").lower() not in ("false", "no", "off"),
+        active_branch_days=_whole(fields, "active_branch_days", usual.active_branch_days, most=100_000),
+    )
+
+
+def _whole(fields: Fields, key: str, default: int, most: int) -> int:
+    text = fields.text(key)
+    if text.lower() in ("", "false"):
+        return default
+    if not (text.isdecimal() and len(text) < 9 and int(text) <= most):
+        raise fields.all(key)[0].fault(f"must be a whole number up to {most:,}.")
+    return int(text)

@@ -1,0 +1,141 @@
+"""New tasks and new boards, laid out as the Backlog.md CLI lays them out."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from loopdeck.atomic import write_atomic
+from loopdeck.board.backlog import body
+from loopdeck.board.backlog.config import find_board, require
+from loopdeck.board.backlog.edit import only_task
+from loopdeck.board.backlog.fields import quoted
+from loopdeck.board.backlog.ids import creation_lock, next_id
+from loopdeck.board.backlog.locks import locked
+from loopdeck.board.backlog.read import read_board
+from loopdeck.model.errors import Refusal
+from loopdeck.model.task import Board, NewTask, Task
+from loopdeck.text_file import MAX_BYTES, code, file_name, one_line, read_document, unfenced, without_controls
+
+MAX_TITLE_CHARS = 500
+# File systems allow 255 bytes for the whole name.
+_SLUG_BYTES = 150
+_CONFIG = """\
+project_name: {name}
+default_status: "To Do"
+statuses: ["To Do", "In Progress", "Parked", "Done"]
+labels: []
+date_format: yyyy-mm-dd
+auto_commit: false
+remote_operations: false
+check_active_branches: false
+task_prefix: "{prefix}"
+"""
+
+
+def create_board(root: Path, name: str = "", prefix: str = "") -> Path:
+    """Returns its folder. A board that is there already is left as it is."""
+    if found := find_board(root):
+        return found
+    prefix = prefix.strip().lower() or "task"
+    if not re.fullmatch("[a-z]{1,20}", prefix) or prefix in ("draft", "doc", "decision"):
+        raise Refusal(f"{prefix!r} cannot be a task prefix. Use up to 20 letters, but not draft, doc or decision.")
+    # A `backlog` that is no board is the project's own.
+    folder = root / (".backlog" if (root / "backlog").exists() else "backlog")
+    title = json.dumps(one_line(name or root.name).replace('"', "'"), ensure_ascii=False)
+    write_atomic(folder / "config.yml", _CONFIG.format(name=title, prefix=prefix))
+    (folder / "tasks").mkdir(exist_ok=True)
+    return folder
+
+
+def create_task(root: Path, new: NewTask, *, key: str = "", by_owner: bool = False) -> Task:
+    """With a key, the task made for that key, or an unfinished one of the same title, is returned instead."""
+    title = one_line(new.title)
+    if not 0 < len(title) <= MAX_TITLE_CHARS:
+        raise Refusal(f"A task needs a title of 1 to {MAX_TITLE_CHARS} characters. Put the rest in its description.")
+    if "\n" in new.check.strip() or without_controls(new.check) != new.check or "````" in new.check:
+        raise Refusal("A check is one line of plain text. Join commands with &&, or put them in a script.")
+    place = require(root)
+    place.require_config()
+    mark = f"{body.OUR_MARK}{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:16]} -->" if key else ""
+    with locked(creation_lock(root, place.folder)):
+        board = read_board(root)
+        if mark and (twin := _twin(board, title, mark)):
+            return twin
+        parent = only_task(board, new.parent).id if new.parent else ""
+        task_id = next_id(root, board, parent)
+        lines = [
+            *_front_matter(board, new, task_id, parent),
+            *_body(board, new, by_owner),
+            *(["", mark] if mark else []),
+            "",
+        ]
+        text = "\n".join(lines)
+        if len(text.encode()) > MAX_BYTES:
+            raise Refusal(f"The task would be larger than {MAX_BYTES // 1024:,} KB. Shorten its description.")
+        write_atomic(place.folder / "tasks" / file_name(f"{task_id.lower()} - {_slug(title)}.md"), text)
+    return only_task(read_board(root), task_id)
+
+
+def _twin(board: Board, title: str, mark: str) -> Task | None:
+    def words(text: str) -> list[str]:
+        return re.findall(r"\w+", text.casefold()) or [text]
+
+    wanted = words(title)
+    for task in (*board.tasks, *board.completed):
+        if words(task.title) == wanted and (not task.done or mark in read_document(Path(task.path)).text):
+            return task
+    return None
+
+
+def _front_matter(board: Board, new: NewTask, task_id: str, parent: str) -> list[str]:
+    priority = new.priority.strip().lower()
+    if priority and priority not in board.config.priorities:
+        raise Refusal(f"The board has no priority {new.priority!r}. It has: {', '.join(board.config.priorities)}.")
+    optional = {"milestone": one_line(new.milestone), "parent_task_id": parent, "priority": priority}
+    return [
+        "---",
+        f"id: {task_id}",
+        f"title: {quoted(one_line(new.title))}",
+        f"status: {quoted(board.config.default_status)}",
+        "assignee: []",
+        f"created_date: '{datetime.now(UTC):%Y-%m-%d %H:%M}'",
+        *_block("labels", [one_line(label) for label in new.labels]),
+        *_block("dependencies", [only_task(board, name).id for name in new.dependencies]),
+        *(f"{name}: {quoted(value)}" for name, value in optional.items() if value),
+        f"ordinal: {int(max((task.ordinal or 0 for task in board.tasks), default=0)) + 1000}",
+        "---",
+    ]
+
+
+def _block(key: str, values: Sequence[str]) -> list[str]:
+    items = [f"  - {quoted(value)}" for value in dict.fromkeys(values) if value]
+    return [f"{key}:", *items] if items else [f"{key}: []"]
+
+
+def _body(board: Board, new: NewTask, by_owner: bool) -> list[str]:
+    description = body.inert(new.description, by_owner=by_owner) if new.description.strip() else []
+    if new.check.strip():
+        check = f"Done when: {code(new.check.strip())}"
+        # Inside a code fence that the description leaves open, the check would not count.
+        closed = any(index == len(description) for index, _ in unfenced([*description, ""]))
+        description = ([*description, "", check] if closed else [check, "", *description]) if description else [check]
+    sections = {
+        body.DESCRIPTION: description,
+        body.CRITERIA: _items([body.inert(one_line(text), by_owner=by_owner)[0] for text in new.criteria]),
+        body.DONE: _items([one_line(text) for text in board.config.definition_of_done]),
+    }
+    return [line for kind, lines in sections.items() if lines for line in ("", *body.marked_section(kind, lines))]
+
+
+def _items(texts: Sequence[str]) -> list[str]:
+    return [f"- [ ] #{number} {text}" for number, text in enumerate(filter(None, texts), 1)]
+
+
+def _slug(title: str) -> str:
+    slug = re.sub(r"['(),!@#$%^&+=\[\]{};]", "", re.sub(r'[<>:"/\\|?*\s]', "-", title))
+    return re.sub("-+", "-", slug).encode()[:_SLUG_BYTES].decode(errors="ignore").strip("-") or "untitled"

@@ -1,0 +1,149 @@
+"""Edits to a task that change only the lines they mean to. Making one twice is the same as making it once."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from loopdeck.atomic import write_atomic
+from loopdeck.board.backlog import body
+from loopdeck.board.backlog.config import PARKED_LABEL, Stage, require, status_for
+from loopdeck.board.backlog.fields import Fields, quoted
+from loopdeck.board.backlog.locks import locked
+from loopdeck.board.backlog.read import read_board
+from loopdeck.board.backlog.taskfile import front_matter, parse_task
+from loopdeck.model.errors import Refusal
+from loopdeck.model.task import Board, BoardConfig, Task, id_key
+from loopdeck.text_file import MAX_BYTES, Document, Fault, one_line, split_lines
+
+
+def edit_task(
+    root: Path,
+    task_id: str,
+    *,
+    status: Stage | str | None = None,
+    note: str = "",
+    check: Iterable[int] = (),
+    uncheck: Iterable[int] = (),
+    add_labels: Iterable[str] = (),
+    remove_labels: Iterable[str] = (),
+    by_owner: bool = False,
+) -> bool:
+    """Returns whether the file changed. Criteria count from 1, and those that the task no longer has are ignored."""
+    config = require(root).require_config()
+    board = read_board(root)
+    task = only_task(board, task_id)
+    add, remove = list(add_labels), list(remove_labels)
+    if isinstance(status, Stage) and not status_for(Stage.PARKED, config):
+        (add if status is Stage.PARKED else remove).append(PARKED_LABEL)
+    name = _status_name(status, config)
+    with locked(Path(board.folder, ".locks", f"task-{task.id.lower()}")):
+        try:
+            before = document = Document.read(task.path)
+            now = parse_task(document.lines(), config, task.path)
+            if name and name != now.status:
+                document = _set_status(document, name)
+            document = _set_labels(document, now.labels, add, remove)
+            document = _tick(document, dict.fromkeys(check, "x") | dict.fromkeys(uncheck, " "))
+            if note.strip():
+                document = _add_note(document, body.inert(note, by_owner=by_owner))
+            if len(document.data) > MAX_BYTES:
+                raise Fault("the edit would make the file too large to read. Move its old notes to another file.")
+            parse_task(document.lines(), config, task.path)
+        except Fault as fault:
+            raise fault.refusal(task.path) from None
+        if document.data != before.data:
+            write_atomic(Path(task.path), document.data)
+    return document.data != before.data
+
+
+def only_task(board: Board, task_id: str) -> Task:
+    task = board.find(task_id)
+    if task is None:
+        raise Refusal(f"The board has no readable task {one_line(task_id)}. `loopdeck board` lists tasks and problems.")
+    if id_key(task.id) in board.ambiguous:
+        raise Refusal(f"More than one file has the id {task.id}. `loopdeck board` names them; give one a new id.")
+    return task
+
+
+def _status_name(status: Stage | str | None, config: BoardConfig) -> str:
+    if status is None:
+        return ""
+    if isinstance(status, Stage):
+        return status_for(status, config) or status_for(Stage.TODO, config)
+    for known in config.statuses:
+        if known.casefold() == status.strip().casefold():
+            return known
+    raise Refusal(f"The board has no status {status!r}. It has: {', '.join(config.statuses)}.")
+
+
+def _add_key(document: Document, fields: Fields, close: int, lines: Sequence[str]) -> Document:
+    return document.splice(close, close, [" " * (fields.indent or 0) + line for line in lines])
+
+
+def _set_status(document: Document, status: str) -> Document:
+    fields, close = front_matter(document.lines())
+    if not fields.all("status"):
+        return _add_key(document, fields, close, [f"status: {quoted(status)}"])
+    for field in reversed(fields.all("status")):
+        line = f"{field.head} {quoted(status)}{_comment(field.lines[0])}"
+        document = document.splice(field.start, field.stop, [line])
+    return document
+
+
+def _comment(value: str) -> str:
+    found = re.search(r"\s{1,40}#[^'\"]*$", value)
+    return found[0] if found else ""
+
+
+def _set_labels(document: Document, now: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> Document:
+    gone = {label.casefold() for label in remove}
+    labels = [label for label in now if label.casefold() not in gone]
+    for label in map(one_line, add):
+        if label and label.casefold() not in {kept.casefold() for kept in labels}:
+            labels.append(label)
+    if labels == list(now):
+        return document
+    fields, close = front_matter(document.lines())
+    flow = f"[{', '.join(map(quoted, labels))}]"
+    if not fields.all("labels"):
+        return _add_key(document, fields, close, [f"labels: {flow}"])
+    for field in reversed(fields.all("labels")):
+        written = field.lines[1 : field.stop - field.start]
+        items = [line for line in written if line.lstrip().startswith("-")]
+        if not labels or len(items) != len(now) or not items:
+            lines = [f"{field.head} {flow}{_comment(field.lines[0])}"]
+        else:
+            # A block list keeps the lines of the labels that stay, with their quotes and comments.
+            dropped = {line for line, label in zip(items, now, strict=True) if label not in labels}
+            lines = [field.head + field.lines[0], *(line for line in written if line not in dropped)]
+            lines += [f"{items[0].partition('-')[0]}- {quoted(label)}" for label in labels if label not in now]
+        document = document.splice(field.start, field.stop, lines)
+    return document
+
+
+def _tick(document: Document, marks: dict[int, str]) -> Document:
+    lines, written = document.lines(), split_lines(document.text)
+    sections = body.find_sections(lines, front_matter(lines)[1] + 1)
+    for position, (index, item) in enumerate(body.checklist(lines, sections, body.CRITERIA), 1):
+        if position in marks and item[2].lower() != marks[position]:
+            line = re.sub(r"\[[^]]*\]", f"[{marks[position]}]", written[index], count=1)
+            document = document.splice(index, index + 1, [line])
+    return document
+
+
+def _add_note(document: Document, note: list[str]) -> Document:
+    lines = document.lines()
+    sections = body.of_kind(body.find_sections(lines, front_matter(lines)[1] + 1), body.NOTES)
+    if "\n{}\n".format("\n".join(note)) in f"\n{body.text_of(lines, sections)}\n":
+        return document
+    # Backlog.md shows no notes that stand under an older heading.
+    heading = f"## {body.HEADINGS[body.NOTES]}"
+    sections = [section for section in sections if section.marked or lines[section.start - 1].strip() == heading]
+    start, stop = (sections[0].start, sections[0].stop) if sections else (0, len(lines))
+    while stop > start and not lines[stop - 1].strip():
+        stop -= 1
+    if not sections:
+        return document.splice(stop, stop, ["", *body.marked_section(body.NOTES, note)])
+    return document.splice(stop, stop, note if stop == start and sections[0].marked else ["", *note])

@@ -1,0 +1,81 @@
+"""One task file, read by itself."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from loopdeck.board.backlog import body
+from loopdeck.board.backlog.fields import Fields
+from loopdeck.model.task import BoardConfig, Criterion, Task
+from loopdeck.text_file import Fault, keyword
+
+
+def front_matter(lines: Sequence[str]) -> tuple[Fields, int]:
+    """Its keys, and the index of the line that closes it."""
+    first = next((index for index, line in enumerate(lines) if line.strip()), None)
+    if first is None:
+        raise Fault("the file is empty.")
+    if lines[first].strip() != "---":
+        raise Fault("there is no front matter. Begin with `---`, then `id:`, `title:`, `status:` and `---`.", first + 1)
+    # Deeper inside, `---` may belong to a folded value.
+    margin = lines[first].index("-") + 1
+    for index in range(first + 1, len(lines)):
+        if lines[index].strip() in ("---", "...") and not lines[index].startswith(" " * (margin + 1)):
+            return Fields(lines[first + 1 : index], first + 1), index
+    raise Fault("the front matter that opens here is never closed with `---`.", first + 1)
+
+
+def spell_id(text: str, config: BoardConfig) -> str:
+    return (f"{config.prefix}-{text}" if text[:1].isdigit() else text).upper()
+
+
+def parse_task(lines: Sequence[str], config: BoardConfig, path: str) -> Task:
+    fields, close = front_matter(lines)
+    for key in ("id", "title"):
+        if not fields.text(key):
+            line = fields.all(key)[0].start if fields.all(key) else close
+            raise Fault(f"the front matter has no `{key}`. Add one.", line + 1)
+    task_id = fields.text("id")
+    if len(task_id) > 80 or ".." in task_id or not all(part.isalnum() or part in "._-" for part in task_id):
+        raise fields.all("id")[0].fault(f"is not an id. Write it like {config.prefix.upper()}-7.")
+    status = " ".join(fields.text("status").split())
+    spelled = keyword(status).casefold()
+    status = next((known for known in config.statuses if keyword(known).casefold() == spelled), status)
+    sections = body.find_sections(lines, close + 1)
+
+    def text(*kinds: str) -> str:
+        chosen = [section for kind in kinds for section in body.of_kind(sections, kind)]
+        return body.text_of(lines, sorted(chosen, key=lambda section: section.start))
+
+    def items(kind: str) -> tuple[Criterion, ...]:
+        return tuple(Criterion(item[3].strip(), item[2] != " ") for _, item in body.checklist(lines, sections, kind))
+
+    return Task(
+        id=spell_id(task_id, config),
+        title=fields.text("title"),
+        status=status,
+        priority=keyword(fields.text("priority")).lower(),
+        labels=fields.items("labels"),
+        dependencies=tuple(spell_id(name, config) for name in fields.items("dependencies")),
+        parent=spell_id(fields.text("parent_task_id"), config),
+        milestone=fields.text("milestone"),
+        type=keyword(fields.text("type")).lower(),
+        ordinal=_number(fields.text("ordinal")),
+        # Text under headings of the author's own describes the task too, and a lane has to see it.
+        description=text(body.DESCRIPTION, "", *(() if items(body.CRITERIA) else (body.CRITERIA,))),
+        criteria=items(body.CRITERIA),
+        definition_of_done=items(body.DONE),
+        plan=text(body.PLAN),
+        notes=body.text_of(lines, [section for section in sections if section.kind == body.NOTES]),
+        check=body.find_check(lines, sections),
+        path=path,
+        done=status == config.statuses[-1],
+    )
+
+
+def _number(text: str) -> float | None:
+    try:
+        return number if math.isfinite(number := float(text)) else None
+    except ValueError:
+        return None

@@ -1,0 +1,92 @@
+"""Which tasks a charter admits, and in what order."""
+
+from __future__ import annotations
+
+import math
+import re
+
+from loopdeck.board.backlog.config import PARKED_LABEL, Stage, stage_of
+from loopdeck.model.charter import Charter, Selector
+from loopdeck.model.task import Board, Queued, Task, id_key, id_order
+
+NEEDS_OWNER = "needs-owner"
+
+
+def excluded_label(charter: Charter, task: Task) -> str:
+    return next((label for label in task.labels if label.lower() in (NEEDS_OWNER, *charter.exclude_labels)), "")
+
+
+def selects(board: Board, selector: Selector, task: Task) -> bool:
+    wanted = selector.value.casefold()
+    match selector.kind:
+        case "label":
+            return wanted in map(str.casefold, task.labels)
+        case "milestone":
+            title = next((title for key, title in board.milestones if key.casefold() == task.milestone.casefold()), "")
+            # `milestone:M7` also means a milestone titled "M7: billing".
+            names = (task.milestone, title, re.split(r"[\s:]", title or task.milestone)[0])
+            return bool(task.milestone) and wanted in map(str.casefold, names)
+        case "status":
+            # Starting or parking a task changes its status, and must not take it out of the loop that did so.
+            named = next((name for name in board.config.statuses if name.casefold() == wanted), selector.value)
+            moved = stage_of(task.status, board.config) in (Stage.STARTED, Stage.PARKED) or not task.status
+            return task.status.casefold() == wanted or (moved and stage_of(named, board.config) is Stage.TODO)
+        case "priority":
+            return task.priority == wanted
+        case "type":
+            return task.type == wanted
+        case "id":
+            return id_key(task.id) == id_key(selector.value, board.config.prefix)
+    return selector.kind == "all"
+
+
+def _places(board: Board, charter: Charter, tasks: list[Task]) -> list[tuple[int, Task]]:
+    """The admitted tasks, each with its place: the first wave's rows, then the selectors."""
+    excluded = {id_key(name) for name in charter.exclude_ids}
+    wave = {id_key(row.task): index for index, row in reversed(list(enumerate(charter.first_wave)))}
+    selectors = charter.priorities or (Selector("all", ""),)
+    placed = []
+    for task in tasks:
+        if id_key(task.id) in excluded or excluded_label(charter, task):
+            continue
+        matching = (index for index, one in enumerate(selectors, len(charter.first_wave)) if selects(board, one, task))
+        if (place := wave.get(id_key(task.id), next(matching, None))) is not None:
+            placed.append((place, task))
+    return placed
+
+
+def queue(board: Board, charter: Charter) -> list[Queued]:
+    """The unfinished tasks that the charter admits, best first."""
+    config = board.config
+    stages = {status: stage_of(status, config) for status in {task.status for task in board.tasks}}
+    # With `Wontfix` after `Done`, Backlog.md never counts Done as finished. A loop has to, or it would redo the work.
+    unfinished = [task for task in board.tasks if stages[task.status] is not Stage.DONE]
+    finished = {task.id for task in board.tasks if stages[task.status] is Stage.DONE}
+    known = {task.id for task in board.tasks}
+    subtasks: dict[str, list[str]] = {}
+    for task in unfinished:
+        subtasks.setdefault(task.parent, []).append(task.id)
+    named_statuses = {one.value.casefold() for one in charter.priorities if one.kind == "status"}
+
+    def order(placed: tuple[int, Task]) -> tuple[object, ...]:
+        place, task = placed
+        urgency = (*config.priorities, task.priority).index(task.priority)
+        return place, urgency, math.inf if task.ordinal is None else task.ordinal, id_order(task.id)
+
+    def queued(task: Task) -> Queued:
+        stage = stages[task.status]
+        needs = [name for name in task.blockers if name not in finished or id_key(name) in board.ambiguous]
+        children = subtasks.get(task.id, [])
+        parked = stage is Stage.PARKED or PARKED_LABEL in map(str.lower, task.labels)
+        holds = (
+            id_key(task.id) in board.ambiguous and "two files have this id",
+            parked and "parked",
+            needs and "needs " + ", ".join(name if name in known else f"{name}, not on the board" for name in needs),
+            children and f"has open subtasks: {', '.join(children)}",
+            stage is Stage.STARTED and "in progress elsewhere",
+            stage is None and task.status.casefold() not in named_statuses and f"its status is {task.status}",
+        )
+        hold = next((text for text in holds if isinstance(text, str)), "")
+        return Queued(task, hold, (*needs, *children), started=stage is Stage.STARTED, parked=parked)
+
+    return [queued(task) for _, task in sorted(_places(board, charter, unfinished), key=order)]

@@ -1,0 +1,67 @@
+"""LOOP.md: what the owner says about the repository, for every loop."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from loopdeck.formats.guarded import split_globs
+from loopdeck.formats.keyed import Keyed, parse_keyed
+from loopdeck.model.charter import LoopFacts
+from loopdeck.text_file import Document, Fault
+
+REQUIRED = ("tier", "gate", "ci-required", "grafana-stack")
+_HONOURED = ("release-on-push", "deploy-on-push", "ci-status", "ci-max-minutes", "guarded-paths", "landing-branch")
+_INSTEAD = {
+    "landing": "loopdeck opens no pull requests; choose `land: local` or `ask` and open one yourself",
+    "reviewer": "review commands come from the settings",
+    "review": "reviewers come from the settings",
+    "tracker": "tasks come from the Backlog.md board only",
+    "receiver": "nothing is sent there",
+    "baseline-red": "only the failures under the charter's `already-red` are excused",
+    "grafana-stack": "loopdeck reads no dashboards",
+}
+KEYS = tuple(dict.fromkeys((*REQUIRED, *_HONOURED, *_INSTEAD)))
+
+
+def read_loopmd(root: Path) -> LoopFacts:
+    path = root / "LOOP.md"
+    if not os.path.lexists(path):
+        return LoopFacts()
+    try:
+        keyed = parse_keyed(Document.read(path).lines(), KEYS)
+        if keyed.text("ci-status") and "{sha}" not in keyed.text("ci-status"):
+            raise keyed.get("ci-status").fault("a command with {sha} in it")
+        brief = keyed.part("lane brief")
+        return LoopFacts(
+            guarded=keyed.choice("tier", ("routine", "guarded")) == "guarded",
+            gate=keyed.text("gate"),
+            guarded_paths=split_globs(",".join(keyed.items("guarded-paths"))),
+            ci_status=keyed.text("ci-status"),
+            ci_max_minutes=keyed.count("ci-max-minutes", 30, 10_000),
+            landing_branch=keyed.text("landing-branch"),
+            release_on_push=keyed.flag("release-on-push"),
+            deploy_on_push=keyed.flag("deploy-on-push"),
+            lane_brief="\n".join(brief.lines).strip("\n") if brief else "",
+            unhonoured=tuple(_unhonoured(keyed)),
+        )
+    except Fault as fault:
+        raise fault.refusal(path) from None
+
+
+def _unhonoured(keyed: Keyed) -> Iterator[str]:
+    for key, entry in keyed.entries.items():
+        if key not in KEYS:
+            yield f"LOOP.md: `{key}` is not a key that loopdeck knows, and has no effect."
+        elif key in _INSTEAD and entry.word not in ("", "none", "direct", "backlog"):
+            yield f"LOOP.md: `{key}: {entry.value}` has no effect: {_INSTEAD[key]}."
+    for entry in keyed.repeats:
+        if entry.value != keyed.get(entry.key).value:
+            yield f"LOOP.md: `{entry.key}` on line {entry.line} has no effect: the first one counts."
+    if keyed.text("ci-required") and not keyed.text("ci-status"):
+        yield "LOOP.md: the `ci-required` checks are not watched. Add a `ci-status` command to have them watched."
+    if (mutexes := keyed.part("mutexes")) and any(
+        line.strip(" -.").lower() not in ("", "none") for line in mutexes.lines
+    ):
+        yield "LOOP.md: `## Mutexes` are not enforced between lanes. loopdeck's own gates run one at a time by default."

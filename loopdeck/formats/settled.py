@@ -1,0 +1,33 @@
+"""The owner's word on a closeout's rulings and questions. It lies under codex/, so it travels with the closeout."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from loopdeck.atomic import write_atomic
+from loopdeck.formats.closeout import read_closeout
+from loopdeck.formats.layout import number_in
+from loopdeck.formats.names import SEPARATOR
+from loopdeck.model.morning import Entry, Report, Settlement, Word
+from loopdeck.text_file import one_line, read_document
+
+_LINE = re.compile(rf"- (\S+){SEPARATOR}({'|'.join(Word)}){SEPARATOR}(.+)")
+
+
+def _file(closeout: Path) -> Path:
+    return closeout.parent / f"loop{number_in(closeout.name)}" / "SETTLED.md"
+
+
+def read_report(path: Path) -> Report:
+    closeout, file = read_closeout(path), _file(path)
+    lines = read_document(file).lines() if file.exists() else []
+    settled = {found[1]: Settlement(Word(found[2]), found[3]) for line in lines if (found := _LINE.fullmatch(line))}
+    return Report(str(path), closeout, tuple(Entry(row, settled.get(row.id)) for row in closeout.ratify))
+
+
+def record(closeout: Path, entry_id: str, settlement: Settlement) -> None:
+    """The file only grows, and an entry's newest line counts."""
+    file = _file(closeout)
+    before = read_document(file).text.rstrip("\n") if file.exists() else f"# Settled: {closeout.name}"
+    write_atomic(file, f"{before}\n- {SEPARATOR.join((entry_id, settlement.word, one_line(settlement.text)))}\n")

@@ -1,1 +1,0 @@
-"""The files that people read and write: board, charter, run directory, closeout."""

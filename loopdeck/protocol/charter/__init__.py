@@ -1,6 +1,0 @@
-"""A loop's charter, whoever it was written for."""
-
-from loopdeck.protocol.charter.read import read_charter
-from loopdeck.protocol.charter.write import render_charter
-
-__all__ = ["read_charter", "render_charter"]

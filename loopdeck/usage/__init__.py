@@ -1,0 +1,1 @@
+"""What the agents use: the limits of each provider, the meter and the ledger."""

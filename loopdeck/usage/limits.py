@@ -1,0 +1,44 @@
+"""The deck's one list of usage windows."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Iterable
+
+from loopdeck.background import Listeners
+from loopdeck.model.limits import figures_of, key_of, newest
+from loopdeck.model.usage import Window
+
+_LAST_RESET = 32_503_680_000
+
+
+class Limits:
+    def __init__(self) -> None:
+        self.windows: tuple[Window, ...] = ()
+        """The newest reading of each, expired ones included."""
+        self.changed: Listeners[[]] = Listeners()
+        self._due = False
+
+    def note(self, reading: Window, *, repeated: bool = False) -> None:
+        """A status line repeats what its agent was last told, which must not undo what another has heard since."""
+        known = next((each for each in self.windows if key_of(each) == key_of(reading)), reading)
+        if not repeated or figures_of(known) == figures_of(reading):
+            self.merge([reading])
+
+    def merge(self, readings: Iterable[Window]) -> None:
+        merged = newest([*self.windows, *filter(is_sound, readings)], time.time())
+        if merged != self.windows:
+            self.windows = merged
+            if not self._due:
+                # Once for a whole transcript: a loop must not steer by the readings on the way to the newest.
+                self._due = True
+                asyncio.get_running_loop().call_soon(self._tell)
+
+    def _tell(self) -> None:
+        self._due = False
+        self.changed()
+
+
+def is_sound(window: Window) -> bool:
+    return 0 <= window.remaining_pct <= 100 and 0 <= (window.resets_at or 0) < _LAST_RESET

@@ -1,0 +1,71 @@
+"""Takes down what the agents use, and what they say of their limits."""
+
+from __future__ import annotations
+
+import time
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from loopdeck.model.agent import AgentSpec
+from loopdeck.model.chat import Entry
+from loopdeck.model.ledger import Totals
+from loopdeck.model.limits import figures_of
+from loopdeck.model.signals import Signal, Spent
+from loopdeck.model.usage import Usage, Window
+from loopdeck.store.database import Database
+from loopdeck.usage.ledger import Ledger
+from loopdeck.usage.limits import Limits
+
+
+@dataclass(frozen=True, slots=True)
+class _Stretch:
+    spec: AgentSpec
+    at: float
+    began: float
+    """On the monotonic clock, which stands still while a laptop sleeps."""
+
+
+class Meter:
+    def __init__(self, db: Database) -> None:
+        self.ledger, self.limits = Ledger(db), Limits()
+        self._working: dict[str, _Stretch] = {}
+
+    def listener(self, spec: Callable[[], AgentSpec]) -> Callable[[Signal], None]:
+        """For all that one agent's transcript and hooks report. Its spec changes when its loop releases it."""
+        said: dict[tuple[str, str], Window] = {}
+
+        def hear(signal: Signal) -> None:
+            if isinstance(signal, Usage):
+                self.ledger.add_call(spec(), signal)
+                # So that a crash loses only the time since the last model call.
+                self._book_time(spec().name)
+            elif isinstance(signal, Entry) and signal.kind == "user" and signal.at and not signal.subagent:
+                # Not from the screen, where a CLI also looks busy while it starts. A fork keeps a prompt's time.
+                id = f"turn:{signal.at}:{zlib.crc32(signal.text.encode(errors='replace'))}"
+                self.ledger.add(spec(), id, signal.at, Totals(turns=1))
+            elif isinstance(signal, Spent):
+                self.ledger.add_spent(spec(), signal)
+            elif isinstance(signal, Window):
+                before, said[signal.group, signal.kind] = said.get((signal.group, signal.kind)), signal
+                self.limits.note(signal, repeated=before is not None and figures_of(before) == figures_of(signal))
+
+        return hear
+
+    def note_working(self, spec: AgentSpec) -> None:
+        self._working.setdefault(spec.name, _Stretch(spec, time.time(), time.monotonic()))
+
+    def note_resting(self, name: str) -> None:
+        self._book_time(name)
+        self._working.pop(name, None)
+
+    def settle(self) -> None:
+        """Store everything up to now, also the time of the agents that are still at work."""
+        for name in self._working:
+            self._book_time(name)
+        self.ledger.flush()
+
+    def _book_time(self, name: str) -> None:
+        if stretch := self._working.get(name):
+            worked = Totals(worked_s=time.monotonic() - stretch.began)
+            self.ledger.add(stretch.spec, f"work:{name}:{stretch.at}", stretch.at, worked)

@@ -1,0 +1,62 @@
+"""Asks the providers that have to be asked for their limits, and only while one of their agents runs."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Callable
+from typing import Protocol
+
+from loopdeck.background import Tasks, was_set
+from loopdeck.model.agent import AgentEvent, StateChanged, TurnEnded
+from loopdeck.model.states import State
+from loopdeck.providers.ports import Install, Provider
+from loopdeck.usage.meter import Meter
+
+log = logging.getLogger(__name__)
+
+EVERY_S = 180.0
+
+
+class MeteredAgents(Protocol):
+    meter: Meter
+
+    @property
+    def subscribe(self) -> Callable[[Callable[[AgentEvent], object]], Callable[[], None]]: ...
+
+    def signed_in(self) -> dict[str, Provider]:
+        """By agent. Asking a provider before it is signed in would start a second sign-in beside the pane's."""
+
+
+class Polls:
+    def __init__(self, fleet: MeteredAgents, install: Callable[[Provider], Install]) -> None:
+        self._fleet, self._install = fleet, install
+        self._wanted: dict[str, asyncio.Event] = {}
+        """By provider. Turns that end during a poll share the next one."""
+        self._tasks = Tasks()
+        self._unsubscribe = fleet.subscribe(self._hear)
+
+    async def stop(self) -> None:
+        self._unsubscribe()
+        await self._tasks.cancel()
+
+    def _hear(self, event: AgentEvent) -> None:
+        provider = self._fleet.signed_in().get(event.name)
+        if provider is None or provider.limits.poll is None:
+            return
+        if provider.name not in self._wanted:
+            self._wanted[provider.name] = asyncio.Event()
+            self._tasks.start(self._keep_asking(provider))
+        elif isinstance(event, TurnEnded) or (isinstance(event, StateChanged) and event.state is State.LIMITED):
+            self._wanted[provider.name].set()
+
+    async def _keep_asking(self, provider: Provider) -> None:
+        wanted, poll = self._wanted[provider.name], provider.limits.poll
+        while poll and (wanted.is_set() or provider in self._fleet.signed_in().values()):
+            wanted.clear()
+            try:
+                self._fleet.meter.limits.merge(await asyncio.to_thread(poll, self._install(provider)))
+            except Exception:
+                log.exception("cannot ask %s for its limits", provider.name)
+            await was_set(wanted, EVERY_S)
+        del self._wanted[provider.name]

@@ -1,0 +1,114 @@
+"""Shares the readings of the usage limits between the owner's decks."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import hashlib
+import json
+import logging
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+from loopdeck.background import Tasks, was_set
+from loopdeck.model.limits import newest
+from loopdeck.model.usage import Window
+from loopdeck.providers import registry
+from loopdeck.store.documents import Document, UnreadableDocument
+from loopdeck.store.paths import state_home
+from loopdeck.usage.limits import Limits, is_sound
+
+log = logging.getLogger(__name__)
+
+UNWATCHED_S = 60.0
+"""How often the other decks' readings are read where the system has no file watcher to spare."""
+WINDOW = Document("limit", Window)
+"""A deck's file is a JSON list of these. Decks of other versions read it too."""
+
+
+def shared_folder(env: Mapping[str, str]) -> Path:
+    """A reading names no account, so only decks whose providers keep their sign-ins in the same folders share one."""
+    variables = sorted(filter(None, (registry.get(name).folder_variable for name in registry.names())))
+    moved = "\0".join(f"{name}={os.path.realpath(env[name])}" for name in variables if env.get(name))
+    return state_home() / (f"limits-{hashlib.sha256(os.fsencode(moved)).hexdigest()[:10]}" if moved else "limits")
+
+
+def read_shared(folder: Path) -> tuple[Window, ...]:
+    readings: list[Window] = []
+    for path in folder.glob("*.json"):
+        try:
+            readings += [WINDOW.load(json.dumps(each)) for each in json.loads(path.read_bytes())]
+        except (OSError, ValueError, TypeError, UnreadableDocument):
+            log.info("skipped the unreadable %s", path)
+    return newest(filter(is_sound, readings), time.time())
+
+
+class Sharing:
+    """Each deck replaces a file of its own and reads them all, so no writer waits for another or undoes its work."""
+
+    def __init__(self, limits: Limits, deck_id: str, env: Mapping[str, str]) -> None:
+        self._limits, self._folder = limits, shared_folder(env)
+        self._file = self._folder / f"{deck_id}.json"
+        self._shared: tuple[Window, ...] = ()
+        self._news, self._stopping = asyncio.Event(), asyncio.Event()
+        self._tasks = Tasks()
+        self._writer: asyncio.Task[None] | None = None
+        limits.changed.add(self._news.set)
+
+    async def start(self) -> None:
+        with contextlib.suppress(OSError):
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+        await self._read()
+        self._writer = self._tasks.start(self._keep_writing())
+        self._tasks.start(self._watch())
+
+    async def stop(self) -> None:
+        if self._writer:
+            self._stopping.set()
+            self._news.set()
+            await self._writer
+            await self._tasks.cancel()
+
+    async def _read(self) -> None:
+        self._shared = await asyncio.to_thread(read_shared, self._folder)
+        self._limits.merge(self._shared)
+
+    async def _watch(self) -> None:
+        from watchfiles import awatch
+
+        while not self._stopping.is_set():
+            # This runs once the watcher stands, and finds what was written before.
+            self._tasks.start(self._read())
+            try:
+                async for _ in awatch(
+                    self._folder,
+                    watch_filter=lambda _, path: path.endswith(".json") and path != str(self._file),
+                    stop_event=self._stopping,
+                    step=100,
+                ):
+                    await self._read()
+            except (OSError, RuntimeError) as error:
+                log.info("cannot watch %s: %s", self._folder, error)
+                await was_set(self._stopping, UNWATCHED_S)
+
+    async def _keep_writing(self) -> None:
+        while True:
+            await self._news.wait()
+            self._news.clear()
+            last, windows = self._stopping.is_set(), self._limits.windows
+            if windows != self._shared:
+                self._shared = windows
+                await asyncio.to_thread(self._write, windows)
+            if last:
+                return
+
+    def _write(self, windows: tuple[Window, ...]) -> None:
+        draft = self._file.with_suffix(".new")
+        try:
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            draft.write_text(f"[{','.join(map(WINDOW.dump, windows))}]", encoding="utf-8")
+            draft.replace(self._file)
+        except OSError as error:
+            log.warning("cannot share the limits: %s", error)
