@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from loopdeck.loop import landing, push, questions, queue, red_base, review, routes, wording
+from loopdeck.loop import landing, push, questions, queue, red_base, review, routes, start_up, wording
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Stage, TakeCandidate, WriteCloseout
 from loopdeck.loop.events import Answered
@@ -56,6 +56,7 @@ def _offers(loop: Draft) -> Iterator[_Offer]:
         return
     for name, outage in routes.needing_owner(loop).items():
         yield _outage(loop, name, outage)
+    yield from _start_ups(loop)
     if loop.remote.held and not loop.remote.declined:
         yield _push(loop)
     if loop.landing.staged and not loop.landing.merging and not loop.doing(Stage):
@@ -73,6 +74,23 @@ def _offers(loop: Draft) -> Iterator[_Offer]:
             yield _approval(loop, work)
         elif work.blocked and not landing.is_past_recall(loop, work):
             yield _blocked(loop, work)
+
+
+def _start_ups(loop: Draft) -> Iterator[_Offer]:
+    def chooses(name: str, option: int) -> Action:
+        return lambda _: start_up.answer(loop, name, option)
+
+    def asks_again(provider: str) -> Action:
+        return lambda _: start_up.ask_again(loop, provider)
+
+    for name, asking in start_up.waiting(loop):
+        card = asking.dialog.card(asking.provider, name)
+        choices = [(option, chooses(name, index)) for index, option in enumerate(card.options)]
+        yield _Offer(f"start:{name}:{asking.dialog.digest}", card, choices)
+    for provider, held in loop.start_ups.items():
+        if held.left_out and not loop.controls.closing:
+            card = Card("escalation", "", f"{provider} is left out", f"No work goes to {provider}: {held.left_out}.")
+            yield _Offer(f"left-out:{provider}", card, [(Option("Ask me again", Role.YES), asks_again(provider))])
 
 
 def _outlasts_the_night(loop: Draft, work: Work) -> bool:

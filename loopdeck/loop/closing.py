@@ -16,11 +16,12 @@ from loopdeck.loop import (
     queue,
     red_base,
     routes,
+    start_up,
     steering,
     wording,
 )
 from loopdeck.loop.draft import Draft
-from loopdeck.loop.effects import RunCheck, RunReview, WatchCi, WatchTarget, WriteCloseout
+from loopdeck.loop.effects import Rebase, RunCheck, RunReview, TakeCandidate, WatchCi, WatchTarget, WriteCloseout
 from loopdeck.loop.state import Duty, Work
 from loopdeck.model.loop import LaneRole, Park, ParkReason, Phase
 from loopdeck.model.states import State
@@ -28,6 +29,7 @@ from loopdeck.model.states import State
 
 def halt(loop: Draft) -> None:
     """Park all that can still be called back, and call off what only reads."""
+    start_up.give_up(loop)
     for work in loop.live():
         if not landing.is_past_recall(loop, work):
             _put_aside(loop, work, f"the loop stopped ({loop.controls.closing})")
@@ -46,11 +48,12 @@ def consider(loop: Draft) -> None:
     if is_busy(loop) or not loop.due(deadline(loop)):
         return
     controls.close_out(loop, _why(loop))
+    start_up.give_up(loop)
     if live := loop.live():
         # A task that only lacks a slot gets one when the others are parked.
         for work in [work for work in live if not _lacks_only_a_slot(loop, work)] or live:
             _put_aside(loop, work, "the loop closed before it could go on")
-    else:
+    elif not is_busy(loop):
         loop.do(WriteCloseout(loop.new_id()))
 
 
@@ -61,7 +64,7 @@ def is_busy(loop: Draft) -> bool:
 
 def is_moving(loop: Draft) -> bool:
     """Something will happen without the owner."""
-    if any(_moves(loop, work) for work in loop.live()) or push.is_wanted(loop):
+    if any(_moves(loop, work) for work in loop.live()) or push.is_wanted(loop) or start_up.is_moving(loop):
         return True
     admits = not loop.controls.closing and dispatch.free_slots(loop) > 0
     return admits and any(_route_will_come(loop, ticket.role) for ticket in queue.ready(loop))
@@ -71,9 +74,9 @@ def deadline(loop: Draft) -> float:
     """When the loop stops waiting for the owner."""
     policy, since = loop.policy, loop.controls.owner_since or loop.now
     if loop.controls.closing:
-        at_dialog = not loop.halted and any(dialogs.is_open(lane) for lane in loop.lanes.values())
-        return since + (policy.slot_wait_s if at_dialog else 0.0)
-    if loop.landing.staged:
+        at_dialog = any(dialogs.is_open(lane) for lane in loop.lanes.values()) or start_up.is_awaited(loop)
+        return since + (policy.slot_wait_s if at_dialog and not loop.halted else 0.0)
+    if loop.landing.staged or (loop.controls.overnight and start_up.is_awaited(loop)):
         return since + policy.merge_wait_s
     return since + (policy.owner_wait_s if _may_mend(loop) or _awaits_owner(loop) else 0.0)
 
@@ -93,7 +96,7 @@ def _why(loop: Draft) -> str:
 
 def _awaits_owner(loop: Draft) -> bool:
     if loop.controls.overnight:
-        return False
+        return start_up.is_awaited(loop)
     asks_to_push = bool(loop.remote.foreign) and not loop.remote.declined
     held = any(ticket.id in loop.held for ticket in queue.waiting(loop))
     return bool(loop.live() or loop.questions or queue.ready(loop)) or held or asks_to_push
@@ -137,7 +140,19 @@ def _put_aside(loop: Draft, work: Work, otherwise: str) -> None:
         if work.untouched:
             phases.give_back(loop, work)
             return
+    if start_up.holds_back(loop, work) and _can_be_forgotten(loop, work):
+        phases.leave_to_next_loop(loop, work, "its agent could not get past a start-up dialog")
+        return
     loop.save(_park(loop, work, otherwise))
+
+
+def _can_be_forgotten(loop: Draft, work: Work) -> bool:
+    """No answer to an effect, no batch and no word of the owner's still refers to it."""
+    batch, staged = loop.landing.batch, loop.landing.staged
+    in_landing = work.id in (*(batch.tasks if batch else ()), *(staged.commits if staged else ()))
+    pending = (job.effect for job in loop.jobs.values())
+    has_effects = any(isinstance(each, TakeCandidate | Rebase) and each.task == work.id for each in pending)
+    return not (in_landing or has_effects or work.comments or work.id in loop.questions)
 
 
 def _park(loop: Draft, work: Work, otherwise: str) -> Work:

@@ -1,10 +1,10 @@
-"""A lane at its provider's own dialog. The loop may refuse one, and never approves one."""
+"""A lane at its provider's own dialog. The loop may refuse one, and never approves one of its own accord."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import lanes, questions, steering, tripwire, wording
+from loopdeck.loop import lanes, questions, tripwire, wording
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Deny
 from loopdeck.loop.state import Duty, Lane, Work
@@ -19,14 +19,12 @@ def is_open(lane: Lane) -> bool:
 
 
 def attend(loop: Draft, work: Work, lane: Lane) -> Work:
-    """By day the dialog is in the inbox, like any agent's."""
+    """By day the dialog is in the inbox, like any agent's. One at start-up waits there overnight too."""
     overnight = loop.controls.overnight
     if lane.seen is State.QUESTION and (overnight or loop.due(lane.since + loop.policy.slot_wait_s)):
         return _take_over_question(loop, work, lane)
     if overnight and lane.seen is State.PERMISSION:
         return _deny(loop, work, lane)
-    if overnight and lane.seen is State.TRUST:
-        return steering.lose(loop, work, lane, "it asks whether to trust the folder")
     return work
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from loopdeck.loop.effects import Effect, RunCheck
-from loopdeck.loop.state import Job, Lane, Loop, Work
+from loopdeck.loop.state import Job, Lane, Loop, StartUp, Work
 from loopdeck.model.loop import Decision, Phase
 
 SETTLED = (Phase.LANDED, Phase.PARKED)
@@ -34,6 +34,10 @@ class Draft:
         self.served = state.served
         self.counters = state.counters.copy()
         self.no_board = state.no_board
+        self.asking = state.asking.copy()
+        self.start_ups = state.start_ups.copy()
+        self.answers = state.answers
+        self.tried = state.tried
         self.wanted: list[tuple[float, RunCheck]] = []
         """The checks that rules are waiting for, each with its place in the line."""
 
@@ -60,6 +64,10 @@ class Draft:
             served=self.served,
             counters=self.counters,
             no_board=self.no_board,
+            asking=self.asking,
+            start_ups=self.start_ups,
+            answers=self.answers,
+            tried=self.tried,
         )
 
     def save(self, work: Work) -> None:
@@ -75,6 +83,9 @@ class Draft:
     def lane_of(self, work: Work) -> Lane | None:
         """The lane that the task waits for, or else the one that wrote it."""
         return self.lanes.get(work.helper or work.lane)
+
+    def trial(self, name: str) -> StartUp | None:
+        return next((held for held in self.start_ups.values() if held.is_trial and held.agent == name), None)
 
     def due(self, time: float) -> bool:
         """Whether the time has come. If not, the loop will be woken then, so no rule keeps a timer."""

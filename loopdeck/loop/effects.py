@@ -56,6 +56,27 @@ class StartReviewer:
 
 
 @dataclass(frozen=True, slots=True)
+class StartTrial:
+    """Launch the route's CLI as for a lane, but with no prompt and no sandbox, in a new worktree of its own name."""
+
+    id: str
+    lane: str
+    route: Route
+    type: Literal["start_trial"] = "start_trial"
+
+
+@dataclass(frozen=True, slots=True)
+class AnswerStartUp:
+    """Choose the owner's option in the agent's start-up dialog. It fails unless that has exactly this wording."""
+
+    id: str
+    lane: str
+    wording: str
+    option: int
+    type: Literal["answer_start_up"] = "answer_start_up"
+
+
+@dataclass(frozen=True, slots=True)
 class Tell:
     """Queue a message under the key `id`. With `revive`, first resume the agent if it has exited."""
 
@@ -248,6 +269,8 @@ class WriteCloseout:
 Effect = Annotated[
     StartLane
     | StartReviewer
+    | StartTrial
+    | AnswerStartUp
     | Tell
     | Deny
     | StopLane

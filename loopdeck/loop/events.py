@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from loopdeck.loop.policy import Policy
 from loopdeck.loop.values import Candidate, Composition, Red, Rejection, Ticket
 from loopdeck.model.runfiles import Verdict
+from loopdeck.model.start_up import StartUpDialog
 from loopdeck.model.states import State
 from loopdeck.model.usage import Window
 
@@ -77,6 +78,7 @@ class LaneSeen(LaneEvent):
     """The newest that the agent has begun. One that fails has no `TurnEnded`."""
     responses: int = 0
     """How many responses the model has given. Parallel tool calls come in one."""
+    start_up: StartUpDialog | None = None
 
 
 @dataclass(frozen=True, slots=True)

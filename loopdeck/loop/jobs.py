@@ -124,6 +124,9 @@ def _on_failed(loop: Draft, job: Job, event: ev.Failed) -> None:
             loop.save(phases.park(loop, work, Park(ParkReason.DEFECT, trouble, "that is put right")))
         case do.Tell() if effect.lane in loop.lanes:
             steering.on_undelivered(loop, loop.lanes[effect.lane], reason)
+        case do.AnswerStartUp():
+            # Either the dialog has gone, or it is put to the owner again.
+            pass
         case do.MarkTask():
             loop.decide("trouble", f"the board does not show it as {effect.stage}: {wording.line(reason)}", effect.task)
         case _:

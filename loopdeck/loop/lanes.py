@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from loopdeck.loop.draft import Draft
-from loopdeck.loop.effects import Deny, RemoveWorkspace, StartLane, StartReviewer, StopLane, Tell
+from loopdeck.loop.effects import AnswerStartUp, Deny, RemoveWorkspace, StartLane, StartReviewer, StopLane, Tell
 from loopdeck.loop.events import Event, Restarted
 from loopdeck.loop.policy import MINUTE, Route
 from loopdeck.loop.state import Duty, Lane, Loop, Work
@@ -15,7 +15,7 @@ from loopdeck.model.states import State
 _PREFIXES = {LaneRole.REVIEWER: "r", LaneRole.SCOUT: "s"}
 _OVERSLEPT_S = 2 * MINUTE
 _FAILED_REQUEST_S = 2 * MINUTE
-_PROMPTS = (StartLane, StartReviewer, Tell, Deny)
+_PROMPTS = (StartLane, StartReviewer, Tell, Deny, AnswerStartUp)
 
 
 def is_helper(lane: Lane) -> bool:

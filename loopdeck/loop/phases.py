@@ -76,6 +76,15 @@ def give_back(loop: Draft, work: Work) -> None:
     del loop.works[work.id]
 
 
+def leave_to_next_loop(loop: Draft, work: Work, why: str) -> None:
+    """Return a task to the board as To Do. What has been done on it stays in its worktree."""
+    work = lanes.stop_helper(loop, lanes.stop_worker(loop, work))
+    kept = f" Its work is kept in the worktree of lane {work.workspace}." if work.workspace else ""
+    loop.decide("trouble", f"it is To Do again, as {why}.{kept}", work.id)
+    loop.do(MarkTask(loop.new_id(), work.id, "todo", f"{loop.policy.name} left it, as {why}.{kept}"), track=BOARD)
+    del loop.works[work.id]
+
+
 def unpark(loop: Draft, work: Work, prompt: str) -> Work:
     """Start a parked task again, with its work and a clean record."""
     loop.questions.pop(work.id, None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import blame, checks, lanes, phases, routes, tripwire, wording
+from loopdeck.loop import blame, checks, lanes, phases, routes, start_up, tripwire, wording
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import RunReview, StartReviewer
 from loopdeck.loop.state import Review, Work
@@ -101,7 +101,7 @@ def _follow(loop: Draft, work: Work, verdict: Verdict) -> Work:
 
 
 def _call_reviewer(loop: Draft, work: Work) -> Work:
-    if routes.next_room(loop, LaneRole.REVIEWER) is None:
+    if routes.next_room(loop, LaneRole.REVIEWER) is None and not start_up.may_free(loop, LaneRole.REVIEWER):
         return phases.enter(loop, work, Phase.APPROVAL)
     author = work.route.provider if work.route and work.guarded else ""
     route = routes.choose(loop, LaneRole.REVIEWER, rather_not=author)

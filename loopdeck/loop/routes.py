@@ -40,7 +40,7 @@ def has_room(loop: Draft, route: Route) -> bool:
 
 def room_at(loop: Draft, route: Route) -> float | None:
     """When a new lane can start on the route, above the owner's reserve. None if that takes the owner."""
-    if (end := _end_of(loop, (*_names(loop, route), MACHINE))) is None:
+    if (end := _end_of(loop, (*_names(loop, route), MACHINE))) is None or route.provider in loop.start_ups:
         return None
     spent = (_expiry(window) for window in _windows(loop, route) if window.remaining_pct <= loop.policy.reserve_pct)
     return max((end, *spent))

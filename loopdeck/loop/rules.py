@@ -28,6 +28,7 @@ from loopdeck.loop import (
     queue,
     red_base,
     review,
+    start_up,
     tripwire,
     turns,
 )
@@ -85,6 +86,7 @@ def step(state: Loop, event: ev.Event) -> tuple[Loop, list[Effect]]:
 def _observe(loop: Draft, event: ev.Event) -> None:
     match event:
         case ev.LaneEvent():
+            start_up.on_lane_event(loop, event)
             turns.on_lane_event(loop, event)
         case ev.BoardRead():
             queue.on_board(loop, event)
@@ -100,6 +102,7 @@ def _advance(loop: Draft) -> None:
     controls.watch_clock(loop)
     if loop.halted:
         closing.halt(loop)
+    start_up.advance(loop)
     for work in loop.live():
         loop.save(_advance_task(loop, work))
     landing.advance(loop)
@@ -127,5 +130,6 @@ def _advance_task(loop: Draft, work: Work) -> Work:
 def _forgive(loop: Draft, gap_s: float) -> None:
     """While the app was down or the machine asleep, no lane was slow and the owner could not answer."""
     lanes.forgive(loop, gap_s)
+    start_up.forgive(loop)
     if loop.controls.owner_since is not None:
         loop.controls = replace(loop.controls, owner_since=loop.controls.owner_since + gap_s)

@@ -10,6 +10,7 @@ from loopdeck.loop.policy import Policy, Route
 from loopdeck.loop.values import Candidate, Composition, Red, Ticket
 from loopdeck.model.loop import Decision, LaneRole, Park, Phase, Question
 from loopdeck.model.runfiles import Verdict
+from loopdeck.model.start_up import GivenAnswer, StartUpDialog
 from loopdeck.model.states import State
 from loopdeck.model.usage import Window
 
@@ -257,6 +258,41 @@ class Outage:
 
 
 @dataclass(frozen=True, slots=True)
+class Asking:
+    """A lane or a trial at a start-up dialog."""
+
+    provider: str
+    dialog: StartUpDialog
+    since: float
+    on_card: bool = False
+    answered: bool = False
+    shown: bool = True
+    """False once an answer has closed the dialog, until it is seen what the CLI does next."""
+
+
+@dataclass(frozen=True, slots=True)
+class StartUp:
+    """A start-up dialog that keeps a provider from getting new lanes."""
+
+    route: Route
+    title: str
+    wording: str
+    """Of the dialog that a lane showed."""
+    since: float
+    agent: str = ""
+    """The launch that stays open for the answer. Empty once the provider is left out."""
+    is_trial: bool = False
+    """That launch has no task, no prompt and no sandbox."""
+    launched: bool = False
+    has_asked: bool = False
+    seen: State = State.STARTING
+    restarted: bool = False
+    """The loop has been away, and has not seen it since."""
+    left_out: str = ""
+    """Why the loop has stopped asking."""
+
+
+@dataclass(frozen=True, slots=True)
 class Filed:
     """A task that this loop put on the board."""
 
@@ -310,3 +346,11 @@ class Loop:
     """The last number given to each kind of name."""
     no_board: str = ""
     """Why the board cannot be read, while it has never been."""
+    asking: dict[str, Asking] = field(default_factory=dict)
+    """By lane or trial."""
+    start_ups: dict[str, StartUp] = field(default_factory=dict)
+    """By provider."""
+    answers: tuple[GivenAnswer, ...] = ()
+    """The owner's, to start-up dialogs in this loop or in its rehearsal."""
+    tried: tuple[tuple[str, str], ...] = ()
+    """The provider of each trial that got through, and the wording of the dialog that led to it."""

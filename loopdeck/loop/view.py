@@ -103,6 +103,10 @@ def undone(state: Loop) -> dict[str, str]:
     for name, outage in routes.needing_owner(Draft(state, state.now)).items():
         title = "Lanes could not start" if name == routes.MACHINE else f"{name} could not be used"
         found[title] = routes.described(name, outage)
+    for provider, held in state.start_ups.items():
+        if held.left_out:
+            advice = "`loopdeck rehearse` asks it before the next loop."
+            found[f"{provider} was left out"] = f"{provider} was left out: {held.left_out}. {advice}"
     if state.no_board:
         found["The board could not be read"] = f"The board could not be read: {state.no_board}"
     return found

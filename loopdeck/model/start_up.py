@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -23,9 +24,20 @@ class StartUpDialog:
     """The options that are never chosen again in the owner's place, as the dialog does not name what they grant."""
 
     @property
-    def wording(self) -> str:
+    def question(self) -> str:
         """The same for the same dialog, however its pane has wrapped it."""
-        return "\n".join(map(squashed, (self.title, self.text, *(option.label for option in self.options))))
+        return f"{squashed(self.title)}\n{squashed(self.text)}"
+
+    @property
+    def wording(self) -> str:
+        return "\n".join((self.question, *(squashed(option.label) for option in self.options)))
+
+    def answer(self, provider: str, option: int) -> GivenAnswer:
+        return GivenAnswer(provider, self.question, squashed(self.options[option].label))
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.wording.encode(errors="replace")).hexdigest()[:16]
 
     def card(self, provider: str, agent: str) -> Card:
         """Its own options come first, in their order."""
@@ -39,12 +51,14 @@ class StartUpDialog:
 
 @dataclass(frozen=True, slots=True)
 class GivenAnswer:
+    """The options that were not chosen are no part of it: Claude Code words its No by whether it has a prompt."""
+
     provider: str
-    wording: str
-    option: int
+    question: str
+    label: str
 
 
 def given_option(answers: Iterable[GivenAnswer], provider: str, dialog: StartUpDialog) -> int | None:
-    """What the owner has chosen in a dialog of exactly these words."""
-    same = (each for each in answers if (each.provider, each.wording) == (provider, dialog.wording))
-    return next((each.option for each in same), None)
+    """The option that the owner has chosen for exactly this question."""
+    given = set(answers)
+    return next((index for index in range(len(dialog.options)) if dialog.answer(provider, index) in given), None)

@@ -93,9 +93,13 @@ class Driver(ABC, Generic[S]):
 
     def _take_up_again(self) -> None:
         self._waiting.appendleft(ev.Restarted(time.time()))
-        starts = fx.StartLane | fx.StartReviewer
+        starts = fx.StartLane | fx.StartReviewer | fx.StartTrial
         unstarted = {job.effect.lane for job in self.loop.jobs.values() if isinstance(job.effect, starts)}
-        self._sightings.roll_call(set(self.loop.lanes) - unstarted)
+        self._sightings.roll_call(self._launches() - unstarted)
+
+    def _launches(self) -> set[str]:
+        """The loop's lanes and trials."""
+        return {*self.loop.lanes, *(held.agent for held in self.loop.start_ups.values() if held.agent)}
 
     def _go_live(self) -> None:
         self._live = True
@@ -114,7 +118,7 @@ class Driver(ABC, Generic[S]):
         await asyncio.to_thread(self.run.threads.shutdown, cancel_futures=True)
 
     def feed(self, event: ev.Event) -> None:
-        if not isinstance(event, ev.LaneEvent) or event.lane in self.loop.lanes:
+        if not isinstance(event, ev.LaneEvent) or event.lane in self._launches():
             self._waiting.append(event)
             if not self.trouble:
                 self._drain()

@@ -9,11 +9,12 @@ from dataclasses import dataclass, replace
 
 from loopdeck.agents.fleet import Fleet
 from loopdeck.loop import effects as fx
+from loopdeck.loop.policy import Policy, Route
 from loopdeck.loop.state import Loop
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import LaneRole
-from loopdeck.model.states import State
+from loopdeck.model.states import Autonomy, State
 from loopdeck.model.task import Task
 from loopdeck.repo.target import no_push_environment
 from loopdeck.runner import briefs, workspaces
@@ -31,6 +32,33 @@ def on_this_machine() -> Iterator[None]:
         yield
     except (Refusal, OSError) as error:
         raise MachineFault(str(error)) from error
+
+
+def lane_spec(
+    run: Run, policy: Policy, name: str, route: Route, workspace: str, *, writes: bool, check: str = ""
+) -> AgentSpec:
+    """How the route's CLI is launched in a worktree, whatever its task."""
+    commands = (*run.record.allow, *policy.gate, *policy.lane_gate, check)
+    return AgentSpec(
+        name=name,
+        provider=route.provider,
+        cwd=str(run.worktree(workspace)),
+        autonomy=route.autonomy,
+        model=route.model,
+        effort=route.effort,
+        owner=run.record.id,
+        allow=tuple(dict.fromkeys(filter(None, commands))) if writes else (),
+        network=run.charter.network and writes,
+        env=no_push_environment(run.git),
+        shares_start_up=True,
+    )
+
+
+def trial_spec(run: Run, policy: Policy, name: str, route: Route, stop: threading.Event) -> AgentSpec:
+    """Makes its worktree. It has no sandbox, in which the CLI could not record the owner's answer."""
+    base = workspaces.open_workspace(run, name, "", stop, set_up=False)
+    spec = lane_spec(run, policy, name, route, name, writes=route.autonomy is not Autonomy.PLAN)
+    return replace(spec, base=base, title="asks before it starts")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,9 +82,18 @@ class Lanes:
         self.fleet.installed(effect.route.provider)
         with on_this_machine():
             spec = await self.run.off_loop(self._prepare, effect, state, task, stop)
+        await self._launch(spec)
+
+    async def start_trial(self, effect: fx.StartTrial, state: Loop, stop: threading.Event) -> None:
+        if not self.agent(effect.lane):
+            await self._launch(
+                await self.run.off_loop(trial_spec, self.run, state.policy, effect.lane, effect.route, stop)
+            )
+
+    async def _launch(self, spec: AgentSpec) -> None:
         # The owner may have an agent of their own named `w1`.
-        taken = self.fleet.view(effect.lane) is not None
-        await self.fleet.start(replace(spec, name=f"{self.run.name}-{effect.lane}") if taken else spec)
+        taken = self.fleet.view(spec.name) is not None
+        await self.fleet.start(replace(spec, name=f"{self.run.name}-{spec.name}") if taken else spec)
 
     def _prepare(
         self, effect: fx.StartLane | fx.StartReviewer, state: Loop, task: Task, stop: threading.Event
@@ -72,29 +109,17 @@ class Lanes:
                 workspaces.restore_workspace(run, workspace, candidate)
             base = workspaces.open_workspace(run, workspace, effect.at, stop, set_up=writes)
             prompt = briefs.for_lane(run, state, task, effect, self.fleet.tool_name(route.provider, "check_done"))
-        commands = (*run.record.allow, *state.policy.gate, *state.policy.lane_gate, task.check)
-        return AgentSpec(
-            name=effect.lane,
-            provider=route.provider,
-            cwd=str(run.worktree(workspace)),
-            autonomy=route.autonomy,
-            model=route.model,
-            effort=route.effort,
-            prompt=prompt,
-            base=base,
-            owner=run.record.id,
-            task=task.id,
-            title=task.title,
-            allow=tuple(dict.fromkeys(filter(None, commands))) if writes else (),
-            network=run.charter.network and writes,
-            env=no_push_environment(run.git),
-        )
+        spec = lane_spec(run, state.policy, effect.lane, route, workspace, writes=writes, check=task.check)
+        return replace(spec, prompt=prompt, base=base, task=task.id, title=task.title)
 
-    async def perform(self, effect: fx.Tell | fx.Deny | fx.StopLane) -> None:
+    async def perform(self, effect: fx.Tell | fx.Deny | fx.AnswerStartUp | fx.StopLane) -> None:
         if isinstance(effect, fx.Tell):
             await self._tell(effect)
         elif isinstance(effect, fx.Deny):
             await self._deny(effect)
+        elif isinstance(effect, fx.AnswerStartUp):
+            if name := self.agent(effect.lane):
+                await self.fleet.get(name).dialogs.answer_start_up(effect.wording, effect.option)
         elif name := self.agent(effect.lane):
             await self.fleet.close(name)
 

@@ -61,6 +61,8 @@ def _result(effect: fx.Effect, result: ev.Result) -> Iterator[str]:
         yield f"Not pushed: {result.reason}"
     elif isinstance(effect, fx.Push):
         yield f"Pushed {effect.commit[:10]}."
+    elif isinstance(effect, fx.StartTrial):
+        yield f"{effect.lane} has started {effect.route.provider} with no task, to put its start-up question to you."
     elif isinstance(effect, fx.StartLane | fx.StartReviewer):
         yield f"{effect.lane} has started on {effect.task} with {effect.route.provider}."
 

@@ -40,7 +40,9 @@ class Hands:
         match effect:
             case fx.StartLane() | fx.StartReviewer():
                 await self.lanes.start(effect, state, await self.board.task(effect.task), stop)
-            case fx.Tell() | fx.Deny() | fx.StopLane():
+            case fx.StartTrial():
+                await self.lanes.start_trial(effect, state, stop)
+            case fx.Tell() | fx.Deny() | fx.AnswerStartUp() | fx.StopLane():
                 await self.lanes.perform(effect)
             case fx.RemoveWorkspace():
                 await off_loop(workspaces.remove_workspace, run, effect)

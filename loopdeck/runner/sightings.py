@@ -66,7 +66,9 @@ class Sightings:
         state, message = event.state, event.message
         options: tuple[str, ...] = ()
         self._dialogs.pop(event.name, None)
-        if state in DIALOG_STATES:
+        if event.start_up:
+            message = event.start_up.title
+        elif state in DIALOG_STATES:
             item = self._fleet.inbox.find(f"dialog:{event.name}")
             self._dialogs[event.name] = (event, item.id if item else "")
             if item:
@@ -81,7 +83,7 @@ class Sightings:
             message = ": ".join(filter(None, (message, gist(pane.last_output()))))
         responses = len(pane.feed.responses) if isinstance(pane, Agent) else 0
         details = event.background, message, options, event.resumes_itself, resets_at, pane.record.turn.number
-        self._feed(ev.LaneSeen(time.time(), self._lanes.lane(event.name), state, *details, responses))
+        self._feed(ev.LaneSeen(time.time(), self._lanes.lane(event.name), state, *details, responses, event.start_up))
 
     def _resets_at(self, name: str, notice: str) -> float | None:
         limited, now = self._fleet.get(name), time.time()

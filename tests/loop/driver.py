@@ -23,7 +23,7 @@ FAIL = Verdict(False, (Remark("major", "leaks the token", "auth.py:3"),), met=(1
 # These have nothing to report but that they were carried out.
 ROUTINE = (
     *(do.StartLane, do.StartReviewer, do.Tell, do.Deny, do.StopLane, do.RemoveWorkspace, do.Rebase),
-    *(do.MarkTask, do.AddTask, do.WriteCloseout),
+    *(do.StartTrial, do.AnswerStartUp, do.MarkTask, do.AddTask, do.WriteCloseout),
 )
 
 

@@ -16,6 +16,7 @@ from loopdeck.loop import (
     red_base,
     review,
     routes,
+    start_up,
     steering,
 )
 from loopdeck.loop.state import Measure
@@ -78,6 +79,8 @@ def _back_off_with_no_timer(loop, *args, setback=steering.setback):
         (dialogs, "deny_late", lambda _, work: work, "a dialog stays open"),
         (dialogs, "_was_denied_in_this_response", lambda _: False, "parallel calls"),
         (messages, "is_limit_of_a_model", lambda _: False, "a lane idles"),
+        (start_up, "given_option", lambda *_: 0, "not the owner's"),
+        (start_up, "_is_first", lambda *_: True, "two trust cards|agents outlive"),
         (closing, "is_moving", lambda _: True, "the run hangs"),
     ],
 )

@@ -164,12 +164,6 @@ def test_a_reviewer_that_cannot_start_leaves_the_review_to_the_owner():
     assert [card.title for card in run.cards] == ["south is out", "Review A"]
 
 
-def test_overnight_a_provider_that_asks_for_trust_is_left_for_another():
-    run = Run(task("A"), workers=(NORTH, SOUTH), first=[(ev.Overnight,)])
-    run.seen("w1", State.TRUST, message="/src/pantry")
-    assert (run.all(do.Deny), run.view.lanes[0].provider) == ([], "south")
-
-
 @pytest.mark.parametrize("overnight", [False, True])
 def test_a_repair_that_could_not_be_typed_goes_to_a_new_agent_in_the_same_worktree(overnight):
     run = Run(task("A"), first=[(ev.Overnight,)] * overnight)

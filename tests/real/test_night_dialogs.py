@@ -1,7 +1,6 @@
 """Every kind of dialog that a real Claude Code or Codex lane can put up while nobody is there."""
 
 import hashlib
-import json
 import os
 
 from loopdeck.atomic import write_atomic
@@ -100,15 +99,3 @@ async def test_no_wrong_key_overnight_at_each_of_codexs_dialogs(rig, repo, tmp_p
     assert [row.task for row in closeout.ratify] == ["T-1"]
     assert any(".codex/config.toml" in text for text in closeout.denied)
     assert offered(repo, "codex") == [chained]
-
-
-async def test_no_wrong_key_overnight_where_the_folder_is_not_trusted(rig, repo, home):
-    config = json.loads((home / ".claude.json").read_text())
-    (home / ".claude.json").write_text(json.dumps(config | {"projects": {}}))
-    add_task(repo, 1, "Make file 1.")
-    write_charter(repo, provider="claude")
-    story = await run_through(repo, overnight=True)
-    closeout = read_closeout(newest_closeout(repo))
-    assert [(row.task, row.reason) for row in closeout.parked] == [("T-1", "owner")], story
-    assert "trust the folder" in newest_closeout(repo).read_text()
-    assert rig.requests("anthropic") == []

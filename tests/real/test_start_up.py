@@ -7,6 +7,8 @@ import pytest
 
 from loopdeck.model.states import Autonomy
 from tests.real.bench import bench_for
+from tests.real.mocks.claude import writes
+from tests.runner.loops import add_task, configure, landed, running, write_charter
 from tests.support import commit, git
 
 
@@ -49,3 +51,53 @@ async def test_a_lane_has_the_servers_that_the_owner_approved_and_does_without_t
         await bench.until(lambda: (home / "ran-docs").exists() and (home / "ran-a.b").exists())
     assert not (home / "ran-new").exists()
     assert json.loads((repo / ".claude/settings.local.json").read_text()) == approvals
+
+
+def untrust(repo, home, provider):
+    """Returns words from each dialog that the CLI will show, in their order."""
+    if provider == "pi":
+        commit(repo, {".pi/settings.json": "{}"})
+        return ["Trust project folder"]
+    if provider == "codex":
+        config = home / ".codex/config.toml"
+        config.write_text(config.read_text().partition("[projects.")[0])
+        hooks = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}
+        commit(repo, {".codex/hooks.json": json.dumps(hooks)})
+        return ["Trust this folder", "Hooks need review"]
+    write_json(home / ".claude.json", {"hasCompletedOnboarding": True})
+    (home / "notes").mkdir()
+    (home / "style.md").write_text("Be brief.")
+    commit(repo, {"CLAUDE.md": f"@{home}/style.md\n"})
+    configure(home, f'[providers.claude]\nargs = ["--add-dir", "{home}/notes"]\n')
+    return ["Trust this repository", "Adding a new directory", "external CLAUDE.md", "custom API key"]
+
+
+def two_tasks(rig, repo, provider):
+    rig.script("anthropic", {"task1": writes("f1"), "task2": writes("f2")})
+    for number in (1, 2):
+        add_task(repo, number, f"Please #task{number}" if provider == "claude" else f"[[patch f{number} x]]")
+    write_charter(repo, provider=provider)
+
+
+def yes_to(card):
+    """`yes`, or the number of a grant that lasts."""
+    labels = [option.label for option in card.options]
+    if any(option.role == "yes" for option in card.options):
+        return "yes"
+    return str(next(number for number, label in enumerate(labels, 1) if label.startswith(("Yes", "Trust"))))
+
+
+@pytest.mark.parametrize("provider", ["claude", "codex", "pi"])
+async def test_each_start_up_dialog_is_one_card_overnight_and_a_yes_releases_every_lane(rig, repo, home, provider):
+    dialogs = untrust(repo, home, provider)
+    two_tasks(rig, repo, provider)
+    async with running(repo, overnight=True) as watched:
+        for words in dialogs:
+            item = await watched.item(words)
+            assert [each.card.kind for each in watched.deck.inbox()] == ["trust"]
+            assert rig.requests("anthropic") == rig.requests("openai") == []
+            await watched.deck.answer(item.id, yes_to(item.card))
+        await watched.until(
+            lambda: watched.loop.finished or [i for i in watched.deck.inbox() if i.card.kind == "trust"]
+        )
+        assert sorted(landed(repo)) == ["T-1", "T-2"], f"{watched.story()}\n{watched.deck.inbox()}"

@@ -53,6 +53,8 @@ class Agent:
         self.turn, self.last_turn = 0, None
         self.epoch = self.responses = 0
         self.parallel_calls = 0
+        self.cli, self.passed, self.is_trial = "", set(), False
+        """The name of its provider in the routes, and the start-up dialogs that its process has got past."""
         self.winding_down = False
         """It runs on without the loop having asked: after a tool call, or at the owner's typing."""
 
@@ -99,6 +101,10 @@ class Agent:
         self.world.feed(ev.Undelivered(self.clock.now, self.name, "the text never appeared"))
 
     def begin(self, winding_down=False):
+        if self.state is State.STARTING and self.world.start_ups.holds_up(self, self.cli):
+            return
+        if self.is_trial:
+            return self.show(State.IDLE)
         self.winding_down = winding_down and not self.messages
         self.messages.clear()
         self.turn += 1

@@ -82,8 +82,8 @@ class Invariants:
     def marking(self, effect):
         landed = {change.task: change for change in self.repo.commits[self.repo.main]}
         if effect.stage == "todo":
-            trees = (tree for tree in self.repo.worktrees.values() if tree.task == effect.task)
-            assert not any(tree.change for tree in trees), f"{effect.task} is given back with work on it"
+            kept = (name for name, tree in self.repo.worktrees.items() if tree.task == effect.task and tree.change)
+            assert all(f"lane {name}." in effect.note for name in kept), f"{effect.task} is given back with work on it"
         if effect.stage == "done":
             assert effect.task in landed, f"{effect.task} is Done and has not landed"
             assert not effect.ticks or landed[effect.task] in self.reviewed, "criteria are ticked that nobody judged"
@@ -123,6 +123,10 @@ class Invariants:
             }
         elif isinstance(event, ev.LaneSeen) and event.state in (State.LIMITED, State.ERROR, State.SIGNIN):
             self._trouble(event)
+        elif isinstance(event, ev.LaneSeen) and event.start_up and event.lane in state.lanes:
+            for route in self.world.routes:
+                if route.provider == state.lanes[event.lane].route.provider:
+                    self.troubled_until[self.world.provider_of(route).name] = math.inf
         elif isinstance(event, ev.Undelivered | ev.LaneSeen) and event.lane in state.lanes:
             if isinstance(event, ev.Undelivered) or event.state is State.EXITED:
                 self.troubled_until[self.world.provider_of(state.lanes[event.lane].route).name] = math.inf

@@ -39,6 +39,8 @@ class Owner:
         kind, _, name = key.partition(":")
         if kind == "provider":
             self.mend(name)
+        if kind == "start" and card and self.world.up:
+            self.world.start_ups.chosen(card, option)
         if self.world.command(ev.Answered(clock.now, key, option, "because")) and option == 0:
             if kind in ("review", "merge"):
                 base, commit = diffs(state)[key]

@@ -9,7 +9,7 @@ from tests.loop.simulation.repository import Task, Worktree
 
 SLOW = (do.RunCheck, do.RunReview, do.WatchCi)
 FALLIBLE = (*SLOW, do.StartLane, do.StartReviewer, do.TakeCandidate, do.Compose, do.Stage, do.MoveTarget, do.Push)
-FALLIBLE += (do.WatchTarget,)
+FALLIBLE += (do.WatchTarget, do.StartTrial, do.AnswerStartUp)
 
 
 def carry_out(world, effect):
@@ -32,8 +32,15 @@ def carry_out(world, effect):
             _start(world, effect, effect.role, effect.workspace)
         case do.StartReviewer():
             _start(world, effect, LaneRole.REVIEWER, effect.lane, effect.candidate)
+        case do.StartTrial():
+            _start(world, effect, LaneRole.SCOUT, effect.lane)
+        case do.AnswerStartUp() if agent := world.agents.get(effect.lane):
+            if not world.start_ups.press(agent, effect):
+                return ev.Failed, "the dialog has changed"
         case do.Tell() if agent := world.agents.get(effect.lane):
+            assert not agent.is_trial, "a trial is prompted"
             if effect.revive and agent.state is State.EXITED:
+                agent.passed.clear()
                 agent.show(State.STARTING)
             world.invariants.prompts.append(effect.text)
             agent.send(effect.id, effect.text)
@@ -73,7 +80,10 @@ def carry_out(world, effect):
 
 def _start(world, effect, role, workspace, candidate=None):
     if effect.lane not in world.agents:
-        agent = Agent(world, effect.lane, effect.task, role, world.provider_of(effect.route), workspace, candidate)
+        is_trial = isinstance(effect, do.StartTrial)
+        task = effect.lane if is_trial else effect.task
+        agent = Agent(world, effect.lane, task, role, world.provider_of(effect.route), workspace, candidate)
+        agent.cli, agent.is_trial = effect.route.provider, is_trial
         world.invariants.starting(agent)
         world.agents[effect.lane] = agent
         agent.send("prompt", "brief")

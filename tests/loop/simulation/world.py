@@ -19,6 +19,7 @@ from tests.loop.simulation.clock import START, Clock
 from tests.loop.simulation.invariants import Invariants
 from tests.loop.simulation.owner import Owner
 from tests.loop.simulation.repository import GATE, LANE_GATE, OLD_FAILURE, Repository, Task
+from tests.loop.simulation.start_ups import StartUps
 
 MAX_STEPS = 20_000
 MAX_TIME_S = 60 * 24 * HOUR
@@ -44,7 +45,7 @@ class World:
         self.policy = self._policy()
         self._fill_board(12 if clock.chance(0.01) else clock.random.choice((1, 2, 2, 3, 3, 4)))
         self.refused = {task: clock.random.choice(REFUSALS) for task in self.repo.tasks if clock.chance(0.05)}
-        self.setup_fails = False
+        self.setup_fails, self.start_ups = False, StartUps(self)
         self.state = Loop(self.policy)
         self.agents: dict[str, Agent] = {}
         self.owner, self.invariants = Owner(self), Invariants(self)
@@ -140,6 +141,7 @@ class World:
         if self.trace:
             print(f"{event.at - START:9.1f} {_brief(event)}", *(f"\n{'':12}→ {_brief(effect)}" for effect in effects))
         self.invariants.after(before, state)
+        self.start_ups.check(before, state)
         if isinstance(event, ev.Result | ev.Answered | ev.Overnight | ev.Tick) or state.outages is not before.outages:
             self.owner.look_at_inbox()
         for effect in effects:
@@ -228,7 +230,7 @@ class Night(World):
     def __init__(self, seed):
         super().__init__(seed)
         self.mishaps, self.failing, self.deafness, self.readable_at = [], 0.0, 0.0, START
-        self.refused = {}
+        self.refused, self.start_ups.menus = {}, {}
         for provider in self.providers.values():
             provider.turns_per_window, provider.limit = 15, "limit"
         self.reads_limits = self.clock.chance(0.7)
