@@ -28,7 +28,7 @@ def doctor(as_json: bool) -> None:
     chosen = settings.load(here()).settings
     health.check_names(chosen)
     if chosen.provider:
-        registry.get(chosen.provider)  # A default that names no provider would show only at the first start.
+        registry.get(chosen.provider)  # Refuses an unknown default now, and not at the first agent's start.
     found = health.check_all(chosen, os.environ)
     sandbox = TURNED_OFF if chosen.sandbox.off else probe(os.environ)
     if as_json:

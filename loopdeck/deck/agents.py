@@ -51,7 +51,7 @@ class DeckAgents:
         return self._fleet.view(name)
 
     def terminal(self, name: str) -> Terminal:
-        """It is replaced when the agent is resumed."""
+        """Do not keep it: a resumed agent has a new terminal."""
         return self._fleet.pane(name).terminal
 
     def resize(self, name: str, cols: int, rows: int) -> None:
@@ -190,7 +190,7 @@ class DeckAgents:
         return dropped
 
     async def close_singles(self) -> None:
-        """For a deliberate stop. Loops resume their own lanes, and conversations stay in the list of past ones."""
+        """Close the agents that no loop or goal runs, so that the next deck does not offer to resume them."""
         await asyncio.gather(*(self._fleet.close(view.spec.name) for view in self.views() if not view.spec.owner))
 
     @command("send")
@@ -261,7 +261,7 @@ class DeckAgents:
         if item.card.options[choice.options[0]].role is Role.YES:
             started = await self.sign_in(agent.provider.name)
             self._services.notify(f"Sign in in the pane {started.name}.")
-            # The card comes back, for the step after the sign-in.
+            # Read its screen again, so that the card returns and offers the restart that follows a sign-in.
             agent.sight.poke()
         else:
             await self._fleet.restart(agent.name)
