@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 from loopdeck.agents.fleet import Fleet
@@ -16,6 +16,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.states import Autonomy, State
 from loopdeck.model.task import Task
+from loopdeck.repo.checkouts import SetupFailed
 from loopdeck.repo.target import no_push_environment
 from loopdeck.runner import briefs, workspaces
 from loopdeck.runner.record import Run
@@ -50,6 +51,7 @@ def lane_spec(
         allow=tuple(dict.fromkeys(filter(None, commands))) if writes else (),
         network=run.charter.network and writes,
         env=no_push_environment(run.git),
+        sandbox=run.sandbox_of(workspace),
         shares_start_up=True,
     )
 
@@ -58,7 +60,7 @@ def trial_spec(run: Run, policy: Policy, name: str, route: Route, stop: threadin
     """Makes its worktree. It has no sandbox, in which the CLI could not record the owner's answer."""
     base = workspaces.open_workspace(run, name, "", stop, set_up=False)
     spec = lane_spec(run, policy, name, route, name, writes=route.autonomy is not Autonomy.PLAN)
-    return replace(spec, base=base, title="asks before it starts")
+    return replace(spec, base=base, sandbox=None, title="asks before it starts")
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +103,9 @@ class Lanes:
         run, route = self.run, effect.route
         if isinstance(effect, fx.StartReviewer):
             workspace, writes, base = effect.lane, False, effect.candidate.base
-            workspaces.open_workspace(run, workspace, effect.candidate.commit, stop, set_up=False)
+            # In a sandbox it may run the tests. If they cannot be set up, it can still read.
+            with suppress(SetupFailed):
+                workspaces.open_workspace(run, workspace, effect.candidate.commit, stop, set_up=bool(run.sandbox))
             prompt = briefs.for_reviewer(run, state, task, effect)
         else:
             workspace, writes = effect.workspace, effect.role is not LaneRole.SCOUT
