@@ -375,3 +375,29 @@ def test_a_goals_overnight_ends_at_its_time():
     goal.wait(1000)
     goal.says(ev.LaneSeen, State.PERMISSION, False, "curl example.test")
     assert (goal.view.overnight, goal.of(fx.Deny)) == (False, [])
+
+
+def test_a_cli_that_dies_at_launch_is_quoted_and_the_goal_goes_on_once_that_is_put_right():
+    goal = Driver("a")
+    for _ in range(2):
+        goal.says(ev.LaneSeen, State.EXITED, False, "exit status 1: bad configuration")
+        goal.wait(2)
+    assert "bad configuration" in goal.card.text and not goal.goal.loop.lanes
+    goal.answer("yes")
+    assert (goal.view.stage, goal.lane) == ("working", "w2")
+
+
+def test_a_refused_conversation_gets_one_new_agent_and_then_the_owner():
+    goal = Driver("a")
+    for _ in range(2):
+        goal.says(ev.LaneSeen, State.ERROR, False, "Prompt is too long")
+    assert ("Prompt is too long" in goal.card.text, goal.card.title.endswith("stuck")) == (True, True)
+    assert len(goal.of(fx.StartLane)) == 2
+
+
+def test_overnight_a_permission_is_denied_also_while_the_goal_waits_for_the_owner():
+    goal = Driver("a")
+    goal.feed(ev.Overnight(goal.now))
+    goal.ends_turn("a")
+    goal.says(ev.LaneSeen, State.PERMISSION, False, "npm publish")
+    assert (goal.card.kind, [deny.subject for deny in goal.of(fx.Deny)]) == ("merge", ["npm publish"])

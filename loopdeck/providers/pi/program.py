@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.model.provider import Health, Model, Readiness
+from loopdeck.model.text import line
 from loopdeck.providers.common.jsonl import as_text, json_object
 from loopdeck.providers.common.program import Output, at_least, run, version_in
 from loopdeck.providers.pi.sessions import agent_folder
@@ -29,7 +30,8 @@ def detect(install: Install) -> Health:
     answer = run(install, "--version")
     version = version_in(answer.stdout) if answer.ok else ""
     if not version:
-        fix = f"`{install.program} --version` fails. pi needs Node 22.19 or later; reinstall it with `{_INSTALL}`."
+        why = line(answer.stderr, 400) or "it printed no version"
+        fix = f"`{install.program} --version` failed ({why}). pi needs Node 22.19 or later; run `{_INSTALL}`."
         return Health(Readiness.UNSUPPORTED, fix=fix)
     if not at_least(version, OLDEST):
         return Health(Readiness.UNSUPPORTED, version, f"Run `pi update`: loopdeck needs pi {OLDEST} or later.")
