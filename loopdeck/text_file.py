@@ -33,14 +33,14 @@ class Fault(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Document:
+class TextFile:
     data: bytes
     mark: bytes
     encoding: str
     text: str
 
     @classmethod
-    def decode(cls, data: bytes) -> Document:
+    def decode(cls, data: bytes) -> TextFile:
         mark, encoding = next((pair for pair in _MARKS if data.startswith(pair[0])), (b"", "utf-8"))
         body = data[len(mark) :]
         try:
@@ -52,7 +52,7 @@ class Document:
         return cls(data, mark, encoding, text)
 
     @classmethod
-    def read(cls, path: Path | str, limit: int = MAX_BYTES) -> Document:
+    def read(cls, path: Path | str, limit: int = MAX_BYTES) -> TextFile:
         try:
             # Opening a pipe would wait for a writer for ever.
             if not stat.S_ISREG(os.stat(path).st_mode):
@@ -68,7 +68,7 @@ class Document:
     def lines(self) -> list[str]:
         return split_lines(unpasted(self.text))
 
-    def splice(self, start: int, stop: int, new: Sequence[str]) -> Document:
+    def splice(self, start: int, stop: int, new: Sequence[str]) -> TextFile:
         """Replace lines. Every other line keeps its own ending, and the new ones take their neighbour's."""
         lines, ends = split_lines(self.text), [*_LINE_END.findall(self.text), ""]
         usual = next((end for end in reversed(ends[: start + 1]) if end), "\n")
@@ -76,12 +76,12 @@ class Document:
         ends[start:stop] = [usual] * len(new)
         ends = [end or usual for end in ends[:-1]] + [""]
         text = "".join(line + end for line, end in zip(lines, ends, strict=True))
-        return Document(self.mark + text.encode(self.encoding), self.mark, self.encoding, text)
+        return TextFile(self.mark + text.encode(self.encoding), self.mark, self.encoding, text)
 
 
-def read_document(path: Path) -> Document:
+def read_document(path: Path) -> TextFile:
     try:
-        return Document.read(path)
+        return TextFile.read(path)
     except Fault as fault:
         raise fault.refusal(path) from None
 

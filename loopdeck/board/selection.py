@@ -5,11 +5,22 @@ from __future__ import annotations
 import math
 import re
 
-from loopdeck.board.backlog.config import PARKED_LABEL, Stage, stage_of
+from loopdeck.board.stages import PARKED_LABEL, TaskStage, stage_of
 from loopdeck.model.charter import Charter, Selector
+from loopdeck.model.errors import Refusal
 from loopdeck.model.task import Board, Queued, Task, id_key, id_order
+from loopdeck.text_file import one_line
 
 NEEDS_OWNER = "needs-owner"
+
+
+def only_task(board: Board, task_id: str) -> Task:
+    task = board.find(task_id)
+    if task is None:
+        raise Refusal(f"The board has no readable task {one_line(task_id)}. `loopdeck board` lists tasks and problems.")
+    if id_key(task.id) in board.ambiguous:
+        raise Refusal(f"More than one file has the id {task.id}. `loopdeck board` names them; give one a new id.")
+    return task
 
 
 def excluded_label(charter: Charter, task: Task) -> str:
@@ -29,8 +40,8 @@ def selects(board: Board, selector: Selector, task: Task) -> bool:
         case "status":
             # Starting or parking a task changes its status, and must not take it out of the loop that did so.
             named = next((name for name in board.config.statuses if name.casefold() == wanted), selector.value)
-            moved = stage_of(task.status, board.config) in (Stage.STARTED, Stage.PARKED) or not task.status
-            return task.status.casefold() == wanted or (moved and stage_of(named, board.config) is Stage.TODO)
+            moved = stage_of(task.status, board.config) in (TaskStage.STARTED, TaskStage.PARKED) or not task.status
+            return task.status.casefold() == wanted or (moved and stage_of(named, board.config) is TaskStage.TODO)
         case "priority":
             return task.priority == wanted
         case "type":
@@ -60,8 +71,8 @@ def queue(board: Board, charter: Charter) -> list[Queued]:
     config = board.config
     stages = {status: stage_of(status, config) for status in {task.status for task in board.tasks}}
     # With `Wontfix` after `Done`, Backlog.md never counts Done as finished. A loop has to, or it would redo the work.
-    unfinished = [task for task in board.tasks if stages[task.status] is not Stage.DONE]
-    finished = {task.id for task in board.tasks if stages[task.status] is Stage.DONE}
+    unfinished = [task for task in board.tasks if stages[task.status] is not TaskStage.DONE]
+    finished = {task.id for task in board.tasks if stages[task.status] is TaskStage.DONE}
     known = {task.id for task in board.tasks}
     subtasks: dict[str, list[str]] = {}
     for task in unfinished:
@@ -77,16 +88,16 @@ def queue(board: Board, charter: Charter) -> list[Queued]:
         stage = stages[task.status]
         needs = [name for name in task.blockers if name not in finished or id_key(name) in board.ambiguous]
         children = subtasks.get(task.id, [])
-        parked = stage is Stage.PARKED or PARKED_LABEL in map(str.lower, task.labels)
+        parked = stage is TaskStage.PARKED or PARKED_LABEL in map(str.lower, task.labels)
         holds = (
             id_key(task.id) in board.ambiguous and "two files have this id",
             parked and "parked",
             needs and "needs " + ", ".join(name if name in known else f"{name}, not on the board" for name in needs),
             children and f"has open subtasks: {', '.join(children)}",
-            stage is Stage.STARTED and "in progress elsewhere",
+            stage is TaskStage.STARTED and "in progress elsewhere",
             stage is None and task.status.casefold() not in named_statuses and f"its status is {task.status}",
         )
         hold = next((text for text in holds if isinstance(text, str)), "")
-        return Queued(task, hold, (*needs, *children), started=stage is Stage.STARTED, parked=parked)
+        return Queued(task, hold, (*needs, *children), started=stage is TaskStage.STARTED, parked=parked)
 
     return [queued(task) for _, task in sorted(_places(board, charter, unfinished), key=order)]

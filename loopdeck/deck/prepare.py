@@ -6,7 +6,7 @@ import asyncio
 import threading
 from collections.abc import Sequence
 
-from loopdeck.board import backlog as board
+from loopdeck.board.sources import task_source
 from loopdeck.deck.services import Services
 from loopdeck.deck.table import Progress, command, no_progress
 from loopdeck.model.errors import Refusal
@@ -50,7 +50,7 @@ class DeckPrepare:
     @command("scout")
     async def triage(self, aim: str, provider: str, tasks: Sequence[str]) -> tuple[Triage, ...]:
         """Run only the scout, for `loopdeck prepare`, which asks the form in its own terminal."""
-        found = await asyncio.to_thread(board.read_board, self._root)
+        found = await asyncio.to_thread(task_source(self._root).read)
         known = [task for task in map(found.find, tasks) if task]
         route = next(iter(self._services.reload_settings().loop.roles.scout), RouteSettings())
         route = route.model_copy(update={"provider": route.provider or provider})
@@ -82,16 +82,17 @@ class DeckPrepare:
     @command("board")
     async def board(self) -> Board | None:
         """None when the repository has none yet."""
-        return await asyncio.to_thread(lambda: board.read_board(self._root) if board.find_board(self._root) else None)
+        source = task_source(self._root)
+        return await asyncio.to_thread(lambda: source.read() if source.exists() else None)
 
     @command("board.create")
     async def create_board(self, prefix: str = "") -> str:
-        folder = await asyncio.to_thread(board.create_board, self._root, prefix=prefix)
+        folder = await asyncio.to_thread(task_source(self._root).set_up, prefix)
         self._services.changed()
         return str(folder)
 
     @command("board.add_task")
     async def add_task(self, new: NewTask) -> Task:
-        task = await asyncio.to_thread(board.create_task, self._root, new, by_owner=True)
+        task = await asyncio.to_thread(task_source(self._root).add, new, by_owner=True)
         self._services.changed()
         return task

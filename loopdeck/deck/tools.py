@@ -18,7 +18,7 @@ from loopdeck.agents.tools.mail import Mail
 from loopdeck.agents.tools.roster import Roster
 from loopdeck.agents.tools.singles import Singles
 from loopdeck.agents.tools.verdicts import Verdicts
-from loopdeck.board import backlog as board
+from loopdeck.board.sources import task_source
 from loopdeck.deck.services import Services
 from loopdeck.deck.status import StartedAgent
 from loopdeck.deck.table import command
@@ -125,5 +125,5 @@ class DeckTools:
 
     async def _add_task(self, title: str, text: str) -> None:
         new = NewTask(title, text, labels=("finding",))
-        task = await asyncio.to_thread(board.create_task, self._services.paths.root, new)
+        task = await asyncio.to_thread(task_source(self._services.paths.root).add, new)
         self._services.notify(f"Added {task.id} ({task.title}).")

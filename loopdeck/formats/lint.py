@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from loopdeck.board.backlog import read_board
 from loopdeck.board.selection import excluded_label
+from loopdeck.board.sources import task_source
 from loopdeck.formats import loopmd
 from loopdeck.formats.charter import keys, read_charter
 from loopdeck.formats.keyed import Keyed, parse_keyed
@@ -20,7 +20,7 @@ from loopdeck.formats.standing import read_pinned
 from loopdeck.model.charter import Charter
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import Board, id_key
-from loopdeck.text_file import Document, Fault, unfenced
+from loopdeck.text_file import Fault, TextFile, unfenced
 
 MAX_LOOPMD_BYTES = 6144
 _YES_OR_NO = ("yes|no", "`yes` or `no`")
@@ -66,9 +66,9 @@ class Finding:
         return f"{self.rule} {self.path}:{self.line} {self.text}"
 
 
-def _open(path: Path) -> Document | Finding:
+def _open(path: Path) -> TextFile | Finding:
     try:
-        document = Document.read(path)
+        document = TextFile.read(path)
     except Fault as fault:
         return Finding("IO", path, fault.line or 1, fault.message)
     return document if document.encoding == "utf-8" else Finding("IO", path, 1, "this is UTF-16. Save it as UTF-8.")
@@ -102,7 +102,7 @@ def lint_charter(path: Path) -> list[Finding]:
     return findings
 
 
-def _charter(document: Document, path: Path) -> _Found:
+def _charter(document: TextFile, path: Path) -> _Found:
     lines = document.lines()
     keyed = parse_keyed(lines, keys.KEYS)
     if len(document.data) > keys.MAX_BYTES:
@@ -147,13 +147,13 @@ def lint_queue(charter_path: Path, path: Path, root: Path) -> list[Finding]:
     ids, labels, _ = parse_exclude(parse_keyed(source.lines(), keys.KEYS).get("exclude").value)
     charter = Charter("", 0, (), exclude_ids=ids, exclude_labels=labels)
     try:
-        board = read_board(root)
+        board = task_source(root).read()
     except Refusal:
         board = None
     return _findings(path, _queue(document, charter, board))
 
 
-def _queue(document: Document, charter: Charter, board: Board | None) -> _Found:
+def _queue(document: TextFile, charter: Charter, board: Board | None) -> _Found:
     ready = [(line, row.task) for line, kind, row in queue_rows(document.text) if kind == "ready"]
     tasks = {id_key(task.id): task for task in (*board.tasks, *board.completed)} if board else {}
     excluded = set(map(id_key, charter.exclude_ids))
@@ -175,7 +175,7 @@ def lint_loopmd(path: Path) -> list[Finding]:
     return [document] if isinstance(document, Finding) else _findings(path, _loopmd(document))
 
 
-def _loopmd(document: Document) -> _Found:
+def _loopmd(document: TextFile) -> _Found:
     lines = document.lines()
     keyed = parse_keyed(lines, loopmd.KEYS)
     if len(document.data) > MAX_LOOPMD_BYTES:

@@ -9,7 +9,7 @@ from pathlib import Path
 from loopdeck.formats.guarded import split_globs
 from loopdeck.formats.keyed import Keyed, parse_keyed
 from loopdeck.model.charter import LoopFacts
-from loopdeck.text_file import Document, Fault
+from loopdeck.text_file import Fault, TextFile
 
 REQUIRED = ("tier", "gate", "ci-required", "grafana-stack")
 _HONOURED = ("release-on-push", "deploy-on-push", "ci-status", "ci-max-minutes", "guarded-paths", "landing-branch")
@@ -30,7 +30,7 @@ def read_loopmd(root: Path) -> LoopFacts:
     if not os.path.lexists(path):
         return LoopFacts()
     try:
-        keyed = parse_keyed(Document.read(path).lines(), KEYS)
+        keyed = parse_keyed(TextFile.read(path).lines(), KEYS)
         if keyed.text("ci-status") and "{sha}" not in keyed.text("ci-status"):
             raise keyed.get("ci-status").fault("a command with {sha} in it")
         brief = keyed.part("lane brief")

@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from loopdeck.model.charter import Charter
-from loopdeck.text_file import Document, Fault, file_name, split_lines, uncode, unfenced
+from loopdeck.text_file import Fault, TextFile, file_name, split_lines, uncode, unfenced
 
 NO_GRANTS = "No standing grants."
 _ALLOW = re.compile(r"\s*(?:[-*+]\s+)?allow\s*:(.*)", re.I)
@@ -34,11 +34,11 @@ def parse_pinned(text: str) -> tuple[str, str] | None:
     return (found[1], found[2].lower()) if found else None
 
 
-def read_pinned(path: str, sha256: str, beside: Path) -> Document:
+def read_pinned(path: str, sha256: str, beside: Path) -> TextFile:
     """Raises `Fault` unless the file has this digest. A relative path starts at `beside`, or one folder up."""
     names = [os.path.expanduser(file_name(name)) for name in (path, unquote(path).replace("\0", ""))]
     places = [folder / name for name in names for folder in (beside, beside.parent)]
-    document = Document.read(next(filter(os.path.isfile, places), places[0]))
+    document = TextFile.read(next(filter(os.path.isfile, places), places[0]))
     if hashlib.sha256(document.data).hexdigest() != sha256:
         raise Fault("it has changed since the charter was written: its sha256 differs.")
     return document

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from loopdeck.agents.inbox import NOTE, Inbox
-from loopdeck.board.backlog import find_board
+from loopdeck.board.sources import task_source
 from loopdeck.loop.state import Loop
 from loopdeck.loop.view import undone
 from loopdeck.model.errors import Refusal
@@ -90,7 +90,7 @@ def commit_board(git: Git, shown: Card, loop: str, template: str) -> str:
 
 
 def _board_edits(git: Git) -> list[str]:
-    board: Path | None = find_board(git.cwd)
+    board: Path | None = task_source(git.cwd).folder()
     if board is None or not board.is_relative_to(git.cwd):
         return []
     folder = literal(board.relative_to(git.cwd).as_posix())

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from loopdeck.agents import health
 from loopdeck.agents.sandboxing import can_hold
-from loopdeck.board.backlog import read_board
+from loopdeck.board.sources import task_source
 from loopdeck.formats import layout
 from loopdeck.formats.charter import read_charter
 from loopdeck.formats.loopmd import read_loopmd
@@ -45,7 +45,7 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
     check_host(charter.name, charter.host)
     if not is_repository(root):
         raise Refusal(f"{root} is not a git repository, and a loop lands commits. Run `git init` and commit first.")
-    board = read_board(root)
+    board = task_source(root).read()
     facts, standing = read_loopmd(root), read_standing(charter)
     target = find_target(Git(root, env), charter.target or facts.landing_branch)
     land = charter.land or (Land.PUSH if target.remote else Land.LOCAL)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from loopdeck.board.backlog import Stage, create_task, edit_task
+from loopdeck.board.sources import task_source
+from loopdeck.board.stages import TaskStage
 from loopdeck.model.task import Board, NewTask, Task
 
 
@@ -12,8 +13,8 @@ def reopen(root: Path, board: Board, task: Task, note: str) -> str:
     """Says what was done."""
     if task in board.completed:
         # There a task counts as finished whatever its status says.
-        made = create_task(root, NewTask(f"Reopen {task.named}", note), key=f"reopen:{task.id}:{note}")
+        made = task_source(root).add(NewTask(f"Reopen {task.named}", note), key=f"reopen:{task.id}:{note}")
         return f"{task.id} is among the completed tasks, so {made.id} takes it up again."
     unticked = range(1, len(task.criteria) + 1) if task.done else ()
-    edit_task(root, task.id, status=Stage.TODO, remove_labels=["parked"], note=note, uncheck=unticked)
+    task_source(root).edit(task.id, status=TaskStage.TODO, remove_labels=["parked"], note=note, uncheck=unticked)
     return f"{task.id} is To Do again."

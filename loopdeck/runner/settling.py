@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from loopdeck.board.backlog import find_board, read_board
+from loopdeck.board.sources import task_source
 from loopdeck.formats import layout, settled
 from loopdeck.model.errors import Refusal
 from loopdeck.model.morning import Entry, Report, Settlement, Word
@@ -61,7 +61,7 @@ def _settle(root: Path, report: Report, entry: Entry, settlement: Settlement) ->
 
 def _move_task(root: Path, report: Report, entry: Entry, settlement: Settlement) -> str:
     row = entry.row
-    board = read_board(root) if row.task and find_board(root) else None
+    board = task_source(root).read() if row.task and task_source(root).exists() else None
     task = board.find(row.task) if board else None
     if board is None or task is None:
         return f"{row.task} is not on the board." if row.task and settlement.word is not Word.RATIFIED else ""

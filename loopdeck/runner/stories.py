@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from loopdeck.board.backlog import read_board
+from loopdeck.board.sources import task_source
 from loopdeck.loop import effects as fx
 from loopdeck.loop.values import Ticket
 from loopdeck.loop.view import view
@@ -63,7 +63,7 @@ def _brief(past: Past, ticket: Ticket) -> str:
     work = past.state.works.get(ticket.id)
     if work and work.workspace:
         return tail(past.run.folder / work.workspace / "brief.md") or "The run directory does not hold it."
-    task = read_board(past.run.root).find(ticket.id)
+    task = task_source(past.run.root).read().find(ticket.id)
     return "\n".join([task.description if task else "", *(f"- {text}" for text in ticket.criteria)]).strip()
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
-from loopdeck.board.backlog import edit_task, read_board
-from loopdeck.board.backlog.edit import only_task
+from loopdeck.board.selection import only_task
+from loopdeck.board.sources import task_source
 from loopdeck.formats import evidence, layout
 from loopdeck.formats.charter import read_charter
 from loopdeck.formats.loopmd import read_loopmd
@@ -43,7 +43,7 @@ def verify(
     paths: DeckPaths, settings: Settings, names: Sequence[str], *, say: Callable[[str], None], stop: threading.Event
 ) -> Iterator[Verified]:
     """Those that are due; with `names`, these tasks whatever their date."""
-    board, bench = read_board(paths.root), None
+    board, bench = task_source(paths.root).read(), None
     for item in _chosen(board, names):
         task = item.task
         if not (names or item.on):
@@ -89,7 +89,9 @@ def _run(root: Path, board: Board, item: evidence.Evidence, bench: _Bench) -> Ve
         raise Refusal(f"Verifying was stopped, and {task.id} is as it was.")
     where = f"on {bench.commit[:12]}, {today()}"
     if checked.ok:
-        edit_task(root, task.id, remove_labels=item.labels, note=f"Verified {where}: {code(item.command)} passed.")
+        task_source(root).edit(
+            task.id, remove_labels=item.labels, note=f"Verified {where}: {code(item.command)} passed."
+        )
         return Verified(task.id, task.title, "passed", item.command)
     how = "changed tracked files" if checked.changed else f"exited {checked.exit}"
     failure = f"{code(item.command)} {'ran out of time' if checked.timed_out else how}"
@@ -103,7 +105,7 @@ def defer(root: Path, name: str, when: str, command: str) -> str:
     on = today() + timedelta(int(days)) if days.isdecimal() and len(days) < 5 else evidence.read_date(when)
     if on is None:
         raise Refusal(f"{when!r} is no date. Give YYYY-MM-DD, or a number of days such as 7d.")
-    task, command = only_task(read_board(root), name), command.strip()
+    task, command = only_task(task_source(root).read(), name), command.strip()
     if without_controls(command) != command or "\n" in command or "<!--" in command:
         raise Refusal("The command must be plain text on one line. Put a longer one in a script.")
     if not (known := command or evidence.command_of(task)):
@@ -115,5 +117,5 @@ def defer(root: Path, name: str, when: str, command: str) -> str:
         # A note that is there already is not added again, and the newest has to count.
         note = f"Changed on {datetime.now(UTC):%Y-%m-%d %H:%M:%S}.\n{note}" if note in task.notes else note
     label, old = f"{evidence.LABEL}{on}", evidence.labels_of(task)
-    edit_task(root, task.id, add_labels=[label], remove_labels=set(old) - {label}, note=note, by_owner=True)
+    task_source(root).edit(task.id, add_labels=[label], remove_labels=set(old) - {label}, note=note, by_owner=True)
     return f"From {on}, and once {task.id} is Done, `loopdeck verify` runs: {known}"

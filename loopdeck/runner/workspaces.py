@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 
-from loopdeck.board.backlog import find_board
+from loopdeck.board.sources import task_source
 from loopdeck.formats.guarded import guarded_paths
 from loopdeck.loop import effects as fx
 from loopdeck.loop.values import Candidate
@@ -77,7 +77,7 @@ def restore_workspace(run: Run, workspace: str, candidate: Candidate) -> None:
 
 def take_candidate(run: Run, effect: fx.TakeCandidate) -> Candidate:
     git, workspace = run.git, effect.workspace
-    board = find_board(run.root)
+    board = task_source(run.root).folder()
     base = _base(run, workspace)
     sandboxes.add_forced_files(run, workspace)
     taken = candidates.take(

@@ -6,7 +6,8 @@ import yaml
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from loopdeck.board.backlog import Stage, create_board, create_task, edit_task, locks, read_board
+from loopdeck.board.backlog import create_board, create_task, edit_task, locks, read_board
+from loopdeck.board.stages import TaskStage
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import NewTask
 from loopdeck.text_file import one_line
@@ -26,7 +27,7 @@ def test_an_edit_changes_only_its_lines_and_can_be_replayed(tmp_path, save):
     path = put(tmp_path, save(TASK))
     path.chmod(0o640)
     for changes in (True, False):
-        edit = {"status": Stage.DONE, "check": [1, 2], "note": "Landed.", "add_labels": ["verify:2027-02-01"]}
+        edit = {"status": TaskStage.DONE, "check": [1, 2], "note": "Landed.", "add_labels": ["verify:2027-02-01"]}
         assert edit_task(tmp_path, "pan-04", **edit) is changes
         assert path.read_bytes() == save(EDITED)
     assert path.stat().st_mode & 0o777 == 0o640 and os.listdir(path.parent) == [path.name]
@@ -70,7 +71,7 @@ def test_stages_take_the_boards_own_names(tmp_path):
     make_board(tmp_path, 'task_prefix: pan\nstatuses: ["To Do", "Doing", "Done", "Wontfix"]\n')
     add(tmp_path, 1, labels="[a]")
     seen = []
-    for stage in (Stage.STARTED, Stage.PARKED, Stage.DONE):
+    for stage in (TaskStage.STARTED, TaskStage.PARKED, TaskStage.DONE):
         edit_task(tmp_path, "1", status=stage)
         seen += [(task.status, task.labels) for task in read_board(tmp_path).tasks]
     assert seen == [("Doing", ("a",)), ("To Do", ("a", "parked")), ("Done", ("a",))]
@@ -134,7 +135,7 @@ def test_a_keyed_task_is_made_once(tmp_path):
     first = create_task(tmp_path, NewTask("Units are lost"), key="a")
     assert first.description == ""
     assert create_task(tmp_path, NewTask("units are lost."), key="b") == first
-    edit_task(tmp_path, first.id, status=Stage.DONE)
+    edit_task(tmp_path, first.id, status=TaskStage.DONE)
     assert create_task(tmp_path, NewTask("Units are lost"), key="a").id == first.id
     assert create_task(tmp_path, NewTask("Units are lost"), key="c").id == "TASK-2"
 

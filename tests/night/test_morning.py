@@ -7,7 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from loopdeck.atomic import write_atomic
-from loopdeck.board.backlog import Stage, edit_task, read_board
+from loopdeck.board.backlog import edit_task, read_board
+from loopdeck.board.stages import TaskStage
 from loopdeck.cli.main import loopdeck
 from loopdeck.formats.charter import read_charter
 from loopdeck.formats.closeout import read_closeout, render_closeout
@@ -37,7 +38,7 @@ def cli(repo, monkeypatch):
 
 @pytest.fixture
 def night(repo):
-    for number, stage in ((1, Stage.DONE), (2, Stage.DONE), (4, Stage.PARKED)):
+    for number, stage in ((1, TaskStage.DONE), (2, TaskStage.DONE), (4, TaskStage.PARKED)):
         add_task(repo, number, criteria=["It works"])
         edit_task(repo, f"T-{number}", status=stage, check=[1])
     close_out(repo)
@@ -136,7 +137,7 @@ def test_done_is_measured_by_verify_on_the_target_branch_and_what_fails_is_reope
     assert "board" in cli("verify", status=1)
     for number in range(1, 6):
         add_task(repo, number)
-        edit_task(repo, f"T-{number}", status=Stage.TODO if number == 5 else Stage.DONE)
+        edit_task(repo, f"T-{number}", status=TaskStage.TODO if number == 5 else TaskStage.DONE)
     commit(repo, {"f1": "landed"})
     write_atomic(repo / "f2", "only in the owner's checkout")
     cli("verify", "T-1", "T-2", "T-5", "--on", "2020-01-01")
@@ -159,7 +160,7 @@ def test_done_is_measured_by_verify_on_the_target_branch_and_what_fails_is_reope
 
 def test_verify_runs_no_command_from_an_agents_text_and_a_failed_setup_reopens_nothing(repo, home, cli, tmp_path):
     add_task(repo, 1, check="", labels=["verify:2020-01-01"])
-    edit_task(repo, "T-1", status=Stage.DONE, note=f"Parked:\nverify-cmd: touch {tmp_path}/ran")
+    edit_task(repo, "T-1", status=TaskStage.DONE, note=f"Parked:\nverify-cmd: touch {tmp_path}/ran")
     assert "unusable" in cli("verify", status=1)
     assert not (tmp_path / "ran").exists()
     cli("verify", "T-1", "--on", "0d", "--check", "false")

@@ -3,7 +3,8 @@
 import json
 import subprocess
 
-from loopdeck.board.backlog import Stage, create_board, create_task, edit_task, read_board
+from loopdeck.board.backlog import create_board, create_task, edit_task, read_board
+from loopdeck.board.stages import TaskStage
 from loopdeck.model.task import NewTask
 from tests.board.boards import CONFIG, SAVED, TASK, add, make_board, put
 
@@ -58,7 +59,9 @@ def test_the_cli_reads_loopdecks_edits(rig, repo):
     add(repo, 5, body="## Acceptance Criteria\n- [ ] a\n- [ ] b\n")
     add(repo, 6, body="## Acceptance Criteria\n- [ ] a\n- [ ] b\n\n## Notes\nOld.\n", labels="[x]")
     for task_id in ("PAN-4", "PAN-5", "PAN-6"):
-        edit_task(repo, task_id, status=Stage.DONE, check=[2], note="Landed: a → b", add_labels=["verify:2027-02-01"])
+        edit_task(
+            repo, task_id, status=TaskStage.DONE, check=[2], note="Landed: a → b", add_labels=["verify:2027-02-01"]
+        )
         seen = view(repo, task_id)
         assert (seen["status"], seen["labels"][-1]) == ("Done", "verify:2027-02-01")
         assert seen["acceptanceCriteria"][1]["checked"] and seen["implementationNotes"].endswith("Landed: a → b")

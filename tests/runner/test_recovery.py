@@ -9,9 +9,10 @@ import psutil
 import pytest
 
 from loopdeck.agents.outbox import Typist
+from loopdeck.board.backlog import edit
 from loopdeck.loop import events as ev
 from loopdeck.model.errors import Refusal
-from loopdeck.runner import board, driver
+from loopdeck.runner import driver
 from loopdeck.store.database import Database
 from tests import crash
 from tests.harness import deck_at, paths_at, running_deck
@@ -83,7 +84,7 @@ async def test_a_full_disk_pauses_the_loop_and_parks_nothing(repo, monkeypatch):
     add_task(repo, 1)
     write_charter(repo)
     with monkeypatch.context() as patch:
-        patch.setattr(board, "edit_task", full)
+        patch.setattr(edit, "write_atomic", full)
         async with running(repo) as watched:
             await watched.until(lambda: watched.loop.view().state == "paused")
             assert "disk is full" in watched.story()

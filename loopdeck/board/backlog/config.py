@@ -4,51 +4,12 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from enum import Enum
 from pathlib import Path
 
 from loopdeck.board.backlog.fields import Fields
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import BoardConfig
-from loopdeck.text_file import Document, Fault, keyword
-
-PARKED_LABEL = "parked"
-"""Stands in for the status on a board that has none for it."""
-
-
-class Stage(Enum):
-    """What a status means, with the names that boards give it."""
-
-    TODO = ("todo", "ready", "open", "new", "backlog")
-    STARTED = ("inprogress", "doing", "started", "active", "wip")
-    PARKED = ("parked", "blocked", "onhold")
-    DONE = ("done", "completed", "complete", "finished")
-
-
-def _squeezed(status: str) -> str:
-    return "".join(filter(str.isalnum, status.lower()))
-
-
-def status_for(stage: Stage, config: BoardConfig) -> str:
-    """The board's own name for a stage; empty when it has none."""
-    known = {_squeezed(status): status for status in config.statuses}
-    if named := next((known[name] for name in stage.value if name in known), ""):
-        return named
-    if stage is Stage.STARTED and len(config.statuses) == 3 and _squeezed(config.statuses[1]) not in Stage.PARKED.value:
-        return config.statuses[1]
-    return {Stage.TODO: config.default_status, Stage.DONE: config.statuses[-1]}.get(stage, "")
-
-
-def stage_of(status: str, config: BoardConfig) -> Stage | None:
-    """None for a column such as `In Review`, or an `Ideas` that comes before `To Do`."""
-    if status == config.statuses[-1]:
-        return Stage.DONE
-    if status in ("", config.default_status):
-        return Stage.TODO
-    if own := next((stage for stage in Stage if status_for(stage, config) == status), None):
-        return own
-    name = _squeezed(status)
-    return next((stage for stage in Stage if name in stage.value[: 2 if stage is Stage.TODO else None]), None)
+from loopdeck.text_file import Fault, TextFile, keyword
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +19,7 @@ class Place:
 
     def read_config(self) -> BoardConfig:
         """Raises `Fault`."""
-        return _parse(Fields(Document.read(self.config_file).lines())) if self.config_file else BoardConfig()
+        return _parse(Fields(TextFile.read(self.config_file).lines())) if self.config_file else BoardConfig()
 
     def require_config(self) -> BoardConfig:
         try:
@@ -72,7 +33,7 @@ def locate(root: Path) -> Place | None:
     top = root / "backlog.config.yml"
     if os.path.isfile(top):
         try:
-            fields = Fields(Document.read(top).lines())
+            fields = Fields(TextFile.read(top).lines())
             named, custom = fields.text("project_name"), fields.text("backlog_directory")
             if named and custom and (os.path.isabs(custom) or ".." in Path(custom).parts or not Path(custom).parts):
                 raise fields.all("backlog_directory")[0].fault("must be a folder inside the project.")

@@ -12,11 +12,11 @@ from pathlib import Path
 from loopdeck.atomic import write_atomic
 from loopdeck.board.backlog import body
 from loopdeck.board.backlog.config import find_board, require
-from loopdeck.board.backlog.edit import only_task
 from loopdeck.board.backlog.fields import quoted
 from loopdeck.board.backlog.ids import creation_lock, next_id
 from loopdeck.board.backlog.locks import locked
 from loopdeck.board.backlog.read import read_board
+from loopdeck.board.selection import only_task
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import Board, NewTask, Task
 from loopdeck.text_file import MAX_BYTES, code, file_name, one_line, read_document, unfenced, without_controls

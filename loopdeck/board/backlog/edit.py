@@ -8,21 +8,23 @@ from pathlib import Path
 
 from loopdeck.atomic import write_atomic
 from loopdeck.board.backlog import body
-from loopdeck.board.backlog.config import PARKED_LABEL, Stage, require, status_for
+from loopdeck.board.backlog.config import require
 from loopdeck.board.backlog.fields import Fields, quoted
 from loopdeck.board.backlog.locks import locked
 from loopdeck.board.backlog.read import read_board
 from loopdeck.board.backlog.taskfile import front_matter, parse_task
+from loopdeck.board.selection import only_task
+from loopdeck.board.stages import PARKED_LABEL, TaskStage, status_for
 from loopdeck.model.errors import Refusal
-from loopdeck.model.task import Board, BoardConfig, Task, id_key
-from loopdeck.text_file import MAX_BYTES, Document, Fault, one_line, split_lines
+from loopdeck.model.task import BoardConfig
+from loopdeck.text_file import MAX_BYTES, Fault, TextFile, one_line, split_lines
 
 
 def edit_task(
     root: Path,
     task_id: str,
     *,
-    status: Stage | str | None = None,
+    status: TaskStage | str | None = None,
     note: str = "",
     check: Iterable[int] = (),
     uncheck: Iterable[int] = (),
@@ -35,12 +37,12 @@ def edit_task(
     board = read_board(root)
     task = only_task(board, task_id)
     add, remove = list(add_labels), list(remove_labels)
-    if isinstance(status, Stage) and not status_for(Stage.PARKED, config):
-        (add if status is Stage.PARKED else remove).append(PARKED_LABEL)
+    if isinstance(status, TaskStage) and not status_for(TaskStage.PARKED, config):
+        (add if status is TaskStage.PARKED else remove).append(PARKED_LABEL)
     name = _status_name(status, config)
     with locked(Path(board.folder, ".locks", f"task-{task.id.lower()}")):
         try:
-            before = document = Document.read(task.path)
+            before = document = TextFile.read(task.path)
             now = parse_task(document.lines(), config, task.path)
             if name and name != now.status:
                 document = _set_status(document, name)
@@ -58,31 +60,22 @@ def edit_task(
     return document.data != before.data
 
 
-def only_task(board: Board, task_id: str) -> Task:
-    task = board.find(task_id)
-    if task is None:
-        raise Refusal(f"The board has no readable task {one_line(task_id)}. `loopdeck board` lists tasks and problems.")
-    if id_key(task.id) in board.ambiguous:
-        raise Refusal(f"More than one file has the id {task.id}. `loopdeck board` names them; give one a new id.")
-    return task
-
-
-def _status_name(status: Stage | str | None, config: BoardConfig) -> str:
+def _status_name(status: TaskStage | str | None, config: BoardConfig) -> str:
     if status is None:
         return ""
-    if isinstance(status, Stage):
-        return status_for(status, config) or status_for(Stage.TODO, config)
+    if isinstance(status, TaskStage):
+        return status_for(status, config) or status_for(TaskStage.TODO, config)
     for known in config.statuses:
         if known.casefold() == status.strip().casefold():
             return known
     raise Refusal(f"The board has no status {status!r}. It has: {', '.join(config.statuses)}.")
 
 
-def _add_key(document: Document, fields: Fields, close: int, lines: Sequence[str]) -> Document:
+def _add_key(document: TextFile, fields: Fields, close: int, lines: Sequence[str]) -> TextFile:
     return document.splice(close, close, [" " * (fields.indent or 0) + line for line in lines])
 
 
-def _set_status(document: Document, status: str) -> Document:
+def _set_status(document: TextFile, status: str) -> TextFile:
     fields, close = front_matter(document.lines())
     if not fields.all("status"):
         return _add_key(document, fields, close, [f"status: {quoted(status)}"])
@@ -97,7 +90,7 @@ def _comment(value: str) -> str:
     return found[0] if found else ""
 
 
-def _set_labels(document: Document, now: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> Document:
+def _set_labels(document: TextFile, now: Sequence[str], add: Sequence[str], remove: Sequence[str]) -> TextFile:
     gone = {label.casefold() for label in remove}
     labels = [label for label in now if label.casefold() not in gone]
     for label in map(one_line, add):
@@ -123,7 +116,7 @@ def _set_labels(document: Document, now: Sequence[str], add: Sequence[str], remo
     return document
 
 
-def _tick(document: Document, marks: dict[int, str]) -> Document:
+def _tick(document: TextFile, marks: dict[int, str]) -> TextFile:
     lines, written = document.lines(), split_lines(document.text)
     sections = body.find_sections(lines, front_matter(lines)[1] + 1)
     for position, (index, item) in enumerate(body.checklist(lines, sections, body.CRITERIA), 1):
@@ -133,7 +126,7 @@ def _tick(document: Document, marks: dict[int, str]) -> Document:
     return document
 
 
-def _add_note(document: Document, note: list[str]) -> Document:
+def _add_note(document: TextFile, note: list[str]) -> TextFile:
     lines = document.lines()
     sections = body.of_kind(body.find_sections(lines, front_matter(lines)[1] + 1), body.NOTES)
     if "\n{}\n".format("\n".join(note)) in f"\n{body.text_of(lines, sections)}\n":

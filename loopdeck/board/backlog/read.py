@@ -13,7 +13,7 @@ from pathlib import Path
 from loopdeck.board.backlog.config import require
 from loopdeck.board.backlog.taskfile import front_matter, parse_task
 from loopdeck.model.task import Board, BoardConfig, Problem, Task, id_key, id_order
-from loopdeck.text_file import Document, Fault
+from loopdeck.text_file import Fault, TextFile
 
 # A file changed this recently could change again without its timestamp moving.
 _SETTLED_NS = 2_000_000_000
@@ -104,7 +104,7 @@ def _read_file(entry: os.DirEntry[str], config: BoardConfig, cache: _Cache) -> T
     if (known := cache.get(entry.name)) and known[0] == stamp:
         return known[1]
     settled = time.time_ns() - found.st_ctime_ns > _SETTLED_NS
-    task = parse_task(Document.read(entry.path).lines(), config, entry.path)
+    task = parse_task(TextFile.read(entry.path).lines(), config, entry.path)
     if settled:
         cache[entry.name] = (stamp, task)
     return task
@@ -113,7 +113,7 @@ def _read_file(entry: os.DirEntry[str], config: BoardConfig, cache: _Cache) -> T
 def _milestones(folder: Path) -> Iterator[tuple[str, str]]:
     for path in sorted(folder.glob("m-*.md")):
         try:
-            fields, _ = front_matter(Document.read(path).lines())
+            fields, _ = front_matter(TextFile.read(path).lines())
             yield fields.text("id"), fields.text("title")
         except Fault:
             # Its tasks can still be selected by the milestone's id.

@@ -18,7 +18,7 @@ from loopdeck.formats.standing import parse_pinned, read_pinned
 from loopdeck.model.charter import Charter, Land, WaveRow
 from loopdeck.model.sandbox import Opening, read_opening
 from loopdeck.model.states import Autonomy
-from loopdeck.text_file import Document, Fault, keyword, uncode, unfenced
+from loopdeck.text_file import Fault, TextFile, keyword, uncode, unfenced
 
 _TITLE = re.compile(r"# charter ?: ?(\S.*?) loop ?(\d{1,9})", re.I)
 _RUNNER = re.compile(r"^run `([^`]+)`|`(ssh [^`]+)`|^(ssh [\w@.-]+)\s*(?:$|[,;(]|then|else)", re.I)
@@ -27,7 +27,7 @@ _LIMIT_BYTES = 128 * 1024
 
 def read_charter(path: Path) -> Charter:
     try:
-        document = Document.read(path, _LIMIT_BYTES)
+        document = TextFile.read(path, _LIMIT_BYTES)
         keyed = parse_keyed(document.lines(), KEYS)
         charter = _charter(keyed, path.absolute())
     except Fault as fault:

@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from loopdeck.atomic import write_atomic
-from loopdeck.board.backlog import Stage, create_board, edit_task, read_board
 from loopdeck.board.selection import queue
+from loopdeck.board.sources import task_source
+from loopdeck.board.stages import TaskStage
 from loopdeck.formats.charter import read_charter
 from loopdeck.formats.lint import lint_charter
 from loopdeck.model.charter import Charter, Land
@@ -53,15 +54,15 @@ def finish(
         more = (opening for _, openings in baseline.needs for opening in openings)
         charter = replace(charter, openings=tuple(dict.fromkeys((*charter.openings, *more))))
     if survey.board is None:
-        made.append(create_board(root))
+        made.append(task_source(root).set_up())
     files = write_loop(survey, charter, draft.allow, time.time())
     for task, decision in draft.unpark:
         try:
-            edit_task(root, task, status=Stage.TODO, remove_labels=["parked"], note=f"Unparked. {decision}")
+            task_source(root).edit(task, status=TaskStage.TODO, remove_labels=["parked"], note=f"Unparked. {decision}")
         except Refusal as refusal:
             warnings.append(f"{task} stays parked. {refusal}")
     written = read_charter(files[0])
-    items = queue(read_board(root), written)
+    items = queue(task_source(root).read(), written)
     ready = sum(not item.hold for item in items)
     if not ready:
         warnings.append("No task is ready. Add some to the board, or see what holds them with `loopdeck board`.")

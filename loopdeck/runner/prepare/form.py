@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from loopdeck.board.backlog.config import Stage, stage_of
 from loopdeck.board.selection import NEEDS_OWNER
+from loopdeck.board.stages import TaskStage, stage_of
 from loopdeck.formats.layout import next_number
 from loopdeck.formats.selectors import write_selector
 from loopdeck.model.charter import Charter, Land, Selector
@@ -48,7 +48,7 @@ def _work(survey: Survey, last: Charter, triage: Sequence[Triage]) -> Iterator[F
         )
     yield Field("aim", "Work", "Aim", DEFAULT_AIM, "A sentence or two.")
     config = board.config if board else BoardConfig()
-    to_do = [Selector("status", status) for status in config.statuses if stage_of(status, config) is Stage.TODO]
+    to_do = [Selector("status", status) for status in config.statuses if stage_of(status, config) is TaskStage.TODO]
     hint = 'Best first, as in label:import > milestone:M7 > status:"To Do". Other tasks are left out.'
     yield Field("priorities", "Work", "Priorities", " > ".join(map(write_selector, reversed(to_do))), hint)
     tasks = board.tasks if board else ()

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from loopdeck.repo.git import Git
-from loopdeck.text_file import Document, Fault
+from loopdeck.text_file import Fault, TextFile
 
 _USUAL = ("test", "check", "lint", "typecheck", "build", "format", "fmt")
 # Lock file, the command that installs exactly what it says, and what runs a tool from there.
@@ -58,7 +58,7 @@ def suggest(root: Path, tracked: Collection[str]) -> Suggestion:
 
 def _text(path: Path) -> str:
     try:
-        return Document.read(path).text
+        return TextFile.read(path).text
     except Fault:
         return ""
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from loopdeck.agents import health
-from loopdeck.board.backlog import find_board, read_board
+from loopdeck.board.sources import task_source
 from loopdeck.formats import layout
 from loopdeck.formats.charter import read_charter
 from loopdeck.formats.evidence import awaited
@@ -100,7 +100,7 @@ def take_survey(paths: DeckPaths, env: Mapping[str, str], provider: str = "") ->
     facts = read_loopmd(root)
     target = find_target(git, facts.landing_branch)
     tracked = frozenset(git.names("ls-tree", "-r", "-z", "--name-only", target.ref))
-    board = read_board(root) if find_board(root) else None
+    board = task_source(root).read() if task_source(root).exists() else None
     previous = _read_if_possible(read_charter, layout.newest_charter(root), warnings)
     granted = allowed_in(read_document(standing_file(root)).text) if standing_file(root).exists() else ()
     report = _read_if_possible(read_report, layout.newest_closeout(root), warnings)

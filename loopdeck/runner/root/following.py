@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from loopdeck.board.backlog import read_board
+from loopdeck.board.sources import task_source
 from loopdeck.formats import rundir
 from loopdeck.formats.closeout import is_closeout, read_closeout
 from loopdeck.model.errors import Refusal
@@ -23,7 +23,7 @@ CLOCK_GRAIN_S = 2
 
 def _board(repository: Path) -> tuple[Task, ...]:
     try:
-        board = read_board(repository)
+        board = task_source(repository).read()
     except Refusal:
         return ()
     return (*board.tasks, *board.completed)

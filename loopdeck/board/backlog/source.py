@@ -1,0 +1,53 @@
+"""Backlog.md as a `TaskSource`."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+from loopdeck.board.backlog import create_board, create_task, edit_task, find_board, read_board
+from loopdeck.model.task import Board
+
+log = logging.getLogger(__name__)
+
+LOOK_ANYWAY_S = 30
+"""A watch is lost without a word when its folder is replaced, and a network disk sends no events at all."""
+
+
+class BacklogSource:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self.folder, self.read = partial(find_board, root), partial(read_board, root)
+        self.add, self.edit = partial(create_task, root), partial(edit_task, root)
+
+    def exists(self) -> bool:
+        return self.folder() is not None
+
+    def set_up(self, prefix: str = "") -> Path:
+        return create_board(self._root, prefix=prefix)
+
+    async def follow(self, reread: Callable[[], Awaitable[Board | None]]) -> None:
+        while True:
+            if (board := await reread()) is None:
+                await asyncio.sleep(LOOK_ANYWAY_S / 10)
+                continue
+            try:
+                await _watch(self._root / board.folder, reread)
+            except (OSError, RuntimeError) as error:
+                log.info("cannot watch the board: %s", error)
+                await asyncio.sleep(LOOK_ANYWAY_S)
+
+
+async def _watch(folder: Path, reread: Callable[[], Awaitable[object]]) -> None:
+    from watchfiles import awatch  # The commands that only read the board start without it.
+
+    # An edit between the last reading and the start of the watch would otherwise wait for the next one.
+    catching_up = asyncio.ensure_future(reread())
+    try:
+        async for _ in awatch(folder, step=200, rust_timeout=LOOK_ANYWAY_S * 1000, yield_on_timeout=True):
+            await reread()
+    finally:
+        catching_up.cancel()
