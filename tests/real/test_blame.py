@@ -5,9 +5,9 @@ import time
 import pytest
 
 from loopdeck.agents.outbox import takes_text
+from loopdeck.formats.closeout import read_closeout
+from loopdeck.formats.layout import newest_closeout
 from loopdeck.model.states import State
-from loopdeck.protocol.closeout import read_closeout
-from loopdeck.protocol.layout import newest_closeout
 from tests.real.bench import bench_for
 from tests.real.mocks import claude, codex, pi
 from tests.rig.mock_anthropic import bash
