@@ -55,7 +55,7 @@ def sample_loop(folder: Path, pace_s: float) -> Iterator[tuple[DeckPaths, str]]:
     from loopdeck.cli.lifecycle import ensure_deck, stop_deck
     from loopdeck.demo import sample
     from loopdeck.demo.standin.provider import PROVIDER, SWITCH
-    from loopdeck.runner.prepare import finish, take_survey
+    from loopdeck.workflows.prepare import finish, take_survey
 
     root, scripts = folder / "pantry", folder / "scripts.json"
     scripts.write_text(sample.scripts(pace_s))

@@ -31,20 +31,22 @@ def report(
       loopdeck report --ratify D1 --ratify D4
       loopdeck report --reopen D2 'Keep both recipes'
     """
-    from loopdeck.runner import settling
+    from loopdeck.workflows import closeout_answers
 
     paths = here()
     root, worded = paths.root, [pair for pair in (reopen, answer) if pair]
     if ratify or worded:
         refuse_hosted(paths)
     for entry in ratify:
-        click.echo(printable(settling.ratify(root, settling.newest_report(root), entry)), err=as_json)
+        click.echo(printable(closeout_answers.ratify(root, closeout_answers.newest_report(root), entry)), err=as_json)
     for entry, text in worded:
-        click.echo(printable(settling.overrule(root, settling.newest_report(root), entry, text)), err=as_json)
+        click.echo(
+            printable(closeout_answers.overrule(root, closeout_answers.newest_report(root), entry, text)), err=as_json
+        )
     if as_json:
-        click.echo(json.dumps(_as_json(settling.newest_report(root))))
+        click.echo(json.dumps(_as_json(closeout_answers.newest_report(root))))
     elif not (ratify or worded):
-        click.echo(printable(_as_text(settling.newest_report(root))))
+        click.echo(printable(_as_text(closeout_answers.newest_report(root))))
 
 
 def _as_json(found: Report) -> dict[str, object]:
@@ -79,8 +81,8 @@ def verify(tasks: tuple[str, ...], when: str | None, command: str) -> None:
       loopdeck verify PAN-4 --on 7d --check 'just verify-import'
       loopdeck verify
     """
-    from loopdeck.runner import verifying
     from loopdeck.store import settings
+    from loopdeck.workflows import verification
 
     if (when is not None and not tasks) or (command and when is None):
         raise click.UsageError("--on needs a task, and --check needs --on.")
@@ -88,14 +90,14 @@ def verify(tasks: tuple[str, ...], when: str | None, command: str) -> None:
     refuse_hosted(paths)
     if when is not None:
         for task in tasks:
-            click.echo(printable(verifying.defer(paths.root, task, when, command)))
+            click.echo(printable(verification.defer(paths.root, task, when, command)))
         return
 
     def say(step: str) -> None:
         click.echo(printable(f"{step}…"), err=True)
 
     results = []
-    for result in verifying.verify(paths, settings.load(paths).settings, tasks, say=say, stop=threading.Event()):
+    for result in verification.verify(paths, settings.load(paths).settings, tasks, say=say, stop=threading.Event()):
         click.echo(printable(result.line))
         results.append(result)
     if bad := [each.task for each in results if each.result in ("failed", "unusable")]:

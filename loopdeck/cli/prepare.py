@@ -15,8 +15,8 @@ from loopdeck.model.errors import Refusal
 
 if TYPE_CHECKING:
     from loopdeck.model.form import Answers
-    from loopdeck.runner.prepare import Survey
-    from loopdeck.runner.prepare.scout import Triage
+    from loopdeck.workflows.prepare import Survey
+    from loopdeck.workflows.prepare.scout import Triage
 
 
 @click.command()
@@ -52,8 +52,8 @@ def prepare(
     """
     # Imported late, because shell completion imports every command and must be quick.
     from loopdeck.cli.form import ask_form, say
-    from loopdeck.runner.prepare import build_form, finish, take_survey
-    from loopdeck.runner.prepare.draft import make_draft
+    from loopdeck.workflows.prepare import build_form, finish, take_survey
+    from loopdeck.workflows.prepare.draft import make_draft
 
     paths = here()
     if scout and yes:
@@ -88,8 +88,8 @@ def prepare(
 
 def _scout(survey: Survey, answers: Answers) -> tuple[Triage, ...]:
     from loopdeck.cli.lifecycle import ensure_deck
-    from loopdeck.runner.prepare.draft import tasks_to_scout
-    from loopdeck.runner.prepare.scout import Triage
+    from loopdeck.workflows.prepare.draft import tasks_to_scout
+    from loopdeck.workflows.prepare.scout import Triage
 
     aim, provider, tasks = tasks_to_scout(survey, answers)
     ensure_deck(survey.paths)

@@ -17,7 +17,7 @@ from loopdeck.runner.root.cards import SOURCE
 from loopdeck.runner.root.host import RootHost, load_root
 from loopdeck.runner.root.opening import open_root
 from loopdeck.runner.root.state import Root
-from loopdeck.runner.syncing import sync
+from loopdeck.workflows.syncing import sync
 
 
 class ModelRoot:

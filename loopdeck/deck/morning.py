@@ -8,7 +8,7 @@ import threading
 from loopdeck.deck.services import Services
 from loopdeck.deck.table import Progress, command, no_progress
 from loopdeck.model.morning import Report, Verified
-from loopdeck.runner import settling, verifying
+from loopdeck.workflows import closeout_answers, verification
 
 
 class DeckMorning:
@@ -18,18 +18,18 @@ class DeckMorning:
 
     @command("closeout")
     async def report(self) -> Report:
-        return await asyncio.to_thread(settling.newest_report, self._root)
+        return await asyncio.to_thread(closeout_answers.newest_report, self._root)
 
     @command("closeout.ratify")
     async def ratify(self, report: Report, entry: str) -> str:
         """It takes the report that was shown, because a newer closeout has the same ids."""
         async with self._writing:
-            return await asyncio.to_thread(settling.ratify, self._root, report, entry)
+            return await asyncio.to_thread(closeout_answers.ratify, self._root, report, entry)
 
     @command("closeout.overrule")
     async def overrule(self, report: Report, entry: str, text: str) -> str:
         async with self._writing:
-            return await asyncio.to_thread(settling.overrule, self._root, report, entry, text)
+            return await asyncio.to_thread(closeout_answers.overrule, self._root, report, entry, text)
 
     @command("verify")
     async def verify(self, progress: Progress = no_progress) -> list[Verified]:
@@ -39,7 +39,7 @@ class DeckMorning:
         def say(step: str) -> None:
             loop.call_soon_threadsafe(progress, step)
 
-        results = verifying.verify(self._services.paths, self._services.reload_settings(), (), say=say, stop=stop)
+        results = verification.verify(self._services.paths, self._services.reload_settings(), (), say=say, stop=stop)
         try:
             return await asyncio.to_thread(lambda: list(results))
         finally:
@@ -47,4 +47,4 @@ class DeckMorning:
 
     @command("verify.later")
     async def defer(self, task: str, when: str, command: str) -> str:
-        return await asyncio.to_thread(verifying.defer, self._root, task, when, command)
+        return await asyncio.to_thread(verification.defer, self._root, task, when, command)

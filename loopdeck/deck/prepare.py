@@ -12,11 +12,11 @@ from loopdeck.deck.table import Progress, command, no_progress
 from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Form, Prepared
 from loopdeck.model.task import Board, NewTask, Task
-from loopdeck.runner.prepare import Survey, build_form, finish, take_survey
-from loopdeck.runner.prepare.draft import tasks_to_scout
-from loopdeck.runner.prepare.scout import Triage
-from loopdeck.runner.prepare.scouting import dismiss_scout, run_scout
 from loopdeck.store.settings.loop import RouteSettings
+from loopdeck.workflows.prepare import Survey, build_form, finish, take_survey
+from loopdeck.workflows.prepare.draft import tasks_to_scout
+from loopdeck.workflows.prepare.scout import Triage
+from loopdeck.workflows.prepare.scouting import dismiss_scout, run_scout
 
 
 class DeckPrepare:

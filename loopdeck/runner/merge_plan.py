@@ -14,9 +14,9 @@ from loopdeck.model.merge import MergePlan
 from loopdeck.repo import diffs, worktrees
 from loopdeck.repo.git import Git
 from loopdeck.repo.snapshot import commit_tree
+from loopdeck.repo.suggest import suggest
 from loopdeck.repo.target import find_target
 from loopdeck.repo.weakened import weakenings
-from loopdeck.runner.prepare.suggest import suggest
 
 SUBJECT_CHARACTERS = 72
 MAX_CAUTIONS = 4

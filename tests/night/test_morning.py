@@ -15,7 +15,7 @@ from loopdeck.formats.closeout import read_closeout, render_closeout
 from loopdeck.formats.layout import newest_charter, newest_closeout
 from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.runfiles import Closeout
-from loopdeck.runner.prepare import build_form, finish, take_survey
+from loopdeck.workflows.prepare import build_form, finish, take_survey
 from tests import support
 from tests.harness import paths_at
 from tests.night.roots import close_out

@@ -16,10 +16,10 @@ from loopdeck.formats.standing import read_standing
 from loopdeck.model.charter import Land
 from loopdeck.model.errors import Refusal
 from loopdeck.model.runfiles import Closeout, ParkedRow, QuestionRow
-from loopdeck.runner.prepare import build_form, finish, take_survey
-from loopdeck.runner.prepare.baseline import tasks_per_night
-from loopdeck.runner.prepare.draft import parse_budget
-from loopdeck.runner.prepare.suggest import suggest
+from loopdeck.repo.suggest import suggest
+from loopdeck.workflows.prepare import build_form, finish, take_survey
+from loopdeck.workflows.prepare.baseline import tasks_per_night
+from loopdeck.workflows.prepare.draft import parse_budget
 from tests.board.boards import add, write
 from tests.harness import paths_at
 from tests.runner.loops import configure

@@ -9,7 +9,7 @@ from loopdeck.formats.charter import read_charter
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import Autonomy
 from loopdeck.model.task import NewTask, Task
-from loopdeck.runner.prepare.scout import parse_triage
+from loopdeck.workflows.prepare.scout import parse_triage
 from tests.board.boards import write
 from tests.harness import deck_at
 from tests.sandbox.helpers import running

@@ -6,7 +6,7 @@ import os
 from loopdeck.atomic import write_atomic
 from loopdeck.formats.closeout import read_closeout
 from loopdeck.formats.layout import newest_closeout
-from loopdeck.runner.prepare import build_form, take_survey
+from loopdeck.workflows.prepare import build_form, take_survey
 from tests.harness import paths_at
 from tests.real.mocks.claude import writes
 from tests.rig.mock_anthropic import ask, bash, question

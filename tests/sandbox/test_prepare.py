@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from loopdeck.runner.prepare.registries import registries
+from loopdeck.workflows.prepare.registries import registries
 from tests.prepare.test_prepare import prepare
 from tests.runner.loops import add_task, landed, run_through
 from tests.sandbox.helpers import ELSEWHERE, fetch, needs_bubblewrap, python, web_server

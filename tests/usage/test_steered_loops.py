@@ -16,8 +16,8 @@ from loopdeck.model.provider import Health, Readiness
 from loopdeck.model.usage import Window
 from loopdeck.providers import registry
 from loopdeck.runner.opening import routes
-from loopdeck.runner.prepare import finish, take_survey
 from loopdeck.store.settings import Settings
+from loopdeck.workflows.prepare import finish, take_survey
 from tests.harness import deck_at, paths_at
 from tests.runner.loops import Watched, add_task, closeout, configure, landed, running, write_charter
 from tests.support import wait_until

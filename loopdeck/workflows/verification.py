@@ -21,10 +21,10 @@ from loopdeck.repo.git import Git, is_repository
 from loopdeck.repo.target import find_target
 from loopdeck.runner import sandboxes
 from loopdeck.runner.record import word
-from loopdeck.runner.reopening import reopen
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
 from loopdeck.text_file import code, one_line, without_controls
+from loopdeck.workflows.reopening import reopen
 
 
 @dataclass(frozen=True, slots=True)

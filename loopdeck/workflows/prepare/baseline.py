@@ -15,11 +15,11 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.sandbox import Opening, Sandboxed
 from loopdeck.repo.checkouts import Checked, Checkout, Checkouts, Setup
 from loopdeck.repo.compose import COMMIT_ADVICE, Composer, message_of, subject_of
-from loopdeck.runner.prepare.fitting import SandboxFitting
-from loopdeck.runner.prepare.openings import TrialRun
-from loopdeck.runner.prepare.survey import Survey
 from loopdeck.runner.record import make_sandbox
 from loopdeck.text_file import one_line
+from loopdeck.workflows.prepare.fitting import SandboxFitting
+from loopdeck.workflows.prepare.openings import TrialRun
+from loopdeck.workflows.prepare.survey import Survey
 
 NIGHT_S = 8 * 3600
 ASSUMED_TASK_S = 30 * 60

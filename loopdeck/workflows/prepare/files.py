@@ -17,8 +17,8 @@ from loopdeck.formats.standing import allowed_in, with_allowed, write_pinned
 from loopdeck.model.charter import Charter
 from loopdeck.model.errors import Refusal
 from loopdeck.repo.ignored import hide
-from loopdeck.runner.prepare.survey import Survey, standing_file
 from loopdeck.text_file import one_line, read_document
+from loopdeck.workflows.prepare.survey import Survey, standing_file
 
 Files = dict[Path, bytes]
 

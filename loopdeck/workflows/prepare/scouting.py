@@ -11,8 +11,8 @@ from loopdeck.model.agent import AgentEvent, AgentSpec, Closed, DeliveryFailed, 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import Autonomy, State
 from loopdeck.model.task import Task
-from loopdeck.runner.prepare.scout import Triage, parse_triage, scout_brief
 from loopdeck.store.settings.loop import RouteSettings
+from loopdeck.workflows.prepare.scout import Triage, parse_triage, scout_brief
 
 NAME = "prepare-scout"
 OWNER = "prepare"

@@ -8,8 +8,8 @@ from loopdeck.board.sources import task_source
 from loopdeck.formats import layout, settled
 from loopdeck.model.errors import Refusal
 from loopdeck.model.morning import Entry, Report, Settlement, Word
-from loopdeck.runner.reopening import reopen
 from loopdeck.text_file import one_line
+from loopdeck.workflows.reopening import reopen
 
 KEEP = "keep"
 

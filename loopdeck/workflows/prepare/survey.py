@@ -26,16 +26,16 @@ from loopdeck.model.task import Board
 from loopdeck.providers import registry
 from loopdeck.repo.git import Git, is_repository
 from loopdeck.repo.ignored import INCLUDE_FILE
+from loopdeck.repo.suggest import Suggestion, local_settings_files, suggest
 from loopdeck.repo.target import Target, find_target
 from loopdeck.runner import sandboxes
-from loopdeck.runner.prepare.suggest import Suggestion, local_settings_files, suggest
-from loopdeck.runner.syncing import sync
-from loopdeck.runner.verifying import today
 from loopdeck.sandbox.availability import Availability
 from loopdeck.store import settings as settings_files
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
 from loopdeck.text_file import read_document
+from loopdeck.workflows.syncing import sync
+from loopdeck.workflows.verification import today
 
 MAX_GRANT_CHARS = 400
 """A longer command is a script, which will not come again word for word."""

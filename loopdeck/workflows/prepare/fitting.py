@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from loopdeck.model.sandbox import Opening, OpeningKind, Sandbox, Sandboxed
 from loopdeck.repo.checkouts import Checked, Checkout, Setup, SetupFailed
-from loopdeck.runner.prepare.openings import TrialRun, narrowest
+from loopdeck.workflows.prepare.openings import TrialRun, narrowest
 
 T = TypeVar("T")
 

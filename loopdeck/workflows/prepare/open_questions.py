@@ -10,12 +10,12 @@ from loopdeck.formats.names import named
 from loopdeck.model.charter import Charter
 from loopdeck.model.form import Field
 from loopdeck.model.runfiles import ParkedRow
-from loopdeck.runner.prepare.scout import Triage
-from loopdeck.runner.prepare.survey import Survey
+from loopdeck.workflows.prepare.scout import Triage
+from loopdeck.workflows.prepare.survey import Survey
 
 
 @dataclass(frozen=True, slots=True)
-class Matter:
+class OpenQuestion:
     field: Field
     task: str
     subject: str
@@ -39,17 +39,17 @@ def settled_decisions(survey: Survey) -> list[str]:
     return [_decision(each.row.task, _sentence(each.row.text), each.settled.text) for each in entries if each.settled]
 
 
-def open_matters(survey: Survey, triage: Sequence[Triage] = ()) -> list[Matter]:
-    matters = list(_from_closeout(survey))
+def open_questions(survey: Survey, triage: Sequence[Triage] = ()) -> list[OpenQuestion]:
+    questions = list(_from_closeout(survey))
     for row in triage:
         for number, choice in enumerate(row.choices if row.fits and not row.needs_owner else (), 1):
             label, hint = f"{row.id}: {choice.question}", "Without an answer the task is excluded."
             field = Field(f"scout:{row.id}:{number}", "The scout's questions", label, choice.recommendation, hint)
-            matters.append(Matter(field, row.id, _sentence(choice.question), needs_owner=True))
-    return matters
+            questions.append(OpenQuestion(field, row.id, _sentence(choice.question), needs_owner=True))
+    return questions
 
 
-def _from_closeout(survey: Survey) -> Iterator[Matter]:
+def _from_closeout(survey: Survey) -> Iterator[OpenQuestion]:
     closeout, board = survey.closeout, survey.board
     if closeout is None:
         return
@@ -68,20 +68,20 @@ def _from_closeout(survey: Survey) -> Iterator[Matter]:
         hint = "Without an answer the task stays parked." if frees else "Keep it, or say what holds instead."
         recommended = row.recommendation or ("keep" if entry.is_ruling else "")
         field = Field(f"ratify:{number}", group, label, recommended, hint)
-        yield Matter(field, row.task, _sentence(row.text), unparks=frees, needs_owner=frees)
+        yield OpenQuestion(field, row.task, _sentence(row.text), unparks=frees, needs_owner=frees)
     for task, park in parks.items():
         if task not in asked:
             unblocked = park.reason == "dependency" and waiting[task].task.dependencies and not waiting[task].waits_for
-            yield _park_matter(group, park, "retry: what it needed has landed" if unblocked else "")
+            yield _parked_task_question(group, park, "retry: what it needed has landed" if unblocked else "")
 
 
-def _park_matter(group: str, park: ParkedRow, recommended: str) -> Matter:
+def _parked_task_question(group: str, park: ParkedRow, recommended: str) -> OpenQuestion:
     why = ": ".join(filter(None, (park.reason, park.blocker)))
     resume = f"Resume: {_sentence(park.resume)} " if park.resume else ""
     label = f"{named(park.task, park.title)} is parked ({why or 'no reason given'})"
     field = Field(f"parked:{park.task}", group, label, recommended, f"{resume}Any answer, such as `retry`, unparks it.")
     needs_owner = park.reason in ("owner", "authority")
-    return Matter(field, park.task, f"was parked ({why}).", unparks=True, needs_owner=needs_owner)
+    return OpenQuestion(field, park.task, f"was parked ({why}).", unparks=True, needs_owner=needs_owner)
 
 
 def _sentence(text: str) -> str:

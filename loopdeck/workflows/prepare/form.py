@@ -15,10 +15,10 @@ from loopdeck.model.sandbox import Opening, OpeningKind
 from loopdeck.model.states import Autonomy
 from loopdeck.model.task import BoardConfig
 from loopdeck.providers import registry
-from loopdeck.runner.prepare.matters import open_matters
-from loopdeck.runner.prepare.registries import registries
-from loopdeck.runner.prepare.scout import Triage
-from loopdeck.runner.prepare.survey import Survey
+from loopdeck.workflows.prepare.open_questions import open_questions
+from loopdeck.workflows.prepare.registries import registries
+from loopdeck.workflows.prepare.scout import Triage
+from loopdeck.workflows.prepare.survey import Survey
 
 DEFAULT_AIM = "Work through the ready tasks on the board."
 # Beyond this many, their label excludes them just as well, and the charter has a size limit.
@@ -30,7 +30,7 @@ def build_form(survey: Survey, triage: Sequence[Triage] = ()) -> Form:
     last = survey.previous or _NOTHING_YET
     fields = (
         *_work(survey, last, triage),
-        *(matter.field for matter in open_matters(survey, triage)),
+        *(question.field for question in open_questions(survey, triage)),
         *_checks(survey, last),
         *_lanes(survey, last),
         *_sandbox(survey, last),

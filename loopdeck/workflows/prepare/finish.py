@@ -22,13 +22,13 @@ from loopdeck.repo.checkouts import SetupFailed
 from loopdeck.repo.ignored import INCLUDE_FILE
 from loopdeck.repo.target import try_push
 from loopdeck.runner import sandboxes
-from loopdeck.runner.prepare.baseline import ASSUMED_TASK_S, NIGHT_S, Baseline, measure, tasks_per_night
-from loopdeck.runner.prepare.draft import Draft, make_draft
-from loopdeck.runner.prepare.files import write_loop
-from loopdeck.runner.prepare.fitting import advice
-from loopdeck.runner.prepare.scout import Triage
-from loopdeck.runner.prepare.survey import Survey
 from loopdeck.text_file import one_line
+from loopdeck.workflows.prepare.baseline import ASSUMED_TASK_S, NIGHT_S, Baseline, measure, tasks_per_night
+from loopdeck.workflows.prepare.draft import Draft, make_draft
+from loopdeck.workflows.prepare.files import write_loop
+from loopdeck.workflows.prepare.fitting import advice
+from loopdeck.workflows.prepare.scout import Triage
+from loopdeck.workflows.prepare.survey import Survey
 
 
 def finish(

@@ -18,12 +18,12 @@ from loopdeck.model.form import Answers, Form, Kind
 from loopdeck.model.sandbox import Opening, read_opening
 from loopdeck.model.states import Autonomy
 from loopdeck.providers import registry
-from loopdeck.runner.prepare.form import DEFAULT_AIM, build_form
-from loopdeck.runner.prepare.matters import open_matters, settled_decisions
-from loopdeck.runner.prepare.scout import MAX_TASKS, Triage
-from loopdeck.runner.prepare.suggest import junit_report
-from loopdeck.runner.prepare.survey import Survey
+from loopdeck.repo.suggest import junit_report
 from loopdeck.text_file import one_line, without_controls
+from loopdeck.workflows.prepare.form import DEFAULT_AIM, build_form
+from loopdeck.workflows.prepare.open_questions import open_questions, settled_decisions
+from loopdeck.workflows.prepare.scout import MAX_TASKS, Triage
+from loopdeck.workflows.prepare.survey import Survey
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +48,8 @@ def make_draft(survey: Survey, given: Answers, triage: Sequence[Triage], now: fl
         raise Refusal(f"Lanes must be a whole number from 1 to {MAX_LANES}, not {answers['lanes']!r}.")
     if answers["land"] == Land.PUSH and not survey.target.remote:
         raise Refusal("`land: push` needs a remote, and this repository has none. Add one, or land locally.")
-    matters = [(matter, answers[matter.field.key]) for matter in open_matters(survey, triage)]
-    unanswered = [matter.task for matter, answer in matters if matter.needs_owner and not answer]
+    questions = [(question, answers[question.field.key]) for question in open_questions(survey, triage)]
+    unanswered = [question.task for question, answer in questions if question.needs_owner and not answer]
     charter = _selection(survey, answers)
     last = survey.previous or charter
     charter = replace(
@@ -71,10 +71,15 @@ def make_draft(survey: Survey, given: Answers, triage: Sequence[Triage], now: fl
         junit=answers["junit"] or junit_report(gate),
         guarded_paths=split_globs(answers["guarded-paths"]),
         budget=parse_budget(answers["budget"], now),
-        decisions=(*settled_decisions(survey), *(matter.decision(answer) for matter, answer in matters if answer)),
+        decisions=(
+            *settled_decisions(survey),
+            *(question.decision(answer) for question, answer in questions if answer),
+        ),
     )
-    freed = [(matter, answer) for matter, answer in matters if matter.unparks and matter.task not in unanswered]
-    unpark = tuple((matter.task, matter.decision(answer)) for matter, answer in freed if answer)
+    freed = [
+        (question, answer) for question, answer in questions if question.unparks and question.task not in unanswered
+    ]
+    unpark = tuple((question.task, question.decision(answer)) for question, answer in freed if answer)
     wave = tuple(_first_wave(survey, charter, triage, {task for task, _ in unpark}))
     return Draft(
         replace(charter, first_wave=wave),

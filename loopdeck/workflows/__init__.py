@@ -1,0 +1,1 @@
+"""What the owner starts and waits for."""
