@@ -9,7 +9,7 @@ from loopdeck.model.errors import Refusal
 
 
 def write_atomic(path: Path, content: str | bytes) -> None:
-    """After a crash the file is the old one or the new one. Its mode stays, and a link stays a link."""
+    """After a crash the file is either the old or the new one. Its permissions are kept, and so is a symlink."""
     data = content.encode(errors="replace") if isinstance(content, str) else content
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".loopdeck-{secrets.token_hex(6)}.tmp")

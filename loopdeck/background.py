@@ -38,7 +38,7 @@ class Listeners(Generic[P]):
         self._callbacks: list[Callable[P, object]] = []
 
     def add(self, callback: Callable[P, object]) -> Callable[[], None]:
-        """Returns the function that takes it off again."""
+        """Returns a function that removes the callback."""
         self._callbacks.append(callback)
         return lambda: self._callbacks.remove(callback) if callback in self._callbacks else None
 

@@ -1,7 +1,8 @@
-"""Whole process trees: ending one and nothing else, and telling whether a process belongs to a hosted agent.
+"""Ends a whole process tree and nothing else, and tells whether a process belongs to one of the deck's agents.
 
-No single sign finds a tree. A child may leave the session, outlive its parent or clear its environment, so all three
-are followed. Processes are held as psutil objects, which compare start times and so never signal a reused pid.
+A child may leave the session, outlive its parent or clear its environment, so a tree is found by all three: session,
+parent and a mark in the environment. Processes are held as psutil objects, which compare start times and so never
+signal a reused pid.
 """
 
 from __future__ import annotations
@@ -20,7 +21,7 @@ import psutil
 from loopdeck.model.agent import AGENT_MARK
 
 TREE_MARKS = "LOOPDECK_TREES"
-"""The marks of every tree that a process is in, since a gate may itself run a deck."""
+"""Lists the marks of all trees that a process is in. There can be several, since a gate may itself run a deck."""
 DECK_MARK = "LOOPDECK_STATE"
 """The state folder of the deck that a process runs under."""
 
@@ -36,14 +37,14 @@ def new_mark() -> str:
 
 
 def marked(env: Environment, mark: str) -> dict[str, str]:
-    """The environment to start a tree with. A mark is one word."""
+    """The environment for the first process of a tree. `mark` must contain no white space."""
     return {**env, TREE_MARKS: " ".join([*env.get(TREE_MARKS, "").split(), mark])}
 
 
 class Tree:
     """A process that was just started with `marked(env, mark)` in a session of its own, and all that it starts.
 
-    Only its parent may give `pid`, and before reaping it. For anyone else the mark alone does.
+    Only the parent may pass `pid`, and only before reaping the process. Other callers pass just the mark.
     """
 
     def __init__(self, mark: str, pid: int | None = None) -> None:
@@ -54,18 +55,18 @@ class Tree:
                 self._known.add(psutil.Process(pid))
 
     def note_exit(self) -> None:
-        """Call right after reaping the root: later on its number may name someone else's session."""
-        # By number first, which is many times cheaper; then again, since by then the number may be another's.
+        """Call this right after reaping the first process, before its pid can be reused for another session."""
+        # Filter by pid first, which is much cheaper, and then check again in case a pid was reused meanwhile.
         likely = _processes(pid for pid in psutil.pids() if self._pid and _session(pid) == self._pid)
         self._known = {process for process in likely if _session(process.pid) == self._pid}
 
     def end(self, grace_s: float = GRACE_S) -> None:
-        """Blocks until the tree is gone: it is asked first, and killed after the grace."""
+        """Signal the tree to end, kill what is left after `grace_s`, and block until it is gone."""
         _end(self._known, lambda env: self._mark in env.get(TREE_MARKS, "").split(), grace_s)
 
 
 def end_leftovers(deck_id: str, state: str) -> None:
-    """End the agents and gates that a deck has left behind. Only for the holder of that deck's lock."""
+    """End the agents and gates that an earlier deck left running. The caller must hold that deck's lock."""
     _end(set(), lambda env: env.get(DECK_MARK) == state and _is_of_deck(env, deck_id), GRACE_S)
 
 
@@ -80,7 +81,7 @@ def ask_to_end(pid: int, number: signal.Signals, patience_s: float) -> bool:
 
 
 def working_folder(pid: int) -> str:
-    """Empty if the process is gone, or the system does not tell."""
+    """A process's current folder; empty if the process is gone or the system does not say."""
     with suppress(psutil.Error, OSError):
         return psutil.Process(pid).cwd()
     return ""
@@ -101,7 +102,7 @@ def is_hosted(pid: int, deck_id: str) -> bool:
         process = psutil.Process(pid)
         line = [process, *process.parents()]
     except psutil.NoSuchProcess:
-        # Sending a command and leaving at once must not be a way around the check.
+        # Count it as hosted, or an agent could avoid the check by exiting right after sending a command.
         return True
     except psutil.AccessDenied:
         line = [process]
@@ -168,12 +169,12 @@ def _members(known: set[psutil.Process], is_marked: Callable[[Environment], bool
     others = [process for process in _processes(psutil.pids()) if process not in spared]
     found = {process for process in others if process in known or is_marked(_environment(process))}
     if not found:
-        return found  # What nearly every check leaves, and asking for parents is half the cost.
+        return found  # The usual case. Returning now skips looking up parents, which is half the cost.
     family: dict[psutil.Process, tuple[int, int | None]] = {}
     for process in others:
         with suppress(psutil.Error, OSError):
             family[process] = (process.ppid(), _session(process.pid))
-    # A session is only ever inherited, so one that began inside the tree holds nothing else.
+    # A process cannot join an existing session, so a session that began inside the tree has only its members.
     outside = {None, 0, *(_session(process.pid) for process in spared)}
     while True:
         pids = {process.pid for process in found}
@@ -188,7 +189,7 @@ def _end(known: set[psutil.Process], is_marked: Callable[[Environment], bool], g
     members = _members(known, is_marked)
     if not members:
         return
-    # An interactive shell ignores TERM, a daemon HUP, and a stopped process hears neither until it is continued.
+    # Three signals: an interactive shell ignores TERM, a daemon ignores HUP, and a stopped process needs CONT.
     members = _signal(members, signal.SIGHUP, signal.SIGTERM, signal.SIGCONT)
     _wait(members, time.monotonic() + grace_s)
     deadline = time.monotonic() + KILL_PATIENCE_S
@@ -198,7 +199,7 @@ def _end(known: set[psutil.Process], is_marked: Callable[[Environment], bool], g
 
 
 def _signal(processes: set[psutil.Process], *signals: signal.Signals) -> set[psutil.Process]:
-    """Returns those that are worth waiting for: not, say, what `sudo` runs."""
+    """Return the processes that could be signalled. Others, such as those run by `sudo`, are not waited for."""
     reached = set(processes)
     for process in processes:
         try:
@@ -212,7 +213,7 @@ def _signal(processes: set[psutil.Process], *signals: signal.Signals) -> set[psu
 
 
 def _wait(processes: set[psutil.Process], deadline: float) -> None:
-    # Not wait_procs, which would reap the root and take its exit status from its parent.
+    # Not psutil's wait_procs, which would reap the first process and so hide its exit status from its parent.
     pause_s = 0.002
     while any(map(_is_alive, processes)) and time.monotonic() < deadline:
         time.sleep(pause_s)

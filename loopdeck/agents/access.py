@@ -24,7 +24,7 @@ class Access:
     def __init__(self, db: Database) -> None:
         self._db = db
         self.wanted, self.served = asyncio.Event(), asyncio.Event()
-        """The server loads once it is wanted. `served` is clear only while one is there that has yet to load."""
+        """The tool server loads only once `wanted` is set. `served` is clear from its creation until it has loaded."""
         self.served.set()
         self._tokens = TOKEN.all(db)
         self.listener: socket.socket | None = None
@@ -32,7 +32,10 @@ class Access:
         """Empty until the port is bound. An agent that is started before then has no tools."""
 
     def listen(self) -> bool:
-        """Bind the last app's port, or else a new one. False if that was taken."""
+        """Bind the port of the previous app, which running agents still call, or else a new one.
+
+        False if the old one was taken.
+        """
         stored = PORT.get(self._db, "port") or 0
         for port in (stored, 0):
             try:
@@ -60,7 +63,7 @@ class Access:
         return self._tokens[name]
 
     def revoke(self, name: str) -> None:
-        """The next agent of that name is another one."""
+        """Forget the token, so that a later agent with the same name gets a new one."""
         if self._tokens.pop(name, None):
             TOKEN.delete(self._db, name)
 

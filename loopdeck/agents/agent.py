@@ -1,4 +1,4 @@
-"""One running provider: looks at its screen when output pauses, and acts on what it sees."""
+"""One running agent CLI: reads its screen whenever output pauses, and acts on what the screen shows."""
 
 from __future__ import annotations
 
@@ -31,14 +31,17 @@ from loopdeck.terminal.terminal import Terminal
 log = logging.getLogger(__name__)
 
 SECOND_LOOKS_S = (0.45, 0.6, 0.6, 0.6, 3.0, 5.0, 21.0, 30.0)
-"""Pauses between looks at a screen that has gone quiet, for the rules that wait. After them it costs nothing."""
+"""Pauses between reads of a quiet screen, for rules that need time to pass.
+
+After the last, only new output causes a read.
+"""
 FLICKER_S = 0.4
 """An unknown screen that is gone within this time was a repaint."""
 START_S = 30.0
 FEED_EVERY_S = 1.0
 BUSY_FEED_S = 2.5
 BUSY_LOOK_S = 1.0
-"""A working agent draws many frames a second. While its landmarks stay put, it is read only this often."""
+"""A working agent draws many frames a second, so while its layout stays the same it is read only this often."""
 TALL_ROWS = 200
 
 
@@ -71,7 +74,7 @@ class Agent(Pane):
         self._delivering = False
         self._given_full = record.spec.autonomy is Autonomy.FULL
         self._level_seen: Autonomy | None = None
-        """The last that the screen showed. A dialog hides it."""
+        """The last autonomy level that the screen showed, kept because a dialog hides it."""
         self._saved_pokes = -1
         self._shown: object = None
 
@@ -100,7 +103,7 @@ class Agent(Pane):
                     await self.sight.doze(looked_at + BUSY_LOOK_S - time.monotonic())
 
     def _is_before_first_turn(self) -> bool:
-        """Of this process, and for an agent that a loop or a goal runs."""
+        """Whether this is an agent of a loop or goal whose current process has not begun a turn yet."""
         spec, phase, feed = self.record.spec, self.record.turn.phase, self.feed
         typed = self._delivering or any(message.stage is not Stage.QUEUED for message in self.outbox.waiting)
         if not spec.owner or spec.as_written or typed or feed.requests:
@@ -108,7 +111,7 @@ class Agent(Pane):
         return phase is Phase.NONE or (phase is Phase.LAUNCHED and not feed.prompts and not feed.reply_count)
 
     def _with_unseen_work(self, reading: Reading) -> Reading:
-        # While it works, `background` would mean that the box is free for a message.
+        # Not set while the agent works, because `background` would then mean that its input box is free for a message.
         unseen = self.feed.background and reading.state is not State.WORKING
         return replace(reading, background=True) if unseen else reading
 
@@ -156,7 +159,8 @@ class Agent(Pane):
         if reading.autonomy:
             self._level_seen = reading.autonomy
             if not (record.spec.owner or record.spec.command or self._fixed_at_full):
-                # A mode that only shows as `full`, such as one that has its actions checked, must not come back wider.
+                # Some modes show as `full` but still check each action. Storing `full` would widen them on the next
+                # start.
                 widened = reading.autonomy is Autonomy.FULL and not self._given_full
                 record.spec = replace(record.spec, autonomy=Autonomy.EDIT if widened else reading.autonomy)
         if record != before:
@@ -191,7 +195,7 @@ class Agent(Pane):
 
     def _announce_state(self, reading: Reading, *, again: bool) -> None:
         state, phase = reading.state, self.record.turn.phase
-        # Until a prompt shows its effect, the screen still tells of the turn before.
+        # Until a new prompt has an effect, the screen still shows the state of the previous turn.
         if phase is Phase.LAUNCHED and state is State.IDLE:
             state = State.STARTING
         elif phase is Phase.TAKEN and (state is State.IDLE or state in turns.FAILED):
@@ -220,7 +224,10 @@ class Agent(Pane):
         self.around.changed()
 
     def take_messages(self, *, only: tuple[str, ...] = ("",), but: tuple[str, ...] = ()) -> list[str]:
-        """Take waiting messages, by how their keys start, to give them in a tool's reply. The owner's are typed."""
+        """Remove the waiting messages whose keys have these prefixes, to return them in a tool's reply.
+
+        The owner's own messages are never taken: those are always typed.
+        """
         queued = [each for each in self.outbox.waiting if each.stage is Stage.QUEUED]
         keyed = [each for each in queued if each.key not in ("", FIRST_PROMPT)]
         taken = [each for each in keyed if each.key.startswith(only) and not each.key.startswith(but)]
@@ -263,7 +270,7 @@ class Agent(Pane):
         self.around.announce(DeliveryFailed(self.name, message.key, reason))
 
     async def refuse(self, item: Item, reason: str) -> None:
-        """Say no to a dialog in the owner's absence, and why."""
+        """Answer a dialog with No while the owner is away, and tell the agent why."""
         dismiss = self.provider.screen.dismiss
         if dismiss is None or item.card.kind != State.QUESTION:
             await self.around.inbox.answer(item.id, choose(item.card, "no", reason))
@@ -274,12 +281,12 @@ class Agent(Pane):
             self.around.inbox.open_item(item.id)
             if reading.state is not State.QUESTION or reading.dialog is None or reading.dialog.covered:
                 raise Refusal(STALE)
-            # First, so that the turn which this cuts short is not taken for one that has ended.
+            # Queue the reason first, so that the interrupted turn is not reported as finished.
             self.send(reason, f"refused:{item.id}")
             await self.sight.run(dismiss(reading.dialog))
 
     async def leave_limit_menu(self) -> None:
-        """Close the menu of ways to wait for a limit, choosing none. It stands where the input box would be."""
+        """Close the menu that a CLI shows at a usage limit without choosing anything, since it hides the input box."""
         async with self.sight.keyboard:
             reading, dismiss = await self.sight.whole(), self.provider.screen.dismiss
             if dismiss and reading.state is State.LIMITED and reading.dialog:
@@ -325,7 +332,7 @@ class Agent(Pane):
             await self.sight.run(script(reading))
 
     def _make_tall(self, tall: bool) -> bool:
-        """Give a dialog that is cut off the room to be read whole. True if that changed the size."""
+        """Make the terminal tall so that a cut-off dialog can be read whole, or undo that. True if the size changed."""
         if tall == self._tall:
             return False
         self._tall = tall
@@ -348,7 +355,7 @@ class Agent(Pane):
 
     def retire(self, successor: Pane | None) -> None:
         super().retire(successor)
-        # With no cycle left its scrollback and chat go now, and not at a full collection that may be hours away.
+        # Break the reference cycle, so that the scrollback and chat are freed now and not at the next full collection.
         self.sight.close()
 
     @property
@@ -363,12 +370,12 @@ class Agent(Pane):
         return state is self.state
 
     def view(self) -> AgentView:
-        # On the owner's own command line loopdeck has set no limit, so it claims none that the screen does not show.
+        # loopdeck sets no autonomy on the owner's own command line, so assume `full` unless the screen shows less.
         launched = Autonomy.FULL if self.record.spec.as_written else self.record.spec.autonomy
         shown = Autonomy.FULL if self._fixed_at_full else self.reading.autonomy or self._level_seen or launched
         return replace(
             super().view(),
-            # In a sandbox the CLI itself asks nothing, whatever the agent is there for.
+            # A sandboxed CLI always runs at `full`, so show the level that the agent was started for.
             autonomy=launched if self.record.spec.sandbox else shown,
             abilities=abilities(self.provider),
             background=self.reading.background and self.child is not None,

@@ -1,4 +1,4 @@
-"""One agent's dialog as an inbox card, and the answer to it, bound to exactly what the card showed."""
+"""Shows an agent's dialog as an inbox card, and answers it only while the screen still matches that card."""
 
 from __future__ import annotations
 
@@ -25,14 +25,14 @@ UNFINISHED_S = 0.4
 UNREAD_S = 2.0
 """A CLI reports a dialog up to this long before it draws it."""
 OWNERS_KEY_S = 3.0
-"""On a busy machine a CLI can take this long to show that it has had a key."""
+"""On a busy machine a CLI can take this long to react to a key that the owner has pressed."""
 SHOW = Option("Bring it to the front")
 STALE = "The dialog has changed or closed since the card was made, so the answer is stale. Nothing was sent."
 
 
 @dataclass(frozen=True, slots=True)
 class Seen:
-    """A dialog as it stood on the screen."""
+    """A dialog as the screen showed it."""
 
     state: State
     dialog: Dialog
@@ -42,7 +42,7 @@ class Seen:
         if other is None or self.state is not other.state:
             return False
         mine, theirs = self._texts(), other._texts()
-        # Only a change of width may move white space: `rm a b` is not `rm ab`.
+        # White space is ignored only after a resize, because otherwise it matters: `rm a b` is not `rm ab`.
         return mine == theirs or (self.cols != other.cols and [*map(squashed, mine)] == [*map(squashed, theirs)])
 
     def _texts(self) -> list[str]:
@@ -80,7 +80,7 @@ class Dialogs:
         return seen
 
     def observe(self, reading: Reading, held_s: float, make_tall: Callable[[bool], bool]) -> None:
-        """Keep the card true to the screen. `held_s` is how long the state has stood."""
+        """Post, update or withdraw the card to match the screen. `held_s` is how long the state has been the same."""
         if self._answering:
             return
         seen = self._see(reading)
@@ -123,7 +123,7 @@ class Dialogs:
         await self.answer(self._posted.item, Choice((option,)))
 
     def _settled(self, posted: Posted) -> bool:
-        """The card's request is over, so a dialog that looks the same is about another: a second edit of one file."""
+        """Whether the card's tool call is over. A dialog that looks the same is then about another call."""
         return posted.request is not None and self._feed.requests.get(posted.request.id) != posted.request
 
     def withdraw(self) -> None:

@@ -1,4 +1,4 @@
-"""Tails what an agent's CLI writes beside its screen: hook events and the transcript."""
+"""Follows the hook events and the transcript that an agent's CLI writes."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from loopdeck.providers.ports import EVENTS_FILE, Cursor, Provider, Session
 log = logging.getLogger(__name__)
 
 MAX_ENTRIES = 5000
-# Threads of its own, so that long gates in the default pool cannot hold up a card.
+# A separate pool, so that long gates in the default pool cannot delay a card.
 _READERS = ThreadPoolExecutor(4, thread_name_prefix="feed")
 
 

@@ -65,7 +65,7 @@ class Fleet:
         inbox.handle("message", self._answer_undelivered)
 
     def _lock(self, name: str) -> asyncio.Lock:
-        """It lasts only while it is held or waited for, as a night's lanes never share a name."""
+        """One lock per agent name. Unused locks are dropped, since a long loop goes through many names."""
         return self._locks.setdefault(name, asyncio.Lock())
 
     def _time_work(self, event: AgentEvent) -> None:
@@ -76,7 +76,7 @@ class Fleet:
             self.meter.note_resting(event.name)
 
     def signed_in(self) -> dict[str, Provider]:
-        """The provider of each agent that runs and is past its sign-in."""
+        """The provider of each running agent that is signed in, by agent name."""
         absent = (State.EXITED, State.STARTING, State.SIGNIN)
         agents = (pane for pane in self._panes.values() if isinstance(pane, Agent))
         return {agent.name: agent.provider for agent in agents if agent.state not in absent}
@@ -115,7 +115,7 @@ class Fleet:
             raise Refusal(f'There is already an agent named "{name}". Choose another name, or close that one.')
 
     def check_sole_writer(self, spec: AgentSpec) -> None:
-        """Two agents never write in one worktree. The owner's own checkout is theirs to share."""
+        """Refuse a second writing agent in one worktree. Only the owner's own checkout may be shared."""
         live = [replace(view.spec, autonomy=view.autonomy) for view in self.views() if view.state is not State.EXITED]
         writers = [each for each in (*live, *self._launching.values()) if _writes(each) and each.name != spec.name]
         for other in writers:
@@ -123,7 +123,7 @@ class Fleet:
                 raise Refusal(f"{other.name} writes in {spec.cwd}, so {spec.name} may not. Close {other.name} first.")
 
     def installed(self, provider: str) -> str:
-        """The provider's name. Refuses one whose program is not there."""
+        """Return the provider's name, or raise `Refusal` if its program is not installed."""
         health.require(self._settings(), self._host.environment(), registry.get(provider))
         return provider
 
@@ -135,7 +135,7 @@ class Fleet:
         return found
 
     def tool_name(self, provider: str, tool: str) -> str:
-        """The name by which an agent that is started now knows one of the deck's tools; empty if it has none."""
+        """What a newly started agent of this provider calls one of the deck's tools; empty if it gets no tools."""
         return self.access.url and launch.tool_name(self._settings(), self._host.environment(), provider, tool)
 
     async def start(self, spec: AgentSpec, *, resume: str = "", fork: bool = False) -> Agent:
@@ -148,14 +148,15 @@ class Fleet:
             self.check_free(spec.name)
             self._drop_leftovers(spec.name)
             try:
-                # An earlier conversation has had a turn, so it is resumed again even if nothing is added to it now.
+                # A resumed conversation counts as one turn, so that a later restart resumes it again even with no new
+                # prompt.
                 return await self._launch(spec, spec.prompt, resume, fork, turns=1 if resume else 0)
             except Refusal:
                 self._drop_leftovers(spec.name)
                 raise
 
     async def resume(self, name: str, *, spec: AgentSpec | None = None) -> Pane:
-        """Start an agent that has exited again: in its conversation if it has one, else from its brief."""
+        """Restart an agent that has exited: in its old conversation if it has one, or else from its first prompt."""
         async with self._lock(name):
             old = self.pane(name)
             if old.state is not State.EXITED:
@@ -163,7 +164,7 @@ class Fleet:
             return await self._again(old, spec or old.record.spec)
 
     async def restart(self, name: str) -> Pane:
-        """Give an agent a new process, which reads its sign-in afresh. Nobody hears of an exit unless that fails."""
+        """Replace an agent's process, so that it reads its sign-in again. An exit is announced only if this fails."""
         async with self._lock(name):
             old = self.pane(name)
             await old.let_go()
@@ -178,7 +179,7 @@ class Fleet:
     async def _again(self, old: Pane, spec: AgentSpec) -> Pane:
         record = old.record
         if isinstance(old, Agent) and record.fork_of and not old.feed.entries:
-            # A CLI may write its copy only at the first prompt, and until then there is none to resume.
+            # A CLI may save a forked conversation only at its first prompt, so fork the original again.
             return await self._launch(spec, "", record.fork_of, True, record.turn.number)
         resumes = isinstance(old, Agent) and old.provider.transcript.resumes
         if resumes and record.session and (record.turn.number or record.resuming):
@@ -213,7 +214,7 @@ class Fleet:
             self.access.wanted.set()
             await self.access.served.wait()
         with self._db.transaction():
-            # Before the process exists, so that a crash cannot leave one that no record names.
+            # Save the record before starting the process, so that a crash cannot leave a process without a record.
             records.save(self._db, record)
             if prompt:
                 self._queue_first(spec.name, "" if plan.takes_prompt else prompt)
@@ -244,25 +245,26 @@ class Fleet:
             old.retire(pane)
         self._panes[spec.name] = pane
         if isinstance(pane, Agent):
-            # By the record, and not by the agent, whose feed would then keep it alive.
+            # The callback holds the record and not the agent, to avoid a reference cycle through the agent's feed.
             pane.feed.heard.add(self.meter.listener(lambda: record.spec))
         self._around.changed()
         return pane
 
     async def recover(self) -> None:
-        """Adopt the processes that outlived the last app. The agents that did not are there as exited."""
+        """Adopt the processes that outlived the previous app, and list the other agents as exited."""
         for item in self.inbox.items():
             if item.key.startswith(("dialog:", "notice:")):
-                # A card is bound to a screen that this app has seen itself. It returns if its dialog still stands.
+                # A card may only answer a screen that this app has read. It is posted again if its dialog is still
+                # open.
                 self.inbox.withdraw(item.key)
         children = {child.key: child for child in await self._host.children()}
         ended: list[tuple[Pane, str]] = []
-        # Nothing is awaited until all are there: the exit of one that is not yet known would go unheard.
+        # No await until every pane is added, because the exit of a process without a pane would be missed.
         for record in records.load_all(self._db):
             name = record.spec.name
             child = children.pop(name, None)
             if record.turn.phase is Phase.ENDED:
-                # Whoever waited for the end of that turn may have died before hearing of it.
+                # Announce the end of that turn again, since the previous app may have died before acting on it.
                 record.turn = replace(record.turn, phase=Phase.BUSY)
             saved = None
             with contextlib.suppress(OSError):
@@ -283,7 +285,9 @@ class Fleet:
             await self._host.end(name)
 
     def _adopt_unreadable(self, child: Child) -> None:
-        """Its record cannot be read. It goes on as a pane that only the owner types in, and keeps its worktree."""
+        """Keep a process whose record cannot be read as a plain pane that only the owner types in, with its
+        worktree.
+        """
         spec = AgentSpec(child.key, UNREADABLE, working_folder(child.pid) or str(self._paths.root))
         pane = self._add(Record(spec), child, None, adopted=True)
         pane.terminal.redraw()
@@ -298,7 +302,7 @@ class Fleet:
             if pane is None or pane.child is None:
                 return
             await pane.let_go()
-            # Whatever it started must not write into its worktree from now on.
+            # End the agent's child processes too, so that none of them goes on writing in its worktree.
             await self._host.end(name)
             if pane.record.resuming:
                 log.info("%s could not resume its conversation, and starts from its brief", name)
@@ -310,14 +314,14 @@ class Fleet:
 
     async def _mark_exited(self, pane: Pane, why: str) -> None:
         if not pane.record.spec.owner and pane.record.spec.provider != UNREADABLE:
-            # Or the next app would take it for one that died with the deck, and offer to resume it.
+            # Store the exit, or the next app would think that the agent died with the deck and offer to resume it.
             pane.record.ending, pane.record.ended_under = why, self._host.keeper_pid
             with contextlib.suppress(Refusal):
                 records.save(self._db, pane.record)
         await pane.exited(why)
 
     async def halt(self, name: str, why: str) -> None:
-        """End its whole process tree. It stays as an agent that has exited, and can be resumed."""
+        """End the agent's whole process tree, but keep it listed as exited so that it can be resumed."""
         async with self._lock(name):
             pane = self.pane(name)
             if pane.child:
@@ -326,7 +330,7 @@ class Fleet:
                 await self._mark_exited(pane, why)
 
     async def close(self, name: str) -> None:
-        """End its whole process tree and forget it. Its worktree and conversation stay."""
+        """End the agent's whole process tree and forget the agent. Its worktree and conversation stay."""
         async with self._lock(name):
             pane = self._panes.get(name)
             if pane is None:
@@ -335,7 +339,7 @@ class Fleet:
             await self._host.end(name)
             self.meter.note_resting(name)
             if isinstance(pane, Agent):
-                # Nothing will read its last model calls after this.
+                # Read the last model calls for the ledger now, since nothing reads this transcript later.
                 await pane.feed.refresh()
             self.meter.ledger.flush()
             if isinstance(pane, Agent) and pane.record.spec.sandbox:
@@ -350,7 +354,7 @@ class Fleet:
         self._around.changed()
 
     def release(self, name: str) -> None:
-        """The loop that ran it is over, and from now on it is the owner's."""
+        """Hand an agent over to the owner, once the loop that ran it has ended."""
         if pane := self._panes.get(name):
             pane.record.spec = replace(pane.record.spec, owner="")
             records.save(self._db, pane.record)
@@ -365,7 +369,7 @@ class Fleet:
             records.delete(self._db, name)
 
     async def shutdown(self) -> None:
-        """Stop watching. The processes are the host's, and may live on."""
+        """Stop watching the agents. Their processes belong to the host, and may keep running."""
         await self._tasks.cancel()
         await asyncio.gather(*(pane.let_go() for pane in self._panes.values()))
         self.meter.settle()

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def check_names(settings: Settings) -> None:
-    """A section for a provider that does not exist would be left out in silence."""
+    """Refuse settings for a provider that does not exist, which would otherwise be ignored without a word."""
     known = dict.fromkeys([*registry.BUILT_IN, *registry.names()])
     for name in settings.providers.keys() - known:
         raise Refusal(f"The settings have `providers.{name}`, and there is no such provider. Use: {', '.join(known)}.")
@@ -54,7 +54,7 @@ def check_all(settings: Settings, env: Mapping[str, str]) -> dict[str, Health]:
 
 
 def pick(settings: Settings, env: Mapping[str, str]) -> str:
-    """The provider for an agent that names none."""
+    """The default provider: the one in the settings, or else the first that is ready."""
     if settings.provider:
         return registry.get(settings.provider).name
     for name in registry.names():

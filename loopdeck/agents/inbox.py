@@ -1,4 +1,4 @@
-"""Everything that waits for the owner, and the way from an answer back to whoever asked."""
+"""The inbox: holds the cards that wait for the owner, and passes each answer to whoever posted the card."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from loopdeck.store.documents import Document
 
 log = logging.getLogger(__name__)
 NOTE = "note"
-"""The source of items that only tell."""
+"""The key prefix of cards that only inform and need no decision."""
 Handler = Callable[[Item, Choice], Awaitable[None]]
 CARD = Document("card", Card)
 UNREADABLE = "store:unreadable"
@@ -34,7 +34,7 @@ class Inbox:
         self._changed: Listeners[[]] = Listeners()
         self.subscribe = self._changed.add
         db.on_unreadable = self._tell_unreadable
-        # The list of unreadable rows is read first, so that a bad card adds to it and does not replace it.
+        # Load the card that lists unreadable rows first, so that a damaged card is added to its list.
         sql = "SELECT id, key, card, CAST(at AS REAL) FROM inbox ORDER BY key != ?, id"
         for id, key, text, at in db.execute(sql, UNREADABLE):
             if card := CARD.read(db, key, text):
@@ -64,7 +64,10 @@ class Inbox:
         self._handlers[source] = handler
 
     def post(self, key: str, card: Card) -> Item:
-        """The same card under the same key is the same item. A changed one keeps its place, under a new id."""
+        """Posting the same card again changes nothing.
+
+        A changed card keeps its place in the inbox and gets a new id.
+        """
         card, old = _shown(card), self._items.get(key)
         if old and old.card == card:
             return old
@@ -74,7 +77,7 @@ class Inbox:
             self._db.execute(sql, key, CARD.dump(card), at)
             id = str(self._db.execute("SELECT last_insert_rowid()")[0][0])
         except StorageError as error:
-            # The inbox is where the owner learns of a full disk, so it has to work on one.
+            # Keep the card in memory: the inbox is where the owner learns that the disk is full.
             log.warning("%s", error)
             id = f"t{time.time_ns()}"
         item = self._items[key] = Item(id, key, card, at)
@@ -114,7 +117,7 @@ class Inbox:
 
 
 async def take_note(item: Item, choice: Choice) -> None:
-    """The handler of a card that only tells."""
+    """The answer handler for a card that only informs."""
 
 
 def choose(card: Card, option: str | None, text: str = "") -> Choice:

@@ -22,13 +22,13 @@ from loopdeck.store.settings import Settings
 from loopdeck.store.settings.general import ProviderSettings
 
 MAX_PROMPT_ARGUMENT = 30_000
-"""Characters. A longer prompt is typed: Linux takes 128 KB in one argument."""
+"""In characters. A longer prompt is typed instead, because Linux allows only 128 KB in one argument."""
 
-# A pane is a terminal of its own. These would make a program speak to the outer one.
+# These variables describe the owner's terminal, and would mislead a program that runs in a pane.
 OUTER_TERMINAL = re.compile(
     r"TMUX(_PANE)?|STY|COLUMNS|LINES|TERM_(PROGRAM\w*|SESSION_ID)|(KITTY|ITERM|WEZTERM|GHOSTTY|VTE)_\w+"
 )
-# These would let a pane pass for the agent from whose terminal the deck was started.
+# If an agent started this deck, these variables would give every pane that agent's identity.
 IDENTITY = (AGENT_MARK, TOKEN_VARIABLE, URL_VARIABLE)
 
 
@@ -80,13 +80,13 @@ def _provider_launch(
 ) -> tuple[Launch, CliNeeds | None]:
     provider, own = registry.get(spec.provider), settings.of(spec.provider)
     if spec.as_written:
-        # The owner's command line stands as written: the settings add only where a provider's program is.
+        # Run the owner's command line unchanged. The settings only supply the path of the provider's program.
         program = own.program if spec.command[0] == provider.name else spec.command[0]
         own, tools_url = ProviderSettings(program=program, args=spec.command[1:]), ""
         settings = settings.model_copy(update={"providers": {provider.name: own}})
         env = {name: value for name, value in {**env, **spec.env}.items() if value is not None}
     install = health.require(settings, env, provider)
-    # An earlier conversation's transcript could pass for the sign that this prompt was taken, so there it is typed.
+    # On a resume the prompt is typed, since old prompts in the transcript would look like proof that it arrived.
     typed = bool(resume) or len(spec.prompt) > MAX_PROMPT_ARGUMENT
     start = Start(
         name=spec.name,

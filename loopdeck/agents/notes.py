@@ -1,4 +1,4 @@
-"""Notes that agents keep for each other. A deck belongs to one repository, and so do they."""
+"""Notes that the agents of one repository keep for each other."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ class Notes:
         NOTE.delete(self._db, _plain(key))
 
     def find(self, query: str = "") -> list[Note]:
-        """Those that have every word of the query, newest first."""
+        """The notes that contain every word of the query, newest first."""
         notes = NOTE.all(self._db).values()
         words = query.casefold().split()
         found = (note for note in notes if all(word in f"{note.key} {note.text}".casefold() for word in words))

@@ -12,19 +12,22 @@ from loopdeck.model.states import State
 from loopdeck.providers.ports import Provider
 
 SIGNIN_S = 5.0
-"""One CLI reports a missing sign-in for a moment at every start."""
+"""How long a sign-in notice must stay, since one CLI shows it for a moment at every start."""
 STAYS_S = 10.0
 STUCK_S = 30.0
-"""A start that takes this long needs the owner, and so does a draft or a page that long in the way of a message."""
+"""After this long the owner is told of a start that hangs, or of a draft or page that blocks a message."""
 TAIL_ROWS = 12
 
 
 def observe(
     agent: Pane, provider: Provider, outbox: Outbox, reading: Reading, held_s: float, untouched_s: float
 ) -> None:
-    """The screen has read as `reading` for `held_s`, and the owner has not typed for `untouched_s`."""
+    """Post or withdraw the agent's notice.
+
+    The screen has shown `reading` for `held_s`, and the owner has not typed for `untouched_s`.
+    """
     key, inbox, state = f"notice:{agent.name}", agent.around.inbox, reading.state
-    # A picker that the owner opened is no news to them.
+    # Only report a picker that opened by itself, not one that the owner opened.
     unasked = state is State.OVERLAY and untouched_s > held_s + STAYS_S and agent.record.turn.open
     if state is State.SIGNIN and held_s >= SIGNIN_S:
         card = _signin(agent, provider, reading)
@@ -52,7 +55,7 @@ def _look(agent: Pane, title: str) -> Card:
 
 
 def _blocker(provider: Provider, outbox: Outbox, reading: Reading) -> str:
-    """What only the owner can take out of the way of a waiting message."""
+    """What blocks the next waiting message and only the owner can clear; empty if nothing does."""
     waiting = outbox.waiting
     if not waiting or outbox.failed:
         return ""
@@ -71,7 +74,7 @@ def withdraw(agent: Pane) -> None:
 def _signin(agent: Pane, provider: Provider, reading: Reading) -> Card:
     command = shlex.join([provider.program, *provider.login])
     shell = Option(f"Open a shell pane that runs `{command}`", Role.YES)
-    # A CLI goes on showing the failure after a sign-in elsewhere. A loop or a goal restarts its own agents.
+    # A CLI notices a sign-in elsewhere only when restarted. Loops and goals restart their own agents.
     again = Option("I have signed in: start it again")
     return Card(
         "signin",
@@ -90,7 +93,7 @@ def undelivered(agent: Pane, message: Message, reason: str) -> None:
 
 
 def started_over(failed: Pane) -> None:
-    """The owner asked for a conversation back, and must not take a fresh agent for it. A lane needs only its brief."""
+    """Tell the owner that a resume failed and the agent started afresh. Agents of loops and goals need no card."""
     spec = failed.record.spec
     if not spec.owner:
         note = f"It has started afresh in {spec.cwd}" + (", from its first prompt." if spec.prompt else ".")

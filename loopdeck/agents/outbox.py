@@ -1,4 +1,4 @@
-"""Messages for one agent: kept until typing is safe, typed once, and counted as sent only when seen to be taken."""
+"""One agent's messages: queued until typing is safe, typed once, and marked sent once the agent has taken them."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ from loopdeck.providers.ports import Screen
 from loopdeck.store.database import Database
 
 FIRST_PROMPT = "prompt"
-"""The key of the prompt that an agent was started with, where that is typed."""
+"""The message key of an agent's first prompt, when that is typed and not passed as an argument."""
 MAX_CHARACTERS = 200_000
 OWNER_FIRST_S = 1.5
-"""Someone who typed this recently is about to type more."""
+"""Nothing is typed for this long after the owner's last key, since they are probably still typing."""
 ECHO_S = 8.0
 PASTES = 3
 ENTER_GAP_S = 0.15
@@ -29,7 +29,7 @@ ENTERS = 2
 
 
 class Stage(StrEnum):
-    """Stored before the keys that it names, so that after a crash nothing is typed blindly."""
+    """How far a message has got. Stored before each key press, so that after a crash nothing is typed twice."""
 
     QUEUED = "queued"
     PASTED = "pasted"
@@ -51,7 +51,7 @@ def _place(message: Message) -> tuple[bool, int]:
 
 
 def takes_text(reading: Reading) -> bool:
-    """The input box is live, and a prompt would start a turn rather than steer one."""
+    """Whether the input box is ready, and a prompt would start a new turn and not join a running one."""
     if reading.draft is None or reading.dialog:
         return False
     if reading.state is State.WORKING:
@@ -86,7 +86,7 @@ class Outbox:
         self.waiting.sort(key=_place)
 
     def begin_with(self, prompt: str) -> None:
-        """A new start's first prompt, if it is to be typed, replaces that of the last start and goes first."""
+        """Put this start's first prompt at the front of the queue, in place of the previous start's."""
         self._db.execute("DELETE FROM messages WHERE agent = ? AND key = ?", self._agent, FIRST_PROMPT)
         self.waiting = [each for each in self.waiting if each.key != FIRST_PROMPT]
         self.failed = {id: each for id, each in self.failed.items() if each.key != FIRST_PROMPT}
@@ -105,7 +105,7 @@ class Outbox:
         self.waiting = others if done else sorted([*others, message], key=_place)
 
     def unsent(self) -> list[str]:
-        """The owner's own words that the agent has not been seen to take."""
+        """The owner's messages that are not known to have reached the agent."""
         return [each.text for each in (*self.failed.values(), *self.waiting) if each.key in ("", FIRST_PROMPT)]
 
     def forget(self) -> None:
@@ -114,7 +114,7 @@ class Outbox:
 
 
 class Typist:
-    """Takes one message from the outbox to the agent."""
+    """Types one message from the outbox into the agent's input box, and sends it."""
 
     def __init__(self, outbox: Outbox, message: Message, sight: Sight, screen: Screen, feed: Feed) -> None:
         self._outbox, self._message, self._sight, self._screen, self._feed = outbox, message, sight, screen, feed
@@ -123,7 +123,7 @@ class Typist:
         return bool(reading.draft) and self._screen.holds(reading.draft or "", self._message.text)
 
     async def deliver(self) -> bool:
-        """True once the agent has taken it, False if it has to wait on. Raises `Refusal` when it has failed."""
+        """True once the agent has the message, False if the message must wait. Raises `Refusal` if sending failed."""
         reading = await self._sight.whole()
         if self._message.stage is Stage.ENTERED and not self._in_box(reading):
             return self._confirm_after_restart(reading)
@@ -145,7 +145,7 @@ class Typist:
     async def _paste(self, typed_at: float) -> bool:
         terminal = self._sight.terminal
         self._outbox.mark(self._message, Stage.PASTED)
-        # A CLI that is still starting drops its input. With no Enter pressed and the box seen empty, nothing doubles.
+        # A CLI that is still starting drops its input. Pasting again is safe, as the box is empty and Enter unpressed.
         for _ in range(PASTES):
             terminal.write(self._screen.paste(self._message.text))
             if await self._sight.until(self._in_box, ECHO_S):

@@ -1,4 +1,4 @@
-"""A program in a terminal: all there is to a shell pane, and the base of an agent."""
+"""A program in a terminal. A shell pane is just this, and `Agent` builds on it."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ SAVED_SCREEN = "screen"
 LAST_OUTPUT_ROWS = 100
 QUIET_S = 0.2
 SAVE_EVERY_S = 10.0
-"""A screen is saved when its output pauses, and this often while it does not."""
+"""The screen is saved whenever output pauses, and this often during continuous output."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,7 +96,7 @@ class Pane:
             self.around.changed()
 
     async def save_screen(self) -> None:
-        """Keep the screen for the next app. It is only a convenience, so a full disk is no error."""
+        """Save the screen for the next app. Losing it does little harm, so write errors are ignored."""
         data, draft = self.terminal.save(), self.folder / f"{SAVED_SCREEN}.new"
 
         def write() -> None:
@@ -120,7 +120,10 @@ class Pane:
         self._publish(State.EXITED, message)
 
     def retire(self, successor: Pane | None) -> None:
-        """It is closed, or has been started again. Whoever waits for it hears of that, or waits on the new one."""
+        """Called when the pane is closed or replaced.
+
+        Callers of `until` then fail, or go on waiting on the successor.
+        """
         self.child, self._successor = None, successor
         if successor is None:
             self.state, self.message = State.EXITED, "it was closed"
@@ -141,7 +144,7 @@ class Pane:
         if self.child is None:
             raise Refusal(f"{self.name} has exited, so it takes no text.")
         if provider := self.record.spec.provider:
-            # Nothing reads its screen, so the Enter could answer a dialog.
+            # No provider reads this screen, so the Enter might answer a dialog by accident.
             raise Refusal(f"The {provider} provider does not load, so nothing is typed to {self.name}. Use its pane.")
         self.terminal.write(typeable(text).replace("\n", "\r").encode() + b"\r")
 
@@ -158,7 +161,7 @@ class Pane:
 
     @property
     def progress(self) -> object:
-        """Differs whenever files in its folder may have changed."""
+        """A value that changes whenever the files in the pane's folder may have changed."""
         return self.state, self.since
 
     def is_in(self, state: State) -> bool:

@@ -18,14 +18,14 @@ class Record:
     started_at: float = 0.0
     turn: Turn = field(default_factory=Turn)
     resuming: bool = False
-    """It was started on an earlier conversation, and has not yet shown that this worked."""
+    """True from a resume until the screen shows that the old conversation has opened."""
     fork_of: str = ""
-    """The conversation that this process was started on a copy of."""
+    """The id of the conversation that this agent was forked from."""
     tools: bool = False
-    """It was started with the deck's tools."""
+    """Whether the agent was started with the deck's tools."""
     ending: str = ""
     ended_under: int | None = None
-    """How it ended, and the keeper then. An ending under another keeper may have been the machine shutting down."""
+    """How the agent exited, and the keeper's pid then. Under an earlier keeper the cause may have been a shutdown."""
 
 
 AGENT = Document("agent", Record)
@@ -40,6 +40,6 @@ def load_all(db: Database) -> list[Record]:
 
 
 def delete(db: Database, name: str) -> None:
-    """A row that cannot be read stays: a newer loopdeck may be able to."""
+    """Delete the agent's record, unless it is unreadable: a newer loopdeck may be able to read it."""
     if AGENT.get(db, name):
         AGENT.delete(db, name)

@@ -1,4 +1,4 @@
-"""Adds the stdio bridge to a provider's own set-up, with the provider's own command. Only on the owner's approval."""
+"""Registers `loopdeck mcp` in a provider's own settings, with the provider's command, once the owner approves."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ TIMEOUT_S = 60
 
 
 def bridge_command(name: str) -> list[str]:
-    # -P: a client starts it in a repository, whose files must not be on the import path.
+    # -P keeps the current folder off the import path, since a client starts this inside any repository.
     return [sys.executable, "-P", "-m", "loopdeck", "mcp", "--name", name]
 
 
@@ -31,7 +31,7 @@ def command(settings: Settings, env: Mapping[str, str], name: str) -> list[str]:
 
 
 def run(argv: Sequence[str], env: Mapping[str, str]) -> str:
-    """Returns what the provider says. This blocks."""
+    """Run the provider's command and return its output. This blocks."""
     try:
         done = subprocess.run(
             argv, env=env, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=TIMEOUT_S

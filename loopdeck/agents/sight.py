@@ -1,4 +1,4 @@
-"""Reads one agent's terminal, and presses keys in it with a look at the screen after each."""
+"""Reads an agent's screen, and presses keys while checking the screen after each one."""
 
 from __future__ import annotations
 
@@ -19,11 +19,11 @@ from loopdeck.terminal.terminal import Terminal
 log = logging.getLogger(__name__)
 
 FRAME_GAP_S = 0.03
-"""Output that has paused this long is a whole frame."""
+"""After a pause this long, the program is assumed to have finished drawing a frame."""
 LOOK_EVERY_S = 0.25
 """Output that never pauses is read this often."""
 STALE_S = 2.0
-"""A spinner moves, so after this much silence one in the title is a leftover."""
+"""A spinner in the title is ignored after this much silence, since a live one keeps producing output."""
 REPAINT_S = 1.5
 REPAINT_GAP_S = 0.15
 """After a resize the screen is the old one, clipped, until the program has repainted and paused for this long."""
@@ -33,12 +33,12 @@ class Sight:
     def __init__(self, terminal: Terminal, read: Callable[[Snapshot], Reading], *, adopted: bool = False) -> None:
         self.terminal = terminal
         self.keyboard = asyncio.Lock()
-        """Held by whoever types for the owner, from the first look to the last."""
+        """Held while loopdeck types, from the screen check before the first key to the check after the last."""
         self.pokes = 0
         self._resized_at = -REPAINT_S
         self._read = read
         self._waiting: set[asyncio.Event] = set()
-        # A report that was saved before a crash may have been overtaken by one that was lost in it.
+        # A status saved before a crash may be out of date, because a newer one can have been lost in the crash.
         self._saved_status = terminal.snapshot().status if adopted else None
         self._landmarks: object = None
         self._stirred = asyncio.Event()
@@ -110,11 +110,11 @@ class Sight:
         self._stirred.clear()
 
     async def doze(self, timeout_s: float) -> None:
-        """Let output pass until it moves a landmark, as a dialog or the end of a turn does, or someone pokes."""
+        """Wait until the screen's layout changes, as it does for a dialog or the end of a turn, or until `poke`."""
         await was_set(self._stirred, timeout_s)
 
     async def whole(self) -> Reading:
-        """The next reading of a whole frame. Nothing is awaited between taking it and returning it."""
+        """Wait for a fully drawn frame and read it. The reading is current, as nothing is awaited after taking it."""
         began = time.monotonic()
         while True:
             paused = self.quiet_s >= FRAME_GAP_S or time.monotonic() - began >= LOOK_EVERY_S
@@ -134,7 +134,7 @@ class Sight:
         return reading
 
     async def run(self, script: Script) -> None:
-        """Play a script that was made from a reading of this instant. The owner's own keys end it."""
+        """Press the keys of a script made from the current screen. Raises `Refusal` if the owner types meanwhile."""
         typed_at = self.terminal.typed_at
         try:
             step = next(script)

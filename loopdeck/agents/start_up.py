@@ -1,4 +1,4 @@
-"""Tells a menu that holds up an agent's start from a question of its model, and words it alike for all lanes."""
+"""Tells a CLI's start-up dialog from a question of its model, and words it the same for every lane."""
 
 from __future__ import annotations
 
@@ -15,14 +15,14 @@ from loopdeck.model.start_up import WORKTREE, StartUpDialog
 from loopdeck.model.states import State
 
 RECORD_LAG_S = 1.5
-"""A prompt that was taken is on record within this time. Until then a menu may be the model's after all."""
+"""An accepted prompt reaches the transcript within this time. Before that, a menu might come from the model."""
 UNKNOWN_S = 8.0
 
 _GOES_ON = re.compile(r"\b(?:without|disable|skip|existing|keep)\b", re.I)
 
 
 class StartUpReader:
-    """Reads a screen as its provider does, but for one that has been found to hold up the start."""
+    """Reads screens with the provider's reader, but reports a known start-up dialog as `State.TRUST`."""
 
     def __init__(self, read: Callable[[Snapshot], Reading]) -> None:
         self._read = read
@@ -45,10 +45,10 @@ def _heading(reading: Reading) -> tuple[State, str]:
 
 
 def holds_up_after(reading: Reading) -> float | None:
-    """How long this screen must stand before the first turn to count as a start-up dialog. None if it never does."""
+    """How long this screen must show before the first turn to count as a start-up dialog; None if it never counts."""
     if reading.state is State.UNKNOWN:
         return UNKNOWN_S
-    # A sign-in with a plain yes, such as whether to use a key that is set, is only a question.
+    # A sign-in dialog with a plain yes, such as whether to use an API key that is set, is an ordinary question.
     asks = reading.dialog is not None and any(option.role is Role.YES for option in reading.dialog.options)
     if reading.state in (State.QUESTION, State.PERMISSION, State.OVERLAY) or (reading.state is State.SIGNIN and asks):
         return RECORD_LAG_S
@@ -56,7 +56,10 @@ def holds_up_after(reading: Reading) -> float | None:
 
 
 def shared_form(card: Card, dialog: Dialog | None, cwd: str) -> StartUpDialog:
-    """`dialog` is None unless it has been read whole."""
+    """The card with the agent's folder left out, so that it is equal for all lanes.
+
+    `dialog` is None unless all of it could be read.
+    """
     title, text = _without_path(card.title, cwd), _without_path(card.text, cwd)
     if dialog is None or dialog.multiple or any(option.role is Role.TEXT for option in card.options):
         return StartUpDialog(title, text)
@@ -66,7 +69,7 @@ def shared_form(card: Card, dialog: Dialog | None, cwd: str) -> StartUpDialog:
 
 
 def _role(option: Option) -> Role:
-    """To go on without something is a choice. A no is to not use the CLI."""
+    """An option that goes on without something is a choice, because `Role.NO` here means not using the CLI at all."""
     return Role.CHOICE if option.role is Role.NO and _GOES_ON.search(option.label) else option.role
 
 
@@ -75,6 +78,6 @@ def _without_path(text: str, cwd: str) -> str:
     home = os.path.expanduser("~") + os.sep
     paths |= {f"~{os.sep}{path.removeprefix(home)}" for path in paths if path.startswith(home)}
     for path in sorted(paths, key=len, reverse=True):
-        # A long path wraps at any letter.
+        # The terminal can wrap a long path at any character.
         text = re.sub(r"\s*".join(map(re.escape, "".join(path.split()))) + r"(?![\w-])", WORKTREE, text)
     return text

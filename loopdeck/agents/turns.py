@@ -1,4 +1,4 @@
-"""When an agent's turn begins and ends. An idle screen alone does not say: it also shows just before the work."""
+"""Decides when an agent's turn begins and ends. An idle screen is not enough, as it also shows just before work."""
 
 from __future__ import annotations
 
@@ -14,19 +14,19 @@ FAILED = frozenset({State.ERROR, State.LIMITED, State.SIGNIN})
 REPLY_LAG_S = 1.0
 """The screen can be idle this long before the transcript has the reply."""
 WAKE_LAG_S = 2.0
-"""An agent is idle for a moment between the end of its background work and its own reaction to that."""
+"""How long to wait after background work ends, since the agent is idle briefly before it reacts to the result."""
 UNSEEN_S = 5.0
-"""A prompt that was taken this long ago, with no work seen since, was answered between two looks."""
+"""If no work is seen for this long after a prompt was taken, the answer came between two reads of the screen."""
 UNRECORDED_S = 10.0
-"""Work with no prompt on record may have been the CLI starting up, and then the real turn follows within this."""
+"""Activity without a recorded prompt may be only the CLI starting. The real turn then begins within this time."""
 LAUNCH_S = 60.0
-"""A first prompt that an idle agent has not taken by now has been dropped."""
+"""If an idle agent has not taken its first prompt after this long, the prompt counts as lost."""
 
 
 class Phase(StrEnum):
     NONE = "none"
     LAUNCHED = "launched"
-    """The first prompt went in the arguments, and the agent has not been seen to take it."""
+    """The first prompt was passed as an argument, and the agent has not been seen to take it yet."""
     TAKEN = "taken"
     BUSY = "busy"
     ENDED = "ended"
@@ -39,7 +39,7 @@ class Turn:
     number: int = 0
     phase: Phase = Phase.NONE
     replies: int = 0
-    """How many replies there were when it began."""
+    """How many replies the agent had given when this turn began."""
     had_background: bool = False
 
     @property
@@ -51,11 +51,11 @@ class Turn:
 
 
 def advance(turn: Turn, reading: Reading, held_s: float, *, prompted: bool, replies: int) -> Turn:
-    """The turn after one more look. `held_s` is how long both the reading and the phase have stood."""
+    """The turn after a new reading. `held_s` is how long both the reading and the phase have been the same."""
     state, replied = reading.state, replies > turn.replies
     began = prompted or replied
     if turn.phase is Phase.LAUNCHED and state is State.QUESTION and not began:
-        # A menu of the CLI's own start holds the first prompt back, as folder trust does.
+        # This is a start-up menu of the CLI, like folder trust, so the first turn has not begun.
         return turn
     if state in BUSY:
         if turn.phase not in (Phase.TAKEN, Phase.BUSY):

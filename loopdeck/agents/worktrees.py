@@ -58,7 +58,10 @@ class Worktrees:
         return list(WORKTREE.all(self._db).values())
 
     async def provide(self, spec: AgentSpec, settings: Settings, env: Mapping[str, str]) -> tuple[AgentSpec, str]:
-        """The spec in a new worktree, and what the owner has to be told. Where none can be made, it works in place."""
+        """Return the spec moved into a new worktree, and any warning for the owner.
+
+        If no worktree can be made, the agent works in the main checkout.
+        """
         root = self._paths.root
         in_place = replace(spec, cwd=str(root), branch="", base="")
         try:
@@ -80,17 +83,17 @@ class Worktrees:
         return "" if outcome.ok else f"`{command}` failed in {tree.path}. Its output is in {log}."
 
     async def is_real(self, spec: AgentSpec) -> bool:
-        """Whether git itself names this folder on this branch. A stored path alone could lead anywhere."""
+        """Whether git lists this folder as a worktree on this branch. A stored path alone cannot be trusted."""
         return await asyncio.to_thread(worktrees.is_listed, self._paths.root, Path(spec.cwd), spec.branch)
 
     async def at(self, spec: AgentSpec, cwd: str) -> AgentSpec | None:
-        """The spec in the known worktree at `cwd`."""
+        """The spec moved into the known worktree at `cwd`; None if there is no such worktree."""
         found = (_within(spec, tree) for tree in self.known() if str(tree.path) == cwd)
         moved = next(found, None)
         return moved if moved and await self.is_real(moved) else None
 
     async def remove(self, cwd: str) -> None:
-        """Close the panes in it, and remove it with its branch. Refuses if that would lose work."""
+        """Close the worktree's panes, and remove it with its branch. Refuses if that would lose work."""
         tree = next((tree for tree in self.known() if str(tree.path) == cwd), None)
         if tree is None:
             raise Refusal(f"{cwd} is not a worktree that loopdeck made for a single agent, so it stays.")
@@ -148,7 +151,7 @@ class Worktrees:
                     self._fleet.inbox.post(f"worktree:{tree.path}", self._card(tree))
 
     def _is_kept(self, tree: Worktree) -> bool:
-        """The owner has said no to removing it, and is not asked again after a restart."""
+        """Whether the owner chose to keep this worktree. Stored, so that they are not asked again after a restart."""
         return KEPT.get(self._db, str(tree.path)) is not None
 
     def _card(self, tree: Worktree) -> Card:

@@ -1,4 +1,4 @@
-"""An agent as it is asked for, as it is shown, and what happens to it."""
+"""An agent's specification, its view for display, and its events."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ class AgentSpec:
     command: tuple[str, ...] = ()
     """What a shell pane runs; empty for the owner's shell. With a provider: the owner's own command line for it."""
     through: tuple[str, ...] = ()
-    """What that command line is run by, such as `caffeinate -i`."""
+    """A command that wraps the owner's command line, such as `caffeinate -i`."""
     branch: str = ""
     """Set when `cwd` is a worktree that was made for this single agent."""
     base: str = ""
@@ -43,13 +43,13 @@ class AgentSpec:
     env: dict[str, str | None] = field(default_factory=dict)
     """Changes to the owner's environment; None removes a variable."""
     sandbox: Sandbox | None = None
-    """In one it runs what it likes unasked, unless its autonomy is `ask`."""
+    """In a sandbox the agent runs commands without asking, unless its autonomy is `ask`."""
     shares_start_up: bool = False
-    """Whoever runs it asks the owner about a start-up dialog, once for all its agents, so it posts no card for one."""
+    """Post no card for a start-up dialog, because the agent's loop asks the owner once for all of its agents."""
 
     @property
     def as_written(self) -> bool:
-        """It runs on the owner's own command line. One that has to be read-only, such as a fork, cannot."""
+        """Whether the agent runs the owner's own command line. A read-only agent, such as a fork, never does."""
         return bool(self.command) and self.autonomy is not Autonomy.PLAN
 
 
@@ -96,7 +96,7 @@ class TurnEnded:
 
     name: str
     turn: int
-    """Counts the prompts that it has taken. After a restart the newest turn may be announced again."""
+    """The number of prompts taken so far. After a restart the newest turn may be announced again."""
     reply: str
 
 

@@ -1,13 +1,13 @@
-"""What the deck's stream of changes tells of."""
+"""The topics in the deck's stream of changes."""
 
 from enum import StrEnum
 
 
 class Topic(StrEnum):
     DECK = "deck"
-    """Opens every stream, and voids what an earlier one has said."""
+    """The first message of every stream. A client drops what it knew from an earlier stream."""
     READY = "ready"
-    """All that there was at the start has been sent."""
+    """The initial state has been sent in full, and only changes follow."""
     AGENT = "agent"
     INBOX = "inbox"
     LOOP = "loop"

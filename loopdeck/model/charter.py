@@ -30,7 +30,7 @@ class WaveRow:
     route: str = "worker"
     """`worker` or `senior`."""
     why: str = ""
-    """Why it takes a senior."""
+    """Why the task needs a senior lane."""
     note: str = ""
 
 
@@ -39,29 +39,29 @@ class Charter:
     repo: str
     number: int
     gate: tuple[str, ...]
-    """One or more commands. Each is run and judged by itself, so that one may be red at base."""
+    """One or more commands. Each is run and judged separately, so that one of them may already fail on the base."""
     lanes: int = 3
     aim: str = ""
     harness: str = ""
     root: str = ""
     provider: str = ""
-    """For the roles that the settings give no provider. It is the harness when the charter names none."""
+    """The provider for roles that have none in the settings. It defaults to the charter's harness."""
     routes: tuple[str, ...] = ()
     """The providers that those roles may use, best first after `provider`."""
     autonomy: Autonomy | None = None
-    """Of implementation lanes. None leaves it to the settings, and then it is `edit`."""
+    """The autonomy of lanes that write. With None the settings decide, and their default is `edit`."""
     network: bool = False
     land: Land | None = None
-    """None pushes when there is a remote."""
+    """With None, the loop pushes if there is a remote."""
     target: str = ""
     """The branch to land on; empty for the repository's default."""
     priorities: tuple[Selector, ...] = ()
-    """Best first. With none, every task is admitted."""
+    """Highest priority first. If empty, the loop takes every task."""
     exclude_ids: tuple[str, ...] = ()
     exclude_labels: tuple[str, ...] = ()
     """Lower-case. `needs-owner` is excluded whether it is here or not."""
     lane_gate: str = ""
-    """A quicker command that proves candidates in the gate's place."""
+    """A quicker command that checks a single candidate in place of the gate."""
     setup: str = ""
     gate_route: str = "local"
     """Free text. `runner_command` is the part of it that can be run."""
@@ -91,7 +91,7 @@ class Charter:
     sha256: str = ""
     sandbox: bool = False
     openings: tuple[Opening, ...] = ()
-    """What its sandboxes let through, besides what the settings do."""
+    """What the loop's sandboxes allow in addition to the settings."""
 
     @property
     def name(self) -> str:
@@ -100,7 +100,7 @@ class Charter:
 
 @dataclass(frozen=True, slots=True)
 class LoopFacts:
-    """LOOP.md. A repository without one has the defaults."""
+    """The contents of LOOP.md. A repository without that file gets the defaults."""
 
     guarded: bool = False
     """`tier: guarded`: all work here is guarded."""

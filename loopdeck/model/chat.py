@@ -1,4 +1,4 @@
-"""A conversation in one vocabulary, whichever provider holds it."""
+"""A conversation in a form that is the same for every provider."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A difference between two trees as it is read: files, numbered lines, and comments on them."""
+"""A diff for display: files, numbered lines, and comments on them."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from loopdeck.model.text import printable
 MAX_LINES = 50_000
 MAX_LINE_CHARACTERS = 2_000
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
-# Neither is a control character, yet editors and lexers break a line there or drop it.
+# These are not control characters, but editors and lexers break lines at them or drop them.
 _UNSEEN = {ord(each): ascii(each)[1:-1] for each in "\u2028\u2029\ufeff"}
 
 
@@ -22,7 +22,7 @@ class Line(NamedTuple):
     text: str
     old: int = 0
     new: int = 0
-    """Its number on each side; 0 where it has none."""
+    """The line's number in the old and the new file; 0 on a side where it does not exist."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,12 +34,12 @@ class FileChange:
     removed: int = 0
     binary: bool = False
     old_path: str = ""
-    """Set when it was renamed."""
+    """Set when the file was renamed."""
     modes: tuple[str, str] = ("", "")
     blobs: tuple[str, str] = ("", "")
     """Before and after; empty on the side where the file does not exist."""
     lines: tuple[Line, ...] | None = None
-    """Set when it comes from a patch and not from the repository."""
+    """Set when the change comes from a patch and not from the repository."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,11 +50,11 @@ class Diff:
     tree: str = ""
     agent: str = ""
     tasks: tuple[str, ...] = ()
-    """Whose work it is. A comment goes to one of the tasks, or else to the agent."""
+    """Who made the changes. A comment goes to one of the tasks, or else to the agent."""
     batch: bool = False
-    """Its task is part of a batch that can be shown as a whole."""
+    """Whether the task is part of a batch whose whole diff can be shown."""
     mergeable: str = ""
-    """The name of the single agent or shell whose worktree it is, if there is something to merge."""
+    """The single agent or shell that owns the worktree, if there is something to merge."""
 
 
 def numbered(patch: str) -> tuple[Line, ...]:
@@ -108,7 +108,7 @@ def _file_of(part: str, unnamed: str) -> FileChange:
 
 
 def comment_on(path: str, line: Line | None, words: str) -> str:
-    """A comment as the agent reads it. The line is quoted, because its number may have changed by then."""
+    """The text of a comment for the agent. It quotes the line, because line numbers may have changed by then."""
     if line is None or line.kind not in "+- ":
         return f"On {path}: {words}"
     where = f"{path}:{line.new}" if line.new else f"{path}, old line {line.old}" if line.old else path

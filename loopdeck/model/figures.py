@@ -1,4 +1,4 @@
-"""How usage and limits are written. The screens, the commands and the closeout share it, so their figures agree."""
+"""Formats usage and limits for the screens, the commands and the closeout, so that their figures agree."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def described(totals: Totals) -> str:
 
 
 def mixed_spend(lines: Sequence[Line]) -> str:
-    """Dollars, and beside them the tokens for which there are none."""
+    """The cost in dollars, plus the number of tokens that have no reported price."""
     priced = total(line for line in lines if line.totals.cost_usd is not None)
     unpriced = total(line for line in lines if line.totals.cost_usd is None)
     if priced.cost_usd is None:
@@ -53,14 +53,14 @@ def mixed_spend(lines: Sequence[Line]) -> str:
 
 
 def cells(totals: Totals) -> tuple[str, ...]:
-    """One for each of `COLUMNS`."""
+    """The totals as text, one cell for each of `COLUMNS`."""
     tokens = totals.input_tokens, totals.output_tokens, totals.cache_read_tokens + totals.cache_write_tokens
     cost = "-" if totals.cost_usd is None else dollars(totals.cost_usd)
     return span(totals.worked_s), str(totals.turns), *map(count, tokens), cost
 
 
 def table(lines: Sequence[Line]) -> list[str]:
-    """By agent and task, under a heading."""
+    """A table with a heading row, and a row for each agent and task."""
     rows = [("agent", "task", *COLUMNS), *((line.agent, line.task or "-", *cells(line.totals)) for line in lines)]
     return aligned(rows, left=2)
 
@@ -95,12 +95,12 @@ def window_name(window: Window) -> str:
 
 
 def percent(window: Window) -> str:
-    # Down, so that 14.6 is not a 15% with a warning, and 99.6 is not full.
+    # Round down, so that 14.6 does not show as 15% with a low warning, and 99.6 does not show as full.
     return f"{math.floor(window.remaining_pct)}%"
 
 
 def age(window: Window, now: float) -> str:
-    """Empty for a fresh reading."""
+    """How old the reading is; empty for a fresh one."""
     old_s = now - window.read_at
     if old_s < limits.OLD_S:
         return ""

@@ -1,4 +1,4 @@
-"""The choices that `prepare` puts to the owner, and what comes of them."""
+"""The form that `prepare` shows the owner, and the result of preparing."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 Answers = Mapping[str, str]
-"""By field key. Several lines or picks are joined by newlines. A field with no answer takes its recommendation."""
+"""The answers by field key. Lines and picks are joined by newlines. A missing answer takes the recommendation."""
 
 
 class Kind(StrEnum):
@@ -32,7 +32,7 @@ class Field:
     help: str = ""
     kind: Kind = Kind.TEXT
     picks: tuple[Pick, ...] = ()
-    """`ONE` takes exactly one of them. `MANY` takes any of them, and lines of the owner's own."""
+    """The choices offered. A `ONE` field takes exactly one; a `MANY` field takes any, and the owner's own lines."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ class Form:
 @dataclass(frozen=True, slots=True)
 class Prepared:
     charter: str
-    """Its path."""
+    """The path of the charter."""
     written: tuple[str, ...]
     """Every file that was written, the charter first."""
     summary: tuple[str, ...]

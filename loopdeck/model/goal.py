@@ -9,9 +9,9 @@ from enum import StrEnum
 class Stage(StrEnum):
     PROPOSING = "proposing"
     CONFIRMING = "confirming"
-    """Its criteria wait for the owner."""
+    """The proposed criteria wait for the owner."""
     STARTING = "starting"
-    """Its commands are being tried on the code as it is."""
+    """The criteria's commands are being run before any work, to see which already pass."""
     WORKING = "working"
     CHECKING = "checking"
     SIGNING = "signing"
@@ -19,7 +19,7 @@ class Stage(StrEnum):
     READY = "ready"
     """Every criterion is met, and the merge waits for the owner."""
     HELD = "held"
-    """The owner has said not yet."""
+    """The owner has put off the merge."""
     MERGING = "merging"
     ESCALATED = "escalated"
     MERGED = "merged"
@@ -42,10 +42,10 @@ class Standing(StrEnum):
 class CriterionView:
     text: str
     command: str
-    """Empty for one that the owner signs off."""
+    """Empty for a criterion that the owner signs off by hand."""
     state: Standing
     passed_before: bool
-    """Its command passed before any work, so it says nothing about the work."""
+    """The command passed before any work, so its passing proves nothing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +53,7 @@ class Counts:
     turns: int = 0
     checks: int = 0
     worked_s: float = 0.0
-    """Without the time in which it waited for the owner or a provider, or the deck was down."""
+    """Excludes time spent waiting for the owner or a provider, and time when the deck was down."""
     tokens: int = 0
     """As the provider reports them, without cache reads."""
 
@@ -66,7 +66,7 @@ class GoalView:
     provider: str
     agent: str
     branch: str
-    """Empty when it works in place, and so is `worktree`."""
+    """Empty when the goal works in the main checkout, and then `worktree` is empty too."""
     worktree: str
     target: str
     criteria: tuple[CriterionView, ...]
@@ -74,7 +74,7 @@ class GoalView:
     started_at: float
     ended_at: float | None
     note: str
-    """Why it stands still, or how it ended."""
+    """Why the goal is not moving, or how it ended."""
     paused: bool = False
     overnight: bool = False
 

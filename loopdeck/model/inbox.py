@@ -1,4 +1,4 @@
-"""What waits for the owner."""
+"""The cards in the owner's inbox."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ class Card:
     kind: str
     """A dialog state (`permission`, `question`, `trust`, `signin`), `unknown`, `escalation`, `criteria` or `merge`."""
     agent: str
-    """Empty when it comes from no agent."""
+    """Empty when the card is not about an agent."""
     title: str
     text: str
     options: tuple[Option, ...] = ()
@@ -20,9 +20,9 @@ class Card:
     multiple: bool = False
     takes_reason: bool = False
     note: str = ""
-    """Why it cannot be answered in full from here, or what answering involves."""
+    """Why the card cannot be fully answered from the inbox, or what answering it does."""
     draft: str = ""
-    """What the owner's words start from, when they are an edit of several lines."""
+    """The initial text, when the owner answers by editing several lines."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +30,6 @@ class Item:
     id: str
     """Never reused. A card that changes gets a new id, so an answer always belongs to what was shown."""
     key: str
-    """`<source>:<the source's own name for it>`. The source receives the answer."""
+    """`<source>:<name within that source>`. The answer goes to the source's handler."""
     card: Card
     at: float

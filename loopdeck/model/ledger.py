@@ -12,7 +12,7 @@ from loopdeck.model.usage import Window
 @dataclass(frozen=True, slots=True)
 class Totals:
     input_tokens: int = 0
-    """Without the cached ones."""
+    """Excludes cached tokens."""
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
@@ -46,7 +46,7 @@ class Line:
     agent: str
     task: str
     owner: str
-    """The loop or goal that ran it. Each has its own `w1`."""
+    """The loop or goal that ran the agent, needed because lane names such as `w1` repeat."""
     totals: Totals
 
 
@@ -56,7 +56,7 @@ class ProviderUsage:
     lines: tuple[Line, ...]
     """The most recently active first."""
     days: tuple[tuple[date, Totals], ...]
-    """The last seven, in local time, ending with today."""
+    """The last seven days, in local time, ending with today."""
     windows: tuple[Window, ...]
 
     @property
@@ -68,7 +68,7 @@ class ProviderUsage:
 class Report:
     at: float
     since: float | None
-    """None when it holds the whole ledger."""
+    """None when the report covers the whole ledger."""
     providers: tuple[ProviderUsage, ...]
 
     @property

@@ -1,4 +1,4 @@
-"""Which readings of the usage limits count, and what they say."""
+"""Picks the valid readings of the usage limits, and interprets them."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from loopdeck.model.usage import Window
 
 LOW_PCT = 15.0
 OLD_S = 10 * 60.0
-"""A reading shows its age from here on."""
+"""A reading older than this is shown with its age."""
 _LENGTHS_S = {"five_hour": 5 * 3600.0, "weekly": 7 * 86400.0}
 _FORGOTTEN_S = 14 * 86400.0
 _SKEW_S = 300.0
@@ -26,14 +26,14 @@ def figures_of(window: Window) -> tuple[float, float | None]:
 
 def newest(readings: Iterable[Window], now: float) -> tuple[Window, ...]:
     """The latest reading of each window, so the order in which they arrive does not matter."""
-    # One from the future, after the clock was set back, would stand against every true one.
+    # Drop readings dated in the future, as after the clock was set back, since they would beat every real one.
     plausible = (each for each in readings if now - _FORGOTTEN_S < each.read_at < now + _SKEW_S)
     latest = {key_of(each): each for each in sorted(plausible, key=lambda each: (each.read_at, -each.remaining_pct))}
     return tuple(latest[key] for key in sorted(latest))
 
 
 def is_expired(window: Window, now: float) -> bool:
-    """It has reset since it was read. What is left now is unknown: the owner may have used it elsewhere."""
+    """Whether the limit has reset since the reading. What is left is then unknown, as it may be used elsewhere."""
     return now >= (window.resets_at or window.read_at + _LENGTHS_S[window.kind])
 
 
@@ -56,5 +56,5 @@ def end_of_limit(announced: float | None, windows: Iterable[Window], now: float)
         return max((at for at, left_pct in resets if left_pct <= 0 and at > now), default=None)
     if announced % 60:
         return announced
-    # A time of day has lost its seconds, and a prompt that comes before them meets the same limit.
+    # The announced time has no seconds, and a prompt sent a few seconds early would hit the same limit.
     return max((at for at, _ in resets if abs(at - announced) < 60), default=announced + 60)

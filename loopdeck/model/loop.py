@@ -10,15 +10,15 @@ class Phase(StrEnum):
     """Where a started task is on its way to the target branch."""
 
     QUEUED = "queued"
-    """It has more to do, and waits for a slot or a provider."""
+    """The task has more work to do, and waits for a free slot or provider."""
     WORKING = "working"
     ASKING = "asking"
     PROVING = "proving"
     TRIPPED = "tripped"
-    """The tripwire has fired, and a scout considers what to do."""
+    """The task has failed or run for too long (the tripwire), and a scout decides what to do."""
     REVIEW = "review"
     APPROVAL = "approval"
-    """The owner is its reviewer."""
+    """The task waits for the owner's review."""
     LANDING = "landing"
     STAGED = "staged"
     """Gated, and on the staging ref until the owner says to merge."""
@@ -60,7 +60,7 @@ class Decision:
     text: str
     task: str = ""
     ratify: bool = False
-    """The loop decided this in the owner's place."""
+    """The loop decided this for the owner, who is asked to confirm it in the closeout."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +71,7 @@ class Question:
     recommendation: str = ""
     options: tuple[str, ...] = ()
     guarded: bool = False
-    """Only the owner may answer it, whatever the work touches."""
+    """Only the owner may answer, even if the task is not guarded work."""
     at: float = 0.0
 
 
@@ -80,7 +80,7 @@ class TaskView:
     id: str
     title: str
     note: str = ""
-    """Why it is held or parked, or what it waits for."""
+    """Why the task is held or parked, or what it waits for."""
     lane: str = ""
     commit: str = ""
     park: Park | None = None
@@ -94,14 +94,14 @@ class LaneView:
     role: LaneRole
     provider: str
     workspace: str
-    """The name of its worktree and its folder in the run directory: that of the task's first lane."""
+    """The name of the task's first lane, which is also that of its worktree and its folder in the run directory."""
     phase: Phase
     activity: str
     """The phase in a word, or what interrupts it: `limited`, `retrying`, `needs you`."""
     since: float
     repairs: int = 0
     until: float | None = None
-    """When a lane that sleeps goes on."""
+    """When a sleeping lane will continue."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,4 +140,4 @@ class LoopView:
     waiting_until: float | None = None
     push_held: str = ""
     closing: str = ""
-    """Why it closes or has closed."""
+    """Why the loop is closing or has closed."""

@@ -1,4 +1,4 @@
-"""What the owner does after a loop: settling its closeout, and verifying what landed on trust."""
+"""The owner's answers to a closeout, and the results of verifying tasks whose check was put off."""
 
 from __future__ import annotations
 
@@ -18,19 +18,19 @@ class Word(StrEnum):
 class Settlement:
     word: Word
     text: str
-    """What holds from now on."""
+    """The decision that applies from now on."""
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """One row of For ratification."""
+    """One row of the closeout's "For ratification" section."""
 
     row: QuestionRow
     settled: Settlement | None = None
 
     @property
     def is_ruling(self) -> bool:
-        """Decided in the owner's place. Otherwise it is a question that nobody has answered."""
+        """Whether the loop decided this for the owner. Otherwise it is a question that nobody has answered."""
         return self.row.id.startswith("D") or not (self.row.id.startswith("Q") or "?" in self.row.text)
 
 

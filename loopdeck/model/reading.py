@@ -1,4 +1,4 @@
-"""What a provider makes of a screen."""
+"""A provider's reading of a screen: the agent's state, and any dialog."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ class Role(StrEnum):
     YES = "yes"
     """Approves this one thing and nothing more."""
     LASTING = "lasting"
-    """Widens the agent's mode or outlives this dialog, so it is only ever chosen by name."""
+    """Widens the agent's rights or applies beyond this dialog, so a plain yes never selects it."""
     NO = "no"
     CHOICE = "choice"
     """An answer to a question, or an option whose wording is not known."""
@@ -52,7 +52,7 @@ class Dialog:
     field: str | None = None
     """The text in the dialog's open text field; None while it has none."""
     vague: bool = False
-    """It does not name what it asks about, so the same words may ask about something else next time."""
+    """The dialog does not name its subject, so the same text may ask about something else next time."""
 
 
 @dataclass(frozen=True, slots=True)

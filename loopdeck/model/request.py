@@ -9,7 +9,7 @@ from loopdeck.model.text import line
 
 
 def require_utf8(params: Mapping[str, object]) -> None:
-    """Arguments are stored or read by a model, so they must be text. Only a file's `path` may be any bytes."""
+    """Refuse arguments that are not valid text, since they are stored or sent to a model. A `path` may be any bytes."""
     for name, value in params.items():
         for each in value if isinstance(value, list | tuple) else [value]:
             if name != "path" and isinstance(each, str) and each.encode(errors="replace").decode() != each:

@@ -1,4 +1,4 @@
-"""What the files of a run directory say."""
+"""The contents of the files in a run directory."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ class Brief:
     check: str = ""
     scope: str = ""
     others: tuple[str, ...] = ()
-    """Where the other lanes are, such as `store.py (w2)`."""
+    """The files that other lanes work on, such as `store.py (w2)`."""
     decisions: tuple[str, ...] = ()
     """Rulings and notes that bear on this task."""
     rules: str = ""
@@ -39,7 +39,7 @@ class LaneReturn:
     tail: str = ""
     questions: tuple[str, ...] = ()
     text: str = ""
-    """What follows the block."""
+    """The free text after the block of fields."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +59,7 @@ class Verdict:
     """False as well when the reviewer says PASS beside a critical or major finding, or an unmet criterion."""
     findings: tuple[Remark, ...] = ()
     met: tuple[int, ...] = ()
-    """Criteria by position, from 1. One that is in neither list was not judged."""
+    """The positions of criteria, from 1. A criterion in neither `met` nor `unmet` was not judged."""
     unmet: tuple[int, ...] = ()
     text: str = ""
 
@@ -156,7 +156,7 @@ class Launch:
 
 @dataclass(frozen=True, slots=True)
 class Ending:
-    """The last line of a root's turn."""
+    """The last line of a model root's turn, which says why it stopped."""
 
     kind: str
     """`waiting` or `paused`."""

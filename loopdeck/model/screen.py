@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True, slots=True)
 class ProgramStatus:
-    """One OSC 7501 record: what the program says of itself."""
+    """One OSC 7501 record, in which a program reports its own state."""
 
     state: str
     kind: str = ""
@@ -30,7 +30,7 @@ class Span:
 
     @property
     def faint(self) -> bool:
-        """Dim or grey: how a placeholder differs from a draft."""
+        """Whether the text is dim or grey, which tells a placeholder from a draft."""
         if isinstance(self.fg, tuple):
             return self.dim or (max(self.fg) - min(self.fg) <= 16 and 80 <= max(self.fg) <= 175)
         return self.dim or self.fg == 8 or (self.fg is not None and 239 <= self.fg <= 248)

@@ -21,7 +21,7 @@ class PromptTaken:
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """A tool call that may be the subject of a dialog, whole."""
+    """The full text of a tool call that a permission dialog may be about."""
 
     id: str
     tool: Tool
@@ -50,7 +50,7 @@ class Background:
 
 @dataclass(frozen=True, slots=True)
 class Spent:
-    """Dollars for a whole conversation so far, from a provider that does not report them per call."""
+    """The cost of a whole conversation so far, from a provider that does not report it per call."""
 
     session: str
     total_usd: float

@@ -11,7 +11,7 @@ from loopdeck.model.reading import Option, Role
 from loopdeck.model.text import squashed
 
 WORKTREE = "<worktree>"
-"""Stands for the agent's own folder, which is all that differs between two lanes' copies of one dialog."""
+"""Replaces the agent's folder in a dialog's text, so that the same dialog reads the same in every lane."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,13 +19,13 @@ class StartUpDialog:
     title: str
     text: str
     options: tuple[Option, ...] = ()
-    """Empty when it can only be answered in the pane. A `Role.NO` means that the CLI is not to be used."""
+    """Empty when the dialog can only be answered in the pane. A `Role.NO` option means not to use this CLI."""
     once: tuple[int, ...] = ()
-    """The options that are never chosen again in the owner's place, as the dialog does not name what they grant."""
+    """The options that loopdeck never repeats for the owner, because the dialog does not say what they grant."""
 
     @property
     def question(self) -> str:
-        """The same for the same dialog, however its pane has wrapped it."""
+        """The title and text without white space, so that wrapping makes no difference."""
         return f"{squashed(self.title)}\n{squashed(self.text)}"
 
     @property
@@ -40,7 +40,7 @@ class StartUpDialog:
         return hashlib.sha256(self.wording.encode(errors="replace")).hexdigest()[:16]
 
     def card(self, provider: str, agent: str) -> Card:
-        """Its own options come first, in their order."""
+        """The inbox card. The dialog's own options come first, so that their indexes stay the same."""
         options = self.options
         if all(option.role is not Role.NO for option in options):
             options += (Option(f"Leave {provider} out", Role.NO),)
@@ -51,7 +51,10 @@ class StartUpDialog:
 
 @dataclass(frozen=True, slots=True)
 class GivenAnswer:
-    """The options that were not chosen are no part of it: Claude Code words its No by whether it has a prompt."""
+    """The option that the owner chose.
+
+    The other options are not compared, because Claude Code words its No differently when it has a first prompt.
+    """
 
     provider: str
     question: str

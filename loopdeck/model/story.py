@@ -30,13 +30,13 @@ class Beat:
     at: float
     task: str
     heading: str = ""
-    """Empty for one that only the timeline shows."""
+    """Empty for an entry that only the timeline shows."""
     body: str = ""
     ok: bool | None = None
     round: bool = False
-    """A prompt to its lane, with which a round begins."""
+    """Set for a prompt to the task's lane, which begins a new round."""
     log: str = ""
-    """The file whose end belongs under `body`."""
+    """A log file whose last lines are shown under `body`."""
     phase: Phase | None = None
     """The phase that begins here."""
     lane: str = ""
@@ -56,7 +56,7 @@ class Track:
     title: str
     lanes: tuple[str, ...]
     phases: tuple[tuple[float, Phase], ...]
-    """Each with the time at which it began."""
+    """Each phase with the time at which it began."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +67,7 @@ class Timeline:
     tracks: tuple[Track, ...]
 
     def cells(self, track: Track, width: int) -> list[Phase | None]:
-        """The phase that takes most of each slice of time. An end takes one cell, however late it came."""
+        """The longest phase in each slice of time. Landing or parking always gets a cell, even at the very end."""
         slice_s = max(self.end - self.start, 0.001) / width
         shares: list[dict[Phase, float]] = [{} for _ in range(width)]
         for (at, phase), until in zip(track.phases, [*(at for at, _ in track.phases[1:]), self.end], strict=True):
@@ -101,7 +101,7 @@ class News:
     landed: tuple[tuple[str, str], ...] = ()
     parked: tuple[tuple[str, str], ...] = ()
     waiting: tuple[tuple[str, str], ...] = ()
-    """Each is a name, and a line about it."""
+    """Each row of these three is a name and a line of detail."""
 
     @property
     def parts(self) -> dict[str, tuple[tuple[str, str], ...]]:

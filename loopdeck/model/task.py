@@ -9,7 +9,7 @@ _ID = re.compile(r"(?:([A-Z]+)-)?([0-9]{1,30}(?:\.[0-9]{1,30})*)")
 
 
 def id_key(task_id: str, prefix: str = "") -> str:
-    """The spelling by which ids compare: `task-001`, `TASK-1` and, given the board's prefix, `1` are one id."""
+    """The id in a form for comparing: `task-001`, `TASK-1` and, given the board's prefix, `1` are the same id."""
     spelled = task_id.strip().upper()
     if not (found := _ID.fullmatch(spelled)):
         return spelled
@@ -23,7 +23,7 @@ def id_order(task_id: str) -> tuple[tuple[int, ...], str]:
 
 
 def commands_proposed(text: str) -> str:
-    """An agent's text for the board, where loopdeck would run a `Done when:` or `verify-cmd:` line."""
+    """Mark each `Done when:` and `verify-cmd:` in an agent's text as proposed, so that loopdeck does not run it."""
     text = re.sub(r"(?i)(done[^\S\n]+when)(?=[*_]{0,2}[^\S\n]*:[*_]{0,2}[^\S\n]*`)", r"\1 (proposed)", text)
     return re.sub(r"(?i)(verify-cmd)(?=:)", r"\1 (proposed)", text)
 
@@ -46,7 +46,7 @@ class Task:
     """Lower-case."""
     labels: tuple[str, ...] = ()
     dependencies: tuple[str, ...] = ()
-    """Each is spelled as the `id` of the task that it names, so `==` compares them. The same holds for `parent`."""
+    """Each is spelled exactly like the `id` of the task that it names, so `==` works. The same holds for `parent`."""
     parent: str = ""
     milestone: str = ""
     type: str = ""
@@ -60,13 +60,13 @@ class Task:
     """The command of the task's `Done when:` line; several are joined by `&&`. Empty for a task in prose."""
     path: str = ""
     done: bool = False
-    """Its status is the board's last, or it lies in `completed/`."""
+    """The task has the board's last status, or its file is in `completed/`."""
     blockers: tuple[str, ...] = ()
     """The dependencies that are unfinished, missing or ambiguous."""
 
     @property
     def ready(self) -> bool:
-        """Ready as Backlog.md means it. A loop asks for more: see `Queued`."""
+        """Ready by Backlog.md's rule. A loop has further conditions: see `Queued`."""
         return not self.done and not self.blockers
 
     @property
@@ -99,7 +99,7 @@ class Board:
     folder: str
     config: BoardConfig
     tasks: tuple[Task, ...] = ()
-    """Those in `tasks/`, finished ones included, by id."""
+    """The tasks in `tasks/`, finished ones included, sorted by id."""
     completed: tuple[Task, ...] = ()
     problems: tuple[Problem, ...] = ()
     ambiguous: frozenset[str] = frozenset()
@@ -118,11 +118,11 @@ class Queued:
 
     task: Task
     hold: str = ""
-    """Why the board keeps it from starting, in words for the owner; empty when it is ready."""
+    """Why the task cannot start, in words for the owner; empty when it is ready."""
     waits_for: tuple[str, ...] = ()
     """The unfinished dependencies and subtasks."""
     started: bool = False
-    """The board says that it is in progress. That holds it, unless the reader is the one who started it."""
+    """The board says that the task is in progress. That blocks it, except for the loop that started it."""
     parked: bool = False
 
 

@@ -1,4 +1,4 @@
-"""What an agent says through the deck's tools, and what whoever runs it answers."""
+"""The tool calls that an agent makes, and the answers of the loop or goal that runs it."""
 
 from __future__ import annotations
 
@@ -13,12 +13,12 @@ class Next(StrEnum):
     STOP = "STOP"
     ESCALATE = "ESCALATE"
     DONE = "DONE"
-    """Only `check_done` says it. To any other call it reads as STOP."""
+    """Only `check_done` returns this. Every other tool returns STOP in its place."""
 
 
 @dataclass(frozen=True, slots=True)
 class Position:
-    """Where an agent's work stands. It never names a step to take."""
+    """Where an agent's work stands. It reports the state, and never tells the agent how to do the work."""
 
     next: Next
     why: str
@@ -26,28 +26,28 @@ class Position:
     failing: tuple[str, ...] = ()
     """The criteria that have not been seen to pass."""
     budget: str = ""
-    """What has been used of its caps."""
+    """How much of its limits the work has used, as text."""
 
 
 @dataclass(frozen=True, slots=True)
 class Claim:
-    """`check_done`."""
+    """A call of `check_done`."""
 
     summary: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    """`report_result`."""
+    """A call of `report_result`."""
 
     summary: str
     proof: str = ""
-    """Its evidence for the criteria that no command can check."""
+    """The agent's evidence for the criteria that no command can check."""
 
 
 @dataclass(frozen=True, slots=True)
 class Ask:
-    """`ask_owner`, or `request_gate`, which is `risky`: nobody but the owner may answer that."""
+    """A call of `ask_owner`, or of `request_gate`, which is `risky` and only the owner may answer."""
 
     question: str
     recommendation: str
@@ -64,7 +64,7 @@ class Finding:
 class ProposedCriterion:
     text: str
     command: str = ""
-    """Empty for one that the owner signs off."""
+    """Empty for a criterion that the owner signs off by hand."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,7 +91,7 @@ class Supervisor(Protocol):
     """The loop or goal that runs an agent."""
 
     def position(self, agent: str) -> Position:
-        """Reads state only. It is asked again at every change in the deck while a verdict is awaited."""
+        """Must have no side effects, since it is called at every change in the deck while a verdict is awaited."""
 
     async def hear(self, agent: str, call: Call) -> str:
         """Record the call and return at once, with a sentence for the agent. Raises `Refusal` if it does not apply."""

@@ -23,16 +23,16 @@ class Usage:
     """One model call."""
 
     id: str
-    """The same however often the call is read, also from a resumed or forked conversation."""
+    """Stays the same when the call is read again, also from a resumed or forked conversation."""
     at: float
     model: str
     input_tokens: int = 0
-    """Without the cached ones."""
+    """Excludes cached tokens."""
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
     cost_usd: float | None = None
-    """Only as the provider reports it."""
+    """Set only if the provider reports it. loopdeck never estimates a price."""
 
 
 @dataclass(frozen=True, slots=True)

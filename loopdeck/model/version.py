@@ -1,4 +1,4 @@
-"""The version of what keeper, app and commands say to each other."""
+"""The version of the protocol between the keeper, the app and the commands."""
 
 from __future__ import annotations
 

@@ -20,7 +20,7 @@ from loopdeck.store.schema import MIGRATIONS
 log = logging.getLogger(__name__)
 
 CACHE_KB = 256
-"""SQLite keeps each page that it writes until its cache is full, and the journal's are seldom read again."""
+"""A small cache, since SQLite fills it with every page written and journal pages are seldom read again."""
 
 
 class StorageError(Refusal):
@@ -29,10 +29,10 @@ class StorageError(Refusal):
 
 class Database:
     def __init__(self, path: Path, migrations: Sequence[str] = MIGRATIONS, *, read_only: bool = False) -> None:
-        """A command opens it `read_only`, which leaves its format as it is: an older deck may be running on it."""
+        """Commands use `read_only`, which skips migrations, because an older deck may be running on the same file."""
         self.path = path
         self.on_unreadable: Callable[[str], None] = lambda text: None
-        """Gets the sentence for the owner about a row that cannot be read."""
+        """Called with a message for the owner when a row cannot be read."""
         with self._explained():
             version = self._stored_version()
             if version > len(migrations):
@@ -53,7 +53,7 @@ class Database:
     def _connect(self, mode: str) -> sqlite3.Connection:
         connection = sqlite3.connect(f"{self.path.absolute().as_uri()}?mode={mode}", uri=True, isolation_level=None)
         connection.row_factory = sqlite3.Row
-        # By default one row that is not UTF-8 fails the query for all of them.
+        # Replace invalid UTF-8, because by default one such row makes the whole query fail.
         connection.text_factory = partial(str, encoding="utf-8", errors="replace")
         return connection
 
@@ -97,7 +97,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing. Inside another transaction it joins that one. Nothing may be awaited within it."""
+        """Commit all writes or none. A nested transaction joins the outer one. Nothing may be awaited inside."""
         if self._connection.in_transaction:
             yield
             return
@@ -109,7 +109,7 @@ class Database:
             self._connection.rollback()
 
     def keep_unreadable(self, kind: str, key: str, data: str, why: str) -> None:
-        """Tell the owner, once, and keep a copy that outlasts whatever is later stored under the same key."""
+        """Tell the owner once about an unreadable row, and keep a copy in case the row is overwritten later."""
         if self.execute("SELECT 1 FROM unreadable WHERE kind = ? AND key = ? AND data = ?", kind, key, data):
             return
         text = f'The stored {kind} "{key}" {why}.'
@@ -119,7 +119,7 @@ class Database:
             self.execute("INSERT OR IGNORE INTO unreadable VALUES (?, ?, ?, ?)", kind, key, data, why)
 
     def put(self, kind: str, key: str, data: str) -> None:
-        """This and the next three are for `Document`, through which everything else reads and writes."""
+        """Only `Document` calls this, `get`, `all` and `delete`. Other code goes through a `Document`."""
         self.execute(
             "INSERT INTO documents VALUES (?, ?, ?) ON CONFLICT (kind, key) DO UPDATE SET data = excluded.data",
             kind,

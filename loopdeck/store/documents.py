@@ -18,20 +18,20 @@ from loopdeck.store.database import Database, StorageError
 
 T = TypeVar("T")
 VERSION = "_version"
-"""The first key of a stored dataclass. Whatever lacks it is of version 1."""
+"""The first key of a stored dataclass. A document without it is version 1."""
 
 
 class UnreadableDocument(StorageError):
-    """It is damaged, or of a newer version. The message goes on from the document's name: `is damaged (...)`."""
+    """A document is damaged or too new. The message continues a sentence about it, such as `is damaged (...)`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Upgrade:
-    """Takes a document's JSON from one version to the next. A released one is never edited."""
+    """Converts a document's JSON from one version to the next. Never edit an upgrade that has been released."""
 
     change: Callable[[Any], dict[str, Any]]
     drops: tuple[str, ...] = ()
-    """The stored names that end here, with all that is below them, such as `landing` or `controls.paused`."""
+    """The stored names that this upgrade removes, with all names below them, such as `landing` or `controls.paused`."""
 
 
 class Document(Generic[T]):
@@ -45,7 +45,7 @@ class Document(Generic[T]):
 
     @cached_property
     def adapter(self) -> TypeAdapter[T]:
-        """Made on first use: for a whole loop that takes longer than loading most modules."""
+        """Built on first use, because building the one for a loop's state would slow down every import."""
         return TypeAdapter(self.shape)
 
     def dump(self, value: T) -> str:
@@ -89,7 +89,7 @@ class Document(Generic[T]):
         return data if version <= wanted else None
 
     def read(self, db: Database, key: str, text: str) -> T | None:
-        """None if it cannot be read. The row then stays as it is, and the owner is told."""
+        """Load a row. If it is unreadable, leave it in place, tell the owner and return None."""
         try:
             return self.load(text)
         except UnreadableDocument as error:
@@ -104,12 +104,12 @@ class Document(Generic[T]):
         return None if text is None else self.read(db, key, text)
 
     def all(self, db: Database) -> dict[str, T]:
-        """Those that can be read, oldest first."""
+        """The readable documents of this kind, oldest first."""
         read = ((key, self.read(db, key, text)) for key, text in db.all(self.kind).items())
         return {key: value for key, value in read if value is not None}
 
     def stored_keys(self, db: Database) -> list[str]:
-        """Oldest first, with those that cannot be read."""
+        """The keys of this kind, oldest first, including those of unreadable documents."""
         return [row["key"] for row in db.execute("SELECT key FROM documents WHERE kind = ? ORDER BY rowid", self.kind)]
 
     def delete(self, db: Database, key: str) -> None:

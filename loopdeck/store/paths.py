@@ -11,12 +11,12 @@ from pathlib import Path
 
 from loopdeck.model.errors import Refusal
 
-# The shortest `sun_path` among the supported systems, less its terminator.
+# The longest socket path that every supported system accepts (`sun_path` without its terminator).
 MAX_SOCKET_PATH = 103
 
 
 def _xdg(variable: str, default: str) -> Path:
-    # XDG on macOS too: that is where people who live in a terminal look.
+    # XDG paths on macOS too, since that is where terminal users expect them.
     value = os.environ.get(variable, "")
     return (Path(value) if os.path.isabs(value) else Path.home() / default) / "loopdeck"
 
@@ -89,7 +89,7 @@ class DeckPaths:
     def sockets(self) -> Path:
         if len(os.fsencode(self.state / "control.sock")) <= MAX_SOCKET_PATH:
             return self.state
-        # Not TMPDIR: it differs between logins, and every terminal has to find the same deck.
+        # Not TMPDIR, which differs between logins, because every terminal has to find the same deck.
         digest = hashlib.sha256(os.fsencode(self.state)).hexdigest()[:16]
         return Path(f"/tmp/loopdeck-{os.getuid()}-{digest}")
 
@@ -115,7 +115,7 @@ class DeckPaths:
 
     @property
     def demo_mark(self) -> Path:
-        """It exists for the demo's deck, which is stopped when its owner leaves."""
+        """A file that marks the demo's deck, which is stopped when its owner detaches."""
         return self.state / "demo"
 
     def agent_folder(self, name: str) -> Path:

@@ -59,7 +59,7 @@ MIGRATIONS: tuple[str, ...] = (
     CREATE INDEX usage_of_task ON usage (task);
     CREATE INDEX usage_of_agent ON usage (agent);
     """,
-    # From this format on documents carry a version, which a loopdeck of format 1 would ignore.
+    # Format 2. Documents now carry a version that a format 1 loopdeck would ignore, so it must not open this.
     """
     CREATE TABLE unreadable (
         kind TEXT NOT NULL,

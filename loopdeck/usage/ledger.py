@@ -1,6 +1,6 @@
-"""The ledger: a row for each model call, each rise in reported dollars, each turn and each stretch of work.
+"""The ledger: a row for each model call, each increase in reported cost, each turn and each period of work.
 
-Every row has an id that is the same however often its source is read, so reading again can only be harmless.
+A row's id is derived from its source, so reading a transcript twice counts nothing twice.
 """
 
 from __future__ import annotations
@@ -29,13 +29,13 @@ log = logging.getLogger(__name__)
 Query = Callable[..., Sequence[sqlite3.Row]]
 WEEK_DAYS = 7
 _MAX_COUNT = 10**12
-"""No call has that many tokens, and a few such figures would overflow SQLite's sums."""
+"""Larger token counts are discarded: they cannot be real, and would overflow SQLite's sums."""
 SPENT = Document("spent", float)
 """What each conversation has cost so far, for a CLI that reports only its total."""
 _FIGURES = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost_usd", "worked_s", "turns")
 """The table's columns, in the order of the fields of `Totals`."""
 _SUMS = ", ".join(f"SUM({name})" for name in _FIGURES)
-# A row stays with the agent that had it first, not with a fork. Its figures can grow while a reply streams.
+# On a duplicate id the first agent keeps the row, not its fork. The figures may grow while a reply streams.
 _UPSERT = (
     f"INSERT INTO usage (provider, id, at, agent, task, owner, {', '.join(_FIGURES)}) "
     f"VALUES (?, ?, ?, ?, ?, ?{', ?' * len(_FIGURES)}) ON CONFLICT (provider, id) DO UPDATE SET "
@@ -64,7 +64,7 @@ class Ledger:
     def _queue(self, write: Callable[[], None]) -> None:
         self._unwritten.append(write)
         if not self._due:
-            # A transcript that is read from its start is one transaction, not thousands.
+            # Write later in one go, so that reading a long transcript is one transaction and not thousands.
             self._due = True
             asyncio.get_running_loop().call_soon(self._flush_and_tell)
 
@@ -84,7 +84,7 @@ class Ledger:
         self.changed()
 
     def flush(self) -> None:
-        """On a full disk the rows wait in memory for the next try."""
+        """Write the queued rows. If the disk is full, they stay in memory for the next try."""
         if not self._unwritten:
             return
         try:
@@ -97,13 +97,13 @@ class Ledger:
             self._unwritten.clear()
 
     def lines(self, **wanted: str) -> list[Line]:
-        """Of all time. The filters are `agent`, `task` and `owner`."""
+        """All usage so far, filtered by `agent`, `task` and `owner`."""
         self.flush()
         given = {column: wanted[column] for column in ("agent", "task", "owner") if wanted.get(column)}
         return _lines(self._db.execute, " AND ".join(f"{column} = ?" for column in given) or "1", *given.values())
 
     def dollars(self, owner: str) -> float:
-        """From an index alone, as a loop with a cap asks after every call of a night."""
+        """What a loop or goal has spent. Uses only an index, since a loop with a cap asks after every model call."""
         self.flush()
         return float(self._db.execute("SELECT TOTAL(cost_usd) FROM usage WHERE owner = ?", owner)[0][0])
 
@@ -122,7 +122,7 @@ def _lines(query: Query, condition: str, *parameters: object) -> list[Line]:
 def read_report(
     path: Path, providers: Iterable[str], windows: Sequence[Window], now: float, *, everything: bool = False
 ) -> Report:
-    """The last seven days, or everything. It blocks, has a connection of its own, and needs no running deck."""
+    """Usage of the last seven days, or of all time. This blocks, and opens its own connection, so it needs no deck."""
     if not path.exists():
         return _report(lambda *_: (), providers, windows, now, everything)
     try:

@@ -1,4 +1,4 @@
-"""The deck's one list of usage windows."""
+"""The deck's latest readings of the providers' usage limits."""
 
 from __future__ import annotations
 
@@ -16,12 +16,12 @@ _LAST_RESET = 32_503_680_000
 class Limits:
     def __init__(self) -> None:
         self.windows: tuple[Window, ...] = ()
-        """The newest reading of each, expired ones included."""
+        """The newest reading of each limit, expired ones included."""
         self.changed: Listeners[[]] = Listeners()
         self._due = False
 
     def note(self, reading: Window, *, repeated: bool = False) -> None:
-        """A status line repeats what its agent was last told, which must not undo what another has heard since."""
+        """Record a reading. A `repeated` one is an agent's old figure again, and must not replace a newer one."""
         known = next((each for each in self.windows if key_of(each) == key_of(reading)), reading)
         if not repeated or figures_of(known) == figures_of(reading):
             self.merge([reading])
@@ -31,7 +31,7 @@ class Limits:
         if merged != self.windows:
             self.windows = merged
             if not self._due:
-                # Once for a whole transcript: a loop must not steer by the readings on the way to the newest.
+                # Notify once per transcript, so that a loop does not act on old readings on the way to the newest.
                 self._due = True
                 asyncio.get_running_loop().call_soon(self._tell)
 

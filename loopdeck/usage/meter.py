@@ -1,4 +1,4 @@
-"""Takes down what the agents use, and what they say of their limits."""
+"""Records the tokens, cost and time that agents use, and the limits that they report."""
 
 from __future__ import annotations
 
@@ -32,16 +32,17 @@ class Meter:
         self._working: dict[str, _Stretch] = {}
 
     def listener(self, spec: Callable[[], AgentSpec]) -> Callable[[Signal], None]:
-        """For all that one agent's transcript and hooks report. Its spec changes when its loop releases it."""
+        """A callback for one agent's signals. `spec` is a function because the spec changes when a loop ends."""
         said: dict[tuple[str, str], Window] = {}
 
         def hear(signal: Signal) -> None:
             if isinstance(signal, Usage):
                 self.ledger.add_call(spec(), signal)
-                # So that a crash loses only the time since the last model call.
+                # Record the time worked now, so that a crash loses only the time since the last model call.
                 self._book_time(spec().name)
             elif isinstance(signal, Entry) and signal.kind == "user" and signal.at and not signal.subagent:
-                # Not from the screen, where a CLI also looks busy while it starts. A fork keeps a prompt's time.
+                # Turns are counted from the transcript, since the screen also looks busy during start-up. A fork copies
+                # each prompt's time, so its id stays the same.
                 id = f"turn:{signal.at}:{zlib.crc32(signal.text.encode(errors='replace'))}"
                 self.ledger.add(spec(), id, signal.at, Totals(turns=1))
             elif isinstance(signal, Spent):
@@ -60,7 +61,7 @@ class Meter:
         self._working.pop(name, None)
 
     def settle(self) -> None:
-        """Store everything up to now, also the time of the agents that are still at work."""
+        """Store all usage up to now, including the time of agents that are still working."""
         for name in self._working:
             self._book_time(name)
         self.ledger.flush()

@@ -1,4 +1,4 @@
-"""Asks the providers that have to be asked for their limits, and only while one of their agents runs."""
+"""Polls the providers that do not report their limits unasked, and only while one of their agents runs."""
 
 from __future__ import annotations
 
@@ -25,14 +25,14 @@ class MeteredAgents(Protocol):
     def subscribe(self) -> Callable[[Callable[[AgentEvent], object]], Callable[[], None]]: ...
 
     def signed_in(self) -> dict[str, Provider]:
-        """By agent. Asking a provider before it is signed in would start a second sign-in beside the pane's."""
+        """The signed-in agents' providers, by agent name. Polling before sign-in would start a second sign-in."""
 
 
 class Polls:
     def __init__(self, fleet: MeteredAgents, install: Callable[[Provider], Install]) -> None:
         self._fleet, self._install = fleet, install
         self._wanted: dict[str, asyncio.Event] = {}
-        """By provider. Turns that end during a poll share the next one."""
+        """Set when a provider should be polled again. All turns that end during one poll share the next."""
         self._tasks = Tasks()
         self._unsubscribe = fleet.subscribe(self._hear)
 

@@ -23,13 +23,13 @@ from loopdeck.usage.limits import Limits, is_sound
 log = logging.getLogger(__name__)
 
 UNWATCHED_S = 60.0
-"""How often the other decks' readings are read where the system has no file watcher to spare."""
+"""How often the other decks' files are read when no file watcher is available."""
 WINDOW = Document("limit", Window)
-"""A deck's file is a JSON list of these. Decks of other versions read it too."""
+"""Each deck's file is a JSON list of these. Decks of other versions read it too, so the format must stay."""
 
 
 def shared_folder(env: Mapping[str, str]) -> Path:
-    """A reading names no account, so only decks whose providers keep their sign-ins in the same folders share one."""
+    """The folder of shared readings. Readings name no account, so it differs with the providers' sign-in folders."""
     variables = sorted(filter(None, (registry.get(name).folder_variable for name in registry.names())))
     moved = "\0".join(f"{name}={os.path.realpath(env[name])}" for name in variables if env.get(name))
     return state_home() / (f"limits-{hashlib.sha256(os.fsencode(moved)).hexdigest()[:10]}" if moved else "limits")
@@ -46,7 +46,7 @@ def read_shared(folder: Path) -> tuple[Window, ...]:
 
 
 class Sharing:
-    """Each deck replaces a file of its own and reads them all, so no writer waits for another or undoes its work."""
+    """Each deck writes only its own file and reads all of them, so no lock is needed."""
 
     def __init__(self, limits: Limits, deck_id: str, env: Mapping[str, str]) -> None:
         self._limits, self._folder = limits, shared_folder(env)
@@ -79,7 +79,7 @@ class Sharing:
         from watchfiles import awatch
 
         while not self._stopping.is_set():
-            # This runs once the watcher stands, and finds what was written before.
+            # This task runs once the watcher has started, and picks up what was written before that.
             self._tasks.start(self._read())
             try:
                 async for _ in awatch(

@@ -22,7 +22,7 @@ from loopdeck.model.tools import Ask, Call, Claim, Finding, Next, Position, Prop
 
 LONGEST_CALL_S = 19.0
 MAX_RECALLED = 16_000
-"""Characters."""
+"""In characters."""
 _UNMEASURED = "No loop or goal runs you, so loopdeck has nothing to check and cannot call it done. Tell the owner."
 
 
@@ -45,13 +45,13 @@ class Calls:
             raise Refusal(f"{slow}\n\n{order}") from None
         except Refusal as refusal:
             raise Refusal(f"{refusal}\n\n{order}") from refusal
-        # Nothing can be typed to a guest.
+        # A guest has no pane to type into, so its mail comes with the reply.
         return "\n\n".join([reply, *([] if hosted else self.mail.collect(name)), order])
 
     def _order(self, name: str) -> str:
         agent, named = self.roster.hosted(name), self.roster.named(name)
         measured = bool(agent and self.roster.supervisor(name) and agent.record.spec.autonomy is not Autonomy.PLAN)
-        # A single agent's first prompt may be long past, and must not be put to it as an order.
+        # A single agent may have moved on from its first prompt, so that is not repeated as its goal.
         goal = self.hand_offs.goal(name) if agent and (agent.record.spec.owner or agent.record.spec.title) else ""
         return wording.standing_order(name, goal, lambda tool: named(tool) or tool, measured=measured)
 
@@ -96,10 +96,10 @@ class Calls:
         agent, supervisor = self.roster.hosted(name), self.roster.supervisor(name)
         if agent is None or supervisor is None:
             return wording.position(Position(Next.STOP, _UNMEASURED))
-        # A verdict that it has not read comes first. To claim again would count the same failure twice.
+        # Return an unread verdict instead of checking again, which would count the same failure twice.
         if unread := agent.take_messages(but=("mail:", "verdict:")):
             return "\n\n".join([wording.position(supervisor.position(name)), *unread])
-        # This call's reply takes the place of a pass that has not been typed yet.
+        # Drop a passing verdict that is not typed yet, since this call's reply replaces it.
         agent.take_messages(only=("verdict:",))
         now = await self.verdicts.claim(name, supervisor, Claim(summary))
         if now.next is Next.WAIT:
@@ -107,7 +107,7 @@ class Calls:
         return "\n\n".join([wording.position(now), *self._messages(name)])
 
     def _messages(self, name: str) -> list[str]:
-        """What would be typed once its turn has ended. A pass is left out: only `check_done` says DONE."""
+        """Take the agent's waiting messages, except a passing verdict, since only `check_done` may say DONE."""
         view = self.roster.fleet.view(name)
         return self.roster.fleet.get(name).take_messages(but=("verdict:",)) if view else []
 

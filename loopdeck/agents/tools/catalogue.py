@@ -143,7 +143,7 @@ def listing() -> list[dict[str, Any]]:
     for name, tool in TOOLS.items():
         schema = tool.model_json_schema()
         description = " ".join(inspect.cleandoc(schema.pop("description")).split())
-        # It speaks of the agent's worktree. Without it, Claude Code at `plan` asks the owner before every call.
+        # `readOnlyHint` refers to the worktree. Without it, Claude Code at `plan` asks the owner before every call.
         hints = {"readOnlyHint": tool not in (CheckDone, HandOff), "destructiveHint": False, "openWorldHint": False}
         inputs = _plain(schema, schema)
         listed.append({"name": name, "description": description, "inputSchema": inputs, "annotations": hints})
@@ -151,7 +151,7 @@ def listing() -> list[dict[str, Any]]:
 
 
 def _plain(part: Any, schema: Mapping[str, Any]) -> Any:
-    """Without references, which some providers cannot read, and without titles, which only cost tokens."""
+    """The schema without `$ref`, which some providers cannot read, and without titles, which only cost tokens."""
     if not isinstance(part, dict):
         return part
     if "$ref" in part:

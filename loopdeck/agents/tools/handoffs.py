@@ -26,7 +26,7 @@ from loopdeck.store.documents import Document
 
 MAX_DEPTH = 3
 MAX_RECEIVERS = 6
-"""Agents that run because an agent, not the owner, asked for them."""
+"""The most agents that may run on hand-offs from other agents. Hand-offs by the owner do not count."""
 AT_REST = (State.IDLE, State.EXITED, State.LIMITED, State.ERROR, State.SIGNIN)
 HANDOFF = Document("handoff", Handover)
 
@@ -36,7 +36,7 @@ class HandOffs:
         self._roster, self._fleet, self._mail, self._db = roster, roster.fleet, mail, db
         self._root, self._notify = root, notify
         self._made = HANDOFF.all(db)
-        """By receiver."""
+        """The hand-offs, by the receiver's name."""
         self._waiting: dict[str, asyncio.Task[None]] = {}
         self._tasks = Tasks()
         self._fleet.subscribe(self._hear)
@@ -56,13 +56,16 @@ class HandOffs:
         return self._made[name].goal if name in self._made else agent.record.spec.prompt if agent else ""
 
     def awaited(self, name: str) -> str:
-        """The receivers whose reply this agent has yet to get, or that wait for its worktree."""
+        """The names of the receivers that owe this agent a reply, or that wait to take over its worktree."""
         open_ = (each for each in self._made.values() if not each.replied)
         own = (each for each in open_ if each.reply_to == name or (each.sender == name and not each.started))
         return ", ".join(each.receiver.name for each in own)
 
     async def hand_off(self, sender: str, asked: HandOff, *, by_owner: bool) -> str:
-        """Returns the receiver's name. If an agent gives up its worktree, the receiver starts after that one's turn."""
+        """Return the receiver's name.
+
+        A receiver that takes over an agent's worktree starts when that agent's turn ends.
+        """
         handover = self._plan(sender, asked, by_owner)
         if not by_owner:
             spare = self._make_room()
@@ -74,7 +77,7 @@ class HandOffs:
         if handover.expected == "implement" and not by_owner:
             self._begin_later(handover)
         else:
-            # A caller that gives up must not leave it half made.
+            # Shielded, so that a caller that is cancelled does not leave the hand-off half made.
             await asyncio.shield(self._tasks.start(self._begin(handover)))
         return handover.receiver.name
 
@@ -95,7 +98,7 @@ class HandOffs:
         name = next(name for name in names if name not in self._made and not self._fleet.view(name))
         spec = AgentSpec(name, provider, own.cwd, Autonomy.PLAN, branch=own.branch, base=own.base, env=own.env)
         if own.sandbox:
-            # Or a lane could reach through the receiver what its own sandbox hides.
+            # The receiver gets the same sandbox, or a lane could use it to reach what the sandbox hides.
             spec = replace(spec, sandbox=replace(own.sandbox, read_only=True))
         if writes:
             spec = replace(spec, autonomy=self._level(agent, by_owner), allow=own.allow, network=own.network)
@@ -120,7 +123,7 @@ class HandOffs:
         return level
 
     def _make_room(self) -> str:
-        """The name of a reader that has done its job and has to go, if there are too many."""
+        """At the limit of receivers, the name of a finished read-only one to close; otherwise empty."""
         running = [each for each in self._made.values() if not each.by_owner]
         if len(running) < MAX_RECEIVERS:
             return ""
@@ -146,13 +149,13 @@ class HandOffs:
         self._waiting[handover.receiver.name] = self._tasks.start(begin())
 
     async def _begin(self, handover: Handover) -> None:
-        """Each step can be done again, for an app that died between two of them."""
+        """Start the receiver. Every step can be repeated, in case the app dies between two of them."""
         fleet, spec, sender = self._fleet, handover.receiver, handover.sender
         writes = handover.expected == "implement"
         was_running = writes and fleet.pane(sender).state is not State.EXITED
         try:
             if writes:
-                # Its whole process tree ends, so that no background command of its own writes on.
+                # End the sender's whole process tree, so that none of its background commands keeps writing.
                 await fleet.halt(sender, f"it handed its worktree to {spec.name}")
             if not fleet.view(spec.name):
                 tool = fleet.tool_name(spec.provider, "report_result")
@@ -169,7 +172,7 @@ class HandOffs:
                 await fleet.resume(sender, spec=reader)
 
     def reply(self, name: str, text: str) -> str:
-        """Pass on a receiver's one reply. Returns who gets it, or nothing if none is due."""
+        """Forward a receiver's one reply. Returns who got it, or an empty string if no reply was due."""
         handover = self._made.get(name)
         if handover is None or handover.replied:
             return ""
@@ -183,7 +186,7 @@ class HandOffs:
         return "the owner"
 
     def note_message(self, sender: str, to: str) -> None:
-        """A receiver that has written to the right agent has replied, and its last words are not sent as well."""
+        """Count a message to the agent that awaits the reply as that reply, so that it does not get two."""
         if (handover := self._made.get(sender)) and handover.reply_to == to:
             self._save(replace(handover, replied=True))
 
@@ -206,10 +209,10 @@ class HandOffs:
                 self._waiting.pop(receiver).cancel()
                 self._drop(receiver)
             elif each.reply_to == name:
-                # The next agent of that name is another one.
+                # Redirect the reply to the owner, since a later agent with this name did not ask for it.
                 self._save(replace(each, reply_to=OWNER))
                 if each.sender == name and each.expected != "implement" and not each.by_owner:
-                    # It read only for that agent, whose worktree may be removed next.
+                    # Close the receiver too: it was reading that agent's worktree, which may be removed next.
                     self._tasks.start(self._fleet.close(receiver))
 
     def _save(self, handover: Handover) -> None:

@@ -14,7 +14,7 @@ from loopdeck.repo.git import Git
 
 OWNER = "owner"
 MAX_DIFF = 12_000
-"""Characters. The receiver is in the worktree, and can read the rest there."""
+"""In characters. The receiver runs in the worktree, and can read the rest there."""
 
 _EXPECTED = {
     "review": "review the change against the goal, and name each fault with its file and line. Change nothing.",
@@ -27,7 +27,7 @@ _EXPECTED = {
 class Handover:
     sender: str
     receiver: AgentSpec
-    """Without its prompt, which is written once the sender has stopped writing."""
+    """The prompt is still empty. It is built once the sender has stopped changing files."""
     expected: Expected
     goal: str
     summary: str
@@ -42,7 +42,7 @@ class Handover:
 
 
 def first_prompt(handover: Handover, tool: str) -> str:
-    """`tool` is `report_result` as the receiver has it. This runs git, so it blocks."""
+    """`tool` is the receiver's name for `report_result`. This runs git, so it blocks."""
     spec, sender = handover.receiver, handover.sender
     branch, changed, diff = _changes(spec)
     files = list(dict.fromkeys((*handover.files, *changed)))

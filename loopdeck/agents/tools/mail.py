@@ -1,4 +1,4 @@
-"""Mail between agents: stored at once, handed on when the receiver may have it, and limited in amount."""
+"""Mail between agents: stored at once, delivered when the receiver may take it, and limited in amount."""
 
 from __future__ import annotations
 
@@ -18,8 +18,10 @@ from loopdeck.store.database import Database
 from loopdeck.store.documents import Document
 
 ALLOWANCE = 8
-"""Messages from one agent to another with no word from the owner. It counts each direction of each pair, so a ring of
-any size runs out too."""
+"""How many messages one agent may send another before the owner steps in.
+
+Each direction of each pair is counted, so agents that write to each other in a circle stop too.
+"""
 HELD = Document("mail", tuple[str, str])
 SENT = Document("sent", dict[str, int])
 
@@ -28,13 +30,13 @@ class Mail:
     def __init__(self, roster: Roster, db: Database) -> None:
         self._roster, self._fleet, self._db = roster, roster.fleet, db
         self._held = HELD.all(db)
-        """Receiver and text, by key, of what is in no outbox yet."""
+        """The messages that are in no outbox yet, as (receiver, text) by key."""
         self._typed_at: dict[str, float] = {}
         self._fleet.subscribe(self._hear)
         self._fleet.inbox.handle("mail", self._answer)
 
     def send(self, sender: str, to: str, text: str) -> str:
-        """Returns what the sender is told."""
+        """Returns the tool's reply to the sender."""
         self.check_receiver(to)
         if to == sender:
             raise Refusal("You cannot send a message to yourself.")
@@ -63,26 +65,29 @@ class Mail:
         self.hand_on()
 
     def hand_on(self) -> None:
-        """Move what is held into outboxes. A lane gets mail only while it is at work: to its loop, a turn at any other
-        time would look like the owner's answer, or like a new claim."""
+        """Move held mail into the receivers' outboxes.
+
+        A lane gets mail only while it works. At any other time its loop would mistake the resulting turn for the
+        owner's answer or for a new claim.
+        """
         for key, (to, text) in list(self._held.items()):
             supervisor = self._roster.supervisor(to)
             at_work = supervisor is None or supervisor.position(to).next is Next.CONTINUE
-            # Sending announces a change, which calls this again.
+            # Remove the message before sending, because sending announces a change that calls this again.
             if at_work and self._fleet.view(to) and self._held.pop(key, None):
                 with self._db.transaction():
                     self._fleet.send(to, text, key=key)
                     HELD.delete(self._db, key)
 
     def collect(self, name: str) -> list[str]:
-        """Take what is held for an agent, to give it in a tool's reply."""
+        """Remove and return an agent's held mail, for a tool's reply."""
         keys = [key for key, (to, _) in self._held.items() if to == name]
         for key in keys:
             HELD.delete(self._db, key)
         return [self._held.pop(key)[1] for key in keys]
 
     def spend(self, sender: str, to: str, text: str) -> None:
-        """Count one message, or refuse it and tell the owner."""
+        """Count one message against the sender's allowance. Past the allowance, refuse it and tell the owner."""
         agent = self._roster.hosted(sender)
         if agent and agent.terminal.typed_at > self._typed_at.get(sender, 0.0):
             self._renew(sender)

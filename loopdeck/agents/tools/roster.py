@@ -1,4 +1,4 @@
-"""The callers of the tools: hosted agents and guests, and who runs each."""
+"""Who can call the tools: the deck's own agents and outside guests, and the loop or goal that runs each."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Roster:
         return [pane.name for pane in self.fleet.panes() if isinstance(pane, Agent)] + self.fleet.access.guests()
 
     def hosted(self, name: str) -> Agent | None:
-        """None for a guest. Refuses a name that nobody has."""
+        """The agent with this name, or None for a guest. Raises `Refusal` for an unknown name."""
         if name not in self.names():
             raise Refusal(f"No agent is named {name!r}. There are: {', '.join(self.names()) or 'none'}.")
         return None if name.startswith(GUEST) else self.fleet.get(name)
@@ -38,6 +38,6 @@ class Roster:
     def named(self, name: str) -> Named:
         agent = self.hosted(name)
         if agent is None:
-            # Only its own client knows what it puts in front of a tool's name.
+            # A guest's client adds its own prefix to tool names, and loopdeck does not know which.
             return lambda tool: f"loopdeck's {tool}"
         return agent.provider.tool_name if agent.record.tools and agent.provider.tool_name else lambda tool: ""

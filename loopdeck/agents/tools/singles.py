@@ -1,4 +1,4 @@
-"""Answers the tools for an agent that no loop or goal runs. What it has to say goes to the owner's inbox."""
+"""Answers the tool calls of agents that no loop or goal runs, by posting cards in the owner's inbox."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.model.tools import Ask, Call, Finding, Next, Position, Report
 
 MAX_OPEN = 5
-"""Items of one kind that one agent may have in the inbox."""
+"""The most cards of one kind that one agent may have in the inbox."""
 _ASKED = "Its answer comes as a message. Go on with what does not depend on it, or end your turn."
 
 

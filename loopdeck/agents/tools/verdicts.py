@@ -1,6 +1,6 @@
-"""Gets the verdict on a claim to its agent exactly once: in the tool's reply if it comes in time, else as a message.
+"""Delivers the result of `check_done` exactly once: in the tool's reply if it is ready in time, or else as a message.
 
-A failing verdict is the supervisor's own message, which is taken from the outbox or typed from it, never both.
+A failure is a message that the supervisor has queued. It is either returned in the reply or typed, never both.
 """
 
 from __future__ import annotations
@@ -16,7 +16,7 @@ from loopdeck.store.database import Database
 from loopdeck.store.documents import Document
 
 PATIENCE_S = 17.0
-"""Codex goes on without a tool's result after about 30 s."""
+"""How long a call waits for the verdict. Codex gives up on a tool after about 30 s."""
 OWED = Document("verdict", str)
 
 
@@ -24,7 +24,7 @@ class Verdicts:
     def __init__(self, roster: Roster, db: Database, changed: Listeners[[]]) -> None:
         self._roster, self._db, self._changed = roster, db, changed
         self._owed = OWED.all(db)
-        """The key of the message that each agent is owed if it passes."""
+        """For each agent that awaits a verdict, the key of the message to send if it passes."""
         self._calling: list[str] = []
 
     async def claim(self, name: str, supervisor: Supervisor, claim: Claim) -> Position:
@@ -33,7 +33,7 @@ class Verdicts:
         verdict: asyncio.Future[Position] = loop.create_future()
 
         def look() -> None:
-            # At the change itself: a lane that has passed may be gone by the time that this call wakes.
+            # Read the verdict in the callback, since a lane that passed may be gone before this call resumes.
             if not verdict.done() and (now := supervisor.position(name)).next is not Next.WAIT:
                 verdict.set_result(now)
 
@@ -41,7 +41,7 @@ class Verdicts:
             self._calling.append(name)
             stack.callback(self._calling.remove, name)
             await supervisor.hear(name, claim)
-            # Before the wait, so that an app that dies in it still owes the verdict.
+            # Stored before waiting, so that the next app delivers the verdict if this one dies.
             self._owed[name] = f"verdict:{uuid.uuid4().hex}"
             OWED.put(self._db, name, self._owed[name])
             stack.callback(self._changed.add(look))

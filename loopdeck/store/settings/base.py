@@ -1,4 +1,4 @@
-"""What every section of the settings is made of."""
+"""The base class of every section of the settings."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ from typing import Annotated, Any, get_origin
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
 RUNS = "runs"
-"""Marks a setting that runs a program, widens an agent's rights, or changes what a key of the owner's does. In a
-repository's file it needs the owner's word."""
+"""Marks a setting that runs a program, widens an agent's rights, or rebinds a key.
+
+In a repository's file, such a setting applies only once the owner has accepted it.
+"""
 
 Command = Annotated[str, RUNS]
 

@@ -49,10 +49,10 @@ def accept(paths: DeckPaths, lines: Iterable[str]) -> None:
 
 def save_defaults(values: Mapping[str, str]) -> None:
     """Set top-level keys in the owner's file, and leave every other line as it is."""
-    import tomlkit  # Only the first run needs it.
+    import tomlkit  # Imported late, since only the first run needs it.
 
     path = owner_file()
-    # Refuses a file with a fault in the words in which a start would.
+    # If the file has a mistake, fail with the same message that starting the deck gives.
     _read(path)
     document = tomlkit.parse(re.sub(r"\r(?!\n)", "\n", _text(path)))
     spelled = {_plain_key(key): key for key in document}
