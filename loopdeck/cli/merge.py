@@ -25,7 +25,7 @@ OUTPUT_S = 0.3
 
 @click.command()
 @agent_name
-@click.option("--gate", default="", metavar="CMD", help="The test command. Default: the repository's.")
+@click.option("--gate", default="", metavar="CMD", help="A test command. The repository's own gate runs as well.")
 @click.option("-m", "--message", default="", metavar="TEXT", help="For the commit of what is not yet committed.")
 @click.option("--send-back", is_flag=True, help="Send a conflict or a red gate to the agent.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask before the gate runs.")
@@ -45,7 +45,10 @@ def merge(name: str, gate: str, message: str, send_back: bool, yes: bool) -> Non
     rows = [f"Merge {plan['files']} file{'' if plan['files'] == 1 else 's'} of {name} into {plan['target']}."]
     rows += [f"! The work {each}" for each in plan["cautions"].splitlines()]
     rows += [f"Setup: {plan['setup']}"] if plan["setup"] else []
-    click.echo(printable("\n".join([*rows, f"Gate, from {plan['source']}: {plan['gate']}"])))
+    rows.append(f"Gate, from {plan['source']}: {plan['gate']}")
+    if plan.get("required", "") not in ("", plan["gate"]):
+        rows.append(f"Then the repository's own gate: {plan['required']}")
+    click.echo(printable("\n".join(rows)))
     # A gate given with --gate needs no confirmation, unless a setup command that the owner has not seen runs too.
     if not yes and not (gate.strip() and not plan["setup"]):
         if not os.isatty(0):
@@ -62,8 +65,8 @@ def merge(name: str, gate: str, message: str, send_back: bool, yes: bool) -> Non
         then = f"\nIt has been sent to {name}."
     elif ended["outcome"] == Outcome.FAULTY:
         then = f"\nThe inbox offers to send this to {name}."
-    # The gate's own output has just been printed.
-    evidence = "" if ended["evidence"].startswith("$ ") else ended["evidence"]
+    # The output of a gate of one command has just been printed.
+    evidence = "" if ended["evidence"].startswith(f"$ {plan['gate']}\n") else ended["evidence"]
     raise Refusal(printable(f"Nothing is merged. {ended['said']}\n{evidence}".strip() + then))
 
 

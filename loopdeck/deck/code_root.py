@@ -126,6 +126,7 @@ class CodeRoot:
             Run(record, services.paths, self._git(), services.settings),
             state,
             self._journal,
+            services.landing,
             services.fleet,
             services.notify,
         )

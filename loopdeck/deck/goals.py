@@ -102,7 +102,12 @@ class DeckGoals:
     def _host(self, goal: Goal) -> GoalRunner:
         services = self._services
         runner = GoalRunner(
-            goal, Site.of(goal, services.paths, services.settings), services.db, services.fleet, services.notify
+            goal,
+            Site.of(goal, services.paths, services.settings),
+            services.db,
+            services.landing,
+            services.fleet,
+            services.notify,
         )
         self._runners[goal.name] = runner
         services.supervisors[runner.run.record.id] = GoalSupervisor(runner)

@@ -3,94 +3,97 @@
 from __future__ import annotations
 
 import asyncio
-import threading
 import time
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from loopdeck.background import Tasks
 from loopdeck.deck.agents import DeckAgents
 from loopdeck.deck.services import Services
 from loopdeck.deck.table import command
+from loopdeck.loop.events import EmergencyStop
+from loopdeck.loop.single_merge import SingleMerge, new_merge
 from loopdeck.model.agent import AgentEvent, Closed
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card, Item
 from loopdeck.model.merge import MergePlan, MergeView, Outcome
 from loopdeck.model.reading import Choice, Option, Role
-from loopdeck.repo.checkouts import Checkouts, Setup
 from loopdeck.repo.git import Git
-from loopdeck.repo.merging import Faulty, Merge
+from loopdeck.repo.target import Target
+from loopdeck.runner.known_gate import known_gate
 from loopdeck.runner.merge_plan import plan_merge
-from loopdeck.runner.record import word
+from loopdeck.runner.single_merge import SINGLE_MERGE, MergeRunner, SingleMergeRun
 from loopdeck.runner.stories import tail
 
 SOURCE = "unmerged"
 LAST_GATE = ("merge", "gate")
 
 
-@dataclass(slots=True)
-class _Attempt:
-    view: MergeView
-    log: Path
-    stop: threading.Event = field(default_factory=threading.Event)
-    ended: asyncio.Event = field(default_factory=asyncio.Event)
-
-
 class DeckMerges:
     def __init__(self, services: Services, agents: DeckAgents) -> None:
         self._services, self._agents, self._git = services, agents, Git(services.paths.root)
-        self._attempts: dict[str, _Attempt] = {}
+        self._runners: dict[str, MergeRunner] = {}
+        """Each agent's newest."""
+        self._stopping: dict[MergeRunner, asyncio.Task[None]] = {}
         self._tasks = Tasks()
-        # One at a time, or each would move the target under the others' gates.
-        self._turn = asyncio.Lock()
         services.inbox.handle(SOURCE, self._answer)
         services.fleet.subscribe(self._drop_card)
 
+    def listen(self) -> None:
+        for merge in SINGLE_MERGE.all(self._services.db).values():
+            self._host(merge)
+
+    def recover(self) -> None:
+        for runner in self._runners.values():
+            runner.recover()
+
     async def stop(self) -> None:
-        for attempt in self._attempts.values():
-            attempt.stop.set()
-        await asyncio.gather(*(attempt.ended.wait() for attempt in self._attempts.values()))
+        """A merge that has not ended goes on when the deck starts again."""
+        running = [runner.stop() for runner in self._runners.values() if not runner.state.closed]
+        await asyncio.gather(*running, *self._stopping.values())
 
     def views(self) -> list[MergeView]:
-        """The newest merge of each agent."""
-        return [attempt.view for attempt in self._attempts.values()]
+        """Each agent's newest."""
+        return [runner.state.shown for runner in self._runners.values()]
 
     def is_running(self, name: str) -> bool:
-        return name in self._attempts and self._attempts[name].view.outcome is Outcome.RUNNING
+        return name in self._runners and not self._runners[name].state.closed
 
     @command("review.merge_plan")
     async def plan(self, name: str) -> MergePlan:
         """What a merge would run. The owner sees and may change it before it goes to `start`."""
         spec, last = self._agents.view(name).spec, self._services.db.get(*LAST_GATE) or ""
-        return await asyncio.to_thread(plan_merge, self._git, spec, last, self._services.reload_settings().setup)
+        return await asyncio.to_thread(plan_merge, self._git, spec, last, self._services.reload_settings())
 
     @command("review.merge_start")
-    def start(self, plan: MergePlan) -> Path:
+    async def start(self, plan: MergePlan) -> Path:
         """Returns the file that its commands print to."""
         worktree = Path(self._agents.view(plan.agent).spec.cwd)
+        known = await asyncio.to_thread(known_gate, self._git, Target(plan.target).ref, self._services.settings())
+        # An earlier merge of this agent may still be deleting its refs.
+        await asyncio.gather(*self._stopping.values())
         if self.is_running(plan.agent):
             raise Refusal(f"The work of {plan.agent} is being gated already.")
         if not plan.gate.strip():
             raise Refusal("Only gated work is merged, and no test command is known. Give one, such as `make test`.")
         self._services.db.put(*LAST_GATE, plan.gate)
         self._services.inbox.withdraw(f"{SOURCE}:{plan.agent}")
-        log = self._services.paths.state / "merges" / f"{word(plan.agent)}.log"
-        log.unlink(missing_ok=True)
-        attempt = _Attempt(MergeView(plan, Outcome.RUNNING, "Waiting for another merge", time.time()), log)
-        self._attempts[plan.agent] = attempt
-        self._tasks.start(self._merge(attempt, worktree))
-        self._services.changed()
-        return log
+        runner = self._host(new_merge(time.time(), plan, str(worktree), known))
+        try:
+            runner.begin()
+        except Refusal:
+            await self._runners.pop(plan.agent).stop()
+            raise
+        return runner.log
 
     @command("review.merge_cancel")
     def cancel(self, name: str) -> None:
-        self._attempt(name).stop.set()
+        self._runner(name).feed(EmergencyStop(time.time()))
 
     @command("review.merge_output")
     async def progress(self, name: str) -> tuple[MergeView, str]:
         """How it stands, and the end of its output."""
-        attempt = self._attempt(name)
-        return attempt.view, await asyncio.to_thread(tail, attempt.log)
+        runner = self._runner(name)
+        return runner.state.shown, await asyncio.to_thread(tail, runner.log)
 
     @command("review.merge_send_back")
     async def send_back(self, name: str) -> None:
@@ -98,40 +101,25 @@ class DeckMerges:
             raise Refusal(f"There is no failure that waits to be sent to {name}.")
         await self._services.inbox.answer(item.id, Choice((0,)))
 
-    def _attempt(self, name: str) -> _Attempt:
-        if name not in self._attempts:
+    def _runner(self, name: str) -> MergeRunner:
+        if name not in self._runners:
             raise Refusal(f"No merge of {name} has been started since the app did. Nothing ungated has landed.")
-        return self._attempts[name]
+        return self._runners[name]
 
-    async def _merge(self, attempt: _Attempt, worktree: Path) -> None:
-        services, plan, loop = self._services, attempt.view.plan, asyncio.get_running_loop()
-        timeout_s = services.settings().loop.gate_minutes * 60
-        home, mark = services.paths.state / "checkouts", f"{services.paths.id}:gate"
+    def _host(self, merge: SingleMerge) -> MergeRunner:
+        services = self._services
+        run = SingleMergeRun.of(merge, services.paths, services.settings)
+        runner = MergeRunner(merge, run, services.db, services.landing, services.fleet, services.notify)
+        self._runners[merge.plan.agent] = runner
+        runner.changed.add(lambda: self._follow(runner))
+        return runner
 
-        def step(said: str) -> None:
-            attempt.view = replace(attempt.view, said=said)
-            services.changed()
-
-        def say(said: str) -> None:
-            loop.call_soon_threadsafe(step, said)
-
-        checkouts = Checkouts(self._git, home, Setup(plan.setup, timeout_s), mark, attempt.stop)
-        outcome, said, evidence = Outcome.HELD, f"loopdeck has a bug here. The details are in {services.paths.log}.", ""
-        try:
-            async with self._turn:
-                commit = await asyncio.to_thread(Merge(plan, worktree, checkouts, attempt.log, timeout_s, say).run)
-            outcome, said = (
-                Outcome.MERGED,
-                f"The work of {plan.agent} passed the gate. {plan.target} is at {commit[:10]}.",
-            )
-        except Faulty as fault:
-            outcome, said, evidence = Outcome.FAULTY, str(fault), fault.evidence
-        except (Refusal, OSError) as refusal:
-            said = str(refusal)
-        finally:
-            attempt.view = MergeView(plan, outcome, said, time.time(), evidence)
-            attempt.ended.set()
-            self._announce(attempt.view)
+    def _follow(self, runner: MergeRunner) -> None:
+        if runner.state.closed and runner not in self._stopping:
+            self._stopping[runner] = stopping = self._tasks.start(runner.stop())
+            stopping.add_done_callback(lambda _: self._stopping.pop(runner))
+            self._announce(runner.state.shown)
+        self._services.changed()
 
     def _announce(self, view: MergeView) -> None:
         name = view.plan.agent

@@ -12,6 +12,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card, Item
 from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.model.tools import Supervisor
+from loopdeck.runner.landing_queue import StoredQueue
 from loopdeck.store import settings
 from loopdeck.store.database import Database
 from loopdeck.store.paths import DeckPaths
@@ -33,6 +34,7 @@ class Services:
         """Call it with a line for the owner that needs no answer."""
         self.supervisors: dict[str, Supervisor] = {}
         """Who answers the tools of the agents that a loop or goal runs, by `AgentSpec.owner`."""
+        self.landing = StoredQueue(self.db, self.settings)
         self.inbox = Inbox(self.db)
         self.fleet = Fleet(paths, self.db, host, self.inbox, self.settings)
         self.notify.add(lambda text: log.info("%s", text))

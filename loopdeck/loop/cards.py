@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from loopdeck.loop import landing, push, questions, queue, red_base, review, routes, start_up, wording
+from loopdeck.landing import push
+from loopdeck.landing.values import Composition, RedBase
+from loopdeck.loop import landing, questions, queue, red_base, review, routes, start_up, wording
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Stage, TakeCandidate, WriteCloseout
 from loopdeck.loop.events import Answered
-from loopdeck.loop.state import Loop, Outage, RedBase, Work
-from loopdeck.loop.values import Composition
+from loopdeck.loop.state import Loop, Outage, Work
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card
 from loopdeck.model.loop import Phase, Question

@@ -1,18 +1,16 @@
-"""Gates and checks: run once per tree and base, a few at a time, and twice before a red counts."""
+"""The checks that a task's candidate needs. The landing queue runs them, in the slots that the deck shares."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import wording
+from loopdeck.landing import gates
+from loopdeck.landing.state import Measure
+from loopdeck.landing.values import Purpose
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import RunCheck, TakeCandidate
-from loopdeck.loop.state import Batch, Measure, Work
-from loopdeck.loop.values import Purpose, Red
+from loopdeck.loop.state import Work
 from loopdeck.model.loop import Phase
-
-GREEN = Measure()
-_OWN_CHECKS = (Purpose.CHECK, Purpose.CHECK_AT_BASE)
 
 
 def of_work(loop: Draft, work: Work, purpose: Purpose, commands: tuple[str, ...]) -> Measure | None:
@@ -22,41 +20,14 @@ def of_work(loop: Draft, work: Work, purpose: Purpose, commands: tuple[str, ...]
     commit, tree = candidate.commit, candidate.tree
     if purpose in (Purpose.CHECK_AT_BASE, Purpose.TESTS_AT_BASE):
         commit = tree = candidate.base if purpose is Purpose.CHECK_AT_BASE else candidate.tests_commit
-    key = _key(purpose, commands, tree, candidate.base)
-    if (known := _known(loop, commands, key)) is None:
-        # A task that others cannot start without goes before the other candidates.
-        place = 0.0 if loop.is_needed(work.id) else work.since
-        loop.wanted.append((place, RunCheck("", purpose, commands, commit, key, (work.id,), work.workspace)))
-    return known
+    key = gates.key(purpose, commands, tree, candidate.base)
+    # A task that others cannot start without goes before the other candidates.
+    place = 0.0 if loop.is_needed(work.id) else work.since
+    return gates.measure(loop, RunCheck("", purpose, commands, commit, key, (work.id,), work.workspace), place)
 
 
-def of_batch(loop: Draft, batch: Batch, purpose: Purpose, commands: tuple[str, ...]) -> Measure | None:
-    composition = batch.composition
-    assert composition is not None
-    key = _key(purpose, commands, composition.tree, composition.base)
-    if (known := _known(loop, commands, key)) is None:
-        # First in the line: all that is proved waits for the batch.
-        loop.wanted.append(
-            (-1.0, RunCheck("", purpose, commands, composition.commit, key, batch.tasks, "", batch.number))
-        )
-    return known
-
-
-def of_base(loop: Draft, commands: tuple[str, ...], commit: str, asker: Work | Batch) -> Measure | None:
-    """What a gate makes of a commit of the target. It goes first, like a batch: its result may spare many others."""
-    key = _key(Purpose.GATE_AT_BASE, commands, commit, commit)
-    tasks = (asker.id,) if isinstance(asker, Work) else asker.tasks
-    if (known := _known(loop, commands, key)) is None:
-        folder = (asker.workspace, 0) if isinstance(asker, Work) else ("", asker.number)
-        loop.wanted.append((-1.0, RunCheck("", Purpose.GATE_AT_BASE, commands, commit, key, tasks, *folder)))
-    elif known.reds and not set(tasks) <= set(known.tasks):
-        loop.measures[key] = replace(known, tasks=tuple(dict.fromkeys((*known.tasks, *tasks))))
-    return known
-
-
-def vouch_for(loop: Draft, commit: str, tasks: tuple[str, ...]) -> None:
-    """The commit has just passed the gate, so these tasks need not have it gated again as their base."""
-    loop.measures[_key(Purpose.GATE_AT_BASE, loop.policy.gate, commit, commit)] = Measure(tasks=tasks)
+def of_base(loop: Draft, commands: tuple[str, ...], commit: str, work: Work) -> Measure | None:
+    return gates.of_base(loop, commands, commit, (work.id,), work.workspace)
 
 
 def launch(loop: Draft) -> None:
@@ -70,30 +41,12 @@ def launch(loop: Draft) -> None:
                 running.add(check.key)
             else:
                 del loop.jobs[check.id]
-    for _, check in sorted(loop.wanted, key=lambda entry: entry[0]):
-        if len(running) < loop.policy.gates_at_once and check.key not in running:
-            running.add(check.key)
-            loop.do(replace(check, id=loop.new_id()))
-
-
-def on_checked(loop: Draft, check: RunCheck, found: tuple[Red, ...]) -> None:
-    reds = tuple(replace(red, output=wording.clip(red.output)) for red in found if not _excuse(loop, check, red))
-    first = loop.measures.get(check.key)
-    if first and not reds:
-        task = check.tasks[0] if len(check.tasks) == 1 else ""
-        loop.decide("flake", f"{names(first.reds)} failed, then passed on the same tree", task)
-    # What the new tests make of the base is only told to a reviewer. Every other red decides something.
-    final = not reds or first is not None or check.purpose is Purpose.TESTS_AT_BASE
-    loop.measures[check.key] = Measure(reds, final, tasks=check.tasks)
-
-
-def on_broken(loop: Draft, check: RunCheck, reason: str) -> None:
-    loop.measures[check.key] = Measure(error=f"`{check.commands[0]}` could not be run: {wording.line(reason)}")
+    gates.launch(loop, running)
 
 
 def forget_reds(loop: Draft) -> None:
     """The owner may have mended what made them red."""
-    loop.measures = {key: measure for key, measure in loop.measures.items() if not (measure.reds or measure.error)}
+    gates.forget_reds(loop)
     for work in loop.live():
         if work.red_base:
             loop.save(replace(work, red_base=None))
@@ -106,34 +59,3 @@ def forget_landed(loop: Draft) -> None:
         for key, measure in loop.measures.items()
         if any(loop.works[task].phase is not Phase.LANDED for task in measure.tasks)
     }
-
-
-def names(reds: tuple[Red, ...]) -> str:
-    return ", ".join(sorted({name for red in reds for name in red.tests or (red.command,)}))
-
-
-def _known(loop: Draft, commands: tuple[str, ...], key: str) -> Measure | None:
-    if not commands:
-        return GREEN
-    measure = loop.measures.get(key)
-    if measure and measure.error:
-        # That says nothing of the tree, so whoever asks next has it run again.
-        del loop.measures[key]
-    return measure if measure and measure.final else None
-
-
-def _key(purpose: Purpose, commands: tuple[str, ...], tree: str, base: str) -> str:
-    # A gate's result may hold excuses, so it never stands for a task's check, even with the same command.
-    return "\n".join(("check" if purpose in _OWN_CHECKS else "gate", tree, base, *commands))
-
-
-def _excuse(loop: Draft, check: RunCheck, red: Red) -> bool:
-    """Only what the charter names is excused, so that no new failure hides behind an old one."""
-    named = loop.policy.red_at_base
-    covered = red.command in named or (bool(red.tests) and all(test in named for test in red.tests))
-    if check.purpose in _OWN_CHECKS or not red.excusable or not covered:
-        return False
-    text = f"red at base, as the charter says: {names((red,))}"
-    if all(decision.text != text for decision in loop.decisions):
-        loop.decide("excused", text)
-    return True

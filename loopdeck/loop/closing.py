@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from loopdeck.landing import push
 from loopdeck.loop import (
     controls,
     dialogs,
@@ -11,7 +12,6 @@ from loopdeck.loop import (
     landing,
     lanes,
     phases,
-    push,
     questions,
     queue,
     red_base,

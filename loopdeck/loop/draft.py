@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
-from loopdeck.loop.effects import Effect, RunCheck
+from loopdeck.landing.state import Queue
+from loopdeck.landing.submission import Submitter, Terms
+from loopdeck.loop.effects import Effect
 from loopdeck.loop.state import Job, Lane, Loop, StartUp, Work
 from loopdeck.model.loop import Decision, Phase
 
 SETTLED = (Phase.LANDED, Phase.PARKED)
+_ALONE = Queue()
 
 
-class Draft:
+class Draft(Submitter):
     """A `Loop` that can be changed. The one that it was made from never is."""
 
-    def __init__(self, state: Loop, now: float) -> None:
+    def __init__(self, state: Loop, now: float, queue: Queue = _ALONE) -> None:
+        self.queue = queue
         self.policy = state.policy
         self.now = now
         self.wake_at: float | None = None
@@ -38,8 +42,7 @@ class Draft:
         self.start_ups = state.start_ups.copy()
         self.answers = state.answers
         self.tried = state.tried
-        self.wanted: list[tuple[float, RunCheck]] = []
-        """The checks that rules are waiting for, each with its place in the line."""
+        self.wanted = []
 
     def freeze(self) -> Loop:
         return Loop(
@@ -94,6 +97,16 @@ class Draft:
         if self.wake_at is None or time < self.wake_at:
             self.wake_at = time
         return False
+
+    @property
+    def terms(self) -> Terms:
+        own = self.policy
+        return Terms(own.name, own.gate, own.land, own.red_at_base, own.gates_at_once, own.watch_ci, own.attended)
+
+    @property
+    def paused(self) -> bool:
+        # While the owner waits for a merge, a pause holds only the agent.
+        return self.controls.paused and not self.policy.attended
 
     @property
     def halted(self) -> bool:

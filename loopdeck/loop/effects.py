@@ -1,4 +1,4 @@
-"""What the rules ask the runner to do.
+"""What the rules ask the runner to do, with what the landing queue asks for them.
 
 An effect stays in the state until an event with its `id` answers it, and a restart hands it out again, so carrying
 one out twice must be the same as once. `Done` answers those that name no other answer, and `Failed` may answer any.
@@ -12,8 +12,14 @@ from typing import Annotated, Literal
 
 from pydantic import Discriminator
 
+from loopdeck.landing.effects import Compose as Compose
+from loopdeck.landing.effects import MoveTarget as MoveTarget
+from loopdeck.landing.effects import Push as Push
+from loopdeck.landing.effects import RunCheck as RunCheck
+from loopdeck.landing.effects import Stage as Stage
+from loopdeck.landing.effects import WatchCi as WatchCi
+from loopdeck.landing.values import Candidate
 from loopdeck.loop.policy import Route
-from loopdeck.loop.values import Candidate, Purpose
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.runfiles import Verdict
 from loopdeck.model.task import NewTask
@@ -146,23 +152,6 @@ class Rebase:
 
 
 @dataclass(frozen=True, slots=True)
-class RunCheck:
-    """Run each command, once, in a clean checkout of the commit. Answered by `Checked`."""
-
-    id: str
-    purpose: Purpose
-    commands: tuple[str, ...]
-    commit: str
-    key: str
-    """What the rules remember the result under."""
-    tasks: tuple[str, ...] = ()
-    workspace: str = ""
-    """The lane folder that takes the log; empty for a batch."""
-    batch: int = 0
-    type: Literal["run_check"] = "run_check"
-
-
-@dataclass(frozen=True, slots=True)
 class RunReview:
     """Run the review commands on a candidate. Answered by `ReviewRan`."""
 
@@ -175,69 +164,12 @@ class RunReview:
 
 
 @dataclass(frozen=True, slots=True)
-class Compose:
-    """Commit the candidates in order on `onto`, or on the target when that is empty. Answered by `Composed`.
-
-    With `merge_remote` there are no candidates: fetch, and merge the remote's branch with the target.
-    """
-
-    id: str
-    batch: int
-    candidates: dict[str, Candidate]
-    onto: str = ""
-    merge_remote: bool = False
-    type: Literal["compose"] = "compose"
-
-
-@dataclass(frozen=True, slots=True)
-class Stage:
-    """Point the staging ref at a gated commit."""
-
-    id: str
-    commit: str
-    type: Literal["stage"] = "stage"
-
-
-@dataclass(frozen=True, slots=True)
-class MoveTarget:
-    """Move the target from `base` to the gated `commit`.
-
-    Answered by `Done` (also when the target already holds the commit), `TargetMoved` or `Collided`.
-    """
-
-    id: str
-    base: str
-    commit: str
-    type: Literal["move_target"] = "move_target"
-
-
-@dataclass(frozen=True, slots=True)
 class WatchTarget:
     """Wait until the target is anywhere but at `commit`. Answered by `TargetAt`."""
 
     id: str
     commit: str
     type: Literal["watch_target"] = "watch_target"
-
-
-@dataclass(frozen=True, slots=True)
-class Push:
-    """Push exactly this gated commit, without force. Answered by `Done` or `PushRefused`."""
-
-    id: str
-    commit: str
-    approved: tuple[str, ...] = ()
-    """Commits that loopdeck did not make and that the owner has agreed to push."""
-    type: Literal["push"] = "push"
-
-
-@dataclass(frozen=True, slots=True)
-class WatchCi:
-    """Read `ci-status` until it ends or its time is up. Answered by `CiEnded`."""
-
-    id: str
-    commit: str
-    type: Literal["watch_ci"] = "watch_ci"
 
 
 @dataclass(frozen=True, slots=True)

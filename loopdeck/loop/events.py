@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from loopdeck.landing.events import Checked as Checked
+from loopdeck.landing.events import Collided as Collided
+from loopdeck.landing.events import Composed as Composed
+from loopdeck.landing.events import Done as Done
+from loopdeck.landing.events import Event as Event
+from loopdeck.landing.events import Failed as Failed
+from loopdeck.landing.events import PushRefused as PushRefused
+from loopdeck.landing.events import Result as Result
+from loopdeck.landing.events import TargetMoved as TargetMoved
+from loopdeck.landing.values import Candidate
 from loopdeck.loop.policy import Policy
-from loopdeck.loop.values import Candidate, Composition, Red, Rejection, Ticket
+from loopdeck.loop.values import Ticket
 from loopdeck.model.runfiles import Verdict
 from loopdeck.model.start_up import StartUpDialog
 from loopdeck.model.states import State
 from loopdeck.model.usage import Window
-
-
-@dataclass(frozen=True, slots=True)
-class Event:
-    at: float
-    """Seconds since the epoch."""
-
 
 # The world
 
@@ -126,26 +129,7 @@ class LaneClosed(LaneEvent):
     """The agent is gone for good, as when the owner closes it."""
 
 
-# Answers to effects
-
-
-@dataclass(frozen=True, slots=True)
-class Result(Event):
-    id: str
-
-
-@dataclass(frozen=True, slots=True)
-class Done(Result):
-    pass
-
-
-@dataclass(frozen=True, slots=True)
-class Failed(Result):
-    """The effect could not be carried out. A red gate is no such failure."""
-
-    reason: str
-    of_machine: bool = False
-    """A lane's worktree could not be made or set up, which no other provider would change."""
+# Answers to effects, besides those of the landing queue
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,25 +138,8 @@ class CandidateTaken(Result):
 
 
 @dataclass(frozen=True, slots=True)
-class Checked(Result):
-    reds: tuple[Red, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
 class ReviewRan(Result):
     verdict: Verdict | None
-
-
-@dataclass(frozen=True, slots=True)
-class Composed(Result):
-    composition: Composition
-    """With every candidate rejected, its commit is its base."""
-    rejected: tuple[Rejection, ...] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class TargetMoved(Result):
-    pass
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,22 +152,6 @@ class Conflicted(Result):
     """The worktree is on its new base, with markers in these files."""
 
     paths: tuple[str, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Collided(Result):
-    """The owner's uncommitted edits are in the way."""
-
-    paths: tuple[str, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class PushRefused(Result):
-    reason: str
-    behind: bool = False
-    """The remote has commits that the target lacks."""
-    foreign: tuple[str, ...] = ()
-    """Commits that would be pushed, that loopdeck did not make and that are not approved."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,8 @@ from dataclasses import replace
 
 from loopdeck.loop import wording
 from loopdeck.loop.draft import Draft
-from loopdeck.loop.effects import AddTask
+from loopdeck.loop.effects import AddTask, WatchCi
+from loopdeck.loop.events import CiEnded
 from loopdeck.loop.phases import BOARD
 from loopdeck.loop.state import Filed, Work
 from loopdeck.loop.values import Ticket
@@ -64,3 +65,12 @@ def _file(loop: Draft, kind: str, task: NewTask) -> bool:
 
 def _plain(title: str) -> str:
     return " ".join(re.findall(r"\w+", title.casefold()))
+
+
+def on_ci(loop: Draft, watch: WatchCi, event: CiEnded) -> None:
+    commit = watch.commit[:12]
+    if event.passed is None:
+        loop.decide("ci", f"CI gave no result for {commit} in time")
+    elif not event.passed:
+        loop.decide("ci", f"CI failed on {commit}")
+        file_fix(loop, commit, event.output)

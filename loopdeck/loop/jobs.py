@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import blame, checks, landing, phases, proof, push, red_base, review, steering, wording
+from loopdeck.landing import push
+from loopdeck.landing.effects import LandingEffect
+from loopdeck.landing.values import Purpose
+from loopdeck.loop import blame, findings, landing, phases, proof, red_base, review, steering, wording
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Effect
 from loopdeck.loop.state import Job, Loop
-from loopdeck.loop.values import Purpose
 from loopdeck.model.loop import Park, ParkReason
 
 _RETRY_S = (1.0, 5.0)
@@ -53,46 +55,32 @@ def on_result(loop: Draft, event: ev.Result) -> None:
         loop.jobs[event.id] = replace(job, started_at=None, not_before=later, failures=job.failures + 1)
         return
     del loop.jobs[event.id]
-    if isinstance(event, ev.Failed):
+    if isinstance(job.effect, LandingEffect):
+        landing.on_answer(loop, job.effect, event, loop.now - job.started_at)
+    elif isinstance(event, ev.Failed):
         _on_failed(loop, job, event)
-        return
-    if isinstance(job.effect, do.RunCheck) and job.effect.batch and job.effect.purpose is Purpose.GATE:
-        loop.landing = replace(loop.landing, gate_s=loop.now - job.started_at)
-    _on_answer(loop, job.effect, event)
+    else:
+        _on_answer(loop, job.effect, event)
 
 
 def _on_answer(loop: Draft, effect: Effect, event: ev.Result) -> None:
     match event, effect:
-        case ev.Done(), do.Stage():
-            landing.on_staged(loop)
-        case ev.Done(), do.MoveTarget():
-            landing.on_landed(loop)
-        case ev.Done(), do.Push() as pushed:
-            push.on_pushed(loop, pushed)
         case ev.Done(), do.WriteCloseout():
             loop.controls = replace(loop.controls, closed=True)
         case ev.Done(), _:
             pass
-        case ev.Checked(reds=reds), do.RunCheck() as check:
-            checks.on_checked(loop, check, reds)
         case ev.CandidateTaken(candidate=candidate), do.TakeCandidate(task=task):
             loop.save(proof.on_candidate(loop, loop.works[task], candidate))
         case ev.ReviewRan(verdict=verdict), do.RunReview(task=task, candidate=candidate):
             loop.save(review.on_commands(loop.works[task], candidate, verdict))
-        case ev.Composed() as composed, do.Compose() as compose:
-            landing.on_composed(loop, compose, composed)
-        case ev.TargetMoved(), do.MoveTarget():
-            landing.on_not_moved(loop)
         case ev.TargetAt(commit=commit), do.WatchTarget():
             loop.landing = replace(loop.landing, tip=commit)
         case ev.Conflicted(paths=paths), do.Rebase(task=task):
             loop.save(red_base.on_conflict(loop, loop.works[task], paths))
-        case ev.Collided(paths=paths), do.MoveTarget():
-            landing.on_not_moved(loop, f"your uncommitted edits are in its way: {', '.join(paths)}", paths)
         case ev.PushRefused() as refused, do.Push():
             push.on_refused(loop, refused)
         case ev.CiEnded() as ended, do.WatchCi() as watch:
-            push.on_ci(loop, watch, ended)
+            findings.on_ci(loop, watch, ended)
         case _:
             raise TypeError(f"{type(event).__name__} does not answer {type(effect).__name__}")
 
@@ -102,18 +90,10 @@ def _on_failed(loop: Draft, job: Job, event: ev.Failed) -> None:
     effect, work, reason = job.effect, loop.works.get(job.track), event.reason
     trouble = f"{effect.type.replace('_', ' ')} failed: {wording.line(reason, 400)}"
     match effect:
-        case do.RunCheck():
-            checks.on_broken(loop, effect, reason)
         case do.RunReview():
             loop.save(review.on_commands(loop.works[effect.task], effect.candidate, None))
-        case do.Compose():
-            landing.on_broken(loop, effect.batch, trouble)
-        case do.Stage() | do.MoveTarget():
-            landing.on_not_moved(loop, trouble)
         case do.WatchTarget():
             red_base.on_lost(loop, trouble)
-        case do.Push():
-            push.hold(loop, reason)
         case do.WriteCloseout():
             loop.decide("trouble", trouble)
             loop.controls = replace(loop.controls, closed=True)

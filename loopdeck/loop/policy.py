@@ -55,6 +55,8 @@ class Policy:
     """How long the loop stays open when only the owner can move it."""
     merge_wait_s: float = 24 * HOUR
     """The same while gated work waits to be merged, which has to last through a night."""
+    attended: bool = False
+    """The owner waits for the landing, as for a goal's, so a red is told at once."""
 
     def routes_for(self, role: LaneRole) -> tuple[Route, ...]:
         routes = self.routes.get(role, ())

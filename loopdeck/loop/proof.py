@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import checks, landing, phases, red_base, review, tripwire, wording
+from loopdeck.landing import batches, gates
+from loopdeck.landing.values import Candidate, Purpose, Red, RedBase
+from loopdeck.loop import checks, phases, red_base, review, tripwire, wording
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import TakeCandidate
-from loopdeck.loop.state import RedBase, Work
-from loopdeck.loop.values import Candidate, Purpose, Red
+from loopdeck.loop.state import Work
 from loopdeck.model.loop import Park, ParkReason, Phase
 
 
 def on_candidate(loop: Draft, work: Work, candidate: Candidate) -> Work:
-    if work.phase in (Phase.STAGED, Phase.LANDED) or landing.is_in_batch(loop, work):
+    if work.phase in (Phase.STAGED, Phase.LANDED) or batches.is_in_batch(loop, work.id):
         # What is composed lands as it was proved. The later change is kept when the worktree is removed.
         return work
     if work.phase in phases.PROVED:
@@ -63,7 +64,7 @@ def _on_red_gate(loop: Draft, work: Work, commands: tuple[str, ...], commit: str
             return work
         if base.error:
             return _unmeasured(loop, work, base.error)
-        if not red_base.explains(base, reds):
+        if not gates.explains(base, reds):
             return _repair(loop, work, "the gate", reds)
         work = red_base.hold(loop, work, RedBase(commit, base.reds))
     return red_base.move_off(loop, work, commands, reds)
@@ -74,4 +75,4 @@ def _unmeasured(loop: Draft, work: Work, error: str) -> Work:
 
 
 def _repair(loop: Draft, work: Work, what: str, reds: tuple[Red, ...]) -> Work:
-    return tripwire.repair(loop, work, f"{what} fails: {checks.names(reds)}", wording.failed(work, what, reds))
+    return tripwire.repair(loop, work, f"{what} fails: {gates.names(reds)}", wording.failed(work, what, reds))

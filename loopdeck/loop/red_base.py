@@ -4,22 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from loopdeck.landing import gates
+from loopdeck.landing.values import Red, RedBase
 from loopdeck.loop import checks, phases, tripwire, wording
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Rebase, WatchTarget
-from loopdeck.loop.state import Measure, RedBase, Work
-from loopdeck.loop.values import Red
+from loopdeck.loop.state import Work
 from loopdeck.model.loop import Park, ParkReason, Phase
-
-
-def explains(base: Measure, reds: tuple[Red, ...]) -> bool:
-    """The base has each of these failures, as far as its commands and reports can tell."""
-
-    def covers(old: Red, new: Red) -> bool:
-        same_tests = bool(new.tests) == bool(old.tests) and set(new.tests) <= set(old.tests)
-        return old.command == new.command and same_tests and (new.excusable or not old.excusable)
-
-    return all(any(covers(old, new) for old in base.reds) for new in reds)
 
 
 def hold(loop: Draft, work: Work, base: RedBase) -> Work:
@@ -43,7 +34,7 @@ def move_off(loop: Draft, work: Work, commands: tuple[str, ...], reds: tuple[Red
     tip = _tip(loop)
     if holds(loop, work) or (measure := checks.of_base(loop, commands, tip, work)) is None:
         return work
-    if explains(measure, reds):
+    if gates.explains(measure, reds):
         return replace(work, red_base=RedBase(tip, measure.reds))
     loop.do(Rebase(loop.new_id(), work.id, work.workspace, tip), track=work.id)
     phases.take_candidate(loop, work)
@@ -81,7 +72,7 @@ def shown(loop: Draft) -> RedBase | None:
 
 
 def described(red: RedBase) -> str:
-    return f"the gate fails on {red.commit[:12]}, without any lane's work: {wording.line(checks.names(red.reds))}"
+    return f"the gate fails on {red.commit[:12]}, without any lane's work: {wording.line(gates.names(red.reds))}"
 
 
 def try_again(loop: Draft) -> None:

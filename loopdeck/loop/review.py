@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from loopdeck.landing import gates
+from loopdeck.landing.values import Candidate, Purpose
 from loopdeck.loop import blame, checks, lanes, phases, routes, start_up, tripwire, wording
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import RunReview, StartReviewer
 from loopdeck.loop.state import Review, Work
-from loopdeck.loop.values import Candidate, Purpose
 from loopdeck.model.loop import LaneRole, Park, ParkReason, Phase
 from loopdeck.model.runfiles import Verdict
 
@@ -139,7 +140,7 @@ def _evidence(loop: Draft, work: Work) -> str | None:
         if (probe := checks.of_work(loop, work, Purpose.TESTS_AT_BASE, gate)) is None:
             return None
         if probe.reds:
-            facts.append(f"Its new tests fail on the base: {wording.line(checks.names(probe.reds), 600)}.")
+            facts.append(f"Its new tests fail on the base: {wording.line(gates.names(probe.reds), 600)}.")
         elif not probe.error:
             facts.append("Its new tests pass on the base too, so they do not show the change.")
     if work.disputed and work.review and work.review.verdict:

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from loopdeck.landing import push
+from loopdeck.landing.state import Queue
 from loopdeck.loop import (
     blame,
     cards,
@@ -23,7 +25,6 @@ from loopdeck.loop import (
     landing,
     lanes,
     proof,
-    push,
     questions,
     queue,
     red_base,
@@ -60,9 +61,9 @@ _PHASES: dict[Phase, Callable[[Draft, Work], Work]] = {
 }
 
 
-def step(state: Loop, event: ev.Event) -> tuple[Loop, list[Effect]]:
-    """The next state, and the effects to start. Raises `Refusal` for an owner's command that cannot be followed."""
-    loop = Draft(state, max(event.at, state.now))
+def step(state: Loop, landing_queue: Queue, event: ev.Event) -> tuple[Loop, Queue, list[Effect]]:
+    """The next states, and the effects to start. Raises `Refusal` for an owner's command that cannot be followed."""
+    loop = Draft(state, max(event.at, state.now), landing_queue)
     over = state.controls.closed or (bool(state.controls.closing) and loop.doing(WriteCloseout))
     restarted = isinstance(event, ev.Restarted)
     if lanes.was_away(state, event):
@@ -80,7 +81,7 @@ def step(state: Loop, event: ev.Event) -> tuple[Loop, list[Effect]]:
     if not over:
         _advance(loop)
     effects = (jobs.replay(loop) if restarted else []) + jobs.release(loop)
-    return loop.freeze(), effects
+    return loop.freeze(), loop.queue, effects
 
 
 def _observe(loop: Draft, event: ev.Event) -> None:

@@ -5,9 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from loopdeck.landing.state import Landing, Measure, Remote
+from loopdeck.landing.values import Candidate, RedBase
 from loopdeck.loop.effects import Effect
 from loopdeck.loop.policy import Policy, Route
-from loopdeck.loop.values import Candidate, Composition, Red, Ticket
+from loopdeck.loop.values import Ticket
 from loopdeck.model.loop import Decision, LaneRole, Park, Phase, Question
 from loopdeck.model.runfiles import Verdict
 from loopdeck.model.start_up import GivenAnswer, StartUpDialog
@@ -97,14 +99,6 @@ class Review:
 
 
 @dataclass(frozen=True, slots=True)
-class RedBase:
-    """A commit on which the gate fails without any lane's work."""
-
-    commit: str
-    reds: tuple[Red, ...]
-
-
-@dataclass(frozen=True, slots=True)
 class Conflict:
     """A task's last conflict with the target."""
 
@@ -189,60 +183,6 @@ class Job:
     not_before: float = 0.0
     failures: int = 0
     replayed: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class Measure:
-    """What commands made of one tree."""
-
-    reds: tuple[Red, ...] = ()
-    """Without the excused ones."""
-    final: bool = True
-    """False for a red that has yet to be run again."""
-    error: str = ""
-    """Why they could not be run."""
-    tasks: tuple[str, ...] = ()
-    """Those that it was run for. It is forgotten when they have landed."""
-
-
-@dataclass(frozen=True, slots=True)
-class Batch:
-    number: int
-    tasks: tuple[str, ...]
-    """Empty when it only merges the remote's commits."""
-    composition: Composition | None = None
-    gated: bool = False
-    """It has passed, and is being landed or staged."""
-
-
-@dataclass(frozen=True, slots=True)
-class Landing:
-    batch: Batch | None = None
-    suspects: tuple[tuple[str, ...], ...] = ()
-    """The parts of red batches, which go before anything else."""
-    staged: Composition | None = None
-    """From the target up to the last gated batch."""
-    merging: bool = False
-    """The target is being moved to what is staged."""
-    gate_s: float = 0.0
-    """How long the gate of the last batch ran."""
-    tip: str = ""
-    """Where the target is. That is followed only while a task waits for it to move."""
-    red: RedBase | None = None
-    """The last that the owner was told of."""
-
-
-@dataclass(frozen=True, slots=True)
-class Remote:
-    unpushed: str = ""
-    """The newest gated commit, until the remote has it."""
-    behind: bool = False
-    races: int = 0
-    held: str = ""
-    foreign: tuple[str, ...] = ()
-    approved: tuple[str, ...] = ()
-    declined: bool = False
-    """The owner has said not to push."""
 
 
 @dataclass(frozen=True, slots=True)

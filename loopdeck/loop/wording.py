@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from loopdeck.landing.values import Red
 from loopdeck.loop.state import Work
-from loopdeck.loop.values import Red, Ticket
+from loopdeck.loop.values import Ticket
 from loopdeck.model.loop import Park, Question
 from loopdeck.model.runfiles import Verdict
+from loopdeck.model.text import clip as clip
+from loopdeck.model.text import gist as gist
 from loopdeck.model.text import line as line
 
 _END = "When it is fixed, end your turn, and loopdeck will check again."
@@ -31,19 +34,6 @@ NO_VERDICT = (
     "Your reply holds no complete verdict. Give it now in the form that your brief asks for: "
     "PASS or FAIL, your findings, and a judgement of each criterion if the brief asks for one."
 )
-
-
-def clip(text: str, limit: int = 3000) -> str:
-    """Shorten in the middle: the start of an output says what ran, and the end what went wrong."""
-    text = text.strip()
-    if len(text) <= limit:
-        return text
-    return f"{text[: limit // 4]}\n[…]\n{text[-limit * 3 // 4 :]}"
-
-
-def gist(text: str) -> str:
-    """A program's message on one line, with its start and its end."""
-    return line(clip(text, 1200), 1300)
 
 
 def named(ticket: Ticket) -> str:

@@ -7,6 +7,26 @@ from enum import StrEnum
 
 
 @dataclass(frozen=True, slots=True)
+class KnownGate:
+    """The gate that the owner has written down for the repository. Without commands, there is none."""
+
+    commands: tuple[str, ...] = ()
+    source: str = ""
+    setup: str = ""
+    junit: str = ""
+    red_at_base: tuple[str, ...] = ()
+
+    @property
+    def command(self) -> str:
+        return all_of(self.commands)
+
+
+def all_of(commands: tuple[str, ...]) -> str:
+    # Without the brackets, a `;` or `||` in one command would hide the failure of another.
+    return commands[0] if len(commands) == 1 else " && ".join(f"( {command} )" for command in commands)
+
+
+@dataclass(frozen=True, slots=True)
 class MergePlan:
     agent: str
     tree: str
@@ -21,6 +41,8 @@ class MergePlan:
     """Of the commit that takes what the agent has not committed; empty when there is nothing of the kind."""
     cautions: str = ""
     """A line for each way in which the work weakens a test or the gate itself."""
+    required: str = ""
+    """The repository's own gate, which runs even if the owner puts another command in `gate`."""
 
 
 class Outcome(StrEnum):

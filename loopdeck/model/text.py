@@ -27,3 +27,16 @@ def clipped(text: str, limit: int) -> str:
 
 def line(text: str, limit: int = 200) -> str:
     return clipped(" ".join(text.split()), limit)
+
+
+def clip(text: str, limit: int = 3000) -> str:
+    """Shorten in the middle: the start of an output says what ran, and the end what went wrong."""
+    text = text.strip()
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 4]}\n[…]\n{text[-limit * 3 // 4 :]}"
+
+
+def gist(text: str) -> str:
+    """A program's message on one line, with its start and its end."""
+    return line(clip(text, 1200), 1300)

@@ -4,57 +4,70 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from loopdeck.formats.guarded import matches
+from loopdeck.landing.values import Composition, Rejection
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.state import Work
-from loopdeck.loop.values import Composition, Rejection
 from loopdeck.model.charter import Land
 from loopdeck.model.errors import Refusal
 from loopdeck.repo import landing
 from loopdeck.repo import target as remote
 from loopdeck.repo.candidates import with_markers
 from loopdeck.repo.compose import COMMIT_ADVICE, Composer, Entry, Regenerate, subject_of
+from loopdeck.repo.merging import CommitRefused
 from loopdeck.runner.record import Run
 from loopdeck.runner.workspaces import target_tip
 
 
+@dataclass(frozen=True, slots=True)
+class Built:
+    """Candidates as commits on a base."""
+
+    head: str
+    commits: dict[str, str] = field(default_factory=dict)
+    rejected: list[Rejection] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class BranchWork:
+    """A candidate that lands with the commits of its branch."""
+
+    entry: str
+    head: str
+    commit: Callable[[Composer], str]
+    """Commits what is pending, in a checkout of `head`. Raises `CommitRefused`."""
+    merge_message: str
+    fast_forward: bool = False
+
+
 def compose(
-    run: Run, effect: fx.Compose, works: Mapping[str, Work], stop: threading.Event
-) -> tuple[ev.Composed, list[str]]:
-    """The answer, and the commits that were made for it."""
-    git, base = run.git, effect.onto or target_tip(run)
-    theirs = remote.fetch(git, run.record.target) if effect.merge_remote else ""
-    commits: dict[str, str] = {}
-    rejected: list[Rejection] = []
-    if effect.merge_remote:
-        head = _merge(run, effect, base, theirs or base, stop)
-    else:
-        rejected = _unresolved(run, effect, works)
-        rejected += [each for each in _colliding(run, effect) if each.task not in {other.task for other in rejected}]
-        entries = [
-            Entry(
-                task, subject_of(run.settings().loop.commit_subject, task, works[task].ticket.title), candidate.commit
-            )
-            for task, candidate in effect.candidates.items()
-            if task not in {rejection.task for rejection in rejected}
-        ]
-        head, commits = _commit(run, effect, base, entries, rejected, stop) if entries else (base, {})
-    git.set_ref(run.ref("batch"), head)
-    made = git.out("rev-list", head, "--not", base, theirs or base).split()
-    return ev.Composed(time.time(), effect.id, Composition(base, head, git.tree(head), commits), tuple(rejected)), made
+    run: Run,
+    effect: fx.Compose,
+    build: Callable[[str, list[str]], Built],
+    may_have_markers: Callable[[str], bool] = lambda entry: True,
+) -> ev.Composed:
+    """Every road composes through here. `build` commits the entries that are admitted, on the base that it is given."""
+    base = effect.onto or target_tip(run)
+    left_out = {each.task: each for each in (*_colliding(run, effect), *_not_admitted(run, effect, may_have_markers))}
+    admitted = [entry for entry in effect.candidates if entry not in left_out]
+    built = build(base, admitted) if admitted or effect.merge_remote else Built(base)
+    run.git.set_ref(run.ref("batch"), built.head)
+    composition = Composition(base, built.head, run.git.tree(built.head), built.commits)
+    return ev.Composed(time.time(), effect.id, composition, (*left_out.values(), *built.rejected))
 
 
-def _unresolved(run: Run, effect: fx.Compose, works: Mapping[str, Work]) -> list[Rejection]:
-    """Markers that moving a lane to a new base left in its files. No gate would notice them in a README."""
-    found = []
-    for task, candidate in effect.candidates.items():
-        was_moved = run.git.out("for-each-ref", run.ref(works[task].workspace, "before") + "-*")
-        if was_moved and (paths := with_markers(run.git, candidate.base, candidate.commit)):
-            found.append(Rejection(task, "hook", f"Conflict markers are left in {', '.join(paths)}."))
-    return found
+def _not_admitted(run: Run, effect: fx.Compose, may_have_markers: Callable[[str], bool]) -> list[Rejection]:
+    """What a candidate must not hold, whatever the gate says. No gate would notice conflict markers in a README."""
+    return [
+        Rejection(entry, "hook", f"Conflict markers are left in {', '.join(paths)}.")
+        for entry, candidate in effect.candidates.items()
+        if may_have_markers(entry) and (paths := with_markers(run.git, candidate.base, candidate.commit))
+    ]
 
 
 def _colliding(run: Run, effect: fx.Compose) -> list[Rejection]:
@@ -67,9 +80,46 @@ def _colliding(run: Run, effect: fx.Compose) -> list[Rejection]:
     return [Rejection(task, "collision", ", ".join(paths)) for task, paths in hits.items() if paths]
 
 
-def _commit(
-    run: Run, effect: fx.Compose, base: str, entries: list[Entry], rejected: list[Rejection], stop: threading.Event
-) -> tuple[str, dict[str, str]]:
+def merge_commit(run: Run, base: str, branch: BranchWork, log: Path, stop: threading.Event) -> Built:
+    """It is made in a clean checkout, where a conflict harms nobody."""
+    with run.checkouts(stop).lease(branch.head, log) as checkout:
+        composer = Composer(checkout, log, run.timeout_s)
+        try:
+            head = branch.commit(composer)
+        except CommitRefused as refusal:
+            return Built(base, rejected=[Rejection(branch.entry, "hook", str(refusal))])
+        if not (branch.fast_forward and run.git.contains(head, base)):
+            checkout.switch(base, log)
+            if conflicts := composer.merge(head, branch.merge_message):
+                return Built(base, rejected=[Rejection(branch.entry, "conflict", ", ".join(conflicts), conflicts)])
+            head = checkout.git.resolve("HEAD")
+    return Built(head, {branch.entry: head})
+
+
+def compose_tasks(
+    run: Run, effect: fx.Compose, works: Mapping[str, Work], stop: threading.Event
+) -> tuple[ev.Composed, list[str]]:
+    """A loop's batch, and the commits that were made for it."""
+    theirs = remote.fetch(run.git, run.record.target) if effect.merge_remote else ""
+
+    def build(base: str, tasks: list[str]) -> Built:
+        if effect.merge_remote:
+            return Built(_merge(run, effect, base, theirs or base, stop))
+        template = run.settings().loop.commit_subject
+        subjects = {task: subject_of(template, task, works[task].ticket.title) for task in tasks}
+        entries = [Entry(task, subjects[task], effect.candidates[task].commit) for task in tasks]
+        return _commit_each(run, effect, base, entries, stop)
+
+    def was_moved(task: str) -> bool:
+        return bool(run.git.out("for-each-ref", run.ref(works[task].workspace, "before") + "-*"))
+
+    composed = compose(run, effect, build, was_moved)
+    base, head = composed.composition.base, composed.composition.commit
+    return composed, run.git.out("rev-list", head, "--not", base, theirs or base).split()
+
+
+def _commit_each(run: Run, effect: fx.Compose, base: str, entries: list[Entry], stop: threading.Event) -> Built:
+    rejected: list[Rejection] = []
     settings, log = run.settings().loop, run.folder / f"batch{effect.batch}" / "setup.log"
     regenerate = Regenerate(settings.regenerate, lambda path: any(matches(glob, path) for glob in settings.generated))
     with run.checkouts(stop).lease(base, log) as checkout:
@@ -93,7 +143,7 @@ def _commit(
     rejected += [
         Rejection(task, "commit", f"{COMMIT_ADVICE} Git said: {said}") for task, said in done.uncommittable.items()
     ]
-    return done.head, done.commits
+    return Built(done.head, done.commits, rejected)
 
 
 def _merge(run: Run, effect: fx.Compose, ours: str, theirs: str, stop: threading.Event) -> str:

@@ -12,8 +12,8 @@ import threading
 import time
 from pathlib import Path
 
+from loopdeck.landing.values import Purpose, Red
 from loopdeck.loop import effects as fx
-from loopdeck.loop.values import Purpose, Red
 from loopdeck.loop.verdicts import from_commands
 from loopdeck.model.runfiles import Verdict
 from loopdeck.repo.checkouts import Checked, SetupFailed
@@ -32,14 +32,14 @@ def log_of(run: Run, effect: fx.RunCheck, number: int = 0) -> Path:
     return folder / f"{effect.purpose}-{word(effect.id)}{f'-{number + 1}' if number else ''}.log"
 
 
-def run_check(run: Run, effect: fx.RunCheck, stop: threading.Event) -> tuple[Red, ...]:
+def run_check(run: Run, effect: fx.RunCheck, stop: threading.Event, one_log: Path | None = None) -> tuple[Red, ...]:
     junit = run.charter.junit or run.settings().loop.junit
     # A base is gated where the work was, or a fault of that machine would pass for the work's.
     is_full = effect.purpose in (Purpose.GATE, Purpose.GATE_AT_BASE) and effect.commands == run.charter.gate
     route = run.charter.runner_command if is_full else ""
     reds = []
     for number, command in enumerate(effect.commands):
-        log = log_of(run, effect, number)
+        log = one_log or log_of(run, effect, number)
         setup_log = log.with_suffix(".setup.log")
         checked = None
         if route:
@@ -64,10 +64,12 @@ def run_check(run: Run, effect: fx.RunCheck, stop: threading.Event) -> tuple[Red
 
 
 def _red(command: str, checked: Checked) -> Red:
-    output = checked.tail
+    output, how = checked.tail, "runs out of time" if checked.timed_out else f"fails with exit status {checked.exit}"
+    if checked.exit == 0:
+        how = f"changes tracked files ({', '.join(checked.changed[:20])})"
     if checked.changed:
         output += f"\nIt changed tracked files, which a check must not do: {', '.join(checked.changed[:20])}"
-    return Red(command, output.strip(), checked.failures, excusable=not (checked.timed_out or checked.changed))
+    return Red(command, output.strip(), checked.failures, excusable=not (checked.timed_out or checked.changed), how=how)
 
 
 def run_review(run: Run, effect: fx.RunReview, stop: threading.Event) -> Verdict | None:

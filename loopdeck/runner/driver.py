@@ -1,4 +1,4 @@
-"""Drives a loop or a goal: each event goes through the rules into the store, and only then do its effects begin."""
+"""Drives a loop, goal or merge: each event goes through the rules into the store, and only then do effects begin."""
 
 from __future__ import annotations
 
@@ -14,11 +14,13 @@ from typing import Generic, TypeVar
 
 from loopdeck.agents.fleet import Fleet
 from loopdeck.background import Listeners, Tasks, was_set
+from loopdeck.landing.state import Queue
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.state import Loop
 from loopdeck.model.errors import Refusal
 from loopdeck.runner.cards import Cards
+from loopdeck.runner.landing_queue import StoredQueue
 from loopdeck.runner.lanes import Lanes, MachineFault
 from loopdeck.runner.record import Run
 from loopdeck.runner.sightings import Sightings
@@ -42,14 +44,16 @@ class Running:
 
 
 class Driver(ABC, Generic[S]):
-    def __init__(self, run: Run, state: S, fleet: Fleet, notify: Callable[[str], None], source: str) -> None:
+    def __init__(
+        self, run: Run, state: S, queue: StoredQueue, fleet: Fleet, notify: Callable[[str], None], source: str
+    ) -> None:
         """`source` begins the keys of its inbox items."""
         self.run, self.state = run, state
         self.trouble = ""
         """Why it stands still: it does nothing that it cannot write down first."""
         self.changed: Listeners[[]] = Listeners()
         self.lanes = Lanes(run, fleet)
-        self._notify = notify
+        self._notify, self._queue = notify, queue
         self._sightings = Sightings(self.lanes, self.feed)
         self._waiting: deque[ev.Event] = deque()
         self._running: dict[str, Running] = {}
@@ -59,6 +63,7 @@ class Driver(ABC, Generic[S]):
         self._live = False
         later = asyncio.get_running_loop().call_soon
         self._unsubscribe = [fleet.inbox.subscribe(lambda: later(self._sightings.look_at_dialogs))]
+        self._unsubscribe.append(queue.join(self.loop.policy, lambda: self.feed(ev.Tick(time.time()))))
 
     @property
     @abstractmethod
@@ -71,8 +76,11 @@ class Driver(ABC, Generic[S]):
         """No lane is wanted any more."""
 
     @abstractmethod
-    def _store(self, event: ev.Event) -> tuple[S, list[fx.Effect]]:
-        """Put the event through the rules, and store the state that it leads to."""
+    def _rules(self, event: ev.Event, queue: Queue) -> tuple[S, Queue, list[fx.Effect]]: ...
+
+    @abstractmethod
+    def _store(self, event: ev.Event, state: S) -> None:
+        """Store the state that the event has led to."""
 
     @abstractmethod
     async def _perform(self, effect: fx.Effect, state: S, stop: threading.Event) -> ev.Result: ...
@@ -161,7 +169,9 @@ class Driver(ABC, Generic[S]):
             self.changed()
 
     def _step(self, event: ev.Event) -> None:
-        state, effects = self._store(event)
+        state, queue, effects = self._rules(event, self._queue.now())
+        with self._queue.storing(queue):
+            self._store(event, state)
         self.state, self.trouble = state, ""
         for effect in effects:
             stop = threading.Event()

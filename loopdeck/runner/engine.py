@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 
 from loopdeck.agents.fleet import Fleet
+from loopdeck.landing.state import Queue
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.rules import step
@@ -20,6 +21,7 @@ from loopdeck.runner.cards import SOURCE
 from loopdeck.runner.chronicle import beats
 from loopdeck.runner.driver import Driver
 from loopdeck.runner.journal import Journal
+from loopdeck.runner.landing_queue import StoredQueue
 from loopdeck.runner.metering import Metering
 from loopdeck.runner.narration import narrate
 from loopdeck.runner.perform import Hands
@@ -30,8 +32,10 @@ log = logging.getLogger(__name__)
 
 
 class Runner(Driver[Loop]):
-    def __init__(self, run: Run, state: Loop, journal: Journal, fleet: Fleet, notify: Callable[[str], None]) -> None:
-        super().__init__(run, state, fleet, notify, SOURCE)
+    def __init__(
+        self, run: Run, state: Loop, journal: Journal, queue: StoredQueue, fleet: Fleet, notify: Callable[[str], None]
+    ) -> None:
+        super().__init__(run, state, queue, fleet, notify, SOURCE)
         self._journal = journal
         self._board = LiveBoard(run, self.feed, self.say)
         self._hands = Hands(run, journal, self.lanes, self._board, self.say)
@@ -81,12 +85,13 @@ class Runner(Driver[Loop]):
         if self._live:
             self._metering.announce_wait()
 
-    def _store(self, event: ev.Event) -> tuple[Loop, list[fx.Effect]]:
+    def _rules(self, event: ev.Event, queue: Queue) -> tuple[Loop, Queue, list[fx.Effect]]:
+        return step(self.state, queue, event)
+
+    def _store(self, event: ev.Event, state: Loop) -> None:
         before = self.state
-        state, effects = step(before, event)
         said, moves = narrate(before, event, state), beats(self.run, before, event, state)
         self._journal.commit(self.run.name, event, state, said, moves)
-        return state, effects
 
     def _show_cards(self) -> None:
         self.cards.follow(self.state, self.trouble)

@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from pathlib import Path
 
-from loopdeck.formats import layout
-from loopdeck.formats.charter import read_charter
-from loopdeck.formats.loopmd import read_loopmd
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
-from loopdeck.model.merge import MergePlan
+from loopdeck.model.merge import MergePlan, all_of
 from loopdeck.repo import diffs, worktrees
 from loopdeck.repo.git import Git
 from loopdeck.repo.snapshot import commit_tree
-from loopdeck.repo.suggest import suggest
 from loopdeck.repo.target import find_target
 from loopdeck.repo.weakened import weakenings
+from loopdeck.runner.known_gate import known_gate, suggested
+from loopdeck.store.settings import Settings
 
 SUBJECT_CHARACTERS = 72
 MAX_CAUTIONS = 4
 
 
-def plan_merge(git: Git, spec: AgentSpec, last_gate: str, setup: str) -> MergePlan:
+def plan_merge(git: Git, spec: AgentSpec, last_gate: str, settings: Settings) -> MergePlan:
     name, path = spec.name, Path(spec.cwd)
     if spec.owner:
         raise Refusal(f"{name} works for a loop or a goal, which gates and lands its work.")
@@ -34,34 +31,16 @@ def plan_merge(git: Git, spec: AgentSpec, last_gate: str, setup: str) -> MergePl
     base, tree = diffs.in_worktree(git, path, "", target.ref)
     if not (files := diffs.changed_files(git, base, tree)):
         raise Refusal(f"{name} has nothing that {target.branch} lacks.")
-    gate, source, its_setup = _gate(git, target.ref, last_gate)
+    known = known_gate(git, target.ref, settings)
+    gate, source, setup = known.command, known.source, known.setup
+    if not gate:
+        gate = last_gate or all_of(suggested(git, target.ref).gate)
+        source = "your last merge" if last_gate else "this repository's files" if gate else ""
     subject = " ".join(spec.prompt.strip().partition("\n")[0].split())
     subject = subject if 0 < len(subject) <= SUBJECT_CHARACTERS else f"Work of {name}"
     pending = git.at(path).tree("HEAD") != tree
-    setup = setup or its_setup
     work = commit_tree(git, tree, [base], f"Work of {name}")
     cautions = "\n".join(weakenings(git, base, work, (gate, setup))[:MAX_CAUTIONS])
-    return MergePlan(name, tree, len(files), target.branch, gate, source, setup, subject * pending, cautions)
-
-
-def _gate(git: Git, ref: str, last: str) -> tuple[str, str, str]:
-    """The command, its source and its setup. All come from the owner's checkout, never from the agent's."""
-    root, charter = git.cwd, None
-    if newest := layout.newest_charter(root):
-        with suppress(Refusal):
-            charter = read_charter(newest)
-    found = suggest(root, frozenset(git.names("ls-tree", "-r", "-z", "--name-only", ref)))
-    setup = charter.setup if charter else " && ".join(found.setup)
-    if gate := read_loopmd(root).gate:
-        return gate, "LOOP.md", setup
-    if charter and charter.gate:
-        return _all_of(charter.gate), f"the charter of {charter.name}", setup
-    # Only now: a quick command that was typed once must not take the place of the gate that is written down.
-    if last:
-        return last, "your last merge", setup
-    return _all_of(found.gate), "this repository's files" if found.gate else "", setup
-
-
-def _all_of(commands: tuple[str, ...]) -> str:
-    # Without the brackets, a `;` or `||` in one command would hide the failure of another.
-    return commands[0] if len(commands) == 1 else " && ".join(f"( {command} )" for command in commands)
+    return MergePlan(
+        name, tree, len(files), target.branch, gate, source, setup, subject * pending, cautions, known.command
+    )

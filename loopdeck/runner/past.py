@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from loopdeck.landing.values import Composition
 from loopdeck.loop.state import Loop, Work
-from loopdeck.loop.values import Composition, Ticket
+from loopdeck.loop.values import Ticket
 from loopdeck.model.diff import Diff
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import Phase

@@ -63,7 +63,7 @@ class Hands:
                 return ev.CiEnded(time.time(), effect.id, passed, output)
             case fx.Compose():
                 await off_loop(files.write_batch, run, effect, state.works)
-                composed, made = await off_loop(batches.compose, run, effect, state.works, stop)
+                composed, made = await off_loop(batches.compose_tasks, run, effect, state.works, stop)
                 self.journal.remember_made(made)
                 return composed
             case fx.Stage():

@@ -2,17 +2,19 @@
 
 from pydantic import TypeAdapter
 
+from loopdeck.landing.state import Queue
+from loopdeck.landing.values import Candidate, Composition, Red
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.goal import criteria
 from loopdeck.loop.goal.cards import cards
 from loopdeck.loop.goal.rules import new_goal, step
-from loopdeck.loop.goal.state import Goal, Place
+from loopdeck.loop.goal.state import GateRead, Goal, Place
 from loopdeck.loop.goal.view import position, view
 from loopdeck.loop.policy import Policy, Route
-from loopdeck.loop.values import Candidate, Composition, Red
 from loopdeck.model.goal import Counts
 from loopdeck.model.loop import LaneRole
+from loopdeck.model.merge import KnownGate
 from loopdeck.model.reading import Role
 
 STORED = TypeAdapter(Goal)
@@ -28,12 +30,12 @@ class Driver:
         self.now, self.turn, self.hold = 1000.0, 0, hold
         self.base = self.tree = self.tip = base
         self.merged_tree, self.rejected, self.moves = None, (), []
-        self.effects, self.held = [], []
+        self.effects, self.held, self.queue, self.gate = [], [], Queue(), KnownGate()
         self.goal = new_goal(self.now, "Do it", place, caps, policy, criteria.given(checks), confirmed=yes)
         self.feed(ev.Tick(self.now))
 
     def feed(self, event):
-        goal, effects = step(self.goal, event)
+        goal, self.queue, effects = step(self.goal, self.queue, event)
         self.goal = STORED.validate_json(STORED.dump_json(goal))
         assert self.goal == goal
         self.effects += effects
@@ -52,6 +54,7 @@ class Driver:
         at = self.now, effect.id
         match effect:
             case fx.TakeCandidate():
+                self.feed(GateRead(self.now, self.gate))
                 paths = ("f",) * (self.tree != self.base)
                 return ev.CandidateTaken(*at, Candidate(self.tree, self.tree, "base", paths))
             case fx.RunCheck(commands=(command,)):
@@ -59,7 +62,8 @@ class Driver:
                 return ev.Checked(*at, () if command in tree.split() else (Red(command, f"{command} is red"),))
             case fx.Compose():
                 tree = self.merged_tree or self.tree
-                return ev.Composed(*at, Composition(self.tip, tree, tree, {}), self.rejected)
+                commits = {} if self.rejected else {"goal1": tree}
+                return ev.Composed(*at, Composition(self.tip, tree, tree, commits), self.rejected)
             case fx.MoveTarget() if self.moves:
                 return self.moves.pop(0)(*at)
         return ev.Done(*at)

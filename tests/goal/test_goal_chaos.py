@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from loopdeck.landing.values import Rejection
 from loopdeck.loop import dialogs
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
@@ -13,7 +14,6 @@ from loopdeck.loop.goal.cards import cards, diffs
 from loopdeck.loop.goal.rules import step
 from loopdeck.loop.goal.state import Place, Proposed, Reopen, TokensRead
 from loopdeck.loop.goal.view import position, view
-from loopdeck.loop.values import Rejection
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
 from loopdeck.model.tools import Proposal, ProposedCriterion
@@ -28,7 +28,7 @@ PROPOSALS = (
 
 class Chaos(Driver):
     def feed(self, event):
-        self.goal, effects = step(self.goal, event)
+        self.goal, self.queue, effects = step(self.goal, self.queue, event)
         self.held += effects
         for effect in effects:
             assert not isinstance(effect, fx.RunCheck) or effect.commands[0] in self.goal.accepted

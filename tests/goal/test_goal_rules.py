@@ -2,12 +2,12 @@ from dataclasses import replace
 
 import pytest
 
+from loopdeck.landing.values import Rejection
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.goal import criteria
 from loopdeck.loop.goal.state import Criterion, Place, Proposed, Reopen, Reported, Stop, TokensRead
 from loopdeck.loop.goal.view import position
-from loopdeck.loop.values import Rejection
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
 from loopdeck.model.tools import Proposal, ProposedCriterion

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from loopdeck.landing.state import Queue
+from loopdeck.landing.values import Candidate, Composition, Purpose, Red
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.cards import cards
@@ -9,7 +11,7 @@ from loopdeck.loop.codec import dump_event, dump_state, load_event, load_state
 from loopdeck.loop.policy import Policy, Route
 from loopdeck.loop.rules import step
 from loopdeck.loop.state import Loop
-from loopdeck.loop.values import Candidate, Composition, Purpose, Red, Ticket
+from loopdeck.loop.values import Ticket
 from loopdeck.loop.view import closeout, view
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.runfiles import Remark, Verdict
@@ -45,7 +47,7 @@ class Run:
         routes = dict(zip(roles, (workers, reviewers, escalation, scouts), strict=True))
         self.state = Loop(Policy("loop1", policy.pop("gate", (GATE,)), routes, **policy))
         self.now, self.turns, self.main = 1000.0, 0, "main"
-        self.effects = []
+        self.effects, self.queue = [], Queue(self.state.policy.gates_at_once)
         self.by_hand = ()
         """Routine effects that the test wants to answer itself."""
         for kind, *fields in first:
@@ -55,7 +57,7 @@ class Run:
 
     def feed(self, kind, *fields, **named):
         event = load_event(*dump_event(kind(self.now, *fields, **named)))
-        state, effects = step(self.state, event)
+        state, self.queue, effects = step(self.state, self.queue, event)
         self.state = load_state(dump_state(state))
         self.effects += effects
         for effect in effects:

@@ -1,9 +1,9 @@
 import pytest
 
+from loopdeck.landing.values import Rejection
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.conflicts import PATIENCE_S
-from loopdeck.loop.values import Rejection
 from tests.loop.driver import FAIL, NORTH, PASS, Run, prose, task
 
 

@@ -94,7 +94,7 @@ def test_events_that_come_late_or_twice_change_nothing():
 def test_a_step_leaves_the_state_that_it_was_given_alone():
     run = Run(task("A"))
     stored = dump_state(run.state)
-    assert step(run.state, ev.EmergencyStop(run.now))[0] != run.state == load_state(stored)
+    assert step(run.state, run.queue, ev.EmergencyStop(run.now))[0] != run.state == load_state(stored)
 
 
 def test_a_state_stored_with_only_its_oldest_fields_opens():

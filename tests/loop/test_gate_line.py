@@ -1,6 +1,6 @@
+from loopdeck.landing.values import Purpose
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
-from loopdeck.loop.values import Purpose
 from tests.loop.driver import NORTH, Run, prose
 
 

@@ -1,9 +1,10 @@
 import pytest
 
+from loopdeck.landing.values import Composition, Rejection
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.policy import HOUR, MINUTE
-from loopdeck.loop.values import Composition, Rejection, Ticket
+from loopdeck.loop.values import Ticket
 from loopdeck.model.charter import Land
 from loopdeck.model.errors import Refusal
 from tests.loop.driver import GATE, PASS, SOUTH, Run, prose, red, task
@@ -81,7 +82,7 @@ def test_no_work_is_lost_when_the_owners_edits_hold_only_the_tasks_that_collide(
     run.gate_batch()
     run.reply(do.MoveTarget, ev.Collided, ("w1.py",))
     assert run.land() == ("B",)
-    assert "uncommitted edits are in its way: w1.py" in run.cards[0].text
+    assert "uncommitted edits are in the way: w1.py" in run.cards[0].text
     run.wait(MINUTE)
     assert run.land() == ("A",)
 

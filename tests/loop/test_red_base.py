@@ -1,11 +1,11 @@
 import pytest
 
+from loopdeck.landing.values import Purpose
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.cards import cards
 from loopdeck.loop.policy import HOUR
 from loopdeck.loop.position import position
-from loopdeck.loop.values import Purpose
 from loopdeck.model.charter import Land
 from tests.loop.driver import GATE, Run, red, task
 

@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import pytest
 
+from loopdeck.landing import gates, queue
+from loopdeck.landing.state import Measure
+from loopdeck.landing.submission import EntryStaged
 from loopdeck.loop import (
     blame,
-    checks,
     closing,
     conflicts,
     dialogs,
@@ -13,13 +15,12 @@ from loopdeck.loop import (
     landing,
     messages,
     phases,
-    red_base,
     review,
     routes,
     start_up,
     steering,
 )
-from loopdeck.loop.state import Measure
+from loopdeck.loop.goal import merging
 from loopdeck.model.loop import Park, ParkReason
 from tests.loop.simulation.agents import FIVE_HOURS
 from tests.loop.simulation.clock import START
@@ -44,14 +45,14 @@ def test_a_seed_replays_exactly():
     assert simulate(7).state == simulate(7).state
 
 
-def _mark_done_when_staged(loop, stage=landing.on_staged):
-    for task, commit in loop.landing.batch.composition.commits.items():
-        landing._finish(loop, replace(loop.works[task], lane="", workspace=""), commit)
-    stage(loop)
-
-
 def _park_at_once(loop, work, lane, reason, **_):
     return phases.park(loop, work, Park(ParkReason.DEFECT, reason, "never"))
+
+
+def _mark_done_when_staged(loop, work, news, follow=landing._follow):
+    if isinstance(news, EntryStaged):
+        landing._finish(loop, replace(work, lane="", workspace=""), news.commit)
+    return follow(loop, work, news)
 
 
 def _back_off_with_no_timer(loop, *args, setback=steering.setback):
@@ -63,16 +64,16 @@ def _back_off_with_no_timer(loop, *args, setback=steering.setback):
 @pytest.mark.parametrize(
     ("module", "rule", "broken", "complaint"),
     [
-        (checks, "of_batch", lambda *_: Measure(), "an ungated tree lands|lands with its check red"),
+        (gates, "of_batch", lambda *_: Measure(), "an ungated tree lands|lands with its check red"),
         (dispatch, "free_slots", lambda _: 1, "over the cap"),
         (dispatch, "_sleepers", lambda _: [], "a lane idles"),
         (routes, "has_room", lambda loop, route: (routes.room_at(loop, route) or 0) <= loop.now, "idles|hangs|never"),
         (jobs, "replay", lambda _: [], "the run hangs|never closes"),
         (review, "_passes", lambda _: True, "past a failed review|without the review|nobody judged"),
-        (landing, "on_staged", _mark_done_when_staged, "Done and has not landed"),
+        (landing, "_follow", _mark_done_when_staged, "Done and has not landed"),
         (phases, "call_back", lambda _, work: replace(work, comments=()), "lands past a comment"),
         (steering, "setback", _back_off_with_no_timer, "nothing wakes"),
-        (red_base, "explains", lambda *_: False, "a lane is blamed for main"),
+        (gates, "explains", lambda *_: False, "a lane is blamed for main"),
         (review, "carry_over", lambda work: work, "reviewed twice"),
         (conflicts, "ahead_of", lambda *_: "", "races"),
         (blame, "on_fault", _park_at_once, "a task pays for"),
@@ -81,6 +82,9 @@ def _back_off_with_no_timer(loop, *args, setback=steering.setback):
         (messages, "is_limit_of_a_model", lambda _: False, "a lane idles"),
         (start_up, "given_option", lambda *_: 0, "not the owner's"),
         (start_up, "_is_first", lambda *_: True, "two trust cards|agents outlive"),
+        (queue, "has_turn", lambda *_: True, "two batches race"),
+        (queue, "free_slots", lambda *_: 1, "too many gates"),
+        (merging, "on_gate", lambda _, goal, gate: replace(goal, gate=gate), "an ungated tree lands"),
         (closing, "is_moving", lambda _: True, "the run hangs"),
     ],
 )

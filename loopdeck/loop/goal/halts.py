@@ -32,7 +32,7 @@ def escalate(loop: Draft, goal: Goal, work: Work, halt: Halt) -> Goal:
         lanes.assign(loop, replace(lane, mid_turn=in_a_call), Duty.RESTING)
     loop.questions.pop(work.id, None)
     loop.save(phases.enter(loop, work, WITH_OWNER))
-    return replace(goal, halt=halt, held=False, composition=None)
+    return replace(goal, halt=halt, held=False)
 
 
 def explain_parking(loop: Draft, goal: Goal, work: Work) -> Goal:
@@ -59,7 +59,8 @@ def is_at_work(loop: Draft, goal: Goal) -> bool:
         return False
     lane = loop.lanes.get(work.lane)
     busy = lane is not None and lane.duty is Duty.BUSY and not dialogs.is_open(lane)
-    return work.phase is Phase.PROVING or (work.phase is Phase.WORKING and busy)
+    checking = work.phase is Phase.PROVING and goal.name not in loop.queue.waiting_to_gate
+    return checking or (work.phase is Phase.WORKING and busy)
 
 
 def used(goal: Goal) -> Counts:

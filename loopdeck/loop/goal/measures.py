@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import wording
+from loopdeck.landing import gates
+from loopdeck.landing.state import Measure
+from loopdeck.landing.values import Candidate, Purpose, Red
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import RunCheck
 from loopdeck.loop.goal.state import Goal
-from loopdeck.loop.state import Measure
-from loopdeck.loop.values import Candidate, Composition, Purpose, Red
 
 
 def before_work(loop: Draft, goal: Goal) -> bool:
@@ -21,9 +21,9 @@ def before_work(loop: Draft, goal: Goal) -> bool:
     return not untried
 
 
-def of(loop: Draft, goal: Goal, work: Candidate | Composition) -> list[Measure] | None:
+def of(loop: Draft, goal: Goal, work: Candidate) -> list[Measure] | None:
     """What each command makes of a tree. None until all are known."""
-    keys = {f"{work.tree}\n{work.base}\n{command}": command for command in goal.commands}
+    keys = {gates.key(Purpose.CHECK, (command,), work.tree, work.base): command for command in goal.commands}
     missing = [key for key in keys if key not in loop.measures]
     for key in missing:
         _want(loop, goal, Purpose.CHECK, keys[key], work.commit, key)
@@ -40,5 +40,5 @@ def record(loop: Draft, goal: Goal, check: RunCheck, reds: tuple[Red, ...]) -> G
     command = check.commands[0]
     if check.purpose is Purpose.CHECK_AT_BASE:
         return replace(goal, before={**goal.before, command: not reds})
-    loop.measures[check.key] = Measure(tuple(replace(red, output=wording.clip(red.output, 1500)) for red in reds))
-    return replace(goal, results={**goal.results, command: not reds})
+    gates.on_checked(loop, check, reds)
+    return replace(goal, results={**goal.results, command: not reds}) if check.purpose is Purpose.CHECK else goal

@@ -1,68 +1,96 @@
-"""From the owner's Merge to a target that holds a merge commit whose exact tree has passed."""
+"""A goal's side of the landing queue: on the owner's Merge it submits its work, with its criteria as checks."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
+from loopdeck.landing import answers, batches
+from loopdeck.landing import submission as submitted
+from loopdeck.landing.effects import LandingEffect
 from loopdeck.loop import events as ev
 from loopdeck.loop import phases
 from loopdeck.loop.draft import Draft
-from loopdeck.loop.effects import Compose, MoveTarget, Rebase, TakeCandidate
-from loopdeck.loop.goal import halts, measures, wording
+from loopdeck.loop.effects import Rebase, TakeCandidate
+from loopdeck.loop.goal import halts, wording
 from loopdeck.loop.goal.state import Goal, Halt, Obstacle
 from loopdeck.loop.state import Work
 from loopdeck.loop.wording import clip, evidence, refused_commit
 from loopdeck.model.goal import Stage
 from loopdeck.model.loop import Phase
+from loopdeck.model.merge import KnownGate
 
 
 def begin(loop: Draft, goal: Goal, work: Work) -> Goal:
     # The worktree may have been edited since the diff was shown. If so it is checked and shown again.
     phases.take_candidate(loop, work)
     loop.save(phases.enter(loop, work, Phase.LANDING))
-    return replace(goal, halt=None, held=False, composition=None)
+    return replace(goal, halt=None, held=False)
 
 
-def advance(loop: Draft, goal: Goal, work: Work) -> Goal:
-    assert work.candidate is not None
-    if any(loop.doing(kind) for kind in (TakeCandidate, Compose, MoveTarget)):
+def on_gate(loop: Draft, goal: Goal, gate: KnownGate) -> Goal:
+    if batches.is_past_recall(loop, goal.name):
         return goal
-    if (merge := goal.composition) is None:
-        loop.do(Compose(loop.new_id(), loop.number("batch"), {work.id: work.candidate}), track=work.id)
-        return goal
-    if (found := measures.of(loop, goal, merge)) is None:
-        return goal
-    if goal.commands and (merge.tree, merge.base) != (work.candidate.tree, work.candidate.base):
-        goal = replace(goal, counts=replace(goal.counts, checks=goal.counts.checks + 1))
-    if reds := tuple(red for each in found for red in each.reds):
-        loop.measures = {key: each for key, each in loop.measures.items() if not each.reds}
-        reason = f"The work passes by itself, but not as merged into {goal.place.target}:\n\n{evidence(reds)}"
-        return halts.escalate(loop, goal, work, Halt(Obstacle.CONFLICT, reason, merge.base))
-    loop.do(MoveTarget(loop.new_id(), merge.base, merge.commit), track=work.id)
+    if (work := _landing(loop, goal)) and goal.gate not in (None, gate):
+        # The owner's word was for the commands on the card.
+        loop.save(phases.enter(loop, work, halts.WITH_OWNER))
+    loop.policy = replace(loop.policy, gate=gate.commands, red_at_base=gate.red_at_base)
+    return replace(goal, gate=gate)
+
+
+def advance(loop: Draft, goal: Goal) -> Goal:
+    if (work := _landing(loop, goal)) and goal.gate is None and not loop.doing(TakeCandidate):
+        # The gate is read along with a candidate.
+        phases.take_candidate(loop, work)
+    goal = _hear(loop, goal, batches.advance(loop, _submission(loop, goal)))
+    batches.start(loop, _submission(loop, goal))
     return goal
 
 
-def on_result(loop: Draft, goal: Goal, work: Work, event: ev.Result) -> Goal:
-    """The answer to `Compose` or `MoveTarget`."""
-    match event:
-        case ev.Done():
+def on_answer(loop: Draft, goal: Goal, effect: LandingEffect, event: ev.Result) -> Goal:
+    work = _landing(loop, goal)
+    if isinstance(event, ev.Composed) and not event.rejected and work and work.candidate and goal.commands:
+        merged, own = event.composition, work.candidate
+        if (merged.tree, merged.base) != (own.tree, own.base):
+            goal = replace(goal, counts=replace(goal.counts, checks=goal.counts.checks + 1))
+    return _hear(loop, goal, answers.on_answer(loop, _submission(loop, goal), effect, event))
+
+
+def hold(loop: Draft, goal: Goal, work: Work, reason: str) -> Goal:
+    return halts.escalate(loop, goal, work, Halt(Obstacle.BLOCKED, clip(reason)))
+
+
+def _landing(loop: Draft, goal: Goal) -> Work | None:
+    work = loop.works.get(goal.name)
+    return work if work and work.phase is Phase.LANDING and not goal.end else None
+
+
+def _submission(loop: Draft, goal: Goal) -> submitted.Submission:
+    if (work := _landing(loop, goal)) is None:
+        return submitted.Submission({})
+    assert work.candidate is not None
+    ready = goal.gate is not None and not loop.doing(TakeCandidate)
+    return submitted.Submission({work.id: submitted.Entry(work.id, work.candidate, goal.commands, ready)})
+
+
+def _hear(loop: Draft, goal: Goal, news: list[submitted.News]) -> Goal:
+    target = goal.place.target
+    match news, _landing(loop, goal):
+        case [submitted.EntryLanded()], _:
             return halts.end(loop, goal, Stage.MERGED)
-        case ev.Composed(rejected=()):
-            return replace(goal, composition=event.composition)
-        case ev.Composed(rejected=(rejection, *_)) if rejection.kind == "hook":
-            return halts.go_on(loop, goal, work, refused_commit(work, rejection.detail))
-        case ev.Composed(rejected=(rejection, *_)):
-            reason = f"It conflicts with {goal.place.target} in: {clip(rejection.detail)}"
-            halt = Halt(Obstacle.CONFLICT, reason, event.composition.base)
-        case ev.Collided():
-            paths = clip(", ".join(event.paths))
-            halt = Halt(Obstacle.BLOCKED, f"Your uncommitted edits are in the way: {paths}. Commit or stash them.")
-        case ev.Failed():
-            halt = Halt(Obstacle.BLOCKED, clip(event.reason))
-        case _:
-            # The target has moved again.
-            return replace(goal, composition=None)
-    return halts.escalate(loop, goal, work, halt)
+        case [submitted.EntryRefused(detail=detail)], Work() as work:
+            return halts.go_on(loop, goal, work, refused_commit(work, detail))
+        case [submitted.EntryConflicts(base=base, detail=paths)], Work() as work:
+            reason = f"It conflicts with {target} in: {clip(paths)}"
+            return halts.escalate(loop, goal, work, Halt(Obstacle.CONFLICT, reason, base))
+        case [submitted.EntryFails(base=base, reds=reds)], Work() as work:
+            if reds[0].command in goal.commands:
+                reason = f"The work passes by itself, but not as merged into {target}:"
+            else:
+                reason = f"Its criteria are met, but as merged into {target} it fails the repository's gate:"
+            return halts.escalate(loop, goal, work, Halt(Obstacle.CONFLICT, f"{reason}\n\n{evidence(reds)}", base))
+        case [submitted.EntryHeld() as held], Work() as work:
+            return hold(loop, goal, work, held.sentence)
+    return goal
 
 
 def hand_back(loop: Draft, goal: Goal, work: Work, words: str) -> Goal:

@@ -4,25 +4,26 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from loopdeck.landing import batches
+from loopdeck.landing.values import Candidate, Red
 from loopdeck.loop import phases, tripwire
 from loopdeck.loop.draft import Draft
-from loopdeck.loop.effects import Compose, MoveTarget, TakeCandidate
+from loopdeck.loop.effects import Compose, TakeCandidate
 from loopdeck.loop.goal import halts, measures, wording
 from loopdeck.loop.goal.state import Goal, Obstacle
 from loopdeck.loop.state import Work
-from loopdeck.loop.values import Candidate, Red
 from loopdeck.model.goal import Stage
 from loopdeck.model.loop import Phase
 
 
 def on_candidate(loop: Draft, goal: Goal, work: Work, candidate: Candidate) -> Goal:
-    if loop.doing(Compose) or loop.doing(MoveTarget):
+    if loop.doing(Compose) or batches.is_past_recall(loop, work.id):
         # What the owner approved is merged. The later change is kept when the worktree is removed.
         return goal
     if work.candidate and (work.candidate.tree, work.candidate.base) == (candidate.tree, candidate.base):
         return goal
     work = replace(work, candidate=candidate)
-    goal = replace(goal, signed=(), composition=None)
+    goal = replace(goal, signed=())
     about_old_work = goal.halt is None or goal.halt.obstacle in (Obstacle.CONFLICT, Obstacle.BLOCKED)
     if work.phase in phases.PROVED and about_old_work:
         work, goal = phases.enter(loop, work, Phase.PROVING), replace(goal, halt=None, held=False)

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from loopdeck.landing import batches
+from loopdeck.landing.effects import LandingEffect
+from loopdeck.landing.state import Queue
+from loopdeck.landing.values import Red
 from loopdeck.loop import blame, checks, controls, dialogs, dispatch, jobs, lanes, questions, turns
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.goal import cards, defining, halts, measures, merging, proof
-from loopdeck.loop.goal.state import Criterion, Goal, Place, Proposed, Reopen, Reported, Stop, TokensRead
+from loopdeck.loop.goal.state import Criterion, GateRead, Goal, Place, Proposed, Reopen, Reported, Stop, TokensRead
 from loopdeck.loop.policy import MINUTE, Policy
 from loopdeck.loop.state import Loop
-from loopdeck.loop.values import Red
 from loopdeck.loop.wording import clip
 from loopdeck.model.errors import Refusal
 from loopdeck.model.goal import Counts, Stage
@@ -27,7 +30,7 @@ def new_goal(
     at: float, text: str, place: Place, caps: Counts, policy: Policy, given: tuple[Criterion, ...], *, confirmed: bool
 ) -> Goal:
     """It begins with its first event. Without `given` criteria, an agent proposes some."""
-    loop = Draft(Loop(policy), at)
+    loop = Draft(Loop(replace(policy, attended=True)), at)
     goal = Goal(policy.name, text, place, caps, loop.freeze(), at, bool(place.branch), given, defined_at=at)
     if not given:
         defining.begin_study(loop, goal)
@@ -35,10 +38,10 @@ def new_goal(
     return replace(goal, loop=loop.freeze(), accepted=goal.commands, confirmed=sure, unasked=sure)
 
 
-def step(goal: Goal, event: ev.Event) -> tuple[Goal, list[fx.Effect]]:
-    """The next state, and the effects to start. Raises `Refusal` for a command or a call that cannot be followed."""
+def step(goal: Goal, queue: Queue, event: ev.Event) -> tuple[Goal, Queue, list[fx.Effect]]:
+    """The next states, and the effects to start. Raises `Refusal` for a command or a call that cannot be followed."""
     state = goal.loop
-    loop = Draft(state, max(event.at, state.now))
+    loop = Draft(state, max(event.at, state.now), queue)
     restarted, gap_s = isinstance(event, ev.Restarted), loop.now - state.now
     if lanes.was_away(state, event):
         lanes.forgive(loop, gap_s)
@@ -51,6 +54,8 @@ def step(goal: Goal, event: ev.Event) -> tuple[Goal, list[fx.Effect]]:
         goal = _on_lane_event(loop, goal, event) if event.lane in loop.lanes else goal
     elif isinstance(event, TokensRead):
         goal = replace(goal, counts=replace(goal.counts, tokens=event.total))
+    elif isinstance(event, GateRead):
+        goal = merging.on_gate(loop, goal, event.gate)
     elif isinstance(event, _Command):
         goal = _on_command(loop, goal, event)
 
@@ -60,7 +65,7 @@ def step(goal: Goal, event: ev.Event) -> tuple[Goal, list[fx.Effect]]:
             # A goal has no board.
             del loop.jobs[job.effect.id]
     effects = (jobs.replay(loop) if restarted else []) + jobs.release(loop)
-    return replace(goal, loop=loop.freeze()), effects
+    return replace(goal, loop=loop.freeze()), loop.queue, effects
 
 
 def _on_command(loop: Draft, goal: Goal, event: _Command) -> Goal:
@@ -75,7 +80,7 @@ def _on_command(loop: Draft, goal: Goal, event: _Command) -> Goal:
         if not goal.held:
             raise Refusal(f"{goal.name} is not held. `loopdeck goals` shows where it stands.")
         return replace(goal, held=False)
-    if loop.doing(fx.MoveTarget):
+    if batches.is_past_recall(loop, goal.name):
         raise Refusal(f"{goal.name} has passed and is being merged at this moment, so it cannot be stopped.")
     return halts.end(loop, goal, Stage.STOPPED)
 
@@ -115,18 +120,19 @@ def _on_result(loop: Draft, goal: Goal, event: ev.Result) -> Goal:
         del loop.jobs[event.id]
         if isinstance(event, ev.Checked):
             return measures.record(loop, goal, effect, event.reds)
-        return _on_broken_check(loop, goal, effect, event)
-    if isinstance(effect, fx.Compose | fx.MoveTarget) or isinstance(event, ev.CandidateTaken):
+        if not effect.batch:
+            return _on_broken_check(loop, goal, effect, event)
+    if isinstance(effect, LandingEffect):
+        loop.jobs.pop(event.id, None)
+        return merging.on_answer(loop, goal, effect, event)
+    if isinstance(event, ev.CandidateTaken):
         del loop.jobs[event.id]
-        if work is None or goal.end:
-            return goal
-        if isinstance(event, ev.CandidateTaken):
-            return proof.on_candidate(loop, goal, work, event.candidate)
-        return merging.on_result(loop, goal, work, event) if work.phase is Phase.LANDING else goal
+        return proof.on_candidate(loop, goal, work, event.candidate) if work and not goal.end else goal
     jobs.on_result(loop, event)
-    given_up = isinstance(event, ev.Failed) and event.id not in loop.jobs
-    if given_up and isinstance(effect, fx.TakeCandidate) and work and work.phase is Phase.LANDING:
-        return merging.on_result(loop, goal, work, event)
+    no_candidate = isinstance(effect, fx.TakeCandidate) and event.id not in loop.jobs
+    is_waiting = work and work.phase is Phase.LANDING and not batches.is_past_recall(loop, goal.name)
+    if isinstance(event, ev.Failed) and no_candidate and work and is_waiting:
+        return merging.hold(loop, goal, work, event.reason)
     return goal
 
 
@@ -134,8 +140,6 @@ def _on_broken_check(loop: Draft, goal: Goal, check: fx.RunCheck, event: ev.Resu
     """A command that cannot be run says nothing of the work, and is no matter for the agent."""
     assert isinstance(event, ev.Failed)
     work, reason = loop.works.get(goal.name), f"`{check.commands[0]}` could not be run: {clip(event.reason)}"
-    if work and work.phase is Phase.LANDING:
-        return merging.on_result(loop, goal, work, replace(event, reason=reason))
     if work and work.phase is Phase.PROVING:
         return halts.escalate(loop, goal, work, halts.stuck(reason))
     return measures.record(loop, goal, check, (Red(check.commands[0], reason),))
@@ -144,7 +148,7 @@ def _on_broken_check(loop: Draft, goal: Goal, check: fx.RunCheck, event: ev.Resu
 def _advance(loop: Draft, goal: Goal) -> Goal:
     if not goal.end:
         controls.watch_clock(loop)
-    if loop.halted and not goal.end and not loop.doing(fx.MoveTarget):
+    if loop.halted and not goal.end and not batches.is_past_recall(loop, goal.name):
         goal = halts.end(loop, goal, Stage.STOPPED)
     if not goal.end and goal.name not in loop.works:
         goal = defining.advance(loop, goal)
@@ -153,6 +157,7 @@ def _advance(loop: Draft, goal: Goal) -> Goal:
     while not goal.end and (work := halts.current(loop, goal)) and work.phase is not phase:
         phase = work.phase
         goal = _advance_work(loop, goal)
+    goal = merging.advance(loop, goal)
     if goal.end:
         _wind_up(loop, goal)
     else:
@@ -184,7 +189,7 @@ def _advance_work(loop: Draft, goal: Goal) -> Goal:
         case Phase.PROVING:
             return proof.advance(loop, goal, work)
         case Phase.LANDING:
-            return merging.advance(loop, goal, work)
+            pass
         case _:
             return proof.end_if_done(loop, goal, work)
     return goal

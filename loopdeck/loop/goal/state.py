@@ -7,8 +7,8 @@ from enum import StrEnum
 
 from loopdeck.loop.events import Event, LaneEvent
 from loopdeck.loop.state import Loop
-from loopdeck.loop.values import Composition
 from loopdeck.model.goal import Counts, Stage
+from loopdeck.model.merge import KnownGate
 from loopdeck.model.tools import Proposal
 
 
@@ -90,7 +90,8 @@ class Goal:
     """The manual criteria that the owner has signed off on the candidate."""
     halt: Halt | None = None
     held: bool = False
-    composition: Composition | None = None
+    gate: KnownGate | None = None
+    """The repository's, as it was last read."""
     counts: Counts = field(default_factory=Counts)
     granted_at: Counts = field(default_factory=Counts)
     """The counts when the owner last let it go on past a cap."""
@@ -135,6 +136,11 @@ class Reported(LaneEvent):
 class TokensRead(Event):
     total: int
     """Of all its agents."""
+
+
+@dataclass(frozen=True, slots=True)
+class GateRead(Event):
+    gate: KnownGate
 
 
 @dataclass(frozen=True, slots=True)

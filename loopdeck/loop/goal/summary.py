@@ -30,7 +30,18 @@ def result(goal: Goal, work: Work) -> str:
     rows = [f"Goal: {line(goal.text, 400)}", *(_standing(goal, each) for each in goal.criteria)]
     if work.candidate and work.candidate.guarded:
         rows.append(f"Look closely, because it {'; '.join(work.candidate.guarded)}.")
-    return "\n".join([*rows, *_noted(goal)])
+    return "\n".join([*rows, *_gate(goal), *_noted(goal)])
+
+
+def _gate(goal: Goal) -> list[str]:
+    if (gate := goal.gate) is None:
+        return []
+    if not gate.commands:
+        tested = "nothing was tested but these criteria" if goal.commands else "nothing was tested"
+        return [f"No gate is known here, so {tested}. To have one run, set `gate` in the settings."]
+    heading = f"It is merged only if the gate from {gate.source} passes on the merged tree:"
+    excused = [f"Already red, and excused: {line(', '.join(gate.red_at_base))}"] if gate.red_at_base else []
+    return [heading, *(f"  $ {command}" for command in (gate.setup, *gate.commands) if command), *excused]
 
 
 def _noted(goal: Goal) -> list[str]:

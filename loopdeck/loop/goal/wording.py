@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from loopdeck.landing.values import Red
 from loopdeck.loop.goal.state import Criterion, Goal, Halt, Obstacle
 from loopdeck.loop.state import Work
-from loopdeck.loop.values import Red
 from loopdeck.loop.wording import evidence
 
 ToolName = Callable[[str], str]

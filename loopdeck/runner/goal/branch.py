@@ -6,24 +6,23 @@ import hashlib
 import itertools
 import os
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from loopdeck.landing.values import Candidate
 from loopdeck.loop import effects as fx
-from loopdeck.loop import events as ev
 from loopdeck.loop.goal.state import Goal
-from loopdeck.loop.values import Candidate, Composition, Rejection
 from loopdeck.loop.wording import line
 from loopdeck.model.errors import Refusal
 from loopdeck.repo import candidates
 from loopdeck.repo.compose import Composer
+from loopdeck.repo.conflicts import settle
 from loopdeck.repo.git import NO_HOOKS, Git
-from loopdeck.repo.merging import Faulty, catch_up, commit_pending
+from loopdeck.repo.merging import catch_up, commit_pending
 from loopdeck.repo.weakened import weakenings
 from loopdeck.repo.worktrees import REGISTRY
-from loopdeck.runner import workspaces
+from loopdeck.runner import batches, workspaces
 from loopdeck.runner.goal.site import Site
 
 MAX_FILES = 200_000
@@ -59,7 +58,7 @@ def take_candidate(site: Site, goal: Goal, effect: fx.TakeCandidate) -> Candidat
     base, set_up = (git.resolve(site.ref(goal.name, name)) for name in ("base", "setup"))
     ref = site.ref(goal.name, f"candidate-{effect.id}")
     taken = candidates.take(git, _inside(site, goal).cwd, base, ref, (), set_up)
-    weakened = tuple(weakenings(git, taken.base, taken.commit, goal.commands))
+    weakened = tuple(weakenings(git, taken.base, taken.commit, (*goal.commands, *goal.loop.policy.gate)))
     return Candidate(taken.commit, taken.tree, taken.base, taken.files, weakened)
 
 
@@ -78,30 +77,15 @@ def _stamps(root: Path) -> Iterator[str]:
                 yield f"{parent}/{name} {stat.st_size} {stat.st_mtime_ns} {stat.st_mode}"
 
 
-def compose(site: Site, goal: Goal, effect: fx.Compose, stop: threading.Event) -> ev.Composed:
-    """Commit what is pending, and make the merge commit in a clean checkout, where a conflict harms nobody."""
-    git, tip = site.git, workspaces.target_tip(site)
-
-    def rejected(kind: str, detail: str) -> ev.Composed:
-        nothing = Composition(tip, tip, git.tree(tip), {})
-        return ev.Composed(time.time(), effect.id, nothing, (Rejection(goal.name, kind, detail),))
-
-    candidate, inside = effect.candidates[goal.name], _inside(site, goal)
-    if marked := candidates.with_markers(git, candidate.base, candidate.commit):
-        return rejected("hook", f"There are conflict markers in {', '.join(marked)}.")
-    work, log = _back_on_branch(inside, f"refs/heads/{goal.place.branch}"), site.folder / goal.name / "merge.log"
-    with site.checkouts(stop).lease(work, log) as checkout:
-        composer = Composer(checkout, log, site.timeout_s)
-        try:
-            work = _commit(site, goal, composer, candidate)
-        except Faulty as fault:
-            return rejected("hook", fault.evidence)
-        checkout.switch(tip, log)
-        if conflicts := composer.merge(work, f"Merge branch '{goal.place.branch}'\n\n{goal.text}"):
-            return rejected("conflict", ", ".join(conflicts))
-        commit = checkout.git.resolve("HEAD")
-        git.set_ref(site.ref(goal.name, "merge"), commit)
-    return ev.Composed(time.time(), effect.id, Composition(tip, commit, git.tree(commit), {goal.name: commit}))
+def build(site: Site, goal: Goal, candidate: Candidate, base: str, stop: threading.Event) -> batches.Built:
+    """Commit what is pending on the goal's branch, and merge that."""
+    branch = goal.place.branch
+    head, message = (
+        _back_on_branch(_inside(site, goal), f"refs/heads/{branch}"),
+        f"Merge branch '{branch}'\n\n{goal.text}",
+    )
+    work = batches.BranchWork(goal.name, head, lambda composer: _commit(site, goal, composer, candidate), message)
+    return batches.merge_commit(site, base, work, site.folder / goal.name / "merge.log", stop)
 
 
 def _back_on_branch(inside: Git, branch: str) -> str:
@@ -137,7 +121,9 @@ def merge_target_in(site: Site, goal: Goal, effect: fx.Rebase) -> None:
     if not inside.resolve("MERGE_HEAD") and not inside.contains("HEAD", effect.onto):
         merge = ("-c", "rerere.enabled=false", "merge", "--quiet", "--no-ff", "--no-commit", "--no-autostash")
         result = inside.identified().write(*NO_HOOKS, *merge, effect.onto)
-        if not candidates.unmerged(inside):
+        if candidates.unmerged(inside):
+            settle(inside)
+        else:
             result.checked()
     site.git.set_ref(site.ref(goal.name, "base"), effect.onto)
 

@@ -5,30 +5,54 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
 from loopdeck.agents.fleet import Fleet
+from loopdeck.landing.state import Queue
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.goal import cards
 from loopdeck.loop.goal.rules import step
-from loopdeck.loop.goal.state import Goal, TokensRead
+from loopdeck.loop.goal.state import GateRead, Goal, TokensRead
 from loopdeck.loop.state import Loop
 from loopdeck.model.agent import AgentEvent
+from loopdeck.model.errors import Refusal
 from loopdeck.runner.driver import Driver
 from loopdeck.runner.goal.hands import Hands
 from loopdeck.runner.goal.site import Site
 from loopdeck.runner.journal import Journal
+from loopdeck.runner.known_gate import known_gate
+from loopdeck.runner.landing_queue import StoredQueue
 from loopdeck.store.database import Database
 from loopdeck.store.documents import Document, Upgrade
 
 KIND = "goal"
 """The source of its inbox items."""
-GOAL = Document("goal", Goal, Upgrade(dict, drops=("loop.unstartable", "loop.works.*.false_starts")))
+
+
+def _into_the_queue(goal: dict[str, Any]) -> dict[str, Any]:
+    """A merge that was under way had not met the repository's gate, so it begins again."""
+    loop = goal["loop"]
+    merging = ("compose", "move_target")
+    jobs = {id: job for id, job in loop["jobs"].items() if job["effect"]["type"] not in merging}
+    measures = {f"check\n{key}": measure for key, measure in loop["measures"].items()}
+    return goal | {"loop": loop | {"jobs": jobs, "measures": measures, "policy": loop["policy"] | {"attended": True}}}
+
+
+GOAL = Document(
+    "goal",
+    Goal,
+    Upgrade(dict, drops=("loop.unstartable", "loop.works.*.false_starts")),
+    Upgrade(_into_the_queue, drops=("composition",)),
+)
 
 
 class GoalRunner(Driver[Goal]):
-    def __init__(self, goal: Goal, site: Site, db: Database, fleet: Fleet, notify: Callable[[str], None]) -> None:
-        super().__init__(site, goal, fleet, notify, f"{KIND}:{goal.name}")
+    def __init__(
+        self, goal: Goal, site: Site, db: Database, queue: StoredQueue, fleet: Fleet, notify: Callable[[str], None]
+    ) -> None:
+        super().__init__(site, goal, queue, fleet, notify, f"{KIND}:{goal.name}")
         self._db, self._ledger = db, fleet.meter.ledger
         self._hands = Hands(site, Journal(db), self.lanes)
         self._unsubscribe += [fleet.subscribe(self._hear), self._ledger.changed.add(self._count_tokens)]
@@ -53,6 +77,9 @@ class GoalRunner(Driver[Goal]):
     async def _recover(self) -> None:
         if self.state.place.branch:
             await self._look_over_repository()
+            # It is read again before a merge, and a fault is reported then.
+            with suppress(Refusal, OSError):
+                await self._read_gate()
         self._take_up_again()
         self._count_tokens()
         self._go_live()
@@ -66,13 +93,22 @@ class GoalRunner(Driver[Goal]):
         if (total := used.tokens - used.cache_read_tokens) != self.state.counts.tokens:
             self.feed(TokensRead(time.time(), total))
 
-    def _store(self, event: ev.Event) -> tuple[Goal, list[fx.Effect]]:
-        goal, effects = step(self.state, event)
-        GOAL.put(self._db, goal.name, goal)
-        return goal, effects
+    async def _read_gate(self) -> None:
+        run = self.run
+        gate = await run.off_loop(known_gate, run.git, run.record.target.ref, run.settings())
+        if gate != self.state.gate:
+            self.feed(GateRead(time.time(), gate))
+
+    def _rules(self, event: ev.Event, queue: Queue) -> tuple[Goal, Queue, list[fx.Effect]]:
+        return step(self.state, queue, event)
+
+    def _store(self, event: ev.Event, state: Goal) -> None:
+        GOAL.put(self._db, state.name, state)
 
     def _show_cards(self) -> None:
         self.cards.want(cards.cards(self.state), cards.diffs(self.state))
 
     async def _perform(self, effect: fx.Effect, state: Goal, stop: threading.Event) -> ev.Result:
+        if isinstance(effect, fx.TakeCandidate) and state.in_worktree:
+            await self._read_gate()
         return await self._hands.perform(effect, state, stop)

@@ -7,11 +7,11 @@ import time
 from dataclasses import dataclass, replace
 from functools import partial
 
+from loopdeck.landing.values import Red
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.goal import wording
 from loopdeck.loop.goal.state import Goal
-from loopdeck.loop.values import Red
 from loopdeck.loop.wording import line
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.states import Autonomy
@@ -44,10 +44,15 @@ class Hands:
                 candidate = await off_loop(branch.take_candidate, site, goal, effect)
                 return ev.CandidateTaken(time.time(), effect.id, candidate)
             case fx.RunCheck():
+                if effect.batch:
+                    site, effect = site.gated(goal), replace(effect, workspace=goal.name)
                 reds = await off_loop(checks.run_check if effect.commit else _check_in_place, site, effect, stop)
                 return ev.Checked(time.time(), effect.id, reds)
             case fx.Compose():
-                return await off_loop(branch.compose, site, goal, effect, stop)
+                site, candidate = site.gated(goal), effect.candidates[goal.name]
+                return await off_loop(
+                    batches.compose, site, effect, lambda base, _: branch.build(site, goal, candidate, base, stop)
+                )
             case fx.MoveTarget():
                 return await off_loop(batches.move_target, site, effect)
             case fx.Rebase():

@@ -7,6 +7,7 @@ import secrets
 import time
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.agents import health
@@ -22,7 +23,8 @@ from loopdeck.model.text import typeable
 from loopdeck.providers import registry
 from loopdeck.repo.git import Git, is_repository
 from loopdeck.repo.target import Target, find_target
-from loopdeck.runner.record import Record, Run
+from loopdeck.runner.known_gate import RunWithoutCharter, charter_for
+from loopdeck.runner.record import Record
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
 
@@ -30,7 +32,7 @@ MAX_TEXT = 20_000
 STUCK_CHECKS = 6
 
 
-class Site(Run):
+class Site(RunWithoutCharter):
     """A run with an empty charter and one worktree. Its logs are in the state folder, not in the repository."""
 
     @classmethod
@@ -39,6 +41,12 @@ class Site(Run):
         id = "-".join(filter(None, (goal.name, place.branch.rpartition("-")[2])))
         record = Record(id, Charter(paths.root.name, 0, ()), LoopFacts(), Target(place.target), place.worktree)
         return cls(record, paths, Git(paths.root), settings)
+
+    def gated(self, goal: Goal) -> Site:
+        """For the merge, which runs as the repository's gate needs it."""
+        if not (goal.gate and goal.gate.commands):
+            return self
+        return replace(self, record=replace(self.record, charter=charter_for(self.root, goal.gate)))
 
     @property
     def name(self) -> str:

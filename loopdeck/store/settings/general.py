@@ -38,6 +38,8 @@ class Settings(Section):
     """For new single agents."""
     worktrees: Annotated[str, RUNS] = ".loopdeck/worktrees"
     """Where worktrees are made; a relative path starts at the repository."""
+    gate: Command = ""
+    """The repository's test command, which a goal's or an agent's merge has to pass. It goes before `LOOP.md`'s."""
     setup: Command = ""
     """Runs in each new worktree and gate checkout."""
     scrollback: int = Field(default=10_000, ge=0, le=1_000_000)

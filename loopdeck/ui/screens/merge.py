@@ -38,7 +38,7 @@ async def merge(app: DeckApp, name: str, seen: str = "") -> None:
             raise Refusal(f"The files of {name} have changed since this diff. Read it again, then merge.")
         if not (plan and (plan := await app.ask(MergeForm(plan)))):
             return
-        merges.start(plan)
+        await merges.start(plan)
     await app.ask(MergeRun(name))
 
 
@@ -72,7 +72,11 @@ class MergeForm(Popup[MergePlan]):
         heading = look.line(
             f"This will run{source}:" if gate else "No test command is known here. Type one.", look.MUTED
         )
-        commands = [look.text(f"$ {command}") for command in (plan.setup, gate) if gate and command]
+        commands = [
+            look.text(f"$ {command}")
+            for command in dict.fromkeys((plan.setup, gate, plan.required))
+            if gate and command
+        ]
         cautions = [look.line(f"! The work {each}", look.WARN) for each in plan.cautions.splitlines()]
         self._commands.update(look.joined([heading, *commands, *cautions], "\n"))
 
@@ -96,7 +100,7 @@ class MergeRun(OutputPage):
         took = f" · {span(time.time() - view.at)}" if view.outcome is Outcome.RUNNING else ""
         self.status.show(look.text(f"{glyph} {view.said}{took}", f"bold {style}"))
         self.box.border_subtitle = look.hints(keys)
-        self.show_output(view.evidence if view.evidence and not view.evidence.startswith("$ ") else output)
+        self.show_output(output if _shows(output, view.evidence) else view.evidence)
 
     def action_stop(self) -> None:
         self.app.deck.merges.cancel(self._agent)
@@ -109,3 +113,8 @@ class MergeRun(OutputPage):
         await self.app.deck.merges.send_back(self._agent)
         self.app.tell(f"{self._agent} gets it as soon as it can be typed.")
         self.dismiss(None)
+
+
+def _shows(output: str, evidence: str) -> bool:
+    """Of several commands, the one that failed may not be the last."""
+    return not evidence or (evidence.startswith("$ ") and evidence.splitlines()[-1] in output)

@@ -15,6 +15,7 @@ def tally(seeds):
     for seed in seeds:
         world = simulate(seed)
         counts.update(work.phase.value for work in world.state.works.values())
+        counts.update(merged=sum(road.says_merged for road in world.roads.values()))
         counts.update(steps=world.steps, restarts=world.lifetime)
     return counts
 
@@ -34,7 +35,7 @@ def main():
     began, seeds = time.monotonic(), range(arguments.seeds)
     with ProcessPoolExecutor(arguments.jobs) as pool:
         counts = sum(pool.map(tally, (seeds[start : start + CHUNK] for start in seeds[::CHUNK])), Counter())
-    summary = ", ".join(f"{counts[name]:,} {name}" for name in ("steps", "restarts", "landed", "parked"))
+    summary = ", ".join(f"{counts[name]:,} {name}" for name in ("steps", "restarts", "landed", "parked", "merged"))
     print(f"{arguments.seeds:,} seeds held every invariant in {time.monotonic() - began:.0f} s: {summary}")
 
 

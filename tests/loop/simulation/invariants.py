@@ -4,6 +4,7 @@ import math
 from collections import Counter
 
 from loopdeck.board.backlog.body import find_check, find_sections
+from loopdeck.landing.state import Queue
 from loopdeck.loop import blame
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
@@ -110,6 +111,13 @@ class Invariants:
 
     # Around each step
 
+    def sharing(self):
+        """Between the loop, the goal and the merge."""
+        states = self.world.submitters().values()
+        assert sum(bool(state.landing.batch) for state in states) <= 1, "two batches race for the target"
+        checks = sum(isinstance(job.effect, do.RunCheck) for state in states for job in state.jobs.values())
+        assert checks <= self.policy.gates_at_once, "too many gates run"
+
     def before(self, event):
         """Time has passed since the last step, and the rules should have asked for a tick if anything became due."""
         state = self.world.state
@@ -193,8 +201,6 @@ class Invariants:
         if isinstance(effect, do.Rebase):
             self._rebasing(state, state.works[effect.task])
         if isinstance(effect, do.RunCheck):
-            running = sum(isinstance(job.effect, do.RunCheck) for job in state.jobs.values())
-            assert running <= self.policy.gates_at_once, "too many gates run"
             waiting = (state.works[task].phase is not Phase.LANDED for task in self.green_runs.get(effect.key, ()))
             assert not any(waiting), "a tree that has passed is gated again"
 
@@ -263,6 +269,9 @@ class Invariants:
         repo, shown, report = self.repo, view(state), closeout(state, "repo", 1, "0" * 64)
         landed = repo.tasks_in(repo.main) & repo.tasks.keys()
         assert not self.world.agents, "agents outlive the loop"
+        for road in self.world.roads.values():
+            road.closed()
+        assert self.world.queue == Queue(self.policy.gates_at_once), "a turn or a gate slot is never given back"
         assert {row.task for row in report.landed} == landed, "the closeout and the target disagree"
         listed = [task.id for task in (*shown.ready, *shown.hold, *shown.landed, *shown.parked)]
         assert len(listed) == len(set(listed)), "a task is listed twice"

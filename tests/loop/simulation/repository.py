@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from loopdeck.landing.values import Candidate, Composition, Red, Rejection
 from loopdeck.loop import events as ev
-from loopdeck.loop.values import Candidate, Composition, Red, Rejection, Ticket
+from loopdeck.loop.values import Ticket
 from loopdeck.model.loop import LaneRole
 
 GATE = "make test"

@@ -2,6 +2,8 @@
 
 from dataclasses import fields, replace
 
+from loopdeck.landing.queue import next_up
+from loopdeck.landing.state import Queue
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.codec import dump_state, load_state
@@ -17,6 +19,7 @@ from tests.loop.simulation import runner
 from tests.loop.simulation.agents import MISHAPS, REFUSALS, Agent, Provider, verdict_on
 from tests.loop.simulation.clock import START, Clock
 from tests.loop.simulation.invariants import Invariants
+from tests.loop.simulation.other_roads import GoalRoad, MergeRoad
 from tests.loop.simulation.owner import Owner
 from tests.loop.simulation.repository import GATE, LANE_GATE, OLD_FAILURE, Repository, Task
 from tests.loop.simulation.start_ups import StartUps
@@ -112,34 +115,75 @@ class World:
                 if clock.chance(0.5):
                     clock.after(begins + clock.between(10, 2 * HOUR), setattr, where, name, sound)
 
+    def _plan_other_roads(self):
+        for kind in (GoalRoad, MergeRoad) if self.clock.chance(0.4) else ():
+            self.roads_to_come += 1
+            self.clock.after(self.clock.between(0, 1500) * (2 if kind is MergeRoad else 1), self._open_road, kind)
+
+    def _open_road(self, kind):
+        if not self.up:
+            return self.clock.after(600, self._open_road, kind)
+        road = kind(self)
+        self.roads[road.name], self.roads_to_come = road, self.roads_to_come - 1
+        road.feed(ev.Tick(self.clock.now))
+
+    def submitters(self):
+        """The state of each, as far as the landing queue is concerned."""
+        return {self.policy.name: self.state, **{name: road.state.loop for name, road in self.roads.items()}}
+
+    def wake(self, name):
+        self.roads.get(name, self).feed(ev.Tick(self.clock.now))
+
+    def stepped(self, queue, event, effects, name):
+        if self.trace:
+            told = (f"\n{'':12}→ {_brief(effect)}" for effect in effects)
+            print(f"{event.at - START:9.1f} {name}: {_brief(event)}", *told)
+        if queue != self.queue:
+            self.clock.after(0, lambda: [self.wake(name) for name in next_up(self.queue)])
+        self.queue, self.steps = queue, self.steps + 1
+        self.invariants.sharing()
+
     def run(self):
         clock = self.clock
+        self.queue, self.roads, self.roads_to_come = Queue(self.policy.gates_at_once), {}, 0
+        self._plan_other_roads()
         self._plan_faults()
         self._plan_the_owners_day()
         self.read_board()
         if self.readable_at > clock.now:
             clock.after(self.readable_at - clock.now + 1, self.read_board)
-        while not self.state.controls.closed:
-            wake_at, next_time = self.state.wake_at if self.up else None, clock.next_time()
+        while not self._is_over():
+            timers = [
+                (each.wake_at, name)
+                for name, each in self.submitters().items()
+                if each.wake_at and self._is_running(name)
+            ]
+            (wake_at, sleeper), next_time = min(timers, default=(None, "")), clock.next_time()
             assert wake_at is not None or next_time is not None, "the run hangs"
             assert self.steps < MAX_STEPS and clock.now < START + MAX_TIME_S, "the run never closes"
             if wake_at is not None and (next_time is None or wake_at <= next_time):
                 clock.now = max(clock.now, wake_at)
-                self.feed(ev.Tick(clock.now))
+                self.wake(sleeper)
             else:
                 clock.run_next()
         self.invariants.closed(self.state)
         return self
 
+    def _is_running(self, name):
+        return self.up and not (self.roads[name].state.closed if name in self.roads else self.state.controls.closed)
+
+    def _is_over(self):
+        roads_are_closed = not self.roads_to_come and all(road.state.closed for road in self.roads.values())
+        return self.state.controls.closed and roads_are_closed
+
     def feed(self, event):
-        if not self.up:
+        if not self.up or self.state.controls.closed:
             return
         before, self.last_event = self.state, event
         self.invariants.before(event)
-        state, effects = step(before, event)
-        self.state, self.steps = state, self.steps + 1
-        if self.trace:
-            print(f"{event.at - START:9.1f} {_brief(event)}", *(f"\n{'':12}→ {_brief(effect)}" for effect in effects))
+        state, queue, effects = step(before, self.queue, event)
+        self.state = state
+        self.stepped(queue, event, effects, self.policy.name)
         self.invariants.after(before, state)
         self.start_ups.check(before, state)
         if isinstance(event, ev.Result | ev.Answered | ev.Overnight | ev.Tick) or state.outages is not before.outages:
@@ -150,10 +194,10 @@ class World:
                 self.clock.between(30, 400) if slow else self.clock.between(0, 3), self._perform, effect, self.lifetime
             )
         if self.steps in self.crash_steps:
-            self._crash()
+            self.crash()
 
     def command(self, event):
-        if not self.up:
+        if not self.up or self.state.controls.closed:
             return False
         try:
             self.feed(event)
@@ -178,13 +222,13 @@ class World:
         else:
             kind, *details = runner.carry_out(self, effect)
         if self.crash_steps and isinstance(effect, do.MoveTarget | do.Push | do.Stage) and clock.chance(0.2):
-            self._crash()
+            self.crash()
         if lifetime == self.lifetime:
             self.feed(kind(clock.now, effect.id, *details))
             if clock.chance(0.02):
                 clock.after(clock.between(20, 600), lambda: self.feed(kind(clock.now, effect.id, *details)))
 
-    def _crash(self):
+    def crash(self):
         """Whatever was under way is dropped, before or after it took effect. Sometimes the agents die too."""
         if self.up:
             self.up, self.lifetime = False, self.lifetime + 1
@@ -200,6 +244,8 @@ class World:
         view(stored)
         self.state, self.up = stored, True
         self.feed(ev.Restarted(self.clock.now))
+        for road in self.roads.values():
+            road.restart()
         self.read_board()
         for agent in list(self.agents.values()):
             agent.announce()

@@ -1,0 +1,268 @@
+"""A turn at the target: compose a batch, gate that commit, and move the target to exactly that commit.
+
+In each step a submitter calls `advance`, acts on the news, and calls `start`. Answers to effects go to `answers`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from loopdeck.landing import events as ev
+from loopdeck.landing import gates, push, queue
+from loopdeck.landing.effects import Compose, MoveTarget, Stage
+from loopdeck.landing.state import Batch
+from loopdeck.landing.submission import (
+    IN_THE_WAY,
+    Entry,
+    EntryConflicts,
+    EntryFails,
+    EntryHeld,
+    EntryLanded,
+    EntryOnRedBase,
+    EntryRefused,
+    EntryStaged,
+    EntryUnstaged,
+    News,
+    Submission,
+    Submitter,
+)
+from loopdeck.landing.values import Composition, Purpose, Red, RedBase
+from loopdeck.model.charter import Land
+from loopdeck.model.text import line
+
+TRACK = "landing"
+_GATHER_GATES = 2
+_MAX_GATHER_S = 20 * 60.0
+
+
+def is_in_batch(by: Submitter, entry: str) -> bool:
+    return by.landing.batch is not None and entry in by.landing.batch.tasks
+
+
+def is_past_recall(by: Submitter, entry: str) -> bool:
+    """A ref is being moved to a commit that holds this entry, so it can no longer be withdrawn."""
+    batch, staged = by.landing.batch, by.landing.staged
+    is_staged = staged is not None and entry in staged.commits
+    if by.landing.merging:
+        return is_staged
+    return batch is not None and batch.gated and (is_staged or entry in batch.tasks)
+
+
+def advance(by: Submitter, submission: Submission) -> list[News]:
+    """Drop what holds a withdrawn entry, and take the batch on through its gate."""
+    entries, staged = submission.entries, by.landing.staged
+    if staged and not all(task in entries and entries[task].staged for task in staged.commits):
+        return _unstage(by)
+    batch = by.landing.batch
+    if batch is None or batch.gated:
+        return []
+    if by.halted or not all(task in entries for task in batch.tasks):
+        _end(by)
+    elif batch.composition:
+        return _gate(by, batch, batch.composition, [entries[task] for task in batch.tasks])
+    return []
+
+
+def start(by: Submitter, submission: Submission) -> tuple[str, ...]:
+    """Begin the next batch if it is this submitter's turn, or else stand in the line. Returns the entries in it."""
+    name, chosen, waits = by.terms.name, list[Entry](), False
+    if not (by.landing.batch or by.landing.merging):
+        by.queue = queue.with_turn(by.queue, name, landing=False, waiting=name in by.queue.waiting)
+        if not (by.paused or by.halted):
+            merges_remote = push.needs_merge(by)
+            chosen = [] if merges_remote else _next_batch(by, submission)
+            if (merges_remote or chosen) and not (waits := not queue.has_turn(by.queue, name)):
+                _compose(by, chosen)
+    by.queue = queue.with_turn(by.queue, name, landing=bool(by.landing.batch or by.landing.merging), waiting=waits)
+    return () if waits else tuple(entry.id for entry in chosen)
+
+
+def _next_batch(by: Submitter, submission: Submission) -> list[Entry]:
+    # One that has resolved a conflict is composed first, so that nothing in its batch gives it another.
+    ready = [entry for entry in submission.entries.values() if entry.ready]
+    ready.sort(key=lambda entry: (not entry.has_resolved, entry.since))
+    while suspects := by.landing.suspects:
+        if part := [entry for entry in ready if entry.id in suspects[0]]:
+            return part
+        by.landing = replace(by.landing, suspects=suspects[1:])
+    # Sent one by one, entries would keep a slow gate busy all night.
+    patience_s = min(_GATHER_GATES * by.landing.gate_s, _MAX_GATHER_S)
+    if ready and submission.more_is_coming and not by.due(min(entry.since for entry in ready) + patience_s):
+        return []
+    # What the owner has approved is not stacked with what they have not, and what was held delays nothing else.
+    return [each for each in ready if each.approved] or [each for each in ready if not each.was_held] or ready
+
+
+def _compose(by: Submitter, entries: list[Entry]) -> None:
+    batch, staged = Batch(by.number("batch"), tuple(entry.id for entry in entries)), by.landing.staged
+    by.landing = replace(by.landing, batch=batch, suspects=by.landing.suspects[1 if entries else 0 :])
+    candidates = {entry.id: entry.candidate for entry in entries}
+    by.do(Compose(by.new_id(), batch.number, candidates, staged.commit if staged else "", not entries), track=TRACK)
+
+
+def _on_composed(by: Submitter, batch: Batch, event: ev.Composed) -> list[News]:
+    composition, news = event.composition, list[News]()
+    accepted = tuple(task for task in batch.tasks if task in composition.commits)
+    for each in event.rejected:
+        if each.kind == "collision":
+            news.append(EntryHeld(each.task, f"{IN_THE_WAY}: {each.detail}"))
+        elif each.kind == "commit":
+            news.append(EntryHeld(each.task, f"git refuses its commit, whatever is in it. {each.detail}"))
+        elif each.kind != "conflict":
+            news.append(EntryRefused(each.task, each.detail))
+        elif not any(task in accepted for task in batch.tasks[: batch.tasks.index(each.task)]):
+            news.append(EntryConflicts(each.task, composition.base, each.detail, each.paths))
+        # Otherwise it may conflict with an entry of this batch. It stays in the line until that has landed or failed.
+    composed = replace(batch, tasks=accepted, composition=composition)
+    by.landing = replace(by.landing, batch=composed if accepted or not batch.tasks else None)
+    return news
+
+
+def _gate(by: Submitter, batch: Batch, composition: Composition, entries: list[Entry]) -> list[News]:
+    # The checks run again because the gate may excuse the very failure that an entry is there to end.
+    own = [(Purpose.CHECK, (command,)) for entry in entries for command in entry.checks]
+    for purpose, commands in (*own, (Purpose.GATE, by.terms.gate)):
+        if (measure := gates.of_batch(by, batch, purpose, commands)) is None:
+            return []
+        if measure.error:
+            return _hold(by, batch.tasks, measure.error)
+        if measure.reds:
+            return _on_red(by, batch, composition, entries, purpose, measure.reds)
+    if not by.landing.merging:
+        by.landing = replace(by.landing, batch=replace(batch, gated=True))
+        if suspects := tuple(task for part in by.landing.suspects for task in part):
+            gates.vouch_for(by, composition.commit, suspects)
+        _deliver(by, composition, entries)
+    return []
+
+
+def _deliver(by: Submitter, composition: Composition, entries: list[Entry]) -> None:
+    """Where a gated commit goes. Only here and in `merge_staged` does anything leave the queue."""
+    if by.landing.staged or (by.terms.land is Land.ASK and not all(entry.approved for entry in entries)):
+        by.do(Stage(by.new_id(), composition.commit), track=TRACK)
+    else:
+        by.do(MoveTarget(by.new_id(), composition.base, composition.commit), track=TRACK)
+
+
+def merge_staged(by: Submitter, staged: Composition) -> None:
+    """The owner's word. The commit has passed already, so it waits for no turn."""
+    by.landing = replace(by.landing, merging=True)
+    by.do(MoveTarget(by.new_id(), staged.base, staged.commit), track=TRACK)
+
+
+def _on_red(
+    by: Submitter, batch: Batch, composition: Composition, entries: list[Entry], purpose: Purpose, reds: tuple[Red, ...]
+) -> list[News]:
+    if by.terms.attended:
+        gates.forget_reds(by)
+    if by.terms.attended or not entries:
+        return _halve(by, batch, composition, reds)
+    if (base := gates.of_base(by, by.terms.gate, composition.base, batch.tasks, batch=batch.number)) is None:
+        return []
+    if base.error:
+        return _hold(by, batch.tasks, base.error)
+    # An entry's check has passed on its own base, so whatever fails on this one may be what breaks it.
+    if not (base.reds and (purpose is Purpose.CHECK or gates.explains(base, reds))):
+        return _halve(by, batch, composition, reds)
+    _end(by)
+    news = list[News]()
+    for entry in entries:
+        if len(entries) > 1 and entry.candidate.base == composition.base:
+            # It was proved on this very base, so it may be what mends it.
+            by.landing = replace(by.landing, suspects=((entry.id,), *by.landing.suspects))
+        else:
+            news.append(EntryOnRedBase(entry.id, RedBase(composition.base, base.reds)))
+    return news
+
+
+def _halve(by: Submitter, batch: Batch, composition: Composition, reds: tuple[Red, ...]) -> list[News]:
+    _end(by)
+    if len(batch.tasks) == 1:
+        return [EntryFails(batch.tasks[0], composition.base, reds)]
+    if half := len(batch.tasks) // 2:
+        by.landing = replace(by.landing, suspects=(batch.tasks[:half], batch.tasks[half:], *by.landing.suspects))
+    else:
+        push.hold(by, f"merged with the remote's commits, the gate fails: {line(gates.names(reds))}")
+    return []
+
+
+def on_answer(
+    by: Submitter, submission: Submission, effect: Compose | Stage | MoveTarget, event: ev.Result
+) -> list[News]:
+    batch = by.landing.batch
+    if isinstance(effect, Compose) and (batch is None or batch.number != effect.batch):
+        return []
+    match event, effect:
+        case ev.Composed() as composed, Compose() if batch:
+            return _on_composed(by, batch, composed)
+        case ev.Failed(reason=reason), Compose() if batch:
+            return _hold(by, batch.tasks, reason)
+        case ev.Done(), Stage():
+            return _on_staged(by)
+        case ev.Done(), MoveTarget():
+            return _on_landed(by)
+        case ev.TargetMoved(), MoveTarget():
+            return _on_not_moved(by, submission)
+        case ev.Collided(paths=paths), MoveTarget():
+            return _on_not_moved(by, submission, f"{IN_THE_WAY}: {', '.join(paths)}", paths)
+        case ev.Failed(reason=reason), _:
+            return _on_not_moved(by, submission, reason)
+    raise TypeError(f"{type(event).__name__} does not answer {type(effect).__name__}")
+
+
+def _on_staged(by: Submitter) -> list[News]:
+    composition, below = _gated(by), by.landing.staged
+    news = list[News](EntryStaged(task, commit) for task, commit in composition.commits.items())
+    if below:
+        composition = replace(composition, base=below.base, commits=below.commits | composition.commits)
+    by.landing = replace(by.landing, batch=None, staged=composition)
+    return news
+
+
+def _on_landed(by: Submitter) -> list[News]:
+    composition = _gated(by)
+    if by.landing.merging:
+        # The tip that is known lies behind what was staged, and work must not be moved back to it.
+        by.landing = replace(by.landing, staged=None, merging=False, tip="")
+    else:
+        _end(by)
+    push.landed(by, composition)
+    return [EntryLanded(task, commit) for task, commit in composition.commits.items()]
+
+
+def _on_not_moved(by: Submitter, submission: Submission, obstacle: str = "", paths: tuple[str, ...] = ()) -> list[News]:
+    """The ref is where it was. With no obstacle the target had moved, and the entries are composed and gated again."""
+    tasks = tuple(_gated(by).commits)
+    news = _unstage(by) if by.landing.merging else []
+    _end(by)
+    if not obstacle:
+        return news
+    # Only those that touch the paths are held, or all if none does. The rest go into the next batch.
+    touching = {entry.id for entry in submission.entries.values() if set(paths) & set(entry.candidate.paths)}
+    return news + _hold(by, tuple(task for task in tasks if task in touching) or tasks, obstacle)
+
+
+def _hold(by: Submitter, tasks: tuple[str, ...], reason: str) -> list[News]:
+    """The batch cannot go on, through no fault of its entries."""
+    _end(by)
+    if not tasks:
+        push.hold(by, f"the remote's commits could not be merged: {reason}")
+    return [EntryHeld(task, reason) for task in tasks]
+
+
+def _gated(by: Submitter) -> Composition:
+    """What a ref is being moved to."""
+    batch = by.landing.batch
+    composition = batch.composition if batch and batch.gated else by.landing.staged
+    assert composition is not None
+    return composition
+
+
+def _unstage(by: Submitter) -> list[News]:
+    staged = by.landing.staged
+    by.landing = replace(by.landing, batch=None, staged=None, merging=False)
+    return [EntryUnstaged(task) for task in staged.commits] if staged else []
+
+
+def _end(by: Submitter) -> None:
+    by.landing = replace(by.landing, batch=None)

@@ -1,0 +1,126 @@
+"""The merge of a single agent's work: one candidate, submitted to the landing queue while the owner watches."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from loopdeck.landing import answers, batches
+from loopdeck.landing import queue as turns
+from loopdeck.landing import submission as landing
+from loopdeck.landing.effects import LandingEffect
+from loopdeck.landing.state import Queue
+from loopdeck.landing.values import Candidate
+from loopdeck.loop import checks, jobs, wording
+from loopdeck.loop import effects as fx
+from loopdeck.loop import events as ev
+from loopdeck.loop.draft import Draft
+from loopdeck.loop.policy import Policy
+from loopdeck.loop.state import Loop
+from loopdeck.model.merge import KnownGate, MergePlan, MergeView, Outcome
+
+TRIES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class SingleMerge:
+    shown: MergeView
+    worktree: str
+    loop: Loop
+    """Its effects, its measures and its batch. It has no lanes."""
+    gate: KnownGate
+    checks: tuple[str, ...] = ()
+    """What the owner asked for, where that is not the repository's gate."""
+    candidate: Candidate | None = None
+
+    @property
+    def plan(self) -> MergePlan:
+        return self.shown.plan
+
+    @property
+    def ended(self) -> bool:
+        return self.shown.outcome is not Outcome.RUNNING
+
+    @property
+    def closed(self) -> bool:
+        return self.ended and not self.loop.jobs
+
+
+def new_merge(at: float, plan: MergePlan, worktree: str, known: KnownGate) -> SingleMerge:
+    """The repository's gate always runs. A command that the owner gave runs before it, or alone if there is none."""
+    gate, own = known.commands or (plan.gate,), () if known.command in ("", plan.gate) else (plan.gate,)
+    policy = Policy(f"the merge of {plan.agent}", gate, red_at_base=known.red_at_base, attended=True)
+    loop = Draft(Loop(policy), at)
+    loop.do(fx.TakeCandidate(loop.new_id(), plan.agent, ""))
+    return SingleMerge(
+        MergeView(plan, Outcome.RUNNING, "", at), worktree, loop.freeze(), replace(known, setup=plan.setup), own
+    )
+
+
+def step(merge: SingleMerge, queue: Queue, event: ev.Event) -> tuple[SingleMerge, Queue, list[fx.Effect]]:
+    """`EmergencyStop` calls it off, unless the target is being moved already."""
+    loop = Draft(merge.loop, max(event.at, merge.loop.now), queue)
+    if isinstance(event, ev.Result) and (job := loop.jobs.pop(event.id, None)):
+        merge = _on_result(loop, merge, job.effect, event)
+    elif isinstance(event, ev.EmergencyStop):
+        loop.controls = replace(loop.controls, stop_at=loop.now)
+
+    if loop.halted and not batches.is_past_recall(loop, merge.plan.agent):
+        merge = _end(loop, merge, Outcome.HELD, "It was stopped before it landed.")
+    merge = _hear(loop, merge, batches.advance(loop, _submission(merge)))
+    if not loop.landing.batch and loop.counters.get("batch", 0) >= TRIES:
+        moved = f"{merge.plan.target} moved during each of {TRIES} runs of the gate. Merge again when it is quiet."
+        merge = _end(loop, merge, Outcome.HELD, moved)
+    batches.start(loop, _submission(merge))
+    checks.launch(loop)
+    if not merge.ended:
+        merge = replace(merge, shown=replace(merge.shown, said=_progress(loop)))
+    effects = (jobs.replay(loop) if isinstance(event, ev.Restarted) else []) + jobs.release(loop)
+    return replace(merge, loop=loop.freeze()), loop.queue, effects
+
+
+def _submission(merge: SingleMerge) -> landing.Submission:
+    if merge.ended or merge.candidate is None:
+        return landing.Submission({})
+    return landing.Submission({merge.plan.agent: landing.Entry(merge.plan.agent, merge.candidate, merge.checks)})
+
+
+def _on_result(loop: Draft, merge: SingleMerge, effect: fx.Effect, event: ev.Result) -> SingleMerge:
+    if isinstance(effect, LandingEffect):
+        return _hear(loop, merge, answers.on_answer(loop, _submission(merge), effect, event))
+    if isinstance(event, ev.CandidateTaken):
+        return replace(merge, candidate=event.candidate)
+    assert isinstance(event, ev.Failed)
+    return _end(loop, merge, Outcome.HELD, event.reason)
+
+
+def _hear(loop: Draft, merge: SingleMerge, news: list[landing.News]) -> SingleMerge:
+    agent, target = merge.plan.agent, merge.plan.target
+    match news:
+        case [landing.EntryLanded(commit=commit)]:
+            return _end(
+                loop, merge, Outcome.MERGED, f"The work of {agent} passed the gate. {target} is at {commit[:10]}."
+            )
+        case [landing.EntryFails(reds=reds)]:
+            said = f"The gate {reds[0].how or 'fails'} in a clean checkout, on top of {target}."
+            return _end(loop, merge, Outcome.FAULTY, said, wording.evidence(reds))
+        case [landing.EntryConflicts(detail=paths)]:
+            how = f"Commit the work, merge {target} into its branch, resolve the conflicts and commit the merge."
+            return _end(loop, merge, Outcome.FAULTY, f"It conflicts with {target} in {wording.line(paths, 600)}.", how)
+        case [landing.EntryRefused(detail=detail)]:
+            return _end(loop, merge, Outcome.FAULTY, "Its commit is refused.", detail)
+        case [landing.EntryHeld() as held]:
+            return _end(loop, merge, Outcome.HELD, held.sentence)
+    return merge
+
+
+def _end(loop: Draft, merge: SingleMerge, outcome: Outcome, said: str, evidence: str = "") -> SingleMerge:
+    return merge if merge.ended else replace(merge, shown=MergeView(merge.plan, outcome, said, loop.now, evidence))
+
+
+def _progress(loop: Draft) -> str:
+    batch = loop.landing.batch
+    if others := turns.ahead_of(loop.queue, loop.policy.name):
+        return f"Waiting for {' and '.join(others)}"
+    if batch and batch.composition:
+        return f"Running the gate on {batch.composition.commit[:10]}"
+    return "Making the commit in a clean checkout"

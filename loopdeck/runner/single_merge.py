@@ -1,0 +1,171 @@
+"""Runs the merge of a single agent's work, which is stored until it has ended."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from loopdeck.agents.fleet import Fleet
+from loopdeck.landing.state import Queue
+from loopdeck.landing.values import Candidate, Rejection
+from loopdeck.loop import effects as fx
+from loopdeck.loop import events as ev
+from loopdeck.loop.single_merge import SingleMerge, step
+from loopdeck.loop.state import Loop
+from loopdeck.model.charter import LoopFacts
+from loopdeck.model.errors import Refusal
+from loopdeck.repo.candidates import drop_refs
+from loopdeck.repo.compose import Composer
+from loopdeck.repo.diffs import in_worktree
+from loopdeck.repo.git import Git
+from loopdeck.repo.merging import catch_up, commit_pending
+from loopdeck.repo.snapshot import commit_tree
+from loopdeck.repo.target import Target
+from loopdeck.runner import batches, checks
+from loopdeck.runner.driver import Driver
+from loopdeck.runner.journal import Journal
+from loopdeck.runner.known_gate import RunWithoutCharter, charter_for
+from loopdeck.runner.landing_queue import StoredQueue
+from loopdeck.runner.record import Record, Run, word
+from loopdeck.store.database import Database
+from loopdeck.store.documents import Document
+from loopdeck.store.paths import DeckPaths
+from loopdeck.store.settings import Settings
+
+SINGLE_MERGE = Document("single-merge", SingleMerge)
+
+
+class SingleMergeRun(RunWithoutCharter):
+    """Its one log is in the state folder."""
+
+    @classmethod
+    def of(cls, merge: SingleMerge, paths: DeckPaths, settings: Callable[[], Settings]) -> SingleMergeRun:
+        plan = merge.plan
+        charter = charter_for(paths.root, merge.gate)
+        record = Record(f"merge-{word(plan.agent)}", charter, LoopFacts(), Target(plan.target), "")
+        return cls(record, paths, Git(paths.root), settings)
+
+    @property
+    def name(self) -> str:
+        return self.record.id
+
+    @property
+    def log(self) -> Path:
+        return self.paths.state / "merges" / f"{self.name.removeprefix('merge-')}.log"
+
+
+class MergeRunner(Driver[SingleMerge]):
+    def __init__(
+        self,
+        merge: SingleMerge,
+        run: SingleMergeRun,
+        db: Database,
+        queue: StoredQueue,
+        fleet: Fleet,
+        notify: Callable[[str], None],
+    ) -> None:
+        super().__init__(run, merge, queue, fleet, notify, run.name)
+        self.log, self._db = run.log, db
+
+    @property
+    def loop(self) -> Loop:
+        return self.state.loop
+
+    @property
+    def halted(self) -> bool:
+        return self.state.ended
+
+    def begin(self) -> None:
+        """For a new merge. Raises `StorageError` if it cannot be stored."""
+        self.log.unlink(missing_ok=True)
+        self._step(ev.Tick(time.time()))
+        self._go_live()
+
+    def recover(self) -> None:
+        self._tasks.start(self._recover())
+
+    async def _recover(self) -> None:
+        await self._look_over_repository()
+        self._take_up_again()
+        self._go_live()
+
+    async def stop(self) -> None:
+        await super().stop()
+        if self.state.closed:
+            with suppress(Refusal):
+                await asyncio.to_thread(drop_refs, self.run.git, self.run.ref())
+
+    def _rules(self, event: ev.Event, queue: Queue) -> tuple[SingleMerge, Queue, list[fx.Effect]]:
+        return step(self.state, queue, event)
+
+    def _store(self, event: ev.Event, state: SingleMerge) -> None:
+        if state.closed:
+            SINGLE_MERGE.delete(self._db, state.plan.agent)
+        else:
+            SINGLE_MERGE.put(self._db, state.plan.agent, state)
+
+    def _show_cards(self) -> None:
+        """The deck posts the one card of a merge, which outlasts it."""
+
+    async def _room_is_made(self, reason: str) -> bool:
+        """The owner is watching, so a full disk ends the merge and is named."""
+        return False
+
+    async def _perform(self, effect: fx.Effect, state: SingleMerge, stop: threading.Event) -> ev.Result:
+        await self.run.off_loop(Journal(self._db).sync)
+        return await self.run.off_loop(self._do, effect, state, stop)
+
+    def _do(self, effect: fx.Effect, merge: SingleMerge, stop: threading.Event) -> ev.Result:
+        run = self.run
+        match effect:
+            case fx.TakeCandidate():
+                candidate = _take_candidate(run, merge)
+                return ev.CandidateTaken(time.time(), effect.id, candidate)
+            case fx.Compose():
+                return batches.compose(run, effect, lambda base, _: self._build(merge, base, stop))
+            case fx.RunCheck():
+                reds = checks.run_check(run, effect, stop, self.log)
+                return ev.Checked(time.time(), effect.id, reds)
+            case fx.MoveTarget():
+                result = batches.move_target(run, effect)
+                if isinstance(result, ev.Done):
+                    catch_up(run.git.at(Path(merge.worktree)), _head(run, merge), run.git.resolve(run.ref("work")))
+                return result
+        raise TypeError(f"a merge has no use for {type(effect).__name__}")
+
+    def _build(self, merge: SingleMerge, base: str, stop: threading.Event) -> batches.Built:
+        """The agent's branch and worktree stay as they are until the work has landed."""
+        run, plan = self.run, merge.plan
+        own_dir = run.git.at(Path(merge.worktree)).own_dir
+        if any((own_dir / name).exists() for name in ("MERGE_HEAD", "rebase-merge", "rebase-apply")):
+            unfinished = "A merge or rebase in its worktree is not finished and committed."
+            return batches.Built(base, rejected=[Rejection(plan.agent, "hook", unfinished)])
+
+        def commit(composer: Composer) -> str:
+            work = commit_pending(composer, plan.tree, plan.message.strip() or f"Work of {plan.agent}")
+            run.git.set_ref(run.ref("work"), work)
+            return work
+
+        branch = batches.BranchWork(plan.agent, _head(run, merge), commit, f"Merge the work of {plan.agent}", True)
+        return batches.merge_commit(run, base, branch, self.log, stop)
+
+
+def _take_candidate(run: Run, merge: SingleMerge) -> Candidate:
+    """Its commit's parent is the head of the agent's branch."""
+    git, plan, worktree = run.git, merge.plan, Path(merge.worktree)
+    head = git.at(worktree).resolve("HEAD")
+    base, tree = in_worktree(git, worktree, "", run.record.target.ref)
+    if tree != plan.tree or head != git.at(worktree).resolve("HEAD"):
+        raise Refusal(f"The files of {plan.agent} have changed since you looked. Look at its diff again.")
+    commit = commit_tree(git, tree, [head], f"Work of {plan.agent}")
+    git.set_ref(run.ref("candidate"), commit)
+    return Candidate(commit, tree, base, tuple(git.touched(base, tree)))
+
+
+def _head(run: Run, merge: SingleMerge) -> str:
+    assert merge.candidate is not None
+    return run.git.resolve(f"{merge.candidate.commit}^")
