@@ -42,8 +42,14 @@ crash: $(READY)
 simulate: $(READY)
 	$(BIN)/python -m tests.loop.simulation --seeds 100000
 
+# With REPO=PATH GATE=COMMAND, and perhaps SETUP, COMMITS and PROVIDER, it only replays that repository.
 bench: agents
+ifdef REPO
+	$(BIN)/python -m tests.bench.replay "$$REPO" --gate "$$GATE" --setup "$$SETUP" \
+		--commits "$${COMMITS:-10}" --provider "$${PROVIDER:-claude}"
+else
 	$(BIN)/python -m tests.bench
+endif
 
 soak: $(READY)
 	$(BIN)/python -m tests.bench.soak

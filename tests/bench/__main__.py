@@ -5,10 +5,11 @@ import os
 import platform
 
 from tests.bench import commands, emulator, panes
+from tests.bench.replay.run import replay
 
 _ALL = (
     *(panes.echo, panes.busy, panes.idle, panes.dialog, panes.scrollback, emulator.throughput),
-    *(commands.start, commands.status, commands.loop, commands.board),
+    *(commands.start, commands.status, commands.loop, commands.board, replay),
 )
 ROWS = {row.__name__: row for row in _ALL}
 
