@@ -20,7 +20,7 @@ from loopdeck.model.states import Autonomy
 from loopdeck.model.usage import Window
 
 EVENTS_FILE = "events.jsonl"
-"""In an agent's own folder. Hooks append a JSON object a line, so nothing is lost while the app is down."""
+"""A file in the agent's folder. Hooks append one JSON object per line, so nothing is lost while the app is down."""
 TOKEN_VARIABLE = "LOOPDECK_TOKEN"
 """Holds the agent's token for the deck's MCP server."""
 
@@ -35,10 +35,10 @@ class Install:
 
 @dataclass(frozen=True, slots=True)
 class OwnSandbox:
-    """What a CLI's own sandbox is to allow its commands, where loopdeck cannot put one around the CLI."""
+    """What a CLI's own sandbox should allow, on systems where loopdeck cannot sandbox the whole CLI."""
 
     writable: tuple[Path, ...]
-    """Besides the working folder."""
+    """Writable in addition to the working folder."""
     hidden: tuple[Path, ...]
     hosts: tuple[str, ...]
     git: Path
@@ -47,7 +47,7 @@ class OwnSandbox:
 
 @dataclass(frozen=True, slots=True)
 class Start:
-    """What to launch."""
+    """The options for launching an agent, from which a provider builds its command line."""
 
     name: str
     cwd: Path
@@ -60,9 +60,9 @@ class Start:
     effort: str = ""
     prompt: str = ""
     resume: str = ""
-    """The conversation to go on with."""
+    """The id of the conversation to resume."""
     fork: bool = False
-    """Go on in a copy of `resume`."""
+    """Continue in a copy of the `resume` conversation."""
     extra_args: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
     """Command prefixes that may run without asking."""
@@ -70,11 +70,11 @@ class Start:
     tools_url: str = ""
     """The deck's MCP server, to be added for this launch under the name `loopdeck`, with its tools allowed."""
     own_mode: bool = False
-    """`extra_args` are a whole command line of the owner's: add nothing that sets a mode or a sandbox."""
+    """`extra_args` is the owner's whole command line, so add nothing that sets a mode or a sandbox."""
     unattended: bool = False
-    """A loop runs it, so it must not put itself in a mode that only the owner can end."""
+    """A loop or goal runs the agent, so it must not enter a mode that only the owner can end."""
     sandboxed: bool = False
-    """It runs inside loopdeck's sandbox, where a sandbox of its own cannot start."""
+    """The CLI runs inside loopdeck's sandbox, where its own sandbox cannot start."""
     own_sandbox: OwnSandbox | None = None
 
 
@@ -98,30 +98,30 @@ class Step:
     keys: bytes
     until: Callable[[Reading], bool]
     expect: str
-    """Completes "… did not happen" when the wait runs out: "the cursor moving to No"."""
+    """What is waited for, such as "the cursor moving to No". A timeout reports it as "… did not happen"."""
     timeout_s: float = 10.0
 
 
 Script = Generator[Step, Reading, None]
-"""Keys with a look at the screen after each. It is sent the reading that ended each wait, and may raise `Refusal`."""
+"""A generator of key presses. It is sent the screen's reading after each one, and may raise `Refusal`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Screen:
     read: Callable[[Snapshot], Reading]
-    """Uses OSC 7501, then the screen, then the title, and must also do the job with the screen alone."""
+    """Reads the state from OSC 7501, then the screen, then the title. It must also work from the screen alone."""
     answer: Callable[[Dialog, Choice], Script]
-    """Starts on a fresh reading of that dialog, and ends once it has closed or given way to the next."""
+    """Answers a dialog that was just read, and ends once it has closed or been replaced by the next."""
     paste: Callable[[str], bytes]
-    """The bytes that put a text in the empty input box as text, without sending it. The text has no control bytes."""
+    """The bytes that paste a text into the empty input box without sending it. The text has no control characters."""
     holds: Callable[[str, str], bool]
-    """Whether a draft, as read, is that pasted text: whole, and with nothing else in the box."""
+    """Whether the draft read from the screen is exactly the pasted text."""
     uncover: Callable[[Reading], Script] | None = None
     """Brings a covered dialog to the front without losing a draft; raises `Refusal` where that cannot be done."""
     settle_s: float = 0.3
-    """How long a dialog must have stood before the CLI takes keys for it."""
+    """How long a dialog must be open before the CLI accepts keys for it."""
     dismiss: Callable[[Dialog], Script] | None = None
-    """Closes a question unanswered, with all its pages, for a CLI whose questions have no option that does."""
+    """Closes a question and all its pages unanswered, for a CLI whose questions have no option to decline."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,7 +153,7 @@ Cursor = Mapping[str, Any]
 @dataclass(frozen=True, slots=True)
 class Transcript:
     read: Callable[[Session, Cursor], tuple[Sequence[Signal], Cursor]] = lambda session, cursor: ((), cursor)
-    """What is new since the cursor. Finds the conversation first if need be, and says so with `SessionKnown`."""
+    """Returns what is new since a position. If it has to find the conversation first, it yields `SessionKnown`."""
     past: Callable[[Install, Path], Sequence[Conversation]] = lambda install, cwd: ()
     """This folder's conversations, newest first."""
     resumes: bool = False
@@ -163,11 +163,11 @@ class Transcript:
 @dataclass(frozen=True, slots=True)
 class Limits:
     poll: Callable[[Install], Sequence[Window]] | None = None
-    """For a CLI that has to be asked. The others report windows as signals."""
+    """Asks for the current limits, for a CLI that does not report them as signals."""
     reset_time: Callable[[str, float], float | None] = lambda message, now: None
     """When the limit that a message announces ends."""
     group: Callable[[Install, str], str] = lambda install, model: model
-    """The group of windows that a model draws on, besides `default`. An empty model is the owner's usual one."""
+    """The group of limits that a model uses, besides `default`. An empty model means the owner's default model."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,7 +182,7 @@ class Provider:
     login: tuple[str, ...] = ()
     """Arguments of `program` that let the owner sign in."""
     folder_variable: str = ""
-    """Moves the CLI's own folder, which is how one person keeps several accounts apart."""
+    """The environment variable that moves the CLI's own folder, which people use to keep accounts apart."""
     events: Events = Events()
     transcript: Transcript = Transcript()
     limits: Limits = Limits()
@@ -190,18 +190,18 @@ class Provider:
     autonomy: Callable[[Reading, Autonomy], Script] | None = None
     """Changes the level of a running agent; raises `Refusal` for a level that needs a new launch."""
     full_is_fixed: bool = False
-    """`full` is set at the launch, cannot be left, and does not show on the screen."""
+    """`full` can only be set at launch, cannot be changed later, and does not show on the screen."""
     commands: Mapping[str, Callable[[Reading], Script]] = field(default_factory=dict)
     """Any of `interrupt`, `compact`, `rewind`, `mcp`. All but `interrupt` start at an idle, empty input box."""
     tool_name: Callable[[str], str] | None = None
     """The name by which its model knows one of the deck's tools."""
     has_tools: Callable[[Install], bool] = lambda install: True
-    """Whether a launch gets them. A CLI that takes no server for one launch has them only after `register`."""
+    """Whether a launch gets the deck's tools. A CLI with no per-launch MCP option has them only after `register`."""
     lists_tools_at_start: bool = True
-    """It asks for the tools as it starts, and its first turn goes without them if the answer is late."""
+    """The CLI lists the tools as it starts, and its first turn has none if the server answers late."""
     register: Callable[[Install, Sequence[str]], Sequence[str]] | None = None
-    """The provider's own command that adds a stdio MCP server, given that server's command, to the owner's set-up."""
+    """Builds the provider's command that adds a stdio MCP server to the owner's settings, from the server's command."""
     needs: Callable[[Install, Start], CliNeeds] | None = None
-    """What it must have in a sandbox. Without this, its lanes get none."""
+    """What the CLI needs in a sandbox. Without this, its lanes are not sandboxed."""
     has_own_sandbox: bool = False
-    """Its launch follows `Start.own_sandbox`."""
+    """Whether `launch` honours the `own_sandbox` option."""

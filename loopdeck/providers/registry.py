@@ -49,5 +49,5 @@ def _load(name: str) -> Provider | None:
 
 
 def peers(name: str) -> list[str]:
-    """Those that may take over from a provider unasked. A stand-in's work never goes to one that costs money."""
+    """The providers that may take over this one's work unasked. The stand-in's never goes to one that costs money."""
     return [each for each in names() if (each in BUILT_IN) == (name in BUILT_IN)]

@@ -1,4 +1,4 @@
-"""Google's Antigravity CLI. It is built from other people's reports of it, and has not been run against the program."""
+"""Google's Antigravity CLI. This provider is based on public reports, and has not been run against the program."""
 
 from loopdeck.providers.agy import conversations, events, keys, launch, limits, program, sandbox, screen, transcript
 from loopdeck.providers.common.resets import reset_time
@@ -11,7 +11,7 @@ PROVIDER = Provider(
     detect=program.detect,
     launch=launch.launch,
     screen=Screen(read=screen.read, answer=keys.answer, paste=keys.paste, holds=keys.holds, uncover=keys.uncover),
-    # Plain agy opens its sign-in when it needs one.
+    # agy has no login command: it opens its sign-in at start when needed.
     login=(),
     events=Events(parse=events.parse, matches=events.matches),
     transcript=Transcript(read=transcript.read, past=conversations.past, resumes=True),

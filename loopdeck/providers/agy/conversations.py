@@ -34,12 +34,12 @@ def past(install: Install, cwd: Path) -> Sequence[Conversation]:
 
 
 def discover(session: Session) -> str:
-    """For an agy that has not named its conversation. Empty unless only one can be meant."""
+    """Guess the conversation of an agy that has not reported its id. Empty unless there is exactly one candidate."""
     held = _held_open(session)
     if len(held) == 1:
         return held.pop()
     prompts = list(_prompts(session.env, session.cwd))
-    # Subagents have files of their own, but no prompt of the owner's.
+    # Go by the owner's prompts, because subagents have conversation files too but no such prompts.
     new = {prompt.id for prompt in prompts} - {each.id for each in prompts if each.updated_at < session.started_at}
     candidates = new & held if held else new
     return candidates.pop() if len(candidates) == 1 else ""
@@ -65,6 +65,6 @@ def _prompts(env: Mapping[str, str], cwd: Path) -> Iterator[Conversation]:
 
 
 def _seconds(stamp: object) -> float:
-    """The unit is not documented. As seconds, a number this large would be thousands of years away."""
+    """The unit is undocumented, so a number too large to be seconds is taken as milliseconds."""
     number = as_number(stamp) or as_instant(stamp) or 0.0
     return number / 1000 if number > 1e11 else number

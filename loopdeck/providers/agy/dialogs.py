@@ -49,7 +49,7 @@ def read_dialog(rows: Sequence[str], *, under_composer: bool) -> Reading | None:
     picker = hint is not None and rows[hint].lstrip().startswith("Keyboard:")
     menu = _write_in(body) or _numbered(body) or (None if under_composer or hint is None else _unnumbered(body))
     if menu is None:
-        # The heading is drawn, and the rest is below the screen or still to come.
+        # Only the heading is visible: the menu is below the screen, or not drawn yet.
         known = {"Question": State.QUESTION} | dict.fromkeys(_APPROVALS, State.PERMISSION)
         cut = Dialog(heading, _subject(body), cut=True)
         return Reading(known[heading], "a dialog's heading", cut) if heading in known and not picker else None
@@ -90,7 +90,7 @@ def _classify(dialog: Dialog, above: Sequence[str], picker: bool) -> Reading | N
 
 
 def _subject(rows: Sequence[str]) -> str:
-    """Of a command's dialog, the command alone: it is the indented part between agy's own two lines."""
+    """The dialog's subject. For a command that is the command alone, without agy's lines above and below it."""
     rows = trimmed(rows)
     start = next((index for index, row in enumerate(rows) if row), 0)
     if rows and rows[start] == "Requesting permission for:" and rows[-1] == "Run this command?":
@@ -99,7 +99,7 @@ def _subject(rows: Sequence[str]) -> str:
 
 
 def _numbered(rows: Sequence[str]) -> _Menu | None:
-    """Read upwards, so that a numbered list in the subject cannot join in. Long labels wrap to column 0."""
+    """Find the numbered menu from the bottom up, so that a numbered list in the subject is not taken for options."""
     found: list[tuple[int, re.Match[str]]] = []
     for index in reversed(range(len(rows))):
         match = _NUMBERED.fullmatch(rows[index])
@@ -108,7 +108,7 @@ def _numbered(rows: Sequence[str]) -> _Menu | None:
             if match["number"] == "1":
                 break
     cursors = [place for place, (_, match) in enumerate(found) if match["cursor"]]
-    # One row alone is how a past prompt that starts with a number looks.
+    # A single numbered row is no menu: a past prompt that starts with a number looks the same.
     if len(cursors) != 1 or len(found) < 2:
         return None
     labels, field = [], None
@@ -172,7 +172,7 @@ def _artifact_review(rows: Sequence[str]) -> Reading | None:
 
 
 def read_card(above: Sequence[str]) -> Reading | None:
-    """The alert of a subagent that waits. It sits on the input box, over a footer that looks idle."""
+    """Read the alert of a waiting subagent, which agy draws above the input box while the footer looks idle."""
     rows = [row for row in trimmed(above) if not row.endswith("/artifact to review")]
     start = len(rows)
     while start and rows[start - 1].startswith((" ┃", "┃")):

@@ -23,7 +23,10 @@ def classify(message: str, rule: str) -> Reading:
 
 
 def failure(above: Sequence[str]) -> Reading | None:
-    """Only a notice that ends the history counts. One that a reply quotes is indented."""
+    """The failure notice at the very end of the history, if any.
+
+    A notice quoted in a reply is indented, and ignored.
+    """
     rows = trimmed([row for row in above if not _NOT_THE_END.match(row)])
     notice = _last_notice(rows)
     message = " ".join(" ".join(notice).replace("⎿", " ").replace("⚠", " ").replace("\ufe0f", "").split())
@@ -41,7 +44,7 @@ def _last_notice(rows: Sequence[str]) -> Sequence[str]:
         if row.startswith(("⚠", " ⚠")):
             return rows[index:]
         if row.startswith(("●", "▸")):
-            # What hangs right under a tool's line is that tool's result.
+            # Text directly under a tool call is that tool's result, not a notice.
             return rows[start:] if not rows[index + 1 : index + 2] or not rows[index + 1] else ()
         if row.startswith(">") or is_rule(row) or (not row and not _MORE_OF_A_NOTICE.match(below)):
             break

@@ -1,4 +1,4 @@
-"""What agy tells its title command, and which request a dialog is about."""
+"""Parses the status that agy passes to its title command, and matches dialogs to requests."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _BUCKETS: dict[str, tuple[str, Literal["five_hour", "weekly"]]] = {
     "gemini-5h": ("Gemini Models", "five_hour"),
     "gemini-weekly": ("Gemini Models", "weekly"),
 }
-"""Named as `/usage` names them. The other group's ids are not known, so it comes from there alone."""
+"""Quota ids with the group names that `/usage` prints. The other group's ids are unknown, so only `/usage` has it."""
 _TOOLS = {"Command": Tool.RUN, "Create file": Tool.WRITE, "Pending edit": Tool.EDIT}
 _CHANGED_LINE = re.compile(r"(?m)^ *\d+ +([+-])(.*)")
 
@@ -26,7 +26,7 @@ _CHANGED_LINE = re.compile(r"(?m)^ *\d+ +([+-])(.*)")
 def parse(record: Record) -> Sequence[Signal]:
     status = as_record(record.get("status"))
     signals: list[Signal] = []
-    # Not `transcript_path`: it names a file that does not exist.
+    # `transcript_path` is ignored, because it names a file that does not exist.
     if conversation := as_text(status.get("conversation_id")):
         signals.append(SessionKnown(conversation))
     context = as_record(status.get("context_window"))
@@ -56,7 +56,7 @@ def matches(dialog: Dialog, request: Request) -> bool:
     path = re.match(rf"{re.escape(squashed(request.text))}[+-]\d", squashed(dialog.subject))
     changes = [squashed(line) for line in request.diff.split("\n")]
     shown = (squashed(sign + text) for sign, text in _CHANGED_LINE.findall(dialog.subject))
-    # An edit may replace part of a line, and a long line wraps.
+    # Compare loosely, because an edit may replace part of a line, and long lines wrap.
     return bool(path) and all(any(_overlaps(line, change) for change in changes) for line in shown)
 
 

@@ -33,12 +33,12 @@ _CHANGED = "The dialog changed while it was being answered, so the answer was no
 
 
 def guarded(text: str) -> str:
-    """A guard that can be seen in the box, as what agy trims from a prompt is not known."""
+    """Put a backslash before text that agy would take as a command. An invisible prefix might be trimmed."""
     return "\\" + text.lstrip() if text.lstrip().startswith(("/", "!", "@", "?")) else text
 
 
 def paste(text: str) -> bytes:
-    # Enter would pick a file after a last word such as @name, and start a new line after a backslash.
+    # Add a space after a final @name or backslash, where Enter would pick a file or start a new line.
     return bracketed(guarded(text) + (" " if re.search(r"(?:@\S*|\\)\Z", text) else ""))
 
 
@@ -82,7 +82,7 @@ def answer(dialog: Dialog, choice: Choice) -> Script:
 
 def _pick(dialog: Dialog, index: int) -> Script:
     number = dialog.options[index].number
-    # A digit answers at once. An Enter after it would answer the next dialog.
+    # Press the digit alone: it answers at once, so an Enter after it would answer the next dialog.
     yield from confirm(dialog, str(number).encode()) if number and number <= 9 else choose(dialog, index)
 
 
@@ -121,7 +121,9 @@ def _write_in(dialog: Dialog, index: int, words: str) -> Script:
 
 
 def _deny_subagent(card: Dialog) -> Script:
-    """The card can only approve. A refusal is given in the subagent's own view, if that asks about the same thing."""
+    """The alert has no key to refuse, so open the subagent's own view and refuse there, if it shows the same
+    request.
+    """
     shown = (yield Step(ALT_J, gone(card), "the subagent's view opening")).dialog
     refusals = [index for index, option in enumerate(shown.options) if option.role is Role.NO] if shown else []
     if shown is None or not refusals or DENY_SUBAGENT in shown.options or not _is_about(card, shown):
@@ -135,7 +137,7 @@ def _is_about(card: Dialog, dialog: Dialog) -> bool:
 
 
 def uncover(reading: Reading) -> Script:
-    # On an approval the same key would approve.
+    # Only for a folded question, because on an approval the same key would approve.
     if reading.state is not State.QUESTION or reading.dialog is None or reading.dialog.covered != "folded":
         raise Refusal("A text field is open in this dialog. Finish it, or close it with Esc, in the agent's pane.")
     yield Step(CTRL_K, lambda now: now.dialog is not None and not now.dialog.covered, "the question opening")
@@ -169,7 +171,7 @@ def _slash(command: str) -> Callable[[Reading], Script]:
         if reading.draft != "":
             raise Refusal(f"{command} needs an empty input box.")
         now = yield Step(bracketed(command), lambda now: now.draft == command, f"{command} appearing")
-        # Enter runs what the popup has selected, which on an agy that lacks this command is another one.
+        # Enter runs the command selected in the popup, which is a different one if this agy lacks ours.
         if now.state is State.OVERLAY and now.message != command:
             yield Step(b"\x15", lambda now: now.draft == "", "the input box emptying")
             raise Refusal(f"This agy has no {command}. Run `agy update`.")

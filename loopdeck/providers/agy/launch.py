@@ -36,7 +36,7 @@ def launch(install: Install, start: Start) -> Launch:
     if start.resume:
         argv += ["--conversation", start.resume]
     argv += start.extra_args
-    # A prompt in the arguments runs before any MCP tool is offered.
+    # With MCP tools the prompt is typed, because a prompt in the arguments runs before the tools are offered.
     takes_prompt = not (start.tools_url and is_registered(install))
     if start.prompt and takes_prompt:
         argv.append(f"--prompt-interactive={guarded(start.prompt)}")
@@ -48,24 +48,27 @@ def _model(start: Start) -> list[str]:
     if effort and effort not in EFFORTS:
         raise Refusal(f'agy has no effort "{effort}". Choose one of: {", ".join(EFFORTS)}.')
     if effort and family(model) != model:
-        # An id that ends in a level refuses any other.
+        # A model id that ends in an effort level conflicts with `--effort`, so change the id instead.
         return ["--model", f"{family(model)}-{effort}"]
     return [*(["--model", model] if model else []), *(["--effort", effort] if effort else [])]
 
 
 def _takes_settings(install: Install) -> bool:
-    """The release that added the flag is not known, and an older one would refuse to start with it."""
+    """Whether this agy has `--settings`.
+
+    An older one would refuse to start, and the first version with it is unknown.
+    """
     answer = run(install, "--help")
     return answer.status is None or "--settings" in answer.stdout + answer.stderr
 
 
 def _settings(install: Install, start: Start) -> dict[str, object]:
     title = f"sh {shlex.quote(str(start.folder / TITLE_SCRIPT))}"
-    # The survey would swallow the digit that answers a dialog.
+    # Turn off the feedback survey, which would swallow the digit that answers a dialog.
     settings: dict[str, object] = {"showFeedbackSurvey": False, "title": {"command": title, "enabled": True}}
     rules = [f"command({prefix})" for prefix in start.allow] + (["mcp(loopdeck/*)"] if start.tools_url else [])
     if rules:
-        # Whether agy merges this key or replaces it, the owner's own rules, denials above all, stay in force.
+        # Copy the owner's rules in, so that their denials hold whether agy merges this key or replaces it.
         own = as_record(_read(gemini_folder(install.env) / "antigravity-cli/settings.json").get("permissions"))
         allowed = own.get("allow")
         settings["permissions"] = {**own, "allow": [*(allowed if isinstance(allowed, list) else []), *rules]}
@@ -73,7 +76,7 @@ def _settings(install: Install, start: Start) -> dict[str, object]:
 
 
 def _title_script(start: Start) -> str:
-    """agy gives its title command the session's state at every change. Hooks would need a file in agy's own folder."""
+    """A title command that records agy's state at every change. Hooks would need a file in agy's own folder."""
     events = shlex.quote(str(start.folder / EVENTS_FILE))
     return f"""printf '{{"at":%s,"status":%s}}\\n' "$(date +%s)" "$(tr -d '\\n')" >> {events}\necho agy\n"""
 

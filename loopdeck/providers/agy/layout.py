@@ -1,4 +1,4 @@
-"""The parts of agy's screen. agy indents all that a model or a tool writes, so only agy itself draws in column 0."""
+"""Finds the parts of agy's screen. agy indents all model and tool output, so anything in column 0 is its own."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _HINT = re.compile(r"(?i) {0,4}(?:keyboard: |↑/?↓ |enter (?:to )?(?:submit|s
 
 @dataclass(frozen=True, slots=True)
 class Composer:
-    """The rows of the input box's two rules."""
+    """The row numbers of the lines above and below the input box."""
 
     top: int
     bottom: int
@@ -45,7 +45,7 @@ def _is_composer(rows: Sequence[str], top: int, bottom: int) -> bool:
     scrolled = len(box) < bottom - top - 1
     if not box or not (scrolled or box[0][:2] in (">", "> ", "!", "! ")) or any(row[:1].strip() for row in box[1:]):
         return False
-    # A past prompt stands under a rule too: a short one, with the next turn or the real box's top rule after it.
+    # A past prompt also follows a rule, but a shorter one, and the next turn or the real box comes after it.
     turn_follows = len(box) > 1 and not box[-1] and any(row[:1] == ">" for row in rows[bottom + 1 : bottom + 2])
     return abs(len(rows[top]) - len(rows[bottom])) <= 4 and not turn_follows
 

@@ -31,7 +31,7 @@ def group(install: Install, model: str) -> str:
 
 
 def ask_usage(install: Install) -> Output:
-    # Under -p, agy runs the hooks and MCP servers of the folder that it starts in, trusted or not.
+    # Run in an empty folder, because with -p agy starts the folder's hooks and MCP servers even if untrusted.
     with tempfile.TemporaryDirectory() as empty:
         return run(install, "-p", "/usage", cwd=Path(empty))
 

@@ -1,4 +1,4 @@
-"""What the agy program says of itself: its version, its sign-in and its models."""
+"""Asks the agy program for its version, its sign-in and its models."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def detect(install: Install) -> Health:
     version = version_in(answer.stdout) if answer.ok else ""
     if not at_least(version, "1.0.0"):
         return Health(Readiness.UNSUPPORTED, version, f"`{install.program}` is not agy 1.0 or later. {_INSTALL}.")
-    # No command reports the sign-in. It shows only in the error of one that needs it.
+    # No command reports the sign-in, so run one that needs it and look at the error.
     probe = limits.ask_usage(install) if at_least(version, limits.FREE_USAGE_FROM) else run(install, "models")
     answered = limits.windows(probe.stdout, 0) or parse_models(probe.stdout)
     if not answered and _SIGNED_OUT.search(probe.stdout + probe.stderr):
@@ -41,7 +41,7 @@ def models(install: Install) -> Sequence[Model]:
 
 
 def parse_models(listing: str) -> list[Model]:
-    """A model's efforts are the levels that the ids of its family end in."""
+    """Parse `agy models`. A model's efforts are the suffixes that the ids of its family have."""
     first_words = (line.split()[0] for line in listing.splitlines() if line.strip())
     ids = list(dict.fromkeys(word for word in first_words if _MODEL_ID.fullmatch(word)))
     return [Model(model, tuple(level for level in EFFORTS if f"{family(model)}-{level}" in ids)) for model in ids]

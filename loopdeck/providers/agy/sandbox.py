@@ -15,7 +15,7 @@ def needs(install: Install, start: Start) -> CliNeeds:
     return CliNeeds(
         tuple(f"{name}.googleapis.com" for name in _SERVICES),
         home=folder,
-        # Which of the files in there it writes is not known.
+        # The whole folder is writable, since it is not known which files agy writes there.
         folders=(own,),
         files=(folder / "oauth_creds.json",),
         readable=(own / "settings.json",),

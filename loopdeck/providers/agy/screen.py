@@ -14,7 +14,7 @@ from loopdeck.providers.agy.dialogs import read_card, read_dialog
 from loopdeck.providers.agy.layout import Composer, find_composer, is_footer, is_hint, is_rule, trimmed
 from loopdeck.providers.common.rows import without_faint
 
-# Auto mode runs commands without asking, so it is shown as the widest level rather than as a narrower one.
+# Auto mode runs commands without asking, so it counts as `full`.
 _MODES = {"accept-edits": Autonomy.EDIT, "plan": Autonomy.PLAN, "auto": Autonomy.FULL}
 _FOOTER_MODE = re.compile(r"  (accept-edits|plan|auto)(?: · |$)")
 _PLACEHOLDER = re.compile(
@@ -31,7 +31,7 @@ _SIGN_IN = re.compile(
 _SURVEY = re.compile(r"\W*How.s the CLI experience")
 _PANEL_HINT = re.compile(r"(?i)(?:^ *|[·•] |\S  )\(?(?:press )?esc(?:ape)?:? (?!to interrupt)\w")
 _ROWS_OF_STATUS = 8
-"""Tips and queued messages stand between the spinner and the input box."""
+"""How far above the input box to look for the spinner, since tips and queued messages come between them."""
 
 
 def read(screen: Snapshot) -> Reading:
@@ -62,7 +62,7 @@ def _with_composer(
     if draft and any("tab Complete" in row for row in panel):
         selected = next((row.split()[1] for row in panel if row.startswith("> ")), "")
         return Reading(State.OVERLAY, "completions under the input box", draft=draft, message=selected)
-    # The footer loses its left side for a draft, and for a panel.
+    # The left part of the footer is missing both for a draft and for a panel, so check for a draft too.
     drawn = any(_ends_a_panel(row) or row.startswith(("> ", "› ")) for row in panel)
     if drawn or (panel and footer and not footer.startswith("?") and not draft):
         return Reading(State.OVERLAY, "panel under the input box")
@@ -76,10 +76,10 @@ def _with_composer(
         return Reading(State.OVERLAY, "survey")
     if _is_spinning(recent, footer) or footer.startswith("esc to cancel") or said == "working":
         rule = "spinner" if _is_spinning(recent, footer) else "OSC 7501" if said == "working" else "footer"
-        # With background work a working agent would be given messages, which its turn would only queue.
+        # Usually report no input box: with background work the agent would be sent messages that its turn only queues.
         return Reading(State.WORKING, rule, draft=draft if rule == "OSC 7501" or draft else None)
     if status and said == "blocked":
-        # Every start reports a sign-in for a moment, signed in or not.
+        # Not trusted without a dialog on screen, since agy reports a sign-in for a moment at every start.
         return Reading(State.UNKNOWN, f"OSC 7501 reports a {status.kind or 'dialog'} that is not on the screen")
     if not below and not draft:
         return Reading(State.UNKNOWN, "no footer")
@@ -101,7 +101,7 @@ def _without_composer(rows: Sequence[str], status: ProgramStatus | None) -> Read
 
 
 def _sign_in(rows: Sequence[str]) -> Reading | None:
-    """A greeting with `Signing in` under it is only agy loading a stored sign-in."""
+    """Recognise the sign-in screen. A greeting with `Signing in` under it is only agy loading a stored sign-in."""
     if any(row.startswith("esc to cancel") or "Signing in" in row for row in rows):
         return None
     history_end = max((index for index, row in enumerate(rows) if row.startswith("●")), default=0)
@@ -120,13 +120,13 @@ def _draft(screen: Snapshot, composer: Composer) -> tuple[str, Autonomy | None]:
     )
     placeholder = _PLACEHOLDER.fullmatch(" ".join(text.split()))
     if placeholder and (screen.spans is None or len(typed.strip()) <= 1):
-        # The cursor may be drawn on its first letter.
+        # Allow one letter that is not faint, since the cursor may be drawn on the placeholder's first letter.
         return "", _MODES[placeholder[1].lower()]
     return (text if typed.strip() or "[Pasted" in text else ""), None
 
 
 def _is_spinning(recent: Sequence[str], footer: str) -> bool:
-    """Over an idle footer, a spinner that text has followed is a leftover in the history."""
+    """Whether a live spinner shows. With an idle footer only the last row counts, as earlier ones are history."""
     return any(map(_SPINNER.match, recent[-1:] if footer.startswith("?") else recent))
 
 

@@ -68,7 +68,7 @@ def read_steps(path: Path, first: int, also: list[int]) -> list[Step] | None:
 
 
 def _fields(data: bytes) -> Iterator[tuple[int, int | bytes]]:
-    """Stops at the first thing that is not a field."""
+    """Yield each protobuf field's number and value, and stop at the first malformed one."""
     at = 0
     with contextlib.suppress(IndexError, KeyError):
         while at < len(data):
@@ -90,5 +90,5 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
         value |= (data[at + place] & 0x7F) << 7 * place
         if data[at + place] < 0x80:
             return value, at + place + 1
-    # Ten bytes spell a negative number, which no field that is read here can be.
+    # A ten-byte varint is a negative number, which none of the fields read here can be.
     return 0, at + 10

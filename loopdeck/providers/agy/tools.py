@@ -1,4 +1,4 @@
-"""agy's tool calls, in the vocabulary that all providers share."""
+"""Converts agy's tool calls to the form that all providers share."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _TOOLS = {
 
 
 def request_of(call: Message) -> Request:
-    """A tool or an argument with another name than expected is shown whole, as its name and JSON."""
+    """Convert a tool call. An unknown tool or argument is shown in full, as its name and JSON."""
     name, arguments = call.text(2), json_object(call.text(3))
     tool, key = _TOOLS.get(name, (Tool.OTHER, ""))
     subject = as_text(arguments.get(key))

@@ -1,4 +1,4 @@
-"""A conversation's database, as chat entries, usage and requests. Its rows change until they are finished."""
+"""Reads a conversation's database as chat entries, usage and requests. A row can change until it is finished."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from loopdeck.providers.common.jsonl import as_record
 from loopdeck.providers.ports import Cursor, Session
 
 _OPEN_STEPS = 200
-"""A step that ends in a status that is not known here looks open for ever, so only the newest are read again."""
+"""How many unfinished steps are read again. A step with an unknown final status would look unfinished for ever."""
 
 
 def read(session: Session, cursor: Cursor) -> tuple[Sequence[Signal], Cursor]:
@@ -34,7 +34,7 @@ def read(session: Session, cursor: Cursor) -> tuple[Sequence[Signal], Cursor]:
     subagents.pop(conversation, None)
     for name, place in subagents.items():
         news, subagents[name] = _follow(conversations.database(session.env, name), place)
-        # A subagent's reply does not end the turn, and its context is its own.
+        # Drop a subagent's reply and context size, which say nothing about the main agent's turn.
         signals += (
             replace(signal, subagent=name[:8]) if isinstance(signal, Entry) else signal
             for signal in news
@@ -57,7 +57,7 @@ def _follow(path: Path, place: Cursor) -> tuple[list[Signal], Cursor]:
         return [], place
     signals: list[Signal] = []
     if last >= 0 and not any(step.index == last and (step.at_ns == last_ns or last in waiting) for step in steps):
-        # A rewind deletes rows, and later steps take their numbers.
+        # The conversation was rewound, which deletes rows and reuses their numbers, so read it from the start.
         steps = read_steps(path, 0, [])
         if steps is None:
             return [], place
@@ -104,6 +104,6 @@ def _reply(step: Step, at: float) -> Iterator[Signal]:
         yield from calls
     fresh, cached, output = (payload.number(5, 9, field) for field in (2, 5, 3))
     if fresh + cached + output:
-        # A fork copies its steps with their times. Which model answered is not recorded.
+        # The id is time and index, which a fork copies unchanged. agy does not record which model answered.
         yield Usage(f"agy:{step.at_ns}:{step.index}", at, "", fresh, output, cached)
         yield Context(fresh + cached + output)

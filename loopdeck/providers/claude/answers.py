@@ -1,7 +1,7 @@
 """The keys that answer a dialog.
 
-A digit answers at once, so it is the only key of a plain answer. A permission drops a paste and takes the Enter after
-it as a Yes, so Enter follows a text only once that text is seen in the dialog's own field.
+A digit answers at once, so a plain answer is that one key. A permission dialog ignores a paste and takes the Enter
+after it as a Yes, so Enter follows text only once the text shows in the dialog's field.
 """
 
 from __future__ import annotations
@@ -72,7 +72,7 @@ def _check(dialog: Dialog, choice: Choice) -> None:
 
 
 def _is_feedback(dialog: Dialog, option: Option) -> bool:
-    """A plan's No is a text row, which its digit only moves to."""
+    """Whether this is a plan's No, which is a text field: its digit moves the cursor there and does not answer."""
     return dialog.title == PLAN_TITLE and dialog.takes_reason and option.role is Role.NO
 
 
@@ -80,10 +80,10 @@ def _close(dialog: Dialog, keys: bytes) -> Piece:
     pressed_at = time.monotonic()
 
     def is_the_next(now: Dialog) -> bool:
-        """A call that is made twice is drawn twice with no frame between."""
+        """Whether this is the next dialog. Two equal calls are drawn one after the other with no frame between."""
         if _details(now) != _details(dialog) or (dialog.field and not now.field):
             return True
-        # Other work changes the conversation too, so that counts only once the key has had time to be taken.
+        # A changed history counts only after a delay, since other work can change it before the key is handled.
         return _history(now) != _history(dialog) and time.monotonic() - pressed_at > _KEY_TAKEN_S
 
     return (yield Step(keys, either(gone(dialog), still(dialog, is_the_next)), "the dialog closing"))
@@ -111,7 +111,7 @@ def _write(dialog: Dialog, index: int, text: str) -> Move:
     if now.field:
         raise Refusal(_OWN_TEXT)
 
-    # The text may push the top of the dialog off the screen, so here the field tells which dialog it is.
+    # Recognise the dialog by its field, since long text can push the dialog's top off the screen.
     def written(reading: Reading) -> bool:
         shown = reading.dialog
         if shown is None or shown.cursor is None or not shown.field:
@@ -147,7 +147,7 @@ def _set_tick(dialog: Dialog, index: int, ticked: bool) -> Move:
     if option.checked == ticked:
         return dialog
     if dialog.field is not None:
-        # In the text row a digit would be typed.
+        # Leave the text field first, or the digit would be typed into it.
         dialog = yield from move_to(dialog, len(dialog.options) - 1)
     keys = str(option.number).encode()
     return (
@@ -156,7 +156,7 @@ def _set_tick(dialog: Dialog, index: int, ticked: bool) -> Move:
 
 
 def uncover(reading: Reading) -> Script:
-    """Takes the covers off one by one: a pager can lie over a view that is scrolled, and that over a draft."""
+    """Remove what hides the dialog, one layer at a time: a pager can cover a scrolled view, which can cover a draft."""
     for _ in range(4):
         cover = reading.dialog.covered if reading.dialog else ""
         if not cover:

@@ -1,6 +1,6 @@
-"""The live input box, and what stands around it.
+"""Finds the input box, and the rows above and below it.
 
-Claude Code indents all that a model or a tool wrote, so whatever starts in the first column is its own.
+Claude Code indents all model and tool output, so anything in the first column is its own.
 """
 
 from __future__ import annotations
@@ -33,11 +33,11 @@ class Box:
     shown: str
     """All the text in the box, a placeholder included."""
     draft: str | None
-    """None in shell mode. Rows that have scrolled out are named as the rule names them: `[↑ 25 more]`."""
+    """The typed text; None in shell mode. Rows that have scrolled out appear as `[↑ 25 more]`."""
 
     @property
     def hints(self) -> str:
-        """The footer from the row that names the mode. The rows before it are the owner's status line."""
+        """The footer from the row that names the mode onwards. The rows before that are the owner's status line."""
         start = next((index for index, row in enumerate(self.footer) if _MODE.match(row)), 0)
         return "\n".join(self.footer[start:])
 
@@ -52,12 +52,12 @@ class Box:
 
 
 def is_rule(row: str, chars: str = "─") -> bool:
-    """A line from the first column on. It may carry a name or a count."""
+    """Whether the row is a horizontal line that starts in the first column. It may have a name or a count in it."""
     return len(row) >= _MIN_RULE and row[0] in chars and row[-1] == row[0]
 
 
 def visible_rows(snapshot: Snapshot) -> list[str]:
-    """The rows down to the last one with text. The frames of early versions become the rules of later ones."""
+    """The rows down to the last one with text. The box frames of early versions are converted to plain rules."""
     rows = list(snapshot.rows)
     while rows and not rows[-1]:
         rows.pop()
@@ -76,7 +76,7 @@ def _unframed(row: str) -> str:
 
 
 def find_box(snapshot: Snapshot, rows: Sequence[str]) -> Box | None:
-    """The box between the two lowest rules. A dialog that has taken its place brings a rule of its own."""
+    """The input box between the two lowest rules. A dialog in its place adds a rule, so it does not match."""
     rules = [index for index, row in enumerate(rows) if row and is_rule(row, "─▔╌")][-2:]
     if len(rules) < 2 or not all(is_rule(rows[index]) for index in rules):
         return None
@@ -95,7 +95,7 @@ def find_box(snapshot: Snapshot, rows: Sequence[str]) -> Box | None:
 
 
 def _is_placeholder(snapshot: Snapshot, shown: str, row: int) -> bool:
-    # The caret stands on a placeholder's first letter, and after what was typed.
+    # The cursor is on the first letter of a placeholder, but after the last letter of typed text.
     if _PLACEHOLDER.fullmatch(shown) and (snapshot.cursor is None or snapshot.cursor[0] <= 2):
         return True
     if snapshot.spans is None or shown.startswith("["):

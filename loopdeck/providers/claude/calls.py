@@ -1,4 +1,4 @@
-"""Claude Code's tool calls in loopdeck's vocabulary."""
+"""Converts Claude Code's tool calls to the form that all providers share."""
 
 from __future__ import annotations
 
@@ -57,7 +57,10 @@ class Call:
 
     @property
     def key(self) -> str:
-        """The same in a hook and in the transcript, which share no id. Only a hook makes a path absolute."""
+        """An id computed from the call, since hooks and the transcript share none.
+
+        It uses only a file's base name, because a hook has the absolute path and the transcript may not.
+        """
         subject = os.path.basename(self.text) if self.changes_file else self.text
         return hashlib.sha256(json.dumps([self.name, subject, self.diff(path="")]).encode()).hexdigest()[:16]
 
@@ -66,7 +69,7 @@ class Call:
         return self.tool in (Tool.EDIT, Tool.WRITE)
 
     def diff(self, before: str | None = None, path: str | None = None) -> str:
-        """Against the file's text where that is given and the edit fits it; otherwise of the fragments alone."""
+        """A diff against the file's text `before` if the edit applies to it, or else of the edit's fragments alone."""
         if not self.changes_file:
             return ""
         path = self.text if path is None else path

@@ -15,7 +15,10 @@ _CLEAR = b"\x03"
 
 
 def set_autonomy(reading: Reading, level: Autonomy) -> Script:
-    """Shift+Tab goes round the modes. It passes through wider ones, and in an edit's dialog it approves."""
+    """Cycle the modes with Shift+Tab.
+
+    Only while idle: the cycle passes wider modes, and in a dialog the key approves.
+    """
     passed: set[tuple[Autonomy | None, str]] = set()
     while reading.autonomy is not level:
         if _mode(reading) in passed:
@@ -27,7 +30,7 @@ def set_autonomy(reading: Reading, level: Autonomy) -> Script:
 
 
 def _mode(reading: Reading) -> tuple[Autonomy | None, str]:
-    # Two modes count as `full`, and the rule tells them apart.
+    # The rule is included because two different modes both count as `full`.
     return reading.autonomy, reading.rule
 
 
@@ -39,12 +42,12 @@ def interrupt(reading: Reading) -> Script:
     if reading.resumes_itself:
         yield Step(ESC, lambda now: not now.resumes_itself, "the automatic continuing being cancelled")
         return
-    # At rest, Esc twice would open Rewind or clear a draft.
+    # Press Esc only during a turn: when idle, two in a row would open Rewind or clear a draft.
     if reading.state is not State.WORKING or reading.background:
         raise Refusal("Claude Code is not in a turn, so there is nothing to interrupt.")
     after = yield Step(ESC, _stopped, "the turn stopping")
     if after.draft and reading.draft == "":
-        # A turn that had no output yet hands its prompt back, and there it would hold up every later message.
+        # Claude Code puts an unanswered prompt back in the box. Clear it, or it would block every later message.
         yield Step(_CLEAR, lambda now: not now.draft, "the input box emptying")
 
 
@@ -57,7 +60,7 @@ def slash(command: str) -> Callable[[Reading], Script]:
         if reading.draft != "":
             raise Refusal(f"{command} needs an empty input box.")
 
-        # The space closes the list of completions, where Enter would take the highlighted command. Hints may follow.
+        # The space closes the completion list, where Enter would pick another command. A hint may follow the command.
         def in_box(now: Reading) -> bool:
             return now.dialog is None and (now.draft or "").split()[:1] == [command]
 

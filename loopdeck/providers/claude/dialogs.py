@@ -54,17 +54,17 @@ _SCROLL_MARK = re.compile(r" +[↑↓]$")
 @dataclass(frozen=True, slots=True)
 class PlacedDialog(Dialog):
     history: str = ""
-    """The words of the conversation above it, without timers and spinners. They tell it from an identical next."""
+    """The conversation above the dialog, without timers and spinners, which tells two identical dialogs apart."""
 
 
 def is_empty_field(label: str) -> bool:
-    """Whether this is the label of a text row with nothing typed in it. A narrow pane cuts it short."""
+    """Whether this is the placeholder of an empty text row, possibly shortened by a narrow pane."""
     shortened = label.endswith("…") and len(label) > 10
     return any(each.startswith(label[:-1]) if shortened else each == label for each in _PLACEHOLDERS)
 
 
 def read_menu(menu: Menu, snapshot: Snapshot) -> Reading:
-    """Any menu that is not known to be a picker needs the owner, whatever its words."""
+    """Classify a menu. Any menu that is not a known picker needs the owner, whatever it says."""
     heading = next((row.strip() for row in menu.head if row), "") if menu.opener else ""
     labels = [item.text for item in menu.items]
     if _QUESTION_HEADING.match(heading) or any(map(_QUESTION_OPTION.match, labels)):
@@ -72,12 +72,12 @@ def read_menu(menu: Menu, snapshot: Snapshot) -> Reading:
     if PLAN_HEADING.match(heading) or any(map(_FEEDBACK_HINT.search, labels)):
         return Reading(State.PERMISSION, "a plan's menu", _plan(menu, heading))
     plain = _plain(menu, heading)
-    # Only a tool's dialog frames its subject, and its heading may hold the name of a tool or an agent.
+    # Check for a tool's framed subject first, since a tool's or agent's name in the heading could match below.
     approves = any(re.match(r"Yes\b", label) for label in labels)
     if approves and any(is_rule(row, "╌") for row in menu.head):
         return Reading(State.PERMISSION, "a tool's menu", _permission(menu, heading))
     if _TRUST_HEADING.search(heading) or any("I trust this" in label for label in labels):
-        # Enter accepts a whole list of tick boxes, so none of its rows is an answer that a card could offer.
+        # A list of tick boxes gets no dialog, because Enter accepts all of it and no single row is an answer.
         listed = any(item.ticked is not None for item in menu.items)
         return Reading(State.TRUST, "a start-up menu about trust", None if listed else plain, message=plain.subject)
     if limit := _limit(menu, heading, labels):
@@ -95,11 +95,11 @@ def read_menu(menu: Menu, snapshot: Snapshot) -> Reading:
 
 
 def _limit(menu: Menu, heading: str, labels: Sequence[str]) -> str:
-    """The limit that the menu offers ways out of, with its reset time; empty for any other menu."""
+    """For the menu shown at a usage limit, the limit's message with its reset time; empty for any other menu."""
     notice = last_notice(menu.history)
     notice = notice if failure_kind(notice) is State.LIMITED else ""
     waits = any(label.startswith("Stop and wait for limit") for label in labels)
-    # The options differ from plan to plan.
+    # The options depend on the owner's subscription, so the heading under a limit notice counts too.
     if not (waits or (notice and heading.startswith("What do you want to do"))):
         return ""
     reset = next(filter(None, map(_CONTINUES_AT.search, labels)), None)
@@ -113,7 +113,7 @@ def _plain(menu: Menu, heading: str) -> Dialog:
         Option(item.text, _role(item.text, outer=index in (0, last) or item.number is None), number=item.number)
         for index, item in enumerate(menu.items)
     )
-    # The hint is drawn last. Early versions have none, and there the refusing option ends the dialog.
+    # The hint is drawn last, so the menu is complete once it shows. Early versions have none and end with the No.
     unfinished = not menu.hint and options[-1].role is not Role.NO
     body = _without_first(menu.head) if heading else menu.head
     cut = menu.scrolled or unfinished or not menu.opener
@@ -128,7 +128,7 @@ def _role(label: str, *, outer: bool) -> Role:
         return Role.TEXT
     if _LASTING.match(label):
         return Role.LASTING
-    # A No among the others does more than refuse: "No, refine on the web".
+    # A No in the middle of the list does more than refuse, such as "No, refine on the web".
     return Role.NO if label == "No" or (outer and _NO.match(label)) else Role.CHOICE
 
 
@@ -153,7 +153,7 @@ def _permission(menu: Menu, heading: str) -> Dialog:
         lead, remarks = head[: rules[0]] if len(rules) > 1 else (), head[rules[-1] + 1 : asks_at]
         body = head[rules[0] + 1 if len(rules) > 1 else 0 : rules[-1]]
     subject = _text(body)
-    # Above a command stands the model's account of it. Above anything else stands what it applies to.
+    # Above a command is the model's description of it. Above anything else is its target, such as a path.
     if heading.startswith(("Bash", "PowerShell")):
         remarks = [*lead, *remarks]
     elif _text(lead):
@@ -162,7 +162,7 @@ def _permission(menu: Menu, heading: str) -> Dialog:
     options = [replace(plain.options[0], detail=_words(remarks)), *plain.options[1:]]
     field = None
     if amends and menu.cursor is not None and "tab to amend" not in menu.hint:
-        # Only the plain Yes and the No take a note, and the note changes their labels.
+        # Only the plain Yes and the No take a note, which appears in their labels after a comma.
         option, yeses = options[menu.cursor], [each for each in options if each.label.startswith("Yes")]
         if "," in option.label and (option.role is Role.NO or yeses[:1] == [option]):
             field = "" if is_empty_field(option.label) else option.label.partition(",")[2].strip()
@@ -195,7 +195,7 @@ def _plan(menu: Menu, heading: str) -> Dialog:
 
 def _question(menu: Menu, heading: str, snapshot: Snapshot) -> Dialog:
     plain = _plain(menu, heading)
-    # A tab is ticked as soon as anything in it is chosen, and that does not make it another question.
+    # Strip the tabs' tick marks, which change as options are chosen while the question stays the same.
     tabs = re.split(r"  +", re.sub(r"^Ask(?: ·)?|[☐☒✔←→]|Submit *→?$", "  ", heading).strip())
     title = " · ".join(filter(None, ("Question", ", ".join(filter(None, map(str.strip, tabs))))))
     if menu.items[0].text == "Submit answers":
@@ -216,7 +216,7 @@ def _question(menu: Menu, heading: str, snapshot: Snapshot) -> Dialog:
 
 
 def _label_and_detail(item: Item, width: int, snapshot: Snapshot) -> tuple[str, str]:
-    """A description starts on a row of its own, is grey, and is indented just like the rest of a wrapped label."""
+    """Split an option into label and description. Both have the same indent, but a description is grey on a new row."""
     count = 1
     for line in item.lines[1:]:
         row = item.row + count

@@ -1,4 +1,4 @@
-"""What hooks and the status line append to an agent's events file, and which dialog a request belongs to."""
+"""Parses what hooks and the status line write to the events file, and matches dialogs to requests."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from loopdeck.providers.common.jsonl import Record, as_count, as_number, as_reco
 from loopdeck.providers.common.rows import letters
 
 HOOKS = ("SessionStart", "UserPromptSubmit", "PermissionRequest", "Stop")
-"""None of them runs for a tool call that needs no approval."""
+"""The hooks that loopdeck installs. None runs for a tool call that needs no approval, so those are not slowed."""
 ASKED_WHOLE = (Tool.RUN, Tool.EDIT, Tool.WRITE, Tool.PLAN, Tool.MCP)
 """The calls whose subject can be longer than a screen."""
 
@@ -49,7 +49,7 @@ def parse(record: Record) -> Sequence[Signal]:
 
 
 def _file_text(path: Path) -> str | None:
-    """A hook has only the fragments of an edit, and not what a Write replaces. The file waits with the dialog."""
+    """The file's current text, to make a full diff. A hook has only fragments, and the file is not edited yet."""
     try:
         return path.read_text(encoding="utf-8") if path.is_file() and path.stat().st_size <= _MAX_FILE_BYTES else None
     except (OSError, ValueError):
@@ -64,7 +64,7 @@ def _status(status: Record, record: Record) -> Iterator[Signal]:
     total_usd = as_number(as_record(status.get("cost")).get("total_cost_usd")) or 0.0
     inherited = as_record(record.get("inherited"))
     if inherited.get("session") == session:
-        # A resumed or forked conversation starts with the dollars of its past, which are counted there already.
+        # A resumed or forked conversation starts with its earlier cost, which has already been counted.
         total_usd -= as_number(inherited.get("usd")) or 0.0
         session = f"{session}+{as_text(inherited.get('launch'))}"
     if session and round(total_usd, 9) > 0:
@@ -82,7 +82,7 @@ def _status(status: Record, record: Record) -> Iterator[Signal]:
 
 
 def _read_at(status: Record, record: Record) -> float:
-    """The status line repeats the windows of the last reply. The prompt cache's expiry says when that was."""
+    """When the limits were really read. The status line repeats the last reply's, whose time the cache expiry gives."""
     written_at = as_number(record.get("at")) or 0.0
     cache = as_record(status.get("prompt_cache"))
     expires_at, life_s = as_number(cache.get("expires_at")), _CACHE_LIVES_S.get(as_text(cache.get("ttl")))
@@ -101,10 +101,10 @@ def matches(dialog: Dialog, request: Request) -> bool:
     if not dialog.subject.strip():
         return False
     if request.tool is Tool.PLAN:
-        # A plan is drawn as Markdown, which keeps its words and little else.
+        # Compare only words, because the plan is drawn as rendered Markdown.
         plan = squashed(request.text)
         return dialog.title == PLAN_TITLE and all(word in plan for word in re.findall(r"[^\W\d_]{4,}", dialog.subject))
-    # A dialog that has lost its top has its closing question for a title.
+    # When a dialog's top has scrolled off, its closing question is read as the title.
     headless = dialog.cut and dialog.title.startswith("Do you want to proceed")
     if request.tool is Tool.RUN:
         is_command = headless or dialog.title.startswith(("Bash", "PowerShell"))
@@ -115,7 +115,7 @@ def matches(dialog: Dialog, request: Request) -> bool:
 
 
 def _is_drawn(text: str, drawn: str, *, whole: bool) -> bool:
-    """White space may differ only where a row ends: `rm a b` is not `rm ab`."""
+    """Whether `drawn` shows `text`. White space may differ only at the ends of rows: `rm a b` is not `rm ab`."""
     if not (squashed(text) == squashed(drawn) if whole else squashed(text).endswith(squashed(drawn))):
         return False
     spaced = " ".join(text.split())

@@ -13,7 +13,7 @@ from loopdeck.providers.common.jsonl import Record, as_number, as_record, as_tex
 from loopdeck.providers.ports import Install
 
 _MAX_FOLDER_NAME = 200
-"""A longer name is cut here and gets a hash."""
+"""Claude Code cuts a longer folder name at this length and appends a hash."""
 _MAX_LISTED = 200
 _END_BYTES = 256 * 1024
 _MAX_TITLE = 100
@@ -28,7 +28,7 @@ def _folder_name(cwd: Path) -> str:
 
 
 def conversations_folder(env: Mapping[str, str], cwd: Path) -> Path:
-    """The folder that takes the conversations of `cwd`, or its parent where the name cannot be known."""
+    """The folder for the conversations of `cwd`, or its parent if the name is too long to predict."""
     root, name = config_folder(env) / "projects", _folder_name(cwd)
     return root / name if len(name) <= _MAX_FOLDER_NAME else root
 
@@ -43,7 +43,7 @@ def find_transcript(env: Mapping[str, str], cwd: Path, session: str) -> Path | N
 
 
 def recorded_usd(transcript: Path) -> float:
-    """The dollars that the CLI will start from when it goes on with this conversation."""
+    """The cost that Claude Code will start counting from when it resumes this conversation."""
     total_usd = 0.0
     try:
         with transcript.open("rb") as file:
@@ -72,7 +72,7 @@ def _conversation(path: Path, updated_at: float, cwd: Path) -> Conversation | No
         name = as_text(record.get("customTitle")) or name
         summary = as_text(record.get("aiTitle")) or summary
         if not prompt and record.get("type") == "user" and not record.get("isSidechain"):
-            # Two folders whose names differ only in punctuation share one list.
+            # Check the real folder, since paths that differ only in punctuation share one conversations folder.
             if os.path.realpath(as_text(record.get("cwd")) or cwd) != os.path.realpath(cwd) and not record.get(
                 "parentUuid"
             ):
@@ -87,7 +87,7 @@ def _conversation(path: Path, updated_at: float, cwd: Path) -> Conversation | No
 
 
 def _both_ends(path: Path) -> Iterator[Record]:
-    """The first prompt is near the start of a transcript, and its titles are repeated near the end."""
+    """Read only the start and end of a transcript, which hold the first prompt and the latest titles."""
     try:
         with path.open("rb") as file:
             lines = file.readlines(_END_BYTES)

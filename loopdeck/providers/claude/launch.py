@@ -16,15 +16,15 @@ from loopdeck.providers.ports import TOKEN_VARIABLE, Install, Launch, Start
 
 _SETTINGS_FILE, _TOOLS_FILE = "claude-settings.json", "claude-mcp.json"
 _MODES = {Autonomy.ASK: "default", Autonomy.EDIT: "acceptEdits", Autonomy.PLAN: "plan"}
-"""`default` is the name of manual mode that earlier versions know too."""
+"""Manual mode is passed as `default`, the name that earlier versions know too."""
 _SCRUBBED = re.compile(
-    # What a Claude Code sets for its children. With these, an agent would take itself for one.
+    # Claude Code sets these for its child processes, so an agent that had them would act as a child.
     r"CLAUDECODE|AI_AGENT|CLAUDE_(?:PID|EFFORT|JOB_DIR|ENV_FILE|PROJECT_DIR|SESSION_ID)"
     r"|CLAUDE_CODE_(?:CHILD_\w+|SESSION_(?:ID|ATTENDED|KIND)|MESSAGING_\w+|STARTER_\w+|PERSONS_\w+|ENTRYPOINT|EXECPATH"
     r"|SSE_PORT|TASK_LIST_ID"
-    # What turns off the hooks, the transcript, the title or the layout that loopdeck reads.
+    # These turn off the hooks, the transcript, the title or the layout that loopdeck reads.
     r"|SIMPLE|SAFE_MODE|SKIP_PROMPT_HISTORY|DISABLE_TERMINAL_TITLE)|CLAUDE_AX_SCREEN_READER"
-    # Without styles, a suggested prompt cannot be told from a draft.
+    # These change the text styles, without which a suggested prompt cannot be told from a draft.
     r"|NO_COLOR|FORCE_COLOR"
 )
 
@@ -37,7 +37,7 @@ def launch(install: Install, start: Start) -> Launch:
     mode = "" if start.own_mode else _MODES.get(start.autonomy) or _widest_mode(install, start)
     config = sandbox.settings(start, config)
     if mode == "bypassPermissions":
-        # The owner chose `full`. Accepting the CLI's own warning would write that into their settings for good.
+        # Skip the warning, since the owner chose `full` and accepting it would change their settings for good.
         config["skipDangerousModePermissionPrompt"] = True
     if start.unattended:
         config = settings.without_offers(install, start, config, mode)
@@ -68,13 +68,13 @@ def launch(install: Install, start: Start) -> Launch:
     if start.effort:
         env["CLAUDE_CODE_EFFORT_LEVEL"] = None
     if prompt := as_prompt(start.prompt):
-        # Even after `--`, one word such as `update` would be a subcommand.
+        # Add a space to a one-word prompt, since a word such as `update` is a subcommand even after `--`.
         argv += ["--", prompt if " " in prompt else prompt + " "]
     return Launch(tuple(argv), env, files, session)
 
 
 def _widest_mode(install: Install, start: Start) -> str:
-    """Claude Code does not let root skip its checks, unless the owner has told it that this is a sandbox."""
+    """The mode for `full`. Claude Code lets the root user bypass permissions only if told that it is in a sandbox."""
     in_sandbox = start.sandboxed or install.env.get("IS_SANDBOX") == "1"
     return "auto" if os.geteuid() == 0 and not in_sandbox else "bypassPermissions"
 

@@ -1,4 +1,4 @@
-"""The menu at the foot of a screen, taken apart but not yet understood."""
+"""Splits the menu at the bottom of the screen into its parts. `dialogs.py` interprets them."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Item:
     lines: tuple[str, ...]
     selected: bool
     ticked: bool | None = None
-    """None when it has no tick box."""
+    """None when the option has no tick box."""
 
     @property
     def text(self) -> str:
@@ -37,16 +37,16 @@ class Item:
 @dataclass(frozen=True, slots=True)
 class Menu:
     history: Sequence[str]
-    """The rows above its opening rule."""
+    """The rows above the menu's opening rule."""
     head: Sequence[str]
     """The rows between the opening rule, or the top of the screen, and the first option."""
     opener: str
     """The character of the opening rule; empty when it is off the screen."""
     items: tuple[Item, ...]
     hint: str
-    """The keys that it offers, in lower case."""
+    """The line that lists the menu's keys, in lower case."""
     scrolled: bool
-    """It says that some of its rows are not shown."""
+    """Whether the menu says that some of its rows are not shown."""
     width: int
 
     @property
@@ -63,7 +63,7 @@ def opener_above(rows: Sequence[str], end: int) -> int | None:
 
 
 def find_menu(rows: Sequence[str], width: int) -> Menu | None:
-    """The menu that nothing follows but its own hints."""
+    """The menu at the end of the screen, if only its own hints follow it."""
     items, end = _numbered(rows)
     if not items or any(_POINTED.match(row) for row in rows[end:]):
         items, end = _unnumbered(rows, width)
@@ -114,7 +114,7 @@ def _numbered(rows: Sequence[str]) -> tuple[list[Item], int]:
 
 
 def _item_end(rows: Sequence[str], start: int, column: int, limit: int | None) -> int:
-    """Between two options every row belongs to the upper one. Under the last, only what is indented like it does."""
+    """The row after an option's last one. The final option has only the rows that are indented like its label."""
     boxed = _TICK.match(rows[start], column)
     for index in range(start + 1, limit or len(rows)):
         row = rows[index]
@@ -152,5 +152,5 @@ def _unnumbered(rows: Sequence[str], width: int) -> tuple[list[Item], int]:
 
 
 def is_full(row: str, following: str, width: int) -> bool:
-    """Whether the first word of what follows had no room in the row, which is how a wrapped line is known."""
+    """Whether the next row's first word would not have fitted in `row`, which means that the line was wrapped."""
     return len(row) + 1 + len(following.split(" ", 1)[0]) > width - 3

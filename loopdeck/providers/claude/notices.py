@@ -43,7 +43,7 @@ _FAILURES = (
 
 
 def last_block(rows: Sequence[str]) -> Sequence[str]:
-    """From the last row that starts in the first column. All rows, when that one has scrolled off."""
+    """The rows from the last one that starts in the first column; all rows if that one has scrolled off."""
     start = next((index for index in reversed(range(len(rows))) if rows[index][:1].strip()), 0)
     return rows[start:]
 
@@ -60,11 +60,11 @@ def failure_kind(message: str) -> State | None:
 
 
 def last_notice(rows: Sequence[str]) -> str:
-    """The CLI's own remark with which the conversation ends, if it ends with one."""
+    """The notice from Claude Code itself at the end of the conversation; empty if there is none."""
     block = last_block(rows)
     timed = bool(block and FINISHED.match(block[0]))
     if timed:
-        # Only earlier versions time a turn that failed, and they do not call it done.
+        # A turn marked "done" did not fail. Earlier versions show the time of a failed turn too, but without "done".
         if "· done" in block[0]:
             return ""
         block = last_block(rows[: -len(block)])

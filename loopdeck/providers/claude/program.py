@@ -1,4 +1,4 @@
-"""What the installed Claude Code says of itself. None of this calls a model."""
+"""Asks the installed Claude Code for its version, sign-in and models. None of this calls a model."""
 
 from __future__ import annotations
 
@@ -29,14 +29,14 @@ def detect(install: Install) -> Health:
         return Health(Readiness.UNSUPPORTED, fix=f"`{install.program} --version` failed ({reason}); run `{_INSTALL}`.")
     if not at_least(version, MINIMUM):
         return Health(Readiness.UNSUPPORTED, version, f"Run `claude update`: loopdeck needs {MINIMUM} or later.")
-    # An answer that cannot be read keeps nobody out: the screen tells of a missing sign-in too.
+    # An unreadable answer counts as signed in, since the screen shows a missing sign-in anyway.
     if json_object(run(install, "auth", "status").stdout).get("loggedIn") is False:
         return Health(Readiness.SIGNIN, version, "Sign in: `claude auth login`.")
     return Health(Readiness.READY, version)
 
 
 def models(install: Install) -> list[Model]:
-    """The rows of the CLI's own model picker, which it gives to a client that greets it and sends no prompt."""
+    """The models in Claude Code's own picker, which it returns to an `initialize` request without a prompt."""
     greeting = {"type": "control_request", "request_id": "models", "request": {"subtype": "initialize"}}
     streams = ("--print", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json")
     try:
@@ -70,5 +70,5 @@ def tool_name(tool: str) -> str:
 
 
 def family_of(install: Install, model: str) -> str:
-    """Some plans give a family of models a weekly window of its own."""
+    """The model's family, because some subscriptions give a family a weekly limit of its own."""
     return next((family for family in ("opus", "sonnet") if family in model.lower()), "")

@@ -1,4 +1,4 @@
-"""Putting text in the input box so that it stays text."""
+"""Pastes text into the input box so that Claude Code treats it as a prompt, never as a command."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ import unicodedata
 from loopdeck.providers.common.scripts import bracketed
 
 MAX_UNFOLDED = 20_000
-"""Characters. The box is laid out anew for each piece, so a longer text goes in as one folded paste."""
+"""In characters. Longer text goes in as one folded paste, because the box is redrawn for each piece."""
 
 _PIECE = re.compile(r"[^\n]{0,500}\n|[^\n]{1,500}")
-# A pasted path of a picture is replaced by the picture, unless it arrives in two pieces.
+# Claude Code replaces a pasted picture path with the picture, unless the path arrives in two pastes.
 _IN_PICTURE_NAME = re.compile(r"(?<=\.)(?=(?:png|jpe?g|gif|webp)\b)", re.I)
 _FOLDED = re.compile(r"\[Pasted text #\d+(?: \+(\d+) lines?)?\]")
 _SCROLLED = re.compile(r"\[↑ (\d+) more\]\n")
@@ -21,9 +21,9 @@ _FILLERS = "\u115f\u1160\u2800\u3164\uffa0"
 
 
 def as_prompt(text: str) -> str:
-    """The text, changed just enough that it is sent to the model and not obeyed by the CLI.
+    """The text, changed just enough that Claude Code sends it to the model and does not run it as a command.
 
-    A leading space or an invisible character would not do: the CLI removes both before it looks for a command.
+    A leading space or an invisible character would not work: both are removed before the check for a command.
     """
     text = "".join(char for char in text if unicodedata.category(char) != "Cf" or char in _JOINERS)
     bare = _bare(text)
@@ -33,15 +33,15 @@ def as_prompt(text: str) -> str:
 
 
 def paste(text: str) -> bytes:
-    # The last space ends a completion that Enter would accept, and keeps a last backslash from escaping the Enter.
+    # The final space closes a completion that Enter would accept, and keeps a backslash from escaping the Enter.
     text = as_prompt(text) + " "
     return bracketed(text) if len(text) > MAX_UNFOLDED else in_pieces(text)
 
 
 def in_pieces(text: str) -> bytes:
-    """Pastes too short to be folded into `[Pasted text]`, which the model is told to trust less.
+    """Split text into pastes too short to be folded into `[Pasted text]`, which the model is told to trust less.
 
-    No byte is outside a paste, so a dialog that opens meanwhile drops them all.
+    Every byte is inside a paste, so a dialog that opens meanwhile ignores all of it.
     """
     return b"".join(bracketed(piece) for part in _IN_PICTURE_NAME.split(text) for piece in _PIECE.findall(part))
 
@@ -51,7 +51,7 @@ def holds(draft: str, text: str) -> bool:
     if folded := _FOLDED.fullmatch(draft.strip()):
         return len(prompt) >= MAX_UNFOLDED and int(folded[1] or 0) == prompt.count("\n")
     if scrolled := _SCROLLED.match(draft):
-        # Only the end of a long text is drawn. The box was empty before the paste, and has rows enough for it.
+        # Only the end of a long text is visible, so compare that and the row count. The box was empty before.
         end = draft[scrolled.end() :]
         rows = int(scrolled[1]) + end.count("\n") + 1
         return rows > prompt.count("\n") and bool(_bare(end)) and _bare(prompt).endswith(_bare(end))
@@ -63,7 +63,7 @@ def same_words(shown: str, typed: str) -> bool:
 
 
 def _bare(text: str) -> str:
-    """Without white space and all that has no cell of its own."""
+    """The text without white space and invisible characters."""
     text = "".join(text.split())
     if text.isascii():
         return text

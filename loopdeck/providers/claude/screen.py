@@ -44,7 +44,7 @@ def read(snapshot: Snapshot) -> Reading:
 
 
 def _is_live(box: Box) -> bool:
-    """Not when a menu or a shell's output follows it, nor when its rules are really those of a question."""
+    """Whether this is the real input box: not followed by a menu or shell output, and not the frame of a question."""
     if any(row.lstrip().lower().startswith(("❯ 1.", "enter to select")) for row in box.footer):
         return False
     indented = [row.startswith(" ") for row in box.footer if row]
@@ -56,7 +56,7 @@ def has_stash(reading: Reading) -> bool:
 
 
 def _with_report(seen: Reading, snapshot: Snapshot) -> Reading:
-    """A dialog that is drawn outranks any report, for only the screen has its options."""
+    """Combine the screen's reading with the OSC 7501 report. A visible dialog wins, as only the screen has options."""
     status = snapshot.status
     if status is None:
         return seen
@@ -68,7 +68,7 @@ def _with_report(seen: Reading, snapshot: Snapshot) -> Reading:
         if seen.state in DIALOG_STATES or (state is State.SIGNIN and seen.state is not State.IDLE):
             return seen
         if seen.state is State.LIMITED and not status.kind:
-            # The menu at a limit is reported as a dialog of no kind.
+            # Claude Code reports the menu at a usage limit as a dialog without a kind.
             return seen
         if status.message.startswith("trust "):
             state = State.TRUST
@@ -85,7 +85,7 @@ def _with_report(seen: Reading, snapshot: Snapshot) -> Reading:
         return replace(seen, state=state, rule=rule, message=status.message or seen.message)
     failed = seen.state in (State.ERROR, State.LIMITED, State.SIGNIN)
     if status.state in ("idle", "done") and failed and seen.draft is not None and not seen.resumes_itself:
-        # A resumed conversation shows the failure that it once ended with.
+        # A resumed conversation still shows the failure that it once ended with, so trust the report.
         return replace(seen, state=State.IDLE, rule=rule, message="")
     return seen
 
@@ -138,7 +138,7 @@ def _with_box(snapshot: Snapshot, box: Box) -> Reading:
     if covered := _covered_dialog(snapshot, box, block):
         return covered
     scrolled = any(map(_SCROLLED.search, block[-3:]))
-    # What ends a view that is scrolled up is history.
+    # When the view is scrolled up, its last rows are old history and say nothing of the present.
     block = () if scrolled else block
     first, hints = block[0] if block else "", box.hints
     if _INTERRUPTIBLE.search(hints):
@@ -176,7 +176,7 @@ def _covered_dialog(snapshot: Snapshot, box: Box, block: Sequence[str]) -> Readi
     menu = find_menu(box.above[:notice_at], snapshot.cols)
     if menu is None:
         return _hidden("draft", "a dialog waits for the draft to go", box.draft) if notice_at else None
-    # A dialog has no hint of its own while the box has the keys.
+    # A dialog shows no key hint while the input box has focus, so supply one to have it read as complete.
     reading = read_menu(replace(menu, hint=menu.hint or "covered"), snapshot)
     dialog = reading.dialog and replace(reading.dialog, covered="draft")
     return replace(reading, rule=f"{reading.rule}, above the input box", dialog=dialog, draft=box.draft)
@@ -194,12 +194,12 @@ def _has_popup(box: Box) -> bool:
 
 
 def _streams_unannounced(snapshot: Snapshot, box: Box, first: str, scrolled: bool) -> bool:
-    """While text streams there is no spinner, and a draft or a narrow pane takes the hint from the footer."""
+    """Whether a reply is streaming with no visible sign: no spinner, and a draft or narrow pane hides the hint."""
     if notices.FINISHED.match(first) or first.startswith("∷") or "? for shortcuts" in box.hints:
         return False
     if snapshot.spans is not None or snapshot.title:
         return bool(_TITLE_SPINNER.match(snapshot.title))
-    # Plain text has no title. The versions that name manual mode end every turn with a line, and here is none.
+    # A plain-text capture has no title. Versions that show "manual mode" end each turn with a line, missing here.
     in_reply = not scrolled and bool(box.above) and first[:1] in ("●", "⏺", " ", "")
     return bool(box.draft) and in_reply and "manual mode" in box.hints
 
@@ -209,7 +209,7 @@ def _failure(box: Box, notice: str) -> Reading | None:
         return None
     for index, row in enumerate(box.footer):
         if row.startswith("  ⚠") and notices.failure_kind(row[3:].strip()) is State.LIMITED:
-            # From the reset until it goes on, a minute or so later, it says "shortly".
+            # For a minute or so after the reset, the footer says "shortly" in place of "automatically".
             resumes = any(re.search("Continuing (automatically|shortly)", row) for row in box.footer[index:])
             return Reading(State.LIMITED, "the limit in the footer", message=row[3:].strip(), resumes_itself=resumes)
     if signed_out := next(filter(None, map(_SIGNED_OUT.search, (*box.above[-1:], *box.footer))), None):

@@ -27,7 +27,7 @@ def unapproved(install: Install, cwd: Path, given: Record) -> list[str]:
 
 
 def _settings(install: Install, cwd: Path) -> Iterator[Record]:
-    """Every place that can hold an approval. One given in a worktree is kept in the main checkout."""
+    """Every settings file that can hold an approval. An approval given in a worktree is stored in the main checkout."""
     main, folder = _main_checkout(cwd), config_folder(install.env)
     managed = (file for root in _MANAGED for file in root.glob("managed-settings*/*.json"))
     yield from map(json_file, (*managed, *(root / "managed-settings.json" for root in _MANAGED)))

@@ -21,9 +21,9 @@ SERVER = "loopdeck"
 
 
 def launch_settings(install: Install, start: Start, given: Record, inherited: Record) -> dict[str, Any]:
-    """`given` are the owner's own `--settings`, which these take the place of and so must contain."""
+    """`given` is the owner's own `--settings`, which is merged in because the result replaces it."""
     events = shlex.quote(str(start.folder / EVENTS_FILE))
-    # dd gathers the line into one write, so parallel hooks do not mix. A hook that failed would block the agent.
+    # dd writes the line in one go, so parallel hooks do not mix. `|| true`, as a failing hook blocks the agent.
     append = {"type": "command", "command": f"{{ {{ cat; echo; }} | dd obs=16384k >> {events}; }} 2>/dev/null || true"}
     hooks = dict(as_record(given.get("hooks")))
     hooks |= {event: [*as_records(hooks.get(event)), {"hooks": [append]}] for event in HOOKS}
@@ -31,7 +31,7 @@ def launch_settings(install: Install, start: Start, given: Record, inherited: Re
     allowed = permissions.get("allow")
     permissions["allow"] = [*(allowed if isinstance(allowed, list) else ()), *_allowed(start)]
     if start.unattended:
-        # It enters plan mode without asking, and leaves it only on an approval.
+        # The model can enter plan mode by itself, but leaving it needs an approval that nobody is there to give.
         denied = permissions.get("deny")
         permissions["deny"] = [*(denied if isinstance(denied, list) else ()), "EnterPlanMode"]
     own = as_record(given.get("statusLine")) or _own_status_line(install, start)
@@ -40,9 +40,9 @@ def launch_settings(install: Install, start: Start, given: Record, inherited: Re
 
 
 def without_offers(install: Install, start: Start, config: Record, mode: str) -> dict[str, Any]:
-    """The launch's settings, with those added that keep away the menus that nobody would be there to answer."""
+    """Add the settings that prevent start-up menus, for an agent that nobody is watching."""
     declined = [*as_texts(config.get("disabledMcpjsonServers")), *servers.unapproved(install, start.cwd, config)]
-    # While the default mode comes from the owner's own settings, Claude Code offers to change it to auto mode.
+    # Set the default mode here, or Claude Code offers to change the owner's default to auto mode.
     permissions = {**config["permissions"], "defaultMode": mode}
     return {**config, "permissions": permissions, "disabledMcpjsonServers": declined}
 
@@ -56,12 +56,12 @@ def _allowed(start: Start) -> list[str]:
 
 
 def _status_command(start: Start, own: str, inherited: Record) -> str:
-    """Records the status when its figures have changed, and hands it on to the owner's own status line."""
+    """A shell script that records the status when its figures change, and then runs the owner's own status line."""
     events, last = (shlex.quote(str(start.folder / name)) for name in (EVENTS_FILE, LAST_STATUS_FILE))
     lines = [
         "status_json=$(cat)",
         "{",
-        # What comes before this field has the clock in it.
+        # Compare only what follows this field, because the part before it contains the time.
         "figures=${status_json#*total_api_duration_ms}",
         f"IFS= read -r recorded < {last}",
         'if [ "$figures" != "$recorded" ]; then',

@@ -34,7 +34,7 @@ _STYLE = re.compile(r"\x1b\[[\d;]*m")
 
 
 def read(session: Session, cursor: Cursor) -> tuple[Sequence[Signal], Cursor]:
-    """The cursor has a place for each file: its offset, its open calls, and the usage that it last gave."""
+    """Read what is new. The position has an entry per file: its offset, its open calls, and its last usage."""
     known: list[Signal] = []
     path = Path(session.transcript) if session.transcript else None
     if session.id and not (path and path.exists()):
@@ -113,7 +113,7 @@ class _Reader:
         usage, id = as_record(message.get("usage")), as_text(message.get("id"))
         keys = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
         fresh, output, cache_read, cache_write = counts = [as_count(usage.get(key)) for key in keys]
-        # Each block of a message repeats its usage, and the copy that a fork keeps may have none.
+        # Skip repeats, since each block of a message repeats its usage, and empty ones, which a fork's copy may have.
         if id and any(counts) and self.usage != [id, *counts]:
             self.usage = [id, *counts]
             yield Usage(id, self._at, as_text(message.get("model")), fresh, output, cache_read, cache_write)
@@ -123,7 +123,7 @@ class _Reader:
     def _user(self, record: Record) -> Iterator[Signal]:
         for block in as_records(as_record(record.get("message")).get("content")):
             if block.get("type") == "tool_result":
-                # No hook fires for a call that was refused, so its end is taken from here.
+                # No hook fires for a refused call, so the end of a request is taken from the transcript.
                 if key := as_text(self.calls.pop(as_text(block.get("tool_use_id")), "")):
                     yield RequestSettled(key)
                 text = content_text(block.get("content"))

@@ -1,4 +1,4 @@
-"""The dialogs that ask for leave: a command, a patch, an MCP tool, a plan."""
+"""Reads the approval dialogs: for a command, a patch, an MCP tool or a plan."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _FIELD = re.compile(r"[A-Z][a-z]+(?: [a-z]+)?: ")
 _PREVIEW = re.compile(r"• (?:Added|Edited|Deleted) .*\(\+\d+ -\d+\)|• (?:Added|Edited|Deleted) \S*$")
 _ASIDE = re.compile(r" +(?:└ Tip: |Worked for |\+ Show details)")
 _MOST_MCP_ARGUMENTS = 3
-"""Codex leaves out any further ones, and does not say so."""
+"""Codex shows only this many arguments, with no sign that there are more."""
 
 
 def roles(rows: Sequence[str], menu: Menu, *, described: bool = True) -> tuple[Option, ...]:
@@ -38,7 +38,7 @@ def approval(snapshot: Snapshot, rows: Sequence[str], menu: Menu) -> Dialog | No
     cut = top is None or menu.items[0].number != 1 or any(map(_ELISION.match, body))
     body = [row for row in body if not _ELISION.match(row)]
     if not any(option.role is Role.NO for option in options):
-        # A long subject pushes the last option off the screen with no mark. Esc still chooses it.
+        # A long subject pushes the No off the screen with no sign of it. Esc still chooses it.
         options, cut = (*options, Option("No", Role.NO)), True
     heading_end = body.index("") if "" in body else len(body)
     heading, body = menus.joined(body[:heading_end]), body[heading_end:]
@@ -57,7 +57,7 @@ def approval(snapshot: Snapshot, rows: Sequence[str], menu: Menu) -> Dialog | No
 
 
 def _heading_row(snapshot: Snapshot, rows: Sequence[str], end: int) -> int | None:
-    """The dialog's own heading. A command can hold the same words, and must not hide its first lines behind them."""
+    """The row of the dialog's real heading. A command with the same words in it must not hide its own first lines."""
     found = None
     for index in reversed(range(end)):
         if _HEADING.match(rows[index]):
@@ -80,13 +80,13 @@ def _fields(rows: Sequence[str], glue: str = " ") -> list[str]:
 
 
 def _edits(above: Sequence[str], body: Sequence[str]) -> tuple[str, bool]:
-    """The files, then the diff that is drawn above the dialog; and whether that is all of this patch."""
+    """The subject of a patch dialog (its files, then the diff drawn above it), and whether that is the whole patch."""
     paths = [field.removeprefix("Destination:").strip() for field in _fields(body, "") if "Destination:" in field]
     newest = next(history.blocks(above), None)
     preview = list(newest.lines) if newest and _PREVIEW.match(newest.head) else []
     shown = "\n".join(row[2:] for row in preview if not _ASIDE.match(row))
     if paths:
-        # These versions shorten the diff, and when patches queue it is the last one's, not the dialog's.
+        # Versions that list destinations shorten the diff, and with queued patches show the last one's, not this one's.
         return "\n".join([*(DESTINATION + path for path in paths), "", shown]), False
     inside = "\n".join(body).strip("\n")
     return "\n".join(filter(None, [shown, inside])), bool(preview)
@@ -114,7 +114,7 @@ def plan(rows: Sequence[str], top: int, menu: Menu) -> Dialog:
             lines = block.lines[whole:]
             break
         if block.head.startswith("›"):
-            # The prompt of a long turn stays pinned to the first row.
+            # Codex pins the prompt of a long turn to the first row, with the rest of the plan under it.
             lines = block.lines[1:] if block.row == 0 else ()
             break
     subject = "\n".join(row.removeprefix("  ") for row in lines if not _ASIDE.match(row)).strip("\n")

@@ -16,7 +16,7 @@ _PRESETS = {Autonomy.ASK: "Read Only", Autonomy.EDIT: "Ask for approval", Autono
 
 
 def interrupt(reading: Reading) -> Script:
-    # Esc, never Ctrl+C: should the turn end first, that would quit Codex.
+    # Esc and never Ctrl+C, which would quit Codex if the turn ended just before it.
     if reading.rule.endswith(screen.SCROLLED):
         reading = yield Step(ESC, lambda now: not now.rule.endswith(screen.SCROLLED), "scrolling to the end")
     if reading.state is not State.WORKING:

@@ -1,7 +1,7 @@
-"""Codex's input box: where it is, what is in it, and what the rows under it say.
+"""Finds Codex's input box, its text, and the footer under it.
 
-It is shaded, with a blank row of padding above and below, in a terminal that tells its colours, as loopdeck's does.
-In any other it has a rule there instead, or in older versions nothing.
+In a terminal that reports its colours, as loopdeck's does, the box is shaded and has a blank row above and below. In
+any other terminal it has rules there instead, or in older versions nothing.
 """
 
 from __future__ import annotations
@@ -25,7 +25,7 @@ _PLACEHOLDERS = frozenset(
         "Write tests for @filename",
     }
 )
-"""For captures without styles. With them, a placeholder is whatever is faint."""
+"""The placeholder texts, for captures without styles. With styles, any faint text is a placeholder."""
 _PROMPT = re.compile(r"[›»!](?: |$)")
 _OPTION = re.compile(r"› \d+\. ")
 _STATUS_LINE = re.compile(r"\d+% (?:context )?left|\? for shortcuts|tab to queue|^  \S+(?: \S+){0,3} · [~/]")
@@ -37,7 +37,7 @@ _SPARKLES = str.maketrans(dict.fromkeys("⠁⠂⠄⠈⠐⠠⡀⢀", " "))
 @dataclass(frozen=True, slots=True)
 class Composer:
     top: int
-    """The first row that belongs to it."""
+    """The first row of the box."""
     draft: str
     footer: tuple[str, ...]
 
@@ -48,12 +48,12 @@ class Composer:
 
 
 def without_sparkles(text: str) -> str:
-    """With some models, single dots twinkle in the free cells of the box."""
+    """Remove the animated dots that Codex draws in the box's empty cells for some models."""
     return text if text.isascii() else text.translate(_SPARKLES).rstrip(" ")
 
 
 def find(snapshot: Snapshot, rows: tuple[str, ...]) -> Composer | None:
-    """The box, if it is the last thing on the screen. Whatever Codex draws under it is indented."""
+    """The input box, if it is the last thing on the screen. Only its indented footer may follow it."""
     last = _edge_row_above(rows, len(rows))
     if last is None:
         return None
@@ -71,7 +71,9 @@ def find(snapshot: Snapshot, rows: tuple[str, ...]) -> Composer | None:
 
 
 def _unruled(snapshot: Snapshot, rows: tuple[str, ...], first: int) -> Composer | None:
-    """A past prompt and a menu's cursor start alike, so the box is told by its shade or by what follows it."""
+    """Find a box without rules by its shading or footer, since past prompts and menu cursors start with the
+    same mark.
+    """
     if not _PROMPT.match(rows[first]) or (first and rows[first - 1].startswith("─")):
         return None
     shade = _shade(snapshot, first)
@@ -85,7 +87,7 @@ def _unruled(snapshot: Snapshot, rows: tuple[str, ...], first: int) -> Composer 
     if footer and _OPTION.match(rows[first]) and _MENU_KEYS.search(" ".join(footer)):
         return None
     if shaded:
-        # A past prompt is shaded too, but its mark is dim.
+        # A past prompt is shaded too, but its prompt mark is dim.
         live = bool(without_faint(snapshot, first)[:1].strip()) and not (_OPTION.match(rows[first]) and not footer)
     elif footer:
         live = len(footer) <= _MOST_BARE_FOOTER_ROWS and any(map(_STATUS_LINE.search, footer))

@@ -1,4 +1,4 @@
-"""Tells apart whatever has taken the place of the input box."""
+"""Recognises the dialog or panel that has replaced the input box."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def read(snapshot: Snapshot, rows: Sequence[str]) -> Reading | None:
 
 
 def floating(rows: Sequence[str]) -> Reading | None:
-    """A menu in a box over the history, which leaves the input box in sight."""
+    """Read a menu that floats over the history while the input box stays visible."""
     cursor = next(filter(None, map(_FIRST_OPTION.search, reversed(rows))), None)
     if cursor is None:
         return None
@@ -68,7 +68,7 @@ def _pager(name: str, rows: Sequence[str]) -> Reading:
 
 
 def _own_rows(rows: Sequence[str], end: int) -> range:
-    """The rows above a panel's options that no block of the history reaches past, nearest first."""
+    """The rows between a panel's options and the last block of history, from the bottom up."""
     top = next((index for index in reversed(range(end)) if rows[index][:1] in tuple("•›✔✗■")), -1)
     return range(end - 1, top, -1)
 
@@ -81,10 +81,10 @@ def _menu(snapshot: Snapshot, rows: Sequence[str], panel: Panel, menu: Menu) -> 
         return Reading(State.SIGNIN, "the sign-in menu", message="Codex is not signed in.")
     heading = menus.paragraph_start(rows, panel.end)
     if rows[heading].strip() == "Implement this plan?" and options[0].label.startswith("Yes, implement"):
-        # Older versions draw it with an approval's keys, newer ones as a plain choice. Either waits for the owner.
+        # Older versions draw this as an approval, newer ones as a plain choice. Both wait for the owner.
         state = State.PERMISSION if "to confirm" in panel.keys else State.QUESTION
         return Reading(state, "the offer to implement a plan", approvals.plan(rows, heading, menu))
-    # Approvals name a key after each option; nothing else does.
+    # Only approval menus name a key after each option.
     keyed = any(re.search(r"\((?:\w|esc)\)$", item.label) for item in menu.items)
     if keyed and (dialog := approvals.approval(snapshot, rows, menu)):
         return Reading(State.PERMISSION, "an approval menu", dialog)
@@ -100,7 +100,7 @@ def _menu(snapshot: Snapshot, rows: Sequence[str], panel: Panel, menu: Menu) -> 
 
 
 def _unknown(rows: Sequence[str], menu: Menu, top: int | None) -> Reading:
-    """A picker that the owner opened is an overlay. Any other menu is Codex asking, whatever its words."""
+    """Read an unknown menu: a picker that the owner opened is an overlay, and any other menu is a question."""
     top = menus.paragraph_start(rows, menu.start) if top is None else top
     title, *text = [row.strip() for row in rows[top : menu.start] if row.strip(" ↑")] or ["Menu"]
     options = approvals.roles(rows, menu)

@@ -1,4 +1,4 @@
-"""The requests that loopdeck's hook writes down, and which dialog each can be the subject of."""
+"""Parses the requests that loopdeck's hook records, and matches dialogs to them."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from loopdeck.providers.common.jsonl import Record, as_record, as_text, json_obj
 from loopdeck.providers.common.rows import letters
 
 _PLAN_ENDING = 60
-"""Letters. Markdown is drawn otherwise than it is written, so only the words of a plan can be compared."""
+"""How many final letters of a plan are compared. Only letters, since the plan is drawn as rendered Markdown."""
 
 
 def parse(record: Record) -> list[Signal]:
@@ -38,7 +38,7 @@ def _request(name: str, given: Record, cwd: object) -> Request | None:
         tool, text = Tool.MCP, f"{name.removeprefix('mcp__').replace('__', '.', 1)}\n{arguments}"
     else:
         return None
-    # Codex gives a request no id, so the hook's two sightings of it are tied by what it says.
+    # Codex gives a request no id, so a hash of its content links the hook's calls before and after it.
     return Request(hashlib.sha256(f"{text}\0{diff}".encode()).hexdigest()[:24], tool, text, diff)
 
 
@@ -66,7 +66,7 @@ def _same_call(subject: str, text: str) -> bool:
     given = json_object(arguments)
     for row in rows:
         key, _, value = row.partition(": ")
-        # Codex shortens a value and may wrap it, so what it shows is only the start.
+        # Compare only the start, since Codex shortens long values and may wrap them.
         if key in given and not letters(_shown(given[key])).startswith(letters(value)):
             return False
     return True

@@ -1,4 +1,4 @@
-"""What the rows above the input box say of the turn. A block starts with a mark in column 0; replies are indented."""
+"""Reads the turn's state from the rows above the input box. Each block starts with a mark in column 0."""
 
 from __future__ import annotations
 
@@ -35,11 +35,11 @@ class Block:
 
 
 def blocks(rows: Sequence[str]) -> Iterator[Block]:
-    """From the newest up. Rows whose mark has scrolled away make a last block."""
+    """The blocks, newest first. Rows at the top whose mark has scrolled off form the last block."""
     end = len(rows)
     for index in reversed(range(end)):
         row = rows[index]
-        # An error wraps to column 0, so there only a row after a gap can start a block without a mark.
+        # Errors wrap to column 0, so a row without a mark starts a block only after a blank row.
         if index == 0 or (row[:1].strip() and (row[0] in _MARKS or not rows[index - 1])):
             lines = [row, *(line for line in rows[index + 1 : end] if not _NOTICE.match(line))]
             while len(lines) > 1 and not lines[-1]:
@@ -52,7 +52,7 @@ def blocks(rows: Sequence[str]) -> Iterator[Block]:
 class History:
     spinner: bool = False
     cut_row: bool = False
-    """The newest row runs off the edge, as only a status row does."""
+    """The newest row is cut off at the edge, which happens only to a status row."""
     finished: bool = False
     failure: str = ""
     background: bool = False
@@ -86,7 +86,7 @@ def read(snapshot: Snapshot, rows: Sequence[str]) -> History:
 
 
 def _after_folded_work(older: Iterator[Block]) -> bool:
-    """A turn with tool calls puts `▸ Worked for…` above its last reply."""
+    """Whether `▸ Worked for…` comes just before the newest reply, which marks the end of a turn with tool calls."""
     for block in older:
         if block.head[:1] in "›↪•":
             return False
@@ -100,7 +100,7 @@ def _has_timer(snapshot: Snapshot, block: Block, finished: bool) -> bool:
         return False
     if snapshot.spans is None:
         return not finished and ("interrupt" in block.head or block.head.endswith("…"))
-    # A reply can have the same words, but Codex draws its own timer dim.
+    # Only a dim timer counts, since a reply could contain the same words.
     return not _TIMER.search(without_faint(snapshot, block.row))
 
 
@@ -111,7 +111,7 @@ def _failure(block: Block) -> str:
     for line in (block.head[1:], *block.lines[1:]):
         if not line:
             break
-        # An address is wrapped after a slash, where no space was.
+        # Codex wraps a URL after a slash, so join those lines without a space.
         text += line.strip() if text.endswith("/") or not text else " " + line.strip()
     return text
 

@@ -1,7 +1,7 @@
 """The hook that Codex runs before it asks for an approval: `hook.py EVENTS_FILE [ALLOWED_PREFIX…]`.
 
-It approves a command that the owner has listed, and writes down any other request whole, since the dialog shortens
-it. A copy runs from the agent's folder, so it imports nothing but the standard library. Should it fail, Codex asks.
+It approves commands that the owner has listed, and records any other request in full, since the dialog shortens it. A
+copy runs from the agent's folder, so it imports only the standard library. If it fails, Codex asks as usual.
 """
 
 from __future__ import annotations
@@ -14,12 +14,12 @@ import sys
 from collections.abc import Sequence
 
 _WORD = r"""(?:[\w@%+=:,./-]|'[^']*'|"[^"$`\\!]*")+"""
-"""No expansion, redirection or escape, so the words that are compared are the words that run."""
+"""A word with no expansion, redirection or escape, so that what is compared is exactly what runs."""
 _TOKEN = re.compile(rf"[ \t]*(?:(?P<join>&&|\|\||[;|\n])|2>&1(?=[\s;|]|&&|\Z)|(?P<word>{_WORD}))")
 
 
 def allowed(command: str, prefixes: Sequence[str]) -> bool:
-    """Whether the command is one of the lines as written, or is made only of plain commands that start with one."""
+    """Whether the command equals one of the prefixes, or consists only of plain commands that each start with one."""
     if command.strip() in filter(None, map(str.strip, prefixes)):
         return True
     starts = [parts[0] for parts in map(_plain_commands, prefixes) if len(parts) == 1]
@@ -28,7 +28,7 @@ def allowed(command: str, prefixes: Sequence[str]) -> bool:
 
 
 def _plain_commands(text: str) -> list[list[str]]:
-    """The words of each command in a list or pipeline; nothing if the text uses any more of the shell than that."""
+    """The words of each command in a list or pipeline; empty if the text uses any other shell syntax."""
     commands: list[list[str]] = [[]]
     text, position = text.strip(), 0
     while position < len(text):

@@ -1,7 +1,7 @@
-"""One line of a rollout as chat entries.
+"""Converts one line of a rollout (Codex's transcript file) to chat entries.
 
-A model in code mode calls its tools from JavaScript. Codex records each call that such a script makes as an item of
-its own, in the same form as a direct call, so the items are read and the scripts are not.
+A model in code mode calls its tools from JavaScript. Codex records each call that such a script makes as an item of its
+own, in the same form as a direct call, so the items are read and the scripts are not.
 """
 
 from __future__ import annotations
@@ -41,7 +41,7 @@ def entries(kind: str, payload: Record) -> Iterator[Entry]:
 
 
 def asked_aside(payload: Record) -> str:
-    """The questions of a call that does not wait for their answer, as a reply would put them. Empty for any other."""
+    """The questions of a `request_user_input_async` call, worded as a reply. Empty for any other call."""
     if payload.get("name") != "request_user_input_async":
         return ""
     asked, advised = [], []
@@ -87,7 +87,7 @@ def _item(item: Record) -> Iterator[Entry]:
 
 
 def _call(kind: str, payload: Record) -> Iterator[Entry]:
-    """The calls and results that leave no item."""
+    """The entries for the calls and results that Codex records no item for."""
     name, namespace = as_text(payload.get("name")), as_text(payload.get("namespace"))
     if kind in ("function_call_output", "custom_tool_call_output"):
         output = _text(payload.get("output"))

@@ -14,7 +14,7 @@ from loopdeck.providers.ports import Script, Step
 SHIFT_LEFT = b"\x1b[1;2D"
 
 _FOLDS_ABOVE = 1000
-"""Characters. Codex shows a longer paste as `[Pasted Content N chars]`."""
+"""In characters. Codex shows a longer paste as `[Pasted Content N chars]`."""
 _MOST_ROWS, _NARROW_COLS = 8, 36
 _APPROVALS = (approvals.COMMAND, approvals.EDITS, approvals.MCP, "Approval")
 
@@ -24,7 +24,7 @@ def runs_as_a_command(text: str) -> bool:
 
 
 def paste(text: str) -> bytes:
-    # A space in front keeps `/` and `!` as text. It goes by itself, so that it stays outside a folded paste.
+    # A leading space keeps `/` and `!` from being commands. It is a separate paste, so that it is never folded.
     return bracketed(" ") * runs_as_a_command(text) + bracketed(_padded(text))
 
 
@@ -35,10 +35,10 @@ def holds(draft: str, text: str) -> bool:
 
 
 def _padded(text: str) -> str:
-    """Codex trims what this adds.
+    """The text with trailing spaces, which Codex trims when it sends.
 
-    The space closes the popup that a last `@name` or `$name` opens, which would take the Enter. A text that could
-    scroll inside the box, and so not be seen whole, is made long enough to fold.
+    One space closes the popup of a final `@name` or `$name`, which would take the Enter. Text that might scroll inside
+    the box, and so could not be checked, is padded until Codex folds it into a marker.
     """
     rows = sum(len(line) // _NARROW_COLS + 1 for line in text.split("\n"))
     return (text + " ").ljust(_FOLDS_ABOVE + 1 if rows > _MOST_ROWS else 0)
@@ -59,15 +59,15 @@ def answer(dialog: Dialog, choice: Choice) -> Script:
 
 
 def _approve(dialog: Dialog, option: Option) -> Script:
-    """Answers by the option's digit, which acts at once.
+    """Answer with the option's digit, which acts at once.
 
-    A queued approval replaces this one in place and can look the same. Its cursor is on the first option, so ours
-    is moved off that first: the cursor's return then shows that the digit was taken.
+    A queued approval can replace this one and look the same, except that its cursor is on the first option. So the
+    cursor is first moved away, and its return shows that the digit was taken.
     """
     closed = scripts.gone(dialog)
     if dialog.cursor == 0:
         moved = scripts.still(dialog, lambda now: now.cursor != 0)
-        # Up wraps round to No, unless that is off the screen and would scroll the list.
+        # Up wraps around to No. If No is off the screen that would scroll the list, so press Down instead.
         step = UP if dialog.options[-1].number else DOWN
         reading = yield Step(step, scripts.either(moved, closed), "the cursor moving")
         if not scripts.same_dialog(dialog, reading.dialog):
@@ -83,7 +83,7 @@ def _write(dialog: Dialog, index: int, text: str) -> Script:
     now = yield from scripts.move_to(dialog, index)
     if now.field is None:
         yield Step(TAB, scripts.still(dialog, lambda seen: seen.field == ""), "the field opening")
-    # A question beside the turn has a plain field, in which a blank line would read as the question's end.
+    # A question asked during a turn has a plain field, where a blank line would be read as the end of the question.
     words = " ".join(text.split()) if dialog.title.startswith(questions.ASIDE) else text
     keys = bracketed(words if dialog.title.startswith(questions.ASIDE) else _padded(words))
     yield Step(keys, scripts.still(dialog, lambda seen: holds(seen.field or "", words)), "the answer appearing")

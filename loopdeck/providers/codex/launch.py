@@ -18,7 +18,7 @@ from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Install, Launc
 
 HOOK_FILE = "codex-hook.py"
 BRIDGE = "loopdeck_bridge"
-"""The name that `register` uses. Codex merges two servers of one name, and refuses to start on the mixture."""
+"""The server name for `register`. It differs from `loopdeck`, as Codex fails on two servers of one name."""
 
 _LEVELS = {
     Autonomy.ASK: ("--sandbox", "read-only", "--ask-for-approval", "on-request"),
@@ -31,7 +31,7 @@ _HOOKS: tuple[tuple[str, str, dict[str, str]], ...] = (
     ("PostToolUse", "post_tool_use", {"matcher": "apply_patch|mcp__.*"}),
 )
 _TITLE = 'tui.terminal_title=["activity","thread-id"]'
-"""No flag names a new conversation, so the title has to tell. It comes last, where no argument can override it."""
+"""Puts the conversation's id in the title, since no flag sets it. Passed last, so that nothing overrides it."""
 
 
 def launch(install: Install, start: Start) -> Launch:
@@ -52,12 +52,12 @@ def launch(install: Install, start: Start) -> Launch:
 
 
 def _flags(start: Start) -> Iterator[str]:
-    """Codex stops at a flag that is given twice, so one that the owner's own arguments have is left out."""
+    """loopdeck's flags, except those in the owner's arguments, since Codex rejects a flag given twice."""
     given = {arg.partition("=")[0] if arg.startswith("--") else arg[:2] for arg in start.extra_args}
     # Under the shared daemon a turn would outlive its pane, and run in the environment of the first launch.
     if "--no-daemon" not in given:
         yield "--no-daemon"
-    # With this, Codex does not ask which folder to go on in.
+    # Without `--cd`, Codex may ask which folder to resume in.
     if given.isdisjoint({"--cd", "-C"}):
         yield f"--cd={start.cwd}"
     if start.model and given.isdisjoint({"--model", "-m"}):
@@ -69,13 +69,13 @@ def _flags(start: Start) -> Iterator[str]:
 
 
 def _settings(install: Install, start: Start) -> Iterator[tuple[str, object]]:
-    # Each is a menu that would hold up an agent that nobody is watching.
+    # These turn off menus that would block an agent that nobody is watching.
     yield "check_for_update_on_startup", False
     yield "notice.hide_rate_limit_model_nudge", True
     if start.unattended and (offers := upgrades(install)):
-        # Each counts as seen, whichever model the owner's settings choose.
+        # Mark every model upgrade offer as seen, since the owner's settings may choose any model.
         yield "notice.model_migrations", offers
-    # The sparkles in an empty input box would have every idle pane read and redrawn.
+    # The animation in an empty input box would cause every idle pane to be read and redrawn.
     yield "tui.whimsy", False
     if start.effort:
         yield "model_reasoning_effort", start.effort
@@ -87,13 +87,13 @@ def _settings(install: Install, start: Start) -> Iterator[tuple[str, object]]:
         # Codex begins its first turn without a server that is slow to start, unless that one is required.
         waits = {"required": True, "startup_timeout_sec": 120}
         yield "mcp_servers.loopdeck", {**server, **waits, "default_tools_approval_mode": "approve"}
-        # A registered bridge would offer every tool a second time.
+        # Disable a registered `loopdeck mcp` server, which would offer every tool a second time.
         yield f"mcp_servers.{BRIDGE}", {"command": "true", "enabled": False}
     yield from _hooks(start)
 
 
 def _hooks(start: Start) -> Iterator[tuple[str, object]]:
-    """loopdeck's hooks, each trusted by its own hash. The owner's hooks keep whatever trust they had."""
+    """loopdeck's hooks, each marked as trusted by its hash. The trust of the owner's hooks is not changed."""
     paths = [str(start.folder / HOOK_FILE), str(start.folder / EVENTS_FILE)]
     command = shlex.join([sys.executable, "-I", "-S", *paths, *start.allow])
     trusted = {}
@@ -111,5 +111,5 @@ def _toml(value: object) -> str:
         return "{" + ",".join(f"{_toml(key)}={_toml(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ",".join(map(_toml, value)) + "]"
-    # TOML spells strings as JSON does, but has no surrogate pairs and wants DEL escaped.
+    # A JSON string is valid TOML, provided that it has no surrogate pairs and DEL is escaped.
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -28,17 +28,17 @@ _NO = re.compile(r"no\b|cancel|decline|deny|back to|quit|skip|continue without|u
 
 @dataclass(frozen=True, slots=True)
 class Panel:
-    """What has taken the place of the input box."""
+    """A dialog or menu that has replaced the input box."""
 
     end: int
-    """The rows before this one hold its heading and subject, and the history above those."""
+    """The first row of the menu or field. Above it are the heading and subject, and then the history."""
     menu: Menu | None
     field: str | None
     keys: str
 
 
 def find(rows: Sequence[str]) -> Panel | None:
-    """The panel that ends the screen, which has no blank rows at its end."""
+    """The panel at the end of the screen. `rows` must not end with blank rows."""
     end = len(rows)
     while end and len(rows) - end < _MOST_KEY_ROWS and _names_keys(rows, end - 1):
         end -= 1
@@ -58,12 +58,12 @@ def _names_keys(rows: Sequence[str], index: int) -> bool:
     row = rows[index]
     if not row or indent_of(row) > 3 or re.match(r" *(?:[›>] |\d+\. |─)", row):
         return False
-    # A long row of keys wraps, and its last piece may name none.
+    # A long list of keys wraps, and its last row may contain no key name.
     return bool(KEYS.search(row)) or (index == len(rows) - 1 and index > 0 and _names_keys(rows, index - 1))
 
 
 def _field(rows: Sequence[str], end: int, keys: str) -> tuple[str | None, int]:
-    """The text field that ends a question, and the row where it starts. It is the input box, indented."""
+    """The text in a question's field, and the row where the field starts. It looks like an indented input box."""
     first = next((index for index in reversed(range(end)) if rows[index][:4].strip(" ─")), 0)
     if "submit" not in keys or not end or not rows[first].startswith("  ›"):
         return None, end
@@ -91,7 +91,7 @@ def joined(rows: Sequence[str]) -> str:
 
 
 def options(rows: Sequence[str], menu: Menu, *, described: bool = True) -> tuple[Option, ...]:
-    """The options with no role yet. Descriptions stand in a column of their own, and both sides wrap."""
+    """The options, without roles. Descriptions are in a column of their own, and both columns wrap."""
     gaps = (re.search(r"\S {2,}(?=\S)", rows[item.row][item.column :]) for item in menu.items)
     columns = [item.column + gap.end() for item, gap in zip(menu.items, gaps, strict=True) if gap]
     return tuple(_option(rows, item, min(columns) if columns and described else None) for item in menu.items)
@@ -100,7 +100,7 @@ def options(rows: Sequence[str], menu: Menu, *, described: bool = True) -> tuple
 def _option(rows: Sequence[str], item: Item, detail_column: int | None) -> Option:
     if detail_column is None:
         return Option(item.label, number=item.number)
-    # The first row is split at its gap, not at the column: wide characters shift what follows them.
+    # Split the first row at its gap and not at the column, because wide characters shift what follows them.
     first, *rest = re.split(r" {2,}", item.lines[0], maxsplit=1)
     labels, details = [first], rest
     for row in rows[item.row + 1 : item.row + len(item.lines)]:
@@ -111,7 +111,7 @@ def _option(rows: Sequence[str], item: Item, detail_column: int | None) -> Optio
 
 
 def role_of(label: str) -> Role:
-    """Only wording that is known to approve one thing once is a yes."""
+    """The role of an option. Only wording that is known to approve one thing once counts as a yes."""
     if _YES.fullmatch(label):
         return Role.YES
     # What follows a backtick is the agent's own command, which must not decide the role.

@@ -1,4 +1,4 @@
-"""What the installed Codex says of itself: its version, its sign-in and its models."""
+"""Asks the installed Codex for its version, its sign-in and its models."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from loopdeck.providers.ports import Install
 _INSTALL = "`npm install -g @openai/codex`"
 _TESTED = "0.177"
 _LOCAL_PROVIDERS = ("ollama", "lmstudio", "oss", "amazon-bedrock")
-"""Built in, and used without an OpenAI account."""
+"""Codex's built-in model providers that need no OpenAI account."""
 
 
 def home(env: Mapping[str, str]) -> Path:
@@ -43,7 +43,7 @@ def _what_signing_in_needs(install: Install) -> str:
     config = _config(install.env)
     name = as_text(config.get("model_provider"))
     custom = as_record(as_record(config.get("model_providers")).get(name))
-    # `codex login status` says "Not logged in" for a provider of the owner's that works.
+    # `codex login status` says "Not logged in" even when a custom model provider works, so check its key instead.
     if name in _LOCAL_PROVIDERS or (custom and not custom.get("requires_openai_auth")):
         key = as_text(custom.get("env_key"))
         return f"Set {key}, which Codex's provider `{name}` needs." if key and not install.env.get(key) else ""
@@ -63,7 +63,7 @@ def _catalogue(install: Install, *options: str) -> list[Record]:
 
 def upgrades(install: Install) -> dict[str, str]:
     """The newer model that Codex would offer at the start, for each model that has one."""
-    # It may start from the catalogue that it was shipped with, before a newer one has arrived.
+    # Include the bundled catalogue, which Codex uses until it has fetched a newer one.
     catalogue = [*_catalogue(install, "--bundled"), *_catalogue(install)]
     pairs = ((as_text(each.get("slug")), as_text(as_record(each.get("upgrade")).get("model"))) for each in catalogue)
     return {old: new for old, new in pairs if old and new}

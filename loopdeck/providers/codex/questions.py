@@ -1,4 +1,4 @@
-"""The model's questions: those that stop its turn, and those that wait beside it."""
+"""Reads the model's questions: those that block its turn, and those that it asks while it keeps working."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def blocking(rows: Sequence[str], top: int, panel: Panel) -> Dialog:
 
 
 def opened(rows: Sequence[str], panel: Panel) -> Dialog:
-    """A question that waits beside the turn. What is typed for `Other` takes the place of that label."""
+    """Read an open question that does not block the turn. Text typed for `Other` replaces that label."""
     queue = next(history.blocks(rows[: panel.end]), None)
     lines = list(queue.lines[1:] if queue else ())
     lines = lines[lines.index("") :] if "" in lines else lines
@@ -59,7 +59,7 @@ def opened(rows: Sequence[str], panel: Panel) -> Dialog:
 
 
 def folded(rows: Sequence[str], count: int) -> Dialog:
-    """Questions that are not open yet. A single one can be read from where it was asked."""
+    """Read questions that are not opened yet. If there is only one, its text is taken from the history."""
     asked = next((block for block in history.blocks(rows) if block.head.startswith("? ")), None)
     if count > 1 or asked is None:
         return Dialog(ASIDE, f"{count} unanswered", covered="folded")

@@ -1,6 +1,7 @@
-"""Where Codex keeps conversations: `sessions/YYYY/MM/DD/rollout-<time>-<id>.jsonl`.
+"""Finds Codex's conversation files ("rollouts"): `sessions/YYYY/MM/DD/rollout-<time>-<id>.jsonl`.
 
-A rewind goes on in a new file, `…-<id>_<part>.jsonl`. It and a fork start with a pointer into the file they came from.
+A rewind continues in a new file, `…-<id>_<part>.jsonl`. Such a file, like a fork's, starts with a pointer to its
+source.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from loopdeck.providers.common.jsonl import Record, as_record, as_text, tail
 from loopdeck.providers.ports import Install, Session
 
 _ID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{5,12}"
-"""Whole, or cut as in the title. What is left there still holds the millisecond and over 40 random bits."""
+"""A conversation id, whole or shortened as in the title. The short form still has the time and 40 random bits."""
 _NAME = re.compile(rf"rollout-[\dT-]{{19}}-({_ID})(?:_{_ID})?\.jsonl")
 _DAY_S = 86400
 _MOST_PAST = 200
@@ -26,15 +27,15 @@ _FIRST_PROMPT_BYTES = 1_000_000
 
 
 def files(env: Mapping[str, str], id: str) -> list[Path]:
-    """The files that have this id, or this start of one, in their name, oldest first."""
+    """The files whose name has this id, or an id that starts with it, oldest first."""
     if not re.fullmatch(_ID, id):
         return []
-    # A version 7 UUID starts with its time, so the days before it need no look.
+    # A version 7 UUID starts with its creation time, so earlier days can be skipped.
     born = min(int(id[:8] + id[9:13], 16) / 1000, 2**33) if id[14] == "7" else 0
     earliest = tuple(f"{datetime.fromtimestamp(max(born - _DAY_S, 0), UTC):%Y %m %d}".split())
     days = [day for day in (home(env) / "sessions").glob("*/*/*") if day.parts[-3:] >= earliest]
     found = [path for day in days for path in day.glob(f"rollout-*{id}*.jsonl") if thread_of(path)]
-    # Names hold local time, which can run backwards. The ids of the parts cannot.
+    # Sort by part id, because the local time in a file name can run backwards.
     return sorted(found, key=lambda path: path.stem.partition("_")[2])
 
 
@@ -49,9 +50,9 @@ def meta(path: Path) -> Record:
 
 
 def current(session: Session) -> Path | None:
-    """The first file of the conversation that the terminal holds, if that is not the known one.
+    """The first file of the conversation that the pane now shows; None if that is the one already known.
 
-    Only the title tells. Agents share folders and start times, and Codex opens the rollouts of others as it starts.
+    Only the title is reliable: agents share folders and start times, and Codex opens other rollouts as it starts.
     """
     shown = re.search(_ID, session.title)
     if shown is None or session.id.startswith(shown[0]):

@@ -11,9 +11,9 @@ from loopdeck.providers.codex import composer, dialogs, history, menus, question
 from loopdeck.providers.codex.composer import Composer
 
 SCROLLED = ", scrolled back"
-"""Ends the rule of a screen on which Esc only returns to the newest row."""
+"""A suffix of `Reading.rule`: the view is scrolled, so Esc only returns to the newest row."""
 ARMED = ", after one Esc"
-"""Ends the rule of a screen on which the next Esc lists the past prompts."""
+"""A suffix of `Reading.rule`: Esc was pressed once, so the next Esc lists the past prompts."""
 
 _EARLY_FOOTER = ("  ? for shortcuts",)
 _ACTION_REQUIRED = re.compile(r"\[ [!.] \] Action Required")
@@ -58,7 +58,7 @@ def _at_the_box(snapshot: Snapshot, rows: tuple[str, ...], box: Composer) -> Rea
     header = any(row.startswith("  " + history.HEADER) for row in above)
     no_prompt_yet = header and not any(row.startswith("›") for row in above)
     if no_prompt_yet and box.footer == _EARLY_FOOTER:
-        # A trust menu may yet take this box's place, and Enter would answer it.
+        # Not ready yet: a trust menu may still replace this box, and an Enter would answer it.
         return Reading(State.STARTING, "the box that Codex draws while it loads")
     past = history.read(snapshot, above)
     if past.questions:
@@ -67,7 +67,7 @@ def _at_the_box(snapshot: Snapshot, rows: tuple[str, ...], box: Composer) -> Rea
     reported = snapshot.status.state if snapshot.status else ""
     if rule := _working(snapshot, reported, box, past):
         if no_prompt_yet:
-            # Starting its MCP servers is no turn, and its end must not pass for the end of one.
+            # Codex is only starting its MCP servers, which must not be mistaken for a turn.
             return Reading(State.STARTING, f"{rule}, before any prompt", draft=box.draft)
         return Reading(State.WORKING, rule + SCROLLED * past.scrolled, draft=box.draft)
     armed = ARMED * any(hint.startswith("esc again") for hint in box.hints)
@@ -81,7 +81,7 @@ def _at_the_box(snapshot: Snapshot, rows: tuple[str, ...], box: Composer) -> Rea
 def _overlay(above: tuple[str, ...], box: Composer) -> Reading | None:
     if any(map(_MODE_KEYS.match, box.hints)):
         return Reading(State.OVERLAY, "the footer names keys that leave a mode")
-    # The history keeps a blank row above the box. A popup touches it, and only a draft opens one.
+    # A popup is directly above the box, where history leaves a blank row. Only a draft opens one.
     if box.draft and above and above[-1]:
         popup = above[menus.paragraph_start(above, len(above)) :]
         if _POPUP_KEYS.match(above[-1]) or (box.draft[0] == "/" and any(map(_COMPLETION.match, popup))):
@@ -94,7 +94,7 @@ def _overlay(above: tuple[str, ...], box: Composer) -> Reading | None:
 def _working(snapshot: Snapshot, reported: str, box: Composer, past: history.History) -> str:
     if reported == "working":
         return "Codex reports working"
-    # These count against a report too: it says `done` a frame before the screen does.
+    # The screen wins over a report here, because Codex reports `done` a frame before the screen shows it.
     if past.spinner:
         return "the status row"
     if any(map(_BUSY_KEYS.match, box.hints)):

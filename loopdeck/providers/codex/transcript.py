@@ -22,7 +22,7 @@ def read(session: Session, cursor: Cursor) -> tuple[list[Signal], Cursor]:
     if found := rollouts.current(session):
         known = SessionKnown(rollouts.thread_of(found), str(found))
         if session.id:
-            # The owner went to another conversation in the pane, which is read from its start next time.
+            # The owner switched conversations in the pane. The next call reads the new one from its start.
             return [known], {}
         signals.append(known)
         session = replace(session, id=known.id, transcript=known.transcript)
@@ -45,7 +45,7 @@ def read(session: Session, cursor: Cursor) -> tuple[list[Signal], Cursor]:
             if event in ("task_started", "task_complete", "turn_aborted"):
                 since = as_instant(record.get("timestamp")) if event == "task_started" else None
                 subagents[id] = {**subagents[id], "since": since}
-    # Codex calls a turn done while its subagents work. One that began before this launch died with the last.
+    # Codex ends a turn while subagents still work. Subagents from before this launch died with the old process.
     running = any(each["since"] is not None and each["since"] >= session.started_at for each in subagents.values())
     if running != cursor.get("running", False):
         signals.append(Background(running))
@@ -53,7 +53,10 @@ def read(session: Session, cursor: Cursor) -> tuple[list[Signal], Cursor]:
 
 
 def _still_aside(aside: str, record: Record, news: list[Signal]) -> str:
-    """A question beside the turn stands until a message answers it, the model works on, or a reply carries it."""
+    """The open non-blocking question.
+
+    It is dropped once a message answers it, the model works on, or a reply has it.
+    """
     moved_on = any(
         isinstance(each, Replied) or (isinstance(each, Entry) and each.kind in ("user", "tool")) for each in news
     )
@@ -82,7 +85,7 @@ def _own(session: Session, record: Record, subagents: dict[str, Record], aside: 
             yield Request("plan", Tool.PLAN, entry.text)
     yield from _usage(record)
     if payload.get("type") == "task_complete" and not payload.get("error"):
-        # Codex takes the question's menu away when the turn ends, which may be before anyone has seen it.
+        # Add the open question to the reply, since Codex removes its menu at the end of the turn, perhaps unseen.
         yield Replied("\n\n".join(filter(None, (as_text(payload.get("last_agent_message")), aside))))
     elif payload.get("type") == "token_count":
         yield from _windows(as_record(payload.get("rate_limits")), as_instant(record.get("timestamp")) or 0.0)
@@ -98,7 +101,7 @@ def _is_rewind(session: Session, about: Record) -> bool:
 
 
 def _inherited(env: Mapping[str, str], about: Record, depth: int) -> Iterator[Entry]:
-    """The chat that a fork starts with. Its tokens were spent by the conversation that it came from."""
+    """The chat entries that a fork inherits. Their usage is left out, as the original conversation has counted it."""
     base = as_record(about.get("history_base"))
     id = as_text(base.get("thread_id"))
     path = next((path for path in rollouts.files(env, id) if path.stem.endswith(id)), None)
@@ -117,7 +120,7 @@ def _note_subagent(record: Record, subagents: dict[str, Record]) -> None:
 
 
 def _subagent_files(env: Mapping[str, str], subagents: dict[str, Record]) -> Iterator[tuple[str, Path]]:
-    """Each subagent's id and file, also of those that are noted while this runs."""
+    """Each subagent's id and file, including subagents that are added during the iteration."""
     seen: set[str] = set()
     while unseen := [id for id in subagents if id not in seen]:
         seen.update(unseen)
@@ -160,7 +163,7 @@ def _usage(record: Record) -> Iterator[Usage]:
 def _windows(limits: Record, read_at: float) -> Iterator[Window]:
     id = as_text(limits.get("limit_id"))
     group = "default" if id in ("", "codex") else as_text(limits.get("limit_name")) or id
-    # Which of the two is the weekly one depends on the plan, so their lengths decide.
+    # Tell the limits apart by their length, since which one is weekly depends on the subscription.
     for window in map(as_record, (limits.get("primary"), limits.get("secondary"))):
         used, minutes = as_number(window.get("used_percent")), as_count(window.get("window_minutes"))
         weekly = abs(minutes - _WEEK_MIN) <= _SLACK_MIN

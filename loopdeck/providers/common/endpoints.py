@@ -1,4 +1,4 @@
-"""Where a CLI's own settings send its requests."""
+"""Finds the hosts that a CLI's settings make it call, so that a sandbox can allow them."""
 
 from __future__ import annotations
 

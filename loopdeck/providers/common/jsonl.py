@@ -1,4 +1,4 @@
-"""Following a file of JSON lines that another program writes, and taking values without trusting their shape."""
+"""Follows a JSON-lines file that another program writes, and reads values whose types cannot be trusted."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def tail(path: Path | str, offset: int = 0, *, max_bytes: int | None = None) -> 
     records = []
     try:
         with open(path, "rb") as file:
-            # An offset that this function returned always follows a line end, unless the file is another one now.
+            # A returned offset always follows a newline, so anything else there means that the file was replaced.
             restarted = offset > 0 and os.pread(file.fileno(), 1, offset - 1) != b"\n"
             start = end = file.seek(0 if restarted else offset)
             for line in file:
@@ -73,7 +73,7 @@ def as_records(value: object) -> list[Record]:
 
 
 def as_text(value: object) -> str:
-    # JSON can spell half a surrogate pair, which no terminal or database can encode.
+    # JSON can hold half a surrogate pair, which cannot be encoded for a terminal or the database.
     return value.encode(errors="replace").decode() if isinstance(value, str) else ""
 
 
@@ -82,7 +82,7 @@ def as_texts(value: object) -> list[str]:
 
 
 def content_text(content: object) -> str:
-    """A message's content is a text, or a list of blocks of which some are."""
+    """The text of a message's content, which is a string or a list of blocks."""
     blocks = (as_text(block.get("text")) for block in as_records(content) if block.get("type") == "text")
     return as_text(content) or "\n".join(blocks)
 

@@ -40,10 +40,10 @@ class Menu:
 
 
 def last_menu(rows: Sequence[str], cursors: str = "❯›>", *, gap: int = 0) -> Menu | None:
-    """The lowest run of rows that are numbered one after another, with at most `gap` other rows between two options.
+    """The lowest run of consecutively numbered rows, with at most `gap` other rows between two options.
 
-    It may start above 1, when it is scrolled, and may have no cursor. Whether it is a live dialog or a list in a
-    reply is for the caller to tell from what surrounds it.
+    A scrolled menu may start above 1, and may show no cursor. The caller decides from the rows around it whether it is
+    a live dialog or a list in a reply.
     """
     found: Menu | None = None
     for index, row in enumerate(rows):

@@ -1,4 +1,4 @@
-"""Starting a CLI: what fits in its arguments, and asking it a short question without ever hanging on it."""
+"""Runs a CLI for a short query with a time limit, and says what fits in a command-line argument."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""When a usage limit ends, from the words in which a CLI announces it."""
+"""Parses the time at which a usage limit ends from a CLI's message."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _UNITS_S = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _JUST_PAST_S = 15 * 60
-"""A time that went by this recently means that the limit is over, not that it lasts until tomorrow."""
+"""A reset time this recently past means that the limit is over, not that it lasts until tomorrow."""
 
 _CUE = re.compile(r"\b(?:resets?|try again|retry|continuing automatically|available again)\b")
 _AMOUNT = r"(\d{1,7}(?:\.\d+)?) ?(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)(?![a-z])"
@@ -52,7 +52,7 @@ def _on_the_clock(text: str, now: float) -> float | None:
         return None
 
     def instants(day: date) -> list[float]:
-        # In the hour that the clocks repeat, one time of day is two instants.
+        # When daylight saving ends, one time of day occurs twice.
         return [datetime(day.year, day.month, day.day, hour, minute, tzinfo=zone, fold=n).timestamp() for n in (0, 1)]
 
     if dates:
@@ -62,7 +62,7 @@ def _on_the_clock(text: str, now: float) -> float | None:
         days = days[2:]
     elif weekday := _WEEKDAY.search(text):
         days = [day for day in days if day.weekday() == _WEEKDAYS.index(weekday[1])]
-    # The later of two: waking an hour late costs less than waking into the same limit.
+    # Take the later of a repeated time, since waking an hour late is better than hitting the limit again.
     return next(instant for day in days if (instant := max(instants(day))) > now - _JUST_PAST_S)
 
 
@@ -74,7 +74,7 @@ def _hour_and_minute(clock: re.Match[str]) -> tuple[int, int]:
 
 
 def _dates(text: str, today: date) -> Iterator[date]:
-    """The dates that the text can mean: one for each nearby year, where it names none."""
+    """The dates that the text can mean: without a year, one for last year, this year and next year."""
     if found := _MONTH_DAY.search(text):
         month, day, year = found.groups()
     elif found := _DAY_MONTH.search(text):
@@ -92,7 +92,7 @@ def _dates(text: str, today: date) -> Iterator[date]:
 def _zone(text: str) -> tzinfo | None:
     for found in _ZONE.finditer(text):
         try:
-            # A space here is where the terminal wrapped the name.
+            # Remove spaces, which come from the terminal wrapping the zone's name.
             return ZoneInfo((found[1] or found[2]).replace(" ", ""))
         except (ZoneInfoNotFoundError, ValueError, OSError):
             continue

@@ -9,7 +9,7 @@ from loopdeck.model.text import squashed
 
 
 def is_rule(row: str, cols: int, chars: str = "─") -> bool:
-    """Whether the row is one line drawn from edge to edge. A reply that quotes a rule is indented, and so is not."""
+    """Whether the row is a line from edge to edge. A line in a reply is indented, and so does not count."""
     return len(row) >= max(cols - 1, 8) and not row.strip(chars)
 
 
@@ -18,7 +18,7 @@ def indent_of(row: str) -> int:
 
 
 def without_faint(snapshot: Snapshot, index: int) -> str:
-    """A row with its dim and grey runs blanked. A capture of plain text has no styles, so there it is the whole row."""
+    """A row with its dim and grey text blanked out. A plain-text capture has no styles, so its row is unchanged."""
     if snapshot.spans is None:
         return snapshot.rows[index]
     return "".join(" " * len(span.text) if span.faint else span.text for span in snapshot.spans(index)).rstrip(" ")
@@ -29,5 +29,5 @@ def same_text(one: str, other: str) -> bool:
 
 
 def letters(text: str) -> str:
-    """Only its letters and digits, in lower case: what is left of a text however a CLI has set it."""
+    """Only the letters and digits, in lower case, for comparing text however a CLI has formatted it."""
     return re.sub(r"[\W_]+", "", text).lower()

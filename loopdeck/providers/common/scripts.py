@@ -22,7 +22,7 @@ def bracketed(text: str) -> bytes:
 
 
 def same_subject(one: Dialog, other: Dialog | None) -> bool:
-    """Whether both are about the same thing. Typing into an option changes its label, but not this."""
+    """Whether both dialogs have the same title and subject. Options are ignored, since typing changes their labels."""
     return other is not None and same_text(one.title, other.title) and same_text(one.subject, other.subject)
 
 
@@ -32,12 +32,12 @@ def same_dialog(one: Dialog, other: Dialog | None) -> bool:
 
 
 def still(dialog: Dialog, wanted: Callable[[Dialog], bool]) -> Callable[[Reading], bool]:
-    """Waits until a dialog with this subject is as wanted."""
+    """A condition: a dialog with this subject is still open, and `wanted` holds for it."""
     return lambda now: now.dialog is not None and same_subject(dialog, now.dialog) and wanted(now.dialog)
 
 
 def gone(dialog: Dialog) -> Callable[[Reading], bool]:
-    """Waits until the dialog has closed or another has taken its place. A screen that is not understood is neither."""
+    """A condition: the dialog has closed or been replaced. An unrecognised screen does not count."""
 
     def check(now: Reading) -> bool:
         if now.dialog is not None:
@@ -48,7 +48,7 @@ def gone(dialog: Dialog) -> Callable[[Reading], bool]:
 
 
 def move_to(dialog: Dialog, index: int, *, up: bytes = UP, down: bytes = DOWN) -> Generator[Step, Reading, Dialog]:
-    """Moves the cursor to an option, looking after each key. Refuses as soon as the dialog is another one."""
+    """Move the cursor to an option, checking the screen after each key. Refuses if the dialog changes."""
     label = dialog.options[index].label
     now = dialog
     for _ in range(2 * len(dialog.options)):
@@ -66,7 +66,7 @@ def move_to(dialog: Dialog, index: int, *, up: bytes = UP, down: bytes = DOWN) -
 
 
 def confirm(dialog: Dialog, keys: bytes = ENTER) -> Piece:
-    """Presses the keys that answer the dialog, and sees it close."""
+    """Press the keys that answer the dialog, and wait for it to close."""
     return (yield Step(keys, gone(dialog), "the dialog closing"))
 
 

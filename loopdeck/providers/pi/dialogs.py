@@ -1,4 +1,4 @@
-"""What stands in the place of pi's editor: a dialog of some extension, or one of pi's own pickers."""
+"""Reads what has replaced pi's editor: an extension's dialog, or one of pi's own pickers."""
 
 from __future__ import annotations
 
@@ -63,7 +63,7 @@ def read_panel(rows: Sequence[str], *, cut: bool, blocked: str) -> Reading:
 
 
 def _selector(rows: Sequence[str], hint: str, cut: bool) -> Dialog | None:
-    """`ctx.ui.select` and `confirm`, project trust, and loopdeck's own approval."""
+    """Read a selection list, as drawn by `ctx.ui.select`, `confirm`, project trust, and loopdeck's approvals."""
     ours = bool(rows) and bool(_OUR_TITLE.fullmatch(rows[0]))
     field = None
     if hint:
@@ -101,7 +101,7 @@ def _selector(rows: Sequence[str], hint: str, cut: bool) -> Dialog | None:
 
 
 def _numbered(rows: Sequence[str], hint: str) -> Dialog | None:
-    """A menu that an extension draws itself. Its cursor stands in column 0, where no quoted text can."""
+    """Read a menu that an extension draws itself. Its cursor is in column 0, where quoted text never is."""
     prompt = next((index for index, row in enumerate(rows) if row == " Your answer:"), len(rows))
     menu = last_menu(rows[:prompt], ">→❯›")
     if menu is None or menu.cursor is None or indent_of(rows[menu.items[menu.cursor].row]) > 0:
@@ -117,7 +117,7 @@ def _numbered(rows: Sequence[str], hint: str) -> Dialog | None:
 
 
 def _text_field(rows: Sequence[str], hint: str) -> Dialog | None:
-    """`ctx.ui.input`, and `ctx.ui.editor`, whose field has rules of its own."""
+    """Read a text field, as drawn by `ctx.ui.input` or, between rules of its own, by `ctx.ui.editor`."""
     if not _FIELD_HINT.match(hint):
         return None
     rows = rows[: last_block(rows)[0]]
@@ -133,7 +133,7 @@ def _about(rows: Sequence[str]) -> Dialog:
     lines = "\n".join(_COUNTDOWN.sub("", row.removeprefix(" ")) for row in rows).strip("\n").split("\n")
     if _OUR_TITLE.fullmatch(lines[0]):
         return Dialog(lines[0], "\n".join(lines[1:]))
-    # Another extension's first line may be a heading or half of its question, so the subject keeps it.
+    # Keep the first line in the subject too, since in another extension's dialog it may be part of the question.
     return Dialog(lines[0].strip(), "\n".join(lines))
 
 

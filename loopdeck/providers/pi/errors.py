@@ -10,7 +10,7 @@ from loopdeck.model.states import State
 from loopdeck.model.text import squashed
 from loopdeck.providers.pi.dialogs import last_block
 
-# Matched without white space, as a message wraps anywhere.
+# These patterns match text without white space, since a message can wrap anywhere.
 _SIGNED_OUT = re.compile(
     r"(?i)^(?:retryfailedafter\d+attempts:)?401\b|noapikey|authentication_error|invalid.?api.?key|authenticationfailed"
     r"|(?:token|session|credentials?)(?:has|have|is)?expired"
@@ -30,7 +30,7 @@ def failure(screen: Snapshot, editor_top: int, stats: str) -> Reading | None:
     message = _last_error(screen, editor_top, stats)
     if not message:
         return None
-    # pi reports a missing key on the screen only. Any other error that it does not report is an old one.
+    # pi shows a missing key only on the screen. Any other error that it has not reported is an old one.
     reading = _classify(message, "error above the editor")
     return reading if status is None or message.startswith("No API key") else None
 
@@ -44,7 +44,7 @@ def _classify(message: str, rule: str) -> Reading | None:
 
 
 def _last_error(screen: Snapshot, end: int, stats: str) -> str:
-    """The error that ends the transcript. One that a reply only quotes is not red."""
+    """The error at the end of the transcript. A real error is red, unlike one that a reply quotes."""
     rows = screen.rows
     start, end = last_block(rows[:end])
     if _ADVICE.match(rows[start]):
@@ -54,7 +54,7 @@ def _last_error(screen: Snapshot, end: int, stats: str) -> str:
     if screen.spans is not None:
         real = any(_is_red(span) for span in screen.spans(start) if "Error" in span.text)
     else:
-        # The cache hit rate is that of the last model call, and a call that failed has none.
+        # With no colours, use the footer's cache hit rate (CH), which is missing after a failed model call.
         real = " CH" not in stats
     return " ".join(row.strip() for row in rows[start:end]).removeprefix("Error: ") if real else ""
 

@@ -14,9 +14,9 @@ from loopdeck.providers.common.scripts import ENTER, ESC, TAB, bracketed, choose
 from loopdeck.providers.ports import Script, Step
 
 _GUARD = "\u200b"
-"""pi trims a message before it looks for a command, so a space would not do. The extension takes this off again."""
+"""A prefix that keeps text from being a command, which the extension removes. pi would trim a space."""
 _FOLDED_FROM_LINES = 11
-"""From here on pi shows a marker in place of a paste."""
+"""pi shows a paste of this many lines as a marker."""
 _SURELY_SHOWN_ROWS, _NARROW_COLS = 4, 30
 
 
@@ -36,7 +36,7 @@ def holds(draft: str, text: str) -> bool:
 
 
 def _as_pasted(text: str) -> str:
-    # Enter after a backslash is a new line. pi trims the space, and the lines that are added below.
+    # Add a space after a final backslash, where Enter would start a new line. pi trims all padding added here.
     text = guarded(text) + (" " if text.endswith("\\") else "")
     lines = text.split("\n")
     if (
@@ -44,7 +44,7 @@ def _as_pasted(text: str) -> str:
         <= _SURELY_SHOWN_ROWS
     ):
         return text
-    # The editor would scroll and hide what stands before this text. Folded, the whole box can be seen.
+    # Pad the text until pi folds it, since a scrolled editor could hide a draft in front of it.
     return text + "\n" * (_FOLDED_FROM_LINES - len(lines))
 
 
@@ -77,7 +77,7 @@ def _open_field(dialog: Dialog, key: bytes) -> Script:
 
 def _submit(dialog: Dialog, words: str) -> Script:
     def typed(shown: Dialog) -> bool:
-        # A field of one line scrolls to the end of a long text, and one of many lines folds it.
+        # A one-line field shows only the end of a long text, and a multi-line field shows a marker.
         seen = squashed(shown.field or "")
         return bool(seen) and (squashed(words).endswith(seen) or seen.startswith("[paste#"))
 
@@ -98,7 +98,7 @@ def set_autonomy(reading: Reading, level: Autonomy) -> Script:
 
 
 def _interrupt(reading: Reading) -> Script:
-    # At rest, a second Esc would open the session tree.
+    # Not when idle, where a second Esc would open the session tree.
     if reading.state is State.WORKING or reading.dialog is not None:
         yield Step(ESC, lambda now: now.draft is not None and now.state is not State.WORKING, "the turn stopping")
 

@@ -52,18 +52,18 @@ def _session(install: Install, start: Start) -> tuple[str, list[str]]:
 
 def _settings(start: Start) -> dict[str, object]:
     settings: dict[str, object] = {
-        # pi itself asks about nothing.
+        # The owner's own command line runs at `full`, since plain pi never asks for approval.
         "level": (Autonomy.FULL if start.own_mode else start.autonomy).value,
         "allow": start.allow,
         "events": str(start.folder / EVENTS_FILE),
     }
     if start.tools_url:
-        # pi fills the variable in, so the token is never written down.
+        # pi expands the variable itself, so the token is never written to a file.
         settings["tools"] = {"url": start.tools_url, "headers": {"Authorization": f"Bearer ${{{TOKEN_VARIABLE}}}"}}
     return settings
 
 
 def _extension() -> dict[str, str]:
-    """A copy, as pi reads its extensions again on /new and /reload, by when loopdeck may have been upgraded."""
+    """The extension's files, to be copied, since pi reloads them on /new and loopdeck may be upgraded by then."""
     folder = resources.files("loopdeck.providers.pi") / "extension"
     return {file.name: file.read_text(encoding="utf-8") for file in folder.iterdir() if file.name.endswith(".ts")}

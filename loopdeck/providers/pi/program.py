@@ -1,4 +1,4 @@
-"""What the pi program says of itself: its version, its sign-in and its models."""
+"""Asks the pi program for its version, its sign-in and its models."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def detect(install: Install) -> Health:
         return Health(Readiness.UNSUPPORTED, fix=fix)
     if not at_least(version, OLDEST):
         return Health(Readiness.UNSUPPORTED, version, f"Run `pi update`: loopdeck needs pi {OLDEST} or later.")
-    # `pi auth check` wants one provider's name. The list holds the models of every provider that has credentials.
+    # `pi auth check` needs a provider's name, so list the models instead, which shows only signed-in providers.
     listing = _list_models(install)
     if not listing.ok:
         return Health(Readiness.UNSUPPORTED, version, "Run `pi --list-models` and fix the error that it prints.")
@@ -49,7 +49,7 @@ def models(install: Install) -> Sequence[Model]:
 
 
 def provider_of(install: Install, model: str) -> str:
-    """pi's name for whoever serves a model."""
+    """pi's name for the provider of a model."""
     if "/" in model:
         return model.partition("/")[0]
     if model:
@@ -66,7 +66,7 @@ def _list_models(install: Install) -> Output:
     folder = agent_folder(install.env)
     if all((folder / name).exists() for name in _FIRST_RUN_FILES):
         return run(install, "--offline", "--list-models")
-    # Asking must not make these files in the owner's folder, so pi gets a folder of links to what is there.
+    # pi would create these files in the owner's folder, so run it on a temporary folder of links instead.
     with tempfile.TemporaryDirectory() as mirror:
         for entry in folder.glob("*"):
             Path(mirror, entry.name).symlink_to(entry.absolute())

@@ -25,7 +25,7 @@ def read(screen: Snapshot) -> Reading:
     rules = _rules(screen)
     footer = screen.rows[rules[-1] + 1 :] if rules else ()
     reading = _read(screen, rules)
-    # Only below the statistics: the rows above them may be a folder's name, or a dialog that is cut off.
+    # Search only below the statistics, since the rows above may be a folder's name or a cut-off dialog.
     stats = _stats_row(footer)
     level = None if stats is None else _AUTONOMY.search(" ".join(footer[stats + 1 :]))
     return replace(reading, autonomy=Autonomy(level[1])) if level else reading
@@ -42,8 +42,8 @@ def _read(screen: Snapshot, rules: list[int]) -> Reading:
     in_editor = top is not None and screen.cursor is not None and top < screen.cursor[1] < bottom
     if top is None and hint_of(rows[:bottom]):
         return read_panel(rows[:bottom], cut=True, blocked=blocked)
-    # A panel starts with a blank row and pi's footer never does, so this rule is the top of one that is cut off.
-    # Another extension's footer might, but then the cursor is in the editor and nothing below it is selected.
+    # A blank row under the last rule means a cut-off panel, since pi's footer never starts with one. The exception is
+    # another extension's footer, and then the cursor is in the editor and no row below it is selected.
     own_footer = in_editor and not any(map(_PICKER_ROW.match, below))
     if top is None or (any(below) and not below[0] and not own_footer):
         return read_panel(_without_footer(below), cut=True, blocked=blocked)
@@ -80,15 +80,15 @@ def _read_editor(screen: Snapshot, top: int, bottom: int) -> Reading:
 
 
 def _rules(screen: Snapshot) -> list[int]:
-    """The rows that are rules from edge to edge. The editor wraps its text a column short, so a draft has none."""
+    """The rows that are full-width rules. Typed text cannot be one, as the editor wraps it a column earlier."""
     drawn = [(index, row) for index, row in enumerate(screen.rows) if row.startswith("─") and row.endswith("─")]
     width = screen.cols if screen.cursor else max((len(row) for _, row in drawn), default=0)
-    # A status may hold characters that are two cells wide.
+    # A rule with a status in it may be shorter, since its characters can be two cells wide.
     return [index for index, row in drawn if len(row) >= max(width, 8) or (row[:3] == "── " and len(row) > width // 2)]
 
 
 def _top_rule(rows: Sequence[str], rules: list[int]) -> int | None:
-    """A panel that holds an editor has two more rules inside it, with nothing but its hint below them."""
+    """The top rule of the editor or panel. A panel with an editor in it has four rules, and a hint before the last."""
     if len(rules) >= 4:
         lowest = rows[rules[-2] + 1 : rules[-1]]
         if hint_of(lowest) and not lowest[0] and "" not in "\n".join(lowest).strip("\n").split("\n"):
@@ -101,7 +101,7 @@ def _status_in(rule: str) -> str:
 
 
 def _is_panel(body: Sequence[str]) -> bool:
-    """A draft can look like this too. Taken for a panel, it is at least never typed over."""
+    """Whether the rows look like a panel. A draft can too, which is safe, since loopdeck never types over a panel."""
     if len(body) < 2 or not any(body):
         return False
     return not body[0] or bool(hint_of(body)) or any(_PICKER_ROW.match(row) for row in body)
@@ -112,5 +112,5 @@ def _stats_row(footer: Sequence[str]) -> int | None:
 
 
 def _without_footer(rows: Sequence[str]) -> Sequence[str]:
-    """A panel that is cut off may still be followed by the footer's first row, a folder in column 0."""
+    """Drop the footer's first row, a folder in column 0, which may follow a cut-off panel."""
     return rows[: next((index for index, row in enumerate(rows) if row.startswith(("/", "~"))), len(rows))]

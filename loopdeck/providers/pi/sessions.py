@@ -16,7 +16,7 @@ _TITLE_LENGTH = 120
 
 
 def find(env: Mapping[str, str], cwd: Path, session: str) -> Path | None:
-    """pi writes the file with the first prompt, so a new conversation has none."""
+    """The conversation's file; None for a new one, since pi creates the file at the first prompt."""
     return max(folder_for(env, cwd).glob(_file_pattern(session)), default=None)
 
 
@@ -40,7 +40,7 @@ def _conversation(path: Path, cwd: Path) -> Iterator[Conversation]:
     name = prompt = ""
     with path.open("rb") as file:
         header = json_object(file.readline())
-        # Folders such as a-b and a/b share one place, and so do all of them under a `sessionDir`.
+        # Check the real folder, since paths such as a-b and a/b share a sessions folder, as do all with `sessionDir`.
         if not as_text(header.get("id")) or as_text(header.get("cwd")) not in (str(cwd), str(cwd.resolve())):
             return
         for line in file:

@@ -1,4 +1,4 @@
-"""pi's tools, in the vocabulary that all providers share."""
+"""Converts pi's tool calls to the form that all providers share."""
 
 from __future__ import annotations
 

@@ -78,14 +78,14 @@ def _reply(message: Record, at: float | None) -> Iterator[Entry]:
 
 
 def _usage(record: Record, holder: Record, model: str) -> Iterator[Usage]:
-    """Compactions, cache warming and some tools call a model too, and carry their usage as a reply does."""
+    """The usage in any record, since compactions, cache warming and some tools call a model too."""
     usage = as_record(holder.get("usage"))
     fresh, output, cache_read, cache_write = (as_count(usage.get(key)) for key in _TOKEN_KEYS)
     if not fresh + output + cache_read + cache_write:
         return
     stamp = as_text(record.get("timestamp"))
     yield Usage(
-        # A fork copies entries with their ids and times. The id alone is too short to be unique among conversations.
+        # The entry's id plus its time, since the id alone is too short to be unique. A fork copies both unchanged.
         id=f"pi:{as_text(record.get('id'))}:{stamp}",
         at=as_instant(stamp) or 0.0,
         model=as_text(holder.get("model")) or model,
