@@ -31,6 +31,8 @@ class Policy:
     routes: dict[LaneRole, tuple[Route, ...]] = field(default_factory=dict)
     """Best first. A senior with none takes the worker's. With no reviewer the owner reviews; with no scout the
     tripwire takes its default; with no route to escalate to, it parks."""
+    not_ready: dict[str, str] = field(default_factory=dict)
+    """The charter's providers that have no route, since they were not ready when the loop opened, and why."""
     lanes: int = 3
     land: Land = Land.LOCAL
     lane_gate: tuple[str, ...] = ()

@@ -107,6 +107,8 @@ def undone(state: Loop) -> dict[str, str]:
         if held.left_out:
             advice = "`loopdeck rehearse` asks it before the next loop."
             found[f"{provider} was left out"] = f"{provider} was left out: {held.left_out}. {advice}"
+    for provider, why in state.policy.not_ready.items():
+        found[f"{provider} was left out"] = f"{provider} was left out, as it was not ready: {why}"
     if state.no_board:
         found["The board could not be read"] = f"The board could not be read: {state.no_board}"
     return found

@@ -52,10 +52,12 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
     if land is Land.PUSH and not target.remote:
         raise Refusal("The charter says `land: push`, but there is no remote. Add one, or write `land: local`.")
     loop, sandbox = settings.loop, sandboxes.availability(settings, env, charter)
+    usable = routes(charter, settings, env)
     policy = Policy(
         name=charter.name,
         gate=charter.gate,
-        routes=routes(charter, settings, env),
+        routes=usable,
+        not_ready=_not_ready(charter, usable[LaneRole.WORKER], settings, env),
         lanes=charter.lanes,
         land=land,
         lane_gate=tuple(filter(None, [charter.lane_gate or loop.lane_gate])),
@@ -109,7 +111,18 @@ def _sandbox_notices(sandbox: Availability, charter: Charter, policy: Policy) ->
             yield f"No sandbox for {opening.only}, as the charter says."
 
 
+def _not_ready(
+    charter: Charter, workers: tuple[Route, ...], settings: Settings, env: Mapping[str, str]
+) -> dict[str, str]:
+    named = () if settings.loop.roles.worker else filter(None, (charter.provider, *charter.routes))
+    dropped = {registry.get(name).name for name in named} - {route.provider for route in workers}
+    checked = {name: health.check(settings, env, name) for name in sorted(dropped)}
+    return {name: found.fix or found.state.value for name, found in checked.items()}
+
+
 def _steering(policy: Policy) -> Iterator[str]:
+    for provider, why in policy.not_ready.items():
+        yield f"{provider} is not ready, so this loop goes without it: {why}"
     providers = list(dict.fromkeys(route.provider for route in policy.routes_for(LaneRole.WORKER)))
     if len(providers) > 1:
         yield f"Lanes run on {', then '.join(providers)}. {policy.reserve_pct:g}% of each limit is kept for you."

@@ -61,6 +61,7 @@ async def test_a_loop_keeps_the_reserve_says_until_when_it_waits_and_takes_the_f
         await watched.closed()
         assert watched.story().count(f"The loop waits until {figures.moment(until, time.time())}.") == 1
         assert "w1 has started on T-1 with spare." in watched.story()
+        assert "absent was left out" in closeout(repo).split("\n")[3]
         used = figures.described(deck.usage.totals(task="T-1"))
     assert landed(repo) == ["T-1"]
     assert used.startswith("1,000 tokens, ")
