@@ -1,9 +1,10 @@
-"""Kills the app before and after each effect, git write and board write of a small loop, in turn.
+"""Kills the app before and after each effect, git write and board write of two scenes, in turn.
 
     python -m tests.crash [--reboot] [--jobs N] [WORD]
 
-The loop has two lanes, a repair, a conflict and a push. Every run has to end with the same tree on main and the same
-board. With --reboot the keeper is killed too, and the agents with it. WORD selects the points that contain it.
+In `loop`, a loop has two lanes, a repair, a conflict and a push. In `roads`, a merge, a loop and a goal want the target
+at once. Every run of a scene has to end with the same commits on main and the same board. With --reboot the keeper is
+killed too, and the agents with it. WORD selects the points that contain it, such as `roads: after git-merge`.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
+from tests.landing import crash_scene
 from tests.runner.loops import add_remote, add_task, closeout, landed, write_charter
 from tests.support import GITCONFIG, git, loopdeck, make_repo
 
@@ -36,13 +38,18 @@ esac
 class Point(NamedTuple):
     name: str
     reboot: bool = False
+    scene: str = "loop"
 
     def __str__(self):
-        return self.name + ", with the keeper" * self.reboot
+        return f"{self.scene}: {self.name}{', with the keeper' if self.reboot else ''}"
 
 
-SAMPLE = [Point("after git-merge 1"), Point("after git-cherry-pick 3", reboot=True)]
-EXPECTED = {
+SAMPLE = [
+    Point("after git-merge 1"),
+    Point("after git-cherry-pick 3", reboot=True),
+    Point("after merge-move_target 1", scene="roads"),
+]
+AFTER_THE_LOOP = {
     "files": {"README.md": "# Shop", "f1": "1", "f2": "2", "shared": "one two"},
     "subjects": ["Task 2", "Task 1", "Start"],
     "trailers": ["T-1", "T-2"],
@@ -54,8 +61,27 @@ EXPECTED = {
 }
 
 
-def run_loop(folder, point):
-    """How the loop ended, and whether the app was killed on the way."""
+EXPECTED = {"loop": AFTER_THE_LOOP, "roads": crash_scene.EXPECTED}
+
+
+def run_scene(folder, point):
+    """How it ended, and whether the app was killed on the way."""
+    env = os.environ | {
+        "PYTHONPATH": str(Path(__file__).parent.parent),
+        "CRASH_LOG": str(folder / "points"),
+        "CRASH_AT": point.name,
+        "CRASH_KEEPER": "1" if point.reboot else "",
+    }
+
+    def start(repo):
+        subprocess.run([sys.executable, "-c", START], cwd=repo, env=env, check=False)
+
+    outcome = crash_scene.run(folder, env, start) if point.scene == "roads" else _run_loop(folder, point, env)
+    return outcome, (folder / "crashed").exists()
+
+
+def _run_loop(folder, point, env):
+    (folder / "counting").touch()
     repo = make_repo(folder / "shop")
     remote = add_remote(repo)
     for number in (1, 2):
@@ -64,20 +90,14 @@ def run_loop(folder, point):
     (folder / "work.sh").write_text(WORK)
     scripts = {"fails on your work": f"[[run sh {folder}/work.sh repair]]", "": f"[[run sh {folder}/work.sh]]"}
     (folder / "scripts.json").write_text(json.dumps(scripts))
-    env = os.environ | {
-        "LOOPDECK_STANDIN": str(folder / "scripts.json"),
-        "PYTHONPATH": str(Path(__file__).parent.parent),
-        "CRASH_LOG": str(folder / "points"),
-        "CRASH_AT": point.name,
-        "CRASH_KEEPER": "1" * point.reboot,
-    }
+    env = env | {"LOOPDECK_STANDIN": str(folder / "scripts.json")}
     try:
         subprocess.run([sys.executable, "-c", START], cwd=repo, env=env, check=True)
         if loopdeck(repo, "run", "--headless", env=env, check=not point.reboot).returncode:
             loopdeck(repo, "run", "--headless", env=env)
     finally:
         loopdeck(repo, "stop", env=env, check=False)
-    return _outcome(repo, remote), (folder / "crashed").exists()
+    return _outcome(repo, remote)
 
 
 def _outcome(repo, remote):
@@ -104,8 +124,8 @@ def _alone(point):
             del os.environ[variable]
         os.environ.update(HOME=str(folder), GIT_CONFIG_NOSYSTEM="1")
         try:
-            outcome, crashed = run_loop(folder, point)
-            fault = "" if outcome == EXPECTED else str(outcome)
+            outcome, crashed = run_scene(folder, point)
+            fault = "" if outcome == EXPECTED[point.scene] else str(outcome)
         except (AssertionError, OSError, subprocess.SubprocessError) as error:
             fault, crashed = repr(error), True
         if fault:
@@ -121,10 +141,12 @@ def main():
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("word", nargs="?", default="")
     options = parser.parse_args()
-    fault, _, names = _alone(Point(""))
-    if fault:
-        sys.exit(f"The loop fails without any crash: {fault}")
-    points = [Point(name, options.reboot) for name in names if options.word in name]
+    points = []
+    for scene in [name for name in EXPECTED if options.word.startswith(f"{name}:")] or EXPECTED:
+        fault, _, names = _alone(Point("", scene=scene))
+        if fault:
+            sys.exit(f"The scene `{scene}` fails without any crash: {fault}")
+        points += [Point(name, options.reboot, scene) for name in names if options.word in f"{scene}: {name}"]
     killed = failed = 0
     with ProcessPoolExecutor(options.jobs) as pool:
         for point, (fault, crashed, _) in zip(points, pool.map(_alone, points), strict=True):

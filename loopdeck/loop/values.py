@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from loopdeck.landing.values import Candidate as Candidate
 from loopdeck.model.loop import LaneRole
 
 

@@ -6,8 +6,8 @@ import threading
 
 from loopdeck.board.sources import task_source
 from loopdeck.formats.guarded import guarded_paths
+from loopdeck.landing.values import Candidate
 from loopdeck.loop import effects as fx
-from loopdeck.loop.values import Candidate
 from loopdeck.model.errors import Refusal
 from loopdeck.model.sandbox import Sandboxed
 from loopdeck.repo import candidates

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import pytest
@@ -9,8 +10,10 @@ from loopdeck.loop.goal import criteria
 from loopdeck.loop.goal.state import Criterion, Place, Proposed, Reopen, Reported, Stop, TokensRead
 from loopdeck.loop.goal.view import position
 from loopdeck.model.errors import Refusal
+from loopdeck.model.merge import KnownGate
 from loopdeck.model.states import State
 from loopdeck.model.tools import Proposal, ProposedCriterion
+from loopdeck.runner.goal.engine import GOAL
 from tests.goal.driver import CAPS, Driver
 
 
@@ -401,3 +404,15 @@ def test_overnight_a_permission_is_denied_also_while_the_goal_waits_for_the_owne
     goal.ends_turn("a")
     goal.says(ev.LaneSeen, State.PERMISSION, False, "npm publish")
     assert (goal.card.kind, [deny.subject for deny in goal.of(fx.Deny)]) == ("merge", ["npm publish"])
+
+
+def test_a_merge_that_an_older_version_began_meets_the_repositorys_gate():
+    goal = ready()
+    goal.hold = fx.MoveTarget
+    goal.answer("yes")
+    old = json.loads(GOAL.dump(goal.goal))
+    del old["_version"], old["gate"], old["loop"]["policy"]["attended"], old["loop"]["landing"]
+    goal.goal, goal.gate = GOAL.load(json.dumps(old)), KnownGate(("make test",), "LOOP.md")
+    goal.feed(ev.Restarted(goal.now))
+    assert (len(goal.of(fx.MoveTarget)), goal.ran[-1]) == (1, ("make test", "a"))
+    assert "fails the repository's gate" in goal.card.text

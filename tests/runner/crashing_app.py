@@ -1,4 +1,7 @@
-"""The app, killed once at the point that CRASH_AT names. Each point that it passes is written to CRASH_LOG."""
+"""The app, killed once at the point that CRASH_AT names. Each point that it passes is written to CRASH_LOG.
+
+Points count once there is a file named `counting` beside that.
+"""
 
 import os
 import runpy
@@ -7,8 +10,11 @@ import threading
 from collections import Counter
 from pathlib import Path
 
+from loopdeck.board.backlog import source
 from loopdeck.repo import git
-from loopdeck.runner import board, perform
+from loopdeck.runner.engine import Runner
+from loopdeck.runner.goal.engine import GoalRunner
+from loopdeck.runner.single_merge import MergeRunner
 
 LOG = Path(os.environ["CRASH_LOG"])
 DONE = LOG.with_name("crashed")
@@ -16,6 +22,8 @@ passed, lock = Counter(), threading.Lock()
 
 
 def reach(when, what):
+    if not LOG.with_name("counting").exists():
+        return
     with lock:
         passed[when, what] += 1
         point = f"{when} {what} {passed[when, what]}"
@@ -38,17 +46,18 @@ def around(function, name):
     return wrapped
 
 
-def around_effects(function):
-    async def wrapped(hands, effect, *args):
-        reach("before", effect.type)
-        result = await function(hands, effect, *args)
-        reach("after", effect.type)
+def around_effects(function, road):
+    async def wrapped(runner, effect, *args):
+        reach("before", road + effect.type)
+        result = await function(runner, effect, *args)
+        reach("after", road + effect.type)
         return result
 
     return wrapped
 
 
 git.Git.write = around(git.Git.write, lambda self, *args: f"git-{git._name(args)}")
-board.edit_task = around(board.edit_task, lambda *args: "board-edit")
-perform.Hands.perform = around_effects(perform.Hands.perform)
+source.edit_task = around(source.edit_task, lambda *args: "board-edit")
+for road, runner in (("", Runner), ("goal-", GoalRunner), ("merge-", MergeRunner)):
+    runner._perform = around_effects(runner._perform, road)
 runpy.run_module("loopdeck.cli.serve", run_name="__main__")

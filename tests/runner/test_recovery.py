@@ -23,9 +23,9 @@ from tests.tmux import Tmux, needs_tmux
 
 @pytest.mark.parametrize("point", crash.SAMPLE, ids=str)
 def test_no_work_is_lost_and_nothing_lands_twice_when_the_app_is_killed(tmp_path, point):
-    outcome, crashed = crash.run_loop(tmp_path, point)
+    outcome, crashed = crash.run_scene(tmp_path, point)
     assert crashed
-    assert outcome == crash.EXPECTED
+    assert outcome == crash.EXPECTED[point.scene]
 
 
 async def test_no_work_is_lost_in_a_reboot_and_the_frozen_charter_still_holds(repo, tmp_path):

@@ -65,7 +65,8 @@ def _work(survey: Survey, last: Charter, triage: Sequence[Triage]) -> Iterator[F
 
 def _checks(survey: Survey, last: Charter) -> Iterator[Field]:
     settings, group = survey.settings, "Checks"
-    gate = (survey.facts.gate,) if survey.facts.gate else last.gate or survey.suggestion.gate
+    written = settings.gate or survey.facts.gate
+    gate = (written,) if written else last.gate or survey.suggestion.gate
     hint = "What has to pass before anything lands. Each command is judged by itself."
     yield Field("gate", group, "Gate", "\n".join(gate), hint, Kind.LINES)
     hint = "Optional: a quicker command that proves each lane's work. The gate still runs on every batch."
