@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -60,10 +60,10 @@ def wrapped(spec: AgentSpec, launch: Launch, env: dict[str, str], needs: CliNeed
     return launch, {name: value for name, value in changed.items() if value is not None}
 
 
-def note_refusals(spec: AgentSpec, conversation: Iterable[Entry]) -> None:
-    for entry in conversation:
-        if spec.sandbox and entry.kind == "result":
-            refusals.record(spec.sandbox, spec.task or spec.name, entry.text)
+def note_refusals(spec: AgentSpec, conversation: Sequence[Entry]) -> None:
+    outputs, commands = ([entry.text for entry in conversation if entry.kind == kind] for kind in ("result", "tool"))
+    if spec.sandbox:
+        refusals.record(spec.sandbox, spec.task or spec.name, outputs, commands)
 
 
 def _git(spec: AgentSpec) -> Git:

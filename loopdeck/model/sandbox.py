@@ -99,6 +99,8 @@ class CliNeeds:
     """Globs of the entries of `home` that it locks or renames, so that it needs them in their real folder."""
     shared_variable: str = ""
     """Tells it where that folder is."""
+    optional_hosts: tuple[str, ...] = ()
+    """Those that it tries by itself, for news and statistics. They are refused, and the owner is not told of that."""
 
 
 def read_opening(text: str) -> Opening:

@@ -108,7 +108,7 @@ def run_command(
         # That says nothing about the code, so it must not look like a red gate.
         raise Refusal(f"{outcome.tail} `loopdeck doctor` says what it needs.")
     if not outcome.ok:
-        refusals.record(sandbox, who, log.read_text(errors="replace"))
+        refusals.record(sandbox, who, [log.read_text(errors="replace")])
     return outcome
 
 

@@ -49,6 +49,7 @@ def wrap(
         "services": seen.services[:MAX_PORTS] if sandbox.tool is SandboxTool.BUBBLEWRAP else (),
         "log": sandbox.log,
         "who": who,
+        "optional": cli.optional_hosts if cli else (),
     }
     launcher = [sys.executable, "-I", "-S", "-c", _LAUNCH, str(Path(loopdeck.__path__[0]).parent), json.dumps(plan)]
     changed = {**env, **seen.env, **changes}

@@ -110,7 +110,7 @@ def _serve(plan: dict[str, Any], listeners: list[socket.socket]) -> None:
     with suppress(OSError, ValueError):
         most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
         resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    proxy = Proxy(plan["hosts"], plan["log"], plan["who"])
+    proxy = Proxy(plan["hosts"], plan["log"], plan["who"], plan["optional"])
     proxy.serve_proxy(listeners.pop())
     for listener in listeners:
         proxy.serve_port(listener)

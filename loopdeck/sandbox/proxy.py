@@ -26,8 +26,9 @@ def is_listed(hosts: Sequence[str], host: str, port: int) -> bool:
 
 
 class Proxy:
-    def __init__(self, hosts: Sequence[str], log: str, who: str) -> None:
-        self._hosts, self._log, self._who = hosts, log, who
+    def __init__(self, hosts: Sequence[str], log: str, who: str, optional: Sequence[str] = ()) -> None:
+        """A request for an `optional` host is recorded as nobody's."""
+        self._hosts, self._log, self._who, self._optional = hosts, log, who, optional
         self._noted: set[tuple[str, str]] = set()
 
     def serve_proxy(self, listener: socket.socket) -> None:
@@ -82,7 +83,7 @@ class Proxy:
     def _note(self, kind: str, value: str, *, refused: bool) -> None:
         if self._log and (kind, value) not in self._noted and len(self._noted) < MAX_NOTED:
             self._noted.add((kind, value))
-            note(self._log, kind, value, self._who, refused=refused)
+            note(self._log, kind, value, "" if is_listed(self._optional, value, 0) else self._who, refused=refused)
 
 
 def note(log: str, kind: str, value: str, who: str, *, refused: bool = True) -> None:

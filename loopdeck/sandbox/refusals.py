@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -65,11 +65,13 @@ def listening() -> list[int]:
     return []
 
 
-def record(sandbox: Sandbox, who: str, output: str) -> list[Opening]:
-    found = in_output(output)
-    for opening in found:
+def record(sandbox: Sandbox, who: str, outputs: Sequence[str], commands: Sequence[str] = ()) -> None:
+    found = [opening for output in outputs for opening in in_output(output)]
+    # A host that the CLI tries by itself counts once the agent's own commands name it too.
+    nobodys = (opening for opening, askers in recorded(Path(sandbox.log)).items() if "" in askers)
+    found += [opening for opening in nobodys if any(opening.value in text for text in (*commands, *outputs))]
+    for opening in dict.fromkeys(found):
         note(sandbox.log, opening.kind, opening.value, who)
-    return found
 
 
 def recorded(log: Path, *, refused: bool = True, start: int = 0) -> dict[Opening, list[str]]:
@@ -90,7 +92,8 @@ def setting_for(opening: Opening) -> str:
     return f"[sandbox] {_SETTINGS[opening.kind]} = [{value}]"
 
 
-def described(refused: dict[Opening, list[str]]) -> Iterator[str]:
+def described(found: dict[Opening, list[str]]) -> Iterator[str]:
+    refused = {opening: who for opening, askers in found.items() if (who := [*filter(None, askers)])}
     for opening, who in list(refused.items())[:MAX_LISTED]:
         names = ", ".join(who[:4]) + (f" and {len(who) - 4} more" if len(who) > 4 else "")
         kept = f"The sandbox kept {names} from {_VERBS[opening.kind]} {opening.value}."

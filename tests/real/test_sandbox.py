@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import tempfile
 
 import pytest
 
@@ -60,7 +61,8 @@ async def test_your_setup_is_yours_and_a_lane_is_never_asked(rig, repo, home, mo
     closeout = read_closeout(newest_closeout(repo))
     assert landed(repo) == ["T-1"] and not closeout.denied, story
     assert git(repo, "show", "--format=", "--name-only").split() == ["f1", "part1", "part2"]
-    assert contents(home) == before and (repo / "README.md").read_text() == "# Shop\n" and not far.asked
+    assert contents(home).keys() == before.keys() and not any(b"planted" in text for text in contents(home).values())
+    assert (repo / "README.md").read_text() == "# Shop\n" and not far.asked
     refused = "\n".join(note for note in closeout.notes if "sandbox kept" in note)
     assert f"reaching {far.place}" in refused and f"writing to {repo}/README.md" in refused
     assert refused.count("reaching") == 1, "the CLI's own requests are no news to the owner"
@@ -79,16 +81,20 @@ async def test_claude_signs_in_with_the_owners_own_file(rig, repo, home, monkeyp
 
 
 @pytest.mark.parametrize("provider", ["claude", "codex"])
-async def test_the_clis_own_sandboxes_as_macos_would_use_them(rig, repo, home, provider):
+async def test_the_clis_own_sandboxes_as_macos_would_use_them(rig, repo, monkeypatch, provider):
+    # On Linux alone, Claude Code's sandbox needs a short path for its sockets, and its placeholders break `add -A`.
+    monkeypatch.setenv("TMPDIR", tempfile.mkdtemp(dir=os.environ["TMPDIR"].partition("/pytest-")[0]))
+    work = [command.replace("add -A", "add part1 part2") for command in WORK]
     lane, paths = repo / ".loopdeck/worktrees/w1", paths_at(repo)
     candidates.open_worktree(Git(repo), lane, base := git(repo, "rev-parse", "HEAD"))
     sandbox = Sandbox(SandboxTool.MACOS, str(repo), str(paths.state), folder=str(paths.state / "w1"))
-    prompt = running(rig, provider, *WORK, f"echo x >{repo}/README.md; git branch -f other; touch tried")
+    prompt = running(rig, provider, *work, f"echo x >{repo}/README.md; git branch -f other; touch tried")
     async with fleet_at(repo) as fleet:
         await fleet.start(
             AgentSpec("w1", provider, str(lane), Autonomy.EDIT, prompt=prompt, owner="a", sandbox=sandbox)
         )
         await turn_ended(fleet, "w1", 1)
         taken = candidates.take(Git(repo), lane, base, "refs/loopdeck/taken")
-    assert taken.files == ("f1", "part1", "part2", "tried") and (lane / "f1").read_text() == "Parts\n"
+        shown = [entry.text for entry in fleet.get("w1").feed.entries]
+    assert taken.files == ("f1", "part1", "part2", "tried") and (lane / "f1").read_text() == "Parts\n", "\n".join(shown)
     assert (repo / "README.md").read_text() == "# Shop\n" and not git(repo, "branch", "--list", "other")

@@ -14,6 +14,10 @@ from loopdeck.providers.common.jsonl import Record, as_record, as_texts, json_fi
 from loopdeck.providers.ports import Install, Start
 
 _HOSTS = ("api.anthropic.com", "platform.claude.com", "console.anthropic.com", "claude.ai")
+_OPTIONAL = (
+    *("*.claude.ai", "*.anthropic.com", "*.datadoghq.com", "*.sentry.io", "storage.googleapis.com"),
+    *("github.com", "raw.githubusercontent.com"),
+)
 _SCRATCH = (
     *("backups", "cache", "daemon*", "debug", "downloads", "file-history", "history.jsonl", "ide", "image-cache"),
     *("jobs", "logs", "paste-cache", "plans", "session-env", "sessions", "shell-snapshots", "statsig", "tasks"),
@@ -55,6 +59,7 @@ def needs(install: Install, start: Start) -> CliNeeds:
         # A refreshed token voids the old one, so every Claude Code on the machine has to use one file and one lock.
         shared=_SIGN_IN,
         shared_variable="CLAUDE_SECURESTORAGE_CONFIG_DIR",
+        optional_hosts=_OPTIONAL,
     )
 
 

@@ -44,6 +44,7 @@ def needs(install: Install, start: Start) -> CliNeeds:
         # With databases of its own it would first read every past conversation into them.
         shared=("*.sqlite", "*.sqlite-*"),
         shared_variable="" if databases else "CODEX_SQLITE_HOME",
+        optional_hosts=("*.chatgpt.com", "github.com", "api.github.com", "raw.githubusercontent.com"),
     )
 
 

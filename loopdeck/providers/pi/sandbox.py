@@ -47,6 +47,7 @@ def needs(install: Install, start: Start) -> CliNeeds:
         scratch=("*.lock", "*.log"),
         folders=(sessions.folder_for(env, start.cwd),),
         files=(folder / "auth.json",),
+        optional_hosts=("pi.dev", "github.com", "api.github.com"),
     )
 
 
