@@ -23,9 +23,10 @@ from loopdeck.runner.known_gate import known_gate
 from loopdeck.runner.merge_plan import plan_merge
 from loopdeck.runner.single_merge import SINGLE_MERGE, MergeRunner, SingleMergeRun
 from loopdeck.runner.stories import tail
+from loopdeck.store.documents import Document
 
 SOURCE = "unmerged"
-LAST_GATE = ("merge", "gate")
+LAST_GATE = Document("merge", str)
 
 
 class DeckMerges:
@@ -61,7 +62,7 @@ class DeckMerges:
     @command("review.merge_plan")
     async def plan(self, name: str) -> MergePlan:
         """What a merge would run. The owner sees and may change it before it goes to `start`."""
-        spec, last = self._agents.view(name).spec, self._services.db.get(*LAST_GATE) or ""
+        spec, last = self._agents.view(name).spec, LAST_GATE.get(self._services.db, "gate") or ""
         return await asyncio.to_thread(plan_merge, self._git, spec, last, self._services.reload_settings())
 
     @command("review.merge_start")
@@ -75,7 +76,7 @@ class DeckMerges:
             raise Refusal(f"The work of {plan.agent} is being gated already.")
         if not plan.gate.strip():
             raise Refusal("Only gated work is merged, and no test command is known. Give one, such as `make test`.")
-        self._services.db.put(*LAST_GATE, plan.gate)
+        LAST_GATE.put(self._services.db, "gate", plan.gate)
         self._services.inbox.withdraw(f"{SOURCE}:{plan.agent}")
         runner = self._host(new_merge(time.time(), plan, str(worktree), known))
         try:

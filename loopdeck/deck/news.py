@@ -17,8 +17,9 @@ from loopdeck.model.loop import Phase
 from loopdeck.model.merge import Outcome
 from loopdeck.model.story import News
 from loopdeck.store.database import StorageError
+from loopdeck.store.documents import Document
 
-LEFT = ("owner", "left")
+OWNER = Document("owner", float)
 """Where the time that the owner left is stored, so that it survives a restart of the app."""
 
 
@@ -50,16 +51,16 @@ class DeckNews:
 
     def attach_changed(self, attached: bool) -> None:
         db = self._services.db
-        stored = db.get(*LEFT)
+        stored = OWNER.get(db, "left")
         if stored:
-            self._left_at = float(stored)
+            self._left_at = stored
         if attached and stored:
-            db.delete(*LEFT)
+            OWNER.delete(db, "left")
             self._unread, self._back_at = self._gather(), time.time()
             self._services.changed()
         elif not attached and not stored:
             self._left_at, self._unread = time.time(), None
-            db.put(*LEFT, repr(self._left_at))
+            OWNER.put(db, "left", self._left_at)
 
     @command("news.read")
     def read(self) -> News:

@@ -1,7 +1,5 @@
 """Plays the runner and the owner to a goal's rules. Every state goes through the store's format."""
 
-from pydantic import TypeAdapter
-
 from loopdeck.landing.state import Queue
 from loopdeck.landing.values import Candidate, Composition, Red
 from loopdeck.loop import effects as fx
@@ -9,15 +7,15 @@ from loopdeck.loop import events as ev
 from loopdeck.loop.goal import criteria
 from loopdeck.loop.goal.cards import cards
 from loopdeck.loop.goal.rules import new_goal, step
-from loopdeck.loop.goal.state import GateRead, Goal, Place
+from loopdeck.loop.goal.state import GateRead, Place
 from loopdeck.loop.goal.view import position, view
 from loopdeck.loop.policy import Policy, Route
 from loopdeck.model.goal import Counts
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.merge import KnownGate
 from loopdeck.model.reading import Role
+from loopdeck.runner.goal.engine import GOAL
 
-STORED = TypeAdapter(Goal)
 IN_GIT = Place("/shop", "main", "base", "loop/x-1", "/shop/x")
 CAPS = Counts(turns=30, checks=6, worked_s=7200, tokens=1000)
 
@@ -36,7 +34,7 @@ class Driver:
 
     def feed(self, event):
         goal, self.queue, effects = step(self.goal, self.queue, event)
-        self.goal = STORED.validate_json(STORED.dump_json(goal))
+        self.goal = GOAL.load(GOAL.dump(goal))
         assert self.goal == goal
         self.effects += effects
         for effect in effects:

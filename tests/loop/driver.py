@@ -7,7 +7,6 @@ from loopdeck.landing.values import Candidate, Composition, Purpose, Red
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.cards import cards
-from loopdeck.loop.codec import dump_event, dump_state, load_event, load_state
 from loopdeck.loop.policy import Policy, Route
 from loopdeck.loop.rules import step
 from loopdeck.loop.state import Loop
@@ -16,6 +15,8 @@ from loopdeck.loop.view import closeout, view
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.runfiles import Remark, Verdict
 from loopdeck.model.states import State
+from loopdeck.runner.event_kinds import dump_event, load_event
+from loopdeck.runner.journal import LOOP
 
 NORTH, SOUTH = Route("north"), Route("south")
 GATE = "make test"
@@ -58,7 +59,7 @@ class Run:
     def feed(self, kind, *fields, **named):
         event = load_event(*dump_event(kind(self.now, *fields, **named)))
         state, self.queue, effects = step(self.state, self.queue, event)
-        self.state = load_state(dump_state(state))
+        self.state = LOOP.load(LOOP.dump(state))
         self.effects += effects
         for effect in effects:
             if isinstance(effect, ROUTINE) and not isinstance(effect, self.by_hand):

@@ -2,13 +2,13 @@ import pytest
 
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
-from loopdeck.loop.codec import dump_state, load_state
 from loopdeck.loop.policy import HOUR, MINUTE
 from loopdeck.loop.position import position
 from loopdeck.loop.rules import step
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
 from loopdeck.model.tools import Next
+from loopdeck.runner.journal import LOOP
 from tests.loop.driver import Run, red, task
 
 
@@ -93,12 +93,12 @@ def test_events_that_come_late_or_twice_change_nothing():
 
 def test_a_step_leaves_the_state_that_it_was_given_alone():
     run = Run(task("A"))
-    stored = dump_state(run.state)
-    assert step(run.state, run.queue, ev.EmergencyStop(run.now))[0] != run.state == load_state(stored)
+    stored = LOOP.dump(run.state)
+    assert step(run.state, run.queue, ev.EmergencyStop(run.now))[0] != run.state == LOOP.load(stored)
 
 
 def test_a_state_stored_with_only_its_oldest_fields_opens():
-    assert load_state('{"policy": {"name": "loop1", "gate": ["make test"]}}').policy.lanes == 3
+    assert LOOP.load('{"policy": {"name": "loop1", "gate": ["make test"]}}').policy.lanes == 3
 
 
 def test_an_effect_that_keeps_failing_parks_its_task_and_no_other():

@@ -54,3 +54,8 @@ def test_every_event_of_a_loop_has_a_stored_name(documents):
     journaled = {kind for kind in leaves(Event) if ".goal." not in kind.__module__}
     unnamed = sorted(kind.__name__ for kind in journaled - {document.shape for document in EVENTS})
     assert not unnamed, f"Add a line for each of {unnamed} to loopdeck/runner/event_kinds.py."
+
+
+def test_nothing_is_stored_but_through_a_document():
+    raw = [str(path) for path, text in SOURCES.items() if path.parts[1] != "store" and "db.put(" in text]
+    assert not raw, f'In {raw}, declare `NAME = Document("kind", Shape)` and call `NAME.put(db, key, value)`.'

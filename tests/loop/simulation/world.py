@@ -6,7 +6,6 @@ from loopdeck.landing.queue import next_up
 from loopdeck.landing.state import Queue
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
-from loopdeck.loop.codec import dump_state, load_state
 from loopdeck.loop.policy import HOUR, Policy, Route
 from loopdeck.loop.rules import step
 from loopdeck.loop.state import Loop
@@ -15,6 +14,7 @@ from loopdeck.model.charter import Land
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.states import State
+from loopdeck.runner.journal import LOOP
 from tests.loop.simulation import runner
 from tests.loop.simulation.agents import MISHAPS, REFUSALS, Agent, Provider, verdict_on
 from tests.loop.simulation.clock import START, Clock
@@ -239,7 +239,7 @@ class World:
             print("restart", "after a reboot" * rebooted)
         for agent in self.agents.values() if rebooted else ():
             agent.show(State.EXITED)
-        stored = load_state(dump_state(self.state))
+        stored = LOOP.load(LOOP.dump(self.state))
         assert stored == self.state, "the state does not survive being stored"
         view(stored)
         self.state, self.up = stored, True
