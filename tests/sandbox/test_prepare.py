@@ -106,10 +106,12 @@ def test_the_projects_own_registries_are_recommended(repo, home):
         "web/.npmrc": "@shop:registry=https://npm.example.com/x\n# registry=https://old.example.com\n",
         "requirements.txt": "--extra-index-url https://me:pw@wheels.example.com:8443/simple\n",
         "web/package-lock.json": '{"resolved": "https://cdn.example.com/a/-/a-1.tgz", "url": "https://fund.example.com"}',
-        "pyproject.toml": '[project.urls]\nHomepage = "https://shop.example.com"\n',
+        "pyproject.toml": '[project.urls]\nSource = "https://forge.example.com"\nurl = "https://shop.example.com"\n',
+        "Gemfile": "source 'https://gems.example.com'\n",
     }
     commit(repo, files)
     found = registries(repo, files, {"HOME": str(home), "UV_DEFAULT_INDEX": "https://mirror.example.com/simple"})
     own = {host for host in found if "example.com" in host}
-    assert own == {"npm.example.com", "wheels.example.com:8443", "mirror.example.com", "cdn.example.com"}
+    names = ("npm", "mirror", "cdn", "gems")
+    assert own == {"wheels.example.com:8443", *(f"{name}.example.com" for name in names)}
     assert registries(repo, ["README.md"], os.environ) == []

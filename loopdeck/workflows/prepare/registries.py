@@ -48,11 +48,11 @@ _ECOSYSTEMS = (
 )
 _URL = r"https?://[^\s\"',|}]+"
 _NAMING = re.compile(
-    rf"(?im)^[^#;\n]{{0,80}}?(?:index[-_]url|registry(?:server)?|^-i|^source|^url)\W+(?:\w+\+)?({_URL})"
+    r"(?im)^(?:[^#;\n]{0,80}?(?:index[-_]url|registry(?:server)?)|-i|source(?= ['\"])|url(?=.*/simple))"
+    rf"\W+(?:\w+\+)?({_URL})"
 )
+"""Only keys that name a registry. A plain `source` or `url` may be the project's home page."""
 _PACKAGE = re.compile(rf"({_URL}\.(?:whl|tgz|tar\.gz))\b")
-_NOT_SETTINGS = ("setup.py", "setup.cfg", "package.json")
-"""In these, a `url` is the project's home page."""
 _MAX_FILES = 40
 _MAX_HOSTS = 12
 
@@ -61,7 +61,7 @@ def registries(root: Path, tracked: Collection[str], env: Mapping[str, str]) -> 
     urls: list[str] = []
     for each in _ECOSYSTEMS:
         if own := sorted(name for name in tracked if re.fullmatch(each.files, PurePosixPath(name).name)):
-            telling = [root / name for name in own if not name.endswith(_NOT_SETTINGS)][:_MAX_FILES]
+            telling = [root / name for name in own][:_MAX_FILES]
             values = (value for name, value in env.items() if re.fullmatch(each.variables, name))
             urls += re.findall(_URL, " ".join([_answer(each.question, env), *values]))
             urls += _named_in([*telling, *(home_of(env) / name for name in each.settings)])
