@@ -1,4 +1,4 @@
-"""Text files as people save them: read whatever the mark and line ends, and edited without changing either."""
+"""Reads text files with any byte-order mark and line endings, and edits them without changing either."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029\u
 
 
 class Fault(Exception):
-    """What is wrong inside a file. Whoever knows the file's name makes it a `Refusal` or a `Problem`."""
+    """A mistake in a file. The caller that knows the file's name turns it into a `Refusal` or a `Problem`."""
 
     def __init__(self, message: str, line: int = 0) -> None:
         super().__init__(f"line {line}: {message}" if line else message)
@@ -54,7 +54,7 @@ class TextFile:
     @classmethod
     def read(cls, path: Path | str, limit: int = MAX_BYTES) -> TextFile:
         try:
-            # Opening a pipe would wait for a writer for ever.
+            # Refuse anything but a regular file, since opening a pipe would block for ever.
             if not stat.S_ISREG(os.stat(path).st_mode):
                 raise Fault("it is not a regular file.")
             with open(path, "rb") as file:
@@ -87,7 +87,7 @@ def read_document(path: Path) -> TextFile:
 
 
 def unpasted(text: str) -> str:
-    """Without what pasting brings along unseen: colour codes, zero-width marks, spaces that do not break."""
+    """Remove the invisible characters that pasting adds: colour codes, zero-width marks and no-break spaces."""
     return _PASTED.sub("", text).replace("\xa0", " ")
 
 
@@ -121,7 +121,7 @@ def one_line(text: str, limit: int = 0) -> str:
 
 
 def keyword(text: str) -> str:
-    """A word from a fixed set, however it was typed: full-width, with doubled spaces, or with a full stop."""
+    """Normalise a keyword that was typed full-width, with doubled spaces, or with a full stop."""
     return " ".join(unicodedata.normalize("NFKC", text).split()).removesuffix(".")
 
 
@@ -139,5 +139,5 @@ def uncode(text: str) -> str:
 
 
 def file_name(text: str) -> str:
-    """The path that is spelled `text` in UTF-8, also where the locale has no such characters."""
+    """The path whose bytes are `text` in UTF-8, even if the locale cannot encode those characters."""
     return os.fsdecode(text.encode(errors="surrogateescape"))

@@ -17,18 +17,21 @@ class TaskSource(Protocol):
     """
 
     def exists(self) -> bool:
-        """Whether it has been set up."""
+        """Whether the source has been set up for this repository."""
 
     def set_up(self, prefix: str = "") -> Path:
-        """Make an empty one whose ids start with `prefix`. Returns what that wrote."""
+        """Create an empty source whose task ids start with `prefix`. Returns the path that was written."""
 
     def folder(self) -> Path | None:
-        """Its files in the checkout, if it has any. No candidate may change them, and the closeout commits them."""
+        """The source's folder in the checkout, if it has one.
+
+        No candidate may change it, and the closeout commits it.
+        """
 
     def read(self) -> Board: ...
 
     def add(self, new: NewTask, *, key: str = "", by_owner: bool = False) -> Task:
-        """With a key, the task made for that key, or an unfinished one of the same title, is returned instead."""
+        """Add a task. With a `key`, return the task made for that key, or an open one of the same title, if any."""
 
     def edit(
         self,
@@ -42,7 +45,7 @@ class TaskSource(Protocol):
         remove_labels: Iterable[str] = (),
         by_owner: bool = False,
     ) -> bool:
-        """Returns whether it changed. Criteria count from 1. Only words `by_owner` may set a command to be run."""
+        """Returns whether the task changed. Criteria count from 1. Only a note `by_owner` may set a command to run."""
 
     async def follow(self, reread: Callable[[], Awaitable[Board | None]]) -> None:
-        """Await `reread` at once, and whenever the tasks may have changed, until cancelled. None means a fault."""
+        """Await `reread` now and whenever the tasks may have changed, until cancelled. It returns None on a failure."""

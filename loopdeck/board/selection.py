@@ -38,7 +38,7 @@ def selects(board: Board, selector: Selector, task: Task) -> bool:
             names = (task.milestone, title, re.split(r"[\s:]", title or task.milestone)[0])
             return bool(task.milestone) and wanted in map(str.casefold, names)
         case "status":
-            # Starting or parking a task changes its status, and must not take it out of the loop that did so.
+            # A started or parked task still matches a to-do status, or the loop would drop the tasks that it starts.
             named = next((name for name in board.config.statuses if name.casefold() == wanted), selector.value)
             moved = stage_of(task.status, board.config) in (TaskStage.STARTED, TaskStage.PARKED) or not task.status
             return task.status.casefold() == wanted or (moved and stage_of(named, board.config) is TaskStage.TODO)
@@ -70,7 +70,7 @@ def queue(board: Board, charter: Charter) -> list[Queued]:
     """The unfinished tasks that the charter admits, best first."""
     config = board.config
     stages = {status: stage_of(status, config) for status in {task.status for task in board.tasks}}
-    # With `Wontfix` after `Done`, Backlog.md never counts Done as finished. A loop has to, or it would redo the work.
+    # Use the stage, not `task.done`: with `Wontfix` after `Done`, Backlog.md would have a loop redo Done tasks.
     unfinished = [task for task in board.tasks if stages[task.status] is not TaskStage.DONE]
     finished = {task.id for task in board.tasks if stages[task.status] is TaskStage.DONE}
     known = {task.id for task in board.tasks}

@@ -1,4 +1,4 @@
-"""Chooses where a repository's tasks come from. Nothing else names a source."""
+"""Chooses the `TaskSource` for a repository. No other module names a particular source."""
 
 from __future__ import annotations
 

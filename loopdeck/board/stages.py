@@ -7,7 +7,7 @@ from enum import Enum
 from loopdeck.model.task import BoardConfig
 
 PARKED_LABEL = "parked"
-"""Stands in for the status on a board that has none for it."""
+"""The label that marks a parked task on a board that has no status for that."""
 
 
 class TaskStage(Enum):
@@ -38,7 +38,7 @@ def status_for(stage: TaskStage, config: BoardConfig) -> str:
 
 
 def stage_of(status: str, config: BoardConfig) -> TaskStage | None:
-    """None for a column such as `In Review`, or an `Ideas` that comes before `To Do`."""
+    """The stage of a status; None for one such as `In Review`, or an `Ideas` column before `To Do`."""
     if status == config.statuses[-1]:
         return TaskStage.DONE
     if status in ("", config.default_status):

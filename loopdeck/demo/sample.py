@@ -35,7 +35,7 @@ def write_project(root: Path) -> None:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
     git(root, "init", "-q", "-b", "main")
-    # The owner's own hooks, signing key and name have no place in a sample.
+    # Override the owner's name, hooks and signing key, which should not be used for a sample.
     own = {"user.name": "loopdeck demo", "user.email": "demo@example.com", "commit.gpgsign": "false"}
     for key, value in (own | {"core.hooksPath": ".git/hooks"}).items():
         git(root, "config", key, value)
@@ -62,7 +62,7 @@ def scripts(pace_s: float) -> str:
     """The stand-in's file of scripts. `pace_s` is the pause after each step, so that a person can follow."""
     found = {r"\ALane: .*\nYou are the reviewer": REVIEW.format(pace=pace_s)}
     for number, chapter in enumerate(CHAPTERS, 1):
-        # Made-up figures, as all that a stand-in says is, so that the usage screens have something to show.
+        # Made-up usage figures, so that the usage screens have something to show.
         usage = f"[[use {9000 + 700 * number} {400 + 90 * number}]] [[window five_hour {80 - 4 * number} 9000]] "
         found[rf"\ALane: \S+ · Task: {PREFIX}-0*{number} "] = usage + f" [[wait {pace_s}]] ".join(_steps(chapter))
     return json.dumps(found)

@@ -14,14 +14,14 @@ class Chapter:
     """The task adds `pantry/<module>.py` and `tests/test_<module>.py`."""
     code: str
     expected: dict[str, str]
-    """Expressions, and the values that the new test wants of them."""
+    """Expressions, and the values that the new test expects them to have."""
     needs: tuple[int, ...] = ()
     opening: str = ""
     """Directives that the stand-in plays before it writes the code."""
     too_early: str = ""
-    """Code that it first claims to be done with."""
+    """Wrong code that the stand-in first claims to be done with."""
     criteria: tuple[str, ...] = ()
-    """A task that has them has no check of its own, so a reviewer judges it."""
+    """A task with criteria has no check command, so a reviewer judges it."""
 
 
 def a_test(module: str, expected: dict[str, str]) -> str:

@@ -92,7 +92,7 @@ def _task(brief: Brief) -> list[str]:
 def render_brief(brief: Brief) -> str:
     scope = one_line(brief.scope) or "what the task needs"
     others = one_line(", ".join(brief.others)) or "none"
-    # The check has a line of its own below.
+    # Drop the check from the description, since it gets a line of its own below.
     described = (line for line in brief.description.split("\n") if line != f"Done when: {code(brief.check)}")
     lines = [
         _opening(brief),

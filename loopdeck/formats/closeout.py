@@ -49,7 +49,7 @@ def read_closeout(path: Path) -> Closeout:
         return [entry for name, entry in entries if name.startswith(heading)]
 
     def tasks(heading: str) -> list[tuple[str, str, str]]:
-        # An id in prose is not a row.
+        # Count only entries that start with an id, not prose that mentions one.
         return [found[1:] for entry in under(heading) if (found := split_named(entry)) and not found[0].strip("*_` ")]
 
     return Closeout(
@@ -82,7 +82,7 @@ def _parked(task: str, title: str, rest: str) -> ParkedRow:
 
 
 def is_closeout(path: Path, number: int, *, since: float = 0) -> bool:
-    """The protocol's test that a loop has closed."""
+    """Whether this file is a complete closeout of that loop, which is how the protocol knows that a loop has closed."""
     try:
         found = path.lstat()
         lines = TextFile.read(path).lines()

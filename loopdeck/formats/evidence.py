@@ -44,7 +44,7 @@ def command_of(task: Task) -> str:
 
 
 def awaited(board: Board) -> list[Evidence]:
-    """The finished tasks whose evidence is still to come."""
+    """The finished tasks that are still waiting to be verified."""
     return [
         Evidence(task, labels, read_date(labels[-1][len(LABEL) :]), command_of(task))
         for task in (*board.tasks, *board.completed)

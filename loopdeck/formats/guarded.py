@@ -13,7 +13,7 @@ _WORDS = (
     "secret,secrets,credential,credentials,password,passwords,privacy,gdpr,tenant,tenants,tenancy"
 )
 DEFAULT_GUARDED = (
-    # As a whole word of a name: `auth.py` and `user_auth/`, but not `author.py`.
+    # These match a whole word of a name: `auth.py` and `user_auth/`, but not `author.py`.
     f"{{,*[._-]}}{{{_WORDS}}}{{,[._-]*}}",
     "{.env,.env.*,*.pem,*.key,*.p12,*.pfx,.npmrc,.netrc}",
     "{migrations,migration,migrate,alembic,*.sql}",
@@ -23,7 +23,7 @@ DEFAULT_GUARDED = (
     "{release-please*,.release-please*}",
     "{deploy,deployment,deployments,deploy.*,Dockerfile*,docker-compose*,compose.y*ml,fly.toml,vercel.json,Procfile}",
     "{LOOP.md,loopdeck.toml,.worktreeinclude,.gitmodules,.gitattributes,.githooks,.husky}",
-    # What agents obey: a lane that changes these changes what later lanes may do.
+    # Agents' instructions and settings: a lane that changes these changes what later lanes may do.
     "{.claude,.codex,.pi,.agents,.gemini,.mcp.json,AGENTS.md,CLAUDE.md}",
 )
 
@@ -39,14 +39,14 @@ def split_globs(text: str) -> tuple[str, ...]:
             globs[-1] += character
     found = []
     for glob in (part.strip(" \t\"'") for part in globs):
-        # `db/** api/**` may be two globs or one with a space. Guarding too much is the safe mistake.
+        # `db/** api/**` may be two globs or one with a space, so keep both readings: guarding too much is safer.
         found += [glob, *glob.split()] if " " in glob and "{" not in glob else [glob]
     return tuple(dict.fromkeys(glob for glob in found if glob and glob.lower() != "none"))
 
 
 @lru_cache(maxsize=256)
 def _matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
-    # Imported here, as a deck that runs no loop starts without them.
+    # Imported late, so that a deck that runs no loop starts faster.
     import bracex
     from wcmatch.glob import DOTGLOB, GLOBSTAR, IGNORECASE, translate
 
@@ -58,7 +58,7 @@ def _matcher(globs: tuple[str, ...]) -> Callable[[str], bool]:
             each for glob in globs for each in bracex.expand(_tidy(glob), keep_escapes=True, limit=MAX_ALTERNATIVES)
         ]
     except bracex.ExpansionLimitException:
-        # Guarding too much is the safe mistake.
+        # With too many alternatives, match every path: guarding too much is safer.
         return lambda path: True
     anywhere = either([each for glob in found if "/" not in glob.rstrip("/") for each in _spellings(glob)])
     anchored = either([f"/{each}/**" for glob in found if "/" in glob.rstrip("/") for each in _spellings(glob)])
@@ -72,13 +72,15 @@ def _tidy(glob: str) -> str:
 
 
 def _spellings(glob: str) -> list[str]:
-    """Brackets are a set of letters, and also stand for themselves: web frameworks have folders named `[id]`."""
+    """The glob with its brackets both as a character set and as literals, since web frameworks name folders `[id]`."""
     names = ({name, name.replace("[", r"\[")} for name in glob.split("/") if name not in ("", "."))
     return ["/".join(each) for each in product(*names)]
 
 
 def matches(glob: str, path: str) -> bool:
-    """As in .gitignore, but in any case: a glob with no slash matches at any depth, and a folder means all in it."""
+    """Match as .gitignore does, ignoring case: a glob with no slash matches at any depth, and a folder matches all in
+    it.
+    """
     return _matcher((glob,))(path)
 
 

@@ -19,7 +19,7 @@ class Entry:
     key: str
     line: int
     published: bool
-    """Spelled as the protocol demands: lower-case, at column 0."""
+    """Whether the key is spelled as the protocol demands: in lower case, at column 0."""
     first: str
     more: list[str] = field(default_factory=list)
 
@@ -63,7 +63,7 @@ class Keyed:
     title: str
     entries: dict[str, Entry]
     repeats: list[Entry]
-    """The first of a key counts."""
+    """Later entries with a key that has already been seen. Only the first one counts."""
     parts: list[Part]
 
     def get(self, key: str) -> Entry:
@@ -71,7 +71,7 @@ class Keyed:
         return self.entries.get(key) or Entry(key, 0, True, "")
 
     def text(self, key: str) -> str:
-        """Empty for `none` too."""
+        """The key's value; empty if the key is absent or its value is `none`."""
         return "" if self.get(key).word == "none" else uncode(self.get(key).value)
 
     def items(self, key: str) -> tuple[str, ...]:
@@ -97,7 +97,7 @@ class Keyed:
 
 
 def parse_keyed(lines: Sequence[str], known: Collection[str]) -> Keyed:
-    """A key in `known` is also found in capitals or behind a stray space; any other such line is prose."""
+    """Parse the lines. Keys in `known` are accepted in capitals or after a stray space; other such lines are prose."""
     lines = textwrap.dedent("\n".join(line.rstrip() for line in lines)).split("\n")
     visible = list(unfenced(lines))
     headings = [(index, found[1]) for index, line in visible if (found := _HEADING.match(line))]

@@ -27,7 +27,7 @@ def render_launch(charter: Charter, root: Path) -> str:
 
 
 def _paths(message: str, kind: str, root: Path) -> dict[str, tuple[str, int]]:
-    """By file name. A path with spaces can only be told from its sentence when it is this repository's."""
+    """The `codex/` paths of one kind in a message, by file name. Only this repository's own path may contain spaces."""
     before = rf"(?:{re.escape(str(root))}/|(?<![^\s`'\"(<])(?:[/~][^\s`'\"]*/|\./|))"
     found = re.finditer(rf"{before}codex/({kind}-[\w.-]+-loop(\d{{1,9}})\.md)", message)
     return {match[1]: (match[0], int(match[2])) for match in found}

@@ -25,7 +25,7 @@ from loopdeck.text_file import Fault, TextFile, unfenced
 MAX_LOOPMD_BYTES = 6144
 _YES_OR_NO = ("yes|no", "`yes` or `no`")
 _CHECK_NAME = r'(?:"[^"]+"|[^,"]+)'
-# Key -> what its value matches, and that in words.
+# For each key: the pattern that its value must match, and a description of it.
 _CHARTER_VALUES = {
     "harness": ("|".join(keys.HARNESSES), f"one of: {', '.join(keys.HARNESSES)}"),
     "lanes": (r"0*[1-9]\d*", "a positive whole number"),
@@ -143,7 +143,7 @@ def lint_queue(charter_path: Path, path: Path, root: Path) -> list[Finding]:
     source, document = _open(charter_path), _open(path)
     if isinstance(source, Finding) or isinstance(document, Finding):
         return [opened for opened in (source, document) if isinstance(opened, Finding)]
-    # Only `exclude` matters here, so a fault elsewhere in the charter does not hide the queue's.
+    # Read only `exclude`, so that a mistake elsewhere in the charter does not hide the queue's findings.
     ids, labels, _ = parse_exclude(parse_keyed(source.lines(), keys.KEYS).get("exclude").value)
     charter = Charter("", 0, (), exclude_ids=ids, exclude_labels=labels)
     try:

@@ -1,4 +1,4 @@
-"""How run files spell tasks, times and cells, so that nobody's text can pass for their structure."""
+"""How run files spell tasks, times and cells, escaped so that no text can be mistaken for the files' structure."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def cell(text: str, limit: int = 0) -> str:
 
 
 def named(task: str, title: str, limit: int = 160) -> str:
-    """`ID (title)`. Readers end the title at its parenthesis, so a stray one inside becomes a bracket."""
+    """`ID (title)`. Unbalanced parentheses in the title become brackets, since a reader would end the title there."""
     title = cell(title, limit)
     if closing(f"({title})") != len(title) + 1:
         title = title.replace("(", "[").replace(")", "]")
@@ -49,7 +49,7 @@ def split_named(text: str, pattern: re.Pattern[str] = TASK_ID) -> tuple[str, str
 
 
 def table_cells(line: str) -> list[str] | None:
-    """None for a line that is no table row; no cells for the rule under a table's head."""
+    """The cells of a table row; None if the line is not one, and empty for the rule under the table's head."""
     bare = line.strip()
     if not bare.startswith("|"):
         return None

@@ -1,7 +1,7 @@
-"""What a lane hands back: the `lane-return` block, a reviewer's verdict, a question, findings.
+"""Parses what a lane returns: the `lane-return` block, a reviewer's verdict, a question, findings.
 
-Models dress these in Markdown in many ways, so reading is tolerant of form. It is never generous in meaning: a
-verdict that could be either is no pass.
+Models format these in many ways, so parsing is tolerant of form. It is strict in meaning: an ambiguous verdict is not a
+pass.
 """
 
 from __future__ import annotations
@@ -34,7 +34,10 @@ _NOTHING = re.compile(r"(?:none|n/a|0|no(?: \w+)? (?:findings?|issues?))(?: foun
 
 
 def render_return(result: LaneReturn) -> str:
-    """The oldest output goes first when the block would be too long. The lane's folder has the whole log."""
+    """Write the `lane-return` block, dropping the oldest output if it is too long.
+
+    The lane's folder has the whole log.
+    """
     fields: dict[str, Any] = {
         "v": 3,
         "lane": result.lane,
@@ -57,7 +60,7 @@ def render_return(result: LaneReturn) -> str:
         if excess <= 0 or not fields["tail"]:
             break
         fields["tail"] = fields["tail"][excess // 2 + 1 :]
-    # There may be only one such block, and a lane's own words can hold another.
+    # A file may have only one such block, so relabel any that the lane's own text contains.
     text = _OPENING.sub("```json\n", without_controls(result.text).strip())
     return f"{block}\n{text}\n" if text else f"{block}\n"
 
@@ -104,14 +107,14 @@ def _bare(line: str) -> str:
 
 
 def _own_lines(text: str) -> Iterator[str]:
-    """Without what is quoted: a diff or a test's output says PASS as well."""
+    """The lines outside code fences and quotes, since a diff or a test's output can say PASS too."""
     return (_bare(line) for _, line in unfenced(split_lines(text)) if not line.lstrip().startswith(">"))
 
 
 def parse_verdict(text: str) -> Verdict | None:
     lines = [line for line in _own_lines(text) if line]
     if not any(map(_VERDICT.fullmatch, lines)):
-        # The whole answer may be in a fence, but then only the explicit form counts.
+        # The whole answer may be inside a code fence. Then only an explicit `Verdict` line counts.
         lines = [_bare(line) for line in split_lines(text)]
         lines = lines if any(line.lower().startswith("verdict") and _VERDICT.fullmatch(line) for line in lines) else []
     words = {(found[1] or found[2] or found[3]).lower() for line in lines if (found := _VERDICT.fullmatch(line))}
@@ -160,7 +163,7 @@ def parse_question(reply: str) -> tuple[str, str] | None:
     listed = bool(re.match(r"(?:[-*]|\w[.)])\s", paragraphs[-1]))
     for paragraph in paragraphs[-2:] if listed else paragraphs[-1:]:
         closing = paragraph.rstrip("*_) ").endswith(("?", "？"))
-        # "Anything else?" after a summary is manners, and must not hold a finished task.
+        # A closing "Anything else?" is only politeness, and must not hold up a finished task.
         manners = re.search(r"(?i)anything else|(?:would you like|want) me to (?:also|commit|push)", paragraph)
         if closing and not manners:
             return one_line(" ".join(paragraphs[paragraphs.index(paragraph) :]), 2000), advice

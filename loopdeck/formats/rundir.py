@@ -1,6 +1,7 @@
-"""QUEUE.md, LANES.md, DECISIONS.md, QUESTIONS.md and BATCH<k>.md.
+"""Reads and writes QUEUE.md, LANES.md, DECISIONS.md, QUESTIONS.md and BATCH<k>.md.
 
-loopdeck writes one row a line. Other roots write free Markdown, so the readers take lists, tables and headings.
+loopdeck writes one row per line. A model as root writes free Markdown, so the readers accept lists, tables and
+headings.
 """
 
 from __future__ import annotations
@@ -174,7 +175,7 @@ def _identified(entry: str, letters: str) -> tuple[str, str]:
 
 
 def _about(text: str) -> tuple[str, str, str]:
-    """The task that a text is about, its title, and the text without that name if it opens with it."""
+    """The task that a text is about, its title, and the text with a leading task name removed."""
     if not (found := split_named(text)):
         return "", "", text
     before, task, title, rest = found
@@ -189,7 +190,7 @@ def parse_question_entry(entry: str, fallback_id: str) -> QuestionRow:
 
 
 def parse_questions(text: str) -> tuple[QuestionRow, ...]:
-    """The open ones."""
+    """The questions that are still open."""
     return tuple(
         parse_question_entry(entry, f"Q{number}")
         for number, (heading, entry) in enumerate(entries_in(text), 1)

@@ -15,7 +15,7 @@ _SELECTOR = re.compile(r"""(\w+)\s*:\s*(?:"([^"]*)"|'([^']*)'|([^(]*)).*""")
 
 
 def parse_priorities(text: str) -> tuple[Selector, ...]:
-    """A part that is not understood keeps its place, with a kind that matches nothing."""
+    """Parse the selectors. One that is not understood keeps its place, with a kind that matches nothing."""
     selectors, text = [], text.translate(_CURLY_QUOTES)
     for part in (part.strip(" `\t") for part in re.findall(r'(?:"[^"]*"|[^>,;])+', text)):
         if found := _SELECTOR.fullmatch(part):

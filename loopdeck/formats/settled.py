@@ -1,4 +1,4 @@
-"""The owner's word on a closeout's rulings and questions. It lies under codex/, so it travels with the closeout."""
+"""The owner's answers to a closeout's rulings and questions, kept under codex/ so that they sync with the closeout."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def read_report(path: Path) -> Report:
 
 
 def record(closeout: Path, entry_id: str, settlement: Settlement) -> None:
-    """The file only grows, and an entry's newest line counts."""
+    """Append an answer. The newest line for an entry is the one that counts."""
     file = _file(closeout)
     before = read_document(file).text.rstrip("\n") if file.exists() else f"# Settled: {closeout.name}"
     write_atomic(file, f"{before}\n- {SEPARATOR.join((entry_id, settlement.word, one_line(settlement.text)))}\n")

@@ -1,4 +1,4 @@
-"""The Standing file: the grants that the owner has made, and that count only while its digest is the charter's."""
+"""The Standing file: the owner's lasting grants, which count only while the file's digest matches the charter's."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Standing:
 
 
 def write_pinned(path: str, sha256: str) -> str:
-    """The protocol's paths hold no whitespace, so it is written as in a URL."""
+    """A path with its digest. White space is escaped as in a URL, since the protocol allows none in a path."""
     return re.sub(r"\s", lambda found: quote(found[0]), path) + f" sha256={sha256}"
 
 

@@ -38,7 +38,7 @@ class Stopped(Refusal):
 @dataclass(frozen=True, slots=True)
 class Outcome:
     exit: int | None
-    """None when it ran out of time."""
+    """None when the command ran out of time."""
     seconds: float
     tail: str
     log: Path
@@ -53,7 +53,7 @@ class Outcome:
 
 
 class _Log:
-    """Keeps the start of the output, written as it comes, and its end."""
+    """Writes the start of a command's output as it arrives, and the end when it finishes, to bound the log's size."""
 
     def __init__(self, file: BinaryIO) -> None:
         self.file = file
@@ -94,9 +94,9 @@ def run_command(
     sandbox: Sandbox | None = None,
     who: str = "",
 ) -> Outcome:
-    """Nothing that the command started outlives it. `token` lets `end_marked` find it after a crash.
+    """Run a shell command, and end every process that it started. `token` lets `end_marked` find them after a crash.
 
-    With a `sandbox`, `cwd` is a worktree, and what the sandbox refuses is recorded as refused to `who`.
+    With a `sandbox`, `cwd` must be a worktree, and whatever the sandbox refuses is logged under the name `who`.
     """
     argv = ["/bin/sh", "-c", "--", command]
     env = {**undirected(env), **NO_PROMPTS, "PWD": str(cwd), AGENT_MARK: mark}
@@ -105,7 +105,7 @@ def run_command(
     argv, inside = in_sandbox(sandbox, Git(cwd.parent, env).at(cwd), argv, env, who)
     outcome = _run(argv, cwd, log, timeout_s, inside, stop, token)
     if outcome.exit == NOT_STARTED and outcome.tail.endswith(NOT_STARTED_WORDS):
-        # That says nothing about the code, so it must not look like a red gate.
+        # A sandbox that did not start says nothing about the code, so it must not look like a failed gate.
         raise Refusal(f"{outcome.tail} `loopdeck doctor` says what it needs.")
     if not outcome.ok:
         refusals.record(sandbox, who, [log.read_text(errors="replace")])
@@ -157,7 +157,7 @@ def _follow(process: subprocess.Popen[bytes], output: _Log, deadline: float, sto
     readable = select.poll()
     readable.register(pipe, select.POLLIN)
     is_open = True
-    # The end of the output is not the end of the command: a child may hold the pipe, or the command may close it.
+    # Wait for the process and not for the end of its output: a child may keep the pipe open, or it may close early.
     while process.poll() is None:
         if stop.is_set():
             raise Stopped("The command was stopped before it finished.")

@@ -17,7 +17,7 @@ SUBMODULE = "160000"
 
 
 def in_worktree(git: Git, path: Path, base: str, target: str) -> tuple[str, str]:
-    """Where the work in a checkout starts, and its tree now. What it has merged in from `target` is not its work."""
+    """The base commit and current tree of the work in a checkout, not counting what was merged in from `target`."""
     if not (path / ".git").exists():
         raise Refusal(f"{path} is gone or is not a git checkout, so there is no diff.")
     inside = git.at(path)
@@ -25,7 +25,7 @@ def in_worktree(git: Git, path: Path, base: str, target: str) -> tuple[str, str]
     fork = inside.run("merge-base", "HEAD", target).text
     if fork and (not base or git.contains(fork, base)):
         base = fork
-    # Before the first commit, all of it is new.
+    # With no commit yet, compare with the empty tree.
     base = base or head or git.out("hash-object", "-t", "tree", "--stdin")
     return base, working_tree(inside, head, included(git.cwd) if head else ())
 
@@ -70,7 +70,7 @@ def lines_of(git: Git, file: FileChange) -> tuple[Line, ...]:
 
 
 def hunks(git: Git, before: str, after: str) -> str:
-    """By blob and not by path, which may name a file on one side and a folder on the other."""
+    """Compare blobs and not paths, since a path may be a file on one side and a folder on the other."""
     empty = "" if before and after else git.out("hash-object", "-w", "--stdin")
     plain = ("-c", "diff.suppressBlankEmpty=false", "diff", "--no-color", "--no-ext-diff", "--no-textconv", "--text")
     patch = git.run(*plain, "-U3", before or empty, after or empty, "--").checked().stdout
@@ -83,5 +83,5 @@ def whole_patch(git: Git, base: str, tree: str) -> str:
 
 
 def _diff_tree() -> tuple[str, ...]:
-    # Git takes a larger file for binary without reading it.
+    # Git treats a file above this size as binary, without reading it.
     return "-c", f"core.bigFileThreshold={MAX_FILE_BYTES}", "diff-tree", "-r", "--find-renames"

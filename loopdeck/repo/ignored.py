@@ -36,7 +36,7 @@ def included(root: Path) -> list[str]:
         return []
     git = Git(root)
     named = git.names("ls-files", "-z", "--others", "--ignored", f"--exclude-from={INCLUDE_FILE}")
-    # A name that ends in a slash is another checkout, such as a lane's.
+    # Skip names that end in a slash: those are nested checkouts, such as a lane's.
     asked = b"\0".join(os.fsencode(f"./{name}") for name in named if not name.endswith("/"))
     ignored = git.run("check-ignore", "-z", "--stdin", stdin=asked).stdout
     return [os.fsdecode(name).removeprefix("./") for name in ignored.split(b"\0") if name]

@@ -46,7 +46,7 @@ class _Section:
 
     @property
     def title(self) -> str:
-        """The same for `## Unreleased` and `## [unreleased]`."""
+        """The heading's words in lower case, so that `## Unreleased` and `## [unreleased]` are the same."""
         return " ".join(re.findall(r"\w+", "".join(self.heading).lower()))
 
     @property
@@ -88,16 +88,16 @@ class ListConflict:
         return [line for section in merged for line in (*section.heading, *section.body)]
 
     def _beside_an_edit(self, base: Lines, ours: Lines, theirs: Lines) -> list[str]:
-        """One side has changed some entries. The other has left them alone, and added its own next to them."""
+        """Merge where one side changed some entries, and the other kept them and added new ones next to them."""
         for adder, editor in ((ours, theirs), (theirs, ours)):
             starts = [n for n in range(len(adder) - len(base) + 1) if adder[n : n + len(base)] == base]
             if len(starts) != 1:
                 continue
             before, after = adder[: starts[0]], adder[starts[0] + len(base) :]
-            # A changed heading may be a release, and a new entry does not belong under that.
+            # A changed heading may be a new release, and a new entry must not end up under that.
             if any(len(self._sections(lines)) > 1 or any(map(_UNDERLINE.match, lines)) for lines in (base, editor)):
                 raise NeedsDecision
-            # Where an edit now belongs to the entry above, no new entry may come between the two.
+            # An edit that continues the entry above must not be separated from it by a new entry.
             for lines in (before, after, editor if before and not _indent(base[0]) else ()):
                 self._check_starts_an_entry(lines)
             self._check_subjects([*before, *after], [*base, *editor])
@@ -107,7 +107,7 @@ class ListConflict:
         raise NeedsDecision
 
     def _sections(self, lines: Lines) -> list[_Section]:
-        """Also makes sure that the lines are entries of a list."""
+        """Split added lines at their headings. Raises `NeedsDecision` unless they are entries of a list."""
         is_log = bool(_CHANGELOG.search(self.path))
         if any(map(_NUMBERED.match, lines)):
             raise NeedsDecision
@@ -129,7 +129,7 @@ class ListConflict:
     def _check_entries(self, lines: Lines) -> None:
         written = [line for line in lines if line.strip()]
         if _is_line_list(self.path):
-            # The place of a line that takes another back, or that goes on in the next, is part of its meaning.
+            # Negations and continued lines depend on their position, so they cannot be reordered.
             if any(line.startswith(("!", "exclude", "prune")) or line.rstrip().endswith("\\") for line in written):
                 raise NeedsDecision
         elif written and not self._is_index(written[0]):
@@ -150,7 +150,7 @@ class ListConflict:
         only_theirs = [section for section in theirs if section.title not in titles[0]]
         if only_ours and only_theirs:
             names_a_version = any(re.search(r"\d", section.title) for section in (*only_ours, *only_theirs))
-            # Then a heading would come between an older entry and the heading that one side gave it.
+            # If a list continues below, a second new heading would separate its entries from their own heading.
             splits_a_list = _BULLET.match(next((line for line in self.below if line.strip()), ""))
             if names_a_version or splits_a_list or ours[-1].level != only_theirs[0].level:
                 raise NeedsDecision
@@ -159,7 +159,7 @@ class ListConflict:
         (lead, first, trail), (_, second, their_trail) = _trimmed(ours), _trimmed(theirs)
         if not (first and second):
             return list(theirs if second else ours or theirs)
-        # What is indented further belongs to the entry above, and has to stay next to it.
+        # Put the more indented side first, since it continues the entry above and has to stay next to it.
         if _indent(second[0]) > _indent(first[0]):
             first, second = second, first
         self._check_starts_an_entry(second)
@@ -189,7 +189,7 @@ class ListConflict:
             raise NeedsDecision
 
     def _check_subjects(self, ours: Lines, theirs: Lines) -> None:
-        """Two entries about one package, path, link or row would contradict each other."""
+        """Raise `NeedsDecision` if both sides add an entry about the same package, path, link or table row."""
         if set(map(self._subject, ours)) & set(map(self._subject, theirs)) - {""}:
             raise NeedsDecision
 
@@ -212,7 +212,7 @@ class ListConflict:
         return spaced > sum(_is_in_a_list(lines[n - 1]) for n in bullets)
 
     def _is_index(self, line: str) -> bool:
-        """The line is in a Sphinx table of contents, and is not one of its options."""
+        """Whether the line is an entry of a Sphinx table of contents, and not one of its options."""
         return bool(_INDEX.match(self._open_fence() or self._parent(line))) and not line.lstrip().startswith(":")
 
     def _parent(self, line: str) -> str:

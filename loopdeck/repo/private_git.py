@@ -1,7 +1,7 @@
-"""The git folder that a sandbox sees in the place of the real one, which all worktrees share.
+"""A private git folder that a sandbox sees instead of the real one, which all worktrees share.
 
-It has its own refs, stash, config and hooks, and borrows the real objects. Whatever ran in the sandbox may have
-rewritten that config and those hooks, so git is never run on this folder from outside.
+It has its own refs, stash, config and hooks, and reads the real objects. Code in the sandbox may have rewritten that
+config and those hooks, so git is never run on this folder from outside.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ def in_sandbox(
 
 
 def committable(git: Git) -> tuple[Path, ...]:
-    """What a commit on a detached HEAD writes, for a sandbox that cannot mount a private folder."""
+    """The folders that a commit on a detached HEAD writes to, for a sandbox that cannot mount a private folder."""
     return git.own_dir, git.common_dir / "objects"
 
 
@@ -46,19 +46,19 @@ def folder_of(sandbox: Sandbox) -> Path:
 
 
 def outbox(sandbox: Sandbox) -> Path:
-    """A folder that has the same path inside and outside."""
+    """A folder for passing results out of the sandbox. It has the same path inside and outside."""
     return Path(sandbox.folder, "out").resolve()
 
 
 def exporting(sandbox: Sandbox, known: str) -> str:
-    """Shell commands that put the commits in `$tips` where `take_exported` finds them. `known` is there already."""
+    """Shell commands that export the commits in `$tips` for `take_exported`, leaving out the history of `known`."""
     out = shlex.quote(str(outbox(sandbox)))
     listing = f"printf '%s\\n' $tips ^{known} | git pack-objects --quiet --revs --local --stdout"
     return f"{listing} >{out}/pack && echo $tips >{out}/tips"
 
 
 def take_exported(sandbox: Sandbox, git: Git) -> list[str]:
-    """Copy those commits into the real repository, and return those that were made in the sandbox."""
+    """Copy the exported commits into the real repository, and return those that were made in the sandbox."""
     out = outbox(sandbox)
     try:
         git.out("unpack-objects", "-q", stdin=(out / "pack").read_bytes())
@@ -72,7 +72,7 @@ def take_exported(sandbox: Sandbox, git: Git) -> list[str]:
 
 
 def forced_files(sandbox: Sandbox, git: Git) -> list[str]:
-    """The ignored files that were added by force in the sandbox. Only its index is read, which is plain data."""
+    """The ignored files that were force-added in the sandbox. Only its index is read, which cannot run code."""
     index = folder_of(sandbox) / "worktrees" / git.own_dir.name / "index"
     if not index.is_file():
         return []
@@ -94,12 +94,12 @@ def _git_mounts(sandbox: Sandbox, git: Git) -> Iterator[Mount]:
         for name in ("objects", "lfs"):
             if (objects.parent / name).is_dir():
                 yield Mount("--ro-bind", objects.parent / "shared" / name, objects.parent / name)
-    # Or the sandbox could point loopdeck's own git commands at a folder of its choice.
+    # The `.git` file is read-only, or the sandbox could point loopdeck's git commands at a folder of its choice.
     yield Mount.read_only(git.cwd.resolve() / ".git")
 
 
 def _object_folders(git: Git) -> Iterator[Path]:
-    """The repository's, and those of the worktree's submodules."""
+    """The object folders of the repository and of the worktree's submodules."""
     yield git.common_dir / "objects"
     for parent, folders, files in os.walk(git.own_dir / "modules"):
         if "HEAD" in files and "objects" in folders:
@@ -114,11 +114,12 @@ def _make(git: Git, private: Path) -> None:
     for name in _COPIED:
         if (real / name).is_dir():
             samples = shutil.ignore_patterns("*.sample")
-            # Links are followed: one that leads into the owner's checkout is not meant to lead into the lane's.
+            # Copy the targets of links, since a relative link into the owner's checkout would otherwise lead into the
+            # lane's.
             shutil.copytree(real / name, draft / name, ignore=samples, ignore_dangling_symlinks=True)
         elif (real / name).is_file():
             (draft / name).write_bytes(_SECRETS.sub(b"", (real / name).read_bytes()))
-    # One listing, because a copy of the files would race with every other write of a ref.
+    # Take the refs from one listing, because copying their files would race with other writes.
     refs = git.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
     for copy in (draft / "packed-refs", private.with_name(_FIRST_REFS)):
         copy.write_bytes(refs.checked().stdout)

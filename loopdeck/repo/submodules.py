@@ -9,7 +9,7 @@ GITLINK = "160000"
 
 
 def fill(root: Git, worktree: Git) -> None:
-    """Check submodules out, from the owner's copies where there are any: that needs no network and no sign-in."""
+    """Check out submodules, from the owner's copies where possible, since that needs no network or sign-in."""
     if not (worktree.cwd / ".gitmodules").is_file():
         return
     local = ["-c", "protocol.file.allow=always"]
@@ -24,7 +24,9 @@ def fill(root: Git, worktree: Git) -> None:
 
 
 def with_own_work(worktree: Git, tree: str) -> list[str]:
-    """Repositories inside a worktree that hold edits or commits of their own, which no ref of the parent can keep."""
+    """The repositories inside a worktree that have edits or commits of their own, which the parent's refs
+    cannot save.
+    """
     entries = (entry.split("\t", 1) for entry in worktree.names("ls-tree", "-r", "-z", tree))
     paths = [path for mode, path in entries if mode.startswith(GITLINK) and (worktree.cwd / path / ".git").exists()]
     return [path for path in paths if _has_own_work(worktree.at(worktree.cwd / path))]

@@ -12,7 +12,7 @@ from loopdeck.repo.git import Git
 from loopdeck.text_file import Fault, TextFile
 
 _USUAL = ("test", "check", "lint", "typecheck", "build", "format", "fmt")
-# Lock file, the command that installs exactly what it says, and what runs a tool from there.
+# Each row: a lock file, the command that installs from it, and the prefix that runs a tool from that install.
 _PYTHON = (
     ("uv.lock", "uv sync --frozen", "uv run "),
     ("poetry.lock", "poetry install", "poetry run "),
@@ -25,7 +25,7 @@ _NODE = (
     ("bun.lock", "bun install --frozen-lockfile", "bun"),
     ("package-lock.json", "npm ci", "npm"),
 )
-# The file that marks a project, its tests, and its other usual commands.
+# Each row: the file that marks a project, its test command, and its other usual commands.
 _OTHERS = (
     ("Cargo.toml", "cargo test", ("cargo build", "cargo check", "cargo clippy", "cargo fmt")),
     ("go.mod", "go test ./...", ("go test", "go build", "go vet")),
@@ -47,7 +47,7 @@ class Suggestion:
 def suggest(root: Path, tracked: Collection[str]) -> Suggestion:
     parts = [_python(root, tracked), *_node(root, tracked)]
     parts += [Suggestion((test,), (), (test, *usual)) for name, test, usual in _OTHERS if name in tracked]
-    # A repository that has a task runner has said there what its tests are.
+    # A task runner's test target is preferred, since that is the repository's own choice.
     runner = _task_runner(root, tracked)
     return Suggestion(
         runner.gate or tuple(command for part in parts for command in part.gate),
@@ -92,7 +92,7 @@ def _python(root: Path, tracked: Collection[str]) -> Suggestion:
 
 
 def _node(root: Path, tracked: Collection[str]) -> Iterator[Suggestion]:
-    """The root's package or, without one, those of folders such as `web/`."""
+    """Suggestions from the top `package.json` or, without one, from those in folders such as `web/`."""
     nested = sorted(name for name in tracked if re.fullmatch(r"\w[\w.-]*/package\.json", name))
     for name in ["package.json"] if "package.json" in tracked else nested:
         folder = name.removesuffix("package.json")
@@ -109,7 +109,7 @@ def _node(root: Path, tracked: Collection[str]) -> Iterator[Suggestion]:
 
 
 def local_settings_files(git: Git) -> tuple[str, ...]:
-    """Ignored files that tests tend to need. Never production's: whatever is included, every lane can read."""
+    """Ignored files that tests often need. Production settings are left out, since every lane could read them."""
     ignored = git.names("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
     return tuple(
         name for name in ignored if re.fullmatch(r"[\w./ -]+", name) and _LOCAL_SETTINGS.fullmatch(name.split("/")[-1])
@@ -117,6 +117,6 @@ def local_settings_files(git: Git) -> tuple[str, ...]:
 
 
 def junit_report(gate: Collection[str]) -> str:
-    """The report that a gate asks its test runner for."""
+    """The path of the JUnit report that a gate command names; empty if there is none."""
     found = (re.search(r"--junit-?(?:xml|file)[= ]([\w./-]+)", command) for command in gate)
     return next((match[1] for match in found if match and not match[1].startswith("/")), "")

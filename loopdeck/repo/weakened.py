@@ -1,4 +1,4 @@
-"""Notices a change that could make the gate easier to pass. It errs towards saying so: the cost is one review."""
+"""Detects changes that could make the gate easier to pass. It errs towards reporting, which costs only a review."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def weakenings(git: Git, base: str, commit: str, gates: Sequence[str] = ()) -> l
 
 
 def _weakened(edits: Sequence[_Edit]) -> Iterator[str]:
-    # A line that only moved, within a file or to another, takes nothing away.
+    # Count lines across all files, so that a line that only moved is not reported.
     added = Counter(line for edit in edits for line in edit.added)
     removed = Counter(line for edit in edits for line in edit.removed)
     for edit in edits:
@@ -83,7 +83,7 @@ def _weakened(edits: Sequence[_Edit]) -> Iterator[str]:
 def _edits(git: Git, base: str, commit: str, paths: Sequence[str]) -> list[_Edit]:
     edits = []
     for file in diffs.changed_files(git, base, commit, paths):
-        # As text whatever the attributes say: `-diff` in .gitattributes would hide every line.
+        # Diff as text whatever the attributes say, since `-diff` in .gitattributes would hide every line.
         text = "" if diffs.SUBMODULE in file.modes else diffs.hunks(git, *file.blobs)
         edits.append(_Edit(file.path, file.status == "D", file.status == "A", _lines(text, "-"), _lines(text, "+")))
     return edits

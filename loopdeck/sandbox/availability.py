@@ -1,4 +1,4 @@
-"""Whether this machine can make a sandbox. Only trying shows that: bubblewrap may be there and be refused."""
+"""Finds out whether this machine can make a sandbox by trying, since an installed bubblewrap may still be refused."""
 
 from __future__ import annotations
 

@@ -20,14 +20,14 @@ ISOLATION = (
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
 )
 REPLACED = (Path("/tmp"), Path("/run"))
-"""Most sockets are in these, and a read-only mount does not stop a connection to one."""
+"""Replaced by empty folders, because most sockets are here and a read-only mount does not block connecting."""
 TEMPORARY = Path("/tmp/sandbox")
-"""Not /tmp itself: Codex will not make its helper programs when its own folder lies under TMPDIR."""
+"""The sandbox's TMPDIR. Not /tmp itself, because Codex makes no helper programs if its folder is under TMPDIR."""
 SHARED = Path("/run/loopdeck/shared")
 MAX_COPY_BYTES = 1_000_000
 
 Argument = str | dict[str, str]
-"""A dictionary stands for the copy of a file, which the launcher turns into a descriptor."""
+"""An argument for bwrap. A dictionary names a file to copy, which the launcher turns into a descriptor."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +65,7 @@ def wrapper(
         *more,
     ]
     arguments: list[Argument] = ["bwrap", *ISOLATION, *(() if seen.network else ("--unshare-net",))]
-    # A mount covers the earlier ones beneath it, so those of parent folders go first.
+    # A mount hides earlier mounts below it, so parent folders go first.
     for mount in sorted(mounts, key=lambda mount: len(mount.at.parts)):
         source = str(mount.source) if isinstance(mount.source, Path) else mount.source
         arguments += [mount.option, *([source] if source else []), str(mount.at)]
@@ -91,13 +91,13 @@ def _machine(sandbox: Sandbox, env: Mapping[str, str]) -> Iterator[Mount]:
     for folder in (credentials.home_of(env), Path(sandbox.root)):
         if folder.resolve() not in (Path("/"), *REPLACED):
             yield Mount.read_only(folder.resolve())
-    # Programs, and the file that /etc/resolv.conf leads to, may lie in the replaced folders.
+    # Mount back the programs and the target of /etc/resolv.conf, which may be in the replaced folders.
     needed = [*os.get_exec_path(env), sys.prefix, sys.base_prefix, *loopdeck.__path__]
     needed += [os.path.realpath("/etc/resolv.conf"), "/run/current-system"]
     for path in dict.fromkeys(map(Path, needed)):
         if is_replaced(path) and not any(path.is_relative_to(each) for each in (sandbox.root, env.get("HOME", "/-"))):
             yield Mount.read_only(path.parent if (path.parent / "pyvenv.cfg").exists() else path)
-    # Every deck's sockets and store are in here.
+    # Hide the state folder, which holds every deck's sockets and database.
     yield Mount("--tmpfs", Path(sandbox.state).parent.parent.resolve())
 
 
@@ -130,7 +130,10 @@ def _is_the_clis(path: Path, cli: CliNeeds | None) -> bool:
 
 
 def _of_cli(cli: CliNeeds) -> Iterator[Mount]:
-    """A CLI does not start in a read-only folder, but a hook that a lane put there would run in the owner's session."""
+    """Mounts that give a CLI a writable copy of its folder.
+
+    It cannot start in a read-only one, and a hook that a lane wrote to the real one would run in the owner's sessions.
+    """
     for folder in cli.folders:
         folder.mkdir(parents=True, exist_ok=True)
     real = [path.resolve() for path in (*cli.folders, *cli.files) if path.exists()]

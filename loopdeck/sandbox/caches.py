@@ -14,7 +14,7 @@ IN_XDG_CACHE = (
     *("node-gyp", "deno", "typescript", "go-build", "golangci-lint", "staticcheck", "composer", "ccache", "sccache"),
     *("bazel", "zig", "coursier", "rubocop_cache", "fontconfig", "matplotlib", "claude-cli-nodejs"),
 )
-"""Tools write to these, so the sandbox starts its own. The rest of ~/.cache, such as browsers, is shown read-only."""
+"""The caches that tools write to, so the sandbox has its own. The rest of ~/.cache, such as browsers, is read-only."""
 _MOVED = {
     "npm_config_cache": ".npm",
     "npm_config_store_dir": ".local/share/pnpm/store",
@@ -33,7 +33,7 @@ _MOVED = {
 """The variable that moves each cache, and the cache's usual place in HOME."""
 _BACK_TO_USUAL = ("PIP_CACHE_DIR", "UV_CACHE_DIR", "GOCACHE", "GOMODCACHE", "NPM_CONFIG_CACHE", "YARN_CACHE_FOLDER")
 _SETTINGS = ("bin", "config", "config.toml", "gradle.properties", "init.d", "init.gradle")
-"""Some of those folders hold the owner's settings and programs too."""
+"""Entries of those cache folders that are the owner's settings and programs, and are linked into the new ones."""
 
 
 def xdg_cache(env: Mapping[str, str]) -> Path:
@@ -65,10 +65,10 @@ def environment(env: Mapping[str, str], cache: Path, writable: Sequence[Path]) -
                     (own / name).symlink_to(place / name)
     if maven := changes.get("MAVEN_USER_HOME"):
         changes["MAVEN_OPTS"] = f"{env.get('MAVEN_OPTS', '')} -Dmaven.repo.local={maven}/repository".strip()
-    # npm warns of a setting that only pnpm knows, and pnpm 11 reads another name.
+    # Set the store only if pnpm is in use, since npm warns about this variable. pnpm 11 reads the second name.
     if (store := changes.pop("npm_config_store_dir", None)) and _place(env, "npm_config_store_dir").is_dir():
         changes |= dict.fromkeys(("npm_config_store_dir", "pnpm_config_store_dir"), store)
-    # uv would warn at every install that it cannot link files from one mount to another.
+    # Without this, uv warns at every install that it cannot link files across mounts.
     return changes | {"UV_LINK_MODE": env.get("UV_LINK_MODE", "copy")}
 
 

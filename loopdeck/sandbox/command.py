@@ -15,7 +15,7 @@ from loopdeck.sandbox.bubblewrap import Argument, Mount
 from loopdeck.sandbox.exposure import exposure
 from loopdeck.sandbox.launcher import MAX_PORTS
 
-# Without site-packages, which would double the time that each gate takes to start.
+# Runs the launcher without site-packages, which would double the time that each gate takes to start.
 _LAUNCH = "import sys; sys.path.append(sys.argv[1]); from loopdeck.sandbox.launcher import main; sys.exit(main(*sys.argv[2:]))"  # noqa: E501
 
 
@@ -29,7 +29,7 @@ def wrap(
     mounts: Sequence[Mount] = (),
     cli: CliNeeds | None = None,
 ) -> tuple[list[str], dict[str, str]]:
-    """The command and environment to start in their place. `who` names it in the record of what was refused."""
+    """The command and environment that run `argv` in the sandbox. `who` names it in the log of refusals."""
     wrapper: Sequence[Argument]
     try:
         Path(sandbox.log).parent.mkdir(parents=True, exist_ok=True)
@@ -45,7 +45,7 @@ def wrap(
         "wrapper": wrapper,
         "proxy": not seen.network,
         "hosts": seen.hosts,
-        # macOS has one loopback for all, so there is nothing to forward.
+        # On macOS the sandbox shares the machine's loopback, so no ports need forwarding.
         "services": seen.services[:MAX_PORTS] if sandbox.tool is SandboxTool.BUBBLEWRAP else (),
         "log": sandbox.log,
         "who": who,

@@ -26,7 +26,7 @@ SECRET_LINES = {
     "gradle.properties": r"(?im)^[^=\n]*(pass|token|secret|key)[^=\n]*=.*\n?",
     "settings.xml": r"(?s)<servers>.*?</servers>",
 }
-"""These files also say which registry to use, so only their secrets are left out."""
+"""Patterns of the secret lines in files that also name the package registry, so that only the secrets are hidden."""
 _MOVED_BY = (
     *("GH_CONFIG_DIR", "GNUPGHOME", "NETRC", "KUBECONFIG", "CLOUDSDK_CONFIG", "AZURE_CONFIG_DIR"),
     *("AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "GOOGLE_APPLICATION_CREDENTIALS", "SSH_AUTH_SOCK"),
@@ -41,7 +41,7 @@ _VARIABLES = re.compile(
     r"_(\w+_)?(TOKEN|PASSWORD|SECRET|API_KEY|PAT)(_\w+)?"
 )
 MODEL_VARIABLES = re.compile(r"(ANTHROPIC|OPENAI|CODEX|GEMINI|OPENROUTER)_(API_KEY|AUTH_TOKEN)|CLAUDE_CODE_OAUTH_TOKEN")
-"""Lanes need these, and gates do not."""
+"""The models' API keys, which lanes need and gates do not."""
 
 
 def home_of(env: Mapping[str, str]) -> Path:
@@ -49,7 +49,7 @@ def home_of(env: Mapping[str, str]) -> Path:
 
 
 def files(env: Mapping[str, str]) -> Iterator[tuple[str, Path]]:
-    """Those that exist: the name by which each is opened, and where it is."""
+    """The credential files that exist, each with the name that an opening uses for it, and its path."""
     home = home_of(env)
     moved = {".config": "XDG_CONFIG_HOME", ".local/share": "XDG_DATA_HOME", ".cargo": "CARGO_HOME"}
     moved |= {".claude": "CLAUDE_CONFIG_DIR", ".codex": "CODEX_HOME", ".pi/agent": "PI_CODING_AGENT_DIR"}

@@ -1,4 +1,4 @@
-"""What one sandbox shows of the machine, whichever tool builds it."""
+"""What one sandbox can see and reach, independent of the tool that builds it."""
 
 from __future__ import annotations
 
@@ -15,10 +15,10 @@ from loopdeck.sandbox import caches, credentials
 @dataclass(frozen=True, slots=True)
 class Exposure:
     writable: tuple[Path, ...]
-    """Besides the worktree."""
+    """Writable in addition to the worktree."""
     hidden: tuple[Path, ...]
     shown: tuple[Path, ...]
-    """Credentials that have been opened."""
+    """The credential files that the owner has allowed."""
     cache: Path
     env: dict[str, str | None]
     """Changes to the environment; None removes a variable."""
@@ -33,7 +33,7 @@ def exposure(sandbox: Sandbox, env: Mapping[str, str], cli: CliNeeds | None) -> 
     found = [(name, path.resolve()) for name, path in credentials.files(env)]
     shown = [path for name, path in found if name in opened]
     if "~/.gnupg" in opened:
-        # gpg takes locks in its folder, and finds its agent in the other.
+        # gpg writes lock files in its folder, and reaches its agent through the second path.
         writable += [*(path for name, path in found if name == "~/.gnupg"), Path(f"/run/user/{os.getuid()}/gnupg")]
     cache = Path(sandbox.state, "cache")
     changes = caches.environment(env, cache, writable)

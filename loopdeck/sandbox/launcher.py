@@ -1,7 +1,7 @@
 """The process that starts one sandbox, serves its network and ends with it: `main(PLAN, COMMAND…)`.
 
-It belongs to the lane or gate and not to the app, so an agent keeps its model while the app restarts. It starts for
-every gate, so it imports only the standard library.
+It runs apart from the app, so an agent can still reach its model while the app restarts. It starts for every gate, so
+it imports only the standard library.
 """
 
 from __future__ import annotations
@@ -22,10 +22,10 @@ from loopdeck.sandbox.proxy import Proxy
 NOT_STARTED = 125
 NOT_STARTED_WORDS = "loopdeck: the sandbox did not start."
 MAX_PORTS = 120
-"""Each takes two descriptors, and Linux passes 253 in one message."""
+"""Each forwarded port takes two descriptors, and Linux passes at most 253 in one message."""
 
 _ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
-# Runs inside. Only a process there can listen on the sandbox's loopback, so it does, and hands the sockets out.
+# Runs inside the sandbox, since only a process there can listen on its loopback, and passes the sockets out.
 _ENTER = """\
 import os, sys, _signal, _socket
 link, ports, command = _socket.socket(fileno=int(sys.argv[1])), sys.argv[2].split(), sys.argv[3:]
@@ -63,7 +63,7 @@ except OSError as error:
 
 def main(plan_text: str, *command: str) -> int:
     plan = json.loads(plan_text)
-    # bwrap inherits this. If it ended at a signal, all inside would be killed before it could save anything.
+    # bwrap inherits these ignored signals. If a signal ended it, everything inside would be killed without saving.
     for number in _ENDING:
         signal.signal(number, signal.SIG_IGN)
     ours, theirs = socket.socketpair()
@@ -91,7 +91,7 @@ def main(plan_text: str, *command: str) -> int:
 
 
 def _as_argument(part: str | dict[str, str], descriptors: list[int]) -> str:
-    """A file's copy is given to bwrap as a descriptor, in memory, so that no secret in it is stored anywhere."""
+    """Pass a file's copy to bwrap as an in-memory descriptor, so that its secrets are never written to disk."""
     if isinstance(part, str):
         return part
     data = b""
@@ -117,7 +117,9 @@ def _serve(plan: dict[str, Any], listeners: list[socket.socket]) -> None:
 
 
 def _hang_up(*_: object) -> None:
-    """A terminal that closes tells only its session's leader, which is this process."""
+    """Forward SIGHUP to the process group, since a closing terminal sends it only to this process, the
+    session leader.
+    """
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     if os.getpgrp() == os.getpid():
         os.killpg(0, signal.SIGHUP)

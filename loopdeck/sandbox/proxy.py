@@ -92,7 +92,7 @@ def note(log: str, kind: str, value: str, who: str, *, refused: bool = True) -> 
 
 
 def _for_one_request(headers: list[str]) -> list[str]:
-    """A client would send its next request, for any host, down a connection that stayed open."""
+    """Set `Connection: close`, or a client could send its next request, for any host, down the same connection."""
     if any(line.lower().startswith("upgrade:") for line in headers):
         return headers
     return [*(line for line in headers if not line.lower().startswith("connection:")), "Connection: close"]
@@ -103,7 +103,7 @@ def _owners_proxy(scheme: str, host: str) -> tuple[tuple[str, int], list[str]] |
     setting = os.environ.get(f"{scheme}_proxy") or os.environ.get(f"{scheme.upper()}_PROXY")
     if not setting:
         return None
-    # Only now, because it takes longer to import than all the rest.
+    # Imported late, because it takes longer to import than all the rest.
     from urllib.request import proxy_bypass
 
     url = urlsplit(setting if "://" in setting else f"http://{setting}")
@@ -157,7 +157,7 @@ def _join(client: socket.socket, server: socket.socket, *, one_reply: bool = Fal
     sending = threading.Thread(target=_copy, args=(client, server), daemon=True)
     sending.start()
     if one_reply:
-        # The client has to learn that this connection takes no second request.
+        # Rewrite the reply's headers, so that the client knows that this connection takes no second request.
         head, rest = _read_head(server)
         status, *headers = head.decode("latin-1").split("\r\n")
         if head and not status.partition(" ")[2].startswith("1"):

@@ -1,7 +1,7 @@
 """What a sandbox has refused, and the setting that would allow it.
 
-The proxy records hosts itself. The kernel tells nobody of a refused write or connection, so those are read from what
-the command printed.
+The proxy records refused hosts itself. The kernel does not report a refused write or connection, so those are read from
+the command's output.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ def in_output(output: str) -> list[Opening]:
     found: list[Opening] = []
     lines = [line[:1000] for line in output[-200_000:].split("\n")]
     for line in filter(_READ_ONLY.search, lines):
-        # The last path: a shell puts its own in front.
+        # Take the line's last path, since a shell prints its own path first.
         found += [Opening(OpeningKind.WRITABLE, str(_openable(path))) for path in paths_in(line)[-1:]]
     unconnected = "\n".join(filter(_NO_CONNECTION.search, lines))
     if ports := {int(port) for port in _PORT.findall(unconnected)}:
@@ -49,7 +49,7 @@ def in_output(output: str) -> list[Opening]:
 
 
 def _openable(path: Path) -> Path:
-    """Only what exists can be mounted."""
+    """The path or its nearest parent that exists, since only an existing path can be mounted."""
     for each in (path, *path.parents):
         with suppress(OSError):
             if each.exists():
@@ -58,7 +58,7 @@ def _openable(path: Path) -> Path:
 
 
 def listening() -> list[int]:
-    """The ports of this machine that a sandbox's own loopback lacks."""
+    """The ports that are listening on this machine, which a sandbox cannot reach by default."""
     with suppress(psutil.Error, OSError):
         found = (each for each in psutil.net_connections("tcp") if each.status == psutil.CONN_LISTEN)
         return sorted({each.laddr.port for each in found if each.laddr})
@@ -75,7 +75,7 @@ def record(sandbox: Sandbox, who: str, outputs: Sequence[str], commands: Sequenc
 
 
 def recorded(log: Path, *, refused: bool = True, start: int = 0) -> dict[Opening, list[str]]:
-    """Each thing that was refused, or else let through, and who wanted it. `start` is a position in the log."""
+    """What was refused (or, with `refused=False`, allowed), and who asked for it. `start` is an offset in the log."""
     found: dict[Opening, dict[str, None]] = {}
     with suppress(OSError), log.open("rb") as file:
         file.seek(start)

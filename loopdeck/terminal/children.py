@@ -1,4 +1,4 @@
-"""The programs that this process is the parent of, by key. The keeper and the local host each hold one such set."""
+"""The child processes on PTYs, by key. The keeper and the local host each hold one such set."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Child:
     cols: int
     rows: int
     exit_status: int | None
-    """None while it runs; minus the signal's number if one ended it."""
+    """None while the process runs; minus the signal's number if a signal ended it."""
 
 
 @dataclass(slots=True)
@@ -81,7 +81,7 @@ class Children:
         try:
             await asyncio.to_thread(entry.tree.end)
         finally:
-            # Before the wait: on macOS a process cannot finish exiting while its last output is unread.
+            # Close before waiting, because on macOS a process cannot finish exiting while its last output is unread.
             os.close(entry.fd)
             waiting = asyncio.create_task(entry.reaped.wait())
             await asyncio.wait([waiting], timeout=REAP_PATIENCE_S)

@@ -1,4 +1,4 @@
-"""Who is the parent of the agents, and what stands between the app and the owner's terminal."""
+"""The host starts and owns the agents' processes, and connects the app to the owner's terminal."""
 
 from __future__ import annotations
 
@@ -14,8 +14,11 @@ from loopdeck.terminal.children import Child, Children
 __all__ = ["Child", "Host", "LocalHost", "Quit"]
 
 Quit = Literal["stop", "restart", "lost"]
-"""Why the app has to finish: the owner stops the deck, the app alone is replaced, or the deck ends without anyone's
-say-so: the system shuts down, the keeper has died, or the window of a deck with no keeper has closed."""
+"""Why the app has to exit.
+
+`stop`: the owner stops the deck. `restart`: only the app is replaced. `lost`: the system shuts down, the keeper has
+died, or the window of a deck with no keeper has closed.
+"""
 
 
 class Host(Protocol):
@@ -26,25 +29,28 @@ class Host(Protocol):
     async def spawn(
         self, key: str, argv: Sequence[str], *, cwd: str, env: Mapping[str, str], cols: int, rows: int
     ) -> Child:
-        """Raises a Refusal if it cannot start or `key` is running. An exited child of that key is ended first."""
+        """Raises `Refusal` if the program cannot start or `key` is running.
+
+        An exited child of that key is ended first.
+        """
 
     async def children(self) -> list[Child]:
-        """All that were not ended, exited ones included: what an app adopts when it starts."""
+        """Every child that `end` was not called for, exited ones included. A new app adopts these."""
 
     async def end(self, key: str) -> None:
         """End the whole process tree and nothing else, close the fd and forget the key. Stop reading the fd first."""
 
     def on_exit(self, callback: Callable[[str, int], None]) -> None:
-        """Hear the key and status of a child that exits other than by `end`."""
+        """Call `callback` with the key and status of each child that exits by itself."""
 
     def environment(self) -> Mapping[str, str]:
-        """The owner's, refreshed by each attach."""
+        """The owner's environment, refreshed at each attach."""
 
     def on_attach(self, callback: Callable[[bool], None]) -> None:
-        """True: a terminal needs the modes and a full repaint, as it is new or has missed output. False: it left."""
+        """Call `callback` with True when a terminal needs a full repaint, and with False when it detaches."""
 
     def ready(self) -> None:
-        """Say that the control socket answers."""
+        """Report that the app is up and its control socket answers."""
 
     def detach(self) -> None:
         """Give the owner their terminal back. With no keeper that stops the deck."""
@@ -56,11 +62,11 @@ class Host(Protocol):
         """Returns when the app should finish what it is writing, `close` the host and exit."""
 
     async def close(self) -> None:
-        """The local host ends its children; the keeper's only lets go of them."""
+        """The local host ends its children. Under a keeper they keep running."""
 
 
 class LocalHost:
-    """The app itself is the parent, so the agents end with it."""
+    """The host without a keeper: the app itself is the parent, so the agents end with it."""
 
     keeper_pid: int | None = None
     attached = True
@@ -75,7 +81,7 @@ class LocalHost:
         self, key: str, argv: Sequence[str], *, cwd: str, env: Mapping[str, str], cols: int, rows: int
     ) -> Child:
         child = await self._children.spawn(key, argv, cwd=os.fspath(cwd), env=env, cols=cols, rows=rows)
-        # A thread each, because reaping on SIGCHLD would take the exits of git and the gates too.
+        # One thread per child, because reaping on SIGCHLD would also take the exit statuses of git and the gates.
         threading.Thread(target=self._reap, args=(child.pid, asyncio.get_running_loop()), daemon=True).start()
         return child
 
@@ -92,10 +98,10 @@ class LocalHost:
         return dict(os.environ)
 
     def on_attach(self, callback: Callable[[bool], None]) -> None:
-        """The terminal never changes."""
+        """Nothing to do: without a keeper the terminal never changes."""
 
     def ready(self) -> None:
-        """Nobody waits to be told."""
+        """Nothing to do: without a keeper no other process waits for the app."""
 
     def detach(self) -> None:
         self.stop()
@@ -117,7 +123,7 @@ class LocalHost:
 
     def _reap(self, pid: int, loop: asyncio.AbstractEventLoop) -> None:
         status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
-        with suppress(RuntimeError):  # The loop has closed.
+        with suppress(RuntimeError):  # The event loop may have closed.
             loop.call_soon_threadsafe(self._children.reaped, pid, status)
 
     def _announce_exit(self, key: str, status: int) -> None:

@@ -50,7 +50,7 @@ class InputParser:
 
     def feed(self, data: bytes) -> list[Input]:
         if data == b"\x1b" and self.wait_s is None:
-            # Terminals write a sequence in one piece, so ESC alone is the key and need not wait.
+            # Terminals write a sequence in one piece, so a lone ESC is the Esc key and needs no wait.
             return [Input("key", data)]
         found: list[Input] = []
         data, self._held = self._held + data, b""
@@ -75,7 +75,7 @@ class InputParser:
         self._held, self._paste = b"", None
         if pasted is not None:
             return [Input("paste", bytes(pasted))]
-        # Esc, or Alt with [, ] or O. Half of anything longer means nothing, and must not be typed.
+        # Up to two bytes are Esc, or Alt with [, ] or O. Anything longer is a broken sequence, and is dropped.
         return _cut(held) if len(held) <= 2 else []
 
 

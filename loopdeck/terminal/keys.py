@@ -1,6 +1,6 @@
-"""Keys, pastes and mouse events, put the way a program asked to get them.
+"""Encodes keys, pastes and mouse events in the form that a program has asked for.
 
-The owner's terminal stays in one rich mode, whichever pane has the keyboard, and each key is translated here.
+The owner's terminal stays in one extended keyboard mode, whichever pane has focus, and each key is translated here.
 """
 
 from __future__ import annotations
@@ -55,7 +55,7 @@ class Chord(NamedTuple):
     """The key's character without Shift, where that is known."""
     modifiers: int
     text: str
-    """What it types, with Shift."""
+    """The text that the key types, with Shift applied."""
 
 
 def for_program(key: bytes, screen: Screen) -> bytes:
@@ -93,7 +93,7 @@ def canonical(key: bytes) -> bytes:
     if match := _FUNCTION.fullmatch(key):
         number, final = int(match[1] or 1), match[3].decode()
         if (number, final) == (13, "~"):
-            number, final = _FUNCTION_KEYS["f3"]  # Kitty's F3.
+            number, final = _FUNCTION_KEYS["f3"]  # The kitty protocol has its own code for F3.
         return _function_key(number, final, _modifiers(match[2])) if match[1] or final != "~" else key
     return key
 
@@ -127,7 +127,8 @@ def leave_keys(names: Iterable[str]) -> frozenset[bytes]:
 
 
 def paste(text: bytes, screen: Screen) -> bytes:
-    while PASTE_END in text:  # It would end the paste early, and the rest would count as keys.
+    # An end marker inside the text would end the paste early, and the rest would count as keys.
+    while PASTE_END in text:
         text = text.replace(PASTE_END, b"")
     return PASTE_START + text + PASTE_END if screen.has(BRACKETED_PASTE) else text
 
@@ -153,7 +154,7 @@ def _chord(key: bytes) -> Chord | None:
     if match := _KITTY.fullmatch(key):
         code, shifted, modifiers = int(match[1]), int(match[2] or 0), _modifiers(match[4])
         if match[3] and modifiers & _CTRL and code > 127:
-            code = int(match[3])  # Ctrl+C is Ctrl+C on a Cyrillic layout too.
+            code = int(match[3])  # Use the key's Latin code, so that Ctrl+C also works on a Cyrillic layout.
     elif match := _MODIFY_OTHER_KEYS.fullmatch(key):
         code, shifted, modifiers = int(match[2]), 0, _modifiers(match[1])
     else:
@@ -171,7 +172,7 @@ def _modifiers(parameter: bytes | None) -> int:
 
 
 def _is_lossy(chord: Chord) -> bool:
-    """The legacy bytes would not tell this chord from another key."""
+    """Whether the legacy encoding cannot tell this chord from another key."""
     modifiers = chord.modifiers & ~_ALT
     if chord.code in (_TAB, _ENTER, _ESCAPE):
         return bool(modifiers)
@@ -181,9 +182,9 @@ def _is_lossy(chord: Chord) -> bool:
 def _legacy(chord: Chord) -> bytes:
     code, modifiers, text = chord
     if modifiers > _SHIFT | _ALT | _CTRL:
-        return b""  # Typing the bare letter of Cmd+K would surprise.
+        return b""  # Send nothing for Cmd+K and the like, which would otherwise type a bare letter.
     if code == _ENTER and modifiers & _SHIFT:
-        text = "\n"  # Ctrl+J: a new line to an agent, Enter to a shell.
+        text = "\n"  # Shift+Enter becomes Ctrl+J, which is a new line to an agent and Enter to a shell.
     elif modifiers & _CTRL:
         text = chr(_CONTROLS.get(ord(text), _CONTROLS.get(code, ord(text))))
     return (b"\x1b" if modifiers & _ALT else b"") + text.encode()

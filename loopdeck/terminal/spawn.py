@@ -15,7 +15,7 @@ from ptyprocess import PtyProcess
 
 from loopdeck.model.errors import Refusal
 
-# Line editing then erases a whole character, not its last byte. Python names this flag only from 3.13.
+# With this flag, Backspace erases a whole UTF-8 character and not one byte. Python names it only from 3.13.
 IUTF8 = 0x4000
 MAX_SIZE = 0xFFFF
 
@@ -39,14 +39,14 @@ def spawn_on_pty(
     pass_fds: Sequence[int] = (),
     prepare: Callable[[], None] = lambda: None,
 ) -> tuple[int, int]:
-    """Returns the pid and the non-blocking master. The caller reaps the one and closes the other."""
+    """Returns the pid, which the caller must reap, and the non-blocking PTY master, which the caller must close."""
     program = _find_program(argv, cwd, env)
     if not (0 < cols <= MAX_SIZE and 0 < rows <= MAX_SIZE):
         raise Refusal(f"Cannot start {argv[0]}: {cols}x{rows} is not a terminal size.")
     forked: list[tuple[int, int]] = []
 
     class Unowned(PtyProcess):  # type: ignore[misc]
-        """The stock class kills its child when it is collected, and hides the pid when the start fails."""
+        """`PtyProcess` itself kills its child when it is garbage-collected, and hides the pid when the start fails."""
 
         def __init__(self, pid: int, fd: int) -> None:
             self.pid, self.fd, self.closed = pid, fd, True
@@ -76,7 +76,7 @@ def spawn_on_pty(
         reason = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else error
         raise Refusal(f"Cannot start {argv[0]} in {cwd}: {reason}.") from error
     finally:
-        # ptyprocess lets some errors escape in the child, which would then run on as a copy of us.
+        # ptyprocess lets some errors escape in the child, which would then keep running as a copy of this process.
         if os.getpid() != parent:
             os._exit(os.EX_OSERR)
     pid, fd = forked[0]
@@ -98,7 +98,7 @@ def _find_program(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> str:
         raise Refusal(f"Cannot start {name!r}: an argument or variable is not valid {encoding}.") from error
     if not os.path.isdir(cwd):
         raise Refusal(f"Cannot start {name}: the folder {cwd} does not exist.")
-    # Look as the child would: along its own PATH, from its own folder.
+    # Search as the child would: along its own PATH, from its own folder.
     path = os.pathsep.join(os.path.join(cwd, folder) for folder in os.get_exec_path(env))
     program = shutil.which(os.path.join(cwd, name) if os.sep in name else name, path=path)
     if program is None:
@@ -107,7 +107,7 @@ def _find_program(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> str:
 
 
 def _reset_signals() -> None:
-    """Ignored and blocked signals survive exec: under `nohup`, or as Python's child, a program would inherit them."""
+    """Reset all signals, because ignored and blocked ones survive exec, such as those set by `nohup` or Python."""
     signal.set_wakeup_fd(-1)
     for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         signal.signal(number, signal.SIG_DFL)

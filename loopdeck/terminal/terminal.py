@@ -1,4 +1,4 @@
-"""An emulator on a PTY master, pumped by the running event loop."""
+"""An emulator that is fed from a PTY master by the running event loop."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _NOT_TYPING = re.compile(rb"(?:\x1b\[(?:[IO]|<(?:3[2-9]|[4-9]\d|1[01]\d);\d+;\d+
 
 
 class _Replies:
-    """A program that asks without ever reading must not fill our memory."""
+    """Sends the emulator's replies, but drops them when a program keeps asking and never reads, to bound memory."""
 
     def __init__(self, writer: Writer) -> None:
         self._writer, self._backlog = writer, 0
@@ -47,7 +47,7 @@ class _Replies:
 class Terminal:
     def __init__(self, fd: int, cols: int, rows: int, *, scrollback: int = 10_000, saved: bytes | None = None) -> None:
         self._loop = asyncio.get_running_loop()
-        # A copy, so that it cannot come to mean another file when the descriptor's owner closes it first.
+        # Duplicate the descriptor, since its owner may close it and the number may then be reused.
         self._fd = os.dup(fd)
         os.set_blocking(self._fd, False)
         self._writer = Writer(self._fd)
@@ -77,12 +77,12 @@ class Terminal:
 
     @property
     def in_frame(self) -> bool:
-        """Inside synchronised output, or the output stopped inside an escape sequence."""
+        """Whether the output so far ends inside a synchronised frame or an escape sequence."""
         return self._frame_timer is not None
 
     @property
     def mid_frame(self) -> bool:
-        """The screen may be half drawn. If so, the output callbacks are sure to be called again."""
+        """Whether the screen may be half drawn. If so, the output callbacks will be called again."""
         if not self._unfed and self._read():
             self._rest(0)
         return self.in_frame or bool(self._unfed or self._redrawing)
@@ -112,25 +112,25 @@ class Terminal:
         self._writer.write(data)
 
     def drain(self) -> None:
-        """Feed what is readable now. A program that writes without end cannot hold the caller."""
+        """Feed the output that is readable now, up to a limit, so that endless output cannot block the caller."""
         if self._feed_readable():
             self._notify()
 
     def resize(self, cols: int, rows: int) -> None:
         if (cols, rows) != (self.cols, self.rows):
-            self._feed_readable()  # It was drawn for the old size.
+            self._feed_readable()  # Output so far was drawn for the old size.
             self.emulator.resize(cols, rows)
             self._set_pty_size(self.cols, self.rows)
             self._notify()
 
     def redraw(self) -> None:
-        """Make the program repaint. Many ignore SIGWINCH unless the size differs, so it does for a moment."""
+        """Make the program repaint, by narrowing the PTY for a moment. Many ignore SIGWINCH if the size is the same."""
         if not self.closed and not self._redrawing:
             self._set_pty_size(self.cols - 1, self.rows)
             self._await_repaint(self._widen_again, self.output_at, _REDRAW_STEPS)
 
     def close(self) -> None:
-        """Let go of the PTY. The screen stays readable."""
+        """Stop using the PTY. The screen stays readable."""
         if not self.closed:
             self._feed_readable()
             self._release()
@@ -158,7 +158,7 @@ class Terminal:
             self._unfed = os.read(self._fd, _READ_BYTES)
         except BlockingIOError:
             return False
-        except OSError:  # Linux's way to say that the other side has closed.
+        except OSError:  # Linux reports a closed PTY as an error.
             self._unfed = b""
         if not self._unfed:
             self._release()
@@ -168,7 +168,7 @@ class Terminal:
         if not self._unfed and not self._read():
             return
         started = self.output_at = time.monotonic()
-        # Stopping at the end of a frame lets it be shown, though the next one has begun to arrive.
+        # Stop at the end of a frame so that it can be shown, even if the next one has begun to arrive.
         end = self._unfed.rfind(_FRAME_END)
         end = end + len(_FRAME_END) if end >= 0 and b"\x1b[?2026h" in self._unfed[end:] else len(self._unfed)
         fed, spent_s = 0, 0.0
@@ -177,7 +177,7 @@ class Terminal:
             spent_s = time.monotonic() - started
         self._unfed = self._unfed[fed:]
         if spent_s >= _TURN_S:
-            # A flood gets a third of the loop's time, and its program waits for the rest.
+            # Limit a flood to a third of the event loop's time. Its program blocks in the meantime.
             self._rest(min(2 * spent_s, _MAX_REST_S))
         elif self._unfed:
             self._rest(0)
@@ -228,7 +228,7 @@ class Terminal:
 
     def _widen_again(self, repainted: bool) -> None:
         self._set_pty_size(self.cols, self.rows)
-        # What it drew one column narrower is still on the screen until it repaints once more.
+        # Wait for a second repaint, since the screen still shows what was drawn one column narrower.
         self._await_repaint(self._end_redraw, self.output_at, _REDRAW_STEPS if repainted else 0)
 
     def _end_redraw(self, repainted: bool) -> None:

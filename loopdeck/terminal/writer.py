@@ -50,4 +50,4 @@ class Writer:
         except BlockingIOError:
             return 0
         except OSError:
-            return len(data)  # The reader has gone, so there is nobody to keep the bytes for.
+            return len(data)  # The reader has gone, so drop the bytes.

@@ -21,7 +21,7 @@ HEADINGS = {
     "SECTION:FINAL_SUMMARY": "Final Summary",
 }
 OUR_MARK = "<!-- loopdeck:"
-"""Opens the line by which a task that loopdeck made is known again."""
+"""Starts the hidden comment by which loopdeck recognises a task that it has made."""
 _KINDS = {name.lower(): kind for kind, name in HEADINGS.items()} | {"notes": NOTES, "notes & comments": NOTES}
 _MARKER = re.compile(rf"<!--\s*({'|'.join(HEADINGS)}):(BEGIN|END)\s*-->", re.I)
 ITEM = re.compile(r"(\s*)[-*+]\s+\[([ xX])\]\s+(?:#\d+\s+)?(\S.*)")
@@ -38,14 +38,14 @@ _AFTER_CHECK = re.compile(
 @dataclass(frozen=True, slots=True)
 class Section:
     kind: str
-    """Its marker's name; empty for text under another heading, or under none."""
+    """The name in the section's marker; empty for text under an unknown heading, or under none."""
     start: int
     stop: int
     marked: bool
 
 
 def find_sections(lines: Sequence[str], start: int) -> list[Section]:
-    """Every line from `start` on, but for markers and known headings, is in one section."""
+    """Split the lines from `start` on into sections. Only markers and known headings belong to no section."""
     markers = [
         (index, found[1].upper(), found[2].upper())
         for index in range(start, len(lines))
@@ -81,7 +81,7 @@ def _kind_of(heading: str) -> str:
 
 
 def of_kind(sections: Sequence[Section], kind: str) -> list[Section]:
-    """Marked text wins over a bare heading, as in Backlog.md."""
+    """The sections of one kind. Those with markers win over those with only a heading, as in Backlog.md."""
     found = [section for section in sections if section.kind == kind]
     return [section for section in found if section.marked] or found
 
@@ -97,7 +97,7 @@ def text_of(lines: Sequence[str], sections: Sequence[Section]) -> str:
 
 
 def checklist(lines: Sequence[str], sections: Sequence[Section], kind: str) -> list[tuple[int, re.Match[str]]]:
-    """Each item with the index of its line."""
+    """The checklist items of one kind of section, each with the index of its line."""
     items = []
     for section in of_kind(sections, kind):
         found = [
@@ -105,7 +105,7 @@ def checklist(lines: Sequence[str], sections: Sequence[Section], kind: str) -> l
             for index, line in unfenced(lines[section.start : section.stop], section.start)
             if (item := ITEM.match(line))
         ]
-        # Without markers Backlog.md counts no indented item, and positions have to agree with its.
+        # Without markers Backlog.md skips indented items, so skip them too to number the items as it does.
         items += [(index, item) for index, item in found if section.marked or not item[1]]
     return items
 
@@ -122,7 +122,7 @@ def find_check(lines: Sequence[str], sections: Sequence[Section]) -> str:
 
 
 def inert(text: str, *, by_owner: bool = False) -> list[str]:
-    """Text to put into a task: it cannot open or close a section, and only the owner's can hold a check."""
+    """Escape text for a task file, so that it cannot open or close a section, or set a check unless `by_owner`."""
     text = without_controls(unpasted(text)).strip().replace("<!--", "&lt;!--")
     if not by_owner:
         text = commands_proposed(text)

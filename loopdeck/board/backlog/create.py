@@ -38,13 +38,13 @@ task_prefix: "{prefix}"
 
 
 def create_board(root: Path, name: str = "", prefix: str = "") -> Path:
-    """Returns its folder. A board that is there already is left as it is."""
+    """Create a board and return its folder. An existing board is left as it is."""
     if found := find_board(root):
         return found
     prefix = prefix.strip().lower() or "task"
     if not re.fullmatch("[a-z]{1,20}", prefix) or prefix in ("draft", "doc", "decision"):
         raise Refusal(f"{prefix!r} cannot be a task prefix. Use up to 20 letters, but not draft, doc or decision.")
-    # A `backlog` that is no board is the project's own.
+    # An existing `backlog` folder that is not a board belongs to the project, so use another name.
     folder = root / (".backlog" if (root / "backlog").exists() else "backlog")
     title = json.dumps(one_line(name or root.name).replace('"', "'"), ensure_ascii=False)
     write_atomic(folder / "config.yml", _CONFIG.format(name=title, prefix=prefix))
@@ -53,7 +53,9 @@ def create_board(root: Path, name: str = "", prefix: str = "") -> Path:
 
 
 def create_task(root: Path, new: NewTask, *, key: str = "", by_owner: bool = False) -> Task:
-    """With a key, the task made for that key, or an unfinished one of the same title, is returned instead."""
+    """Create a task. With a `key`, return the task made for that key, or an open one of the same title, if there is
+    one.
+    """
     title = one_line(new.title)
     if not 0 < len(title) <= MAX_TITLE_CHARS:
         raise Refusal(f"A task needs a title of 1 to {MAX_TITLE_CHARS} characters. Put the rest in its description.")
@@ -121,7 +123,7 @@ def _body(board: Board, new: NewTask, by_owner: bool) -> list[str]:
     description = body.inert(new.description, by_owner=by_owner) if new.description.strip() else []
     if new.check.strip():
         check = f"Done when: {code(new.check.strip())}"
-        # Inside a code fence that the description leaves open, the check would not count.
+        # If the description leaves a code fence open, put the check first, since inside the fence it would not count.
         closed = any(index == len(description) for index, _ in unfenced([*description, ""]))
         description = ([*description, "", check] if closed else [check, "", *description]) if description else [check]
     sections = {

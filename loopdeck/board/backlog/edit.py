@@ -1,4 +1,4 @@
-"""Edits to a task that change only the lines they mean to. Making one twice is the same as making it once."""
+"""Edits that change only the intended lines of a task file. Repeating an edit changes nothing."""
 
 from __future__ import annotations
 
@@ -131,7 +131,7 @@ def _add_note(document: TextFile, note: list[str]) -> TextFile:
     sections = body.of_kind(body.find_sections(lines, front_matter(lines)[1] + 1), body.NOTES)
     if "\n{}\n".format("\n".join(note)) in f"\n{body.text_of(lines, sections)}\n":
         return document
-    # Backlog.md shows no notes that stand under an older heading.
+    # Use only the current heading, because Backlog.md does not show notes under an older one.
     heading = f"## {body.HEADINGS[body.NOTES]}"
     sections = [section for section in sections if section.marked or lines[section.start - 1].strip() == heading]
     start, stop = (sections[0].start, sections[0].stop) if sections else (0, len(lines))

@@ -19,7 +19,7 @@ MAX_VALUE_CHARS = 64 * 1024
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _KEY = re.compile(r"""(["']?)([^\W\d][\w .-]{0,80}?)\1\s*:""")
 _COMMENT = re.compile(r"(?:^|\s)#.*")
-# In `Fix bug #12` nobody means a comment.
+# In a title a comment needs a space after the `#`, so that `Fix bug #12` stays whole.
 _SPACED_COMMENT = re.compile(r"(?:^|\s)#(?:\s.*|$)")
 _AT_ITEM = re.compile(r"(?<=[\[,])\s?(@[\w./-]+)")
 _NULLS = frozenset({"~", "null", "Null", "NULL"})
@@ -30,15 +30,15 @@ _CLOSERS = {"[": "]", "{": "}", '"': '"', "'": "'"}
 class Field:
     key: str
     start: int
-    """The index of its first line in the file."""
+    """The index of the field's first line in the file."""
     head: str
-    """That line up to and with the colon."""
+    """The first line, up to and including the colon."""
     lines: list[str]
     """What follows the colon, then the lines that continue it."""
 
     @property
     def stop(self) -> int:
-        """The index after its last line, without the blank lines and comments that lead to the next key."""
+        """The index after the field's last line, not counting the blank lines and comments before the next key."""
         used = [index for index, line in enumerate(self.lines) if line.strip() and line.lstrip()[0] != "#"]
         return self.start + max(used, default=0) + 1
 
@@ -99,7 +99,7 @@ def _is_stray(current: Field, bare: str) -> bool:
 
 
 def _parse(field: Field, source: str) -> str | list[str]:
-    """One scalar or a flat list. Events rather than a tree, so that deep nesting is refused at its second level."""
+    """Parse one scalar or a flat list. Uses parser events, so that deep nesting is refused before it is built."""
     if len(source) > MAX_VALUE_CHARS:
         raise field.fault(f"is longer than the limit of {MAX_VALUE_CHARS // 1024} KB.")
     values: list[str] = []
@@ -131,7 +131,7 @@ def _scalar(field: Field, lines: Sequence[str]) -> str:
     try:
         value = _parse(field, "\n".join(lines).lstrip())
     except yaml.YAMLError:
-        # Such as `"Quick" wins`. Quotes around the whole mean YAML, though, and then a guess could be wrong.
+        # Accept text such as `"Quick" wins` as it is. A value that is wholly quoted is meant as YAML, so refuse that.
         if closed and plain[0] != plain[-1]:
             return plain
         raise field.fault("has a quote or bracket that is not closed, or a bad escape.") from None
@@ -169,7 +169,7 @@ def _items(field: Field) -> list[str]:
 
 
 def quoted(value: str) -> str:
-    """A scalar that any YAML reader takes as this text."""
+    """The value as a YAML scalar, quoted if any reader could take it for something else."""
     plain = re.fullmatch(r"[^\W\d_][\w ./-]*(?<! )", value)
     if plain and value.lower() not in ("null", "true", "false", "yes", "no", "on", "off", "y", "n"):
         return value

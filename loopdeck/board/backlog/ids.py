@@ -22,7 +22,7 @@ def next_id(root: Path, board: Board, parent: str = "") -> str:
     config = board.config
     stem = f"{id_key(parent)}." if parent else f"{config.prefix.upper()}-"
     names = [task.id for task in (*board.tasks, *board.completed)]
-    # By file name as well: a file that cannot be read still owns its id.
+    # Count file names too, since a file that cannot be read still owns its id.
     names += [found[0] for name in _file_names(root, board) if (found := re.match(r"\w+-\d+(\.\d+)*", name))]
     taken = (key.removeprefix(stem).partition(".")[0] for key in map(id_key, names) if key.startswith(stem))
     number = max((int(text) for text in taken if text.isdecimal() and len(text) < 30), default=0) + 1
@@ -49,7 +49,7 @@ def _file_names(root: Path, board: Board) -> Iterator[str]:
 
 
 def _git(root: Path, *args: str) -> str:
-    """Empty outside a repository: a board needs no git."""
+    """Git's output; empty outside a repository, since a board does not need git."""
     try:
         done = subprocess.run(["git", *args], cwd=root, stdin=subprocess.DEVNULL, capture_output=True, check=True)
     except (OSError, subprocess.CalledProcessError):

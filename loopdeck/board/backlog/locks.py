@@ -1,4 +1,4 @@
-"""The locks that the Backlog.md CLI takes, so that neither of us overwrites the other."""
+"""Takes the same locks as the Backlog.md CLI, so that neither program overwrites the other's edits."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ PATIENCE_S = 15.0
 
 @contextmanager
 def locked(lock: Path) -> Iterator[None]:
-    """A lock is a directory. Its holder keeps it fresh, so an old one was left by a crash."""
+    """Hold a lock, which is a directory. A holder keeps its timestamp fresh, so an old one was left by a crash."""
     deadline = time.monotonic() + PATIENCE_S
     try:
         lock.parent.mkdir(parents=True, exist_ok=True)

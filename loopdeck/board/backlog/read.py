@@ -15,7 +15,7 @@ from loopdeck.board.backlog.taskfile import front_matter, parse_task
 from loopdeck.model.task import Board, BoardConfig, Problem, Task, id_key, id_order
 from loopdeck.text_file import Fault, TextFile
 
-# A file changed this recently could change again without its timestamp moving.
+# A file changed this recently is not cached, since it could change again with the same timestamp.
 _SETTLED_NS = 2_000_000_000
 _LOOKS_LIKE_A_TASK = re.compile(r"[A-Za-z]+-\d")
 _Cache = dict[str, tuple[tuple[int, ...], Task]]
@@ -116,5 +116,5 @@ def _milestones(folder: Path) -> Iterator[tuple[str, str]]:
             fields, _ = front_matter(TextFile.read(path).lines())
             yield fields.text("id"), fields.text("title")
         except Fault:
-            # Its tasks can still be selected by the milestone's id.
+            # Skip an unreadable milestone. Its tasks can still be selected by its id.
             continue

@@ -14,7 +14,7 @@ from loopdeck.model.task import Board
 log = logging.getLogger(__name__)
 
 LOOK_ANYWAY_S = 30
-"""A watch is lost without a word when its folder is replaced, and a network disk sends no events at all."""
+"""Reread this often anyway: a watch ends silently if its folder is replaced, and network disks send no events."""
 
 
 class BacklogSource:
@@ -42,9 +42,9 @@ class BacklogSource:
 
 
 async def _watch(folder: Path, reread: Callable[[], Awaitable[object]]) -> None:
-    from watchfiles import awatch  # The commands that only read the board start without it.
+    from watchfiles import awatch  # Imported late, so that commands that only read the board start faster.
 
-    # An edit between the last reading and the start of the watch would otherwise wait for the next one.
+    # Reread once now, to catch an edit made between the last reading and the start of the watch.
     catching_up = asyncio.ensure_future(reread())
     try:
         async for _ in awatch(folder, step=200, rust_timeout=LOOK_ANYWAY_S * 1000, yield_on_timeout=True):

@@ -12,13 +12,13 @@ from loopdeck.text_file import Fault, keyword
 
 
 def front_matter(lines: Sequence[str]) -> tuple[Fields, int]:
-    """Its keys, and the index of the line that closes it."""
+    """The front matter's fields, and the index of the line that closes it."""
     first = next((index for index, line in enumerate(lines) if line.strip()), None)
     if first is None:
         raise Fault("the file is empty.")
     if lines[first].strip() != "---":
         raise Fault("there is no front matter. Begin with `---`, then `id:`, `title:`, `status:` and `---`.", first + 1)
-    # Deeper inside, `---` may belong to a folded value.
+    # An indented `---` may be part of a folded value, so it does not close the front matter.
     margin = lines[first].index("-") + 1
     for index in range(first + 1, len(lines)):
         if lines[index].strip() in ("---", "...") and not lines[index].startswith(" " * (margin + 1)):
@@ -62,7 +62,7 @@ def parse_task(lines: Sequence[str], config: BoardConfig, path: str) -> Task:
         milestone=fields.text("milestone"),
         type=keyword(fields.text("type")).lower(),
         ordinal=_number(fields.text("ordinal")),
-        # Text under headings of the author's own describes the task too, and a lane has to see it.
+        # Include text under unknown headings, since it describes the task too and a lane has to see it.
         description=text(body.DESCRIPTION, "", *(() if items(body.CRITERIA) else (body.CRITERIA,))),
         criteria=items(body.CRITERIA),
         definition_of_done=items(body.DONE),

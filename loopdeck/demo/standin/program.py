@@ -99,7 +99,7 @@ class Standin:
         sys.stdout.flush()
 
     def key(self, timeout_s: float | None) -> str:
-        """One key, or a whole paste with a NUL in front of it; empty when the time is up."""
+        """Read one key, or a whole paste prefixed with NUL; empty on a timeout."""
         while not (found := KEY.match(self.unread)):
             ready = select.select([0, self.resized], [], [], timeout_s)[0]
             if not ready:
@@ -154,7 +154,7 @@ class Standin:
         self.display.lines += [(DIM, f"  {line}") for line in output.splitlines()[-4:]]
 
     def tool(self, name: str, arguments: str) -> None:
-        # Here, because it would double the time that every stand-in takes to start.
+        # Imported late, because it would double the time that every stand-in takes to start.
         from urllib.request import ProxyHandler, Request, build_opener
 
         self.display.lines.append((CYAN, f"● loopdeck.{name}"))

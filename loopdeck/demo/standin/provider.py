@@ -80,7 +80,7 @@ def paste(text: str) -> bytes:
 
 
 def holds(draft: str, text: str) -> bool:
-    # A long text pushes its own beginning off the top of the screen.
+    # Only the end of a long text is on the screen, so accept a match on that.
     return squashed(draft) == squashed(text) or (draft.count("\n") > 4 and squashed(text).endswith(squashed(draft)))
 
 

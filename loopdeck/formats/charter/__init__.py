@@ -1,4 +1,4 @@
-"""A loop's charter, whoever it was written for."""
+"""Reads and writes a loop's charter, whether it is meant for loopdeck or for a model as root."""
 
 from loopdeck.formats.charter.read import read_charter
 from loopdeck.formats.charter.write import render_charter

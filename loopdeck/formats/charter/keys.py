@@ -17,12 +17,12 @@ OURS = (
 )
 KEYS = (*REQUIRED, *OPTIONAL, *OURS)
 
-# The protocol's own names. The last runs the first CLI on another model.
+# The `harness` values that the protocol defines. `claude-openai` is Claude Code running another vendor's model.
 HARNESSES = ("claude", "codex", "pi", "claude-openai")
 OUR_ROOT = "loopdeck / none"
 OUR_OVERNIGHT = "work the queue, take recommendations on routine work, park the rest"
 MORE_DECISIONS = "Listed in: "
-"""Opens a decision that stands for a file of them, pinned by its digest."""
+"""Starts a decision line that points to a file of more decisions, with that file's digest."""
 MAX_BYTES = 8192
 MAX_WAVE_ROWS = 20
 MAX_LANES = 64

@@ -50,7 +50,7 @@ def _charter(keyed: Keyed, path: Path) -> Charter:
     standing = parse_pinned(keyed.text("standing")) or ("", "")
     harness = keyed.get("harness").word
     land = keyed.choice("land", [value.value for value in Land])
-    # Without `land` a charter pushes, which one that asks for pull requests does not want.
+    # The default is to push, so a charter that asks for pull requests lands locally instead.
     land = land or ("local" if keyed.get("landing").word == "pr" else "")
     autonomy = keyed.choice("autonomy", ("ask", "edit", "full"))
     exclude_ids, exclude_labels, _ = parse_exclude("; ".join(keyed.get("exclude").items))
@@ -133,7 +133,7 @@ def _side_file(pinned: tuple[str, str], path: Path) -> list[str]:
 
 
 def _wave(keyed: Keyed) -> Iterator[tuple[WaveRow, str]]:
-    """Each row, with its route as it is written."""
+    """The rows of the first wave, each with its route as it is written."""
     part = keyed.part("first wave")
     columns = ["task", "scope", "route", "note"]
     for _, line in unfenced(part.lines if part else ()):

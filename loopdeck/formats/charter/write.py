@@ -27,7 +27,7 @@ def render_charter(charter: Charter, titles: Mapping[str, str] | None = None, *,
     lines = [
         f"# Charter: {'-'.join(charter.repo.split())} {charter.name}",
         "",
-        # The key is required and knows few names. What loopdeck goes by is `provider`.
+        # `harness` is required and allows few values. loopdeck itself uses `provider`.
         *_key("harness", charter.harness or (charter.provider if charter.provider in HARNESSES else HARNESSES[0])),
         *_key("root", charter.root or OUR_ROOT),
         *_key("aim", _prose(charter.aim)),
@@ -71,7 +71,7 @@ def _key(key: str, value: str, items: Sequence[str] = ()) -> list[str]:
 
 
 def _command(command: str) -> str:
-    """As it is, unless it would then be read as something else."""
+    """The command as it is, or in a code span if it would otherwise be misread."""
     return (
         code(command) if command.startswith("`") or command.endswith("\\") or PLACEHOLDER.search(command) else command
     )

@@ -1,4 +1,4 @@
-"""The screen as a program talks to it: queries and their replies, the title, links, reports, the bell."""
+"""The parts of a terminal beyond its screen: replies to queries, the title, links, status reports, the bell."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Device(Screen):
         self._reply = reply
         self.bells = 0
         self.on_copy: Callable[[str], None] | None = None
-        """Told of text that the program wants on the clipboard. The clipboard can never be read."""
+        """Called with text that the program wants on the clipboard. A program can never read the clipboard."""
         super().__init__(columns, lines, scrollback)
 
     def reset(self) -> None:

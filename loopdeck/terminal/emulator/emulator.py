@@ -1,4 +1,4 @@
-"""The emulator's face."""
+"""The emulator's public interface."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ class Emulator:
         )
 
     def landmarks(self) -> object:
-        """The cursor, the reports and the last row in use. They stay put while a spinner turns or text streams."""
+        """A cheap summary of the screen's layout, which stays the same while a spinner turns or text streams."""
         screen = self.screen
         for row in reversed(screen.rows):
             if row.chars:
@@ -60,11 +60,11 @@ class Emulator:
         return screen.cursor.x, screen.cursor.y, screen.records.copy(), row.chars.copy()
 
     def save(self, unfed: bytes = b"") -> bytes:
-        """The screen, modes, title and reports, and `unfed`: output that was read but not yet fed."""
+        """Serialise the screen, modes, title and reports, with `unfed`: output that was read but not yet parsed."""
         return saving.save(self.screen, self._stream.unfinished + unfed)
 
     def restore(self, saved: bytes) -> bool:
-        """Take over what `save` gave, at the present size. False, and no change, if it cannot be read."""
+        """Load what `save` returned, at the present size. Returns False and changes nothing if it cannot be read."""
         size = self.cols, self.rows
         try:
             unread = saving.load(self.screen, saved)

@@ -22,9 +22,12 @@ class Grid(pyte.Screen):
     def __init__(self, columns: int, lines: int, scrollback: int) -> None:
         self.history: deque[str] = deque(maxlen=scrollback)
         self.scrolled = 0
-        """How many rows have left by the top. Row `y` is line `scrolled + y`, a number it keeps in the scrollback."""
+        """How many rows have scrolled off the top.
+
+        Row `y` is line `scrolled + y`, also once it is in the scrollback.
+        """
         super().__init__(columns, lines)
-        self.buffer = {}  # pyte's own store is unused, and refers back to the screen.
+        self.buffer = {}  # pyte's own cell store is unused, and would keep a reference cycle to the screen.
 
     def reset(self) -> None:
         super().reset()
@@ -61,7 +64,7 @@ class Grid(pyte.Screen):
         chars = row.chars
         used = len(chars)
         if x >= used:
-            if x == used + 1:  # Claude Code skips the space between two words.
+            if x == used + 1:  # A common case: Claude Code moves the cursor instead of writing a space.
                 chars.append(" ")
                 row.pens.append(PLAIN)
             elif x > used:
@@ -113,7 +116,7 @@ class Grid(pyte.Screen):
             self._put(char, width)
 
     def _join(self, char: str, width: int) -> bool:
-        """Add a mark, or the next part of an emoji, to the cell before the cursor. False if it needs its own."""
+        """Add a combining mark or emoji part to the cell before the cursor. False if it needs a cell of its own."""
         x, chars = self.cursor.x - 1, self.rows[self.cursor.y].chars
         if not 0 <= x < len(chars):
             return not width
@@ -233,7 +236,7 @@ class Grid(pyte.Screen):
             if pen or self.main_rows is not None:
                 self._scroll_up(1, pen)
             else:
-                # What a flood of plain lines does, so it is kept short.
+                # A fast path, since a flood of plain lines comes through here for every line.
                 self.history.append(self.rows.pop(0).pack())
                 self.rows.append(Row([], []))
                 self.scrolled += 1
@@ -303,7 +306,7 @@ class Grid(pyte.Screen):
     def erase_in_line(self, how: int = 0, private: bool = False) -> None:
         row, x, pen = self.rows[self.cursor.y], self.cursor.x, self.pen and eraser(self.pen)
         if not how and not pen and x >= len(row.chars) and not row.wrapped:
-            return  # Agents end most rows like this, with nothing there to erase.
+            return  # A fast path: agents end most rows this way, with nothing to erase.
         if not pen and (how == 2 or not (how or x)):
             self.rows[self.cursor.y] = Row([], [])
         elif how == 1:

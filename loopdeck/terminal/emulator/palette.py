@@ -1,4 +1,4 @@
-"""The colours that programs are told of when they ask."""
+"""The colours that the emulator reports when a program asks."""
 
 from __future__ import annotations
 
@@ -26,4 +26,4 @@ class Palette:
 
 
 OWNER_PALETTE = Palette()
-"""One for the process, as there is one owner. It holds xterm's colours until an attached terminal reports its own."""
+"""Shared by the whole process. It holds xterm's colours until an attached terminal reports its own."""

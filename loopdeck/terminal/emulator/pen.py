@@ -1,7 +1,7 @@
-"""How a cell looks.
+"""A cell's style.
 
-A pen is a string: canonical SGR parameters, then a space and the address if the cell is a link. Strings hash and
-compare at C speed, pack into scrollback as they are, and can be written to a real terminal without more work.
+A pen is a string: canonical SGR parameters, then a space and the address if the cell is a link. Strings are fast to
+hash and compare, go into the scrollback as they are, and can be written straight to a real terminal.
 """
 
 from __future__ import annotations

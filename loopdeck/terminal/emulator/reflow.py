@@ -9,7 +9,7 @@ from loopdeck.terminal.emulator.row import TAIL, Row, is_wrapped, stands_alone, 
 
 
 def reflow(rows: list[Row], history: deque[str], x: int, y: int, columns: int) -> tuple[int, int]:
-    """Wrap the screen's lines again at `columns`, in place. Returns where the cursor's cell went."""
+    """Rewrap the screen's lines at `columns`, in place. Returns the cursor's new position."""
     while history and is_wrapped(history[-1]):
         rows.insert(0, unpack(history.pop()))
         y += 1
@@ -32,7 +32,7 @@ def reflow(rows: list[Row], history: deque[str], x: int, y: int, columns: int) -
 
 
 def fit_height(rows: list[Row], history: deque[str], y: int, lines: int) -> int:
-    """Make `rows` exactly `lines` long, trading rows with the scrollback. Returns the cursor's row."""
+    """Make `rows` exactly `lines` long, moving rows to or from the scrollback. Returns the cursor's row."""
     while len(rows) > max(lines, y + 1) and rows[-1].is_blank():
         rows.pop()
     surplus = min(max(len(rows) - lines, 0), y)
@@ -61,7 +61,7 @@ def reflow_history(history: deque[str], columns: int, lines: int) -> None:
         if not line[-1].wrapped:
             history.extend(row.pack() for row in _wrap(line, columns))
             line = []
-    if line:  # It goes on at the top of the screen.
+    if line:  # The last line continues at the top of the screen.
         rows = _wrap(line, columns, keep=sum(len(row.chars) for row in line))
         history.extend(Row(row.chars, row.pens, wrapped=True).pack() for row in rows)
 

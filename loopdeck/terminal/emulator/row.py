@@ -16,7 +16,7 @@ _MAX_PACKED_PENS = 8192
 
 
 class Row:
-    """Two lists of equal length that end at the last cell written, so a blank row costs next to nothing."""
+    """A row's characters and pens, in two lists that end at the last written cell, so a blank row is nearly free."""
 
     __slots__ = ("chars", "pens", "wrapped")
 
@@ -45,7 +45,7 @@ class Row:
         self.pens += [PLAIN] * missing
 
     def split_at(self, x: int) -> None:
-        """Blank a wide character that lies across the left edge of cell `x`: half of one cannot be shown."""
+        """Blank a wide character that spans the left edge of cell `x`, since half of one cannot be shown."""
         if x < len(self.chars) and self.chars[x] == TAIL:
             self.chars[x - 1] = self.chars[x] = " "
 
@@ -83,7 +83,7 @@ class Row:
             runs = [f"{_FIELD}{len(list(cells))} {pen}" for pen, cells in groupby(self.pens)]
             pens = "".join(runs)
             if len(pens) > _MAX_PACKED_PENS:
-                # A long link on every cell would make a full scrollback take gigabytes.
+                # Drop the links, since a long link on every cell would make a full scrollback take gigabytes.
                 pens = "".join(f"{_FIELD}{end - start} {with_link(pen, '')}" for start, end, pen in self.runs())
             packed += pens
         return packed + _WRAPPED if self.wrapped else packed
@@ -109,5 +109,5 @@ def is_wrapped(packed: str) -> bool:
 
 
 def stands_alone(packed: str, columns: int) -> bool:
-    """Sure to fit in `columns`, and not continued on the next row."""
+    """Whether the packed row surely fits in `columns` and does not continue on the next row."""
     return not packed.endswith(_WRAPPED) and (len(packed) <= columns or 0 <= packed.find(_FIELD) <= columns)

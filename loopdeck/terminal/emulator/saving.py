@@ -16,7 +16,7 @@ from loopdeck.terminal.emulator.screen import SavedCursor
 
 _VERSION = 1
 _HISTORY_LINES = 500
-"""Saving happens on the event loop, so it takes only the end of the scrollback."""
+"""Only this much of the scrollback is saved, since saving blocks the event loop."""
 _AS_THEY_ARE = ("columns", "lines", "title", "cursor_shape", "modify_other_keys", "kitty_stacks", "last_char")
 
 
@@ -55,6 +55,6 @@ def load(device: Device, saved: bytes) -> bytes:
     device.mode, device.tabstops = set(state["mode"]), set(state["tabstops"])
     cursor, device.saved_cursor, device.main_cursor = (SavedCursor(*fields) for fields in state["cursors"])
     device.place_cursor(cursor)
-    device.cursor.x = cursor.x  # It may be past the last column, waiting to wrap.
+    device.cursor.x = cursor.x  # The cursor may be past the last column, waiting to wrap.
     device.records = {record.id: record for record in (ProgramStatus(*fields) for fields in state["records"])}
     return str(state["unread"]).encode("latin-1")

@@ -23,7 +23,8 @@ PRIVATE_MODES = frozenset(
 ANSI_MODES = frozenset({modes.IRM, modes.LNM})
 CHARSETS = {code: charsets.MAPS[code] for code in "B0"}
 
-# Kitty's "disambiguate", "event types" and "alternate keys". Only presses are ever sent, which all three allow.
+# The kitty keyboard flags that are supported: "disambiguate", "event types" and "alternate keys". Only key presses are
+# sent, which all three allow.
 _KITTY_FLAGS = 0b111
 _MAX_KITTY_STACK = 16
 _IN_FRAME = SYNCHRONISED << 5
@@ -47,7 +48,9 @@ class Screen(Grid):
         self.cursor_shape = 0
         self.modify_other_keys = 0
         self.kitty_stacks = [[0], [0]]
-        """The main and the alternate screen each keep their own, so a program that dies leaves the shell's intact."""
+        """One stack each for the main and the alternate screen, so that a program that dies leaves the
+        shell's intact.
+        """
         self.frames = 0
         """How many synchronised frames have begun."""
 
@@ -142,7 +145,7 @@ class Screen(Grid):
         self.choose_draw_path()
 
     def save_cursor(self) -> None:
-        # One slot, as in a real terminal. pyte keeps a stack, which grows without end.
+        # One saved cursor, as in a real terminal. pyte keeps a stack, which grows without limit.
         self.saved_cursor = self.cursor_state()
 
     def restore_cursor(self) -> None:
@@ -200,7 +203,7 @@ class Screen(Grid):
         else:
             x, y = self._fit_main(self.main_rows, self.main_cursor.x, self.main_cursor.y, lines, columns)
             self.main_cursor = self.main_cursor._replace(x=x, y=y)
-            # Its program draws the alternate screen again, so it is only cut to size.
+            # The alternate screen is only cut to size, since its program redraws it.
             for row in self.rows:
                 row.cut(columns)
             cursor.x, cursor.y = min(cursor.x, columns - 1), fit_height(self.rows, deque(maxlen=0), cursor.y, lines)
@@ -209,7 +212,10 @@ class Screen(Grid):
         self.lines, self.columns, self.margins = lines, columns, None
 
     def fit_history(self) -> None:
-        """Call before reading the scrollback. A resize leaves it for now: thirty full ones would take seconds."""
+        """Rewrap the scrollback before reading it.
+
+        A resize puts this off, since thirty full ones would take seconds.
+        """
         if not self.history_fits:
             reflow_history(self.history, self.columns, len(self.history))
             self.history_fits = True
@@ -220,7 +226,7 @@ class Screen(Grid):
             x, y = reflow(rows, self.history, x, y, columns)
             self.history_fits = False
         if not self.history_fits:
-            reflow_history(self.history, columns, lines)  # As much as could come back onto the screen.
+            reflow_history(self.history, columns, lines)  # Only as many lines as could come back onto the screen.
         y = fit_height(rows, self.history, y, lines)
         self.scrolled += len(self.history) - before
         return x, y

@@ -27,7 +27,7 @@ def apply_report(records: dict[str, ProgramStatus], report: str) -> None:
 
 
 def decode_base64(encoded: str) -> str:
-    """Padding is optional. What is not base64 is the empty string."""
+    """Decode base64 with optional padding. Invalid input gives an empty string."""
     try:
         return base64.b64decode(encoded.rstrip("=") + "=" * (-len(encoded.rstrip("=")) % 4), validate=True).decode(
             errors="replace"

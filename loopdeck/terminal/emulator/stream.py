@@ -14,14 +14,14 @@ from loopdeck.terminal.emulator.device import Device
 from loopdeck.terminal.emulator.pen import after_sgr
 
 MAX_SEQUENCE = 1 << 20
-"""A longer string is dropped whole. This leaves room for a large copy to the clipboard."""
+"""A longer escape sequence is dropped whole. The limit leaves room for a large copy to the clipboard."""
 _MAX_CSI = 256
 _MAX_COUNT = 65535
 _MAX_CACHED_LENGTH = 64
 _MAX_CACHED = 16384
 
 _STRING_OPENERS = "]P_^Xk"
-# A sequence's end is optional: ESC aborts one, or ends it if it is a string, and the data may stop in the middle.
+# A sequence's terminator is optional, because another ESC may cut it off, or the data may end in the middle.
 _SEQUENCES = re.compile(
     r"([\x00-\x1f\x7f](?:(?<=\x1b)(?:"
     r"\[[^@-~\x1b\x18\x1a]*[@-~]?"
@@ -31,7 +31,7 @@ _SEQUENCES = re.compile(
 )
 _CSI = re.compile(r"([<=>?]?)([0-9:;]*)([ -/]*[@-~])")
 _NOT_ASCII_TEXT = re.compile(r"[^ -~]")
-# Agents send these with every row or frame.
+# Fast paths for the sequences that agents send with every row or frame.
 _SHORTCUTS = {
     "\r\n": "next_line",
     "\x1b[?25h": "show_cursor",
@@ -42,7 +42,7 @@ _SHORTCUTS = {
 }
 
 Step = tuple[Callable[..., None], int, tuple[Any, ...]]
-"""A function that takes the device first, the number of its other arguments, and those."""
+"""A decoded sequence: a method of the device, the number of its arguments, and the arguments."""
 
 
 class _Steps(dict[str, Step]):
@@ -89,10 +89,10 @@ class Stream(pyte.ByteStream):
     }
 
     def __init__(self, device: Device) -> None:
-        # Given the device, pyte would start its own parser: a cycle that keeps a closed pane's scrollback alive.
+        # The device is not passed on, because pyte's own parser would form a cycle that keeps the scrollback alive.
         super().__init__()
         self._device = device
-        # Of a sequence that has not ended, only the first two characters are scanned again with the next data.
+        # The first two characters of an unfinished sequence. Only they are scanned again with the next data.
         self._opening = ""
         self._held: list[str] = []
         self._held_length = 0
@@ -115,7 +115,7 @@ class Stream(pyte.ByteStream):
         if parts[0]:
             draw(parts[0])
         for (function, count, arguments), text in zip(map(_step_of, parts[1::2]), parts[2::2], strict=True):
-            # Calls are the cost here, and one with a star costs several, so the common cases are spelled out.
+            # Calls with `*arguments` are several times slower, so the common cases are spelled out.
             if function is set_pen:
                 device.pen = after_sgr(device.pen, arguments[0])
             elif count == 1:
@@ -200,7 +200,7 @@ def _call(name: str | None, *arguments: object) -> Step:
 
 @cache
 def _most_arguments(name: str) -> int | None:
-    """Surplus parameters are ignored, as in any terminal."""
+    """How many arguments a method takes. Surplus parameters are dropped, as in any terminal."""
     code = getattr(Device, name).__code__
     return None if code.co_flags & inspect.CO_VARARGS else int(code.co_argcount) - 1
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from wcwidth import wcwidth
 
 JOINER = "\u200d"
-# Controls, line separators, and the marks that would make text read in another order than it runs.
+# Control characters, line separators, and the marks that change the order in which text is shown.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 NARROW = set(map(chr, range(0x20, 0x7F)))
@@ -22,7 +22,7 @@ def without_unsafe(text: str) -> str:
 
 @lru_cache(8192)
 def width_of(char: str) -> int:
-    """0 joins the cell before; -1 is never shown."""
+    """The width in cells: 0 for a mark that joins the cell before it, and -1 for a character that is never shown."""
     if _UNSAFE.match(char):
         return -1
     # A flag is two regional indicators, and takes two cells in all.

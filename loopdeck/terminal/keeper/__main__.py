@@ -24,12 +24,12 @@ PR_SET_CHILD_SUBREAPER = 36
 
 def main() -> None:
     plan, lock_fd, listener_fd = Plan(**json.load(sys.stdin)), int(sys.argv[1]), int(sys.argv[2])
-    # The command waits for this first process, so that it hears of a broken installation and is left no zombie.
+    # Fork, so that the command can wait for the parent: it then sees a broken installation, and leaves no zombie.
     if os.fork():
         os._exit(0)
     _leave_the_terminal()
     if sys.platform == "linux":
-        # Orphans come to us. In a container, process 1 often reaps nothing.
+        # Adopt orphaned processes, because in a container process 1 often does not reap them.
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     log = Log(plan.log)
     try:

@@ -85,7 +85,7 @@ class AppRun:
             self.on_room(False)
 
     def forget_input(self) -> None:
-        """Keys that were meant for a screen that nobody sees any more must not answer a later one."""
+        """Drop unread input, so that keys meant for an earlier screen cannot answer a later one."""
         self._input.clear()
 
     def quit(self, why: str) -> None:
@@ -95,7 +95,7 @@ class AppRun:
         self._deadline = self._deadline or self._loop.call_later(QUIT_GRACE_S, self._kill)
 
     def close(self) -> None:
-        """After its exit: take in what it said last."""
+        """Read the app's last messages and output after it has exited, and close its descriptors."""
         for _ in range(LAST_READS):
             if self.link.channel.closed or not select.select([self.link.channel.socket], [], [], 0)[0]:
                 break
@@ -116,7 +116,7 @@ class AppRun:
         self._signal(signal.SIGKILL)
 
     def _signal(self, number: int) -> None:
-        # Until it is reaped the pid cannot be anyone else's.
+        # Only signal an unreaped process, whose pid cannot have been reused.
         if not self.exit_status.done():
             with suppress(ProcessLookupError):
                 os.kill(self.pid, number)

@@ -1,4 +1,4 @@
-"""The owner's end of an attach: a raw relay that gives the terminal back as it found it, however it ends."""
+"""The owner's end of an attach: relays bytes to and from the keeper, and always restores the terminal."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from loopdeck.terminal.keeper.wire import CHUNK, Channel, Message
 
 STDIN, STDOUT = 0, 1
 DEFAULT_SIZE = 80, 24
-# Until a terminal attaches the app lays itself out for this, so that its panes have room for whole dialogs.
+# The app's size until a terminal attaches, large enough for its panes to show whole dialogs.
 UNSEEN_SIZE = 160, 48
 ENDING_SIGNALS = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM}
 LAST_WRITE_PATIENCE_S = 2.0
@@ -33,7 +33,7 @@ def terminal_size() -> tuple[int, int]:
 
 
 def attach(path: str) -> str:
-    """Show the deck until this terminal is dismissed, and return the words to part with."""
+    """Show the deck until this terminal is detached, and return the message to print afterwards."""
     with _signals() as signals:
         cols, rows = terminal_size()
         channel = client.send(path, "attach", cols=cols, rows=rows, env=environment.of_this_login())
@@ -60,7 +60,7 @@ class _Relay:
     def run(self) -> Message:
         channel = self._channel
         while True:
-            # Each direction waits for its own taker: a stalled screen piles up nothing here, and keys still pass.
+            # Each direction stops reading while its own output is backed up, so keys still pass when the screen stalls.
             readers: list[int] = [self._signals]
             readers += [channel.socket.fileno()] * (len(self._unwritten) < CHUNK) + [STDIN] * (channel.backlog < CHUNK)
             writers = [STDOUT] * bool(self._unwritten) + [channel.socket.fileno()] * bool(channel.backlog)
@@ -81,7 +81,7 @@ class _Relay:
                 return {"bye": LEFT}
 
     def give_back(self) -> None:
-        """A stalled terminal is waited for, so that it is sane when it wakes; after a signal only briefly."""
+        """Restore the terminal's modes. Waits for a stalled terminal, but only briefly after a signal."""
         self._unwritten += modes.GIVE_BACK
         while self._write() and self._unwritten:
             patience_s = LAST_WRITE_PATIENCE_S if self._hurried else None
@@ -89,7 +89,7 @@ class _Relay:
             if signalled:
                 self._hurried |= bool(ENDING_SIGNALS & set(os.read(self._signals, CHUNK)))
             elif not writable:
-                # Make room by throwing away the frames that it has not shown.
+                # Make room by discarding the output that the terminal has not shown.
                 with suppress(OSError, termios.error):
                     termios.tcflush(STDOUT, termios.TCOFLUSH)
                     os.write(STDOUT, modes.GIVE_BACK)
@@ -102,7 +102,7 @@ class _Relay:
             return False
         continued = signal.SIGCONT in heard
         if continued:
-            # The shell has had the terminal in the meantime.
+            # The shell has reset the terminal while this process was suspended.
             with suppress(OSError, termios.error):
                 _make_raw()
         cols, rows = terminal_size()
@@ -157,5 +157,5 @@ def _raw_terminal() -> Iterator[None]:
         with suppress(OSError, termios.error):
             os.set_blocking(STDOUT, blocking)
             termios.tcsetattr(STDIN, termios.TCSANOW, settings)
-            # Mouse reports that are still on their way would land on the shell's prompt.
+            # Discard pending input, or late mouse reports would appear at the shell's prompt.
             termios.tcflush(STDIN, termios.TCIFLUSH)

@@ -35,7 +35,7 @@ def connect(path: str) -> socket.socket | None:
 
 
 def send(path: str, op: str, **fields: object) -> Channel | None:
-    """None when no keeper listens."""
+    """Connect to a keeper and send a request. None when no keeper listens."""
     if (connection := connect(path)) is None:
         return None
     channel = Channel(connection)
@@ -44,7 +44,7 @@ def send(path: str, op: str, **fields: object) -> Channel | None:
 
 
 def await_reply(channel: Channel, timeout_s: float) -> Message | None:
-    """None when the keeper went away first. Raises TimeoutError."""
+    """Wait for the keeper's reply; None if the keeper exits first. Raises TimeoutError."""
     deadline = time.monotonic() + timeout_s
     with closing(channel):
         while not channel.closed:
@@ -69,7 +69,7 @@ def launch(plan: Plan, lock_fd: int) -> Channel:
             listener.listen(128)
         except OSError as error:
             raise Refusal(f"Cannot listen on {plan.socket}: {error.strerror}. Fix that and try again.") from error
-        # Ask first: a keeper whose app refuses to start may be gone before a later question.
+        # Connect before starting the keeper, which may exit at once if its app refuses to start.
         channel = send(plan.socket, "start")
         if channel is None:
             raise Refusal(f"Cannot connect to {plan.socket}. Point XDG_STATE_HOME at a local disk.")
@@ -90,9 +90,9 @@ def launch(plan: Plan, lock_fd: int) -> Channel:
 
 
 def _keeper_environment(plan: Plan) -> dict[str, str]:
-    # A fixed size would override that of every terminal to come.
+    # COLUMNS and LINES would override the size of every terminal that attaches later.
     env = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")}
     if AGENT_MARK not in env:
-        # A deck that the owner opens from a pane of another outlives that pane. One that an agent opens does not.
+        # A deck that the owner opens in another deck's pane must outlive that pane. One that an agent opens must not.
         env.pop(TREE_MARKS, None)
     return {**env, DECK_MARK: plan.state}

@@ -43,7 +43,10 @@ def of_this_login() -> dict[str, str | None]:
 
 
 def refresh(login: Mapping[str, str | None]) -> None:
-    """What the new login lacks is removed: the old value would point at an agent or display that has gone."""
+    """Take over a new login's variables.
+
+    Missing ones are removed, since they would point at a dead agent or display.
+    """
     for name, value in login.items():
         if value is None:
             os.environ.pop(name, None)

@@ -1,4 +1,4 @@
-"""The host that the app has under a keeper."""
+"""The app's `Host` when it runs under a keeper."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ LOST = "The keeper has gone, and the deck is closing. Open it again to resume th
 
 
 def run_kept(main: Callable[[Host], Awaitable[None]]) -> None:
-    """Run an app that a keeper has started. A Refusal goes to whoever waits for the deck, and is not retried."""
+    """Run an app that a keeper has started. A `Refusal` is sent to the waiting command, and the app is not retried."""
     if KEEPER_VARIABLE not in os.environ:
         sys.exit("This is the app that the keeper runs. Use `loopdeck` or `loopdeck --foreground`.")
     protocol, link_fd, lock_fd = map(int, os.environ.pop(KEEPER_VARIABLE).split(":")[:3])
@@ -134,7 +134,7 @@ class KeeperHost:
                     reply.set_result(message)
             case "exit" if child := self._children.get(message["key"]):
                 self._children[child.key] = replace(child, exit_status=message["status"])
-                # Soon, not now: a `spawn` whose reply came in the same read has yet to return.
+                # Deferred, because a `spawn` whose reply came in the same read has not returned yet.
                 for on_exit in self._exit_callbacks:
                     self._loop.call_soon(on_exit, child.key, message["status"])
             case "environment":
@@ -164,7 +164,7 @@ class KeeperHost:
         self._welcomed.set()
         self._fail_requests()
         self._ask_to_quit("lost")
-        # Nobody is left to kill an app that hangs, and it holds the deck's lock.
+        # With the keeper gone, only this alarm can end an app that hangs while holding the deck's lock.
         signal.alarm(QUIT_GRACE_S)
 
 

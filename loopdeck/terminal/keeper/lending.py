@@ -1,4 +1,4 @@
-"""The keeper's side of the host: it starts and ends agents for the app, and lends it their PTYs."""
+"""The keeper's side of the host: starts and ends agents for the app, and passes it their PTYs."""
 
 from __future__ import annotations
 
@@ -11,7 +11,10 @@ from loopdeck.terminal.keeper.wire import Message
 
 
 class Lender:
-    """It never reads a master: while no app does, an agent's output waits in its PTY, and then the agent waits."""
+    """The keeper never reads a PTY.
+
+    While no app runs, an agent's output waits there, and blocks it once that is full.
+    """
 
     def __init__(self) -> None:
         self.children = Children(self._announce_exit)

@@ -1,4 +1,4 @@
-"""A channel on the running event loop."""
+"""A `Channel` that is read and written by the running event loop."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Link:
             self._loop.add_writer(self._fd, self._write)
 
     def finish(self, last: Message) -> None:
-        """Say a last thing and hear no more. The other end hangs up when it has read it, however late that is."""
+        """Send a last message and ignore further input. The other end closes the connection once it has read it."""
         self.on_message = self.on_bytes = self.on_drained = self.on_closed = ignore
         self.channel.drop_bytes()
         self.listen(True)

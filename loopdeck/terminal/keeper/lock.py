@@ -1,7 +1,7 @@
-"""One deck per repository. The kernel keeps both locks, so neither can go stale or name the wrong process.
+"""The locks that allow one deck per repository. The kernel holds both, so neither can go stale.
 
-The deck lock passes from the command to the keeper and on to the app, so that no second deck starts while any of them
-lives. The claim is never inherited, and tells others which process to stop, whatever its release.
+The deck lock is inherited from the command by the keeper and the app, so that no second deck starts while any of them
+lives. The claim lock is never inherited, so its pid tells any release which process to stop.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from loopdeck.model.errors import Refusal
 
 KEEPER_BYTE, FOREGROUND_BYTE = 0, 1
 STOP_SIGNAL = signal.SIGUSR1
-"""The owner's stop. Not SIGTERM, which a shutdown sends too: after that the agents are to be offered for resuming."""
+"""The signal for the owner's stop. Not SIGTERM, which a shutdown sends too, after which agents should be resumable."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ def try_lock(path: str) -> int | None:
 
 
 def claim(path: str, *, foreground: bool) -> int:
-    """Name this process as the deck, until the descriptor is closed. It must hold the lock."""
+    """Register this process as the deck until the descriptor is closed. The caller must hold the deck lock."""
     fd = _open(f"{path}.claim")
     fcntl.lockf(fd, fcntl.LOCK_EX, 1, FOREGROUND_BYTE if foreground else KEEPER_BYTE)
     return fd
@@ -60,7 +60,7 @@ def holder(path: str) -> Holder | None:
             kind, _, start, _, pid = layout.unpack(fcntl.fcntl(fd, fcntl.F_GETLK, asked))
     finally:
         os.close(fd)
-    # No pid is given for a holder in another container.
+    # The kernel gives no pid for a holder in another container.
     return None if kind == fcntl.F_UNLCK or pid <= 0 else Holder(pid, start == FOREGROUND_BYTE)
 
 

@@ -17,7 +17,7 @@ class Log:
         self.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} keeper: {text}\n".encode(errors="replace"))
 
     def write(self, data: bytes) -> None:
-        # A full disk costs the log, never the agents.
+        # Write errors are ignored, so that a full disk cannot bring the keeper and its agents down.
         with suppress(OSError), open(self.path, "ab", opener=_open_private) as file:
             file.write(data)
             if file.tell() >= MAX_BYTES:

@@ -1,6 +1,6 @@
 """The sequences that take the owner's terminal and give it back, whatever state the app has left it in."""
 
-# CAN ends a sequence that was cut short, which would otherwise swallow, or be completed by, what comes next.
+# CAN aborts an unfinished sequence, which would otherwise swallow the bytes that follow.
 CANCEL = b"\x18"
 
 _PLAIN = b"".join(
@@ -23,10 +23,10 @@ GIVE_BACK = _PLAIN + b"\x1b[?1049l" + _RESTORE_TITLE
 
 
 def notice(text: str) -> bytes:
-    """A screen of the keeper's own, for while there is no app to draw one."""
+    """A full-screen message, shown while no app is running."""
     return _PLAIN + _BLANK + masked(text).replace("\n", "\r\n").encode()
 
 
 def masked(text: str) -> str:
-    """A traceback can quote an agent's output, which must not reach the terminal as sequences."""
+    """Replace unprintable characters, since a traceback can quote an agent's output with escape sequences in it."""
     return "".join(character if character.isprintable() or character == "\n" else "?" for character in text)

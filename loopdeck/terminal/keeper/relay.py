@@ -65,7 +65,7 @@ class Relay:
     def repaint(self) -> None:
         if self._app and self._viewer:
             self._app.link.send({"op": "attached", "attached": True})
-        # An app that is still loading has yet to draw, and is asked again once it is ready.
+        # An app that is still loading cannot draw yet, so show a notice. It is asked again once it is ready.
         if not (self._app and self._app.was_ready):
             self._show(notice(f"{self._notice}\nPress q to detach."))
 
@@ -74,7 +74,7 @@ class Relay:
             self._viewer.show(data)
 
     def _type(self, data: bytes) -> None:
-        # Keys are not saved for an app that is still to come: they would answer whatever it shows first.
+        # Keys are dropped while no app serves, since they would answer whatever the next app shows first.
         if self._app and self._app.serving:
             self._app.type(data)
         elif data in LEAVE_KEYS:

@@ -47,7 +47,8 @@ class Keeper:
             self._loop.add_signal_handler(number, self._stop, "lost")
         self._loop.add_signal_handler(STOP_SIGNAL, self._stop)
         self._log.note(f"started as {os.getpid()} in {self._plan.root}")
-        # Agents that survived the previous keeper have no terminal, and would work beside their resumed selves.
+        # End agents that survived the previous keeper: they have no terminal, and would run beside their resumed
+        # copies.
         end_leftovers(self._plan.deck_id, self._plan.state)
         self._listener.setblocking(False)
         self._listen()
@@ -86,7 +87,7 @@ class Keeper:
                 await asyncio.sleep(crashes.delay_s)
 
     async def _run_app(self) -> AppRun:
-        # -P: a folder of the repository must not stand in for one of our modules.
+        # -P keeps the repository off the import path, where its folders could shadow loopdeck's modules.
         argv = [self._python, "-P", "-m", self._plan.app]
         app = self._app = AppRun(argv, self._plan.root, self._relay.size, self._lock_fd, self._log)
         self._log.note(f"started the app as {app.pid}")
@@ -108,7 +109,7 @@ class Keeper:
         )
 
     async def _give_up(self, reason: str) -> None:
-        """Tell everyone, then stay only for the agents' sake, until the owner calls."""
+        """Report that the app cannot run. If agents are alive, keep them until the owner restarts or stops the deck."""
         if running := self._lender.running():
             reason += (
                 f"\nStill alive and waiting: {', '.join(running)}. "
@@ -153,7 +154,7 @@ class Keeper:
                 app.was_ready = True
                 if app.serving:
                     self._answer_waiting({})
-                    # Until now the terminal's replies to the app's queries were dropped along with the keys.
+                    # Repaint, because the terminal's replies to the app's queries were dropped until it was ready.
                     self._relay.repaint()
             case "refuse":
                 app.refusal = message["message"]

@@ -1,4 +1,4 @@
-"""The attached terminal, seen from the keeper. However slowly it reads, it holds nobody up and costs bounded memory."""
+"""The attached terminal, as the keeper sees it. A slow one blocks nothing, and its backlog is bounded."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from loopdeck.terminal.keeper.link import Link
 from loopdeck.terminal.keeper.modes import CANCEL
 
-# Room for a whole frame of a very large window, or a slow link would never finish a repaint.
+# Large enough for a whole frame of a very large window, or a slow link would never finish a repaint.
 MAX_BACKLOG = 1 << 20
 
 
@@ -23,7 +23,7 @@ class Viewer:
         if self._stalled:
             return
         if self._mid_stream:
-            # What comes before the next escape may be the tail of a sequence whose head it has not seen.
+            # Skip to the next escape, since the bytes before it may be the end of a sequence that this terminal missed.
             start = data.find(b"\x1b")
             if start < 0:
                 return

@@ -1,4 +1,4 @@
-"""What goes over the keeper's sockets: frames of terminal bytes or JSON, the latter with a descriptor if need be."""
+"""The frames on the keeper's sockets: terminal bytes, or a JSON message that may carry a file descriptor."""
 
 from __future__ import annotations
 
@@ -32,7 +32,10 @@ class _Outgoing:
 
 
 class Channel:
-    """One end of a connection. It never blocks, and is `closed` once the other end has gone or talks nonsense."""
+    """One end of a connection.
+
+    It never blocks, and is `closed` once the other end has gone or sent an invalid frame.
+    """
 
     def __init__(self, connection: socket.socket) -> None:
         connection.setblocking(False)
@@ -51,7 +54,7 @@ class Channel:
         else:
             kind, body = MESSAGE if fd is None else MESSAGE_WITH_FD, json.dumps(item).encode()
         frame = memoryview(HEADER.pack(kind, len(body)) + body)
-        # A copy, since its owner may close the descriptor while the frame waits.
+        # Duplicate the descriptor, since the caller may close it before the frame is sent.
         self._outgoing.append(_Outgoing(frame, None if fd is None else os.dup(fd), kind == BYTES))
         self.backlog += len(frame)
         self.flush()
@@ -68,7 +71,7 @@ class Channel:
             except BlockingIOError:
                 return
             except OSError:
-                # Not closed yet: the other end's last words may still be there to read.
+                # Do not mark the channel closed, since the other end's last messages may still be unread.
                 self._forget_outgoing()
                 return
             head.rest, head.fd, head.droppable = head.rest[sent:], None, False
@@ -77,12 +80,15 @@ class Channel:
                 self._outgoing.popleft()
 
     def drop_bytes(self) -> None:
-        """Forget the terminal bytes that have not begun to leave."""
+        """Drop the queued frames of terminal bytes that have not started to be sent."""
         self._outgoing = deque(frame for frame in self._outgoing if not frame.droppable)
         self.backlog = sum(len(frame.rest) for frame in self._outgoing)
 
     def receive(self) -> list[Message | bytes]:
-        """The frames that one read completes. A descriptor is under "fd" in its message, and is the caller's."""
+        """Read once and return the completed frames.
+
+        The caller owns any descriptor, which is under "fd" in its message.
+        """
         try:
             data, fds, _, _ = socket.recv_fds(self.socket, CHUNK, MAX_FDS_PER_READ)
         except BlockingIOError:
