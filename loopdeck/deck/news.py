@@ -20,7 +20,7 @@ from loopdeck.store.database import StorageError
 from loopdeck.store.documents import Document
 
 OWNER = Document("owner", float)
-"""Where the time that the owner left is stored, so that it survives a restart of the app."""
+"""Under the key `left`, the time that the owner left. It is stored so that it survives a restart of the app."""
 
 
 class NewsSummary(Reply):
