@@ -137,6 +137,8 @@ class Agent(Pane):
             if held_s >= wait_s:
                 self._reader.take_for_trust(reading)
                 self.sight.poke()
+            self.dialogs.withdraw()
+            self._announce_state(Reading(State.STARTING, "a screen that may hold up the start"), again=False)
             return
         self._remember(reading)
         self.dialogs.observe(reading, held_s, self._make_tall)

@@ -43,6 +43,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "goals": ("goal", "List the goals, or steer one."),
         "board": ("board", "List the Backlog.md board."),
         "prepare": ("prepare", "Write the charter of the next loop."),
+        "rehearse": ("rehearse", "Try what the night needs, with no model turn."),
         "run": ("loop", "Run or recover a loop."),
         "launch": ("launch", "Host a model as the root of a loop."),
     },

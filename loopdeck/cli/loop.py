@@ -14,6 +14,7 @@ import click
 
 from loopdeck.cli.client import NoDeck, call, here
 from loopdeck.cli.events import RESTART_PATIENCE_S, Change, DeckStopped, follow, pause_for_restart, require_stream
+from loopdeck.cli.rehearse import offer_rehearsal
 from loopdeck.cli.starting import deck_for_work, show_deck
 from loopdeck.model.changes import Topic
 from loopdeck.model.errors import Refusal
@@ -29,16 +30,20 @@ from loopdeck.store.paths import DeckPaths
 def run(charter: Path | None, headless: bool, overnight: bool) -> None:
     """Run the newest charter's loop, or CHARTER's; one that was interrupted goes on from its journal.
 
+    At a terminal it first offers, for a few seconds, to rehearse a charter that has not been rehearsed.
+
     \b
     Examples:
       loopdeck run --overnight
       loopdeck run --headless codex/charter-2027-01-12-loop3.md
     """
-    paths = here()
+    paths, path = here(), str(charter.absolute()) if charter else ""
     with deck_for_work(paths):
         if headless:
             require_stream(paths)
-        opened = _open(paths, str(charter.absolute()) if charter else "", overnight)
+        else:
+            offer_rehearsal(paths, path)
+        opened = _open(paths, path, overnight)
     name = opened["name"]
     if opened["how"] == "closed":
         click.echo(f"{name} has closed out: {opened['closeout']}\n`loopdeck prepare` writes the next charter.")

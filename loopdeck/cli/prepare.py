@@ -83,7 +83,7 @@ def prepare(
         say(line)
     for path in prepared.written:
         click.echo(f"Wrote {path}")
-    click.echo("Start it with `loopdeck run`.")
+    click.echo("Start it with `loopdeck run`. `loopdeck rehearse` first finds what would stop the night.")
 
 
 def _scout(survey: Survey, answers: Answers) -> tuple[Triage, ...]:

@@ -23,17 +23,19 @@ def call_or_start(method: str, /, **params: Any) -> Any:
 
 
 @contextlib.contextmanager
-def deck_for_work(paths: DeckPaths) -> Iterator[None]:
-    """A running deck. If it was started for work that is then refused, and has nothing else, it is stopped again."""
+def deck_for_work(paths: DeckPaths, *, keep: bool = True) -> Iterator[None]:
+    """A running deck. If it was started for work that is refused or not to `keep`, and is empty, it stops again."""
     from loopdeck.cli.lifecycle import ensure_deck, stop_deck
 
     started = ensure_deck(paths)
     try:
         yield
     except Refusal:
-        if started and _is_empty(call(paths, "status")):
-            stop_deck(paths)
+        keep = False
         raise
+    finally:
+        if started and not keep and _is_empty(call(paths, "status")):
+            stop_deck(paths)
 
 
 def _is_empty(status: dict[str, Any]) -> bool:

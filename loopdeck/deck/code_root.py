@@ -19,7 +19,7 @@ from loopdeck.model.inbox import Card, Item
 from loopdeck.model.loop import LoopView
 from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.repo.git import Git
-from loopdeck.runner import closing, opening
+from loopdeck.runner import closing, opening, rehearsed
 from loopdeck.runner.cards import SOURCE, TROUBLE
 from loopdeck.runner.engine import Runner
 from loopdeck.runner.journal import Journal
@@ -108,7 +108,7 @@ class CodeRoot:
             self._journal.load(charter.name)
         settings, env = self._services.reload_settings(), self._services.host.environment()
         record, policy = await asyncio.to_thread(opening.open_loop, root, charter, settings, env)
-        self._journal.open(record, state := Loop(policy), time.time())
+        self._journal.open(record, state := Loop(policy, answers=rehearsed.answers(self._services.db)), time.time())
         runner = self._host(record, state)
         if first := begin(record.notices):
             runner.feed(first)

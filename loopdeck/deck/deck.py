@@ -13,6 +13,7 @@ from loopdeck.deck.news import DeckNews
 from loopdeck.deck.older_clients import OlderClients
 from loopdeck.deck.prepare import DeckPrepare
 from loopdeck.deck.providers import DeckProviders
+from loopdeck.deck.rehearsal import DeckRehearsal
 from loopdeck.deck.review import DeckReview
 from loopdeck.deck.services import Services
 from loopdeck.deck.state import DeckState
@@ -39,6 +40,7 @@ class Deck:
         self.goals = DeckGoals(services)
         self.loop = DeckLoop(services, self.goals)
         self.prepare = DeckPrepare(services)
+        self.rehearsal = DeckRehearsal(services, self.loop)
         self.alerts = OwnerAlerts(services, lambda: self.loop.view() or self.loop.finished)
         self.tools = DeckTools(services)
         self.review = DeckReview(services, self.agents, self.loop)
@@ -61,12 +63,14 @@ class Deck:
         self.merges.recover()
         await self.agents.start()
         await self.prepare.start()
+        await self.rehearsal.start()
         self.alerts.start()
         self.news.start()
         self.tools.start()
 
     async def stop(self, *, for_good: bool) -> None:
         """Stop watching the agents. With `for_good` the owner has stopped the deck, so none is offered for resuming."""
+        await self.rehearsal.stop()
         await self.tools.stop()
         await self.merges.stop()
         self.news.stop()

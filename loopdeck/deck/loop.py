@@ -22,6 +22,7 @@ from loopdeck.formats.charter.keys import MAX_LANES
 from loopdeck.loop import events as ev
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import LoopView
+from loopdeck.runner.awake import KeepingAwake
 from loopdeck.runner.journal import Entry, Journal
 
 NOTHING_RUNS = "No loop is running, and no goal. `loopdeck prepare` writes a charter, and `loopdeck run` starts it."
@@ -36,6 +37,7 @@ class DeckLoop:
         """Overnight was switched on while nothing ran, so it holds for the next loop."""
         self._unseen: list[str] = []
         services.host.on_attach(self._show_unseen)
+        self._awake = KeepingAwake(services.host.environment)
 
     def listen(self) -> None:
         """Call it before the fleet is recovered, so that nothing which the agents announce is missed."""
@@ -47,10 +49,16 @@ class DeckLoop:
     def start(self) -> None:
         self._code.start()
         self._model.start()
+        self._services.changed.add(self._keep_awake)
+        self._keep_awake()
+
+    def _keep_awake(self) -> None:
+        self._awake.want(bool(self._model.host or (self._code.name and not self._code.finished)))
 
     async def stop(self) -> None:
         await self._model.stop()
         await self._code.stop()
+        await self._awake.stop()
 
     def view(self) -> LoopView | None:
         """The loop that runs."""

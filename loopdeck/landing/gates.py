@@ -112,9 +112,7 @@ def names(reds: tuple[Red, ...]) -> str:
 
 def _excuse(by: Submitter, check: RunCheck, red: Red) -> bool:
     """Only what the charter names is excused, so that no new failure hides behind an old one."""
-    named = by.terms.red_at_base
-    covered = red.command in named or (bool(red.tests) and all(test in named for test in red.tests))
-    if check.purpose in _OWN_CHECKS or not red.excusable or not covered:
+    if check.purpose in _OWN_CHECKS or not red.is_excused_by(by.terms.red_at_base):
         return False
     by.note_once("excused", f"red at base, as the charter says: {names((red,))}")
     return True

@@ -41,6 +41,11 @@ class Red:
     """The failed tests of its JUnit report."""
     excusable: bool = True
     """False when it timed out, changed tracked files or could not be set up: no charter excuses that."""
+
+    def is_excused_by(self, named: tuple[str, ...]) -> bool:
+        covered = self.command in named or (bool(self.tests) and all(test in named for test in self.tests))
+        return self.excusable and covered
+
     how: str = ""
     """Such as `fails with exit status 2`."""
 

@@ -67,6 +67,13 @@ def _default_branch(git: Git, branches: list[str], remote: str) -> str:
     )
 
 
+def known_tip(git: Git, target: Target) -> str:
+    """The remote's tip, if it can be asked and the commit is here already. It fetches nothing."""
+    asked = git.write("ls-remote", "--", target.remote, target.remote_ref, timeout_s=REMOTE_TIMEOUT_S)
+    tip = asked.text.partition("\t")[0] if asked.code == 0 else ""
+    return tip if tip and git.ok("cat-file", "-e", tip) else ""
+
+
 def fetch(git: Git, target: Target) -> str:
     """The remote's tip; empty when it has no such branch yet. Refused when the remote cannot be reached."""
     ref = f"refs/loopdeck/remote/{target.branch}"
@@ -97,9 +104,11 @@ def push(git: Git, target: Target, commit: str) -> tuple[Push, str]:
     return (Push.BEHIND if tip and not git.contains(commit, tip) else Push.REFUSED), result.reason
 
 
-def try_push(git: Git, target: Target) -> str:
-    """Why a push would fail once the owner's ssh agent has gone; empty if it would not."""
-    alone = Git(git.cwd, {name: value for name, value in git.environment.items() if name != "SSH_AUTH_SOCK"})
+def try_push(git: Git, target: Target, *, with_agent: bool = False) -> str:
+    """Why a push would fail, by default once the owner's ssh agent has gone; empty if it would not."""
+    alone = Git(
+        git.cwd, {name: value for name, value in git.environment.items() if with_agent or name != "SSH_AUTH_SOCK"}
+    )
     dry = ("push", "--dry-run", "--porcelain", "--no-verify", "--", target.remote, f"{target.ref}:{target.remote_ref}")
     result = alone.write(*NO_HOOKS, *dry, timeout_s=REMOTE_TIMEOUT_S)
     # Being behind is no trouble: it shows that the remote let us in, and landing merges first.

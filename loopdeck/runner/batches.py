@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -171,6 +171,14 @@ def move_target(run: Run, effect: fx.MoveTarget) -> ev.Result:
             raise Refusal(reason)
 
 
+def foreign_commits(run: Run, commit: str, remote_tip: str, known: Collection[str]) -> tuple[str, ...]:
+    """The id and subject of each commit that a push would take along, but for the `known` ones."""
+    there = remote_tip or f"--remotes={run.record.target.remote}"
+    going = run.git.run("rev-list", "--format=%H %s", commit, "--not", there, "--")
+    lines = going.checked().stdout.decode(errors="replace").split("\n")[1::2]
+    return tuple(line for line in lines if line.partition(" ")[0] not in known)
+
+
 def push(run: Run, effect: fx.Push, made: frozenset[str]) -> ev.Result:
     git, target = run.git, run.record.target
 
@@ -186,9 +194,7 @@ def push(run: Run, effect: fx.Push, made: frozenset[str]) -> ev.Result:
     if not git.contains(target_tip(run), effect.commit):
         return refused(f"{effect.commit[:10]} has been taken off {target.branch} since it landed.")
     known = made | {line.partition(" ")[0] for line in effect.approved}
-    going = git.run("rev-list", "--format=%H %s", effect.commit, "--not", tip or f"--remotes={target.remote}", "--")
-    lines = going.checked().stdout.decode(errors="replace").split("\n")[1::2]
-    if foreign := tuple(line for line in lines if line.partition(" ")[0] not in known):
+    if foreign := foreign_commits(run, effect.commit, tip, known):
         return refused(f"{target.branch} has commits that loopdeck did not make.", foreign=foreign)
     if tip and not git.contains(effect.commit, tip):
         return refused(f"{target.remote} has commits that {target.branch} lacks.", behind=True)

@@ -6,9 +6,10 @@ import tomllib
 import pytest
 
 from loopdeck.model.states import Autonomy
+from tests.harness import deck_at
 from tests.real.bench import bench_for
 from tests.real.mocks.claude import writes
-from tests.runner.loops import add_task, configure, landed, running, write_charter
+from tests.runner.loops import Watched, add_task, configure, landed, running, write_charter
 from tests.support import commit, git
 
 
@@ -76,7 +77,7 @@ def two_tasks(rig, repo, provider):
     rig.script("anthropic", {"task1": writes("f1"), "task2": writes("f2")})
     for number in (1, 2):
         add_task(repo, number, f"Please #task{number}" if provider == "claude" else f"[[patch f{number} x]]")
-    write_charter(repo, provider=provider)
+    write_charter(repo, provider=provider, routes=provider, sandbox="yes")
 
 
 def yes_to(card):
@@ -97,7 +98,24 @@ async def test_each_start_up_dialog_is_one_card_overnight_and_a_yes_releases_eve
             assert [each.card.kind for each in watched.deck.inbox()] == ["trust"]
             assert rig.requests("anthropic") == rig.requests("openai") == []
             await watched.deck.answer(item.id, yes_to(item.card))
-        await watched.until(
-            lambda: watched.loop.finished or [i for i in watched.deck.inbox() if i.card.kind == "trust"]
-        )
-        assert sorted(landed(repo)) == ["T-1", "T-2"], f"{watched.story()}\n{watched.deck.inbox()}"
+        await lands_unasked(watched, repo)
+
+
+async def lands_unasked(watched, repo):
+    await watched.until(lambda: watched.loop.finished or [i for i in watched.deck.inbox() if i.card.kind == "trust"])
+    assert sorted(landed(repo)) == ["T-1", "T-2"], f"{watched.story()}\n{watched.deck.inbox()}"
+
+
+@pytest.mark.parametrize("provider", ["claude", "codex", "pi"])
+async def test_what_is_answered_in_a_rehearsal_is_not_asked_at_night(rig, repo, home, provider):
+    dialogs = untrust(repo, home, provider)
+    two_tasks(rig, repo, provider)
+    async with deck_at(repo) as deck:
+        async for news in deck.rehearsal.rehearse(ask=True):
+            if item := news.asks:
+                assert dialogs.pop(0) in item.card.title + item.card.text
+                await deck.answer(item.id, yes_to(item.card))
+            assert not news.tried or news.tried.result != "failed", news.tried
+        assert dialogs == rig.requests("anthropic") == rig.requests("openai") == []
+        await deck.loop.run(overnight=True)
+        await lands_unasked(Watched(deck), repo)

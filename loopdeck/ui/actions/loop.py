@@ -8,6 +8,7 @@ from datetime import datetime
 from loopdeck.model.clock import next_time
 from loopdeck.ui import look
 from loopdeck.ui.actions.prepare import add_task, prepare_loop
+from loopdeck.ui.actions.rehearse import RunOrRehearse, rehearse
 from loopdeck.ui.actions.review import DIFF, GATE_OUTPUT, STORY, TIMELINE
 from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.prompts import Confirm, TextPrompt
@@ -41,7 +42,11 @@ async def prepare(screen: MainScreen) -> None:
         rows = [look.text(row) for row in (prepared.charter, *prepared.summary)]
         rows += [look.text(f"! {each}", look.WARN) for each in prepared.warnings]
         shown = look.naming(look.joined(rows, "\n"), screen.deck.providers.labels())
-        if await screen.app.ask(Confirm("Run this loop now?", shown)):
+        offer = RunOrRehearse("Run this loop now?", shown)
+        agreed = await screen.app.ask(offer)
+        if offer.wants_rehearsal and await rehearse(screen, prepared.charter):
+            agreed = await screen.app.ask(Confirm("Run this loop now?", shown))
+        if agreed:
             await run(screen, prepared.charter)
 
 
@@ -117,6 +122,7 @@ def _can_park(screen: MainScreen) -> bool:
 
 OF_THE_LOOP = (
     Action("prepare", "", "Prepare a loop over the board", prepare, _in("closed")),
+    Action("rehearse", "E", "Rehearse: try what the night needs", rehearse, _in("closed")),
     Action("run", "", "Run the newest charter", run, _in("closed")),
     Action("add_task", "t", "Add a task to the board", add_task),
     Action("pause", "p", "Pause: start nothing new", pause, _or_a_goal(_in("running"), paused=False)),
