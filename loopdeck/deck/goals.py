@@ -142,6 +142,9 @@ class DeckGoals:
     async def _answer(self, item: Item, choice: Choice) -> None:
         _, name, key = item.key.split(":", 2)
         runner = self._runner(name)
+        if key.startswith("merge:"):
+            # A gate may have been set there since the card was shown.
+            self._services.reload_settings()
         await runner.command(ev.Answered(time.time(), key, choice.options[0], choice.text))
         # The inbox removes an answered item next, so a card that is still needed is posted again afterwards.
         asyncio.get_running_loop().call_soon(runner.cards.show)

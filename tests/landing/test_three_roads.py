@@ -7,6 +7,7 @@ import pytest
 
 from tests.goal.goals import owning
 from tests.runner.loops import add_task, configure, write_charter
+from tests.sandbox.helpers import needs_bubblewrap
 from tests.support import commit, git
 
 
@@ -76,12 +77,24 @@ async def test_what_lands_is_what_was_gated_by_the_repositorys_gate_whatever_the
         assert (await owner.over("goal2")).stage == "merged"
 
 
-async def test_a_goals_card_says_when_no_gate_is_known_and_comes_again_when_one_appears(repo):
+async def test_a_goals_card_says_when_no_gate_is_known_and_comes_again_when_one_appears(repo, home):
     async with owning(repo) as owner:
         await owner.goals.new("[[write f 1]]", ["test -f f"], provider="standin", yes=True)
         item = await owner.item("goal1: merge")
         assert "nothing was tested but these criteria" in item.card.text
-        write_charter(repo, gate="test -f README.md")
+        configure(home, 'gate = "test -f README.md"\n')
         await owner.deck.answer(item.id, "yes")
         assert "$ test -f README.md" in (await owner.answer("goal1: merge", "yes")).text
         assert (await owner.over()).stage == "merged"
+
+
+@needs_bubblewrap
+async def test_the_gate_of_a_goal_and_of_a_merge_runs_in_the_last_charters_sandbox(repo):
+    write_charter(repo, gate=f"! touch {repo}/outside", sandbox="yes")
+    async with owning(repo) as owner:
+        await owner.goals.new("[[write f 1]]", ["test -f f"], provider="standin", yes=True)
+        await owner.answer("goal1: merge", "yes")
+        assert (await owner.over()).stage == "merged"
+        await owner.deck.merges.start(await single_agent(owner))
+        assert (await ended(owner)).outcome == "merged"
+    assert not (repo / "outside").exists()
