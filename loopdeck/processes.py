@@ -41,7 +41,7 @@ def marked(env: Environment, mark: str) -> dict[str, str]:
     return {**env, TREE_MARKS: " ".join([*env.get(TREE_MARKS, "").split(), mark])}
 
 
-class Tree:
+class ProcessTree:
     """A process that was just started with `marked(env, mark)` in a session of its own, and all that it starts.
 
     Only the parent may pass `pid`, and only before reaping the process. Other callers pass just the mark.

@@ -21,7 +21,7 @@ _FENCE = re.compile(r"\s*(?:(`{3,})[^`]*|(~{3,}).*)")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u2028\u2029\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
-class Fault(Exception):
+class FileFault(Exception):
     """A mistake in a file. The caller that knows the file's name turns it into a `Refusal` or a `Problem`."""
 
     def __init__(self, message: str, line: int = 0) -> None:
@@ -46,9 +46,11 @@ class TextFile:
         try:
             text = body.decode(encoding)
         except UnicodeDecodeError as error:
-            raise Fault("this is not UTF-8. Save the file as UTF-8.", body.count(b"\n", 0, error.start) + 1) from None
+            raise FileFault(
+                "this is not UTF-8. Save the file as UTF-8.", body.count(b"\n", 0, error.start) + 1
+            ) from None
         if "\0" in text:
-            raise Fault("it holds NUL bytes, so it is not text. Save the file as UTF-8.")
+            raise FileFault("it holds NUL bytes, so it is not text. Save the file as UTF-8.")
         return cls(data, mark, encoding, text)
 
     @classmethod
@@ -56,13 +58,13 @@ class TextFile:
         try:
             # Refuse anything but a regular file, since opening a pipe would block for ever.
             if not stat.S_ISREG(os.stat(path).st_mode):
-                raise Fault("it is not a regular file.")
+                raise FileFault("it is not a regular file.")
             with open(path, "rb") as file:
                 data = file.read(limit + 1)
         except OSError as error:
-            raise Fault(f"it cannot be read: {error.strerror}.") from None
+            raise FileFault(f"it cannot be read: {error.strerror}.") from None
         if len(data) > limit:
-            raise Fault(f"it is larger than the limit of {limit // 1024:,} KB. Move long logs to another file.")
+            raise FileFault(f"it is larger than the limit of {limit // 1024:,} KB. Move long logs to another file.")
         return cls.decode(data)
 
     def lines(self) -> list[str]:
@@ -82,7 +84,7 @@ class TextFile:
 def read_document(path: Path) -> TextFile:
     try:
         return TextFile.read(path)
-    except Fault as fault:
+    except FileFault as fault:
         raise fault.refusal(path) from None
 
 

@@ -20,7 +20,7 @@ TOKEN = Document("token", str)
 PORT = Document("tools", int)
 
 
-class Access:
+class ToolAccess:
     def __init__(self, db: Database) -> None:
         self._db = db
         self.wanted, self.served = asyncio.Event(), asyncio.Event()

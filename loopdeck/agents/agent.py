@@ -11,17 +11,17 @@ from functools import partial
 from pathlib import Path
 
 from loopdeck.agents import notices, records, start_up, turns
-from loopdeck.agents.dialogs import STALE, Dialogs
-from loopdeck.agents.feed import Feed
+from loopdeck.agents.dialogs import STALE, DialogCards
+from loopdeck.agents.feed import ConversationFeed
 from loopdeck.agents.inbox import choose
-from loopdeck.agents.outbox import FIRST_PROMPT, OWNER_FIRST_S, Outbox, Stage, Typist, takes_text
-from loopdeck.agents.pane import Pane, Surroundings
-from loopdeck.agents.records import Record
-from loopdeck.agents.sight import Sight
-from loopdeck.agents.turns import Phase, Turn
+from loopdeck.agents.outbox import FIRST_PROMPT, OWNER_FIRST_S, MessageSender, MessageStage, Outbox, takes_text
+from loopdeck.agents.pane import Pane, PaneServices
+from loopdeck.agents.records import AgentRecord
+from loopdeck.agents.screen_watcher import ScreenWatcher
+from loopdeck.agents.turns import Turn, TurnPhase
 from loopdeck.model.agent import AgentView, Delivered, DeliveryFailed, StateChanged, TurnEnded
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Item
+from loopdeck.model.inbox import InboxItem
 from loopdeck.model.reading import Reading
 from loopdeck.model.states import DIALOG_STATES, Autonomy, State
 from loopdeck.providers.ports import Provider, Script, Session
@@ -48,24 +48,24 @@ TALL_ROWS = 200
 class Agent(Pane):
     def __init__(
         self,
-        record: Record,
+        record: AgentRecord,
         child: Child | None,
         terminal: Terminal,
         folder: Path,
-        around: Surroundings,
+        services: PaneServices,
         provider: Provider,
         session: Session,
         *,
         adopted: bool = False,
     ) -> None:
-        super().__init__(record, child, terminal, folder, around)
+        super().__init__(record, child, terminal, folder, services)
         self.provider = provider
         self.reading = Reading(State.STARTING, "nothing is drawn yet")
         self._reader = start_up.StartUpReader(provider.screen.read)
-        self.sight = Sight(terminal, self._reader.read, adopted=adopted)
-        self.feed = Feed(provider, folder, session, lambda: terminal.snapshot().title)
-        self.outbox = Outbox(around.db, self.name)
-        self.dialogs = Dialogs(record.spec, provider, self.sight, self.feed, around.inbox)
+        self.watcher = ScreenWatcher(terminal, self._reader.read, adopted=adopted)
+        self.feed = ConversationFeed(provider, folder, session, lambda: terminal.snapshot().title)
+        self.outbox = Outbox(services.db, self.name)
+        self.dialogs = DialogCards(record.spec, provider, self.watcher, self.feed, services.inbox)
         self._began_at = self._read_since = self._phase_since = time.monotonic()
         self._announced: StateChanged | None = None
         self._tall = terminal.rows == TALL_ROWS
@@ -86,9 +86,9 @@ class Agent(Pane):
         await self.feed.refresh()
         pauses = iter(SECOND_LOOKS_S)
         while True:
-            reading = await self.sight.whole()
-            pokes, looked_at = self.sight.pokes, time.monotonic()
-            self.sight.note_landmarks()
+            reading = await self.watcher.read_frame()
+            pokes, looked_at = self.watcher.pokes, time.monotonic()
+            self.watcher.remember_layout()
             try:
                 await self._observe(reading)
             except Refusal as refusal:
@@ -97,18 +97,18 @@ class Agent(Pane):
                 log.exception("cannot follow %s", self.name)
             # Work that the screen does not show can end without any output.
             pause_s = FEED_EVERY_S if self.feed.background else next(pauses, None)
-            if self.sight.pokes != pokes or await self.sight.changed(pause_s):
+            if self.watcher.pokes != pokes or await self.watcher.changed(pause_s):
                 pauses = iter(SECOND_LOOKS_S)
                 if reading.state is State.WORKING:
-                    await self.sight.doze(looked_at + BUSY_LOOK_S - time.monotonic())
+                    await self.watcher.wait_for_layout_change(looked_at + BUSY_LOOK_S - time.monotonic())
 
     def _is_before_first_turn(self) -> bool:
         """Whether this is an agent of a loop or goal whose current process has not begun a turn yet."""
         spec, phase, feed = self.record.spec, self.record.turn.phase, self.feed
-        typed = self._delivering or any(message.stage is not Stage.QUEUED for message in self.outbox.waiting)
+        typed = self._delivering or any(message.stage is not MessageStage.QUEUED for message in self.outbox.waiting)
         if not spec.owner or spec.as_written or typed or feed.requests:
             return False
-        return phase is Phase.NONE or (phase is Phase.LAUNCHED and not feed.prompts and not feed.reply_count)
+        return phase is TurnPhase.NONE or (phase is TurnPhase.LAUNCHED and not feed.prompts and not feed.reply_count)
 
     def _with_unseen_work(self, reading: Reading) -> Reading:
         # Not set while the agent works, because `background` would then mean that its input box is free for a message.
@@ -120,7 +120,7 @@ class Agent(Pane):
         reading = self.reading = self._with_unseen_work(seen)
         moved = (reading.state, reading.background) != (before.state, before.background)
         ending = self.record.turn.open and reading.state is not State.WORKING
-        streaming = reading.state is State.WORKING and self.sight.quiet_s < FLICKER_S
+        streaming = reading.state is State.WORKING and self.watcher.quiet_s < FLICKER_S
         due = now - self.feed.read_at >= (BUSY_FEED_S if streaming else FEED_EVERY_S)
         if moved or ending or reading.dialog != before.dialog or due:
             await self.feed.refresh()
@@ -136,20 +136,20 @@ class Agent(Pane):
         if (wait_s := start_up.holds_up_after(reading)) and self._is_before_first_turn() and self.capture().strip():
             if held_s >= wait_s:
                 self._reader.take_for_trust(reading)
-                self.sight.poke()
+                self.watcher.poke()
             self.dialogs.withdraw()
             self._announce_state(Reading(State.STARTING, "a screen that may hold up the start"), again=False)
             return
         self._remember(reading)
         self.dialogs.observe(reading, held_s, self._make_tall)
-        notices.observe(self, self.provider, self.outbox, reading, held_s, self.sight.untouched_s)
+        notices.observe(self, self.provider, self.outbox, reading, held_s, self.watcher.untouched_s)
         self._follow_turn(reading, min(held_s, now - self._phase_since))
         if self.outbox.waiting and not self._delivering and self._may_deliver(reading):
             self._delivering = True
             self.tasks.start(self._deliver())
         self._show()
-        if moved or (self.sight.quiet_s > FLICKER_S and self._saved_pokes != self.sight.pokes):
-            self._saved_pokes = self.sight.pokes
+        if moved or (self.watcher.quiet_s > FLICKER_S and self._saved_pokes != self.watcher.pokes):
+            self._saved_pokes = self.watcher.pokes
             await self.save_screen()
 
     def _remember(self, reading: Reading) -> None:
@@ -166,7 +166,7 @@ class Agent(Pane):
                 widened = reading.autonomy is Autonomy.FULL and not self._given_full
                 record.spec = replace(record.spec, autonomy=Autonomy.EDIT if widened else reading.autonomy)
         if record != before:
-            records.save(self.around.db, record)
+            records.save(self.services.db, record)
 
     def _set_turn(self, turn: Turn) -> None:
         if (turn.number, turn.phase) != (self.record.turn.number, self.record.turn.phase):
@@ -174,7 +174,7 @@ class Agent(Pane):
         if turn != self.record.turn:
             self.record.turn = turn
             try:
-                records.save(self.around.db, self.record)
+                records.save(self.services.db, self.record)
             except Refusal as refusal:
                 log.warning("%s", refusal)
 
@@ -185,22 +185,22 @@ class Agent(Pane):
             turn = turns.advance(before, reading, held_s, prompted=bool(feed.prompts), replies=feed.reply_count)
             self._set_turn(turn)
         closed = turn.phase if before.open else None
-        self._announce_state(reading, again=closed is Phase.FAILED and before.phase is Phase.TAKEN)
-        if closed is Phase.ENDED and not self.outbox.waiting:
+        self._announce_state(reading, again=closed is TurnPhase.FAILED and before.phase is TurnPhase.TAKEN)
+        if closed is TurnPhase.ENDED and not self.outbox.waiting:
             reply = feed.reply if feed.reply_count > turn.replies else ""
-            self.around.announce(TurnEnded(self.name, turn.number, reply))
-        elif closed is Phase.DROPPED:
+            self.services.announce(TurnEnded(self.name, turn.number, reply))
+        elif closed is TurnPhase.DROPPED:
             self.outbox.begin_with(self.record.spec.prompt)
             self._fail(self.outbox.waiting[0].id, "The agent was never seen to take its first prompt.")
         elif turn.phase is not before.phase and reading.state is State.IDLE:
-            self.sight.poke()
+            self.watcher.poke()
 
     def _announce_state(self, reading: Reading, *, again: bool) -> None:
         state, phase = reading.state, self.record.turn.phase
         # Until a new prompt has an effect, the screen still shows the state of the previous turn.
-        if phase is Phase.LAUNCHED and state is State.IDLE:
+        if phase is TurnPhase.LAUNCHED and state is State.IDLE:
             state = State.STARTING
-        elif phase is Phase.TAKEN and (state is State.IDLE or state in turns.FAILED):
+        elif phase is TurnPhase.TAKEN and (state is State.IDLE or state in turns.FAILED):
             state = State.WORKING
         elif state is State.TRUST and self.record.spec.shares_start_up and not self.dialogs.start_up:
             state = State.STARTING
@@ -212,87 +212,89 @@ class Agent(Pane):
         self.state, self.message = state, message
         if event != self._announced or again:
             self._announced = event
-            self.around.announce(event)
+            self.services.announce(event)
 
     def _show(self) -> None:
         shown = (self.view(), self.record.turn, self.feed.entry_count)
         if shown != self._shown:
             self._shown = shown
-            self.around.changed()
+            self.services.changed()
 
     def send(self, text: str, key: str = "") -> None:
         self.outbox.add(text, key)
-        self.sight.poke()
-        self.around.changed()
+        self.watcher.poke()
+        self.services.changed()
 
     def take_messages(self, *, only: tuple[str, ...] = ("",), but: tuple[str, ...] = ()) -> list[str]:
         """Remove the waiting messages whose keys have these prefixes, to return them in a tool's reply.
 
         The owner's own messages are never taken: those are always typed.
         """
-        queued = [each for each in self.outbox.waiting if each.stage is Stage.QUEUED]
+        queued = [each for each in self.outbox.waiting if each.stage is MessageStage.QUEUED]
         keyed = [each for each in queued if each.key not in ("", FIRST_PROMPT)]
         taken = [each for each in keyed if each.key.startswith(only) and not each.key.startswith(but)]
         if self._delivering or not taken:
             return []
         for message in taken:
-            self.outbox.mark(message, Stage.SENT)
-            self.around.announce(Delivered(self.name, message.key))
-        self.around.changed()
+            self.outbox.mark(message, MessageStage.SENT)
+            self.services.announce(Delivered(self.name, message.key))
+        self.services.changed()
         return [message.text for message in taken]
 
     def _may_deliver(self, reading: Reading) -> bool:
-        busy = self.record.turn.open and not (reading.background and self.record.turn.phase is Phase.BUSY)
-        untouched = self.outbox.waiting[0].stage is Stage.QUEUED
-        clear = not (reading.draft and untouched) and self.sight.untouched_s >= OWNER_FIRST_S
+        busy = self.record.turn.open and not (reading.background and self.record.turn.phase is TurnPhase.BUSY)
+        untouched = self.outbox.waiting[0].stage is MessageStage.QUEUED
+        clear = not (reading.draft and untouched) and self.watcher.untouched_s >= OWNER_FIRST_S
         return takes_text(reading) and clear and not busy
 
     async def _deliver(self) -> None:
         message = self.outbox.waiting[0]
         try:
-            async with self.sight.keyboard:
+            async with self.watcher.keyboard:
                 await self.feed.refresh()
                 replies = self.feed.reply_count
-                if not await Typist(self.outbox, message, self.sight, self.provider.screen, self.feed).deliver():
+                if not await MessageSender(
+                    self.outbox, message, self.watcher, self.provider.screen, self.feed
+                ).deliver():
                     return
-            self._set_turn(self.record.turn.next(Phase.TAKEN, replies))
+            self._set_turn(self.record.turn.next(TurnPhase.TAKEN, replies))
             self._announce_state(replace(self.reading, state=State.WORKING, message=""), again=False)
-            self.outbox.mark(message, Stage.SENT)
-            self.around.announce(Delivered(self.name, message.key))
+            self.outbox.mark(message, MessageStage.SENT)
+            self.services.announce(Delivered(self.name, message.key))
         except Refusal as refusal:
             self._fail(message.id, str(refusal))
         finally:
             self._delivering = False
-        self.sight.poke()
+        self.watcher.poke()
 
     def _fail(self, id: int, reason: str) -> None:
         message = next(each for each in self.outbox.waiting if each.id == id)
-        self.outbox.mark(message, Stage.FAILED)
+        self.outbox.mark(message, MessageStage.FAILED)
         notices.undelivered(self, message, reason)
-        self.around.announce(DeliveryFailed(self.name, message.key, reason))
+        self.services.announce(DeliveryFailed(self.name, message.key, reason))
 
-    async def refuse(self, item: Item, reason: str) -> None:
+    async def refuse(self, item: InboxItem, reason: str) -> None:
         """Answer a dialog with No while the owner is away, and tell the agent why."""
         dismiss = self.provider.screen.dismiss
         if dismiss is None or item.card.kind != State.QUESTION:
-            await self.around.inbox.answer(item.id, choose(item.card, "no", reason))
+            await self.services.inbox.answer(item.id, choose(item.card, "no", reason))
             return
         await asyncio.sleep(self.provider.screen.settle_s)
-        async with self.sight.keyboard:
-            reading = await self.sight.whole()
-            self.around.inbox.open_item(item.id)
+        async with self.watcher.keyboard:
+            reading = await self.watcher.read_frame()
+            self.services.inbox.open_item(item.id)
             if reading.state is not State.QUESTION or reading.dialog is None or reading.dialog.covered:
                 raise Refusal(STALE)
             # Queue the reason first, so that the interrupted turn is not reported as finished.
             self.send(reason, f"refused:{item.id}")
-            await self.sight.run(dismiss(reading.dialog))
+            await self.watcher.run(dismiss(reading.dialog))
 
     async def leave_limit_menu(self) -> None:
         """Close the menu that a CLI shows at a usage limit without choosing anything, since it hides the input box."""
-        async with self.sight.keyboard:
-            reading, dismiss = await self.sight.whole(), self.provider.screen.dismiss
+        async with self.watcher.keyboard:
+            reading, dismiss = await self.watcher.read_frame(), self.provider.screen.dismiss
             if dismiss and reading.state is State.LIMITED and reading.dialog:
-                await self.sight.run(dismiss(reading.dialog))
+                await self.watcher.run(dismiss(reading.dialog))
 
     async def command(self, name: str) -> None:
         script = self.provider.commands.get(name)
@@ -319,19 +321,19 @@ class Agent(Pane):
         await self._play(lambda reading: change(reading, level), at_empty_box=False)
         self.record.spec = replace(self.record.spec, autonomy=level)
         self._given_full = level is Autonomy.FULL
-        records.save(self.around.db, self.record)
+        records.save(self.services.db, self.record)
 
     async def _play(self, script: Callable[[Reading], Script], *, at_empty_box: bool) -> None:
         if self.child is None:
             raise Refusal(f"{self.name} has exited. Resume it first.")
-        async with self.sight.keyboard:
-            reading = await self.sight.whole()
+        async with self.watcher.keyboard:
+            reading = await self.watcher.read_frame()
             if reading.state in DIALOG_STATES:
                 raise Refusal(f"{self.name} has a dialog open. Answer that first.")
             if at_empty_box and (not takes_text(reading) or reading.draft):
                 why = "has a draft in its input box" if reading.draft else f"is {reading.state}"
                 raise Refusal(f"{self.name} {why}. This needs an idle agent with an empty input box.")
-            await self.sight.run(script(reading))
+            await self.watcher.run(script(reading))
 
     def _make_tall(self, tall: bool) -> bool:
         """Make the terminal tall so that a cut-off dialog can be read whole, or undo that. True if the size changed."""
@@ -346,10 +348,10 @@ class Agent(Pane):
         super().resize(cols, TALL_ROWS if self._tall else rows)
         self.size = (cols, rows)
         if (self.terminal.cols, self.terminal.rows) != before:
-            self.sight.resized()
+            self.watcher.resized()
 
     async def exited(self, message: str) -> None:
-        await self.let_go()
+        await self.stop_reading()
         await self.feed.refresh()
         self.dialogs.withdraw()
         notices.withdraw(self)
@@ -358,7 +360,7 @@ class Agent(Pane):
     def retire(self, successor: Pane | None) -> None:
         super().retire(successor)
         # Break the reference cycle, so that the scrollback and chat are freed now and not at the next full collection.
-        self.sight.close()
+        self.watcher.close()
 
     @property
     def progress(self) -> object:
@@ -368,7 +370,7 @@ class Agent(Pane):
         if state is State.IDLE and (self.outbox.waiting or self.record.turn.open or self.reading.background):
             return False
         if state is self.state and state in DIALOG_STATES:
-            return bool(self.around.inbox.find(f"dialog:{self.name}") or self.dialogs.start_up)
+            return bool(self.services.inbox.find(f"dialog:{self.name}") or self.dialogs.start_up)
         return state is self.state
 
     def view(self) -> AgentView:

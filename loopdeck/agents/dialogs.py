@@ -6,15 +6,15 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from loopdeck.agents.feed import Feed
+from loopdeck.agents.feed import ConversationFeed
 from loopdeck.agents.inbox import Inbox
-from loopdeck.agents.sight import Sight
+from loopdeck.agents.screen_watcher import ScreenWatcher
 from loopdeck.agents.start_up import shared_form
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Card, Item
+from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.reading import Choice, Dialog, Option, Reading, Role
-from loopdeck.model.signals import Request
+from loopdeck.model.signals import ToolRequest
 from loopdeck.model.start_up import StartUpDialog
 from loopdeck.model.states import DIALOG_STATES, State
 from loopdeck.model.text import squashed, typeable
@@ -31,14 +31,14 @@ STALE = "The dialog has changed or closed since the card was made, so the answer
 
 
 @dataclass(frozen=True, slots=True)
-class Seen:
+class SeenDialog:
     """A dialog as the screen showed it."""
 
     state: State
     dialog: Dialog
     cols: int
 
-    def same(self, other: Seen | None) -> bool:
+    def same(self, other: SeenDialog | None) -> bool:
         if other is None or self.state is not other.state:
             return False
         mine, theirs = self._texts(), other._texts()
@@ -50,30 +50,32 @@ class Seen:
 
 
 @dataclass(frozen=True, slots=True)
-class Posted:
-    item: Item
-    seen: Seen
-    request: Request | None
+class PostedDialog:
+    item: InboxItem
+    seen: SeenDialog
+    request: ToolRequest | None
 
     @property
     def whole(self) -> bool:
         return self.request is not None or not self.seen.dialog.cut
 
 
-class Dialogs:
-    def __init__(self, spec: AgentSpec, provider: Provider, sight: Sight, feed: Feed, inbox: Inbox) -> None:
-        self._name, self._provider, self._sight, self._feed, self._inbox = spec.name, provider, sight, feed, inbox
+class DialogCards:
+    def __init__(
+        self, spec: AgentSpec, provider: Provider, watcher: ScreenWatcher, feed: ConversationFeed, inbox: Inbox
+    ) -> None:
+        self._name, self._provider, self._watcher, self._feed, self._inbox = spec.name, provider, watcher, feed, inbox
         self._key, self._spec = f"dialog:{spec.name}", spec
         self.start_up: StartUpDialog | None = None
         """The dialog that is kept out of the inbox, because the agent `shares_start_up`."""
-        self._seen: Seen | None = None
+        self._seen: SeenDialog | None = None
         self._seen_at = 0.0
-        self._posted: Posted | None = None
+        self._posted: PostedDialog | None = None
         self._answering = False
 
-    def _see(self, reading: Reading) -> Seen | None:
+    def _see(self, reading: Reading) -> SeenDialog | None:
         dialog = reading.dialog if reading.state in DIALOG_STATES else None
-        seen = Seen(reading.state, dialog, self._sight.terminal.cols) if dialog else None
+        seen = SeenDialog(reading.state, dialog, self._watcher.terminal.cols) if dialog else None
         if seen and not (self._seen and seen.same(self._seen) and seen.dialog.covered == self._seen.dialog.covered):
             self._seen_at = time.monotonic()
         self._seen = seen
@@ -107,22 +109,22 @@ class Dialogs:
                 self._seen = None
                 return
         item = self._post(self._card(seen, request), None if seen.dialog.cut else seen.dialog)
-        self._posted = Posted(item, seen, request)
+        self._posted = PostedDialog(item, seen, request)
 
-    def _post(self, card: Card, whole: Dialog | None) -> Item:
+    def _post(self, card: Card, whole: Dialog | None) -> InboxItem:
         if card.kind != State.TRUST or not self._spec.shares_start_up:
             self.start_up = None
             return self._inbox.post(self._key, card)
         self._inbox.withdraw(self._key)
         self.start_up = shared_form(card, whole, self._spec.cwd)
-        return Item("", self._key, card, time.time())
+        return InboxItem("", self._key, card, time.time())
 
     async def answer_start_up(self, wording: str, option: int) -> None:
         if self._posted is None or self.start_up is None or self.start_up.wording != wording:
             raise Refusal(STALE)
         await self.answer(self._posted.item, Choice((option,)))
 
-    def _settled(self, posted: Posted) -> bool:
+    def _settled(self, posted: PostedDialog) -> bool:
         """Whether the card's tool call is over. A dialog that looks the same is then about another call."""
         return posted.request is not None and self._feed.requests.get(posted.request.id) != posted.request
 
@@ -130,14 +132,14 @@ class Dialogs:
         self._posted = self.start_up = None
         self._inbox.withdraw(self._key)
 
-    def _request(self, dialog: Dialog) -> Request | None:
+    def _request(self, dialog: Dialog) -> ToolRequest | None:
         matches = self._provider.events.matches
         found = {
             (each.tool, each.text, each.diff): each for each in self._feed.requests.values() if matches(dialog, each)
         }
         return next(iter(found.values())) if len(found) == 1 else None
 
-    def _card(self, seen: Seen, request: Request | None) -> Card:
+    def _card(self, seen: SeenDialog, request: ToolRequest | None) -> Card:
         dialog = seen.dialog
         options, note = dialog.options, ""
         if dialog.cut and not request:
@@ -152,9 +154,9 @@ class Dialogs:
         note = "loopdeck cannot read this dialog's options. Answer it in the pane."
         return Card(reading.state, self._name, "Waiting for you", reading.message, note=note)
 
-    async def answer(self, item: Item, choice: Choice) -> str:
+    async def answer(self, item: InboxItem, choice: Choice) -> str:
         """Press the keys for a choice. Returns the words that have to follow as a message, if any."""
-        async with self._sight.keyboard:
+        async with self._watcher.keyboard:
             await self._feed.refresh()
             posted = self._posted
             if posted is None or posted.item != item or self._settled(posted):
@@ -170,35 +172,35 @@ class Dialogs:
                 self.withdraw()
             finally:
                 self._answering, self._seen = False, None
-                self._sight.poke()
+                self._watcher.poke()
             return follows
 
-    async def _uncover(self, posted: Posted) -> None:
-        reading = await self._sight.whole()
+    async def _uncover(self, posted: PostedDialog) -> None:
+        reading = await self._watcher.read_frame()
         if not (reading.dialog and reading.dialog.covered):
             return
         uncover = self._provider.screen.uncover
         if uncover is None:
             raise Refusal(f"The dialog is hidden ({reading.dialog.covered}). Answer it in the pane.")
-        await self._sight.run(uncover(reading))
+        await self._watcher.run(uncover(reading))
 
-    async def _press(self, posted: Posted, choice: Choice, chosen: list[Option]) -> str:
+    async def _press(self, posted: PostedDialog, choice: Choice, chosen: list[Option]) -> str:
         screen = self._provider.screen
         while True:
-            seen = self._see(await self._sight.whole())
+            seen = self._see(await self._watcher.read_frame())
             if seen is None or not seen.same(posted.seen) or seen.dialog.covered:
                 raise Refusal(STALE)
-            stood_s, untouched_s = time.monotonic() - self._seen_at, self._sight.untouched_s
+            stood_s, untouched_s = time.monotonic() - self._seen_at, self._watcher.untouched_s
             early_s = screen.settle_s - stood_s
             # The owner's last key may still be on its way to closing this dialog, and ours would reach the next.
             if untouched_s < stood_s + screen.settle_s:
                 early_s = max(early_s, OWNERS_KEY_S - untouched_s)
             if early_s <= 0:
                 break
-            await self._sight.changed(early_s)
+            await self._watcher.changed(early_s)
         text, roles = typeable(choice.text), {option.role for option in chosen}
         within = Role.TEXT in roles or (Role.NO in roles and seen.dialog.takes_reason)
-        await self._sight.run(screen.answer(seen.dialog, Choice(choice.options, text if within else "")))
+        await self._watcher.run(screen.answer(seen.dialog, Choice(choice.options, text if within else "")))
         if posted.request:
             self._feed.requests.pop(posted.request.id, None)
         return "" if within else text

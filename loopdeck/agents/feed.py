@@ -13,10 +13,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.background import Listeners
-from loopdeck.model.chat import Entry
-from loopdeck.model.signals import Background, PromptTaken, Replied, Request, RequestSettled, SessionKnown, Signal
-from loopdeck.model.usage import Context, Usage, Window
-from loopdeck.providers.ports import EVENTS_FILE, Cursor, Provider, Session
+from loopdeck.model.chat import ChatEntry
+from loopdeck.model.signals import Background, PromptTaken, Replied, RequestSettled, SessionKnown, Signal, ToolRequest
+from loopdeck.model.usage import ContextUsage, Usage, UsageWindow
+from loopdeck.providers.ports import EVENTS_FILE, Provider, ReadPosition, Session
 
 log = logging.getLogger(__name__)
 
@@ -25,25 +25,25 @@ MAX_ENTRIES = 5000
 _READERS = ThreadPoolExecutor(4, thread_name_prefix="feed")
 
 
-class Feed:
+class ConversationFeed:
     def __init__(self, provider: Provider, folder: Path, session: Session, title: Callable[[], str]) -> None:
         self.session = session
-        self.entries: deque[Entry] = deque(maxlen=MAX_ENTRIES)
+        self.entries: deque[ChatEntry] = deque(maxlen=MAX_ENTRIES)
         self.entry_count = 0
         """Counts the entries that have dropped out of `entries` too."""
-        self.requests: dict[str, Request] = {}
+        self.requests: dict[str, ToolRequest] = {}
         self.prompts: deque[str] = deque(maxlen=20)
         self.reply, self.reply_count = "", 0
         self.responses: set[str] = set()
         """The id of each response of the model. One response may hold several tool calls."""
         self.background = False
-        self.windows: dict[tuple[str, str], Window] = {}
-        self.context: Context | None = None
+        self.windows: dict[tuple[str, str], UsageWindow] = {}
+        self.context: ContextUsage | None = None
         self.heard: Listeners[[Signal]] = Listeners()
         self.read_at = 0.0
         self._provider, self._events, self._title = provider, folder / EVENTS_FILE, title
         self._offset = 0
-        self._cursor: Cursor = {}
+        self._position: ReadPosition = {}
         self._lock = asyncio.Lock()
 
     async def refresh(self) -> None:
@@ -53,7 +53,7 @@ class Feed:
                 signals, self._offset = await run(_READERS, _new_events, provider, self._events, self._offset)
                 self._take(signals)
                 session = replace(self.session, title=self._title())
-                found, self._cursor = await run(_READERS, provider.transcript.read, session, self._cursor)
+                found, self._position = await run(_READERS, provider.transcript.read, session, self._position)
                 self._take(list(found))
             except Exception:
                 log.exception("cannot read the conversation of %s", self._events.parent.name)
@@ -64,14 +64,14 @@ class Feed:
             match signal:
                 case SessionKnown():
                     self._join(signal)
-                case Entry():
+                case ChatEntry():
                     self.entries.append(signal)
                     self.entry_count += 1
                     if signal.kind == "user" and not signal.subagent:
                         self.prompts.append(signal.text)
                 case PromptTaken():
                     self.prompts.append(signal.text)
-                case Request():
+                case ToolRequest():
                     self.requests[signal.id] = signal
                 case RequestSettled():
                     self.requests.pop(signal.id, None)
@@ -81,18 +81,18 @@ class Feed:
                     self.responses.add(signal.id)
                 case Background():
                     self.background = signal.running
-                case Window():
+                case UsageWindow():
                     self.windows[signal.group, signal.kind] = signal
-                case Context():
+                case ContextUsage():
                     window = signal.window_tokens or (self.context and self.context.window_tokens)
-                    self.context = Context(signal.used_tokens, window or None)
+                    self.context = ContextUsage(signal.used_tokens, window or None)
             self.heard(signal)
 
     def _join(self, known: SessionKnown) -> None:
         same = self.session.id in ("", known.id)
         if not same:
             # The owner cleared the conversation, or switched to another, inside the pane.
-            self._cursor, self.context, self.background = {}, None, False
+            self._position, self.context, self.background = {}, None, False
             self.entries.clear()
         transcript = known.transcript or (self.session.transcript if same else "")
         self.session = replace(self.session, id=known.id, transcript=transcript)

@@ -14,17 +14,17 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from loopdeck.agents import health, launch, notices, records, sandboxing
-from loopdeck.agents.access import Access
+from loopdeck.agents.access import ToolAccess
 from loopdeck.agents.agent import Agent
 from loopdeck.agents.inbox import Inbox, take_note
-from loopdeck.agents.outbox import Outbox, Stage
-from loopdeck.agents.pane import DEFAULT_SIZE, SAVED_SCREEN, Pane, Surroundings, open_terminal
-from loopdeck.agents.records import Record
-from loopdeck.agents.turns import Phase, Turn
+from loopdeck.agents.outbox import MessageStage, Outbox
+from loopdeck.agents.pane import DEFAULT_SIZE, SAVED_SCREEN, Pane, PaneServices, open_terminal
+from loopdeck.agents.records import AgentRecord
+from loopdeck.agents.turns import Turn, TurnPhase
 from loopdeck.background import Listeners, Tasks
 from loopdeck.model.agent import AgentEvent, AgentSpec, AgentView, Closed
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Item
+from loopdeck.model.inbox import InboxItem
 from loopdeck.model.reading import Choice, Role
 from loopdeck.model.states import Autonomy, State
 from loopdeck.processes import working_folder
@@ -49,10 +49,10 @@ WORK_IS_THERE = (
 
 class Fleet:
     def __init__(self, paths: DeckPaths, db: Database, host: Host, inbox: Inbox, settings: Callable[[], Settings]):
-        self.inbox, self.access = inbox, Access(db)
+        self.inbox, self.access = inbox, ToolAccess(db)
         self._paths, self._db, self._host, self._settings = paths, db, host, settings
-        self._around = Surroundings(db, inbox, Listeners(), Listeners())
-        self.subscribe, self.on_change = self._around.announce.add, self._around.changed.add
+        self._services = PaneServices(db, inbox, Listeners(), Listeners())
+        self.subscribe, self.on_change = self._services.announce.add, self._services.changed.add
         self._panes: dict[str, Pane] = {}
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._launching: dict[str, AgentSpec] = {}
@@ -167,7 +167,7 @@ class Fleet:
         """Replace an agent's process, so that it reads its sign-in again. An exit is announced only if this fails."""
         async with self._lock(name):
             old = self.pane(name)
-            await old.let_go()
+            await old.stop_reading()
             await self._host.end(name)
             self.inbox.withdraw(f"notice:{name}")
             try:
@@ -205,9 +205,9 @@ class Fleet:
         plan, env = await asyncio.to_thread(
             launch.prepare, self._paths, settings, owner_env, prompted, resume, fork, self.access.url, token
         )
-        turn = Turn(turns, Phase.LAUNCHED if prompt and plan.takes_prompt else Phase.NONE)
+        turn = Turn(turns, TurnPhase.LAUNCHED if prompt and plan.takes_prompt else TurnPhase.NONE)
         session = plan.session or ("" if fork else resume)
-        record = Record(spec, session, started_at=time.time(), turn=turn, resuming=bool(resume and old))
+        record = AgentRecord(spec, session, started_at=time.time(), turn=turn, resuming=bool(resume and old))
         record.fork_of = resume if fork else ""
         record.tools = bool(spec.provider and self.tool_name(spec.provider, "send_message"))
         if record.tools and prompt and registry.get(spec.provider).lists_tools_at_start:
@@ -231,23 +231,23 @@ class Fleet:
         for id in failed - set(outbox.failed):
             self.inbox.withdraw(f"message:{name}:{id}")
 
-    def _add(self, record: Record, child: Child | None, saved: bytes | None, *, adopted: bool = False) -> Pane:
+    def _add(self, record: AgentRecord, child: Child | None, saved: bytes | None, *, adopted: bool = False) -> Pane:
         spec, folder = record.spec, self._paths.agent_folder(record.spec.name)
         terminal = open_terminal(child, self._settings().scrollback, saved)
         if spec.provider in registry.names():
             pid, env = child.pid if child else None, self._host.environment()
             session = Session(Path(spec.cwd), env, record.session, record.transcript, "", pid, record.started_at)
             provider = registry.get(spec.provider)
-            pane: Pane = Agent(record, child, terminal, folder, self._around, provider, session, adopted=adopted)
+            pane: Pane = Agent(record, child, terminal, folder, self._services, provider, session, adopted=adopted)
         else:
-            pane = Pane(record, child, terminal, folder, self._around)
+            pane = Pane(record, child, terminal, folder, self._services)
         if old := self._panes.get(spec.name):
             old.retire(pane)
         self._panes[spec.name] = pane
         if isinstance(pane, Agent):
             # The callback holds the record and not the agent, to avoid a reference cycle through the agent's feed.
             pane.feed.heard.add(self.meter.listener(lambda: record.spec))
-        self._around.changed()
+        self._services.changed()
         return pane
 
     async def recover(self) -> None:
@@ -263,9 +263,9 @@ class Fleet:
         for record in records.load_all(self._db):
             name = record.spec.name
             child = children.pop(name, None)
-            if record.turn.phase is Phase.ENDED:
+            if record.turn.phase is TurnPhase.ENDED:
                 # Announce the end of that turn again, since the previous app may have died before acting on it.
-                record.turn = replace(record.turn, phase=Phase.BUSY)
+                record.turn = replace(record.turn, phase=TurnPhase.BUSY)
             saved = None
             with contextlib.suppress(OSError):
                 saved = (self._paths.agent_folder(name) / SAVED_SCREEN).read_bytes()
@@ -289,7 +289,7 @@ class Fleet:
         worktree.
         """
         spec = AgentSpec(child.key, UNREADABLE, working_folder(child.pid) or str(self._paths.root))
-        pane = self._add(Record(spec), child, None, adopted=True)
+        pane = self._add(AgentRecord(spec), child, None, adopted=True)
         pane.terminal.redraw()
         pane.begin()
 
@@ -301,7 +301,7 @@ class Fleet:
             pane = self._panes.get(name)
             if pane is None or pane.child is None:
                 return
-            await pane.let_go()
+            await pane.stop_reading()
             # End the agent's child processes too, so that none of them goes on writing in its worktree.
             await self._host.end(name)
             if pane.record.resuming:
@@ -325,7 +325,7 @@ class Fleet:
         async with self._lock(name):
             pane = self.pane(name)
             if pane.child:
-                await pane.let_go()
+                await pane.stop_reading()
                 await self._host.end(name)
                 await self._mark_exited(pane, why)
 
@@ -335,7 +335,7 @@ class Fleet:
             pane = self._panes.get(name)
             if pane is None:
                 return
-            await pane.let_go()
+            await pane.stop_reading()
             await self._host.end(name)
             self.meter.note_resting(name)
             if isinstance(pane, Agent):
@@ -350,8 +350,8 @@ class Fleet:
             pane.retire(None)
             self._drop_leftovers(name)
             await asyncio.to_thread(shutil.rmtree, pane.folder, ignore_errors=True)
-        self._around.announce(Closed(name))
-        self._around.changed()
+        self._services.announce(Closed(name))
+        self._services.changed()
 
     def release(self, name: str) -> None:
         """Hand an agent over to the owner, once the loop that ran it has ended."""
@@ -371,21 +371,21 @@ class Fleet:
     async def shutdown(self) -> None:
         """Stop watching the agents. Their processes belong to the host, and may keep running."""
         await self._tasks.cancel()
-        await asyncio.gather(*(pane.let_go() for pane in self._panes.values()))
+        await asyncio.gather(*(pane.stop_reading() for pane in self._panes.values()))
         self.meter.settle()
 
-    async def _answer_dialog(self, item: Item, choice: Choice) -> None:
+    async def _answer_dialog(self, item: InboxItem, choice: Choice) -> None:
         agent = self.get(item.card.agent)
         if reason := await agent.dialogs.answer(item, choice):
             agent.send(reason)
 
-    async def _answer_undelivered(self, item: Item, choice: Choice) -> None:
+    async def _answer_undelivered(self, item: InboxItem, choice: Choice) -> None:
         agent = self.get(item.card.agent)
         if message := agent.outbox.failed.get(int(item.key.rpartition(":")[2])):
             dropped = item.card.options[choice.options[0]].role is Role.NO
             # PASTED, not QUEUED: if the text still stands in the box, it needs only its Enter.
-            agent.outbox.mark(message, Stage.SENT if dropped else Stage.PASTED)
-            agent.sight.poke()
+            agent.outbox.mark(message, MessageStage.SENT if dropped else MessageStage.PASTED)
+            agent.watcher.poke()
 
 
 def _writes(spec: AgentSpec) -> bool:

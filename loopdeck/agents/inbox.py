@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from loopdeck.background import Listeners
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Card, Item
+from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.model.text import printable
 from loopdeck.store.database import Database, StorageError
@@ -18,7 +18,7 @@ from loopdeck.store.documents import Document
 log = logging.getLogger(__name__)
 NOTE = "note"
 """The key prefix of cards that only inform and need no decision."""
-Handler = Callable[[Item, Choice], Awaitable[None]]
+Handler = Callable[[InboxItem, Choice], Awaitable[None]]
 CARD = Document("card", Card)
 UNREADABLE = "store:unreadable"
 """The key of the one card that lists the rows which could not be read."""
@@ -28,7 +28,7 @@ UNREADABLE_SHOWN = 20
 class Inbox:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._items: dict[str, Item] = {}
+        self._items: dict[str, InboxItem] = {}
         self._handlers: dict[str, Handler] = {"store": take_note, NOTE: take_note}
         self._answering: set[str] = set()
         self._changed: Listeners[[]] = Listeners()
@@ -38,7 +38,7 @@ class Inbox:
         sql = "SELECT id, key, card, CAST(at AS REAL) FROM inbox ORDER BY key != ?, id"
         for id, key, text, at in db.execute(sql, UNREADABLE):
             if card := CARD.read(db, key, text):
-                self._items[key] = Item(str(id), key, card, at)
+                self._items[key] = InboxItem(str(id), key, card, at)
         self._items = {item.key: item for item in sorted(self._items.values(), key=lambda item: item.at)}
 
     def _tell_unreadable(self, text: str) -> None:
@@ -51,19 +51,19 @@ class Inbox:
         title, options = "Some stored data cannot be read, and is left out", (Option("Understood", Role.YES),)
         self.post(UNREADABLE, Card("escalation", "", title, "\n".join(lines), options, note=note))
 
-    def items(self) -> list[Item]:
+    def items(self) -> list[InboxItem]:
         return list(self._items.values())
 
-    def get(self, id: str) -> Item | None:
+    def get(self, id: str) -> InboxItem | None:
         return next((item for item in self._items.values() if item.id == id), None)
 
-    def find(self, key: str) -> Item | None:
+    def find(self, key: str) -> InboxItem | None:
         return self._items.get(key)
 
     def handle(self, source: str, handler: Handler) -> None:
         self._handlers[source] = handler
 
-    def post(self, key: str, card: Card) -> Item:
+    def post(self, key: str, card: Card) -> InboxItem:
         """Posting the same card again changes nothing.
 
         A changed card keeps its place in the inbox and gets a new id.
@@ -80,7 +80,7 @@ class Inbox:
             # Keep the card in memory: the inbox is where the owner learns that the disk is full.
             log.warning("%s", error)
             id = f"t{time.time_ns()}"
-        item = self._items[key] = Item(id, key, card, at)
+        item = self._items[key] = InboxItem(id, key, card, at)
         self._changed()
         return item
 
@@ -92,7 +92,7 @@ class Inbox:
                 log.warning("%s", error)
             self._changed()
 
-    def open_item(self, id: str) -> Item:
+    def open_item(self, id: str) -> InboxItem:
         item = self.get(id)
         if item is None:
             raise Refusal(
@@ -116,7 +116,7 @@ class Inbox:
             self.withdraw(item.key)
 
 
-async def take_note(item: Item, choice: Choice) -> None:
+async def take_note(item: InboxItem, choice: Choice) -> None:
     """The answer handler for a card that only informs."""
 
 

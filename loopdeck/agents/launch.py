@@ -16,7 +16,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.sandbox import CliNeeds
 from loopdeck.model.text import typeable
 from loopdeck.providers import registry
-from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Launch, Start
+from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Launch, LaunchOptions
 from loopdeck.store.paths import DeckPaths, make_private
 from loopdeck.store.settings import Settings
 from loopdeck.store.settings.general import ProviderSettings
@@ -88,7 +88,7 @@ def _provider_launch(
     install = health.require(settings, env, provider)
     # On a resume the prompt is typed, since old prompts in the transcript would look like proof that it arrived.
     typed = bool(resume) or len(spec.prompt) > MAX_PROMPT_ARGUMENT
-    start = Start(
+    start = LaunchOptions(
         name=spec.name,
         cwd=Path(spec.cwd),
         folder=folder,

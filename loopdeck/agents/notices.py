@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 
-from loopdeck.agents.outbox import Message, Outbox, Stage, takes_text
+from loopdeck.agents.outbox import MessageStage, Outbox, OutboxMessage, takes_text
 from loopdeck.agents.pane import Pane
 from loopdeck.model.inbox import Card
 from loopdeck.model.reading import Option, Reading, Role
@@ -26,7 +26,7 @@ def observe(
 
     The screen has shown `reading` for `held_s`, and the owner has not typed for `untouched_s`.
     """
-    key, inbox, state = f"notice:{agent.name}", agent.around.inbox, reading.state
+    key, inbox, state = f"notice:{agent.name}", agent.services.inbox, reading.state
     # Only report a picker that opened by itself, not one that the owner opened.
     unasked = state is State.OVERLAY and untouched_s > held_s + STAYS_S and agent.record.turn.open
     if state is State.SIGNIN and held_s >= SIGNIN_S:
@@ -63,12 +63,12 @@ def _blocker(provider: Provider, outbox: Outbox, reading: Reading) -> str:
         return "an open page"
     if reading.state is State.LIMITED and reading.dialog:
         return "the menu at a usage limit"
-    own = provider.screen.holds(reading.draft or "", waiting[0].text) and waiting[0].stage is not Stage.QUEUED
+    own = provider.screen.holds(reading.draft or "", waiting[0].text) and waiting[0].stage is not MessageStage.QUEUED
     return "a draft" if reading.draft and takes_text(reading) and not own else ""
 
 
 def withdraw(agent: Pane) -> None:
-    agent.around.inbox.withdraw(f"notice:{agent.name}")
+    agent.services.inbox.withdraw(f"notice:{agent.name}")
 
 
 def _signin(agent: Pane, provider: Provider, reading: Reading) -> Card:
@@ -86,10 +86,10 @@ def _signin(agent: Pane, provider: Provider, reading: Reading) -> Card:
     )
 
 
-def undelivered(agent: Pane, message: Message, reason: str) -> None:
+def undelivered(agent: Pane, message: OutboxMessage, reason: str) -> None:
     options = (Option("Send it again when the input box is empty"), Option("Drop it", Role.NO))
     card = Card("escalation", agent.name, "A message was not sent", message.text, options, note=reason)
-    agent.around.inbox.post(f"message:{agent.name}:{message.id}", card)
+    agent.services.inbox.post(f"message:{agent.name}:{message.id}", card)
 
 
 def started_over(failed: Pane) -> None:
@@ -99,4 +99,4 @@ def started_over(failed: Pane) -> None:
         note = f"It has started afresh in {spec.cwd}" + (", from its first prompt." if spec.prompt else ".")
         title, options = "Its conversation could not be resumed", (Option("Noted", Role.YES),)
         card = Card("escalation", spec.name, title, _tail(failed), options, note=note)
-        failed.around.inbox.post(f"afresh:{spec.name}", card)
+        failed.services.inbox.post(f"afresh:{spec.name}", card)

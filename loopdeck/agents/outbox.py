@@ -6,13 +6,13 @@ import asyncio
 from dataclasses import dataclass
 from enum import StrEnum
 
-from loopdeck.agents.feed import Feed
-from loopdeck.agents.sight import Sight
+from loopdeck.agents.feed import ConversationFeed
+from loopdeck.agents.screen_watcher import ScreenWatcher
 from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Reading
 from loopdeck.model.states import DIALOG_STATES, State
 from loopdeck.model.text import squashed, typeable
-from loopdeck.providers.ports import Screen
+from loopdeck.providers.ports import ScreenPort
 from loopdeck.store.database import Database
 
 FIRST_PROMPT = "prompt"
@@ -28,7 +28,7 @@ TAKE_S = 6.0
 ENTERS = 2
 
 
-class Stage(StrEnum):
+class MessageStage(StrEnum):
     """How far a message has got. Stored before each key press, so that after a crash nothing is typed twice."""
 
     QUEUED = "queued"
@@ -39,14 +39,14 @@ class Stage(StrEnum):
 
 
 @dataclass(slots=True)
-class Message:
+class OutboxMessage:
     id: int
     key: str
     text: str
-    stage: Stage
+    stage: MessageStage
 
 
-def _place(message: Message) -> tuple[bool, int]:
+def _place(message: OutboxMessage) -> tuple[bool, int]:
     return message.key != FIRST_PROMPT, message.id
 
 
@@ -62,15 +62,15 @@ def takes_text(reading: Reading) -> bool:
 class Outbox:
     def __init__(self, db: Database, agent: str) -> None:
         self._db, self._agent = db, agent
-        rows = db.execute("SELECT * FROM messages WHERE agent = ? AND stage != ?", agent, Stage.SENT)
+        rows = db.execute("SELECT * FROM messages WHERE agent = ? AND stage != ?", agent, MessageStage.SENT)
         messages = []
         for row in rows:
-            if row["stage"] in list(Stage) and isinstance(row["text"], str):
-                messages.append(Message(row["id"], row["key"], row["text"], Stage(row["stage"])))
+            if row["stage"] in list(MessageStage) and isinstance(row["text"], str):
+                messages.append(OutboxMessage(row["id"], row["key"], row["text"], MessageStage(row["stage"])))
             else:
                 db.keep_unreadable("message", f"{agent}/{row['id']}", row["text"], "is damaged, and was not sent")
-        self.waiting = sorted((message for message in messages if message.stage is not Stage.FAILED), key=_place)
-        self.failed = {message.id: message for message in messages if message.stage is Stage.FAILED}
+        self.waiting = sorted((message for message in messages if message.stage is not MessageStage.FAILED), key=_place)
+        self.failed = {message.id: message for message in messages if message.stage is MessageStage.FAILED}
 
     def add(self, text: str, key: str = "") -> None:
         text = typeable(text)
@@ -81,8 +81,10 @@ class Outbox:
         if key and self._db.execute("SELECT 1 FROM messages WHERE agent = ? AND key = ?", self._agent, key):
             return
         sql = "INSERT INTO messages (agent, key, text, stage) VALUES (?, ?, ?, ?)"
-        self._db.execute(sql, self._agent, key, text, Stage.QUEUED)
-        self.waiting.append(Message(self._db.execute("SELECT last_insert_rowid()")[0][0], key, text, Stage.QUEUED))
+        self._db.execute(sql, self._agent, key, text, MessageStage.QUEUED)
+        self.waiting.append(
+            OutboxMessage(self._db.execute("SELECT last_insert_rowid()")[0][0], key, text, MessageStage.QUEUED)
+        )
         self.waiting.sort(key=_place)
 
     def begin_with(self, prompt: str) -> None:
@@ -93,15 +95,15 @@ class Outbox:
         if prompt:
             self.add(prompt, FIRST_PROMPT)
 
-    def mark(self, message: Message, stage: Stage) -> None:
-        text = "" if stage is Stage.SENT else message.text
+    def mark(self, message: OutboxMessage, stage: MessageStage) -> None:
+        text = "" if stage is MessageStage.SENT else message.text
         self._db.execute("UPDATE messages SET stage = ?, text = ? WHERE id = ?", stage, text, message.id)
         message.stage = stage
         self.failed.pop(message.id, None)
         others = [each for each in self.waiting if each is not message]
-        if stage is Stage.FAILED:
+        if stage is MessageStage.FAILED:
             self.failed[message.id] = message
-        done = stage in (Stage.SENT, Stage.FAILED)
+        done = stage in (MessageStage.SENT, MessageStage.FAILED)
         self.waiting = others if done else sorted([*others, message], key=_place)
 
     def unsent(self) -> list[str]:
@@ -113,24 +115,26 @@ class Outbox:
         self.waiting, self.failed = [], {}
 
 
-class Typist:
+class MessageSender:
     """Types one message from the outbox into the agent's input box, and sends it."""
 
-    def __init__(self, outbox: Outbox, message: Message, sight: Sight, screen: Screen, feed: Feed) -> None:
-        self._outbox, self._message, self._sight, self._screen, self._feed = outbox, message, sight, screen, feed
+    def __init__(
+        self, outbox: Outbox, message: OutboxMessage, watcher: ScreenWatcher, screen: ScreenPort, feed: ConversationFeed
+    ) -> None:
+        self._outbox, self._message, self._watcher, self._screen, self._feed = outbox, message, watcher, screen, feed
 
     def _in_box(self, reading: Reading) -> bool:
         return bool(reading.draft) and self._screen.holds(reading.draft or "", self._message.text)
 
     async def deliver(self) -> bool:
         """True once the agent has the message, False if the message must wait. Raises `Refusal` if sending failed."""
-        reading = await self._sight.whole()
-        if self._message.stage is Stage.ENTERED and not self._in_box(reading):
+        reading = await self._watcher.read_frame()
+        if self._message.stage is MessageStage.ENTERED and not self._in_box(reading):
             return self._confirm_after_restart(reading)
-        if not takes_text(reading) or self._sight.untouched_s < OWNER_FIRST_S:
+        if not takes_text(reading) or self._watcher.untouched_s < OWNER_FIRST_S:
             return False
-        typed_at = self._sight.terminal.typed_at
-        if self._message.stage is not Stage.QUEUED and self._in_box(reading):
+        typed_at = self._watcher.terminal.typed_at
+        if self._message.stage is not MessageStage.QUEUED and self._in_box(reading):
             return await self._enter(typed_at)
         return not reading.draft and await self._paste(typed_at) and await self._enter(typed_at)
 
@@ -143,14 +147,14 @@ class Typist:
         return False
 
     async def _paste(self, typed_at: float) -> bool:
-        terminal = self._sight.terminal
-        self._outbox.mark(self._message, Stage.PASTED)
+        terminal = self._watcher.terminal
+        self._outbox.mark(self._message, MessageStage.PASTED)
         # A CLI that is still starting drops its input. Pasting again is safe, as the box is empty and Enter unpressed.
         for _ in range(PASTES):
             terminal.write(self._screen.paste(self._message.text))
-            if await self._sight.until(self._in_box, ECHO_S):
+            if await self._watcher.until(self._in_box, ECHO_S):
                 return True
-            reading = await self._sight.whole()
+            reading = await self._watcher.read_frame()
             if reading.draft and not self._in_box(reading):
                 raise Refusal("The input box shows something else than the message, so Enter was not pressed.")
             if reading.draft or not takes_text(reading) or terminal.typed_at != typed_at:
@@ -158,19 +162,19 @@ class Typist:
         raise Refusal("The text never appeared in the input box.")
 
     async def _enter(self, typed_at: float) -> bool:
-        terminal = self._sight.terminal
+        terminal = self._watcher.terminal
         for _ in range(ENTERS):
             await asyncio.sleep(ENTER_GAP_S)
-            reading = await self._sight.whole()
+            reading = await self._watcher.read_frame()
             if terminal.typed_at != typed_at:
                 raise Refusal("You typed in the pane meanwhile, so Enter was not pressed. The text is in the box.")
-            if self._message.stage is Stage.ENTERED and _left_the_box(reading):
+            if self._message.stage is MessageStage.ENTERED and _left_the_box(reading):
                 return True
             if not (takes_text(reading) and self._in_box(reading)):
                 return False
-            self._outbox.mark(self._message, Stage.ENTERED)
+            self._outbox.mark(self._message, MessageStage.ENTERED)
             terminal.write(b"\r")
-            if await self._sight.until(_left_the_box, TAKE_S):
+            if await self._watcher.until(_left_the_box, TAKE_S):
                 return True
         raise Refusal("The agent did not take Enter as sending. The text is in its input box.")
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopdeck.agents.inbox import Inbox
-from loopdeck.agents.records import Record
+from loopdeck.agents.records import AgentRecord
 from loopdeck.background import Listeners, Tasks, was_set
 from loopdeck.model.agent import AgentEvent, AgentView, Changes, StateChanged
 from loopdeck.model.errors import Refusal
@@ -30,7 +30,7 @@ SAVE_EVERY_S = 10.0
 
 
 @dataclass(frozen=True, slots=True)
-class Surroundings:
+class PaneServices:
     db: Database
     inbox: Inbox
     announce: Listeners[[AgentEvent]]
@@ -53,8 +53,10 @@ def open_terminal(child: Child | None, scrollback: int, saved: bytes | None) -> 
 
 
 class Pane:
-    def __init__(self, record: Record, child: Child | None, terminal: Terminal, folder: Path, around: Surroundings):
-        self.record, self.terminal, self.folder, self.around = record, terminal, folder, around
+    def __init__(
+        self, record: AgentRecord, child: Child | None, terminal: Terminal, folder: Path, services: PaneServices
+    ):
+        self.record, self.terminal, self.folder, self.services = record, terminal, folder, services
         self.name = record.spec.name
         self.child = child
         self.state = State.STARTING
@@ -92,8 +94,8 @@ class Pane:
     def _publish(self, state: State, message: str = "") -> None:
         if (state, message) != (self.state, self.message):
             self.state, self.message, self.since = state, message, time.time()
-            self.around.announce(StateChanged(self.name, state, message=message))
-            self.around.changed()
+            self.services.announce(StateChanged(self.name, state, message=message))
+            self.services.changed()
 
     async def save_screen(self) -> None:
         """Save the screen for the next app. Losing it does little harm, so write errors are ignored."""
@@ -106,7 +108,7 @@ class Pane:
 
         await asyncio.to_thread(write)
 
-    async def let_go(self) -> None:
+    async def stop_reading(self) -> None:
         """Stop reading the terminal. Its screen stays readable."""
         await self.tasks.cancel()
         if self.child:
@@ -115,7 +117,7 @@ class Pane:
             await self.save_screen()
 
     async def exited(self, message: str) -> None:
-        await self.let_go()
+        await self.stop_reading()
         self.child = None
         self._publish(State.EXITED, message)
 
@@ -169,7 +171,7 @@ class Pane:
 
     async def until(self, *states: State, timeout_s: float | None = None) -> State:
         changed = asyncio.Event()
-        listening = (self.around.changed.add(changed.set), self.around.inbox.subscribe(changed.set))
+        listening = (self.services.changed.add(changed.set), self.services.inbox.subscribe(changed.set))
         try:
             async with asyncio.timeout(timeout_s):
                 while not any(map((pane := self._latest).is_in, states)):

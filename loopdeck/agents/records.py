@@ -11,7 +11,7 @@ from loopdeck.store.documents import Document
 
 
 @dataclass(slots=True)
-class Record:
+class AgentRecord:
     spec: AgentSpec
     session: str = ""
     transcript: str = ""
@@ -28,14 +28,14 @@ class Record:
     """How the agent exited, and the keeper's pid then. Under an earlier keeper the cause may have been a shutdown."""
 
 
-AGENT = Document("agent", Record)
+AGENT = Document("agent", AgentRecord)
 
 
-def save(db: Database, record: Record) -> None:
+def save(db: Database, record: AgentRecord) -> None:
     AGENT.put(db, record.spec.name, record)
 
 
-def load_all(db: Database) -> list[Record]:
+def load_all(db: Database) -> list[AgentRecord]:
     return list(AGENT.all(db).values())
 
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.model.agent import AgentSpec
-from loopdeck.model.chat import Entry
+from loopdeck.model.chat import ChatEntry
 from loopdeck.model.sandbox import CliNeeds, SandboxTool
 from loopdeck.model.states import Autonomy
-from loopdeck.providers.ports import Install, Launch, OwnSandbox, Provider, Start
+from loopdeck.providers.ports import Install, Launch, LaunchOptions, OwnSandbox, Provider
 from loopdeck.repo import private_git
 from loopdeck.repo.git import Git
 from loopdeck.sandbox import refusals
@@ -22,7 +22,9 @@ def can_hold(tool: SandboxTool, provider: Provider) -> bool:
     return provider.needs is not None and (tool is SandboxTool.BUBBLEWRAP or provider.has_own_sandbox)
 
 
-def fitted(spec: AgentSpec, provider: Provider, install: Install, start: Start) -> tuple[Start, CliNeeds | None]:
+def fitted(
+    spec: AgentSpec, provider: Provider, install: Install, start: LaunchOptions
+) -> tuple[LaunchOptions, CliNeeds | None]:
     """The launch as it has to be for the agent's sandbox, and what the CLI needs there."""
     sandbox = spec.sandbox
     if not (sandbox and provider.needs and can_hold(sandbox.tool, provider)):
@@ -42,9 +44,9 @@ def fitted(spec: AgentSpec, provider: Provider, install: Install, start: Start) 
         return replace(start, autonomy=Autonomy.FULL, sandboxed=True), needs
     if sandbox.read_only:
         return start, needs
-    seen = exposure(sandbox, install.env, needs)
-    writable = (*private_git.committable(_git(spec)), seen.cache, *seen.writable)
-    own = OwnSandbox(writable, seen.hidden, ("*",) if seen.network else seen.hosts, _git(spec).common_dir)
+    exposed = exposure(sandbox, install.env, needs)
+    writable = (*private_git.committable(_git(spec)), exposed.cache, *exposed.writable)
+    own = OwnSandbox(writable, exposed.hidden, ("*",) if exposed.network else exposed.hosts, _git(spec).common_dir)
     return replace(start, autonomy=Autonomy.EDIT, own_sandbox=own), needs
 
 
@@ -55,12 +57,12 @@ def wrapped(spec: AgentSpec, launch: Launch, env: dict[str, str], needs: CliNeed
         argv, env = private_git.in_sandbox(sandbox, _git(spec), launch.argv, env, spec.task or spec.name, needs)
         return replace(launch, argv=tuple(argv)), env
     # The CLI keeps its commands in a sandbox of its own, and they inherit this environment.
-    seen = exposure(sandbox, env, needs)
-    changed = {**env, **seen.env, "XDG_CACHE_HOME": str(seen.cache / "xdg")}
+    exposed = exposure(sandbox, env, needs)
+    changed = {**env, **exposed.env, "XDG_CACHE_HOME": str(exposed.cache / "xdg")}
     return launch, {name: value for name, value in changed.items() if value is not None}
 
 
-def note_refusals(spec: AgentSpec, conversation: Sequence[Entry]) -> None:
+def note_refusals(spec: AgentSpec, conversation: Sequence[ChatEntry]) -> None:
     outputs, commands = ([entry.text for entry in conversation if entry.kind == kind] for kind in ("result", "tool"))
     if spec.sandbox:
         refusals.record(spec.sandbox, spec.task or spec.name, outputs, commands)

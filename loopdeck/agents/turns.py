@@ -23,7 +23,7 @@ LAUNCH_S = 60.0
 """If an idle agent has not taken its first prompt after this long, the prompt counts as lost."""
 
 
-class Phase(StrEnum):
+class TurnPhase(StrEnum):
     NONE = "none"
     LAUNCHED = "launched"
     """The first prompt was passed as an argument, and the agent has not been seen to take it yet."""
@@ -37,16 +37,16 @@ class Phase(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Turn:
     number: int = 0
-    phase: Phase = Phase.NONE
+    phase: TurnPhase = TurnPhase.NONE
     replies: int = 0
     """How many replies the agent had given when this turn began."""
     had_background: bool = False
 
     @property
     def open(self) -> bool:
-        return self.phase in (Phase.LAUNCHED, Phase.TAKEN, Phase.BUSY)
+        return self.phase in (TurnPhase.LAUNCHED, TurnPhase.TAKEN, TurnPhase.BUSY)
 
-    def next(self, phase: Phase, replies: int) -> Turn:
+    def next(self, phase: TurnPhase, replies: int) -> Turn:
         return Turn(self.number + 1, phase, replies)
 
 
@@ -54,26 +54,26 @@ def advance(turn: Turn, reading: Reading, held_s: float, *, prompted: bool, repl
     """The turn after a new reading. `held_s` is how long both the reading and the phase have been the same."""
     state, replied = reading.state, replies > turn.replies
     began = prompted or replied
-    if turn.phase is Phase.LAUNCHED and state is State.QUESTION and not began:
+    if turn.phase is TurnPhase.LAUNCHED and state is State.QUESTION and not began:
         # This is a start-up menu of the CLI, like folder trust, so the first turn has not begun.
         return turn
     if state in BUSY:
-        if turn.phase not in (Phase.TAKEN, Phase.BUSY):
-            turn = turn.next(Phase.BUSY, turn.replies if turn.phase is Phase.LAUNCHED else replies)
-        return replace(turn, phase=Phase.BUSY, had_background=turn.had_background or reading.background)
+        if turn.phase not in (TurnPhase.TAKEN, TurnPhase.BUSY):
+            turn = turn.next(TurnPhase.BUSY, turn.replies if turn.phase is TurnPhase.LAUNCHED else replies)
+        return replace(turn, phase=TurnPhase.BUSY, had_background=turn.had_background or reading.background)
     if not turn.open or (state is not State.IDLE and state not in FAILED):
         return turn
-    if turn.phase is Phase.LAUNCHED:
+    if turn.phase is TurnPhase.LAUNCHED:
         if began:
-            return turn.next(Phase.TAKEN, turn.replies)
+            return turn.next(TurnPhase.TAKEN, turn.replies)
         if state in FAILED and held_s >= UNSEEN_S:
-            return replace(turn, phase=Phase.FAILED)
-        return replace(turn, phase=Phase.DROPPED) if held_s >= LAUNCH_S else turn
-    if turn.phase is Phase.TAKEN and not replied and held_s < UNSEEN_S:
+            return replace(turn, phase=TurnPhase.FAILED)
+        return replace(turn, phase=TurnPhase.DROPPED) if held_s >= LAUNCH_S else turn
+    if turn.phase is TurnPhase.TAKEN and not replied and held_s < UNSEEN_S:
         return turn
     if state in FAILED:
-        return replace(turn, phase=Phase.FAILED)
+        return replace(turn, phase=TurnPhase.FAILED)
     if reading.background:
-        return replace(turn, phase=Phase.BUSY, had_background=True)
+        return replace(turn, phase=TurnPhase.BUSY, had_background=True)
     lag_s = WAKE_LAG_S if turn.had_background else 0 if replied else REPLY_LAG_S if began else UNRECORDED_S
-    return replace(turn, phase=Phase.ENDED) if held_s >= lag_s else turn
+    return replace(turn, phase=TurnPhase.ENDED) if held_s >= lag_s else turn

@@ -16,7 +16,7 @@ from loopdeck.agents.pane import Pane
 from loopdeck.background import Tasks
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Card, Item
+from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.model.states import State
 from loopdeck.repo import snapshot, worktrees
@@ -160,7 +160,7 @@ class Worktrees:
         note = f"Removing it closes {', '.join(names)}." if names else ""
         return Card("merge", "", f"{tree.branch} is merged", str(tree.path), options, note=note)
 
-    async def _answer(self, item: Item, choice: Choice) -> None:
+    async def _answer(self, item: InboxItem, choice: Choice) -> None:
         cwd = item.key.partition(":")[2]
         if item.card.options[choice.options[0]].role is Role.YES:
             await self.remove(cwd)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import click
 
 from loopdeck.model.errors import Refusal
-from loopdeck.model.form import Answers, Field, Form, Kind
+from loopdeck.model.form import Answers, FieldKind, Form, FormField
 from loopdeck.text_file import one_line
 
 _LABEL_WIDTH = 20
@@ -57,7 +57,7 @@ def _show(form: Form, answers: Answers) -> None:
             click.echo(group := field.group)
         chosen = answers[field.key].split("\n")
         lines = [line for line in chosen if line] or ["-"]
-        if field.kind is Kind.MANY:
+        if field.kind is FieldKind.MANY:
             lines += [f"(not chosen: {pick.value}; {pick.note})" for pick in field.picks if pick.value not in chosen]
         first = f"{number:>4}  {field.label:<{_LABEL_WIDTH}}"
         if len(field.label) >= _LABEL_WIDTH:
@@ -68,7 +68,7 @@ def _show(form: Form, answers: Answers) -> None:
             first = " " * len(first)
 
 
-def _ask(field: Field, now: str) -> str:
+def _ask(field: FormField, now: str) -> str:
     say(f"{field.label}. {field.help}")
     for number, pick in enumerate(field.picks, 1):
         recommended = "recommended" if pick.value in field.recommended.split("\n") else ""
@@ -76,11 +76,11 @@ def _ask(field: Field, now: str) -> str:
         mark = "x" if pick.value in now.split("\n") else " "
         say(f"{pick.value} ({notes})" if notes else pick.value, f"{number:>4} [{mark}] ")
     numbered = {str(number): str(pick.value) for number, pick in enumerate(field.picks, 1)}
-    if field.kind is Kind.ONE:
+    if field.kind is FieldKind.ONE:
         while (reply := _prompt("Which one (Enter keeps it)").lower()) not in ("", *numbered, *numbered.values()):
             click.echo(f"Give a number from 1 to {len(numbered)}.")
         return numbered.get(reply, reply or now)
-    if field.kind is Kind.MANY:
+    if field.kind is FieldKind.MANY:
         chosen = [line for line in now.split("\n") if line]
         while reply := _prompt("A number to switch, text to add, Enter when done"):
             value = numbered.get(reply, reply)
@@ -88,6 +88,6 @@ def _ask(field: Field, now: str) -> str:
             say(value, "  on: " if value in chosen else "  off: ")
         return "\n".join(chosen)
     lines = [_prompt("New value (Enter keeps it, - clears it)")]
-    while field.kind is Kind.LINES and lines[-1] not in ("", "-"):
+    while field.kind is FieldKind.LINES and lines[-1] not in ("", "-"):
         lines.append(_prompt("Another line (Enter when done)"))
     return "\n".join(line for line in lines if line not in ("", "-")) if lines[0] else now

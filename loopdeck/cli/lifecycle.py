@@ -19,7 +19,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.store.paths import DeckPaths
 from loopdeck.terminal.keeper import client, lock
 from loopdeck.terminal.keeper.attach import attach, terminal_size
-from loopdeck.terminal.keeper.plan import Plan
+from loopdeck.terminal.keeper.plan import KeeperPlan
 from loopdeck.terminal.keeper.wire import QUIT_GRACE_S, Channel, Message
 
 APP = "loopdeck.cli.serve"
@@ -202,10 +202,10 @@ def _lock_for_foreground(paths: DeckPaths) -> int:
     raise _stuck(paths)
 
 
-def _plan(paths: DeckPaths, app: str) -> Plan:
+def _plan(paths: DeckPaths, app: str) -> KeeperPlan:
     places = paths.root, paths.state, paths.keeper_socket, paths.control_socket, paths.lock, paths.log
     root, state, keeper_socket, control_socket, lock_file, log = map(str, places)
-    return Plan(paths.id, root, state, keeper_socket, control_socket, lock_file, log, app, *terminal_size())
+    return KeeperPlan(paths.id, root, state, keeper_socket, control_socket, lock_file, log, app, *terminal_size())
 
 
 def _attempts() -> Iterator[None]:
@@ -240,7 +240,7 @@ def _require_terminal() -> None:
         raise Refusal("The deck needs a terminal to show itself in. Without one, use `loopdeck start` and `status`.")
 
 
-def _in_foreground(holder: lock.Holder) -> Refusal:
+def _in_foreground(holder: lock.LockHolder) -> Refusal:
     return Refusal(
         f"This deck runs with --foreground in another terminal (process {holder.pid}), and has no keeper. "
         "Use it there, or end it with `loopdeck stop`."

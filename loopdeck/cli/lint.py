@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from loopdeck.formats.layout import FOLDER, number_in
-from loopdeck.formats.lint import Finding, lint_charter, lint_loopmd, lint_queue
+from loopdeck.formats.lint import LintFinding, lint_charter, lint_loopmd, lint_queue
 from loopdeck.store.paths import find_root
 from loopdeck.text_file import without_controls
 
@@ -86,7 +86,7 @@ def _charter_of(queue_file: Path) -> Path:
     raise click.UsageError(f"No charter lies beside {folder}. Name it: loopdeck lint queue CHARTER QUEUE.md")
 
 
-def _report(findings: Iterable[Finding]) -> None:
+def _report(findings: Iterable[LintFinding]) -> None:
     failed = False
     for finding in findings:
         click.echo(without_controls(str(finding)))

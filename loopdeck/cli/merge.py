@@ -15,7 +15,7 @@ from loopdeck.cli.client import call, here
 from loopdeck.cli.events import follow, require_stream
 from loopdeck.model.changes import Topic
 from loopdeck.model.errors import Refusal
-from loopdeck.model.merge import Outcome
+from loopdeck.model.merge import MergeOutcome
 from loopdeck.model.text import printable
 from loopdeck.store.paths import DeckPaths
 
@@ -56,14 +56,14 @@ def merge(name: str, gate: str, message: str, send_back: bool, yes: bool) -> Non
         click.confirm("Run it, and merge if it passes?", abort=True)
     require_stream(paths)
     ended = _follow(paths, name, call(paths, "review.merge_start", plan=plan))
-    if ended["outcome"] == Outcome.MERGED:
+    if ended["outcome"] == MergeOutcome.MERGED:
         click.echo(printable(ended["said"]))
         return
     then = ""
-    if ended["outcome"] == Outcome.FAULTY and send_back:
+    if ended["outcome"] == MergeOutcome.FAULTY and send_back:
         call(paths, "review.merge_send_back", name=name)
         then = f"\nIt has been sent to {name}."
-    elif ended["outcome"] == Outcome.FAULTY:
+    elif ended["outcome"] == MergeOutcome.FAULTY:
         then = f"\nThe inbox offers to send this to {name}."
     # The output of a gate of one command has just been printed.
     evidence = "" if ended["evidence"].startswith(f"$ {plan['gate']}\n") else ended["evidence"]
@@ -78,7 +78,7 @@ def _follow(paths: DeckPaths, name: str, log: str) -> Any:
     while True:
         try:
             for merge in _progress(paths, name):
-                running = merge["outcome"] == Outcome.RUNNING
+                running = merge["outcome"] == MergeOutcome.RUNNING
                 if running and merge["said"] != said:
                     click.echo(f"{(said := merge['said'])}…")
                 with suppress(FileNotFoundError), open(log, "rb") as file:

@@ -11,7 +11,7 @@ import click
 
 from loopdeck.cli.client import here, refuse_hosted
 from loopdeck.model.errors import Refusal
-from loopdeck.model.morning import Report
+from loopdeck.model.morning import CloseoutReport
 from loopdeck.model.text import printable
 
 
@@ -49,7 +49,7 @@ def report(
         click.echo(printable(_as_text(closeout_answers.newest_report(root))))
 
 
-def _as_json(found: Report) -> dict[str, object]:
+def _as_json(found: CloseoutReport) -> dict[str, object]:
     ratify = [
         asdict(entry.row) | {"ruling": entry.is_ruling, "settled": asdict(entry.settled) if entry.settled else None}
         for entry in found.entries
@@ -57,7 +57,7 @@ def _as_json(found: Report) -> dict[str, object]:
     return {"path": found.path, **asdict(found.closeout), "ratify": ratify}
 
 
-def _as_text(found: Report) -> str:
+def _as_text(found: CloseoutReport) -> str:
     from loopdeck.text_file import read_document
 
     lines = [read_document(Path(found.path)).text.rstrip(), ""]

@@ -13,10 +13,10 @@ import click
 
 from loopdeck.cli.client import NoDeck, call, here
 from loopdeck.model import figures
-from loopdeck.model.ledger import Line, Report, Totals, by_task, total
+from loopdeck.model.ledger import Totals, UsageLine, UsageReport, by_task, total
 from loopdeck.model.limits import current
 from loopdeck.model.text import printable
-from loopdeck.model.usage import Window
+from loopdeck.model.usage import UsageWindow
 from loopdeck.providers import registry
 from loopdeck.usage.ledger import read_report
 from loopdeck.usage.sharing import read_shared, shared_folder
@@ -37,14 +37,16 @@ def usage(as_json: bool, everything: bool) -> None:
     """
     paths = here()
     try:
-        windows: Sequence[Window] = [Window(**each) for each in call(paths, "usage.catch_up", patience_s=PATIENCE_S)]
+        windows: Sequence[UsageWindow] = [
+            UsageWindow(**each) for each in call(paths, "usage.catch_up", patience_s=PATIENCE_S)
+        ]
     except NoDeck:
         windows = read_shared(shared_folder(os.environ))
     report = read_report(paths.database, registry.names(), windows, time.time(), everything=everything)
     click.echo(json.dumps(_json(report)) if as_json else printable("\n".join(_text(report))))
 
 
-def _text(report: Report) -> Iterator[str]:
+def _text(report: UsageReport) -> Iterator[str]:
     yield f"{'Last seven days' if report.since else 'All time'}: {figures.described(total(report.lines))}"
     for each in report.providers:
         yield ""
@@ -57,7 +59,7 @@ def _text(report: Report) -> Iterator[str]:
             yield from (f"  {row}" for row in figures.table(each.lines))
 
 
-def _json(report: Report) -> Json:
+def _json(report: UsageReport) -> Json:
     return {
         "since": figures.instant(report.since),
         "totals": _totals(total(report.lines)),
@@ -75,7 +77,7 @@ def _json(report: Report) -> Json:
     }
 
 
-def _line(line: Line) -> Json:
+def _line(line: UsageLine) -> Json:
     who = {"agent": line.agent, "provider": line.provider, "task": line.task or None, "run": line.owner or None}
     return who | _totals(line.totals)
 

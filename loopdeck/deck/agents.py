@@ -17,9 +17,9 @@ from loopdeck.deck.services import Services
 from loopdeck.deck.status import StartedAgent
 from loopdeck.deck.table import command
 from loopdeck.model.agent import AgentEvent, AgentSpec, AgentView, Closed, StateChanged
-from loopdeck.model.chat import Conversation, Entry
+from loopdeck.model.chat import ChatEntry, Conversation
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Card, Item
+from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.model.states import Autonomy, State
 from loopdeck.model.text import typeable
@@ -132,7 +132,9 @@ class DeckAgents:
         def find() -> list[Conversation]:
             pairs = itertools.product(providers, folders)
             return [
-                past for each, cwd in pairs for past in each.transcript.past(health.install(settings, env, each), cwd)
+                past
+                for each, cwd in pairs
+                for past in each.transcript.list_conversations(health.install(settings, env, each), cwd)
             ]
 
         return sorted(await asyncio.to_thread(find), key=lambda past: -past.updated_at)
@@ -218,11 +220,11 @@ class DeckAgents:
         await self._fleet.get(name).set_autonomy(level)
 
     @command("chat")
-    async def chat(self, name: str) -> list[Entry]:
+    async def chat(self, name: str) -> list[ChatEntry]:
         return (await self.chat_after(name, 0))[0]
 
     @command("chat_after")
-    async def chat_after(self, name: str, after: int) -> tuple[list[Entry], int]:
+    async def chat_after(self, name: str, after: int) -> tuple[list[ChatEntry], int]:
         """The conversation's entries after the first `after`, and the count to pass next time."""
         feed = self._fleet.get(name).feed
         await feed.refresh()
@@ -243,7 +245,7 @@ class DeckAgents:
                     key, Card("escalation", spec.name, "It ended with the last deck", text, options)
                 )
 
-    async def _answer_resume(self, item: Item, choice: Choice) -> None:
+    async def _answer_resume(self, item: InboxItem, choice: Choice) -> None:
         if item.card.options[choice.options[0]].role is Role.NO:
             await self.close(item.card.agent)
         elif warning := (await self.resume(item.card.agent)).warning:
@@ -256,12 +258,12 @@ class DeckAgents:
         program = health.install(self._services.settings(), self._services.host.environment(), found).program
         return await self.shell(self.free_name(f"{provider}-login"), (program, *found.login))
 
-    async def _answer_signin(self, item: Item, choice: Choice) -> None:
+    async def _answer_signin(self, item: InboxItem, choice: Choice) -> None:
         agent = self._fleet.get(item.card.agent)
         if item.card.options[choice.options[0]].role is Role.YES:
             started = await self.sign_in(agent.provider.name)
             self._services.notify(f"Sign in in the pane {started.name}.")
             # Read its screen again, so that the card returns and offers the restart that follows a sign-in.
-            agent.sight.poke()
+            agent.watcher.poke()
         else:
             await self._fleet.restart(agent.name)

@@ -15,7 +15,7 @@ from loopdeck.loop import events as ev
 from loopdeck.loop.state import Loop
 from loopdeck.loop.view import view
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Card, Item
+from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.loop import LoopView
 from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.repo.git import Git
@@ -152,7 +152,7 @@ class CodeRoot:
             raise Refusal(NO_LOOP)
         return self._runner
 
-    async def _answer(self, item: Item, choice: Choice) -> None:
+    async def _answer(self, item: InboxItem, choice: Choice) -> None:
         runner, key = self.running(), item.key.partition(":")[2]
         if key.startswith("blocked:"):
             # The owner may have fixed what blocked the task in the settings.
@@ -164,7 +164,7 @@ class CodeRoot:
         # The inbox removes an answered item next, so a card that is still needed is posted again afterwards.
         asyncio.get_running_loop().call_soon(runner.cards.show)
 
-    async def _answer_board(self, item: Item, choice: Choice) -> None:
+    async def _answer_board(self, item: InboxItem, choice: Choice) -> None:
         if item.card.options[choice.options[0]].role is Role.NO:
             return
         git = self._git()
@@ -176,5 +176,5 @@ class CodeRoot:
             self._services.inbox.post(item.key, offer)
             raise Refusal("Other files of the board have changed since. Nothing was committed; look at the new item.")
 
-    async def _acknowledge(self, item: Item, choice: Choice) -> None:
+    async def _acknowledge(self, item: InboxItem, choice: Choice) -> None:
         """The card only informs."""

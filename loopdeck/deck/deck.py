@@ -20,7 +20,7 @@ from loopdeck.deck.state import DeckState
 from loopdeck.deck.table import command, table_of
 from loopdeck.deck.tools import DeckTools
 from loopdeck.deck.usage import DeckUsage
-from loopdeck.model.inbox import Item
+from loopdeck.model.inbox import InboxItem
 from loopdeck.model.reading import Choice
 from loopdeck.store.paths import DeckPaths
 from loopdeck.terminal.host import Host
@@ -85,7 +85,7 @@ class Deck:
         await self.usage.stop()
         self._services.db.close()
 
-    def inbox(self) -> list[Item]:
+    def inbox(self) -> list[InboxItem]:
         return self._services.inbox.items()
 
     @command("answer")

@@ -15,8 +15,8 @@ from loopdeck.loop import events as ev
 from loopdeck.loop.goal.state import Goal, Reopen, Stop
 from loopdeck.loop.goal.view import view
 from loopdeck.model.errors import Refusal
-from loopdeck.model.goal import GoalView, Stage
-from loopdeck.model.inbox import Item
+from loopdeck.model.goal import GoalStage, GoalView
+from loopdeck.model.inbox import InboxItem
 from loopdeck.model.reading import Choice
 from loopdeck.runner.goal.engine import GOAL, KIND, GoalRunner
 from loopdeck.runner.goal.site import Site, set_goal
@@ -133,13 +133,13 @@ class DeckGoals:
                     f"{goal.name}: `{check}` already passes, so it cannot show that the work is done."
                 )
         if goal.end and before and before.stage is not goal.end:
-            where = f" into {shown.target}" if goal.end is Stage.MERGED else ""
+            where = f" into {shown.target}" if goal.end is GoalStage.MERGED else ""
             self._services.notify(f"{goal.name} is {goal.end}{where}.")
         if goal.closed and goal.name in self._runners:
             self._let_go(runner)
         self._services.changed()
 
-    async def _answer(self, item: Item, choice: Choice) -> None:
+    async def _answer(self, item: InboxItem, choice: Choice) -> None:
         _, name, key = item.key.split(":", 2)
         runner = self._runner(name)
         if key.startswith("merge:"):

@@ -14,8 +14,8 @@ from loopdeck.loop.events import EmergencyStop
 from loopdeck.loop.single_merge import SingleMerge, new_merge
 from loopdeck.model.agent import AgentEvent, Closed
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Card, Item
-from loopdeck.model.merge import MergePlan, MergeView, Outcome
+from loopdeck.model.inbox import Card, InboxItem
+from loopdeck.model.merge import MergeOutcome, MergePlan, MergeView
 from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.repo.git import Git
 from loopdeck.repo.target import Target
@@ -124,16 +124,18 @@ class DeckMerges:
 
     def _announce(self, view: MergeView) -> None:
         name = view.plan.agent
-        if view.outcome is Outcome.FAULTY and self._services.fleet.view(name):
+        if view.outcome is MergeOutcome.FAULTY and self._services.fleet.view(name):
             options = (Option(f"Send this to {name}", Role.YES), Option("Leave it", Role.NO))
             text = f"{view.said}\n{view.evidence}".strip()
             card = Card("escalation", name, "Its work is not merged", text, options, note="Nothing has changed.")
             self._services.inbox.post(f"{SOURCE}:{name}", card)
         else:
-            self._services.notify(view.said if view.outcome is Outcome.MERGED else f"{name} is not merged. {view.said}")
+            self._services.notify(
+                view.said if view.outcome is MergeOutcome.MERGED else f"{name} is not merged. {view.said}"
+            )
         self._services.changed()
 
-    async def _answer(self, item: Item, choice: Choice) -> None:
+    async def _answer(self, item: InboxItem, choice: Choice) -> None:
         if item.card.options[choice.options[0]].role is Role.YES:
             self._agents.send(item.card.agent, f"Your work could not be merged. {item.card.text}\n\nPut that right.")
 

@@ -10,7 +10,7 @@ from loopdeck.background import Tasks
 from loopdeck.deck.code_root import OpenedLoop
 from loopdeck.deck.services import Services
 from loopdeck.loop import events as ev
-from loopdeck.model.inbox import Item
+from loopdeck.model.inbox import InboxItem
 from loopdeck.model.loop import LoopView
 from loopdeck.model.reading import Choice
 from loopdeck.runner.root.cards import SOURCE
@@ -86,6 +86,6 @@ class ModelRoot:
         if trouble := await asyncio.to_thread(sync, services.paths, services.settings(), services.host.environment()):
             services.notify(trouble)
 
-    async def _answer(self, item: Item, choice: Choice) -> None:
+    async def _answer(self, item: InboxItem, choice: Choice) -> None:
         if self.host:
             await self.host.answer(item, choice)

@@ -7,7 +7,7 @@ import threading
 
 from loopdeck.deck.services import Services
 from loopdeck.deck.table import Progress, command, no_progress
-from loopdeck.model.morning import Report, Verified
+from loopdeck.model.morning import CloseoutReport, Verified
 from loopdeck.workflows import closeout_answers, verification
 
 
@@ -17,17 +17,17 @@ class DeckMorning:
         self._writing = asyncio.Lock()
 
     @command("closeout")
-    async def report(self) -> Report:
+    async def report(self) -> CloseoutReport:
         return await asyncio.to_thread(closeout_answers.newest_report, self._root)
 
     @command("closeout.ratify")
-    async def ratify(self, report: Report, entry: str) -> str:
+    async def ratify(self, report: CloseoutReport, entry: str) -> str:
         """It takes the report that was shown, because a newer closeout has the same ids."""
         async with self._writing:
             return await asyncio.to_thread(closeout_answers.ratify, self._root, report, entry)
 
     @command("closeout.overrule")
-    async def overrule(self, report: Report, entry: str, text: str) -> str:
+    async def overrule(self, report: CloseoutReport, entry: str, text: str) -> str:
         async with self._writing:
             return await asyncio.to_thread(closeout_answers.overrule, self._root, report, entry, text)
 

@@ -12,9 +12,9 @@ from loopdeck.deck.merges import DeckMerges
 from loopdeck.deck.review import DeckReview
 from loopdeck.deck.services import Services
 from loopdeck.deck.table import Reply, command
-from loopdeck.model.goal import Stage
+from loopdeck.model.goal import GoalStage
 from loopdeck.model.loop import Phase
-from loopdeck.model.merge import Outcome
+from loopdeck.model.merge import MergeOutcome
 from loopdeck.model.story import News
 from loopdeck.store.database import StorageError
 from loopdeck.store.documents import Document
@@ -83,10 +83,10 @@ class DeckNews:
                 elif work.since >= since and work.park:
                     parked.append((work.id, f"{work.ticket.title}: {work.park.blocker}"))
         for goal in self._goals.views():
-            if goal.stage in (Stage.MERGED, Stage.DONE) and (goal.ended_at or 0) >= since:
+            if goal.stage in (GoalStage.MERGED, GoalStage.DONE) and (goal.ended_at or 0) >= since:
                 landed.append((goal.name, goal.text))
         for merge in self._merges.views():
-            if merge.outcome is Outcome.MERGED and merge.at >= since:
+            if merge.outcome is MergeOutcome.MERGED and merge.at >= since:
                 landed.append((merge.plan.agent, merge.said))
         return News(since, tuple(landed), tuple(parked), self._waiting(time.time()))
 

@@ -10,7 +10,7 @@ from loopdeck.deck.loop import DeckLoop
 from loopdeck.deck.services import Services
 from loopdeck.deck.table import Reply, command
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Item
+from loopdeck.model.inbox import InboxItem
 from loopdeck.model.rehearsal import Tried
 from loopdeck.workflows.rehearse.rehearsal import News, Rehearser
 
@@ -22,7 +22,7 @@ class RehearsalNews(Reply):
 
     doing: str = ""
     tried: Tried | None = None
-    asks: Item | None = None
+    asks: InboxItem | None = None
     """A card in the inbox, which it waits for."""
     is_over: bool = False
 

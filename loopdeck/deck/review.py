@@ -17,10 +17,10 @@ from loopdeck.deck.table import Reply, command
 from loopdeck.loop.cards import diffs as spans
 from loopdeck.loop.values import Ticket
 from loopdeck.model.agent import AgentSpec
-from loopdeck.model.diff import Diff, FileChange, Line, comment_on, files_of
+from loopdeck.model.diff import Diff, DiffLine, FileChange, comment_on, files_of
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Item
-from loopdeck.model.story import MARKS, Output, Story, Timeline
+from loopdeck.model.inbox import InboxItem
+from loopdeck.model.story import MARKS, LiveOutput, Story, Timeline
 from loopdeck.model.task import id_key
 from loopdeck.repo import diffs
 from loopdeck.repo.git import Git
@@ -123,7 +123,7 @@ class DeckReview:
         return Diff(f"{spec.name} · {what}", files, base, tree, spec.name if spec.provider else "", mergeable=mergeable)
 
     @command("review.card_diff")
-    async def card_diff(self, item: Item) -> Diff:
+    async def card_diff(self, item: InboxItem) -> Diff:
         card, (source, _, key) = item.card, item.key.partition(":")
         if source == SOURCE and (span := spans((past := self._newest()).state).get(key)):
             return await asyncio.to_thread(past.span_diff, card.title, *span)
@@ -133,7 +133,7 @@ class DeckReview:
         return Diff(" · ".join(filter(None, (card.agent, card.title))), files, agent=card.agent, tasks=tasks)
 
     @command("review.lines")
-    async def lines(self, file: FileChange) -> tuple[Line, ...]:
+    async def lines(self, file: FileChange) -> tuple[DiffLine, ...]:
         return await asyncio.to_thread(diffs.lines_of, self._git, file)
 
     @command("review.comment")
@@ -144,10 +144,10 @@ class DeckReview:
         if file is None:
             raise Refusal(f"{path} is not in the diff of {name}. `loopdeck diff {name} --stat` lists its files.")
         quoted = (each for each in await self.lines(file) if each.new == line)
-        return await self.comment(found, path, next(quoted, Line(" ", "", line, line)) if line else None, text)
+        return await self.comment(found, path, next(quoted, DiffLine(" ", "", line, line)) if line else None, text)
 
     @command("review.comment_on_diff")
-    async def comment(self, diff: Diff, path: str, line: Line | None, words: str) -> str:
+    async def comment(self, diff: Diff, path: str, line: DiffLine | None, words: str) -> str:
         """Returns what becomes of it, in words for the owner."""
         if not words.strip():
             raise Refusal("A comment needs words.")
@@ -191,6 +191,6 @@ class DeckReview:
         return PrintedTimeline(axis=found.axis(width), rows=rows)
 
     @command("review.outputs")
-    async def outputs(self) -> list[Output]:
+    async def outputs(self) -> list[LiveOutput]:
         """The output so far of the loop's running gates and checks."""
         return await asyncio.to_thread(stories.outputs, self._newest())

@@ -9,7 +9,7 @@ from loopdeck.agents.fleet import Fleet
 from loopdeck.agents.inbox import Inbox
 from loopdeck.background import Listeners
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Card, Item
+from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.model.tools import Supervisor
 from loopdeck.runner.landing_queue import StoredQueue
@@ -65,7 +65,7 @@ class Services:
         title = "This repository's loopdeck.toml asks for"
         self.inbox.post("settings:repository", Card("trust", "", title, "\n".join(lines), options, note=note))
 
-    async def _answer_settings(self, item: Item, choice: Choice) -> None:
+    async def _answer_settings(self, item: InboxItem, choice: Choice) -> None:
         shown = self._loaded.unaccepted
         if item.card.options[choice.options[0]].role is Role.NO:
             self._declined = shown

@@ -10,12 +10,12 @@ from loopdeck.agents.pane import Pane
 from loopdeck.deck.table import Reply
 from loopdeck.model.agent import Changes
 from loopdeck.model.figures import instant
-from loopdeck.model.goal import GoalView, Stage, Standing
-from loopdeck.model.inbox import Item
+from loopdeck.model.goal import CriterionState, GoalStage, GoalView
+from loopdeck.model.inbox import InboxItem
 from loopdeck.model.loop import LaneRole, LoopView
 from loopdeck.model.reading import Role
 from loopdeck.model.states import Autonomy, State
-from loopdeck.model.usage import Context
+from loopdeck.model.usage import ContextUsage
 
 RoleName = Literal["yes", "no", "lasting", "text", "other"]
 ROLE_NAMES: dict[Role, RoleName] = {Role.YES: "yes", Role.NO: "no", Role.LASTING: "lasting", Role.TEXT: "text"}
@@ -42,7 +42,7 @@ class AgentStatus(Reply):
     message: str
     queued: int
     changes: Changes | None
-    context: Context | None
+    context: ContextUsage | None
 
     @classmethod
     def of(cls, pane: Pane, root: Path, **more: object) -> Self:
@@ -85,7 +85,7 @@ class ItemStatus(Reply):
     multiple: bool
 
     @classmethod
-    def of(cls, item: Item) -> Self:
+    def of(cls, item: InboxItem) -> Self:
         card = item.card
         return cls(
             id=item.id,
@@ -166,14 +166,14 @@ class LoopStatus(Reply):
 class CriterionStatus(Reply):
     text: str
     command: str | None
-    state: Standing
+    state: CriterionState
     passed_before: bool
 
 
 class GoalStatus(Reply):
     name: str
     text: str
-    state: Stage
+    state: GoalStage
     note: str
     paused: bool
     provider: str

@@ -12,11 +12,11 @@ from loopdeck.agents import launch, registering
 from loopdeck.agents.access import GUEST
 from loopdeck.agents.notes import Notes
 from loopdeck.agents.tools import catalogue
-from loopdeck.agents.tools.calls import Calls
+from loopdeck.agents.tools.calls import ToolCalls
 from loopdeck.agents.tools.handoffs import HandOffs
 from loopdeck.agents.tools.mail import Mail
 from loopdeck.agents.tools.roster import Roster
-from loopdeck.agents.tools.singles import Singles
+from loopdeck.agents.tools.single_agents import SingleAgentSupervisor
 from loopdeck.agents.tools.verdicts import Verdicts
 from loopdeck.board.sources import task_source
 from loopdeck.deck.services import Services
@@ -41,8 +41,8 @@ class DeckTools:
         self._mail = mail = Mail(roster, services.db)
         self._verdicts = Verdicts(roster, services.db, services.changed)
         self._hand_offs = HandOffs(roster, mail, services.db, services.paths.root, services.notify)
-        singles = Singles(roster, mail, self._hand_offs, self._add_task)
-        self._calls = Calls(roster, singles, self._verdicts, mail, self._notes, self._hand_offs)
+        singles = SingleAgentSupervisor(roster, mail, self._hand_offs, self._add_task)
+        self._calls = ToolCalls(roster, singles, self._verdicts, mail, self._notes, self._hand_offs)
         self.wanted, self.served = self._access.wanted, self._access.served
         self.holder = self._access.holder
         """The name of the agent that a token belongs to, if any."""
@@ -73,7 +73,7 @@ class DeckTools:
 
     def _deliver(self) -> None:
         self._verdicts.deliver()
-        self._mail.hand_on()
+        self._mail.deliver_held()
 
     async def call(self, agent: str, tool: str, arguments: Mapping[str, Any]) -> str:
         """Run a tool for an agent. The reply, and the text of a `Refusal`, end with its standing order."""

@@ -9,19 +9,19 @@ from loopdeck.agents import health
 from loopdeck.agents.agent import Agent
 from loopdeck.deck.services import Services
 from loopdeck.deck.table import command
-from loopdeck.model.ledger import Report
-from loopdeck.model.usage import Window
+from loopdeck.model.ledger import UsageReport
+from loopdeck.model.usage import UsageWindow
 from loopdeck.providers import registry
 from loopdeck.usage.ledger import read_report
-from loopdeck.usage.polls import Polls
-from loopdeck.usage.sharing import Sharing
+from loopdeck.usage.polls import LimitPolls
+from loopdeck.usage.sharing import LimitSharing
 
 
 class DeckUsage:
     def __init__(self, services: Services) -> None:
         self._services, self._meter = services, services.fleet.meter
-        self._sharing = Sharing(self._meter.limits, services.paths.id, services.host.environment())
-        self._polls = Polls(
+        self._sharing = LimitSharing(self._meter.limits, services.paths.id, services.host.environment())
+        self._polls = LimitPolls(
             services.fleet, lambda each: health.install(services.settings(), services.host.environment(), each)
         )
         self.totals = self._meter.ledger.totals
@@ -35,11 +35,11 @@ class DeckUsage:
         await self._polls.stop()
         await self._sharing.stop()
 
-    def windows(self) -> tuple[Window, ...]:
+    def windows(self) -> tuple[UsageWindow, ...]:
         return self._meter.limits.windows
 
     @command("usage.catch_up", for_anyone=True)
-    async def catch_up(self) -> tuple[Window, ...]:
+    async def catch_up(self) -> tuple[UsageWindow, ...]:
         """Bring the ledger up to this moment, for a caller that reads it next. Returns the limits."""
         panes = self._services.fleet.panes()
         await asyncio.gather(*(pane.feed.refresh() for pane in panes if isinstance(pane, Agent) and pane.child))
@@ -47,7 +47,7 @@ class DeckUsage:
         return self.windows()
 
     @command("usage.report")
-    async def report(self) -> Report:
+    async def report(self) -> UsageReport:
         windows = await self.catch_up()
         return await asyncio.to_thread(
             read_report, self._services.paths.database, registry.names(), windows, time.time()

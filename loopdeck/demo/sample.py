@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from loopdeck.demo.story import CHAPTERS, FILES, Chapter, a_test
+from loopdeck.demo.sample_tasks import DEMO_TASKS, FILES, DemoTask, a_test
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import NewTask
 
@@ -44,39 +44,39 @@ def write_project(root: Path) -> None:
 def tasks() -> list[NewTask]:
     return [
         NewTask(
-            chapter.title,
-            chapter.description,
-            chapter.criteria,
-            "" if chapter.criteria else _check(chapter),
-            dependencies=tuple(f"{PREFIX}-{number}" for number in chapter.needs),
+            task.title,
+            task.description,
+            task.criteria,
+            "" if task.criteria else _check(task),
+            dependencies=tuple(f"{PREFIX}-{number}" for number in task.needs),
         )
-        for chapter in CHAPTERS
+        for task in DEMO_TASKS
     ]
 
 
-def _check(chapter: Chapter) -> str:
-    return f"{GATE} tests.test_{chapter.module}"
+def _check(task: DemoTask) -> str:
+    return f"{GATE} tests.test_{task.module}"
 
 
 def scripts(pace_s: float) -> str:
     """The stand-in's file of scripts. `pace_s` is the pause after each step, so that a person can follow."""
     found = {r"\ALane: .*\nYou are the reviewer": REVIEW.format(pace=pace_s)}
-    for number, chapter in enumerate(CHAPTERS, 1):
+    for number, task in enumerate(DEMO_TASKS, 1):
         # Made-up usage figures, so that the usage screens have something to show.
         usage = f"[[use {9000 + 700 * number} {400 + 90 * number}]] [[window five_hour {80 - 4 * number} 9000]] "
-        found[rf"\ALane: \S+ · Task: {PREFIX}-0*{number} "] = usage + f" [[wait {pace_s}]] ".join(_steps(chapter))
+        found[rf"\ALane: \S+ · Task: {PREFIX}-0*{number} "] = usage + f" [[wait {pace_s}]] ".join(_steps(task))
     return json.dumps(found)
 
 
-def _steps(chapter: Chapter) -> list[str]:
-    source, module = f"pantry/{chapter.module}.py", chapter.module
-    steps = [chapter.opening or "[[say I will write the test first.]]"]
-    steps.append(f"[[write tests/test_{module}.py {a_test(module, chapter.expected)}]]")
-    if chapter.too_early:
-        steps += [f"[[write {source} {chapter.too_early}]]", "[[say All done.]] [[next]]"]
+def _steps(task: DemoTask) -> list[str]:
+    source, module = f"pantry/{task.module}.py", task.module
+    steps = [task.opening or "[[say I will write the test first.]]"]
+    steps.append(f"[[write tests/test_{module}.py {a_test(module, task.expected)}]]")
+    if task.too_early:
+        steps += [f"[[write {source} {task.too_early}]]", "[[say All done.]] [[next]]"]
         steps.append("[[say I was wrong: the check fails on mixed numbers.]]")
     return [
         *steps,
-        f"[[write {source} {chapter.code}]]",
-        f"[[run {_check(chapter)}]] [[say Done, and the test passes.]]",
+        f"[[write {source} {task.code}]]",
+        f"[[run {_check(task)}]] [[say Done, and the test passes.]]",
     ]

@@ -10,7 +10,7 @@ from loopdeck.formats.layout import number_in
 from loopdeck.formats.names import SEPARATOR, cell, named, split_named
 from loopdeck.formats.rundir import bullets, entries_in, parse_question_entry, question_line
 from loopdeck.model.runfiles import Closeout, LandedRow, ParkedRow
-from loopdeck.text_file import Fault, TextFile, code, one_line, read_document, uncode, unfenced
+from loopdeck.text_file import FileFault, TextFile, code, one_line, read_document, uncode, unfenced
 
 SECTIONS = ("## Landed", "## Parked", "## For ratification", "## Notes")
 UNDONE = "Did not happen"
@@ -86,7 +86,7 @@ def is_closeout(path: Path, number: int, *, since: float = 0) -> bool:
     try:
         found = path.lstat()
         lines = TextFile.read(path).lines()
-    except (OSError, Fault):
+    except (OSError, FileFault):
         return False
     title = _TITLE.fullmatch(lines[0])
     written = stat.S_ISREG(found.st_mode) and found.st_mtime >= since

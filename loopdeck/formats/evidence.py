@@ -14,7 +14,7 @@ _COMMAND = re.compile(rf"\s*(?:[-*+]\s+)?{NOTE}\s*(\S.*)", re.I)
 
 
 @dataclass(frozen=True, slots=True)
-class Evidence:
+class DeferredCheck:
     task: Task
     labels: tuple[str, ...]
     on: date | None
@@ -43,10 +43,10 @@ def command_of(task: Task) -> str:
     return commands[-1] if commands else task.check
 
 
-def awaited(board: Board) -> list[Evidence]:
+def awaited(board: Board) -> list[DeferredCheck]:
     """The finished tasks that are still waiting to be verified."""
     return [
-        Evidence(task, labels, read_date(labels[-1][len(LABEL) :]), command_of(task))
+        DeferredCheck(task, labels, read_date(labels[-1][len(LABEL) :]), command_of(task))
         for task in (*board.tasks, *board.completed)
         if task.done and (labels := labels_of(task))
     ]

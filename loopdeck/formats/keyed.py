@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from loopdeck.text_file import Fault, keyword, uncode, unfenced
+from loopdeck.text_file import FileFault, keyword, uncode, unfenced
 
 _KEY = re.compile(r"([A-Za-z][A-Za-z0-9_-]*)\s*:(?!//)")
 _PUBLISHED_KEY = re.compile(r"[a-z0-9-]+:")
@@ -15,7 +15,7 @@ _HEADING = re.compile(r"\s{0,3}##\s+(\S.*)")
 
 
 @dataclass(slots=True)
-class Entry:
+class KeyedEntry:
     key: str
     line: int
     published: bool
@@ -43,8 +43,8 @@ class Entry:
                 groups[-1].append(line)
         return [text for group in groups if (text := _joined(group))]
 
-    def fault(self, expected: str) -> Fault:
-        return Fault(f"`{self.key}` is {self.value[:60]!r}, but must be {expected}.", self.line)
+    def fault(self, expected: str) -> FileFault:
+        return FileFault(f"`{self.key}` is {self.value[:60]!r}, but must be {expected}.", self.line)
 
 
 def _joined(lines: Sequence[str]) -> str:
@@ -52,23 +52,23 @@ def _joined(lines: Sequence[str]) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class KeyedSection:
     heading: str
     line: int
     lines: list[str]
 
 
 @dataclass(frozen=True, slots=True)
-class Keyed:
+class KeyedFile:
     title: str
-    entries: dict[str, Entry]
-    repeats: list[Entry]
+    entries: dict[str, KeyedEntry]
+    repeats: list[KeyedEntry]
     """Later entries with a key that has already been seen. Only the first one counts."""
-    parts: list[Part]
+    parts: list[KeyedSection]
 
-    def get(self, key: str) -> Entry:
+    def get(self, key: str) -> KeyedEntry:
         """An empty entry for a key that is absent."""
-        return self.entries.get(key) or Entry(key, 0, True, "")
+        return self.entries.get(key) or KeyedEntry(key, 0, True, "")
 
     def text(self, key: str) -> str:
         """The key's value; empty if the key is absent or its value is `none`."""
@@ -92,23 +92,23 @@ class Keyed:
             raise entry.fault(f"a whole number from 1 to {most}")
         return int(entry.word or default)
 
-    def part(self, heading: str) -> Part | None:
+    def part(self, heading: str) -> KeyedSection | None:
         return next((part for part in self.parts if part.heading.lower().startswith(heading)), None)
 
 
-def parse_keyed(lines: Sequence[str], known: Collection[str]) -> Keyed:
+def parse_keyed(lines: Sequence[str], known: Collection[str]) -> KeyedFile:
     """Parse the lines. Keys in `known` are accepted in capitals or after a stray space; other such lines are prose."""
     lines = textwrap.dedent("\n".join(line.rstrip() for line in lines)).split("\n")
     visible = list(unfenced(lines))
     headings = [(index, found[1]) for index, line in visible if (found := _HEADING.match(line))]
     stops = [*(index for index, _ in headings), len(lines)]
     parts = [
-        Part(" ".join(heading.split()), index + 1, lines[index + 1 : stop])
+        KeyedSection(" ".join(heading.split()), index + 1, lines[index + 1 : stop])
         for (index, heading), stop in zip(headings, stops[1:], strict=True)
     ]
-    entries: dict[str, Entry] = {}
-    repeats: list[Entry] = []
-    current: Entry | None = None
+    entries: dict[str, KeyedEntry] = {}
+    repeats: list[KeyedEntry] = []
+    current: KeyedEntry | None = None
     for index, line in visible:
         if index >= stops[0]:
             break
@@ -119,7 +119,7 @@ def parse_keyed(lines: Sequence[str], known: Collection[str]) -> Keyed:
         published = bool(_PUBLISHED_KEY.match(line))
         stray = len(line) - len(bare) < 2 and line[0] != "\t"
         if found and (published or (key in known and (stray or current is None))):
-            current = Entry(key, index + 1, published, bare[found.end() :].strip())
+            current = KeyedEntry(key, index + 1, published, bare[found.end() :].strip())
             if entries.setdefault(key, current) is not current:
                 repeats.append(current)
         elif current and (line[0].isspace() or (bare.startswith("- ") and not current.first)):
@@ -127,4 +127,4 @@ def parse_keyed(lines: Sequence[str], known: Collection[str]) -> Keyed:
         else:
             current = None
     title = next((line.strip() for line in lines if line.lstrip().startswith("# ")), "")
-    return Keyed(" ".join(title.split()), entries, repeats, parts)
+    return KeyedFile(" ".join(title.split()), entries, repeats, parts)

@@ -10,8 +10,8 @@ from loopdeck.formats.layout import closeout_path, run_dir
 from loopdeck.formats.names import TIME, read_time
 from loopdeck.formats.standing import parse_pinned, write_pinned
 from loopdeck.model.charter import Charter
-from loopdeck.model.runfiles import Ending, Launch
-from loopdeck.text_file import Fault, read_document, split_lines
+from loopdeck.model.runfiles import LaunchFile, RootTurnEnding
+from loopdeck.text_file import FileFault, read_document, split_lines
 
 
 def render_launch(charter: Charter, root: Path) -> str:
@@ -33,22 +33,22 @@ def _paths(message: str, kind: str, root: Path) -> dict[str, tuple[str, int]]:
     return {match[1]: (match[0], int(match[2])) for match in found}
 
 
-def read_launch(path: Path) -> Launch:
+def read_launch(path: Path) -> LaunchFile:
     first, *rest = split_lines(read_document(path).text.strip())
     command = re.match(r"cmd\s*:\s*(\S.*)", first, re.I)
     message = "\n".join(rest).strip()
     root = path.absolute().parent.parent
     closeouts = _paths(message, "closeout", root)
     if not command:
-        raise Fault("a launch file begins with `cmd: <the command that starts the root>`.", 1).refusal(path)
+        raise FileFault("a launch file begins with `cmd: <the command that starts the root>`.", 1).refusal(path)
     if "you are the root" not in message.lower():
-        raise Fault("its message must say `You are the root`.").refusal(path)
+        raise FileFault("its message must say `You are the root`.").refusal(path)
     if len(closeouts) != 1:
-        raise Fault(f"it must name one codex/closeout-<name>-loop<N>.md, not {len(closeouts)}.").refusal(path)
+        raise FileFault(f"it must name one codex/closeout-<name>-loop<N>.md, not {len(closeouts)}.").refusal(path)
     [(closeout, number)] = closeouts.values()
     standing = re.search(r"(?im)^standing:(.*)", message)
     pinned = (standing and parse_pinned(standing[1])) or ("", "")
-    return Launch(
+    return LaunchFile(
         command=command[1].strip(),
         message=message,
         number=number,
@@ -67,10 +67,10 @@ def contract_in(message: str) -> str:
     return found[1] if found else ""
 
 
-def parse_ending(reply: str) -> Ending | None:
+def parse_ending(reply: str) -> RootTurnEnding | None:
     last = split_lines(reply.strip())[-1].replace("**", "").lstrip("*_`>-+•\"' ").rstrip("*_`.!\"' ")
     if paused := re.fullmatch(r"PAUSED:\s*(\S.*)", last):
-        return Ending("paused", paused[1])
+        return RootTurnEnding("paused", paused[1])
     waiting = re.fullmatch(rf"WAITING:\s*(\S.*) until `?({TIME.pattern})", last)
     until = read_time(waiting[2]) if waiting else None
-    return Ending("waiting", waiting[1], until) if waiting and until is not None else None
+    return RootTurnEnding("waiting", waiting[1], until) if waiting and until is not None else None

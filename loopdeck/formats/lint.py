@@ -11,7 +11,7 @@ from loopdeck.board.selection import excluded_label
 from loopdeck.board.sources import task_source
 from loopdeck.formats import loopmd
 from loopdeck.formats.charter import keys, read_charter
-from loopdeck.formats.keyed import Keyed, parse_keyed
+from loopdeck.formats.keyed import KeyedFile, parse_keyed
 from loopdeck.formats.layout import number_in
 from loopdeck.formats.names import PLACEHOLDER, read_time, table_cells
 from loopdeck.formats.rundir import queue_rows
@@ -20,7 +20,7 @@ from loopdeck.formats.standing import read_pinned
 from loopdeck.model.charter import Charter
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import Board, id_key
-from loopdeck.text_file import Fault, TextFile, unfenced
+from loopdeck.text_file import FileFault, TextFile, unfenced
 
 MAX_LOOPMD_BYTES = 6144
 _YES_OR_NO = ("yes|no", "`yes` or `no`")
@@ -42,7 +42,7 @@ _LOOPMD_VALUES = {
     "baseline-red": (r"[A-Z][A-Z0-9]*-\d+(?:\.\d+)* - \S.*", "`<ID> - <reason>`"),
     "landing": ("direct|pr", "`direct` or `pr`"),
 }
-_PASSING_THINGS = (
+_SHORT_LIVED_FACTS = (
     ("L3", r"\b\d{4}-\d\d-\d\d(?!\d)", "is a date; LOOP.md holds lasting facts only"),
     ("L3", r"\bloop\d+\b", "names one loop; LOOP.md holds lasting facts only"),
     ("L3", r"\b([0-9a-f]{40}|(?<!sha256[:=])[0-9a-f]{64})\b", "is a commit; LOOP.md holds lasting facts only"),
@@ -52,7 +52,7 @@ _Found = Iterator[tuple[str, int, str]]
 
 
 @dataclass(frozen=True, slots=True)
-class Finding:
+class LintFinding:
     rule: str
     path: Path
     line: int
@@ -66,19 +66,19 @@ class Finding:
         return f"{self.rule} {self.path}:{self.line} {self.text}"
 
 
-def _open(path: Path) -> TextFile | Finding:
+def _open(path: Path) -> TextFile | LintFinding:
     try:
         document = TextFile.read(path)
-    except Fault as fault:
-        return Finding("IO", path, fault.line or 1, fault.message)
-    return document if document.encoding == "utf-8" else Finding("IO", path, 1, "this is UTF-16. Save it as UTF-8.")
+    except FileFault as fault:
+        return LintFinding("IO", path, fault.line or 1, fault.message)
+    return document if document.encoding == "utf-8" else LintFinding("IO", path, 1, "this is UTF-16. Save it as UTF-8.")
 
 
-def _findings(path: Path, found: _Found) -> list[Finding]:
-    return [Finding(rule, path, line, text) for rule, line, text in found]
+def _findings(path: Path, found: _Found) -> list[LintFinding]:
+    return [LintFinding(rule, path, line, text) for rule, line, text in found]
 
 
-def _keys(rule: str, keyed: Keyed, required: Sequence[str], values: dict[str, tuple[str, str]]) -> _Found:
+def _keys(rule: str, keyed: KeyedFile, required: Sequence[str], values: dict[str, tuple[str, str]]) -> _Found:
     for key in required:
         if not keyed.get(key).value:
             yield rule, keyed.get(key).line or 1, f"the required key `{key}` is missing or empty"
@@ -90,15 +90,15 @@ def _keys(rule: str, keyed: Keyed, required: Sequence[str], values: dict[str, tu
             yield rule, entry.line, entry.fault(values[key][1]).message
 
 
-def lint_charter(path: Path) -> list[Finding]:
-    if isinstance(document := _open(path), Finding):
+def lint_charter(path: Path) -> list[LintFinding]:
+    if isinstance(document := _open(path), LintFinding):
         return [document]
     findings = _findings(path, _charter(document, path))
     if not any(finding.fails for finding in findings):
         try:
             read_charter(path)
         except Refusal as refusal:
-            findings.append(Finding("C3", path, 1, f"warning: loopdeck cannot run this charter: {refusal}"))
+            findings.append(LintFinding("C3", path, 1, f"warning: loopdeck cannot run this charter: {refusal}"))
     return findings
 
 
@@ -124,11 +124,11 @@ def _charter(document: TextFile, path: Path) -> _Found:
             return
         try:
             read_pinned(pinned[1], pinned[2], path.parent)
-        except Fault as fault:
+        except FileFault as fault:
             yield "C5", standing.line, f"{pinned[1]}: {fault}"
 
 
-def _first_wave(keyed: Keyed) -> _Found:
+def _first_wave(keyed: KeyedFile) -> _Found:
     if not (part := keyed.part("first wave")):
         yield "C4", 1, "there is no `## First wave`"
         return
@@ -139,10 +139,10 @@ def _first_wave(keyed: Keyed) -> _Found:
         yield "C4", part.line, f"warning: the first wave has {len(rows) - 1} rows, more than {keys.MAX_WAVE_ROWS}"
 
 
-def lint_queue(charter_path: Path, path: Path, root: Path) -> list[Finding]:
+def lint_queue(charter_path: Path, path: Path, root: Path) -> list[LintFinding]:
     source, document = _open(charter_path), _open(path)
-    if isinstance(source, Finding) or isinstance(document, Finding):
-        return [opened for opened in (source, document) if isinstance(opened, Finding)]
+    if isinstance(source, LintFinding) or isinstance(document, LintFinding):
+        return [opened for opened in (source, document) if isinstance(opened, LintFinding)]
     # Read only `exclude`, so that a mistake elsewhere in the charter does not hide the queue's findings.
     ids, labels, _ = parse_exclude(parse_keyed(source.lines(), keys.KEYS).get("exclude").value)
     charter = Charter("", 0, (), exclude_ids=ids, exclude_labels=labels)
@@ -170,9 +170,9 @@ def _queue(document: TextFile, charter: Charter, board: Board | None) -> _Found:
     yield "Q0", 1, f"info: {len(ready)} ready task{'' if len(ready) == 1 else 's'} checked"
 
 
-def lint_loopmd(path: Path) -> list[Finding]:
+def lint_loopmd(path: Path) -> list[LintFinding]:
     document = _open(path)
-    return [document] if isinstance(document, Finding) else _findings(path, _loopmd(document))
+    return [document] if isinstance(document, LintFinding) else _findings(path, _loopmd(document))
 
 
 def _loopmd(document: TextFile) -> _Found:
@@ -194,6 +194,6 @@ def _loopmd(document: TextFile) -> _Found:
                 yield "L2", number, f"the gate {name} is declared twice"
             declared.add(name)
     for number, line in enumerate(lines, 1):
-        for rule, pattern, text in _PASSING_THINGS:
+        for rule, pattern, text in _SHORT_LIVED_FACTS:
             if found := re.search(pattern, line):
                 yield rule, number, f"{found[0]} {text}"

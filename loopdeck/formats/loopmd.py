@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from loopdeck.formats.guarded import split_globs
-from loopdeck.formats.keyed import Keyed, parse_keyed
+from loopdeck.formats.keyed import KeyedFile, parse_keyed
 from loopdeck.model.charter import LoopFacts
-from loopdeck.text_file import Fault, TextFile
+from loopdeck.text_file import FileFault, TextFile
 
 REQUIRED = ("tier", "gate", "ci-required", "grafana-stack")
 _HONOURED = ("release-on-push", "deploy-on-push", "ci-status", "ci-max-minutes", "guarded-paths", "landing-branch")
@@ -46,11 +46,11 @@ def read_loopmd(root: Path) -> LoopFacts:
             lane_brief="\n".join(brief.lines).strip("\n") if brief else "",
             unhonoured=tuple(_unhonoured(keyed)),
         )
-    except Fault as fault:
+    except FileFault as fault:
         raise fault.refusal(path) from None
 
 
-def _unhonoured(keyed: Keyed) -> Iterator[str]:
+def _unhonoured(keyed: KeyedFile) -> Iterator[str]:
     for key, entry in keyed.entries.items():
         if key not in KEYS:
             yield f"LOOP.md: `{key}` is not a key that loopdeck knows, and has no effect."

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from loopdeck.model.runfiles import LaneReturn, Remark, Verdict
+from loopdeck.model.runfiles import LaneReturn, ReviewFinding, Verdict
 from loopdeck.text_file import one_line, split_lines, unfenced, without_controls
 
 MAX_BLOCK_UNITS = 1800
@@ -128,7 +128,7 @@ def parse_verdict(text: str) -> Verdict | None:
     return Verdict(passed, findings, tuple(sorted(met)), tuple(sorted(unmet)), text.strip())
 
 
-def _remarks(lines: list[str]) -> Iterator[Remark]:
+def _remarks(lines: list[str]) -> Iterator[ReviewFinding]:
     under = ""
     for line in lines:
         heading = re.fullmatch(r"(critical|blocker|major|minor|nit)s?(?: findings| issues)?:?", line, re.I)
@@ -139,7 +139,7 @@ def _remarks(lines: list[str]) -> Iterator[Remark]:
         elif (found and not _NOTHING.fullmatch(found[2])) or (under and where and not _CRITERION.match(line)):
             grade, text = (found[1], found[2]) if found else (under, line)
             grade = {"blocker": "critical", "nit": "minor"}.get(grade.lower(), grade.lower())
-            yield Remark(grade, text, where[1] if where else "")
+            yield ReviewFinding(grade, text, where[1] if where else "")
 
 
 def _labelled(reply: str, label: str) -> list[str]:
@@ -164,8 +164,8 @@ def parse_question(reply: str) -> tuple[str, str] | None:
     for paragraph in paragraphs[-2:] if listed else paragraphs[-1:]:
         closing = paragraph.rstrip("*_) ").endswith(("?", "？"))
         # A closing "Anything else?" is only politeness, and must not hold up a finished task.
-        manners = re.search(r"(?i)anything else|(?:would you like|want) me to (?:also|commit|push)", paragraph)
-        if closing and not manners:
+        politeness = re.search(r"(?i)anything else|(?:would you like|want) me to (?:also|commit|push)", paragraph)
+        if closing and not politeness:
             return one_line(" ".join(paragraphs[paragraphs.index(paragraph) :]), 2000), advice
     return None
 

@@ -21,7 +21,7 @@ from loopdeck.formats.names import (
     table_cells,
     write_time,
 )
-from loopdeck.model.runfiles import DecisionRow, LaneRow, QuestionRow, QueueFile, Row
+from loopdeck.model.runfiles import DecisionRow, LaneRow, QuestionRow, QueueFile, TaskRow
 from loopdeck.text_file import split_lines, unfenced
 
 _RATIFY = "for ratification"
@@ -35,7 +35,7 @@ def _line(*cells: str) -> str:
     return SEPARATOR.join(filter(None, map(cell, cells)))
 
 
-def _row(row: Row) -> str:
+def _row(row: TaskRow) -> str:
     return _line(named(row.task, row.title), *row.details)
 
 
@@ -75,7 +75,7 @@ def render_questions(label: str, rows: Sequence[QuestionRow]) -> str:
     return _page(f"Questions: {label}", bullets(map(question_line, rows)))
 
 
-def render_batch(label: str, number: int, rows: Sequence[Row]) -> str:
+def render_batch(label: str, number: int, rows: Sequence[TaskRow]) -> str:
     return _page(f"Batch {number}: {label}", (f"{place}. {_row(row)}" for place, row in enumerate(rows, 1)))
 
 
@@ -117,12 +117,12 @@ def _cells(text: str) -> list[str]:
     return [part for piece in text.split("·") if (part := piece.strip().lstrip(":,–—- "))]
 
 
-def _task_row(text: str) -> Row | None:
+def _task_row(text: str) -> TaskRow | None:
     found = split_named(text)
-    return Row(found[1], found[2], tuple(_cells(found[3]))) if found else None
+    return TaskRow(found[1], found[2], tuple(_cells(found[3]))) if found else None
 
 
-def queue_rows(text: str) -> Iterator[tuple[int, str, Row]]:
+def queue_rows(text: str) -> Iterator[tuple[int, str, TaskRow]]:
     """Each task's line number, its list (`ready`, `hold`, `landing` or none), and its row."""
     headings = (_HEADING.match(line) for _, line in unfenced(split_lines(text)))
     has_ready = any(
@@ -139,7 +139,7 @@ def queue_rows(text: str) -> Iterator[tuple[int, str, Row]]:
             yield number, "ready", row
 
 
-def rows_under(text: str, headings: tuple[str, ...]) -> list[Row]:
+def rows_under(text: str, headings: tuple[str, ...]) -> list[TaskRow]:
     """The tasks under the `## ` headings that start with one of these lower-case words."""
     return [row for _, heading, line in rows_in(text) if heading.startswith(headings) and (row := _task_row(line))]
 

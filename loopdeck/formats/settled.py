@@ -9,24 +9,28 @@ from loopdeck.atomic import write_atomic
 from loopdeck.formats.closeout import read_closeout
 from loopdeck.formats.layout import number_in
 from loopdeck.formats.names import SEPARATOR
-from loopdeck.model.morning import Entry, Report, Settlement, Word
+from loopdeck.model.morning import AnswerKind, CloseoutAnswer, CloseoutEntry, CloseoutReport
 from loopdeck.text_file import one_line, read_document
 
-_LINE = re.compile(rf"- (\S+){SEPARATOR}({'|'.join(Word)}){SEPARATOR}(.+)")
+_LINE = re.compile(rf"- (\S+){SEPARATOR}({'|'.join(AnswerKind)}){SEPARATOR}(.+)")
 
 
 def _file(closeout: Path) -> Path:
     return closeout.parent / f"loop{number_in(closeout.name)}" / "SETTLED.md"
 
 
-def read_report(path: Path) -> Report:
+def read_report(path: Path) -> CloseoutReport:
     closeout, file = read_closeout(path), _file(path)
     lines = read_document(file).lines() if file.exists() else []
-    settled = {found[1]: Settlement(Word(found[2]), found[3]) for line in lines if (found := _LINE.fullmatch(line))}
-    return Report(str(path), closeout, tuple(Entry(row, settled.get(row.id)) for row in closeout.ratify))
+    settled = {
+        found[1]: CloseoutAnswer(AnswerKind(found[2]), found[3]) for line in lines if (found := _LINE.fullmatch(line))
+    }
+    return CloseoutReport(
+        str(path), closeout, tuple(CloseoutEntry(row, settled.get(row.id)) for row in closeout.ratify)
+    )
 
 
-def record(closeout: Path, entry_id: str, settlement: Settlement) -> None:
+def record(closeout: Path, entry_id: str, settlement: CloseoutAnswer) -> None:
     """Append an answer. The newest line for an entry is the one that counts."""
     file = _file(closeout)
     before = read_document(file).text.rstrip("\n") if file.exists() else f"# Settled: {closeout.name}"

@@ -11,7 +11,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from loopdeck.model.charter import Charter
-from loopdeck.text_file import Fault, TextFile, file_name, split_lines, uncode, unfenced
+from loopdeck.text_file import FileFault, TextFile, file_name, split_lines, uncode, unfenced
 
 NO_GRANTS = "No standing grants."
 _ALLOW = re.compile(r"\s*(?:[-*+]\s+)?allow\s*:(.*)", re.I)
@@ -19,7 +19,7 @@ _PINNED = re.compile(r"(\S.*?)\s+sha256\s?=\s?([0-9a-fA-F]{64})")
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class StandingGrants:
     allow: tuple[str, ...] = ()
     problem: str = ""
 
@@ -35,12 +35,12 @@ def parse_pinned(text: str) -> tuple[str, str] | None:
 
 
 def read_pinned(path: str, sha256: str, beside: Path) -> TextFile:
-    """Raises `Fault` unless the file has this digest. A relative path starts at `beside`, or one folder up."""
+    """Raises `FileFault` unless the file has this digest. A relative path starts at `beside`, or one folder up."""
     names = [os.path.expanduser(file_name(name)) for name in (path, unquote(path).replace("\0", ""))]
     places = [folder / name for name in names for folder in (beside, beside.parent)]
     document = TextFile.read(next(filter(os.path.isfile, places), places[0]))
     if hashlib.sha256(document.data).hexdigest() != sha256:
-        raise Fault("it has changed since the charter was written: its sha256 differs.")
+        raise FileFault("it has changed since the charter was written: its sha256 differs.")
     return document
 
 
@@ -49,14 +49,16 @@ def allowed_in(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(prefix for line in found if line and (prefix := uncode(line[1].strip()))))
 
 
-def read_standing(charter: Charter) -> Standing:
+def read_standing(charter: Charter) -> StandingGrants:
     if not charter.standing_path:
-        return Standing()
+        return StandingGrants()
     try:
         text = read_pinned(charter.standing_path, charter.standing_sha256, Path(charter.path).parent).text
-    except Fault as fault:
-        return Standing(problem=f"{charter.standing_path}: {fault} It grants nothing. Run `loopdeck prepare` again.")
-    return Standing(allowed_in(text))
+    except FileFault as fault:
+        return StandingGrants(
+            problem=f"{charter.standing_path}: {fault} It grants nothing. Run `loopdeck prepare` again."
+        )
+    return StandingGrants(allowed_in(text))
 
 
 def with_allowed(text: str, prefixes: Sequence[str]) -> str:

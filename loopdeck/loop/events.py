@@ -19,7 +19,7 @@ from loopdeck.loop.values import Ticket
 from loopdeck.model.runfiles import Verdict
 from loopdeck.model.start_up import StartUpDialog
 from loopdeck.model.states import State
-from loopdeck.model.usage import Window
+from loopdeck.model.usage import UsageWindow
 
 # The world
 
@@ -48,7 +48,7 @@ class BoardUnreadable(Event):
 
 @dataclass(frozen=True, slots=True)
 class LimitsRead(Event):
-    windows: tuple[Window, ...]
+    windows: tuple[UsageWindow, ...]
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from loopdeck.loop.draft import Draft
 from loopdeck.loop.policy import HOUR, MINUTE, Route
 from loopdeck.loop.state import Fault, Lane, Outage
 from loopdeck.model.loop import LaneRole
-from loopdeck.model.usage import Window
+from loopdeck.model.usage import UsageWindow
 
 MACHINE = "this machine"
 _MAX_STRIKES = 6
@@ -172,10 +172,10 @@ def _pause_s(loop: Draft, name: str) -> float:
     return min(5 * MINUTE * 2.0 ** min(_strikes(loop, name), 4), HOUR)
 
 
-def _windows(loop: Draft, route: Route) -> list[Window]:
+def _windows(loop: Draft, route: Route) -> list[UsageWindow]:
     groups = ("default", route.group.lower())
     return [w for w in loop.windows if w.provider == route.provider and w.group.lower() in groups]
 
 
-def _expiry(window: Window) -> float:
+def _expiry(window: UsageWindow) -> float:
     return window.resets_at or window.read_at + HOUR

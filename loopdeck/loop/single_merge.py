@@ -16,7 +16,7 @@ from loopdeck.loop import events as ev
 from loopdeck.loop.draft import Draft
 from loopdeck.loop.policy import Policy
 from loopdeck.loop.state import Loop
-from loopdeck.model.merge import KnownGate, MergePlan, MergeView, Outcome
+from loopdeck.model.merge import KnownGate, MergeOutcome, MergePlan, MergeView
 
 TRIES = 3
 
@@ -38,7 +38,7 @@ class SingleMerge:
 
     @property
     def ended(self) -> bool:
-        return self.shown.outcome is not Outcome.RUNNING
+        return self.shown.outcome is not MergeOutcome.RUNNING
 
     @property
     def closed(self) -> bool:
@@ -52,7 +52,7 @@ def new_merge(at: float, plan: MergePlan, worktree: str, known: KnownGate) -> Si
     loop = Draft(Loop(policy), at)
     loop.do(fx.TakeCandidate(loop.new_id(), plan.agent, ""))
     return SingleMerge(
-        MergeView(plan, Outcome.RUNNING, "", at), worktree, loop.freeze(), replace(known, setup=plan.setup), own
+        MergeView(plan, MergeOutcome.RUNNING, "", at), worktree, loop.freeze(), replace(known, setup=plan.setup), own
     )
 
 
@@ -65,11 +65,11 @@ def step(merge: SingleMerge, queue: Queue, event: ev.Event) -> tuple[SingleMerge
         loop.controls = replace(loop.controls, stop_at=loop.now)
 
     if loop.halted and not batches.is_past_recall(loop, merge.plan.agent):
-        merge = _end(loop, merge, Outcome.HELD, "It was stopped before it landed.")
+        merge = _end(loop, merge, MergeOutcome.HELD, "It was stopped before it landed.")
     merge = _hear(loop, merge, batches.advance(loop, _submission(merge)))
     if not loop.landing.batch and loop.counters.get("batch", 0) >= TRIES:
         moved = f"{merge.plan.target} moved during each of {TRIES} runs of the gate. Merge again when it is quiet."
-        merge = _end(loop, merge, Outcome.HELD, moved)
+        merge = _end(loop, merge, MergeOutcome.HELD, moved)
     batches.start(loop, _submission(merge))
     checks.launch(loop)
     if not merge.ended:
@@ -90,7 +90,7 @@ def _on_result(loop: Draft, merge: SingleMerge, effect: fx.Effect, event: ev.Res
     if isinstance(event, ev.CandidateTaken):
         return replace(merge, candidate=event.candidate)
     assert isinstance(event, ev.Failed)
-    return _end(loop, merge, Outcome.HELD, event.reason)
+    return _end(loop, merge, MergeOutcome.HELD, event.reason)
 
 
 def _hear(loop: Draft, merge: SingleMerge, news: list[landing.News]) -> SingleMerge:
@@ -98,22 +98,24 @@ def _hear(loop: Draft, merge: SingleMerge, news: list[landing.News]) -> SingleMe
     match news:
         case [landing.EntryLanded(commit=commit)]:
             return _end(
-                loop, merge, Outcome.MERGED, f"The work of {agent} passed the gate. {target} is at {commit[:10]}."
+                loop, merge, MergeOutcome.MERGED, f"The work of {agent} passed the gate. {target} is at {commit[:10]}."
             )
         case [landing.EntryFails(reds=reds)]:
             said = f"The gate {reds[0].how or 'fails'} in a clean checkout, on top of {target}."
-            return _end(loop, merge, Outcome.FAULTY, said, wording.evidence(reds))
+            return _end(loop, merge, MergeOutcome.FAULTY, said, wording.evidence(reds))
         case [landing.EntryConflicts(detail=paths)]:
             how = f"Commit the work, merge {target} into its branch, resolve the conflicts and commit the merge."
-            return _end(loop, merge, Outcome.FAULTY, f"It conflicts with {target} in {wording.line(paths, 600)}.", how)
+            return _end(
+                loop, merge, MergeOutcome.FAULTY, f"It conflicts with {target} in {wording.line(paths, 600)}.", how
+            )
         case [landing.EntryRefused(detail=detail)]:
-            return _end(loop, merge, Outcome.FAULTY, "Its commit is refused.", detail)
+            return _end(loop, merge, MergeOutcome.FAULTY, "Its commit is refused.", detail)
         case [landing.EntryHeld() as held]:
-            return _end(loop, merge, Outcome.HELD, held.sentence)
+            return _end(loop, merge, MergeOutcome.HELD, held.sentence)
     return merge
 
 
-def _end(loop: Draft, merge: SingleMerge, outcome: Outcome, said: str, evidence: str = "") -> SingleMerge:
+def _end(loop: Draft, merge: SingleMerge, outcome: MergeOutcome, said: str, evidence: str = "") -> SingleMerge:
     return merge if merge.ended else replace(merge, shown=MergeView(merge.plan, outcome, said, loop.now, evidence))
 
 

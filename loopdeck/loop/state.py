@@ -14,7 +14,7 @@ from loopdeck.model.loop import Decision, LaneRole, Park, Phase, Question
 from loopdeck.model.runfiles import Verdict
 from loopdeck.model.start_up import GivenAnswer, StartUpDialog
 from loopdeck.model.states import State
-from loopdeck.model.usage import Window
+from loopdeck.model.usage import UsageWindow
 
 
 class Duty(StrEnum):
@@ -275,7 +275,7 @@ class Loop:
     questions: dict[str, Question] = field(default_factory=dict)
     """The open ones, by task."""
     outages: dict[str, Outage] = field(default_factory=dict)
-    windows: tuple[Window, ...] = ()
+    windows: tuple[UsageWindow, ...] = ()
     landing: Landing = field(default_factory=Landing)
     remote: Remote = field(default_factory=Remote)
     filed: tuple[Filed, ...] = ()

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, StringConstraints, ValidationError
 
-from loopdeck.model.runfiles import Remark, Verdict
+from loopdeck.model.runfiles import ReviewFinding, Verdict
 
 _BLOCKING = ("critical", "major")
 _STREAM_EVENTS = ("review_context", "status", "heartbeat", "finding", "complete", "error")
@@ -69,7 +69,7 @@ def _from_coderabbit(status: int | None, events: list[dict[str, Any]]) -> Verdic
     if not ends or any(event["type"] == "error" for event in events):
         return None
     findings = tuple(
-        Remark(
+        ReviewFinding(
             event["severity"] if event.get("severity") in _BLOCKING else "minor",
             str(event.get("codegenInstructions") or event.get("comment") or ""),
             str(event.get("fileName", "")),

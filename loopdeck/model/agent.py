@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from loopdeck.model.sandbox import Sandbox
 from loopdeck.model.start_up import StartUpDialog
 from loopdeck.model.states import Autonomy, State
-from loopdeck.model.usage import Context
+from loopdeck.model.usage import ContextUsage
 
 AGENT_MARK = "LOOPDECK_AGENT"
 """Set to `<deck id>:<name>` for every agent and gate, so that the deck can refuse them the owner's commands."""
@@ -76,7 +76,7 @@ class AgentView:
     queued: int = 0
     """Messages that wait until typing is safe."""
     changes: Changes | None = None
-    context: Context | None = None
+    context: ContextUsage | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,7 @@ class Tool(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ChatEntry:
     kind: Literal["user", "assistant", "thinking", "tool", "result", "notice"]
     text: str
     """The message; for a tool call its command, path, query or name and arguments."""

@@ -16,7 +16,7 @@ _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _UNSEEN = {ord(each): ascii(each)[1:-1] for each in "\u2028\u2029\ufeff"}
 
 
-class Line(NamedTuple):
+class DiffLine(NamedTuple):
     kind: str
     """`+`, `-`, a space for context, `@` for the head of a hunk, or `!` for a remark."""
     text: str
@@ -38,7 +38,7 @@ class FileChange:
     modes: tuple[str, str] = ("", "")
     blobs: tuple[str, str] = ("", "")
     """Before and after; empty on the side where the file does not exist."""
-    lines: tuple[Line, ...] | None = None
+    lines: tuple[DiffLine, ...] | None = None
     """Set when the change comes from a patch and not from the repository."""
 
 
@@ -57,29 +57,29 @@ class Diff:
     """The single agent or shell that owns the worktree, if there is something to merge."""
 
 
-def numbered(patch: str) -> tuple[Line, ...]:
+def numbered(patch: str) -> tuple[DiffLine, ...]:
     """The lines of one file's hunks."""
     rows = patch.removesuffix("\n").split("\n", MAX_LINES) if patch else []
     lines = list(_numbered(rows[:MAX_LINES]))
     if len(rows) > MAX_LINES:
         left = rows[-1].count("\n") + 1
-        lines.append(Line("!", f"{left:,} more lines are left out. `loopdeck diff` prints them all."))
+        lines.append(DiffLine("!", f"{left:,} more lines are left out. `loopdeck diff` prints them all."))
     return tuple(lines)
 
 
-def _numbered(rows: list[str]) -> Iterator[Line]:
+def _numbered(rows: list[str]) -> Iterator[DiffLine]:
     old = new = 0
     for row in rows:
         kind = row[:1] or " "
         if kind in "+- ":
-            line = Line(kind, _shown(row[1:]), old * (kind != "+"), new * (kind != "-"))
+            line = DiffLine(kind, _shown(row[1:]), old * (kind != "+"), new * (kind != "-"))
             old, new = old + bool(line.old), new + bool(line.new)
             yield line
         else:
             # Some agents' patches have hunks without numbers.
             found = _HUNK.match(row)
             old, new = (int(found[1]), int(found[2])) if found else (0, 0) if kind == "@" else (old, new)
-            yield Line("@" if kind == "@" else "!", _shown(row.removeprefix("\\ ")))
+            yield DiffLine("@" if kind == "@" else "!", _shown(row.removeprefix("\\ ")))
 
 
 def _shown(text: str) -> str:
@@ -107,7 +107,7 @@ def _file_of(part: str, unnamed: str) -> FileChange:
     return FileChange(path, status, kinds.count("+"), kinds.count("-"), lines=lines)
 
 
-def comment_on(path: str, line: Line | None, words: str) -> str:
+def comment_on(path: str, line: DiffLine | None, words: str) -> str:
     """The text of a comment for the agent. It quotes the line, because line numbers may have changed by then."""
     if line is None or line.kind not in "+- ":
         return f"On {path}: {words}"

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from loopdeck.model import limits
-from loopdeck.model.ledger import Line, Totals, by_task, total
-from loopdeck.model.usage import Window
+from loopdeck.model.ledger import Totals, UsageLine, by_task, total
+from loopdeck.model.usage import UsageWindow
 
 COLUMNS = ("worked", "turns", "in", "out", "cached", "cost")
 _KINDS = {"five_hour": "5h", "weekly": "week"}
@@ -43,7 +43,7 @@ def described(totals: Totals) -> str:
     return ", ".join([f"{totals.tokens:,} tokens", *cost, f"{span(totals.worked_s)} worked", turns])
 
 
-def mixed_spend(lines: Sequence[Line]) -> str:
+def mixed_spend(lines: Sequence[UsageLine]) -> str:
     """The cost in dollars, plus the number of tokens that have no reported price."""
     priced = total(line for line in lines if line.totals.cost_usd is not None)
     unpriced = total(line for line in lines if line.totals.cost_usd is None)
@@ -59,7 +59,7 @@ def cells(totals: Totals) -> tuple[str, ...]:
     return span(totals.worked_s), str(totals.turns), *map(count, tokens), cost
 
 
-def table(lines: Sequence[Line]) -> list[str]:
+def table(lines: Sequence[UsageLine]) -> list[str]:
     """A table with a heading row, and a row for each agent and task."""
     rows = [("agent", "task", *COLUMNS), *((line.agent, line.task or "-", *cells(line.totals)) for line in lines)]
     return aligned(rows, left=2)
@@ -74,7 +74,7 @@ def aligned(rows: Sequence[Sequence[str]], *, left: int) -> list[str]:
     ]
 
 
-def closeout_notes(lines: Sequence[Line]) -> list[str]:
+def closeout_notes(lines: Sequence[UsageLine]) -> list[str]:
     notes = []
     for provider in sorted({line.provider for line in lines}):
         totals = total(line for line in lines if line.provider == provider)
@@ -90,16 +90,16 @@ def moment(at: float, now: float) -> str:
     return datetime.fromtimestamp(at).strftime(form)
 
 
-def window_name(window: Window) -> str:
+def window_name(window: UsageWindow) -> str:
     return _KINDS[window.kind] if window.group == "default" else f"{window.group} {_KINDS[window.kind]}"
 
 
-def percent(window: Window) -> str:
+def percent(window: UsageWindow) -> str:
     # Round down, so that 14.6 does not show as 15% with a low warning, and 99.6 does not show as full.
     return f"{math.floor(window.remaining_pct)}%"
 
 
-def age(window: Window, now: float) -> str:
+def age(window: UsageWindow, now: float) -> str:
     """How old the reading is; empty for a fresh one."""
     old_s = now - window.read_at
     if old_s < limits.OLD_S:
@@ -108,7 +108,7 @@ def age(window: Window, now: float) -> str:
     return f"{int(old_s // size)}{unit} ago"
 
 
-def reading(window: Window, now: float) -> str:
+def reading(window: UsageWindow, now: float) -> str:
     if limits.is_expired(window, now):
         return "unknown: it has reset since it was read"
     resets = f", resets {moment(window.resets_at, now)}" if window.resets_at else ""
@@ -120,7 +120,7 @@ def instant(at: float | None) -> str | None:
     return None if at is None else datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def window_json(window: Window) -> dict[str, Any]:
+def window_json(window: UsageWindow) -> dict[str, Any]:
     left_pct = round(float(window.remaining_pct), 2)
     return {
         "provider": window.provider,

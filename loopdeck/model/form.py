@@ -10,7 +10,7 @@ Answers = Mapping[str, str]
 """The answers by field key. Lines and picks are joined by newlines. A missing answer takes the recommendation."""
 
 
-class Kind(StrEnum):
+class FieldKind(StrEnum):
     TEXT = "text"
     LINES = "lines"
     ONE = "one"
@@ -24,13 +24,13 @@ class Pick:
 
 
 @dataclass(frozen=True, slots=True)
-class Field:
+class FormField:
     key: str
     group: str
     label: str
     recommended: str
     help: str = ""
-    kind: Kind = Kind.TEXT
+    kind: FieldKind = FieldKind.TEXT
     picks: tuple[Pick, ...] = ()
     """The choices offered. A `ONE` field takes exactly one; a `MANY` field takes any, and the owner's own lines."""
 
@@ -38,7 +38,7 @@ class Field:
 @dataclass(frozen=True, slots=True)
 class Form:
     title: str
-    fields: tuple[Field, ...]
+    fields: tuple[FormField, ...]
     warnings: tuple[str, ...] = ()
 
     def filled(self, answers: Answers) -> dict[str, str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Stage(StrEnum):
+class GoalStage(StrEnum):
     PROPOSING = "proposing"
     CONFIRMING = "confirming"
     """The proposed criteria wait for the owner."""
@@ -28,10 +28,10 @@ class Stage(StrEnum):
     STOPPED = "stopped"
 
 
-ENDED = (Stage.MERGED, Stage.DONE, Stage.STOPPED)
+ENDED = (GoalStage.MERGED, GoalStage.DONE, GoalStage.STOPPED)
 
 
-class Standing(StrEnum):
+class CriterionState(StrEnum):
     UNCHECKED = "unchecked"
     RUNNING = "running"
     PASSING = "passing"
@@ -43,13 +43,13 @@ class CriterionView:
     text: str
     command: str
     """Empty for a criterion that the owner signs off by hand."""
-    state: Standing
+    state: CriterionState
     passed_before: bool
     """The command passed before any work, so its passing proves nothing."""
 
 
 @dataclass(frozen=True, slots=True)
-class Counts:
+class GoalCounts:
     turns: int = 0
     checks: int = 0
     worked_s: float = 0.0
@@ -62,7 +62,7 @@ class Counts:
 class GoalView:
     name: str
     text: str
-    stage: Stage
+    stage: GoalStage
     provider: str
     agent: str
     branch: str
@@ -70,7 +70,7 @@ class GoalView:
     worktree: str
     target: str
     criteria: tuple[CriterionView, ...]
-    counts: Counts
+    counts: GoalCounts
     started_at: float
     ended_at: float | None
     note: str
@@ -80,7 +80,7 @@ class GoalView:
 
     @property
     def passing(self) -> int:
-        return sum(each.state is Standing.PASSING for each in self.criteria)
+        return sum(each.state is CriterionState.PASSING for each in self.criteria)
 
     def elapsed_s(self, now: float) -> float:
         return (self.ended_at or now) - self.started_at

@@ -26,7 +26,7 @@ class Card:
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class InboxItem:
     id: str
     """Never reused. A card that changes gets a new id, so an answer always belongs to what was shown."""
     key: str

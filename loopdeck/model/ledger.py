@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
-from loopdeck.model.usage import Window
+from loopdeck.model.usage import UsageWindow
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ class Totals:
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class UsageLine:
     """What one agent has used for one task."""
 
     provider: str
@@ -53,11 +53,11 @@ class Line:
 @dataclass(frozen=True, slots=True)
 class ProviderUsage:
     provider: str
-    lines: tuple[Line, ...]
+    lines: tuple[UsageLine, ...]
     """The most recently active first."""
     days: tuple[tuple[date, Totals], ...]
     """The last seven days, in local time, ending with today."""
-    windows: tuple[Window, ...]
+    windows: tuple[UsageWindow, ...]
 
     @property
     def totals(self) -> Totals:
@@ -65,26 +65,26 @@ class ProviderUsage:
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class UsageReport:
     at: float
     since: float | None
     """None when the report covers the whole ledger."""
     providers: tuple[ProviderUsage, ...]
 
     @property
-    def lines(self) -> list[Line]:
+    def lines(self) -> list[UsageLine]:
         return [line for each in self.providers for line in each.lines]
 
     @property
-    def windows(self) -> list[Window]:
+    def windows(self) -> list[UsageWindow]:
         return [window for each in self.providers for window in each.windows]
 
 
-def total(lines: Iterable[Line]) -> Totals:
+def total(lines: Iterable[UsageLine]) -> Totals:
     return sum((line.totals for line in lines), Totals())
 
 
-def by_task(lines: Iterable[Line]) -> dict[str, Totals]:
+def by_task(lines: Iterable[UsageLine]) -> dict[str, Totals]:
     tasks: dict[str, Totals] = {}
     for line in lines:
         if line.task:

@@ -45,7 +45,7 @@ class MergePlan:
     """The repository's own gate, which runs even if the owner puts another command in `gate`."""
 
 
-class Outcome(StrEnum):
+class MergeOutcome(StrEnum):
     RUNNING = "running"
     MERGED = "merged"
     FAULTY = "faulty"
@@ -57,7 +57,7 @@ class Outcome(StrEnum):
 @dataclass(frozen=True, slots=True)
 class MergeView:
     plan: MergePlan
-    outcome: Outcome
+    outcome: MergeOutcome
     said: str
     """The step that it is at, or how it ended."""
     at: float

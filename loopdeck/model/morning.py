@@ -8,25 +8,25 @@ from enum import StrEnum
 from loopdeck.model.runfiles import Closeout, QuestionRow
 
 
-class Word(StrEnum):
+class AnswerKind(StrEnum):
     RATIFIED = "ratified"
     REOPENED = "reopened"
     ANSWERED = "answered"
 
 
 @dataclass(frozen=True, slots=True)
-class Settlement:
-    word: Word
+class CloseoutAnswer:
+    word: AnswerKind
     text: str
     """The decision that applies from now on."""
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class CloseoutEntry:
     """One row of the closeout's "For ratification" section."""
 
     row: QuestionRow
-    settled: Settlement | None = None
+    settled: CloseoutAnswer | None = None
 
     @property
     def is_ruling(self) -> bool:
@@ -35,10 +35,10 @@ class Entry:
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class CloseoutReport:
     path: str
     closeout: Closeout
-    entries: tuple[Entry, ...]
+    entries: tuple[CloseoutEntry, ...]
 
     @property
     def headline(self) -> str:

@@ -43,7 +43,7 @@ class LaneReturn:
 
 
 @dataclass(frozen=True, slots=True)
-class Remark:
+class ReviewFinding:
     """One finding of a review."""
 
     grade: str
@@ -57,7 +57,7 @@ class Remark:
 class Verdict:
     passed: bool
     """False as well when the reviewer says PASS beside a critical or major finding, or an unmet criterion."""
-    findings: tuple[Remark, ...] = ()
+    findings: tuple[ReviewFinding, ...] = ()
     met: tuple[int, ...] = ()
     """The positions of criteria, from 1. A criterion in neither `met` nor `unmet` was not judged."""
     unmet: tuple[int, ...] = ()
@@ -65,7 +65,7 @@ class Verdict:
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class TaskRow:
     """A task in QUEUE.md, a batch or a closeout. `details` are the cells after its name."""
 
     task: str
@@ -75,9 +75,9 @@ class Row:
 
 @dataclass(frozen=True, slots=True)
 class QueueFile:
-    ready: tuple[Row, ...] = ()
-    hold: tuple[Row, ...] = ()
-    landing: tuple[Row, ...] = ()
+    ready: tuple[TaskRow, ...] = ()
+    hold: tuple[TaskRow, ...] = ()
+    landing: tuple[TaskRow, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,7 +143,7 @@ class Closeout:
 
 
 @dataclass(frozen=True, slots=True)
-class Launch:
+class LaunchFile:
     command: str
     message: str
     number: int
@@ -155,7 +155,7 @@ class Launch:
 
 
 @dataclass(frozen=True, slots=True)
-class Ending:
+class RootTurnEnding:
     """The last line of a model root's turn, which says why it stopped."""
 
     kind: str

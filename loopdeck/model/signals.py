@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from loopdeck.model.chat import Entry, Tool
-from loopdeck.model.usage import Context, Usage, Window
+from loopdeck.model.chat import ChatEntry, Tool
+from loopdeck.model.usage import ContextUsage, Usage, UsageWindow
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +20,7 @@ class PromptTaken:
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class ToolRequest:
     """The full text of a tool call that a permission dialog may be about."""
 
     id: str
@@ -59,13 +59,13 @@ class Spent:
 Signal = (
     SessionKnown
     | PromptTaken
-    | Request
+    | ToolRequest
     | RequestSettled
     | Replied
     | Background
     | Spent
-    | Entry
+    | ChatEntry
     | Usage
-    | Context
-    | Window
+    | ContextUsage
+    | UsageWindow
 )

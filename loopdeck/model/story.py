@@ -24,7 +24,7 @@ _ENDS = (Phase.LANDED, Phase.PARKED)
 
 
 @dataclass(frozen=True, slots=True)
-class Beat:
+class StoryEntry:
     """One thing that happened to a task."""
 
     at: float
@@ -47,11 +47,11 @@ class Story:
     task: str
     title: str
     facts: tuple[tuple[str, str], ...]
-    beats: tuple[Beat, ...]
+    beats: tuple[StoryEntry, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Track:
+class TimelineRow:
     task: str
     title: str
     lanes: tuple[str, ...]
@@ -64,9 +64,9 @@ class Timeline:
     loop: str
     start: float
     end: float
-    tracks: tuple[Track, ...]
+    tracks: tuple[TimelineRow, ...]
 
-    def cells(self, track: Track, width: int) -> list[Phase | None]:
+    def cells(self, track: TimelineRow, width: int) -> list[Phase | None]:
         """The longest phase in each slice of time. Landing or parking always gets a cell, even at the very end."""
         slice_s = max(self.end - self.start, 0.001) / width
         shares: list[dict[Phase, float]] = [{} for _ in range(width)]
@@ -87,7 +87,7 @@ class Timeline:
 
 
 @dataclass(frozen=True, slots=True)
-class Output:
+class LiveOutput:
     """What a command has printed so far."""
 
     title: str

@@ -75,7 +75,7 @@ class Task:
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
+class BoardProblem:
     path: str
     """Relative to the project's root."""
     message: str
@@ -101,7 +101,7 @@ class Board:
     tasks: tuple[Task, ...] = ()
     """The tasks in `tasks/`, finished ones included, sorted by id."""
     completed: tuple[Task, ...] = ()
-    problems: tuple[Problem, ...] = ()
+    problems: tuple[BoardProblem, ...] = ()
     ambiguous: frozenset[str] = frozenset()
     """The `id_key` of each id that more than one file claims."""
     milestones: tuple[tuple[str, str], ...] = ()

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Protocol
 
 
-class Next(StrEnum):
+class NextAction(StrEnum):
     CONTINUE = "CONTINUE"
     WAIT = "WAIT"
     STOP = "STOP"
@@ -17,10 +17,10 @@ class Next(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Position:
+class WorkStatus:
     """Where an agent's work stands. It reports the state, and never tells the agent how to do the work."""
 
-    next: Next
+    next: NextAction
     why: str
     goal: str = ""
     failing: tuple[str, ...] = ()
@@ -30,14 +30,14 @@ class Position:
 
 
 @dataclass(frozen=True, slots=True)
-class Claim:
+class DoneClaim:
     """A call of `check_done`."""
 
     summary: str = ""
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class ResultReport:
     """A call of `report_result`."""
 
     summary: str
@@ -46,7 +46,7 @@ class Report:
 
 
 @dataclass(frozen=True, slots=True)
-class Ask:
+class OwnerQuestion:
     """A call of `ask_owner`, or of `request_gate`, which is `risky` and only the owner may answer."""
 
     question: str
@@ -68,7 +68,7 @@ class ProposedCriterion:
 
 
 @dataclass(frozen=True, slots=True)
-class Proposal:
+class CriteriaProposal:
     criteria: tuple[ProposedCriterion, ...] = ()
     worktree: bool = True
     obstacle: str = ""
@@ -76,7 +76,7 @@ class Proposal:
     reason: str = ""
 
 
-Call = Claim | Report | Ask | Finding | Proposal
+Call = DoneClaim | ResultReport | OwnerQuestion | Finding | CriteriaProposal
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +90,7 @@ class Note:
 class Supervisor(Protocol):
     """The loop or goal that runs an agent."""
 
-    def position(self, agent: str) -> Position:
+    def position(self, agent: str) -> WorkStatus:
         """Must have no side effects, since it is called at every change in the deck while a verdict is awaited."""
 
     async def hear(self, agent: str, call: Call) -> str:

@@ -7,7 +7,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True, slots=True)
-class Window:
+class UsageWindow:
     """One usage limit at the time it was read."""
 
     provider: str
@@ -36,7 +36,7 @@ class Usage:
 
 
 @dataclass(frozen=True, slots=True)
-class Context:
+class ContextUsage:
     used_tokens: int
     window_tokens: int | None = None
 

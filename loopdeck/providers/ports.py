@@ -15,9 +15,9 @@ from loopdeck.model.provider import Health, Model
 from loopdeck.model.reading import Choice, Dialog, Reading
 from loopdeck.model.sandbox import CliNeeds
 from loopdeck.model.screen import Snapshot
-from loopdeck.model.signals import Request, Signal
+from loopdeck.model.signals import Signal, ToolRequest
 from loopdeck.model.states import Autonomy
-from loopdeck.model.usage import Window
+from loopdeck.model.usage import UsageWindow
 
 EVENTS_FILE = "events.jsonl"
 """A file in the agent's folder. Hooks append one JSON object per line, so nothing is lost while the app is down."""
@@ -46,7 +46,7 @@ class OwnSandbox:
 
 
 @dataclass(frozen=True, slots=True)
-class Start:
+class LaunchOptions:
     """The options for launching an agent, from which a provider builds its command line."""
 
     name: str
@@ -92,7 +92,7 @@ class Launch:
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class KeyStep:
     """Press `keys`, then wait until the screen reads as `until` wants."""
 
     keys: bytes
@@ -102,12 +102,12 @@ class Step:
     timeout_s: float = 10.0
 
 
-Script = Generator[Step, Reading, None]
+Script = Generator[KeyStep, Reading, None]
 """A generator of key presses. It is sent the screen's reading after each one, and may raise `Refusal`."""
 
 
 @dataclass(frozen=True, slots=True)
-class Screen:
+class ScreenPort:
     read: Callable[[Snapshot], Reading]
     """Reads the state from OSC 7501, then the screen, then the title. It must also work from the screen alone."""
     answer: Callable[[Dialog, Choice], Script]
@@ -125,10 +125,10 @@ class Screen:
 
 
 @dataclass(frozen=True, slots=True)
-class Events:
+class EventsPort:
     parse: Callable[[Mapping[str, Any]], Sequence[Signal]] = lambda record: ()
     """Reads one line of `EVENTS_FILE`."""
-    matches: Callable[[Dialog, Request], bool] = lambda dialog, request: False
+    matches: Callable[[Dialog, ToolRequest], bool] = lambda dialog, request: False
     """Whether the dialog on the screen can be about this request."""
 
 
@@ -146,23 +146,26 @@ class Session:
     started_at: float = 0.0
 
 
-Cursor = Mapping[str, Any]
+ReadPosition = Mapping[str, Any]
 """Where a reader left off in a transcript. Plain JSON values; empty at the start."""
 
 
 @dataclass(frozen=True, slots=True)
-class Transcript:
-    read: Callable[[Session, Cursor], tuple[Sequence[Signal], Cursor]] = lambda session, cursor: ((), cursor)
+class TranscriptPort:
+    read: Callable[[Session, ReadPosition], tuple[Sequence[Signal], ReadPosition]] = lambda session, position: (
+        (),
+        position,
+    )
     """Returns what is new since a position. If it has to find the conversation first, it yields `SessionKnown`."""
-    past: Callable[[Install, Path], Sequence[Conversation]] = lambda install, cwd: ()
+    list_conversations: Callable[[Install, Path], Sequence[Conversation]] = lambda install, cwd: ()
     """This folder's conversations, newest first."""
     resumes: bool = False
     forks: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class Limits:
-    poll: Callable[[Install], Sequence[Window]] | None = None
+class LimitsPort:
+    poll: Callable[[Install], Sequence[UsageWindow]] | None = None
     """Asks for the current limits, for a CLI that does not report them as signals."""
     reset_time: Callable[[str, float], float | None] = lambda message, now: None
     """When the limit that a message announces ends."""
@@ -177,15 +180,15 @@ class Provider:
     """The product's own name."""
     program: str
     detect: Callable[[Install], Health]
-    launch: Callable[[Install, Start], Launch]
-    screen: Screen
+    launch: Callable[[Install, LaunchOptions], Launch]
+    screen: ScreenPort
     login: tuple[str, ...] = ()
     """Arguments of `program` that let the owner sign in."""
     folder_variable: str = ""
     """The environment variable that moves the CLI's own folder, which people use to keep accounts apart."""
-    events: Events = Events()
-    transcript: Transcript = Transcript()
-    limits: Limits = Limits()
+    events: EventsPort = EventsPort()
+    transcript: TranscriptPort = TranscriptPort()
+    limits: LimitsPort = LimitsPort()
     models: Callable[[Install], Sequence[Model]] = lambda install: ()
     autonomy: Callable[[Reading, Autonomy], Script] | None = None
     """Changes the level of a running agent; raises `Refusal` for a level that needs a new launch."""
@@ -201,7 +204,7 @@ class Provider:
     """The CLI lists the tools as it starts, and its first turn has none if the server answers late."""
     register: Callable[[Install, Sequence[str]], Sequence[str]] | None = None
     """Builds the provider's command that adds a stdio MCP server to the owner's settings, from the server's command."""
-    needs: Callable[[Install, Start], CliNeeds] | None = None
+    needs: Callable[[Install, LaunchOptions], CliNeeds] | None = None
     """What the CLI needs in a sandbox. Without this, its lanes are not sandboxed."""
     has_own_sandbox: bool = False
     """Whether `launch` honours the `own_sandbox` option."""

@@ -22,7 +22,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.sandbox import Sandbox, Sandboxed
 from loopdeck.repo import junit as junit_reports
 from loopdeck.repo import private_git, submodules
-from loopdeck.repo.command import Outcome, end_marked, run_command
+from loopdeck.repo.command import CommandResult, end_marked, run_command
 from loopdeck.repo.git import NO_HOOKS, Git
 from loopdeck.repo.ignored import copy_included
 from loopdeck.repo.worktrees import REGISTRY, listed
@@ -40,7 +40,7 @@ class Setup:
 
 
 class SetupFailed(Refusal):
-    def __init__(self, command: str, outcome: Outcome) -> None:
+    def __init__(self, command: str, outcome: CommandResult) -> None:
         super().__init__(f"The setup command `{command}` failed; its output is in {outcome.log}.\n{outcome.tail}")
         self.outcome = outcome
 
@@ -196,7 +196,7 @@ class Checkout:
         timeout_s: float,
         what: Sandboxed | None = Sandboxed.GATE,
         env: Mapping[str, str] | None = None,
-    ) -> Outcome:
+    ) -> CommandResult:
         """`what` chooses the sandbox's openings. None is for a command of the owner's that runs no agent's code."""
         if sandbox := self.sandbox(what):
             # Its copy is of an earlier commit and index.

@@ -18,7 +18,7 @@ from typing import BinaryIO
 from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.errors import Refusal
 from loopdeck.model.sandbox import Sandbox
-from loopdeck.processes import Tree, marked, new_mark
+from loopdeck.processes import ProcessTree, marked, new_mark
 from loopdeck.repo.git import NO_PROMPTS, Git, undirected
 from loopdeck.repo.private_git import in_sandbox
 from loopdeck.sandbox import refusals
@@ -36,7 +36,7 @@ class Stopped(Refusal):
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class CommandResult:
     exit: int | None
     """None when the command ran out of time."""
     seconds: float
@@ -52,7 +52,7 @@ class Outcome:
         return self.exit == 0
 
 
-class _Log:
+class _CappedLog:
     """Writes the start of a command's output as it arrives, and the end when it finishes, to bound the log's size."""
 
     def __init__(self, file: BinaryIO) -> None:
@@ -93,7 +93,7 @@ def run_command(
     token: str = "",
     sandbox: Sandbox | None = None,
     who: str = "",
-) -> Outcome:
+) -> CommandResult:
     """Run a shell command, and end every process that it started. `token` lets `end_marked` find them after a crash.
 
     With a `sandbox`, `cwd` must be a worktree, and whatever the sandbox refuses is logged under the name `who`.
@@ -120,7 +120,7 @@ def _run(
     env: Mapping[str, str],
     stop: threading.Event | None,
     token: str,
-) -> Outcome:
+) -> CommandResult:
     tree_mark = _mark(token) if token else new_mark()
     started = time.monotonic()
     try:
@@ -137,7 +137,7 @@ def _run(
                 start_new_session=True,
             ) as process,
         ):
-            output, tree = _Log(file), Tree(tree_mark, process.pid)
+            output, tree = _CappedLog(file), ProcessTree(tree_mark, process.pid)
             try:
                 status = _follow(process, output, started + timeout_s, stop or threading.Event())
             finally:
@@ -146,12 +146,12 @@ def _run(
                 tree.end()
             if status is None:
                 output.add(f"\nloopdeck ended this command at its time limit of {timeout_s:g} s.\n".encode())
-            return Outcome(status, time.monotonic() - started, output.finish(), log)
+            return CommandResult(status, time.monotonic() - started, output.finish(), log)
     except OSError as error:
         raise Refusal(f"Cannot run `{argv[-1]}`: {error.strerror}: {error.filename or log}.") from error
 
 
-def _follow(process: subprocess.Popen[bytes], output: _Log, deadline: float, stop: threading.Event) -> int | None:
+def _follow(process: subprocess.Popen[bytes], output: _CappedLog, deadline: float, stop: threading.Event) -> int | None:
     assert process.stdout
     pipe = process.stdout.fileno()
     readable = select.poll()
@@ -176,7 +176,7 @@ def _follow(process: subprocess.Popen[bytes], output: _Log, deadline: float, sto
 
 def end_marked(token: str) -> None:
     """End every process that a command with this token started."""
-    Tree(_mark(token)).end()
+    ProcessTree(_mark(token)).end()
 
 
 def _mark(token: str) -> str:

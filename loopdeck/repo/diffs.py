@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from loopdeck.model.diff import FileChange, Line, numbered
+from loopdeck.model.diff import DiffLine, FileChange, numbered
 from loopdeck.model.errors import Refusal
 from loopdeck.repo.git import Git, literal
 from loopdeck.repo.ignored import included
@@ -50,23 +50,23 @@ def changed_files(git: Git, base: str, tree: str, only: Sequence[str] = ()) -> t
     )
 
 
-def lines_of(git: Git, file: FileChange) -> tuple[Line, ...]:
+def lines_of(git: Git, file: FileChange) -> tuple[DiffLine, ...]:
     if file.lines is not None:
         return file.lines
     before, after = file.blobs
     if SUBMODULE in file.modes:
-        return (Line("!", f"Submodule: {before[:12] or 'none'} → {after[:12] or 'none'}"),)
+        return (DiffLine("!", f"Submodule: {before[:12] or 'none'} → {after[:12] or 'none'}"),)
     remarks = [f"Renamed from {file.old_path!r}{', unchanged' * (before == after)}."] if file.old_path else []
     if before and after and len(set(file.modes)) > 1:
         remarks.append(f"Mode {file.modes[0]} → {file.modes[1]}.")
-    lines: tuple[Line, ...] = ()
+    lines: tuple[DiffLine, ...] = ()
     if before != after and file.binary:
         sizes = [int(git.out("cat-file", "-s", blob)) for blob in file.blobs if blob]
         what = "Too large to show" if max(sizes) > MAX_FILE_BYTES else "Binary file"
         remarks.append(f"{what}: {' → '.join(f'{size:,}' for size in sizes)} bytes.")
     elif before != after:
         lines = numbered(hunks(git, before, after))
-    return (*(Line("!", remark) for remark in remarks), *lines) or (Line("!", "An empty file."),)
+    return (*(DiffLine("!", remark) for remark in remarks), *lines) or (DiffLine("!", "An empty file."),)
 
 
 def hunks(git: Git, before: str, after: str) -> str:

@@ -38,7 +38,7 @@ class NeedsDecision(Exception):
 
 
 @dataclass(slots=True)
-class _Section:
+class _AddedSection:
     """Added lines under one added heading. The first section of an addition has no heading."""
 
     heading: list[str] = field(default_factory=list)
@@ -106,18 +106,18 @@ class ListConflict:
             return [*before, *editor, *after]
         raise NeedsDecision
 
-    def _sections(self, lines: Lines) -> list[_Section]:
+    def _sections(self, lines: Lines) -> list[_AddedSection]:
         """Split added lines at their headings. Raises `NeedsDecision` unless they are entries of a list."""
         is_log = bool(_CHANGELOG.search(self.path))
         if any(map(_NUMBERED.match, lines)):
             raise NeedsDecision
         if not is_log:
             self._check_entries(lines)
-            return [_Section(body=list(lines))]
-        sections, rest, fenced = [_Section()], list(lines), False
+            return [_AddedSection(body=list(lines))]
+        sections, rest, fenced = [_AddedSection()], list(lines), False
         while rest:
             if size := 0 if fenced else _heading_size(rest):
-                sections.append(_Section(rest[:size]))
+                sections.append(_AddedSection(rest[:size]))
             else:
                 fenced ^= bool(_FENCE.match(rest[0]))
                 sections[-1].body.append(rest[0])
@@ -142,7 +142,7 @@ class ListConflict:
         elif any(_indent(line) != _indent(written[0]) or _FENCE.match(line) for line in written):
             raise NeedsDecision
 
-    def _check_headings(self, ours: list[_Section], theirs: list[_Section]) -> None:
+    def _check_headings(self, ours: list[_AddedSection], theirs: list[_AddedSection]) -> None:
         titles = [[section.title for section in side] for side in (ours, theirs)]
         if any(len(set(each)) < len(each) for each in titles):
             raise NeedsDecision

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from loopdeck.repo.git import Git
-from loopdeck.text_file import Fault, TextFile
+from loopdeck.text_file import FileFault, TextFile
 
 _USUAL = ("test", "check", "lint", "typecheck", "build", "format", "fmt")
 # Each row: a lock file, the command that installs from it, and the prefix that runs a tool from that install.
@@ -59,7 +59,7 @@ def suggest(root: Path, tracked: Collection[str]) -> Suggestion:
 def _text(path: Path) -> str:
     try:
         return TextFile.read(path).text
-    except Fault:
+    except FileFault:
         return ""
 
 

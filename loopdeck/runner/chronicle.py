@@ -10,7 +10,7 @@ from loopdeck.loop import events as ev
 from loopdeck.loop.jobs import is_news
 from loopdeck.loop.state import Duty, Loop, Review, Work
 from loopdeck.model.loop import Phase
-from loopdeck.model.story import Beat
+from loopdeck.model.story import StoryEntry
 from loopdeck.runner.checks import log_of
 from loopdeck.runner.record import Run
 
@@ -24,8 +24,8 @@ PURPOSES = {
 }
 
 
-def beats(run: Run, before: Loop, event: ev.Event, after: Loop) -> list[Beat]:
-    found: list[Beat] = []
+def beats(run: Run, before: Loop, event: ev.Event, after: Loop) -> list[StoryEntry]:
+    found: list[StoryEntry] = []
     if isinstance(event, ev.Result) and is_news(before, event):
         found += _result(run, before.jobs[event.id].effect, event, after.now)
     for work in after.works.values():
@@ -33,7 +33,7 @@ def beats(run: Run, before: Loop, event: ev.Event, after: Loop) -> list[Beat]:
             found += _learned(earlier, work, after.now)
     for each in after.decisions[len(before.decisions) :]:
         if each.task:
-            found.append(Beat(after.now, each.task, f"{each.id} {each.kind}", each.text))
+            found.append(StoryEntry(after.now, each.task, f"{each.id} {each.kind}", each.text))
     for work in after.works.values():
         found += _moved(before, work, after)
     for id, job in after.jobs.items():
@@ -42,7 +42,7 @@ def beats(run: Run, before: Loop, event: ev.Event, after: Loop) -> list[Beat]:
     return found
 
 
-def _result(run: Run, effect: fx.Effect, result: ev.Result, now: float) -> Iterator[Beat]:
+def _result(run: Run, effect: fx.Effect, result: ev.Result, now: float) -> Iterator[StoryEntry]:
     if isinstance(effect, fx.RunCheck) and isinstance(result, ev.Checked):
         what = PURPOSES[effect.purpose] + (f" on batch {effect.batch}" if effect.batch else "")
         # A run without the work is meant to fail, so its colour is no verdict on the work.
@@ -50,38 +50,40 @@ def _result(run: Run, effect: fx.Effect, result: ev.Result, now: float) -> Itera
         failed = {red.command: red.output for red in result.reds}
         for task in effect.tasks:
             for command, output in failed.items():
-                yield Beat(now, task, f"{what} fails", f"$ {command}\n{output}".strip(), ok)
+                yield StoryEntry(now, task, f"{what} fails", f"$ {command}\n{output}".strip(), ok)
             for number, command in enumerate(effect.commands):
                 # When `setup` is what failed, no command has run.
                 if command not in failed and failed.keys() <= set(effect.commands):
-                    yield Beat(now, task, f"{what} passes", f"$ {command}", ok, log=str(log_of(run, effect, number)))
+                    yield StoryEntry(
+                        now, task, f"{what} passes", f"$ {command}", ok, log=str(log_of(run, effect, number))
+                    )
     elif isinstance(result, ev.Composed):
         for each in result.rejected:
-            yield Beat(now, each.task, f"Left out of the batch: {each.kind}", each.detail, False)
+            yield StoryEntry(now, each.task, f"Left out of the batch: {each.kind}", each.detail, False)
 
 
-def _learned(earlier: Work | None, work: Work, now: float) -> Iterator[Beat]:
+def _learned(earlier: Work | None, work: Work, now: float) -> Iterator[StoryEntry]:
     if work.reply and work.reply != (earlier and earlier.reply):
-        yield Beat(now, work.id, f"{work.lane or 'The lane'} says", work.reply)
+        yield StoryEntry(now, work.id, f"{work.lane or 'The lane'} says", work.reply)
     candidate = work.candidate
     if candidate and candidate.tree != (earlier and earlier.candidate and earlier.candidate.tree):
         count = len(candidate.paths)
         paths = ", ".join(candidate.paths[:12]) + ", …" * (count > 12)
         body = "\n".join([paths, *(f"Guarded: {why}" for why in candidate.guarded)])
-        yield Beat(now, work.id, f"Candidate {candidate.commit[:10]}, {count} file{'s' * (count != 1)}", body)
+        yield StoryEntry(now, work.id, f"Candidate {candidate.commit[:10]}, {count} file{'s' * (count != 1)}", body)
     if work.review and work.review != (earlier and earlier.review):
         yield _verdict(work, work.review, now)
 
 
-def _verdict(work: Work, review: Review, now: float) -> Beat:
+def _verdict(work: Work, review: Review, now: float) -> StoryEntry:
     verdict = review.verdict
     if verdict is None:
-        return Beat(now, work.id, f"No verdict from the {review.by}")
+        return StoryEntry(now, work.id, f"No verdict from the {review.by}")
     marks = {**dict.fromkeys(verdict.met, "met"), **dict.fromkeys(verdict.unmet, "NOT met")}
     lines = [f"{marks[n]}: {text}" for n, text in enumerate(work.ticket.criteria, 1) if n in marks]
     lines += [" ".join(filter(None, (f"{each.grade}:", each.where, each.text))) for each in verdict.findings]
     heading = f"Verdict of {review.by}: {'PASS' if verdict.passed else 'FAIL'}"
-    return Beat(now, work.id, heading, "\n".join(lines) or verdict.text, verdict.passed)
+    return StoryEntry(now, work.id, heading, "\n".join(lines) or verdict.text, verdict.passed)
 
 
 def _spent_on(state: Loop, work: Work) -> Phase:
@@ -94,7 +96,7 @@ def _spent_on(state: Loop, work: Work) -> Phase:
     return Phase.QUEUED if lane.duty in (Duty.ASLEEP, Duty.BACKOFF) else work.phase
 
 
-def _moved(before: Loop, work: Work, state: Loop) -> Iterator[Beat]:
+def _moved(before: Loop, work: Work, state: Loop) -> Iterator[StoryEntry]:
     earlier, phase = before.works.get(work.id), _spent_on(state, work)
     if earlier and (_spent_on(before, earlier), earlier.phase, earlier.lane) == (phase, work.phase, work.lane):
         return
@@ -103,16 +105,16 @@ def _moved(before: Loop, work: Work, state: Loop) -> Iterator[Beat]:
         heading, ok = f"Landed as {work.commit[:10]}", True
     elif work.phase is Phase.ASKING and (question := state.questions.get(work.id)):
         heading, body = f"{work.lane or 'The lane'} asks", question.text
-    yield Beat(state.now, work.id, heading, body, ok, phase=phase, lane=work.lane)
+    yield StoryEntry(state.now, work.id, heading, body, ok, phase=phase, lane=work.lane)
 
 
-def _prompted(effect: fx.Effect, state: Loop) -> Iterator[Beat]:
+def _prompted(effect: fx.Effect, state: Loop) -> Iterator[StoryEntry]:
     if isinstance(effect, fx.StartLane | fx.StartReviewer):
         route, writes = effect.route, state.works[effect.task].lane == effect.lane
         role = effect.role if isinstance(effect, fx.StartLane) else "reviewer"
         heading = f"{effect.lane} starts as {role} with {f'{route.provider} {route.model}'.strip()}"
         note = effect.note if isinstance(effect, fx.StartLane) and writes else ""
-        yield Beat(state.now, effect.task, heading, note, round=writes, lane=effect.lane)
+        yield StoryEntry(state.now, effect.task, heading, note, round=writes, lane=effect.lane)
     elif isinstance(effect, fx.Tell) and (lane := state.lanes.get(effect.lane)):
         writes = state.works[lane.task].lane == lane.name
-        yield Beat(state.now, lane.task, f"{lane.name} is told", effect.text, round=writes)
+        yield StoryEntry(state.now, lane.task, f"{lane.name} is told", effect.text, round=writes)

@@ -12,7 +12,7 @@ from loopdeck.loop.state import Loop
 from loopdeck.loop.view import undone
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card
-from loopdeck.model.ledger import Line
+from loopdeck.model.ledger import UsageLine
 from loopdeck.model.loop import Phase
 from loopdeck.model.reading import Option, Role
 from loopdeck.model.text import printable
@@ -26,7 +26,7 @@ UNDONE = f"{NOTE}:undone:"
 """Begins the keys of the items that say what a closed loop did not do."""
 
 
-def close(run: Run, state: Loop, used: Sequence[Line], stop: threading.Event) -> list[str]:
+def close(run: Run, state: Loop, used: Sequence[UsageLine], stop: threading.Event) -> list[str]:
     """Returns what the owner should hear of. Nothing but the closeout itself can keep a loop from closing."""
     troubles = [*sandboxes.close(run)]
     try:

@@ -15,9 +15,9 @@ from loopdeck.loop import effects as fx
 from loopdeck.loop.state import Loop, Work
 from loopdeck.loop.view import closeout, view
 from loopdeck.model.figures import closeout_notes
-from loopdeck.model.ledger import Line
+from loopdeck.model.ledger import UsageLine
 from loopdeck.model.loop import Phase, TaskView
-from loopdeck.model.runfiles import DecisionRow, LaneReturn, LaneRow, QuestionRow, QueueFile, Row
+from loopdeck.model.runfiles import DecisionRow, LaneReturn, LaneRow, QuestionRow, QueueFile, TaskRow
 from loopdeck.repo.command import last_lines
 from loopdeck.runner import sandboxes
 from loopdeck.runner.record import Run
@@ -56,8 +56,8 @@ def _label(run: Run) -> str:
     return f"{run.charter.repo} {run.name}"
 
 
-def _rows(tasks: tuple[TaskView, ...]) -> tuple[Row, ...]:
-    return tuple(Row(task.id, task.title, tuple(filter(None, (task.lane, task.note)))) for task in tasks)
+def _rows(tasks: tuple[TaskView, ...]) -> tuple[TaskRow, ...]:
+    return tuple(TaskRow(task.id, task.title, tuple(filter(None, (task.lane, task.note)))) for task in tasks)
 
 
 def _write_returns(run: Run, state: Loop, work: Work) -> None:
@@ -106,11 +106,11 @@ def write_batch(run: Run, effect: fx.Compose, works: Mapping[str, Work]) -> None
     rows = []
     for work in (works[task] for task in effect.candidates):
         details = (work.lane or work.workspace, str(run.folder / work.workspace / "candidate.patch"))
-        rows.append(Row(work.id, work.ticket.title, details))
+        rows.append(TaskRow(work.id, work.ticket.title, details))
     write_atomic(run.folder / f"BATCH{effect.batch}.md", rundir.render_batch(_label(run), effect.batch, rows))
 
 
-def write_closeout(run: Run, state: Loop, used: Sequence[Line]) -> None:
+def write_closeout(run: Run, state: Loop, used: Sequence[UsageLine]) -> None:
     charter = run.charter
     report = closeout(state, charter.repo, charter.number, charter.sha256)
     refs = run.git.out("for-each-ref", "--format=%(refname)", f"refs/loopdeck/kept/{run.name}-*").split()

@@ -11,7 +11,7 @@ from typing import Any
 
 from loopdeck.loop.events import Event
 from loopdeck.loop.state import Loop
-from loopdeck.model.story import Beat
+from loopdeck.model.story import StoryEntry
 from loopdeck.runner.event_kinds import dump_event
 from loopdeck.runner.record import Record
 from loopdeck.store.database import Database, StorageError
@@ -19,7 +19,7 @@ from loopdeck.store.documents import VERSION, Document, UnreadableDocument, Upgr
 
 RUN = Document("run", Record)
 LOOP = Document("loop", Loop, Upgrade(dict, drops=("unstartable", "works.*.false_starts")))
-BEAT = Document("beat", Beat)
+BEAT = Document("beat", StoryEntry)
 MADE = Document("made", bool)
 SAID = "said"
 """The kind of a row that tells of progress in words."""
@@ -56,7 +56,7 @@ class Journal:
             LOOP.put(self._db, name, state)
             self.say(name, at, [f"{name} opens.", *record.notices])
 
-    def commit(self, run: str, event: Event, state: Loop, said: Sequence[str], beats: Sequence[Beat]) -> None:
+    def commit(self, run: str, event: Event, state: Loop, said: Sequence[str], beats: Sequence[StoryEntry]) -> None:
         with self._db.transaction():
             self._append(run, event.at, *dump_event(event))
             self.say(run, event.at, said)
@@ -94,14 +94,14 @@ class Journal:
         sql = "SELECT seq, run, at, kind, data FROM journal WHERE run = ? AND seq > ? AND (? OR kind = ?) ORDER BY seq"
         return [Entry(*row) for row in self._db.execute(sql, run, after, events, SAID)]
 
-    def beats(self, run: str, task: str) -> list[Beat]:
+    def beats(self, run: str, task: str) -> list[StoryEntry]:
         return self._beats("run = ? AND task = ?", run, task)
 
-    def moves(self, run: str) -> list[Beat]:
+    def moves(self, run: str) -> list[StoryEntry]:
         """The beats, of every task, with which a phase begins."""
         return self._beats("run = ? AND moves", run)
 
-    def _beats(self, where: str, *values: str) -> list[Beat]:
+    def _beats(self, where: str, *values: str) -> list[StoryEntry]:
         rows = self._db.execute(f"SELECT seq, run, data FROM beats WHERE {where} ORDER BY seq", *values)
         return [beat for seq, run, data in rows if (beat := BEAT.read(self._db, f"{run}/{seq}", data))]
 

@@ -15,7 +15,7 @@ from loopdeck.formats import layout
 from loopdeck.model.charter import Charter, LoopFacts
 from loopdeck.model.sandbox import Opening, OpeningKind, Sandbox, Sandboxed, SandboxTool
 from loopdeck.repo.checkouts import Checkouts, Setup
-from loopdeck.repo.command import Outcome, end_marked, run_command
+from loopdeck.repo.command import CommandResult, end_marked, run_command
 from loopdeck.repo.git import Git
 from loopdeck.repo.target import Target
 from loopdeck.store.paths import DeckPaths
@@ -109,13 +109,15 @@ class Run:
         sandbox = self.sandbox
         return sandbox.around(what, self.sandbox_home / word(workspace)) if sandbox else None
 
-    def in_worktree(self, command: str, workspace: str, what: Sandboxed, log: str, stop: threading.Event) -> Outcome:
+    def in_worktree(
+        self, command: str, workspace: str, what: Sandboxed, log: str, stop: threading.Event
+    ) -> CommandResult:
         sandbox = self.sandbox_of(workspace, what)
         return self.command(command, self.worktree(workspace), self.folder / workspace / log, stop, sandbox, what)
 
     def command(
         self, command: str, cwd: Path, log: Path, stop: threading.Event, sandbox: Sandbox | None = None, who: str = ""
-    ) -> Outcome:
+    ) -> CommandResult:
         """Run one of the owner's commands outside the checkouts, once what a crash left of it has ended."""
         token, env = str(log), self.git.environment
         end_marked(token)

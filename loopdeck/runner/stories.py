@@ -14,7 +14,7 @@ from loopdeck.loop.view import view
 from loopdeck.model import figures
 from loopdeck.model.ledger import Totals
 from loopdeck.model.loop import Phase
-from loopdeck.model.story import MARKS, Beat, Output, Story, Timeline, Track
+from loopdeck.model.story import MARKS, LiveOutput, Story, StoryEntry, Timeline, TimelineRow
 from loopdeck.repo.command import CONTROLS
 from loopdeck.runner.checks import log_of
 from loopdeck.runner.chronicle import PURPOSES
@@ -25,7 +25,7 @@ STORY_LINES = 12
 _GOOD_FAILURES = {f"{PURPOSES[purpose]} fails" for purpose in ("check-at-base", "tests-at-base")}
 
 
-def story(past: Past, ticket: Ticket, beats: Sequence[Beat], totals: Totals) -> Story:
+def story(past: Past, ticket: Ticket, beats: Sequence[StoryEntry], totals: Totals) -> Story:
     """This blocks."""
     told, rounds = [], 0
     for beat in (beat for beat in beats if beat.heading):
@@ -35,9 +35,10 @@ def story(past: Past, ticket: Ticket, beats: Sequence[Beat], totals: Totals) -> 
         body = f"{beat.body}\n{_last(tail(Path(beat.log)))}".strip() if beat.log else beat.body
         told.append(replace(beat, heading=heading, body=body))
     running = [
-        Beat(each.since, ticket.id, f"Running: {each.title}", _last(each.text)) for each in outputs(past, ticket.id)
+        StoryEntry(each.since, ticket.id, f"Running: {each.title}", _last(each.text))
+        for each in outputs(past, ticket.id)
     ]
-    brief = Beat(beats[0].at if beats else 0.0, ticket.id, "Brief", _brief(past, ticket))
+    brief = StoryEntry(beats[0].at if beats else 0.0, ticket.id, "Brief", _brief(past, ticket))
     return Story(ticket.id, ticket.title, _facts(past, ticket, rounds, totals), (brief, *told, *running))
 
 
@@ -67,12 +68,12 @@ def _brief(past: Past, ticket: Ticket) -> str:
     return "\n".join([task.description if task else "", *(f"- {text}" for text in ticket.criteria)]).strip()
 
 
-def timeline(past: Past, moves: Sequence[Beat], now: float) -> Timeline:
-    by_task: dict[str, list[Beat]] = {}
+def timeline(past: Past, moves: Sequence[StoryEntry], now: float) -> Timeline:
+    by_task: dict[str, list[StoryEntry]] = {}
     for beat in moves:
         by_task.setdefault(beat.task, []).append(beat)
     tracks = tuple(
-        Track(
+        TimelineRow(
             task,
             past.state.works[task].ticket.title,
             tuple(dict.fromkeys(beat.lane for beat in beats if beat.lane)),
@@ -84,7 +85,7 @@ def timeline(past: Past, moves: Sequence[Beat], now: float) -> Timeline:
     return Timeline(past.run.name, start, last if past.state.controls.closed else max(now, last), tracks)
 
 
-def outputs(past: Past, task: str = "") -> list[Output]:
+def outputs(past: Past, task: str = "") -> list[LiveOutput]:
     """Of the checks that run now. This blocks."""
     found = []
     for job in past.state.jobs.values():
@@ -99,7 +100,7 @@ def outputs(past: Past, task: str = "") -> list[Output]:
                     parts.append(f"$ {past.run.setup}\n{tail(setup)}")
             what = f"batch {check.batch}" if check.batch else ", ".join(check.tasks)
             title = f"{PURPOSES[check.purpose]} on {what}"
-            found.append(Output(title, "\n".join(parts).strip(), job.started_at))
+            found.append(LiveOutput(title, "\n".join(parts).strip(), job.started_at))
     return found
 
 

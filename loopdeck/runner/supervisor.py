@@ -10,7 +10,16 @@ from loopdeck.loop.lanes import is_helper
 from loopdeck.loop.position import position
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import Phase
-from loopdeck.model.tools import Ask, Call, Claim, Finding, Next, Position, Proposal, Report
+from loopdeck.model.tools import (
+    Call,
+    CriteriaProposal,
+    DoneClaim,
+    Finding,
+    NextAction,
+    OwnerQuestion,
+    ResultReport,
+    WorkStatus,
+)
 from loopdeck.runner.engine import Runner
 
 
@@ -19,9 +28,9 @@ class LaneSupervisor:
         self._runner = runner
         self._reports: dict[str, str] = {}
 
-    def position(self, agent: str) -> Position:
+    def position(self, agent: str) -> WorkStatus:
         if self._runner.trouble:
-            return Position(Next.WAIT, "The loop stands still until the owner has mended its storage.")
+            return WorkStatus(NextAction.WAIT, "The loop stands still until the owner has mended its storage.")
         return position(self._runner.state, self._runner.lanes.lane(agent))
 
     async def hear(self, agent: str, call: Call) -> str:
@@ -32,10 +41,10 @@ class LaneSupervisor:
         if is_helper(lane) and not isinstance(call, Finding):
             raise Refusal("You only judge this task. Give your result in your last message, as your brief says.")
         match call:
-            case Claim():
+            case DoneClaim():
                 await runner.command(ev.DoneClaimed(time.time(), name, call.summary or self._reports.get(name, "")))
                 self._reports.pop(name, None)
-            case Ask():
+            case OwnerQuestion():
                 if runner.state.works[lane.task].phase is not Phase.WORKING:
                     raise Refusal(f"You can ask only while you are at work. {self.position(agent).why}")
                 await runner.command(ev.Asked(time.time(), name, call.question, call.recommendation, call.risky))
@@ -45,11 +54,11 @@ class LaneSupervisor:
                 if runner.state.filed == before:
                     return "Not filed: the board has a task of that title, or this loop has filed all that it may."
                 return "It goes on the board. It is not yours to fix."
-            case Report():
+            case ResultReport():
                 self._reports = {each: text for each, text in self._reports.items() if each in runner.state.lanes}
                 self._reports[name] = "\n\n".join(filter(None, (call.summary, call.proof)))
                 runner.say(f"{name} reports on {lane.task}: {wording.line(call.summary)}")
                 return "Recorded. It is a claim: only check_done makes the task done."
-            case Proposal():
+            case CriteriaProposal():
                 raise Refusal("Your task's criteria come from the board. If they are wrong, ask the owner.")
         return ""

@@ -12,7 +12,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.sandbox import Sandboxed
 from loopdeck.repo import candidates
 from loopdeck.repo.checkouts import LOCK_FILE, SetupFailed
-from loopdeck.repo.command import Outcome
+from loopdeck.repo.command import CommandResult
 from loopdeck.repo.conflicts import is_same_change
 from loopdeck.repo.snapshot import commit_tree, working_tree
 from loopdeck.repo.weakened import TEST_PATH, weakenings
@@ -54,7 +54,7 @@ def _open_worktree(run: Run, workspace: str, commit: str, stop: threading.Event)
         sandboxes.run_checkout_hook(run, workspace, commit, stop)
 
 
-def _set_up(run: Run, workspace: str, stop: threading.Event, *, even_if_it_fails: bool) -> Outcome:
+def _set_up(run: Run, workspace: str, stop: threading.Event, *, even_if_it_fails: bool) -> CommandResult:
     """Run `setup`, and record what it changed, which is not the lane's work."""
     path, git, ref = run.worktree(workspace), run.git, run.ref(workspace, "setup")
     before = commit_tree(git, working_tree(git.at(path)), [git.at(path).resolve("HEAD")], "Before setup")

@@ -50,21 +50,21 @@ class Mount:
 
 
 def wrapper(
-    sandbox: Sandbox, cwd: Path, env: Mapping[str, str], seen: Exposure, cli: CliNeeds | None, more: Sequence[Mount]
+    sandbox: Sandbox, cwd: Path, env: Mapping[str, str], exposed: Exposure, cli: CliNeeds | None, more: Sequence[Mount]
 ) -> tuple[list[Argument], dict[str, str | None]]:
     """bwrap's arguments, and changes to the environment."""
     own, cache = list(_of_cli(cli)) if cli else [], _xdg_cache(env)
     mounts = [
         *_machine(sandbox, env),
-        *_caches(cache, seen.cache),
-        *map(Mount.writable, seen.writable),
-        *map(Mount.read_only, seen.shown),
-        *(_hiding(path) for path in seen.hidden if not _is_the_clis(path, cli)),
+        *_caches(cache, exposed.cache),
+        *map(Mount.writable, exposed.writable),
+        *map(Mount.read_only, exposed.shown),
+        *(_hiding(path) for path in exposed.hidden if not _is_the_clis(path, cli)),
         *own,
         Mount("--ro-bind" if sandbox.read_only else "--bind", cwd, cwd),
         *more,
     ]
-    arguments: list[Argument] = ["bwrap", *ISOLATION, *(() if seen.network else ("--unshare-net",))]
+    arguments: list[Argument] = ["bwrap", *ISOLATION, *(() if exposed.network else ("--unshare-net",))]
     # A mount hides earlier mounts below it, so parent folders go first.
     for mount in sorted(mounts, key=lambda mount: len(mount.at.parts)):
         source = str(mount.source) if isinstance(mount.source, Path) else mount.source
@@ -73,7 +73,7 @@ def wrapper(
     if cli and cli.shared_variable:
         changes[cli.shared_variable] = str(SHARED)
     if not cache:
-        changes["XDG_CACHE_HOME"] = str(seen.cache / "xdg")
+        changes["XDG_CACHE_HOME"] = str(exposed.cache / "xdg")
     return [*arguments, "--chdir", str(cwd), "--"], changes
 
 

@@ -33,24 +33,24 @@ def wrap(
     wrapper: Sequence[Argument]
     try:
         Path(sandbox.log).parent.mkdir(parents=True, exist_ok=True)
-        seen = exposure(sandbox, env, cli)
+        exposed = exposure(sandbox, env, cli)
         if sandbox.tool is SandboxTool.MACOS:
             writable = [mount.at for mount in mounts if mount == Mount.writable(mount.at)]
-            wrapper, changes = macos.wrapper(sandbox, cwd, seen, writable)
+            wrapper, changes = macos.wrapper(sandbox, cwd, exposed, writable)
         else:
-            wrapper, changes = bubblewrap.wrapper(sandbox, cwd.resolve(), env, seen, cli, mounts)
+            wrapper, changes = bubblewrap.wrapper(sandbox, cwd.resolve(), env, exposed, cli, mounts)
     except OSError as error:
         raise Refusal(f"Cannot make the sandbox of {who}: {error.strerror}: {error.filename}.") from error
     plan = {
         "wrapper": wrapper,
-        "proxy": not seen.network,
-        "hosts": seen.hosts,
+        "proxy": not exposed.network,
+        "hosts": exposed.hosts,
         # On macOS the sandbox shares the machine's loopback, so no ports need forwarding.
-        "services": seen.services[:MAX_PORTS] if sandbox.tool is SandboxTool.BUBBLEWRAP else (),
+        "services": exposed.services[:MAX_PORTS] if sandbox.tool is SandboxTool.BUBBLEWRAP else (),
         "log": sandbox.log,
         "who": who,
         "optional": cli.optional_hosts if cli else (),
     }
     launcher = [sys.executable, "-I", "-S", "-c", _LAUNCH, str(Path(loopdeck.__path__[0]).parent), json.dumps(plan)]
-    changed = {**env, **seen.env, **changes}
+    changed = {**env, **exposed.env, **changes}
     return [*launcher, *argv], {name: value for name, value in changed.items() if value is not None}

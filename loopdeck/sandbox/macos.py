@@ -13,20 +13,20 @@ PROGRAM = "/usr/bin/sandbox-exec"
 
 
 def wrapper(
-    sandbox: Sandbox, cwd: Path, seen: Exposure, git: Sequence[Path]
+    sandbox: Sandbox, cwd: Path, exposed: Exposure, git: Sequence[Path]
 ) -> tuple[list[str], dict[str, str | None]]:
     """The arguments, and changes to the environment. `git` are the folders that a commit in `cwd` writes."""
     tmp = Path(sandbox.folder, "tmp")
     tmp.mkdir(parents=True, exist_ok=True)
-    writable = _paths((cwd, tmp, seen.cache, Path("/dev"), *git, *seen.writable))
+    writable = _paths((cwd, tmp, exposed.cache, Path("/dev"), *git, *exposed.writable))
     # A later rule wins over an earlier one.
     rules = ["(version 1)", "(allow default)", "(deny file-write*)", f"(allow file-write* {writable})"]
-    if seen.hidden:
-        rules.append(f"(deny file-read-data {_paths(seen.hidden)})")
-    if not seen.network:
+    if exposed.hidden:
+        rules.append(f"(deny file-read-data {_paths(exposed.hidden)})")
+    if not exposed.network:
         rules += ["(deny network-outbound)", '(allow network-outbound (remote ip "localhost:*"))']
         rules.append(f"(allow network-outbound {writable})")
-    return [PROGRAM, "-p", "\n".join(rules)], {"TMPDIR": str(tmp), "XDG_CACHE_HOME": str(seen.cache / "xdg")}
+    return [PROGRAM, "-p", "\n".join(rules)], {"TMPDIR": str(tmp), "XDG_CACHE_HOME": str(exposed.cache / "xdg")}
 
 
 def _paths(paths: Iterable[Path]) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from loopdeck.model.errors import Refusal
-from loopdeck.processes import Tree, marked, new_mark
+from loopdeck.processes import ProcessTree, marked, new_mark
 from loopdeck.terminal.spawn import get_size, spawn_on_pty
 
 REAP_PATIENCE_S = 5.0
@@ -27,10 +27,10 @@ class Child:
 
 
 @dataclass(slots=True)
-class _Entry:
+class _ChildEntry:
     pid: int
     fd: int
-    tree: Tree
+    tree: ProcessTree
     exit_status: int | None = None
     reaped: asyncio.Event = field(default_factory=asyncio.Event)
     ending: asyncio.Task[None] | None = None
@@ -38,7 +38,7 @@ class _Entry:
 
 class Children:
     def __init__(self, on_exit: Callable[[str, int], None]) -> None:
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, _ChildEntry] = {}
         self._on_exit = on_exit
 
     async def spawn(
@@ -50,7 +50,7 @@ class Children:
             await self.end(key)
         mark = new_mark()
         pid, fd = spawn_on_pty(argv, cwd=cwd, env=marked(env, mark), cols=cols, rows=rows)
-        self._entries[key] = _Entry(pid, fd, Tree(mark, pid))
+        self._entries[key] = _ChildEntry(pid, fd, ProcessTree(mark, pid))
         return Child(key, pid, fd, cols, rows, None)
 
     def list(self) -> list[Child]:
@@ -77,7 +77,7 @@ class Children:
     async def end_all(self) -> None:
         await asyncio.gather(*map(self.end, list(self._entries)))
 
-    async def _end(self, key: str, entry: _Entry) -> None:
+    async def _end(self, key: str, entry: _ChildEntry) -> None:
         try:
             await asyncio.to_thread(entry.tree.end)
         finally:

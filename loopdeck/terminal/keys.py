@@ -18,7 +18,7 @@ from loopdeck.terminal.emulator.screen import (
     MOUSE_MODES,
     MOUSE_MOTION,
     MOUSE_SGR,
-    Screen,
+    EmulatorScreen,
 )
 
 DEFAULT_LEAVE_KEYS = ("ctrl+backslash", "f12")
@@ -58,7 +58,7 @@ class Chord(NamedTuple):
     """The text that the key types, with Shift applied."""
 
 
-def for_program(key: bytes, screen: Screen) -> bytes:
+def for_program(key: bytes, screen: EmulatorScreen) -> bytes:
     """One key from the owner's terminal, or a run of text, in the encoding that the program turned on."""
     if not key.startswith(b"\x1b"):
         return key
@@ -126,18 +126,18 @@ def leave_keys(names: Iterable[str]) -> frozenset[bytes]:
     return frozenset(keys.values())
 
 
-def paste(text: bytes, screen: Screen) -> bytes:
+def paste(text: bytes, screen: EmulatorScreen) -> bytes:
     # An end marker inside the text would end the paste early, and the rest would count as keys.
     while PASTE_END in text:
         text = text.replace(PASTE_END, b"")
     return PASTE_START + text + PASTE_END if screen.has(BRACKETED_PASTE) else text
 
 
-def wants_mouse(screen: Screen) -> bool:
+def wants_mouse(screen: EmulatorScreen) -> bool:
     return any(map(screen.has, MOUSE_MODES))
 
 
-def mouse(button: int, x: int, y: int, screen: Screen, *, released: bool = False) -> bytes:
+def mouse(button: int, x: int, y: int, screen: EmulatorScreen, *, released: bool = False) -> bytes:
     """A report for the cell at `x`, `y`, or nothing if the program did not ask for its kind. `button` is xterm's."""
     if button & MOTION:
         wanted = screen.has(MOUSE_MOTION) or (screen.has(MOUSE_DRAGS) and button & 3 != NO_BUTTON)

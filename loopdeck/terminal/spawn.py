@@ -45,7 +45,7 @@ def spawn_on_pty(
         raise Refusal(f"Cannot start {argv[0]}: {cols}x{rows} is not a terminal size.")
     forked: list[tuple[int, int]] = []
 
-    class Unowned(PtyProcess):  # type: ignore[misc]
+    class UnownedPtyProcess(PtyProcess):  # type: ignore[misc]
         """`PtyProcess` itself kills its child when it is garbage-collected, and hides the pid when the start fails."""
 
         def __init__(self, pid: int, fd: int) -> None:
@@ -62,7 +62,7 @@ def spawn_on_pty(
 
     parent = os.getpid()
     try:
-        Unowned.spawn(
+        UnownedPtyProcess.spawn(
             [program, *argv[1:]],
             env={**env, "PWD": os.path.abspath(cwd)},
             dimensions=(rows, cols),

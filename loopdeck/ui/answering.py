@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from loopdeck.model.form import Field, Form, Kind
-from loopdeck.model.inbox import Item
+from loopdeck.model.form import FieldKind, Form, FormField
+from loopdeck.model.inbox import InboxItem
 from loopdeck.model.reading import Choice, Role
 from loopdeck.ui.app import DeckApp
 from loopdeck.ui.keymap import Keymap
@@ -43,7 +43,9 @@ def press(app: DeckApp, view: CardView, key: str) -> bool:
         view.ticked ^= set(options)
         view.draw_options()
     elif item.card.draft and Role.TEXT in roles:
-        form = Form(item.card.title, (Field("words", "", "Your words", item.card.draft, item.card.note, Kind.LINES),))
+        form = Form(
+            item.card.title, (FormField("words", "", "Your words", item.card.draft, item.card.note, FieldKind.LINES),)
+        )
         app.push_screen(
             FormScreen(form, {}, done="done"),
             lambda reply: _send(app, view, item, options, reply[1]["words"]) if reply else None,
@@ -60,7 +62,7 @@ def press(app: DeckApp, view: CardView, key: str) -> bool:
     return True
 
 
-def _send(app: DeckApp, view: CardView, item: Item, options: tuple[int, ...], text: str) -> None:
+def _send(app: DeckApp, view: CardView, item: InboxItem, options: tuple[int, ...], text: str) -> None:
     async def send() -> None:
         try:
             await app.deck.choose(item.id, Choice(options, text))

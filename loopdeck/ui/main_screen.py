@@ -18,7 +18,7 @@ from loopdeck.deck.deck import Deck
 from loopdeck.deck.status import StartedAgent
 from loopdeck.model.agent import AgentView
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Item
+from loopdeck.model.inbox import InboxItem
 from loopdeck.model.loop import LoopView
 from loopdeck.model.states import State
 from loopdeck.ui import answering, guidance, look
@@ -90,8 +90,8 @@ class MainScreen(DeckScreen[None]):
         self._due = False
         self._row_time = 0.0
         self._queue_rows = QueueRows()
-        self._items: list[Item] = []
-        self._offered: Item | None = None
+        self._items: list[InboxItem] = []
+        self._offered: InboxItem | None = None
         self._rests_until = 0.0
         self._rest: Timer | None = None
         self._window_title = ""

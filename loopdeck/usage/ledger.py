@@ -18,9 +18,9 @@ from pathlib import Path
 
 from loopdeck.background import Listeners
 from loopdeck.model.agent import AgentSpec
-from loopdeck.model.ledger import Line, ProviderUsage, Report, Totals
+from loopdeck.model.ledger import ProviderUsage, Totals, UsageLine, UsageReport
 from loopdeck.model.signals import Spent
-from loopdeck.model.usage import Usage, Window
+from loopdeck.model.usage import Usage, UsageWindow
 from loopdeck.store.database import Database, StorageError
 from loopdeck.store.documents import Document
 
@@ -96,7 +96,7 @@ class Ledger:
         else:
             self._unwritten.clear()
 
-    def lines(self, **wanted: str) -> list[Line]:
+    def lines(self, **wanted: str) -> list[UsageLine]:
         """All usage so far, filtered by `agent`, `task` and `owner`."""
         self.flush()
         given = {column: wanted[column] for column in ("agent", "task", "owner") if wanted.get(column)}
@@ -111,17 +111,17 @@ class Ledger:
         return sum((line.totals for line in self.lines(agent=agent, task=task, owner=owner)), Totals())
 
 
-def _lines(query: Query, condition: str, *parameters: object) -> list[Line]:
+def _lines(query: Query, condition: str, *parameters: object) -> list[UsageLine]:
     who = "provider, agent, task, owner"
     rows = query(
         f"SELECT {who}, {_SUMS} FROM usage WHERE {condition} GROUP BY {who} ORDER BY MAX(at) DESC", *parameters
     )
-    return [Line(row[0], row[1], row[2], row[3], Totals(*row[4:])) for row in rows]
+    return [UsageLine(row[0], row[1], row[2], row[3], Totals(*row[4:])) for row in rows]
 
 
 def read_report(
-    path: Path, providers: Iterable[str], windows: Sequence[Window], now: float, *, everything: bool = False
-) -> Report:
+    path: Path, providers: Iterable[str], windows: Sequence[UsageWindow], now: float, *, everything: bool = False
+) -> UsageReport:
     """Usage of the last seven days, or of all time. This blocks, and opens its own connection, so it needs no deck."""
     if not path.exists():
         return _report(lambda *_: (), providers, windows, now, everything)
@@ -135,7 +135,9 @@ def read_report(
         raise StorageError(f"Cannot read the ledger in {path}: {error}. `loopdeck start` says what to do.") from error
 
 
-def _report(query: Query, providers: Iterable[str], windows: Sequence[Window], now: float, everything: bool) -> Report:
+def _report(
+    query: Query, providers: Iterable[str], windows: Sequence[UsageWindow], now: float, everything: bool
+) -> UsageReport:
     week = [date.fromtimestamp(now) - timedelta(days=back) for back in reversed(range(WEEK_DAYS))]
     since = datetime.combine(week[0], datetime.min.time()).timestamp()
     lines = _lines(query, "at >= ?", 0 if everything else since)
@@ -152,4 +154,4 @@ def _report(query: Query, providers: Iterable[str], windows: Sequence[Window], n
         )
         for name in names
     )
-    return Report(now, None if everything else since, tuple(usage))
+    return UsageReport(now, None if everything else since, tuple(usage))

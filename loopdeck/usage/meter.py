@@ -8,18 +8,18 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from loopdeck.model.agent import AgentSpec
-from loopdeck.model.chat import Entry
+from loopdeck.model.chat import ChatEntry
 from loopdeck.model.ledger import Totals
 from loopdeck.model.limits import figures_of
 from loopdeck.model.signals import Signal, Spent
-from loopdeck.model.usage import Usage, Window
+from loopdeck.model.usage import Usage, UsageWindow
 from loopdeck.store.database import Database
 from loopdeck.usage.ledger import Ledger
-from loopdeck.usage.limits import Limits
+from loopdeck.usage.limits import UsageLimits
 
 
 @dataclass(frozen=True, slots=True)
-class _Stretch:
+class _WorkPeriod:
     spec: AgentSpec
     at: float
     began: float
@@ -28,33 +28,33 @@ class _Stretch:
 
 class Meter:
     def __init__(self, db: Database) -> None:
-        self.ledger, self.limits = Ledger(db), Limits()
-        self._working: dict[str, _Stretch] = {}
+        self.ledger, self.limits = Ledger(db), UsageLimits()
+        self._working: dict[str, _WorkPeriod] = {}
 
     def listener(self, spec: Callable[[], AgentSpec]) -> Callable[[Signal], None]:
         """A callback for one agent's signals. `spec` is a function because the spec changes when a loop ends."""
-        said: dict[tuple[str, str], Window] = {}
+        said: dict[tuple[str, str], UsageWindow] = {}
 
         def hear(signal: Signal) -> None:
             if isinstance(signal, Usage):
                 self.ledger.add_call(spec(), signal)
                 # Record the time worked now, so that a crash loses only the time since the last model call.
                 self._book_time(spec().name)
-            elif isinstance(signal, Entry) and signal.kind == "user" and signal.at and not signal.subagent:
+            elif isinstance(signal, ChatEntry) and signal.kind == "user" and signal.at and not signal.subagent:
                 # Turns are counted from the transcript, since the screen also looks busy during start-up. A fork copies
                 # each prompt's time, so its id stays the same.
                 id = f"turn:{signal.at}:{zlib.crc32(signal.text.encode(errors='replace'))}"
                 self.ledger.add(spec(), id, signal.at, Totals(turns=1))
             elif isinstance(signal, Spent):
                 self.ledger.add_spent(spec(), signal)
-            elif isinstance(signal, Window):
+            elif isinstance(signal, UsageWindow):
                 before, said[signal.group, signal.kind] = said.get((signal.group, signal.kind)), signal
                 self.limits.note(signal, repeated=before is not None and figures_of(before) == figures_of(signal))
 
         return hear
 
     def note_working(self, spec: AgentSpec) -> None:
-        self._working.setdefault(spec.name, _Stretch(spec, time.time(), time.monotonic()))
+        self._working.setdefault(spec.name, _WorkPeriod(spec, time.time(), time.monotonic()))
 
     def note_resting(self, name: str) -> None:
         self._book_time(name)
@@ -67,6 +67,6 @@ class Meter:
         self.ledger.flush()
 
     def _book_time(self, name: str) -> None:
-        if stretch := self._working.get(name):
-            worked = Totals(worked_s=time.monotonic() - stretch.began)
-            self.ledger.add(stretch.spec, f"work:{name}:{stretch.at}", stretch.at, worked)
+        if period := self._working.get(name):
+            worked = Totals(worked_s=time.monotonic() - period.began)
+            self.ledger.add(period.spec, f"work:{name}:{period.at}", period.at, worked)

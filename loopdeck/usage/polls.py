@@ -28,7 +28,7 @@ class MeteredAgents(Protocol):
         """The signed-in agents' providers, by agent name. Polling before sign-in would start a second sign-in."""
 
 
-class Polls:
+class LimitPolls:
     def __init__(self, fleet: MeteredAgents, install: Callable[[Provider], Install]) -> None:
         self._fleet, self._install = fleet, install
         self._wanted: dict[str, asyncio.Event] = {}

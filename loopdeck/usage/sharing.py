@@ -14,17 +14,17 @@ from pathlib import Path
 
 from loopdeck.background import Tasks, was_set
 from loopdeck.model.limits import newest
-from loopdeck.model.usage import Window
+from loopdeck.model.usage import UsageWindow
 from loopdeck.providers import registry
 from loopdeck.store.documents import Document, UnreadableDocument
 from loopdeck.store.paths import state_home
-from loopdeck.usage.limits import Limits, is_sound
+from loopdeck.usage.limits import UsageLimits, is_sound
 
 log = logging.getLogger(__name__)
 
 UNWATCHED_S = 60.0
 """How often the other decks' files are read when no file watcher is available."""
-WINDOW = Document("limit", Window)
+WINDOW = Document("limit", UsageWindow)
 """Each deck's file is a JSON list of these. Decks of other versions read it too, so the format must stay."""
 
 
@@ -35,8 +35,8 @@ def shared_folder(env: Mapping[str, str]) -> Path:
     return state_home() / (f"limits-{hashlib.sha256(os.fsencode(moved)).hexdigest()[:10]}" if moved else "limits")
 
 
-def read_shared(folder: Path) -> tuple[Window, ...]:
-    readings: list[Window] = []
+def read_shared(folder: Path) -> tuple[UsageWindow, ...]:
+    readings: list[UsageWindow] = []
     for path in folder.glob("*.json"):
         try:
             readings += [WINDOW.load(json.dumps(each)) for each in json.loads(path.read_bytes())]
@@ -45,13 +45,13 @@ def read_shared(folder: Path) -> tuple[Window, ...]:
     return newest(filter(is_sound, readings), time.time())
 
 
-class Sharing:
+class LimitSharing:
     """Each deck writes only its own file and reads all of them, so no lock is needed."""
 
-    def __init__(self, limits: Limits, deck_id: str, env: Mapping[str, str]) -> None:
+    def __init__(self, limits: UsageLimits, deck_id: str, env: Mapping[str, str]) -> None:
         self._limits, self._folder = limits, shared_folder(env)
         self._file = self._folder / f"{deck_id}.json"
-        self._shared: tuple[Window, ...] = ()
+        self._shared: tuple[UsageWindow, ...] = ()
         self._news, self._stopping = asyncio.Event(), asyncio.Event()
         self._tasks = Tasks()
         self._writer: asyncio.Task[None] | None = None
@@ -104,7 +104,7 @@ class Sharing:
             if last:
                 return
 
-    def _write(self, windows: tuple[Window, ...]) -> None:
+    def _write(self, windows: tuple[UsageWindow, ...]) -> None:
         draft = self._file.with_suffix(".new")
         try:
             self._folder.mkdir(mode=0o700, exist_ok=True)

@@ -7,39 +7,41 @@ from pathlib import Path
 from loopdeck.board.sources import task_source
 from loopdeck.formats import layout, settled
 from loopdeck.model.errors import Refusal
-from loopdeck.model.morning import Entry, Report, Settlement, Word
+from loopdeck.model.morning import AnswerKind, CloseoutAnswer, CloseoutEntry, CloseoutReport
 from loopdeck.text_file import one_line
 from loopdeck.workflows.reopening import reopen
 
 KEEP = "keep"
 
 
-def newest_report(root: Path) -> Report:
+def newest_report(root: Path) -> CloseoutReport:
     path = layout.newest_closeout(root)
     if path is None:
         raise Refusal(f"There is no closeout in {root / layout.FOLDER} yet. A loop writes one when it ends.")
     return settled.read_report(path)
 
 
-def ratify(root: Path, report: Report, entry_id: str) -> str:
+def ratify(root: Path, report: CloseoutReport, entry_id: str) -> str:
     """Keep a ruling, or answer a question with its recommendation. Says what was done."""
     entry = _entry(report, entry_id)
     if entry.is_ruling:
-        return _settle(root, report, entry, Settlement(Word.RATIFIED, KEEP))
+        return _settle(root, report, entry, CloseoutAnswer(AnswerKind.RATIFIED, KEEP))
     if not entry.row.recommendation:
         raise Refusal(f"{entry.row.id} is a question with no recommendation. Answer it in your own words.")
-    return _settle(root, report, entry, Settlement(Word.ANSWERED, entry.row.recommendation))
+    return _settle(root, report, entry, CloseoutAnswer(AnswerKind.ANSWERED, entry.row.recommendation))
 
 
-def overrule(root: Path, report: Report, entry_id: str, text: str) -> str:
+def overrule(root: Path, report: CloseoutReport, entry_id: str, text: str) -> str:
     """Reopen a ruling, or answer a question, in the owner's words. Says what was done."""
     entry = _entry(report, entry_id)
     if not (text := one_line(text)):
         raise Refusal(f"{entry.row.id} needs your words: say what holds{' instead' * entry.is_ruling}.")
-    return _settle(root, report, entry, Settlement(Word.REOPENED if entry.is_ruling else Word.ANSWERED, text))
+    return _settle(
+        root, report, entry, CloseoutAnswer(AnswerKind.REOPENED if entry.is_ruling else AnswerKind.ANSWERED, text)
+    )
 
 
-def _entry(report: Report, entry_id: str) -> Entry:
+def _entry(report: CloseoutReport, entry_id: str) -> CloseoutEntry:
     for entry in report.entries:
         if entry.row.id.casefold() == entry_id.strip().casefold():
             return entry
@@ -47,7 +49,7 @@ def _entry(report: Report, entry_id: str) -> Entry:
     raise Refusal(f"loop{report.closeout.number} has no ruling or question {one_line(entry_id)}. It has: {there}.")
 
 
-def _settle(root: Path, report: Report, entry: Entry, settlement: Settlement) -> str:
+def _settle(root: Path, report: CloseoutReport, entry: CloseoutEntry, settlement: CloseoutAnswer) -> str:
     said = [f"{entry.row.id} is {settlement.word}."]
     if settlement != entry.settled:
         # The board first: if it refuses, the entry is still open to be settled again.
@@ -59,16 +61,16 @@ def _settle(root: Path, report: Report, entry: Entry, settlement: Settlement) ->
     return " ".join(filter(None, said))
 
 
-def _move_task(root: Path, report: Report, entry: Entry, settlement: Settlement) -> str:
+def _move_task(root: Path, report: CloseoutReport, entry: CloseoutEntry, settlement: CloseoutAnswer) -> str:
     row = entry.row
     board = task_source(root).read() if row.task and task_source(root).exists() else None
     task = board.find(row.task) if board else None
     if board is None or task is None:
-        return f"{row.task} is not on the board." if row.task and settlement.word is not Word.RATIFIED else ""
-    if settlement.word is Word.RATIFIED:
-        undone = entry.settled and entry.settled.word is Word.REOPENED and not task.done
+        return f"{row.task} is not on the board." if row.task and settlement.word is not AnswerKind.RATIFIED else ""
+    if settlement.word is AnswerKind.RATIFIED:
+        undone = entry.settled and entry.settled.word is AnswerKind.REOPENED and not task.done
         return f"{task.id} stays open on the board; mark it Done there." if undone else ""
-    if settlement.word is Word.ANSWERED and task.done:
+    if settlement.word is AnswerKind.ANSWERED and task.done:
         return ""
     note = f"{row.id} of loop{report.closeout.number} is {settlement.word}: {row.text} Owner: {settlement.text}"
     return reopen(root, board, task, note)

@@ -28,7 +28,7 @@ from loopdeck.workflows.reopening import reopen
 
 
 @dataclass(frozen=True, slots=True)
-class _Bench:
+class _CheckSetup:
     checkouts: Checkouts
     commit: str
     logs: Path
@@ -43,7 +43,7 @@ def verify(
     paths: DeckPaths, settings: Settings, names: Sequence[str], *, say: Callable[[str], None], stop: threading.Event
 ) -> Iterator[Verified]:
     """Those that are due; with `names`, these tasks whatever their date."""
-    board, bench = task_source(paths.root).read(), None
+    board, where_to_run = task_source(paths.root).read(), None
     for item in _chosen(board, names):
         task = item.task
         if not (names or item.on):
@@ -54,11 +54,11 @@ def verify(
             yield Verified(task.id, task.title, "unusable", f"add the note `{evidence.NOTE} <command>` to it.")
         else:
             say(f"{task.id}: {item.command}")
-            bench = bench or _bench(paths, settings, stop)
-            yield _run(paths.root, board, item, bench)
+            where_to_run = where_to_run or _check_setup(paths, settings, stop)
+            yield _run(paths.root, board, item, where_to_run)
 
 
-def _chosen(board: Board, names: Sequence[str]) -> list[evidence.Evidence]:
+def _chosen(board: Board, names: Sequence[str]) -> list[evidence.DeferredCheck]:
     awaited = evidence.awaited(board)
     wanted = {only_task(board, name).id for name in names}
     if missing := sorted(wanted - {item.task.id for item in awaited}):
@@ -66,7 +66,7 @@ def _chosen(board: Board, names: Sequence[str]) -> list[evidence.Evidence]:
     return [item for item in awaited if item.task.id in wanted or not names]
 
 
-def _bench(paths: DeckPaths, settings: Settings, stop: threading.Event) -> _Bench:
+def _check_setup(paths: DeckPaths, settings: Settings, stop: threading.Event) -> _CheckSetup:
     root, git = paths.root, Git(paths.root)
     if not is_repository(root):
         raise Refusal(f"{root} is not a git repository, so nothing has landed that could be verified.")
@@ -77,17 +77,17 @@ def _bench(paths: DeckPaths, settings: Settings, stop: threading.Event) -> _Benc
     setup = Setup((charter.setup if charter else "") or settings.setup, timeout_s)
     sandbox = sandboxes.outside_a_loop(paths, settings, charter)
     checkouts = Checkouts(git, paths.state / "checkouts", setup, f"{paths.id}:gate", stop, sandbox)
-    return _Bench(checkouts, git.resolve(target.ref), paths.state / "verify", timeout_s)
+    return _CheckSetup(checkouts, git.resolve(target.ref), paths.state / "verify", timeout_s)
 
 
-def _run(root: Path, board: Board, item: evidence.Evidence, bench: _Bench) -> Verified:
-    task, log = item.task, bench.logs / f"{word(item.task.id)}.log"
+def _run(root: Path, board: Board, item: evidence.DeferredCheck, where_to_run: _CheckSetup) -> Verified:
+    task, log = item.task, where_to_run.logs / f"{word(item.task.id)}.log"
     # A setup that fails is refused here: it says nothing of the task, so it reopens nothing.
-    with bench.checkouts.lease(bench.commit, log.with_suffix(".setup.log")) as checkout:
-        checked = checkout.check(item.command, log=log, timeout_s=bench.timeout_s)
-    if bench.checkouts.stop.is_set():
+    with where_to_run.checkouts.lease(where_to_run.commit, log.with_suffix(".setup.log")) as checkout:
+        checked = checkout.check(item.command, log=log, timeout_s=where_to_run.timeout_s)
+    if where_to_run.checkouts.stop.is_set():
         raise Refusal(f"Verifying was stopped, and {task.id} is as it was.")
-    where = f"on {bench.commit[:12]}, {today()}"
+    where = f"on {where_to_run.commit[:12]}, {today()}"
     if checked.ok:
         task_source(root).edit(
             task.id, remove_labels=item.labels, note=f"Verified {where}: {code(item.command)} passed."

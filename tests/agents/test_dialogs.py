@@ -87,7 +87,7 @@ async def test_no_wrong_key_follows_the_owners_own_into_a_cli_that_lags(fleet, s
     try:
         agent.terminal.type(b"1")
         answering = asyncio.create_task(answer(fleet, first, "yes"))
-        await eventually(lambda: agent.sight.untouched_s > 3 * agent.provider.screen.settle_s)
+        await eventually(lambda: agent.watcher.untouched_s > 3 * agent.provider.screen.settle_s)
     finally:
         os.kill(agent.child.pid, signal.SIGCONT)
     with pytest.raises(Refusal, match="stale"):

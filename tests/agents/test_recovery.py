@@ -5,7 +5,7 @@ import pytest
 
 from loopdeck.agents.fleet import GONE
 from loopdeck.agents.inbox import choose
-from loopdeck.agents.outbox import Stage
+from loopdeck.agents.outbox import MessageStage
 from loopdeck.model.agent import DeliveryFailed
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card
@@ -44,7 +44,12 @@ async def test_the_next_app_adopts_the_process_its_dialog_and_its_queue(repo, sp
 
 @pytest.mark.parametrize(
     ("stage", "typed"),
-    [(Stage.PASTED, b""), (Stage.PASTED, b"hello"), (Stage.ENTERED, b"hello"), (Stage.ENTERED, b"hello\r")],
+    [
+        (MessageStage.PASTED, b""),
+        (MessageStage.PASTED, b"hello"),
+        (MessageStage.ENTERED, b"hello"),
+        (MessageStage.ENTERED, b"hello\r"),
+    ],
 )
 async def test_a_message_that_was_being_typed_in_a_crash_arrives_once(repo, spec, host, stage, typed):
     async with fleet_at(repo, host=host) as fleet:
@@ -65,7 +70,7 @@ async def test_a_message_whose_fate_is_unknown_is_not_sent_again(repo, spec, hos
         agent = await fleet.start(spec())
         await agent.tasks.cancel()
         fleet.send("a", "hello")
-        agent.outbox.mark(agent.outbox.waiting[0], Stage.ENTERED)
+        agent.outbox.mark(agent.outbox.waiting[0], MessageStage.ENTERED)
     async with fleet_at(repo, host=host) as fleet:
         [failure] = await eventually(lambda: [each for each in fleet.events if isinstance(each, DeliveryFailed)])
         assert "may or may not" in failure.reason

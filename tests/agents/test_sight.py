@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from loopdeck.agents.sight import Sight
+from loopdeck.agents.screen_watcher import ScreenWatcher
 from loopdeck.model.reading import Reading
 from loopdeck.model.states import State
 from loopdeck.terminal.terminal import Terminal
@@ -19,15 +19,15 @@ async def dozing():
     master, slave = os.openpty()
     terminal = Terminal(master, 40, 10)
     terminal.emulator.feed(AT_WORK)
-    sight = Sight(terminal, lambda snapshot: Reading(State.WORKING, "any screen"))
-    sight.note_landmarks()
-    doze = asyncio.create_task(sight.doze(10 * PATIENCE_S))
+    watcher = ScreenWatcher(terminal, lambda snapshot: Reading(State.WORKING, "any screen"))
+    watcher.remember_layout()
+    waiting = asyncio.create_task(watcher.wait_for_layout_change(10 * PATIENCE_S))
     os.write(slave, b"\x1b7\x1b[1;1HStirring\r\nmore text\x1b8\x1b]0;spinner\x07")
     await eventually(lambda: terminal.snapshot().title == "spinner")
-    await sight.whole()
-    assert not doze.done(), "a spinner and streaming text woke it"
-    yield sight, slave, doze
-    doze.cancel()
+    await watcher.read_frame()
+    assert not waiting.done(), "a spinner and streaming text woke it"
+    yield watcher, slave, waiting
+    waiting.cancel()
     terminal.close()
     os.close(master)
     os.close(slave)
@@ -39,12 +39,12 @@ async def dozing():
     ids=["cursor", "footer", "new last row", "report"],
 )
 async def test_a_landmark_that_moves_ends_the_doze(dozing, output):
-    _, slave, doze = dozing
+    _, slave, waiting = dozing
     os.write(slave, output)
-    await eventually(doze.done)
+    await eventually(waiting.done)
 
 
 async def test_a_poke_ends_the_doze(dozing):
-    sight, _, doze = dozing
-    sight.poke()
-    await eventually(doze.done)
+    watcher, _, waiting = dozing
+    watcher.poke()
+    await eventually(waiting.done)

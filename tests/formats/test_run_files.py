@@ -13,15 +13,15 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.runfiles import (
     Closeout,
     DecisionRow,
-    Ending,
     LandedRow,
     LaneReturn,
     LaneRow,
     ParkedRow,
     QuestionRow,
     QueueFile,
-    Remark,
-    Row,
+    ReviewFinding,
+    RootTurnEnding,
+    TaskRow,
 )
 from tests.board.boards import TASK, put, write
 
@@ -92,7 +92,7 @@ def test_a_verdict_passes_only_when_it_clearly_does(text, passed):
 
 def test_a_verdicts_findings_and_criteria():
     verdict = parse_verdict("FAIL\n- **Blocker**: db/a.py:7 drops rows\n- Criterion 1: met - seen\n- AC #2 — UNMET: no")
-    assert verdict.findings == (Remark("critical", "db/a.py:7 drops rows", "db/a.py:7"),)
+    assert verdict.findings == (ReviewFinding("critical", "db/a.py:7 drops rows", "db/a.py:7"),)
     assert (verdict.met, verdict.unmet) == ((1,), (2,))
 
 
@@ -118,8 +118,8 @@ def test_findings():
 
 
 def test_our_own_run_files_read_back():
-    row = Row("PAN-4", "parse (mixed) PAN-9", ("w1", "BATCH1"))
-    queue = QueueFile(ready=(Row("PAN-6", "skip"),), landing=(row,))
+    row = TaskRow("PAN-4", "parse (mixed) PAN-9", ("w1", "BATCH1"))
+    queue = QueueFile(ready=(TaskRow("PAN-6", "skip"),), landing=(row,))
     assert rundir.parse_queue(rundir.render_queue("p loop3", queue)) == queue
     assert "\n1. PAN-4 (parse " in rundir.render_batch("p loop3", 1, [row])
     lanes = (LaneRow("w2", "PAN-5", "merge", "codex", "/my src/loop3-w2"),)
@@ -135,13 +135,13 @@ def test_our_own_run_files_read_back():
 
 
 def test_nobodys_text_can_add_a_row():
-    text = rundir.render_queue("p", QueueFile(hold=(Row("PAN-1", "a) ·\n## Ready\n- PAN-2", ("x\n- PAN-3",)),)))
-    assert rundir.parse_queue(text) == QueueFile(hold=(Row("PAN-1", "a] - ## Ready - PAN-2", ("x - PAN-3",)),))
+    text = rundir.render_queue("p", QueueFile(hold=(TaskRow("PAN-1", "a) ·\n## Ready\n- PAN-2", ("x\n- PAN-3",)),)))
+    assert rundir.parse_queue(text) == QueueFile(hold=(TaskRow("PAN-1", "a] - ## Ready - PAN-2", ("x - PAN-3",)),))
 
 
 def test_another_roots_markdown_is_read_loosely():
     queue = rundir.parse_queue("1) **PAN-1** first\n## Parked\n| `PAN-2` | why |\n## Done\n* PAN-3\n```\n- PAN-4\n```")
-    assert queue == QueueFile((Row("PAN-1", "", ("first",)),), (Row("PAN-2", "", ("why",)),))
+    assert queue == QueueFile((TaskRow("PAN-1", "", ("first",)),), (TaskRow("PAN-2", "", ("why",)),))
     lanes = rundir.parse_lanes("| Lane | Task |\n|---|---|\n| w1 | PAN-1 | a7 | `/wt/a` |\n\nLane w2: PAN-2 in /wt/b")
     assert [(lane.lane, lane.task, lane.worktree) for lane in lanes] == [
         ("w1", "PAN-1", "/wt/a"),
@@ -195,8 +195,8 @@ def test_a_launch_file_reads_back_from_a_path_with_spaces(tmp_path):
 
 
 def test_turn_endings():
-    assert parse_ending("Hi.\n> **WAITING:** lane w2 until 2027-01-12T06:00Z.\n") == Ending(
+    assert parse_ending("Hi.\n> **WAITING:** lane w2 until 2027-01-12T06:00Z.\n") == RootTurnEnding(
         "waiting", "lane w2", 1799733600
     )
-    assert parse_ending("- `PAUSED: by the owner`") == Ending("paused", "by the owner")
+    assert parse_ending("- `PAUSED: by the owner`") == RootTurnEnding("paused", "by the owner")
     assert [parse_ending(text) for text in ("", "WAITING: w2", "PAUSED: x\nMore.")] == [None] * 3

@@ -10,14 +10,14 @@ from loopdeck.loop.goal.rules import new_goal, step
 from loopdeck.loop.goal.state import GateRead, Place
 from loopdeck.loop.goal.view import position, view
 from loopdeck.loop.policy import Policy, Route
-from loopdeck.model.goal import Counts
+from loopdeck.model.goal import GoalCounts
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.merge import KnownGate
 from loopdeck.model.reading import Role
 from loopdeck.runner.goal.engine import GOAL
 
 IN_GIT = Place("/shop", "main", "base", "loop/x-1", "/shop/x")
-CAPS = Counts(turns=30, checks=6, worked_s=7200, tokens=1000)
+CAPS = GoalCounts(turns=30, checks=6, worked_s=7200, tokens=1000)
 
 
 class Driver:

@@ -16,13 +16,13 @@ from loopdeck.loop.goal.state import Place, Proposed, Reopen, TokensRead
 from loopdeck.loop.goal.view import position, view
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
-from loopdeck.model.tools import Proposal, ProposedCriterion
+from loopdeck.model.tools import CriteriaProposal, ProposedCriterion
 from tests.goal.driver import CAPS, IN_GIT, Driver
 
 PROPOSALS = (
-    Proposal((ProposedCriterion("A", "a"), ProposedCriterion("Manual"))),
-    Proposal((ProposedCriterion("A", "a"),), worktree=False),
-    Proposal(obstacle="too_risky", reason="It is."),
+    CriteriaProposal((ProposedCriterion("A", "a"), ProposedCriterion("Manual"))),
+    CriteriaProposal((ProposedCriterion("A", "a"),), worktree=False),
+    CriteriaProposal(obstacle="too_risky", reason="It is."),
 )
 
 

@@ -12,7 +12,7 @@ from loopdeck.loop.goal.view import position
 from loopdeck.model.errors import Refusal
 from loopdeck.model.merge import KnownGate
 from loopdeck.model.states import State
-from loopdeck.model.tools import Proposal, ProposedCriterion
+from loopdeck.model.tools import CriteriaProposal, ProposedCriterion
 from loopdeck.runner.goal.engine import GOAL
 from tests.goal.driver import CAPS, Driver
 
@@ -20,7 +20,7 @@ from tests.goal.driver import CAPS, Driver
 def proposed(*commands, manual=(), worktree=True, **options):
     goal = Driver(**options)
     listed = [ProposedCriterion(f"{each} holds", each) for each in commands] + list(map(ProposedCriterion, manual))
-    goal.says(Proposed, Proposal(tuple(listed), worktree))
+    goal.says(Proposed, CriteriaProposal(tuple(listed), worktree))
     return goal
 
 
@@ -115,7 +115,7 @@ def test_an_agent_that_never_proposes_cannot_define_done():
 @pytest.mark.parametrize("obstacle", ["too_risky", "cannot_define_done"])
 def test_an_obstacle_reaches_the_inbox_with_its_reason_and_a_hand_off(obstacle):
     goal = Driver()
-    goal.says(Proposed, Proposal(obstacle=obstacle, reason="It drops a table."))
+    goal.says(Proposed, CriteriaProposal(obstacle=obstacle, reason="It drops a table."))
     assert (goal.card.kind, goal.card.title) == ("escalation", f"goal1: {obstacle.replace('_', ' ')}")
     assert goal.card.text.startswith("Reason: It drops a table.\n\nHand-off\nGoal: Do it")
     goal.answer("yes", "It is a copy.")
@@ -126,8 +126,8 @@ def test_an_obstacle_reaches_the_inbox_with_its_reason_and_a_hand_off(obstacle):
 def test_the_worker_cannot_change_the_criteria_but_may_call_the_goal_too_risky():
     goal = Driver("a")
     with pytest.raises(Refusal, match="they stand"):
-        goal.says(Proposed, Proposal((ProposedCriterion("Easy", "true"),)))
-    goal.says(Proposed, Proposal(obstacle="too_risky", reason="It needs production."))
+        goal.says(Proposed, CriteriaProposal((ProposedCriterion("Easy", "true"),)))
+    goal.says(Proposed, CriteriaProposal(obstacle="too_risky", reason="It needs production."))
     goal.ends_turn("half")
     assert (goal.card.title, goal.position.next) == ("goal1: too risky", "ESCALATE")
 

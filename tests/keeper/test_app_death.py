@@ -8,7 +8,7 @@ import pytest
 from loopdeck.cli.lifecycle import stop_deck, why_down
 from loopdeck.model.errors import Refusal
 from loopdeck.terminal.keeper import log
-from loopdeck.terminal.keeper.backoff import MAX_CRASHES, MAX_DELAY_S, STABLE_S, Crashes
+from loopdeck.terminal.keeper.backoff import MAX_CRASHES, MAX_DELAY_S, STABLE_S, CrashCount
 from tests.keeper.support import LOOPDECK, alive
 from tests.support import loopdeck, wait_until
 
@@ -118,11 +118,11 @@ def test_the_log_is_bounded(deck):
 
 
 def test_restarts_slow_down_and_a_long_run_forgives_them():
-    crashes, delays = Crashes(), []
+    crashes, delays = CrashCount(), []
     while not crashes.is_loop:
         crashes = crashes.after(ran_s=1, was_ready=True)
         delays.append(crashes.delay_s)
     assert len(delays) == MAX_CRASHES
     assert delays == sorted(delays)
     assert delays[0] < delays[-1] == MAX_DELAY_S
-    assert crashes.after(ran_s=STABLE_S, was_ready=True) == Crashes(1)
+    assert crashes.after(ran_s=STABLE_S, was_ready=True) == CrashCount(1)

@@ -10,7 +10,7 @@ import pytest
 
 from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.errors import Refusal
-from loopdeck.processes import DECK_MARK, Tree, end_leftovers, is_hosted, marked, new_mark
+from loopdeck.processes import DECK_MARK, ProcessTree, end_leftovers, is_hosted, marked, new_mark
 from loopdeck.terminal.host import LocalHost
 from tests.keeper.support import alive
 from tests.support import eventually, wait_until
@@ -81,7 +81,7 @@ async def test_what_an_exited_agent_left_in_its_session_ends_on_closing(host, tm
 def test_a_tree_spares_a_stranger_that_has_its_number():
     with subprocess.Popen(["sleep", "600"], start_new_session=True) as stranger:
         with subprocess.Popen(["true"], start_new_session=True) as root:
-            tree = Tree(new_mark(), root.pid)
+            tree = ProcessTree(new_mark(), root.pid)
         tree.note_exit()
         tree._pid = stranger.pid
         tree.end(grace_s=0)
@@ -94,9 +94,9 @@ def test_an_orphan_is_found_by_its_mark_alone_also_inside_another_tree(tmp_path)
     for name, env in (("gate", marked(marked(os.environ, outer), inner)), ("other", marked(os.environ, other))):
         subprocess.run(f"{sleeper(name)} &", shell=True, cwd=tmp_path, env=env, start_new_session=True)
     gate, bystander = pid_in(tmp_path / "gate"), pid_in(tmp_path / "other")
-    Tree(outer).end(grace_s=0)
+    ProcessTree(outer).end(grace_s=0)
     assert (alive(gate), alive(bystander)) == (False, True)
-    Tree(other).end(grace_s=0)
+    ProcessTree(other).end(grace_s=0)
 
 
 @pytest.mark.parametrize("way", ["{}; :", "env -i {}; :", "(env -i {} &); sleep 600"])
@@ -108,7 +108,7 @@ def test_a_process_is_hosted_by_its_own_mark_an_ancestors_or_its_sessions(tmp_pa
     ) as root:
         pid = pid_in(tmp_path / "pid")
         verdicts = is_hosted(pid, "shop-1"), is_hosted(pid, "shop"), is_hosted(os.getpid(), "shop-1")
-        Tree(mark, root.pid).end(grace_s=0)
+        ProcessTree(mark, root.pid).end(grace_s=0)
     assert verdicts == (True, False, False)
 
 

@@ -13,7 +13,7 @@ from loopdeck.loop.state import Loop
 from loopdeck.loop.values import Ticket
 from loopdeck.loop.view import closeout, view
 from loopdeck.model.loop import LaneRole
-from loopdeck.model.runfiles import Remark, Verdict
+from loopdeck.model.runfiles import ReviewFinding, Verdict
 from loopdeck.model.states import State
 from loopdeck.runner.event_kinds import dump_event, load_event
 from loopdeck.runner.journal import LOOP
@@ -21,7 +21,7 @@ from loopdeck.runner.journal import LOOP
 NORTH, SOUTH = Route("north"), Route("south")
 GATE = "make test"
 PASS = Verdict(True, met=(1, 2))
-FAIL = Verdict(False, (Remark("major", "leaks the token", "auth.py:3"),), met=(1,), unmet=(2,))
+FAIL = Verdict(False, (ReviewFinding("major", "leaks the token", "auth.py:3"),), met=(1,), unmet=(2,))
 
 # These have nothing to report but that they were carried out.
 ROUTINE = (

@@ -7,7 +7,7 @@ from loopdeck.loop.position import position
 from loopdeck.loop.rules import step
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
-from loopdeck.model.tools import Next
+from loopdeck.model.tools import NextAction
 from loopdeck.runner.journal import LOOP
 from tests.loop.driver import Run, red, task
 
@@ -154,4 +154,4 @@ def test_a_lane_is_not_told_to_stop_in_the_half_hour_that_a_budget_leaves_it():
     run = Run(task("A"), budget=1000 + MINUTE)
     run.seen("w1", State.WORKING)
     run.wait(2 * MINUTE)
-    assert (run.view.state, position(run.state, "w1").next) == ("closing", Next.CONTINUE)
+    assert (run.view.state, position(run.state, "w1").next) == ("closing", NextAction.CONTINUE)

@@ -6,7 +6,7 @@ from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.cards import diffs
 from loopdeck.loop.verdicts import from_commands
-from loopdeck.model.runfiles import Remark, Verdict
+from loopdeck.model.runfiles import ReviewFinding, Verdict
 from loopdeck.model.states import State
 from tests.loop.driver import FAIL, GATE, NORTH, PASS, SOUTH, Run, prose, red, task
 
@@ -29,7 +29,7 @@ def test_guarded_work_gets_a_security_review_on_another_provider():
 def test_any_blocker_blocks_whatever_the_verdict_says():
     run = Run(task("A", guarded=True), reviewers=(NORTH,))
     run.prove("w1")
-    run.end_turn("r1", verdict=Verdict(True, (Remark("critical", "runs eval", "a.py:1"),)))
+    run.end_turn("r1", verdict=Verdict(True, (ReviewFinding("critical", "runs eval", "a.py:1"),)))
     assert run.lanes() == ["w1 A repairing"] and "critical: a.py:1 runs eval" in run.told("w1")[0]
 
 

@@ -4,14 +4,14 @@ from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.policy import HOUR, MINUTE
 from loopdeck.model.states import State
-from loopdeck.model.usage import Window
+from loopdeck.model.usage import UsageWindow
 from tests.loop.driver import NORTH, SOUTH, Run, prose, red, task
 
 RESET = 1000 + 5 * HOUR
 
 
 def window(provider, left, resets_at=RESET, group="default"):
-    return Window(provider, group, "five_hour", left, resets_at, 1000.0)
+    return UsageWindow(provider, group, "five_hour", left, resets_at, 1000.0)
 
 
 def limited(run, lane="w1", **details):

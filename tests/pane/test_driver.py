@@ -10,7 +10,7 @@ from pathlib import Path
 from ptyprocess import PtyProcess
 
 from loopdeck.terminal.emulator import Emulator
-from loopdeck.terminal.emulator.pen import Look, look_of
+from loopdeck.terminal.emulator.pen import CellStyle, style_of
 from loopdeck.terminal.emulator.screen import BRACKETED_PASTE, CURSOR_SHOWN, MOUSE_MOTION
 from loopdeck.terminal.terminal import Terminal
 from tests.support import eventually
@@ -51,7 +51,7 @@ class Owner:
         await self.sees("typing")
 
     def look(self, x, y):
-        return look_of(self.screen.rows[y + 2].pens[x + 1])
+        return style_of(self.screen.rows[y + 2].pens[x + 1])
 
 
 @asynccontextmanager
@@ -111,7 +111,7 @@ async def test_a_pane_paints_faithfully_in_few_bytes_and_never_over_an_overlay()
         child.write("\x1b[5 q\x1b[2;31ma\x1b[0;4:3;38;2;1;2;3mb\x1b[m\x1b]8;;https://a.example\x07c")
         child.write("\x1b]8;;\x07日本語👩‍💻|\r\n$ ")
         await owner.sees("│$ ")
-        looks = [Look(dim=True, fg=1), Look(underline=3, fg=(1, 2, 3)), Look(link="https://a.example")]
+        looks = [CellStyle(dim=True, fg=1), CellStyle(underline=3, fg=(1, 2, 3)), CellStyle(link="https://a.example")]
         assert [owner.look(x, 0) for x in range(3)] == looks
         await eventually(lambda: owner.terminal.snapshot().cursor == (3, 3) and owner.screen.has(CURSOR_SHOWN))
         assert owner.screen.cursor_shape == 5
@@ -182,7 +182,7 @@ async def test_no_color_is_honoured_and_quitting_leaves_the_terminal_sane():
     async with deck(NO_COLOR="1") as (owner, child):
         child.write("\x1b[1;31mred")
         await owner.sees("red")
-        assert owner.look(0, 0) == Look(bold=True)
+        assert owner.look(0, 0) == CellStyle(bold=True)
         owner.terminal.type(b"q")
         await eventually(lambda: not owner.screen.alternate)
         await eventually(lambda: termios.tcgetattr(owner.app.fd)[3] & termios.ICANON)

@@ -3,16 +3,16 @@ from click.testing import CliRunner
 
 from loopdeck.cli.form import ask_form
 from loopdeck.model.errors import Refusal
-from loopdeck.model.form import Field, Form, Kind, Pick
+from loopdeck.model.form import FieldKind, Form, FormField, Pick
 
 FORM = Form(
     "shop loop1",
     (
-        Field("gate", "Checks", "Gate", "", kind=Kind.LINES),
-        Field("land", "Checks", "Land", "local", kind=Kind.ONE, picks=(Pick("local"), Pick("ask"))),
-        Field("allow", "Lanes", "Allow", "a", kind=Kind.MANY, picks=(Pick("a"), Pick("b", "denied"))),
-        Field("setup", "Lanes", "Setup", "npm ci"),
-        Field("aim", "Lanes", "Aim", "Work"),
+        FormField("gate", "Checks", "Gate", "", kind=FieldKind.LINES),
+        FormField("land", "Checks", "Land", "local", kind=FieldKind.ONE, picks=(Pick("local"), Pick("ask"))),
+        FormField("allow", "Lanes", "Allow", "a", kind=FieldKind.MANY, picks=(Pick("a"), Pick("b", "denied"))),
+        FormField("setup", "Lanes", "Setup", "npm ci"),
+        FormField("aim", "Lanes", "Aim", "Work"),
     ),
 )
 

@@ -16,9 +16,9 @@ from loopdeck.model.provider import Readiness
 from loopdeck.model.screen import Snapshot
 from loopdeck.model.signals import RequestSettled, SessionKnown, Spent
 from loopdeck.model.states import Autonomy
-from loopdeck.model.usage import Context, Window
+from loopdeck.model.usage import ContextUsage, UsageWindow
 from loopdeck.providers.claude import PROVIDER
-from loopdeck.providers.ports import EVENTS_FILE, Install, Session, Start
+from loopdeck.providers.ports import EVENTS_FILE, Install, LaunchOptions, Session
 
 FIXTURES = Path(__file__).parent / "fixtures/claude"
 STATUS = json.loads((FIXTURES / "events.jsonl").read_text().splitlines()[-1])
@@ -34,7 +34,7 @@ def install(home):
 def start(tmp_path):
     folder = tmp_path / "it's $(a) folder"
     folder.mkdir()
-    return Start("w1", tmp_path, folder, Autonomy.ASK, "new-id")
+    return LaunchOptions("w1", tmp_path, folder, Autonomy.ASK, "new-id")
 
 
 def settings(install, start):
@@ -128,10 +128,10 @@ def test_the_status_is_recorded_when_it_changes_and_always_reaches_the_owners_li
 def test_the_status_gives_context_dollars_and_windows():
     at = STATUS["at"]
     assert parse(STATUS) == (
-        Context(16500, 1_000_000),
+        ContextUsage(16500, 1_000_000),
         Spent(STATUS["status"]["session_id"], 0.0109),
-        Window("claude", "default", "five_hour", 0, 1798195667, at),
-        Window("claude", "default", "weekly", 40, 1798488467, at),
+        UsageWindow("claude", "default", "five_hour", 0, 1798195667, at),
+        UsageWindow("claude", "default", "weekly", 40, 1798488467, at),
     )
     cold = {**STATUS["status"], "prompt_cache": {"warm": False, "ttl": "1h", "expires_at": at + 3600}}
     assert parse({"at": at + 4000, "status": cold})[-1].read_at == at
@@ -188,10 +188,12 @@ def test_a_conversation_is_found_listed_and_settles_its_requests(install, home):
     folder.mkdir(parents=True)
     shutil.copy(FIXTURES / "transcript.jsonl", folder / "one.jsonl")
     (folder / "empty.jsonl").write_text('{"type":"mode"}\n')
-    assert [(each.id, each.title) for each in PROVIDER.transcript.past(install, cwd)] == [("one", "Tidy the cart")]
-    assert not PROVIDER.transcript.past(install, Path("/tmp/work-shop"))
+    assert [(each.id, each.title) for each in PROVIDER.transcript.list_conversations(install, cwd)] == [
+        ("one", "Tidy the cart")
+    ]
+    assert not PROVIDER.transcript.list_conversations(install, Path("/tmp/work-shop"))
     signals, _ = PROVIDER.transcript.read(Session(cwd, install.env, "one"), {})
     edit = request("Edit", file_path=f"{cwd}/cart.py", old_string="sum(items)", new_string="round(sum(items), 2)")
     assert signals[0] == SessionKnown("one", str(folder / "one.jsonl"))
     assert RequestSettled(edit.id) in signals
-    assert [each for each in signals if isinstance(each, Context)][-1] == Context(3278)
+    assert [each for each in signals if isinstance(each, ContextUsage)][-1] == ContextUsage(3278)

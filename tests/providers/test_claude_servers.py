@@ -7,7 +7,7 @@ import pytest
 
 from loopdeck.model.states import Autonomy
 from loopdeck.providers.claude import PROVIDER
-from loopdeck.providers.ports import Install, Start
+from loopdeck.providers.ports import Install, LaunchOptions
 from tests.support import commit, git
 
 DOCS = {"enabledMcpjsonServers": ["docs"]}
@@ -17,7 +17,7 @@ DOCS = {"enabledMcpjsonServers": ["docs"]}
 def lane(repo, tmp_path):
     commit(repo, {".mcp.json": json.dumps({"mcpServers": {"docs": {}, "db": {}}})})
     git(repo, "worktree", "add", "-q", "--detach", str(tmp_path / "lanes/one"))
-    return Start("w1", tmp_path / "lanes/one", tmp_path, Autonomy.EDIT, "id", unattended=True)
+    return LaunchOptions("w1", tmp_path / "lanes/one", tmp_path, Autonomy.EDIT, "id", unattended=True)
 
 
 def write(path, value):

@@ -8,16 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from loopdeck.model.chat import Entry
+from loopdeck.model.chat import ChatEntry
 from loopdeck.model.errors import Refusal
 from loopdeck.model.provider import Readiness
 from loopdeck.model.reading import Choice, Role
 from loopdeck.model.screen import Snapshot
-from loopdeck.model.signals import PromptTaken, Request
+from loopdeck.model.signals import PromptTaken, ToolRequest
 from loopdeck.model.states import DIALOG_STATES, Autonomy, State
 from loopdeck.model.usage import Usage
 from loopdeck.providers import registry
-from loopdeck.providers.ports import Install, Session, Start
+from loopdeck.providers.ports import Install, LaunchOptions, Session
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SESSION = "5b1d7c1e-8f0a-4c57-9d3e-2a6f4e9b7c10"
@@ -39,7 +39,7 @@ def install(tmp_path, home):
 def start(tmp_path):
     for folder in ("work", "agent"):
         (tmp_path / folder).mkdir()
-    return Start("w1", tmp_path / "work", tmp_path / "agent", Autonomy.ASK, SESSION)
+    return LaunchOptions("w1", tmp_path / "work", tmp_path / "agent", Autonomy.ASK, SESSION)
 
 
 @cache
@@ -190,14 +190,14 @@ def test_junk_is_no_event_and_no_reset_time(provider):
 def test_a_conversation_that_is_not_there_yet_has_nothing_to_say(provider, install, start):
     signals, cursor = provider.transcript.read(Session(start.cwd, install.env), {})
     assert (list(signals), json.loads(json.dumps(cursor))) == ([], cursor)
-    assert not provider.transcript.past(install, start.cwd)
+    assert not provider.transcript.list_conversations(install, start.cwd)
 
 
 @pytest.mark.parametrize(("name", "expected"), recorded("events"))
 def test_events_give_prompts_and_whole_requests(name, expected):
     lines = (FIXTURES / name / "events.jsonl").read_text().splitlines()
     signals = [signal for line in lines for signal in registry.get(name).events.parse(json.loads(line))]
-    for key, kind in (("prompts", PromptTaken), ("requests", Request)):
+    for key, kind in (("prompts", PromptTaken), ("requests", ToolRequest)):
         assert [signal.text for signal in signals if isinstance(signal, kind)] == expected.get(key, [])
 
 
@@ -215,7 +215,7 @@ def test_a_transcript_reads_the_same_however_it_arrives(name, expected, piece_by
         new, cursor = registry.get(name).transcript.read(session, json.loads(json.dumps(cursor)))
         signals += new
     assert not new
-    assert [signal.kind for signal in signals if isinstance(signal, Entry)] == expected["kinds"]
+    assert [signal.kind for signal in signals if isinstance(signal, ChatEntry)] == expected["kinds"]
     usage = {signal.id: signal for signal in signals if isinstance(signal, Usage)}.values()
     for key in ("input_tokens", "output_tokens"):
         assert sum(getattr(call, key) for call in usage) == expected.get(key, 0)

@@ -76,7 +76,7 @@ class Bench:
 
     async def close_overlay(self):
         """Press Esc once the page has stood still: a CLI draws a page a moment before it takes keys for it."""
-        await self.until(lambda: self.agent.state is State.OVERLAY and self.agent.sight.quiet_s > 0.5)
+        await self.until(lambda: self.agent.state is State.OVERLAY and self.agent.watcher.quiet_s > 0.5)
         self.type("\x1b")
         await self.idle()
 

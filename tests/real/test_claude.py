@@ -120,7 +120,7 @@ async def test_autonomy_changes_live_and_the_commands_run(bench, rig, repo):
     await bench.idle()
     for level in (Autonomy.PLAN, Autonomy.FULL, Autonomy.ASK, Autonomy.EDIT):
         await bench.agent.set_autonomy(level)
-        assert (await bench.agent.sight.whole()).autonomy is level
+        assert (await bench.agent.watcher.read_frame()).autonomy is level
     await bench.turn(mock.write(rig, "notes.md", "Ship it"))
     assert (repo / "notes.md").exists()
     await bench.agent.command("rewind")
@@ -158,7 +158,7 @@ async def test_failures_are_told_apart_and_a_placeholder_is_no_draft(bench, rig,
     await bench.until(lambda: agent.state is State.LIMITED and agent.reading.resumes_itself)
     assert began - 60 <= agent.provider.limits.reset_time(agent.message, time.time()) - 7200 <= time.time() + 60
     await agent.command("interrupt")
-    assert not (await agent.sight.whole()).resumes_itself
+    assert not (await agent.watcher.read_frame()).resumes_itself
 
 
 async def test_dollars_count_once_across_a_resume_and_a_fork(bench, rig):

@@ -235,7 +235,7 @@ async def test_agents_in_one_folder_keep_their_own_conversations_and_a_fork_spen
     agents = [await codex.start(f"[[say I am {name}]]", name=name) for name in "ab"]
     for agent in agents:
         assert (await turn_ended(codex.fleet, agent.name, 1)).reply == f"I am {agent.name}"
-    past = PROVIDER.transcript.past(Install("codex", os.environ), repo)
+    past = PROVIDER.transcript.list_conversations(Install("codex", os.environ), repo)
     assert {each.id for each in past} == {agent.session.id for agent in agents} and len(past) == 2
     codex.agent = await codex.fleet.start(AgentSpec("c", "codex", str(repo)), resume=agents[0].session.id, fork=True)
     await codex.turn("", "Forked")

@@ -14,7 +14,7 @@ from loopdeck.agents.inbox import choose
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.states import Autonomy, State
 from loopdeck.providers.pi import PROVIDER
-from loopdeck.providers.ports import TOKEN_VARIABLE, Install, Start
+from loopdeck.providers.ports import TOKEN_VARIABLE, Install, LaunchOptions
 from loopdeck.store.settings import Settings
 from tests.harness import card, fleet_at, turn_ended
 from tests.support import eventually
@@ -124,7 +124,7 @@ async def test_a_long_change_keeps_its_options_on_a_small_pane_and_comes_whole(f
     agent.resize(40, 16)
     await agent.until(State.IDLE, timeout_s=60)
     readings = []
-    agent.terminal.on_output(lambda: readings.append((agent.terminal.rows, agent.sight.now())))
+    agent.terminal.on_output(lambda: readings.append((agent.terminal.rows, agent.watcher.now())))
     edit = {"path": "README.md", "edits": [{"oldText": "Shop", "newText": "\n".join(map(str, range(400)))}]}
     fleet.send("a", f"[[tool edit {json.dumps(edit)} ]] [[patch b.txt hi]]")
     shown = await answer(fleet, "2")
@@ -224,7 +224,7 @@ async def test_trust_and_the_dialogs_of_other_extensions(rig, repo, tmp_path):
 async def test_a_conversation_of_another_folder_goes_on_as_a_fork_and_counts_once(fleet, repo, tmp_path):
     first = await start(fleet, repo, "[[say One.]]")
     await turn_ended(fleet, "a", 1)
-    [past] = PROVIDER.transcript.past(Install("pi", os.environ), repo)
+    [past] = PROVIDER.transcript.list_conversations(Install("pi", os.environ), repo)
     spec = AgentSpec(name="b", provider="pi", cwd=str(tmp_path), prompt="[[say Two.]]")
     second = await fleet.start(spec, resume=past.id)
     await turn_ended(fleet, "b", 1)
@@ -274,7 +274,9 @@ def test_the_decks_tools_get_the_token_and_need_no_approval(rig, tmp_path):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/mcp"
         prompt = f"[[tool {PROVIDER.tool_name('whoami')} {{}}]]"
-        wanted = Start("a", rig.repo, tmp_path, Autonomy.PLAN, "new", prompt=prompt, extra_args=("-p",), tools_url=url)
+        wanted = LaunchOptions(
+            "a", rig.repo, tmp_path, Autonomy.PLAN, "new", prompt=prompt, extra_args=("-p",), tools_url=url
+        )
         launch = PROVIDER.launch(Install("pi", os.environ), wanted)
         for name, text in launch.files.items():
             (tmp_path / name).write_text(text)
@@ -293,7 +295,7 @@ def test_your_setup_is_yours_while_models_and_sign_in_are_detected(rig):
 
 
 def test_no_wrong_key_pi_does_not_start_without_its_approvals(rig, tmp_path):
-    wanted = Start("a", rig.repo, tmp_path, Autonomy.ASK, "new", prompt="[[run touch x]]", extra_args=("-p",))
+    wanted = LaunchOptions("a", rig.repo, tmp_path, Autonomy.ASK, "new", prompt="[[run touch x]]", extra_args=("-p",))
     launch = PROVIDER.launch(Install("pi", os.environ), wanted)
     for name, text in {**launch.files, "pi-extension.json": "{"}.items():
         (tmp_path / name).write_text(text)

@@ -107,7 +107,9 @@ async def test_a_conversation_is_resumed_and_forked_and_each_call_counts_once(be
     assert bench.agent.feed.context.used_tokens >= mock.USAGE["input_tokens"]
     session, usage = bench.agent.session.id, dict(bench.agent.calls)
     provider = registry.get(name)
-    assert [each.id for each in provider.transcript.past(Install(provider.program, os.environ), repo)] == [session]
+    assert [
+        each.id for each in provider.transcript.list_conversations(Install(provider.program, os.environ), repo)
+    ] == [session]
 
     await bench.restart()
     assert await bench.turn(mock.reply(rig, "Resumed.")) == "Resumed."

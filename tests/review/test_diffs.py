@@ -3,9 +3,9 @@ import os
 import pytest
 
 from loopdeck.model import diff
-from loopdeck.model.diff import Line, comment_on, files_of, numbered
+from loopdeck.model.diff import DiffLine, comment_on, files_of, numbered
 from loopdeck.model.loop import Phase
-from loopdeck.model.story import MARKS, Timeline, Track
+from loopdeck.model.story import MARKS, Timeline, TimelineRow
 from loopdeck.repo import diffs
 from loopdeck.repo.git import Git
 from loopdeck.runner.stories import tail
@@ -41,7 +41,11 @@ def test_every_kind_of_change_is_told_whatever_the_owners_git_settings(repo, mon
     assert git(repo, "status", "--porcelain") == status
     file, lines = found["edit.py"]
     assert (file.status, file.added, file.removed, len(lines)) == ("M", 1, 1, 9)
-    assert lines[4:7] == (Line("-", "line 10", 10, 0), Line("+", "ten\\x1b[2J␍", 0, 10), Line(" ", "line 11", 11, 11))
+    assert lines[4:7] == (
+        DiffLine("-", "line 10", 10, 0),
+        DiffLine("+", "ten\\x1b[2J␍", 0, 10),
+        DiffLine(" ", "line 11", 11, 11),
+    )
     assert {path: [line.text for line in lines if line.kind != "@"] for path, (_, lines) in found.items()} == {
         "edit.py": [line.text for line in lines[1:]],
         "né\tw [b]*": ["Renamed from 'old name', unchanged."],
@@ -71,17 +75,17 @@ def test_what_is_left_out_is_said(monkeypatch):
 
 def test_a_patch_from_a_card_is_split_into_files():
     first, second = files_of("--- a/x.py\n+++ b/x.py\n@@ -4 +4 @@\n-a\n+b\n--- /dev/null\n+++ b/y\n@@\n+c\n", "?")
-    assert (first.path, first.lines[2]) == ("x.py", Line("+", "b", 0, 4))
-    assert (second.path, second.status, second.lines[1]) == ("y", "A", Line("+", "c"))
+    assert (first.path, first.lines[2]) == ("x.py", DiffLine("+", "b", 0, 4))
+    assert (second.path, second.status, second.lines[1]) == ("y", "A", DiffLine("+", "c"))
     assert [file.path for file in files_of("-a\n+b", "notes.md")] == ["notes.md"]
 
 
 @pytest.mark.parametrize(
     ("line", "said"),
     [
-        (Line("+", "  x = 1", 0, 7), "On a.py:7: Why?\n> x = 1"),
-        (Line("-", "x = 0", 6, 0), "On a.py, old line 6 (removed): Why?\n> x = 0"),
-        (Line("!", "Binary file"), "On a.py: Why?"),
+        (DiffLine("+", "  x = 1", 0, 7), "On a.py:7: Why?\n> x = 1"),
+        (DiffLine("-", "x = 0", 6, 0), "On a.py, old line 6 (removed): Why?\n> x = 0"),
+        (DiffLine("!", "Binary file"), "On a.py: Why?"),
     ],
 )
 def test_a_comment_names_its_file_and_line(line, said):
@@ -90,7 +94,7 @@ def test_a_comment_names_its_file_and_line(line, said):
 
 def test_the_timeline_shows_what_took_most_of_each_slice():
     phases = ((20, Phase.WORKING), (58, Phase.PROVING), (59, Phase.WORKING), (70, Phase.PROVING), (80, Phase.LANDED))
-    timeline = Timeline("loop1", 0, 100, (Track("T-1", "", ("w1",), phases),))
+    timeline = Timeline("loop1", 0, 100, (TimelineRow("T-1", "", ("w1",), phases),))
     assert "".join(MARKS[cell][0] if cell else " " for cell in timeline.cells(timeline.tracks[0], 10)) == "  ▆▆▆▆▆▂✓ "
 
 

@@ -8,7 +8,7 @@ import time
 import psutil
 import pytest
 
-from loopdeck.agents.outbox import Typist
+from loopdeck.agents.outbox import MessageSender
 from loopdeck.board.backlog import edit
 from loopdeck.loop import events as ev
 from loopdeck.model.errors import Refusal
@@ -152,7 +152,7 @@ async def test_a_prompt_that_cannot_be_typed_overnight_goes_to_a_new_agent(repo,
     async def deaf(self, typed_at):
         raise Refusal("The text never appeared in the input box.")
 
-    monkeypatch.setattr(Typist, "_paste", deaf)
+    monkeypatch.setattr(MessageSender, "_paste", deaf)
     add_task(repo, 1, f"[[run mkdir {tmp_path}/once || touch f1]]")
     write_charter(repo)
     said = await run_through(repo, overnight=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import loopdeck
-from loopdeck.agents.outbox import Stage
+from loopdeck.agents.outbox import MessageStage
 from loopdeck.loop.events import Event
 from loopdeck.runner.event_kinds import EVENTS
 from loopdeck.store.documents import Document
@@ -16,7 +16,7 @@ from tests.store.names import faults, stored_names
 LIST = Path(__file__).with_name("names.txt")
 PACKAGE = Path(loopdeck.__file__).parent
 SOURCES = {path.relative_to(PACKAGE.parent): path.read_text() for path in sorted(PACKAGE.rglob("*.py"))}
-COLUMNS = [Document("message-stage", Stage)]
+COLUMNS = [Document("message-stage", MessageStage)]
 """Values that have a column of their own."""
 
 

@@ -90,11 +90,11 @@ class Owner:
 
     async def _type_draft(self):
         draft = "".join(self.random.choices(DRAFT_LETTERS, k=16))
-        if (await self.agent.sight.whole()).draft != "":
+        if (await self.agent.watcher.read_frame()).draft != "":
             return
         self.agent.terminal.type(draft.encode())
         # A dialog that opened at this instant has swallowed the keys, as it would in any terminal.
-        if await self.agent.sight.until(lambda now: now.draft == draft, 5) or draft in self.agent.capture():
+        if await self.agent.watcher.until(lambda now: now.draft == draft, 5) or draft in self.agent.capture():
             self.draft = draft
             self.story.counts["drafts"] += 1
 
@@ -118,7 +118,7 @@ class Owner:
     async def _finish_draft(self):
         # Longer than loopdeck yields to someone who is typing, so only the draft itself holds the messages back.
         await asyncio.sleep(self.random.uniform(1.6, 2.2))
-        reading = await self.agent.sight.whole()
+        reading = await self.agent.watcher.read_frame()
         if reading.state is not State.IDLE or not reading.draft:
             return
         if reading.draft != self.draft:
@@ -175,7 +175,7 @@ class Owner:
     async def _answer_in_both_places(self, item, name):
         """The card's yes races the owner's own key, and must not land on the dialog that comes next."""
         await asyncio.sleep(0.4)
-        dialog = (await self.agent.sight.whole()).dialog
+        dialog = (await self.agent.watcher.read_frame()).dialog
         if dialog is None or name not in dialog.subject:
             return
         yes = self.random.random() < 0.7

@@ -6,7 +6,7 @@ import pytest
 
 from loopdeck.model.screen import ProgramStatus, Span
 from loopdeck.terminal.emulator import Emulator
-from loopdeck.terminal.emulator.pen import Look, look_of
+from loopdeck.terminal.emulator.pen import CellStyle, style_of
 from loopdeck.terminal.emulator.row import packed_text
 from loopdeck.terminal.emulator.screen import BRACKETED_PASTE
 
@@ -64,18 +64,18 @@ def test_text(output, expected):
 @pytest.mark.parametrize(
     ("output", "look"),
     [
-        ("\x1b[>4;2m", Look()),
-        ("\x1b[2;8m", Look(dim=True, conceal=True)),
-        ("\x1b[1;2m\x1b[22;105m", Look(bg=13)),
-        ("\x1b[4:3;58;5;1m", Look(underline=3, underline_colour=1)),
-        ("\x1b[38;5;200;48:2::1:2:3;3m", Look(fg=200, bg=(1, 2, 3), italic=True)),
-        ("\x1b[38;2;300;0;0;1m\x1b[48;5m", Look(bold=True)),
-        ("\x1b]8;id=1;https://a.example/é x\x1b\\\x1b[0m", Look(link="https://a.example/%C3%A9%20x")),
-        ("\x1b]8;;https://a.example\x07\x1b[1m\x1b]8;;\x07", Look(bold=True)),
+        ("\x1b[>4;2m", CellStyle()),
+        ("\x1b[2;8m", CellStyle(dim=True, conceal=True)),
+        ("\x1b[1;2m\x1b[22;105m", CellStyle(bg=13)),
+        ("\x1b[4:3;58;5;1m", CellStyle(underline=3, underline_colour=1)),
+        ("\x1b[38;5;200;48:2::1:2:3;3m", CellStyle(fg=200, bg=(1, 2, 3), italic=True)),
+        ("\x1b[38;2;300;0;0;1m\x1b[48;5m", CellStyle(bold=True)),
+        ("\x1b]8;id=1;https://a.example/é x\x1b\\\x1b[0m", CellStyle(link="https://a.example/%C3%A9%20x")),
+        ("\x1b]8;;https://a.example\x07\x1b[1m\x1b]8;;\x07", CellStyle(bold=True)),
     ],
 )
 def test_styles(output, look):
-    assert look_of(fed(output + "x").screen.rows[0].pens[0]) == look
+    assert style_of(fed(output + "x").screen.rows[0].pens[0]) == look
 
 
 def test_erasing_leaves_the_background_colour_only():

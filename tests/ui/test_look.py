@@ -9,8 +9,8 @@ import pytest
 from textual.content import Content
 
 from loopdeck.model.agent import AgentSpec, AgentView, Changes
-from loopdeck.model.form import Field, Form, Kind, Pick
-from loopdeck.model.inbox import Card, Item
+from loopdeck.model.form import FieldKind, Form, FormField, Pick
+from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.loop import LoopView, TaskView
 from loopdeck.model.reading import Option, Role
 from loopdeck.model.states import Autonomy, State
@@ -23,7 +23,9 @@ TASKS = [TaskView(f"SHOP-{n}", title) for n, title in enumerate(("Round totals",
 HELD = TaskView("SHOP-6", "Print a receipt for every order that was paid", "needs SHOP-4")
 RUNNING = LoopView("loop2", "running", 3, 2, ready=tuple(TASKS[2:]), hold=(HELD,), landed=tuple(TASKS[:2]))
 OPTIONS = (Option("Yes", Role.YES), Option("Yes, and do not ask again", Role.LASTING), Option("No", Role.NO))
-ASKING = Item("1", "dialog:w1", Card("permission", "w1", "Bash command", "npm test", OPTIONS, takes_reason=True), 0)
+ASKING = InboxItem(
+    "1", "dialog:w1", Card("permission", "w1", "Bash command", "npm test", OPTIONS, takes_reason=True), 0
+)
 
 
 def agent(name, provider, task, state):
@@ -102,9 +104,9 @@ def test_a_provider_is_coloured_where_it_is_named_but_not_in_a_path_or_a_model()
 
 
 async def test_a_form_marks_its_field_its_providers_and_its_ticks(repo):
-    routes = Field("routes", "", "Routes", "codex", kind=Kind.MANY, picks=(Pick("codex"), Pick("pi")))
+    routes = FormField("routes", "", "Routes", "codex", kind=FieldKind.MANY, picks=(Pick("codex"), Pick("pi")))
     async with at_the_deck(repo) as owner:
-        owner.app.push_screen(FormScreen(Form("Loop", (Field("aim", "", "Aim", ""), routes)), {}, done="write"))
+        owner.app.push_screen(FormScreen(Form("Loop", (FormField("aim", "", "Aim", ""), routes)), {}, done="write"))
         await owner.see("[x] codex")
         assert owner.style_of("codex").color.triplet.hex == look.PROVIDER_COLOURS["codex"]
         await owner.press("tab")

@@ -11,12 +11,12 @@ import pytest
 from loopdeck.model import figures
 from loopdeck.model.limits import busiest, end_of_limit, is_low, newest
 from loopdeck.model.states import State
-from loopdeck.model.usage import Window
+from loopdeck.model.usage import UsageWindow
 from loopdeck.providers import registry
 from loopdeck.providers.ports import Install
 from loopdeck.usage import polls
-from loopdeck.usage.limits import Limits
-from loopdeck.usage.sharing import Sharing, read_shared, shared_folder
+from loopdeck.usage.limits import UsageLimits
+from loopdeck.usage.sharing import LimitSharing, read_shared, shared_folder
 from tests.harness import deck_at, paths_at
 from tests.providers.agy.conftest import agy  # noqa: F401
 from tests.support import eventually, make_repo
@@ -25,7 +25,7 @@ NOW = 1_800_000_000
 
 
 def window(left_pct, read_at=NOW, resets_at=NOW + 3600, provider="codex", kind="five_hour"):
-    return Window(provider, "default", kind, left_pct, resets_at, read_at)
+    return UsageWindow(provider, "default", kind, left_pct, resets_at, read_at)
 
 
 def fresh(left_pct, **more):
@@ -70,7 +70,7 @@ def test_a_limit_ends_no_earlier_than_its_last_second(announced, windows, end):
 
 
 async def test_an_idle_agent_s_repeated_reading_does_not_undo_a_newer_one():
-    limits = Limits()
+    limits = UsageLimits()
     limits.note(fresh(60))
     limits.note(newer := fresh(20))
     limits.note(fresh(60), repeated=True)
@@ -123,7 +123,7 @@ async def test_a_reading_reaches_the_other_decks_and_outlives_its_own(repo, tmp_
 
 def test_decks_that_write_at_once_lose_no_reading(repo):
     async def deck(name):
-        sharing = Sharing(limits := Limits(), name, {})
+        sharing = LimitSharing(limits := UsageLimits(), name, {})
         await sharing.start()
         for left_pct in range(30, 0, -1):
             limits.note(fresh(left_pct, provider=name))

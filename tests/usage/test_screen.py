@@ -1,6 +1,6 @@
 import time
 
-from loopdeck.model.usage import Window
+from loopdeck.model.usage import UsageWindow
 from tests.ui.driving import at_the_deck
 
 
@@ -13,9 +13,9 @@ async def test_the_top_bar_the_panel_and_the_usage_screen_show_limits_and_usage(
         now = time.time()
         owner.deck._services.fleet.meter.limits.merge(
             [
-                Window("standin", "default", "five_hour", 62, now + 3600, now),
-                Window("standin", "default", "weekly", 14, now + 90000, now - 7300),
-                Window("codex", "[b]x", "five_hour", 2, now - 1, now - 60),
+                UsageWindow("standin", "default", "five_hour", 62, now + 3600, now),
+                UsageWindow("standin", "default", "weekly", 14, now + 90000, now - 7300),
+                UsageWindow("codex", "[b]x", "five_hour", 2, now - 1, now - 60),
             ]
         )
         await owner.until(lambda: "standin week ▆▁▁▁ 14% left ! 2h ago" in owner.text().split("\n")[0])

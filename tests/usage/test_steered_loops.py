@@ -13,7 +13,7 @@ from loopdeck.formats.layout import newest_charter
 from loopdeck.model import figures
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.provider import Health, Readiness
-from loopdeck.model.usage import Window
+from loopdeck.model.usage import UsageWindow
 from loopdeck.providers import registry
 from loopdeck.runner.opening import routes
 from loopdeck.store.settings import Settings
@@ -34,7 +34,9 @@ def providers(monkeypatch):
 
 def tell(deck, provider, left_pct, resets_in_s):
     now = time.time()
-    deck._services.fleet.meter.limits.note(Window(provider, "default", "five_hour", left_pct, now + resets_in_s, now))
+    deck._services.fleet.meter.limits.note(
+        UsageWindow(provider, "default", "five_hour", left_pct, now + resets_in_s, now)
+    )
 
 
 @pytest.mark.parametrize(("given", "offered"), [("", ["standin", "spare"]), ("spare", ["spare"])])

@@ -11,7 +11,7 @@ import pytest
 
 from loopdeck.loop.policy import HOUR, Policy, Route
 from loopdeck.model.loop import LaneRole
-from loopdeck.model.usage import Window
+from loopdeck.model.usage import UsageWindow
 from loopdeck.workflows.rehearse import machine
 from tests.harness import Cli, deck_at, running_deck
 from tests.runner.loops import add_remote, add_task, landed, running, script_standins, write_charter
@@ -152,7 +152,7 @@ async def test_in_the_deck_its_dialog_is_a_card_and_its_result_a_page(repo, monk
 )
 def test_quota_stops_the_night_only_if_no_route_has_any_before_morning(left_pct, resets_in, others, result):
     policy = Policy("loop1", (), {LaneRole.WORKER: (Route("north"), *others)})
-    window = Window("north", "default", "weekly", left_pct, 1e9 + resets_in * HOUR, 1e9)
+    window = UsageWindow("north", "default", "weekly", left_pct, 1e9 + resets_in * HOUR, 1e9)
     assert next(machine.quota(policy, [window], 1e9)).result == result
 
 

@@ -14,11 +14,21 @@ from loopdeck.agents.tools import wording
 from loopdeck.agents.tools.handoffs import HandOffs
 from loopdeck.agents.tools.mail import Mail
 from loopdeck.agents.tools.roster import Roster
-from loopdeck.agents.tools.singles import Singles
+from loopdeck.agents.tools.single_agents import SingleAgentSupervisor
 from loopdeck.agents.tools.verdicts import Verdicts
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import Autonomy
-from loopdeck.model.tools import Ask, Call, Claim, Finding, Next, Position, Proposal, ProposedCriterion, Report
+from loopdeck.model.tools import (
+    Call,
+    CriteriaProposal,
+    DoneClaim,
+    Finding,
+    NextAction,
+    OwnerQuestion,
+    ProposedCriterion,
+    ResultReport,
+    WorkStatus,
+)
 
 LONGEST_CALL_S = 19.0
 MAX_RECALLED = 16_000
@@ -27,9 +37,9 @@ _UNMEASURED = "No loop or goal runs you, so loopdeck has nothing to check and ca
 
 
 @dataclass(frozen=True, slots=True)
-class Calls:
+class ToolCalls:
     roster: Roster
-    singles: Singles
+    singles: SingleAgentSupervisor
     verdicts: Verdicts
     mail: Mail
     notes: Notes
@@ -88,21 +98,21 @@ class Calls:
             return await self._check_done(name, call.summary)
         runs = supervisor or self.singles
         if isinstance(call, tools.GetNextAction):
-            return "\n\n".join([wording.position(_short_of_done(runs.position(name))), *self._messages(name)])
-        said = await runs.hear(name, _heard(call))
-        return "\n".join(filter(None, (said, wording.position(_short_of_done(runs.position(name))))))
+            return "\n\n".join([wording.position(_done_as_stop(runs.position(name))), *self._messages(name)])
+        said = await runs.hear(name, _as_call(call))
+        return "\n".join(filter(None, (said, wording.position(_done_as_stop(runs.position(name))))))
 
     async def _check_done(self, name: str, summary: str) -> str:
         agent, supervisor = self.roster.hosted(name), self.roster.supervisor(name)
         if agent is None or supervisor is None:
-            return wording.position(Position(Next.STOP, _UNMEASURED))
+            return wording.position(WorkStatus(NextAction.STOP, _UNMEASURED))
         # Return an unread verdict instead of checking again, which would count the same failure twice.
         if unread := agent.take_messages(but=("mail:", "verdict:")):
             return "\n\n".join([wording.position(supervisor.position(name)), *unread])
         # Drop a passing verdict that is not typed yet, since this call's reply replaces it.
         agent.take_messages(only=("verdict:",))
-        now = await self.verdicts.claim(name, supervisor, Claim(summary))
-        if now.next is Next.WAIT:
+        now = await self.verdicts.claim(name, supervisor, DoneClaim(summary))
+        if now.next is NextAction.WAIT:
             return wording.position(replace(now, why=f"{now.why} {wording.AWAIT_VERDICT}"))
         return "\n\n".join([wording.position(now), *self._messages(name)])
 
@@ -136,22 +146,24 @@ class Calls:
         return reply
 
 
-def _short_of_done(now: Position) -> Position:
-    return replace(now, next=Next.STOP, failing=()) if now.next is Next.DONE else now
+def _done_as_stop(now: WorkStatus) -> WorkStatus:
+    return replace(now, next=NextAction.STOP, failing=()) if now.next is NextAction.DONE else now
 
 
-def _heard(call: tools.AboutWork) -> Call:
+def _as_call(call: tools.AboutWork) -> Call:
     match call:
         case tools.AskOwner():
-            return Ask(call.question, call.recommendation)
+            return OwnerQuestion(call.question, call.recommendation)
         case tools.RequestGate():
-            return Ask(f"May I take this step? {call.step}\nThe risk: {call.risk}", "Take this step.", risky=True)
+            return OwnerQuestion(
+                f"May I take this step? {call.step}\nThe risk: {call.risk}", "Take this step.", risky=True
+            )
         case tools.ReportFinding():
             return Finding(call.title, call.text)
         case tools.ReportResult():
-            return Report(call.summary, call.proof)
+            return ResultReport(call.summary, call.proof)
     assert isinstance(call, tools.Propose)
     if not (call.reason if call.obstacle else call.criteria):
         raise Refusal("Give at least one criterion, or an obstacle with its reason.")
     criteria = tuple(ProposedCriterion(each.text, each.command) for each in call.criteria)
-    return Proposal(criteria, call.worktree, call.obstacle, call.reason)
+    return CriteriaProposal(criteria, call.worktree, call.obstacle, call.reason)

@@ -41,7 +41,7 @@ class CheckDone(AboutWork):
     summary: Maybe = Field("", description="What you changed.")
 
 
-class Criterion(Arguments):
+class CriterionArgument(Arguments):
     text: Line = Field(description="What must be true.")
     command: Maybe = Field("", description="Exits 0 exactly when it is. Leave it out if only the owner can judge.")
 
@@ -49,7 +49,7 @@ class Criterion(Arguments):
 class Propose(AboutWork):
     """Propose the criteria by which a goal is done, for the owner to confirm. Only when you were asked to."""
 
-    criteria: list[Criterion] = Field(default=[], max_length=20)
+    criteria: list[CriterionArgument] = Field(default=[], max_length=20)
     worktree: bool = Field(True, description="Whether the work should be done in a worktree of its own.")
     obstacle: Literal["", "too_risky", "cannot_define_done"] = Field("", description="In place of criteria.")
     reason: Maybe = Field("", description="Explains the obstacle.")

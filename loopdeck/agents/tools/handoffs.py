@@ -12,7 +12,7 @@ from pathlib import Path
 from loopdeck.agents.agent import Agent
 from loopdeck.agents.tools import wording
 from loopdeck.agents.tools.catalogue import HandOff
-from loopdeck.agents.tools.handover import OWNER, Handover, first_prompt
+from loopdeck.agents.tools.handover import OWNER, HandOffRecord, first_prompt
 from loopdeck.agents.tools.mail import Mail
 from loopdeck.agents.tools.roster import Roster
 from loopdeck.background import Tasks
@@ -28,7 +28,7 @@ MAX_DEPTH = 3
 MAX_RECEIVERS = 6
 """The most agents that may run on hand-offs from other agents. Hand-offs by the owner do not count."""
 AT_REST = (State.IDLE, State.EXITED, State.LIMITED, State.ERROR, State.SIGNIN)
-HANDOFF = Document("handoff", Handover)
+HANDOFF = Document("handoff", HandOffRecord)
 
 
 class HandOffs:
@@ -81,7 +81,7 @@ class HandOffs:
             await asyncio.shield(self._tasks.start(self._begin(handover)))
         return handover.receiver.name
 
-    def _plan(self, sender: str, asked: HandOff, by_owner: bool) -> Handover:
+    def _plan(self, sender: str, asked: HandOff, by_owner: bool) -> HandOffRecord:
         agent, writes = self._roster.hosted(sender), asked.expected == "implement"
         provider = self._fleet.installed(asked.provider.lower())
         reply_to = asked.reply_to or (OWNER if by_owner and writes else sender)
@@ -104,7 +104,7 @@ class HandOffs:
             spec = replace(spec, autonomy=self._level(agent, by_owner), allow=own.allow, network=own.network)
         summary = asked.summary or (_last_words(agent) if agent else "")
         files, spec = tuple(asked.files), replace(spec, title=wording.line(goal, 80))
-        return Handover(sender, spec, asked.expected, goal, summary, files, asked.notes, reply_to, by_owner, depth)
+        return HandOffRecord(sender, spec, asked.expected, goal, summary, files, asked.notes, reply_to, by_owner, depth)
 
     def _level(self, agent: Agent | None, by_owner: bool) -> Autonomy:
         """The autonomy of a receiver that takes over the worktree. No agent can give more than it has."""
@@ -133,7 +133,7 @@ class HandOffs:
                 return name
         raise Refusal(f"{MAX_RECEIVERS} agents are at work on hand-offs already. Wait for one of them to reply.")
 
-    def _begin_later(self, handover: Handover) -> None:
+    def _begin_later(self, handover: HandOffRecord) -> None:
         async def begin() -> None:
             try:
                 if handover.expected == "implement" and not self._fleet.view(handover.receiver.name):
@@ -148,7 +148,7 @@ class HandOffs:
 
         self._waiting[handover.receiver.name] = self._tasks.start(begin())
 
-    async def _begin(self, handover: Handover) -> None:
+    async def _begin(self, handover: HandOffRecord) -> None:
         """Start the receiver. Every step can be repeated, in case the app dies between two of them."""
         fleet, spec, sender = self._fleet, handover.receiver, handover.sender
         writes = handover.expected == "implement"
@@ -215,7 +215,7 @@ class HandOffs:
                     # Close the receiver too: it was reading that agent's worktree, which may be removed next.
                     self._tasks.start(self._fleet.close(receiver))
 
-    def _save(self, handover: Handover) -> None:
+    def _save(self, handover: HandOffRecord) -> None:
         HANDOFF.put(self._db, handover.receiver.name, handover)
         self._made[handover.receiver.name] = handover
 

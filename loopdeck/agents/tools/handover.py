@@ -24,7 +24,7 @@ _EXPECTED = {
 
 
 @dataclass(frozen=True, slots=True)
-class Handover:
+class HandOffRecord:
     sender: str
     receiver: AgentSpec
     """The prompt is still empty. It is built once the sender has stopped changing files."""
@@ -41,7 +41,7 @@ class Handover:
     replied: bool = False
 
 
-def first_prompt(handover: Handover, tool: str) -> str:
+def first_prompt(handover: HandOffRecord, tool: str) -> str:
     """`tool` is the receiver's name for `report_result`. This runs git, so it blocks."""
     spec, sender = handover.receiver, handover.sender
     branch, changed, diff = _changes(spec)

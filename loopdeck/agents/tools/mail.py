@@ -9,11 +9,11 @@ from loopdeck.agents.tools import wording
 from loopdeck.agents.tools.roster import Roster
 from loopdeck.model.agent import AgentEvent, Closed, Delivered
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Card, Item
+from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.model.states import Autonomy, State
 from loopdeck.model.text import typeable
-from loopdeck.model.tools import Next
+from loopdeck.model.tools import NextAction
 from loopdeck.store.database import Database
 from loopdeck.store.documents import Document
 
@@ -56,15 +56,15 @@ class Mail:
             raise Refusal(f"{to} judges or scouts for loopdeck. It takes no mail, so that its judgement is its own.")
 
     def forward(self, sender: str, to: str, text: str, about: str) -> None:
-        self.post(to, wording.letter(sender, self._roster.label(sender), text, self._roster.named(to), about))
+        self.post(to, wording.mail_text(sender, self._roster.label(sender), text, self._roster.named(to), about))
 
     def post(self, to: str, text: str) -> None:
         key = f"mail:{uuid.uuid4().hex}"
         HELD.put(self._db, key, (to, text))
         self._held[key] = (to, text)
-        self.hand_on()
+        self.deliver_held()
 
-    def hand_on(self) -> None:
+    def deliver_held(self) -> None:
         """Move held mail into the receivers' outboxes.
 
         A lane gets mail only while it works. At any other time its loop would mistake the resulting turn for the
@@ -72,7 +72,7 @@ class Mail:
         """
         for key, (to, text) in list(self._held.items()):
             supervisor = self._roster.supervisor(to)
-            at_work = supervisor is None or supervisor.position(to).next is Next.CONTINUE
+            at_work = supervisor is None or supervisor.position(to).next is NextAction.CONTINUE
             # Remove the message before sending, because sending announces a change that calls this again.
             if at_work and self._fleet.view(to) and self._held.pop(key, None):
                 with self._db.transaction():
@@ -120,7 +120,7 @@ class Mail:
             # Only the owner's messages have no key.
             self._renew(event.name)
 
-    async def _answer(self, item: Item, choice: Choice) -> None:
+    async def _answer(self, item: InboxItem, choice: Choice) -> None:
         if item.card.options[choice.options[0]].role is Role.YES:
             sender = item.key.partition(":")[2]
             self._renew(sender)

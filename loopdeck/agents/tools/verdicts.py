@@ -11,7 +11,7 @@ import uuid
 
 from loopdeck.agents.tools.roster import Roster
 from loopdeck.background import Listeners
-from loopdeck.model.tools import Claim, Next, Position, Supervisor
+from loopdeck.model.tools import DoneClaim, NextAction, Supervisor, WorkStatus
 from loopdeck.store.database import Database
 from loopdeck.store.documents import Document
 
@@ -27,14 +27,14 @@ class Verdicts:
         """For each agent that awaits a verdict, the key of the message to send if it passes."""
         self._calling: list[str] = []
 
-    async def claim(self, name: str, supervisor: Supervisor, claim: Claim) -> Position:
+    async def claim(self, name: str, supervisor: Supervisor, claim: DoneClaim) -> WorkStatus:
         loop = asyncio.get_running_loop()
         deadline = loop.time() + PATIENCE_S
-        verdict: asyncio.Future[Position] = loop.create_future()
+        verdict: asyncio.Future[WorkStatus] = loop.create_future()
 
         def look() -> None:
             # Read the verdict in the callback, since a lane that passed may be gone before this call resumes.
-            if not verdict.done() and (now := supervisor.position(name)).next is not Next.WAIT:
+            if not verdict.done() and (now := supervisor.position(name)).next is not NextAction.WAIT:
                 verdict.set_result(now)
 
         with contextlib.ExitStack() as stack:
@@ -48,7 +48,7 @@ class Verdicts:
             look()
             await asyncio.wait([verdict], timeout=max(deadline - loop.time(), 0))
         now = verdict.result() if verdict.done() else supervisor.position(name)
-        if now.next is not Next.WAIT:
+        if now.next is not NextAction.WAIT:
             self._settle(name)
         return now
 
@@ -56,10 +56,10 @@ class Verdicts:
         for name, key in list(self._owed.items()):
             supervisor = self._roster.supervisor(name)
             now = supervisor.position(name) if supervisor else None
-            if name in self._calling or (now and now.next in (Next.WAIT, Next.ESCALATE)):
+            if name in self._calling or (now and now.next in (NextAction.WAIT, NextAction.ESCALATE)):
                 continue
             with self._db.transaction():
-                if self._settle(name) and now and now.next is Next.DONE:
+                if self._settle(name) and now and now.next is NextAction.DONE:
                     text = f"The verdict of check_done is DONE: {now.why} Change nothing more, and sum up your work."
                     self._roster.fleet.send(name, text, key=key)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from loopdeck.model.text import clipped as clipped
 from loopdeck.model.text import line as line
 from loopdeck.model.text import typeable
-from loopdeck.model.tools import Next, Position
+from loopdeck.model.tools import NextAction, WorkStatus
 
 Named = Callable[[str], str]
 """Maps a tool to the name by which an agent knows it; empty if that agent has no tools."""
@@ -21,11 +21,11 @@ def quoted(text: str) -> str:
     return "\n".join(f"> {line}".rstrip() for line in typeable(text).splitlines())
 
 
-def position(now: Position) -> str:
+def position(now: WorkStatus) -> str:
     lines = [f"{now.next}: {now.why}"]
     if now.goal:
         lines.append(f"Goal: {clipped(now.goal, 2000)}")
-    if now.failing and now.next is not Next.DONE:
+    if now.failing and now.next is not NextAction.DONE:
         lines += ["Still failing:", *(f"- {each}" for each in now.failing)]
     return "\n".join([*lines, *([f"Used: {now.budget}"] if now.budget else [])])
 
@@ -45,7 +45,7 @@ def standing_order(name: str, goal: str, named: Named, *, measured: bool) -> str
     )
 
 
-def letter(sender: str, label: str, text: str, named: Named, about: str) -> str:
+def mail_text(sender: str, label: str, text: str, named: Named, about: str) -> str:
     tool = named("send_message")
     reply = (
         f'If it needs a reply, call {tool} with to="{sender}". Do not reply only to acknowledge.'

@@ -36,7 +36,7 @@ _AFTER_CHECK = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Section:
+class BodySection:
     kind: str
     """The name in the section's marker; empty for text under an unknown heading, or under none."""
     start: int
@@ -44,7 +44,7 @@ class Section:
     marked: bool
 
 
-def find_sections(lines: Sequence[str], start: int) -> list[Section]:
+def find_sections(lines: Sequence[str], start: int) -> list[BodySection]:
     """Split the lines from `start` on into sections. Only markers and known headings belong to no section."""
     markers = [
         (index, found[1].upper(), found[2].upper())
@@ -55,38 +55,38 @@ def find_sections(lines: Sequence[str], start: int) -> list[Section]:
     for index, kind, edge in markers:
         if edge == "END":
             ends.setdefault(kind, []).append(index)
-    sections: list[Section] = []
+    sections: list[BodySection] = []
     position = start
     for index, kind, edge in markers:
         closers = ends.get(kind, [])
         if edge == "BEGIN" and index >= position and (after := bisect_right(closers, index)) < len(closers):
             sections += _by_heading(lines, position, index)
-            sections.append(Section(kind, index + 1, closers[after], marked=True))
+            sections.append(BodySection(kind, index + 1, closers[after], marked=True))
             position = closers[after] + 1
     return sections + _by_heading(lines, position, len(lines))
 
 
-def _by_heading(lines: Sequence[str], start: int, stop: int) -> list[Section]:
+def _by_heading(lines: Sequence[str], start: int, stop: int) -> list[BodySection]:
     sections, kind = [], ""
     for index, line in unfenced(lines[start:stop], start):
         if "##" in line and (words := line.split())[0] == "##":
-            sections.append(Section(kind, start, index, marked=False))
+            sections.append(BodySection(kind, start, index, marked=False))
             kind = _kind_of(" ".join(words[1:]))
             start = index + 1 if kind else index
-    return [*sections, Section(kind, start, stop, marked=False)]
+    return [*sections, BodySection(kind, start, stop, marked=False)]
 
 
 def _kind_of(heading: str) -> str:
     return _KINDS.get(heading.lower().removesuffix("(optional)").strip(" :#"), "")
 
 
-def of_kind(sections: Sequence[Section], kind: str) -> list[Section]:
+def of_kind(sections: Sequence[BodySection], kind: str) -> list[BodySection]:
     """The sections of one kind. Those with markers win over those with only a heading, as in Backlog.md."""
     found = [section for section in sections if section.kind == kind]
     return [section for section in found if section.marked] or found
 
 
-def text_of(lines: Sequence[str], sections: Sequence[Section]) -> str:
+def text_of(lines: Sequence[str], sections: Sequence[BodySection]) -> str:
     parts = (
         "\n".join(
             [line.rstrip() for line in lines[section.start : section.stop] if not line.startswith(OUR_MARK)]
@@ -96,7 +96,7 @@ def text_of(lines: Sequence[str], sections: Sequence[Section]) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def checklist(lines: Sequence[str], sections: Sequence[Section], kind: str) -> list[tuple[int, re.Match[str]]]:
+def checklist(lines: Sequence[str], sections: Sequence[BodySection], kind: str) -> list[tuple[int, re.Match[str]]]:
     """The checklist items of one kind of section, each with the index of its line."""
     items = []
     for section in of_kind(sections, kind):
@@ -110,7 +110,7 @@ def checklist(lines: Sequence[str], sections: Sequence[Section], kind: str) -> l
     return items
 
 
-def find_check(lines: Sequence[str], sections: Sequence[Section]) -> str:
+def find_check(lines: Sequence[str], sections: Sequence[BodySection]) -> str:
     commands: dict[str, None] = {}
     for section in sections:
         for _, line in unfenced(lines[section.start : section.stop]):
@@ -121,7 +121,7 @@ def find_check(lines: Sequence[str], sections: Sequence[Section]) -> str:
     return " && ".join(f"({command})" for command in commands) if len(commands) > 1 else "".join(commands)
 
 
-def inert(text: str, *, by_owner: bool = False) -> list[str]:
+def escaped(text: str, *, by_owner: bool = False) -> list[str]:
     """Escape text for a task file, so that it cannot open or close a section, or set a check unless `by_owner`."""
     text = without_controls(unpasted(text)).strip().replace("<!--", "&lt;!--")
     if not by_owner:

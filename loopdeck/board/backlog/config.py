@@ -6,49 +6,49 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from loopdeck.board.backlog.fields import Fields
+from loopdeck.board.backlog.fields import YamlFields
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import BoardConfig
-from loopdeck.text_file import Fault, TextFile, keyword
+from loopdeck.text_file import FileFault, TextFile, keyword
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class BoardLocation:
     folder: Path
     config_file: Path | None
 
     def read_config(self) -> BoardConfig:
-        """Raises `Fault`."""
-        return _parse(Fields(TextFile.read(self.config_file).lines())) if self.config_file else BoardConfig()
+        """Raises `FileFault`."""
+        return _parse(YamlFields(TextFile.read(self.config_file).lines())) if self.config_file else BoardConfig()
 
     def require_config(self) -> BoardConfig:
         try:
             return self.read_config()
-        except Fault as fault:
+        except FileFault as fault:
             raise fault.refusal(self.config_file or self.folder) from None
 
 
-def locate(root: Path) -> Place | None:
+def locate(root: Path) -> BoardLocation | None:
     usual = [root / "backlog", root / ".backlog"]
     top = root / "backlog.config.yml"
     if os.path.isfile(top):
         try:
-            fields = Fields(TextFile.read(top).lines())
+            fields = YamlFields(TextFile.read(top).lines())
             named, custom = fields.text("project_name"), fields.text("backlog_directory")
             if named and custom and (os.path.isabs(custom) or ".." in Path(custom).parts or not Path(custom).parts):
                 raise fields.all("backlog_directory")[0].fault("must be a folder inside the project.")
-        except Fault as fault:
+        except FileFault as fault:
             raise fault.refusal(top) from None
         if named:
-            return Place(root / custom if custom else next(filter(os.path.isdir, usual), usual[0]), top)
+            return BoardLocation(root / custom if custom else next(filter(os.path.isdir, usual), usual[0]), top)
     for folder in usual:
         for name in ("config.yml", "config.yaml"):
             if os.path.isfile(folder / name):
-                return Place(folder, folder / name)
-    return next((Place(folder, None) for folder in usual if os.path.isdir(folder / "tasks")), None)
+                return BoardLocation(folder, folder / name)
+    return next((BoardLocation(folder, None) for folder in usual if os.path.isdir(folder / "tasks")), None)
 
 
-def require(root: Path) -> Place:
+def require(root: Path) -> BoardLocation:
     if place := locate(root):
         return place
     raise Refusal(f"There is no Backlog.md board in {root}. `loopdeck prepare` offers to make one.")
@@ -59,7 +59,7 @@ def find_board(root: Path) -> Path | None:
     return place.folder if place else None
 
 
-def _parse(fields: Fields) -> BoardConfig:
+def _parse(fields: YamlFields) -> BoardConfig:
     usual = BoardConfig()
     statuses = tuple(" ".join(status.split()) for status in fields.items("statuses")) or usual.statuses
     if len(statuses) < 2:
@@ -81,7 +81,7 @@ def _parse(fields: Fields) -> BoardConfig:
     )
 
 
-def _whole(fields: Fields, key: str, default: int, most: int) -> int:
+def _whole(fields: YamlFields, key: str, default: int, most: int) -> int:
     text = fields.text(key)
     if text.lower() in ("", "false"):
         return default

@@ -66,7 +66,7 @@ def create_task(root: Path, new: NewTask, *, key: str = "", by_owner: bool = Fal
     mark = f"{body.OUR_MARK}{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:16]} -->" if key else ""
     with locked(creation_lock(root, place.folder)):
         board = read_board(root)
-        if mark and (twin := _twin(board, title, mark)):
+        if mark and (twin := _existing_task(board, title, mark)):
             return twin
         parent = only_task(board, new.parent).id if new.parent else ""
         task_id = next_id(root, board, parent)
@@ -83,7 +83,7 @@ def create_task(root: Path, new: NewTask, *, key: str = "", by_owner: bool = Fal
     return only_task(read_board(root), task_id)
 
 
-def _twin(board: Board, title: str, mark: str) -> Task | None:
+def _existing_task(board: Board, title: str, mark: str) -> Task | None:
     def words(text: str) -> list[str]:
         return re.findall(r"\w+", text.casefold()) or [text]
 
@@ -120,7 +120,7 @@ def _block(key: str, values: Sequence[str]) -> list[str]:
 
 
 def _body(board: Board, new: NewTask, by_owner: bool) -> list[str]:
-    description = body.inert(new.description, by_owner=by_owner) if new.description.strip() else []
+    description = body.escaped(new.description, by_owner=by_owner) if new.description.strip() else []
     if new.check.strip():
         check = f"Done when: {code(new.check.strip())}"
         # If the description leaves a code fence open, put the check first, since inside the fence it would not count.
@@ -128,7 +128,7 @@ def _body(board: Board, new: NewTask, by_owner: bool) -> list[str]:
         description = ([*description, "", check] if closed else [check, "", *description]) if description else [check]
     sections = {
         body.DESCRIPTION: description,
-        body.CRITERIA: _items([body.inert(one_line(text), by_owner=by_owner)[0] for text in new.criteria]),
+        body.CRITERIA: _items([body.escaped(one_line(text), by_owner=by_owner)[0] for text in new.criteria]),
         body.DONE: _items([one_line(text) for text in board.config.definition_of_done]),
     }
     return [line for kind, lines in sections.items() if lines for line in ("", *body.marked_section(kind, lines))]

@@ -9,7 +9,7 @@ from pathlib import Path
 from loopdeck.atomic import write_atomic
 from loopdeck.board.backlog import body
 from loopdeck.board.backlog.config import require
-from loopdeck.board.backlog.fields import Fields, quoted
+from loopdeck.board.backlog.fields import YamlFields, quoted
 from loopdeck.board.backlog.locks import locked
 from loopdeck.board.backlog.read import read_board
 from loopdeck.board.backlog.taskfile import front_matter, parse_task
@@ -17,7 +17,7 @@ from loopdeck.board.selection import only_task
 from loopdeck.board.stages import PARKED_LABEL, TaskStage, status_for
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import BoardConfig
-from loopdeck.text_file import MAX_BYTES, Fault, TextFile, one_line, split_lines
+from loopdeck.text_file import MAX_BYTES, FileFault, TextFile, one_line, split_lines
 
 
 def edit_task(
@@ -49,11 +49,11 @@ def edit_task(
             document = _set_labels(document, now.labels, add, remove)
             document = _tick(document, dict.fromkeys(check, "x") | dict.fromkeys(uncheck, " "))
             if note.strip():
-                document = _add_note(document, body.inert(note, by_owner=by_owner))
+                document = _add_note(document, body.escaped(note, by_owner=by_owner))
             if len(document.data) > MAX_BYTES:
-                raise Fault("the edit would make the file too large to read. Move its old notes to another file.")
+                raise FileFault("the edit would make the file too large to read. Move its old notes to another file.")
             parse_task(document.lines(), config, task.path)
-        except Fault as fault:
+        except FileFault as fault:
             raise fault.refusal(task.path) from None
         if document.data != before.data:
             write_atomic(Path(task.path), document.data)
@@ -71,7 +71,7 @@ def _status_name(status: TaskStage | str | None, config: BoardConfig) -> str:
     raise Refusal(f"The board has no status {status!r}. It has: {', '.join(config.statuses)}.")
 
 
-def _add_key(document: TextFile, fields: Fields, close: int, lines: Sequence[str]) -> TextFile:
+def _add_key(document: TextFile, fields: YamlFields, close: int, lines: Sequence[str]) -> TextFile:
     return document.splice(close, close, [" " * (fields.indent or 0) + line for line in lines])
 
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import yaml
 
-from loopdeck.text_file import Fault
+from loopdeck.text_file import FileFault
 
 MAX_VALUE_CHARS = 64 * 1024
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -27,7 +27,7 @@ _CLOSERS = {"[": "]", "{": "}", '"': '"', "'": "'"}
 
 
 @dataclass(slots=True)
-class Field:
+class YamlField:
     key: str
     start: int
     """The index of the field's first line in the file."""
@@ -42,15 +42,15 @@ class Field:
         used = [index for index, line in enumerate(self.lines) if line.strip() and line.lstrip()[0] != "#"]
         return self.start + max(used, default=0) + 1
 
-    def fault(self, message: str) -> Fault:
-        return Fault(f"`{self.key}` {message}", self.start + 1)
+    def fault(self, message: str) -> FileFault:
+        return FileFault(f"`{self.key}` {message}", self.start + 1)
 
 
-class Fields:
+class YamlFields:
     def __init__(self, lines: Sequence[str], offset: int = 0) -> None:
-        self._fields: dict[str, list[Field]] = {}
+        self._fields: dict[str, list[YamlField]] = {}
         self.indent: int | None = None
-        current: Field | None = None
+        current: YamlField | None = None
         for index, line in enumerate(lines, offset):
             bare = line.lstrip()
             depth = len(line) - len(bare)
@@ -64,14 +64,14 @@ class Fields:
                 current.lines.append(line)
             elif found := _KEY.match(bare):
                 key = found[2].lower().replace("-", "_").replace(" ", "_")
-                current = Field(key, index, line[: depth + found.end()], [bare[found.end() :]])
+                current = YamlField(key, index, line[: depth + found.end()], [bare[found.end() :]])
                 self._fields.setdefault(key, []).append(current)
             elif current and current.lines[0].lstrip()[:1] in ("[", "{"):
                 current.lines.append(" " + line)
             else:
-                raise Fault(f"expected `key: value`, found {bare[:40]!r}.", index + 1)
+                raise FileFault(f"expected `key: value`, found {bare[:40]!r}.", index + 1)
 
-    def all(self, key: str) -> list[Field]:
+    def all(self, key: str) -> list[YamlField]:
         return self._fields.get(key, [])
 
     def text(self, key: str) -> str:
@@ -88,7 +88,7 @@ class Fields:
         return values[0] if values else ()
 
 
-def _is_stray(current: Field, bare: str) -> bool:
+def _is_stray(current: YamlField, bare: str) -> bool:
     """Whether an indented line is a key with a stray space before it, which could not continue the value above."""
     above = current.lines[0].strip()
     if not re.match(r"[A-Za-z_]+\s?:(\s|$)", bare):
@@ -98,7 +98,7 @@ def _is_stray(current: Field, bare: str) -> bool:
     return above[0] not in "|>#&" and (above[0] not in _CLOSERS or above[1:].endswith(_CLOSERS[above[0]]))
 
 
-def _parse(field: Field, source: str) -> str | list[str]:
+def _parse(field: YamlField, source: str) -> str | list[str]:
     """Parse one scalar or a flat list. Uses parser events, so that deep nesting is refused before it is built."""
     if len(source) > MAX_VALUE_CHARS:
         raise field.fault(f"is longer than the limit of {MAX_VALUE_CHARS // 1024} KB.")
@@ -114,7 +114,7 @@ def _parse(field: Field, source: str) -> str | list[str]:
     return values if is_list else "".join(values)
 
 
-def _scalar(field: Field, lines: Sequence[str]) -> str:
+def _scalar(field: YamlField, lines: Sequence[str]) -> str:
     comment = _SPACED_COMMENT if field.key == "title" else _COMMENT
     plain = " ".join([(comment.sub("", line) if "#" in line else line).strip() for line in lines if line]).strip()
     if plain in _NULLS:
@@ -138,13 +138,13 @@ def _scalar(field: Field, lines: Sequence[str]) -> str:
     return value if isinstance(value, str) else _single(field, value)
 
 
-def _single(field: Field, values: list[str]) -> str:
+def _single(field: YamlField, values: list[str]) -> str:
     if len(values) > 1:
         raise field.fault("takes one value, not a list.")
     return "".join(values)
 
 
-def _items(field: Field) -> list[str]:
+def _items(field: YamlField) -> list[str]:
     lines = [line.strip() for line in field.lines]
     first = next((line for line in lines if line and line[0] != "#"), "")
     if first == "[]":

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from loopdeck.board.backlog.config import require
 from loopdeck.board.backlog.taskfile import front_matter, parse_task
-from loopdeck.model.task import Board, BoardConfig, Problem, Task, id_key, id_order
-from loopdeck.text_file import Fault, TextFile
+from loopdeck.model.task import Board, BoardConfig, BoardProblem, Task, id_key, id_order
+from loopdeck.text_file import FileFault, TextFile
 
 # A file changed this recently is not cached, since it could change again with the same timestamp.
 _SETTLED_NS = 2_000_000_000
@@ -31,7 +31,7 @@ def read_board(root: Path) -> Board:
     faults: list[tuple[str, str]] = []
     try:
         config = place.read_config()
-    except Fault as fault:
+    except FileFault as fault:
         config = BoardConfig()
         faults.append((str(place.config_file), f"{fault} The default settings are used meanwhile."))
     tasks = _read_folder(place.folder / "tasks", config, faults)
@@ -52,7 +52,7 @@ def read_board(root: Path) -> Board:
         config=config,
         tasks=tuple(_linked(task, claims) for task in tasks),
         completed=tuple(_linked(task, claims) for task in completed),
-        problems=tuple(Problem(os.path.relpath(path, root), message) for path, message in sorted(faults)),
+        problems=tuple(BoardProblem(os.path.relpath(path, root), message) for path, message in sorted(faults)),
         ambiguous=ambiguous,
         milestones=tuple(_milestones(place.folder / "milestones")),
     )
@@ -88,7 +88,7 @@ def _read_folder(folder: Path, config: BoardConfig, faults: list[tuple[str, str]
         if entry.name.startswith(f"{config.prefix}-") and entry.name.endswith(".md"):
             try:
                 tasks.append(_read_file(entry, config, cache))
-            except Fault as fault:
+            except FileFault as fault:
                 faults.append((entry.path, str(fault)))
         elif _LOOKS_LIKE_A_TASK.match(entry.name) and entry.name.lower().endswith(".md"):
             faults.append((entry.path, f"it is not on the board: only `{config.prefix}-*.md` files are. Rename it."))
@@ -99,7 +99,7 @@ def _read_file(entry: os.DirEntry[str], config: BoardConfig, cache: _Cache) -> T
     try:
         found = entry.stat()
     except OSError as error:
-        raise Fault(f"it cannot be read: {error.strerror}.") from None
+        raise FileFault(f"it cannot be read: {error.strerror}.") from None
     stamp = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
     if (known := cache.get(entry.name)) and known[0] == stamp:
         return known[1]
@@ -115,6 +115,6 @@ def _milestones(folder: Path) -> Iterator[tuple[str, str]]:
         try:
             fields, _ = front_matter(TextFile.read(path).lines())
             yield fields.text("id"), fields.text("title")
-        except Fault:
+        except FileFault:
             # Skip an unreadable milestone. Its tasks can still be selected by its id.
             continue

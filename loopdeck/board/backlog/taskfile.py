@@ -6,24 +6,26 @@ import math
 from collections.abc import Sequence
 
 from loopdeck.board.backlog import body
-from loopdeck.board.backlog.fields import Fields
+from loopdeck.board.backlog.fields import YamlFields
 from loopdeck.model.task import BoardConfig, Criterion, Task
-from loopdeck.text_file import Fault, keyword
+from loopdeck.text_file import FileFault, keyword
 
 
-def front_matter(lines: Sequence[str]) -> tuple[Fields, int]:
+def front_matter(lines: Sequence[str]) -> tuple[YamlFields, int]:
     """The front matter's fields, and the index of the line that closes it."""
     first = next((index for index, line in enumerate(lines) if line.strip()), None)
     if first is None:
-        raise Fault("the file is empty.")
+        raise FileFault("the file is empty.")
     if lines[first].strip() != "---":
-        raise Fault("there is no front matter. Begin with `---`, then `id:`, `title:`, `status:` and `---`.", first + 1)
+        raise FileFault(
+            "there is no front matter. Begin with `---`, then `id:`, `title:`, `status:` and `---`.", first + 1
+        )
     # An indented `---` may be part of a folded value, so it does not close the front matter.
     margin = lines[first].index("-") + 1
     for index in range(first + 1, len(lines)):
         if lines[index].strip() in ("---", "...") and not lines[index].startswith(" " * (margin + 1)):
-            return Fields(lines[first + 1 : index], first + 1), index
-    raise Fault("the front matter that opens here is never closed with `---`.", first + 1)
+            return YamlFields(lines[first + 1 : index], first + 1), index
+    raise FileFault("the front matter that opens here is never closed with `---`.", first + 1)
 
 
 def spell_id(text: str, config: BoardConfig) -> str:
@@ -35,7 +37,7 @@ def parse_task(lines: Sequence[str], config: BoardConfig, path: str) -> Task:
     for key in ("id", "title"):
         if not fields.text(key):
             line = fields.all(key)[0].start if fields.all(key) else close
-            raise Fault(f"the front matter has no `{key}`. Add one.", line + 1)
+            raise FileFault(f"the front matter has no `{key}`. Add one.", line + 1)
     task_id = fields.text("id")
     if len(task_id) > 80 or ".." in task_id or not all(part.isalnum() or part in "._-" for part in task_id):
         raise fields.all("id")[0].fault(f"is not an id. Write it like {config.prefix.upper()}-7.")

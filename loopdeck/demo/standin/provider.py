@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from loopdeck.model.chat import Entry, Tool
+from loopdeck.model.chat import ChatEntry, Tool
 from loopdeck.model.provider import Health, Readiness
 from loopdeck.model.reading import Choice, Dialog, Option, Reading, Role
 from loopdeck.model.sandbox import CliNeeds
@@ -16,20 +16,20 @@ from loopdeck.model.screen import Snapshot
 from loopdeck.model.signals import Replied, Signal
 from loopdeck.model.states import State
 from loopdeck.model.text import squashed
-from loopdeck.model.usage import Usage, Window
+from loopdeck.model.usage import Usage, UsageWindow
 from loopdeck.providers.common.resets import reset_time
 from loopdeck.providers.ports import (
     EVENTS_FILE,
-    Events,
+    EventsPort,
     Install,
+    KeyStep,
     Launch,
-    Limits,
+    LaunchOptions,
+    LimitsPort,
     Provider,
-    Screen,
+    ScreenPort,
     Script,
-    Start,
-    Step,
-    Transcript,
+    TranscriptPort,
 )
 
 SWITCH = "LOOPDECK_STANDIN"
@@ -39,7 +39,7 @@ ROLES = {"Yes": Role.YES, "No": Role.NO, "Type something else": Role.TEXT}
 FOOTER_STATES = {"ready": State.IDLE, "background task": State.IDLE, "error": State.ERROR, "limit": State.LIMITED}
 
 
-def launch(install: Install, start: Start) -> Launch:
+def launch(install: Install, start: LaunchOptions) -> Launch:
     session, scripts = start.resume or start.new_session, install.env.get(SWITCH, "1")
     argv = [sys.executable, "-I", "-S", str(Path(__file__).with_name("program.py"))]
     argv += [f"--events={start.folder / EVENTS_FILE}", f"--memory={start.folder / session}.json"]
@@ -88,14 +88,14 @@ def answer(dialog: Dialog, choice: Choice) -> Script:
     option = dialog.options[choice.options[0]]
     keys = str(option.number).encode()
     if option.role is Role.TEXT:
-        yield Step(keys, lambda now: now.dialog is not None and now.dialog.field == "", "the text field opening")
+        yield KeyStep(keys, lambda now: now.dialog is not None and now.dialog.field == "", "the text field opening")
         keys = paste(choice.text.replace("\n", " ")) + b"\r"
-    yield Step(keys, lambda now: now.dialog is None or now.dialog.subject != dialog.subject, "the dialog closing")
+    yield KeyStep(keys, lambda now: now.dialog is None or now.dialog.subject != dialog.subject, "the dialog closing")
 
 
 def interrupt(reading: Reading) -> Script:
     if reading.state is State.WORKING:
-        yield Step(b"\x1b", lambda now: now.state is not State.WORKING, "the turn ending")
+        yield KeyStep(b"\x1b", lambda now: now.state is not State.WORKING, "the turn ending")
 
 
 def parse(record: Mapping[str, Any]) -> Sequence[Signal]:
@@ -107,12 +107,12 @@ def parse(record: Mapping[str, Any]) -> Sequence[Signal]:
         return [Usage(f"{at}:{text}", at, "", int(fresh), int(output), cost_usd=float(usd[0]) if usd else None)]
     if event == "window":
         kind, left_pct, seconds = text.split()
-        return [Window("standin", "default", kind, float(left_pct), at + float(seconds), at)]
+        return [UsageWindow("standin", "default", kind, float(left_pct), at + float(seconds), at)]
     if event == "tool":
-        return [Entry("tool", text, at, Tool(record["tool"]), record.get("diff", ""))]
+        return [ChatEntry("tool", text, at, Tool(record["tool"]), record.get("diff", ""))]
     if event == "result":
-        return [Entry("result", text, at, failed=record["failed"])]
-    return [Entry("user" if event == "prompt" else "assistant", text, at)]
+        return [ChatEntry("result", text, at, failed=record["failed"])]
+    return [ChatEntry("user" if event == "prompt" else "assistant", text, at)]
 
 
 PROVIDER = Provider(
@@ -121,10 +121,10 @@ PROVIDER = Provider(
     program=sys.executable,
     detect=lambda install: Health(Readiness.READY),
     launch=launch,
-    screen=Screen(read, answer, paste, holds, settle_s=0.05),
-    events=Events(parse),
-    limits=Limits(reset_time=reset_time),
-    transcript=Transcript(resumes=True),
+    screen=ScreenPort(read, answer, paste, holds, settle_s=0.05),
+    events=EventsPort(parse),
+    limits=LimitsPort(reset_time=reset_time),
+    transcript=TranscriptPort(resumes=True),
     tool_name=lambda tool: f"loopdeck.{tool}",
     commands={"interrupt": interrupt},
     lists_tools_at_start=False,

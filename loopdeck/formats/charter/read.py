@@ -10,7 +10,7 @@ from pathlib import Path
 
 from loopdeck.formats.charter.keys import KEYS, MAX_LANES, MORE_DECISIONS, OUR_OVERNIGHT, OUR_ROOT
 from loopdeck.formats.guarded import split_globs
-from loopdeck.formats.keyed import Keyed, parse_keyed
+from loopdeck.formats.keyed import KeyedFile, parse_keyed
 from loopdeck.formats.layout import number_in
 from loopdeck.formats.names import ANY_CASE_ID, read_time, row_text, split_named, table_cells
 from loopdeck.formats.selectors import KINDS, parse_exclude, parse_priorities, write_selector
@@ -18,7 +18,7 @@ from loopdeck.formats.standing import parse_pinned, read_pinned
 from loopdeck.model.charter import Charter, Land, WaveRow
 from loopdeck.model.sandbox import Opening, read_opening
 from loopdeck.model.states import Autonomy
-from loopdeck.text_file import Fault, TextFile, keyword, uncode, unfenced
+from loopdeck.text_file import FileFault, TextFile, keyword, uncode, unfenced
 
 _TITLE = re.compile(r"# charter ?: ?(\S.*?) loop ?(\d{1,9})", re.I)
 _RUNNER = re.compile(r"^run `([^`]+)`|`(ssh [^`]+)`|^(ssh [\w@.-]+)\s*(?:$|[,;(]|then|else)", re.I)
@@ -30,20 +30,20 @@ def read_charter(path: Path) -> Charter:
         document = TextFile.read(path, _LIMIT_BYTES)
         keyed = parse_keyed(document.lines(), KEYS)
         charter = _charter(keyed, path.absolute())
-    except Fault as fault:
+    except FileFault as fault:
         raise fault.refusal(path) from None
     return replace(
         charter, sha256=hashlib.sha256(document.data).hexdigest(), unhonoured=tuple(_unhonoured(keyed, charter))
     )
 
 
-def _charter(keyed: Keyed, path: Path) -> Charter:
+def _charter(keyed: KeyedFile, path: Path) -> Charter:
     if not (title := _TITLE.fullmatch(keyed.title)):
-        raise Fault("a charter begins with `# Charter: <repo> loop<N>`. `loopdeck prepare` writes one.", 1)
+        raise FileFault("a charter begins with `# Charter: <repo> loop<N>`. `loopdeck prepare` writes one.", 1)
     if number_in(path.name) not in (None, int(title[2])):
-        raise Fault(f"it says loop{title[2]}, but the file's name has another number. Make them agree.", 1)
+        raise FileFault(f"it says loop{title[2]}, but the file's name has another number. Make them agree.", 1)
     if not (gate := keyed.items("gate")):
-        raise Fault("it has no `gate`. Add the command that runs the repository's tests.", keyed.get("gate").line)
+        raise FileFault("it has no `gate`. Add the command that runs the repository's tests.", keyed.get("gate").line)
     budget = read_time(keyed.text("budget").upper())
     if keyed.text("budget") and budget is None:
         raise keyed.get("budget").fault("`none` or a UTC time such as 2027-01-12T06:00Z")
@@ -97,7 +97,7 @@ def _charter(keyed: Keyed, path: Path) -> Charter:
     )
 
 
-def _sandbox(keyed: Keyed) -> tuple[bool, tuple[Opening, ...]]:
+def _sandbox(keyed: KeyedFile) -> tuple[bool, tuple[Opening, ...]]:
     entry = keyed.get("sandbox")
     lines, word = entry.items, keyword(uncode(entry.first.partition(" #")[0].strip()).strip("\"'")).lower()
     if word in ("no", "none", "false", "off") or not lines:
@@ -105,10 +105,12 @@ def _sandbox(keyed: Keyed) -> tuple[bool, tuple[Opening, ...]]:
     try:
         return True, tuple(read_opening(uncode(line)) for line in lines[word in ("yes", "true", "on") :])
     except ValueError as error:
-        raise Fault(f"`sandbox` is `yes` or `no`, and each indented `- ` line opens it: {error}.", entry.line) from None
+        raise FileFault(
+            f"`sandbox` is `yes` or `no`, and each indented `- ` line opens it: {error}.", entry.line
+        ) from None
 
 
-def _already_red(keyed: Keyed, gate: tuple[str, ...], path: Path) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _already_red(keyed: KeyedFile, gate: tuple[str, ...], path: Path) -> tuple[tuple[str, ...], tuple[str, ...]]:
     entry, commands, tests = keyed.get("already-red"), [], []
     for item in keyed.items("already-red"):
         kind, _, value = item.partition(":")
@@ -121,18 +123,18 @@ def _already_red(keyed: Keyed, gate: tuple[str, ...], path: Path) -> tuple[tuple
             tests += _side_file(pinned, path)
         else:
             message = f"{item[:60]!r} must be `command: <one of the gate's commands>` or `test: <JUnit name>`."
-            raise Fault(f"in `already-red`, {message}", entry.line)
+            raise FileFault(f"in `already-red`, {message}", entry.line)
     return tuple(commands), tuple(tests)
 
 
 def _side_file(pinned: tuple[str, str], path: Path) -> list[str]:
     try:
         return [line for line in read_pinned(*pinned, path.parent).lines() if line]
-    except Fault as fault:
-        raise Fault(f"it names {pinned[0]}, but {fault} Run `loopdeck prepare` again.") from None
+    except FileFault as fault:
+        raise FileFault(f"it names {pinned[0]}, but {fault} Run `loopdeck prepare` again.") from None
 
 
-def _wave(keyed: Keyed) -> Iterator[tuple[WaveRow, str]]:
+def _wave(keyed: KeyedFile) -> Iterator[tuple[WaveRow, str]]:
     """The rows of the first wave, each with its route as it is written."""
     part = keyed.part("first wave")
     columns = ["task", "scope", "route", "note"]
@@ -153,7 +155,7 @@ def _wave(keyed: Keyed) -> Iterator[tuple[WaveRow, str]]:
             )
 
 
-def _decisions(keyed: Keyed, path: Path) -> Iterator[str]:
+def _decisions(keyed: KeyedFile, path: Path) -> Iterator[str]:
     part = keyed.part("decisions")
     found: list[str] = []
     for line in filter(str.strip, part.lines if part else ()):
@@ -168,7 +170,7 @@ def _decisions(keyed: Keyed, path: Path) -> Iterator[str]:
             yield text
 
 
-def _unhonoured(keyed: Keyed, charter: Charter) -> Iterator[str]:
+def _unhonoured(keyed: KeyedFile, charter: Charter) -> Iterator[str]:
     for key in keyed.entries:
         if key == "landing" and keyed.get(key).word == "pr":
             yield f"`landing: pr`: loopdeck opens no pull requests. It lands as `land: {charter.land}`."

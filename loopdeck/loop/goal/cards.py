@@ -14,7 +14,7 @@ from loopdeck.loop.goal.state import Goal, Halt, Obstacle
 from loopdeck.loop.state import Work
 from loopdeck.loop.wording import clip
 from loopdeck.model.errors import Refusal
-from loopdeck.model.goal import Stage
+from loopdeck.model.goal import GoalStage
 from loopdeck.model.inbox import Card
 from loopdeck.model.reading import Option, Role
 
@@ -77,7 +77,7 @@ def _offer(loop: Draft, goal: Goal) -> _Offer | None:
 
 
 def _stop(loop: Draft, goal: Goal, label: str) -> Choice:
-    return Option(label, Role.NO), lambda _: halts.end(loop, goal, Stage.STOPPED)
+    return Option(label, Role.NO), lambda _: halts.end(loop, goal, GoalStage.STOPPED)
 
 
 def _write(loop: Draft, goal: Goal, label: str) -> Choice:

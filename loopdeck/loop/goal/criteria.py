@@ -10,11 +10,11 @@ from loopdeck.loop import verdicts
 from loopdeck.loop.goal.state import Criterion
 from loopdeck.loop.wording import line
 from loopdeck.model.errors import Refusal
-from loopdeck.model.tools import Proposal
+from loopdeck.model.tools import CriteriaProposal
 
 MAX_CRITERIA = 20
 MAX_COMMAND = 2000
-_PROPOSAL = TypeAdapter(Proposal)
+_PROPOSAL = TypeAdapter(CriteriaProposal)
 
 
 def checked(criteria: Iterable[Criterion]) -> tuple[Criterion, ...]:
@@ -33,7 +33,7 @@ def given(commands: Iterable[str]) -> tuple[Criterion, ...]:
     return checked(criteria) if criteria else ()
 
 
-def proposed(proposal: Proposal) -> tuple[Criterion, ...]:
+def proposed(proposal: CriteriaProposal) -> tuple[Criterion, ...]:
     """One line each, so that no criterion can pass for several, and no text for a command."""
     criteria = [Criterion(line(each.text, 400).lstrip("$ "), each.command.strip()) for each in proposal.criteria]
     if any(len(each.command) > MAX_COMMAND or not each.command.isprintable() for each in criteria):
@@ -41,7 +41,7 @@ def proposed(proposal: Proposal) -> tuple[Criterion, ...]:
     return checked(criteria)
 
 
-def in_reply(reply: str) -> Proposal | None:
+def in_reply(reply: str) -> CriteriaProposal | None:
     """The last proposal in the reply of an agent that has no tools."""
     found = [value for value in verdicts.objects(reply) if "criteria" in value or "obstacle" in value]
     if not found:

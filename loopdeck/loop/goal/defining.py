@@ -14,7 +14,7 @@ from loopdeck.loop.values import Ticket
 from loopdeck.loop.wording import clip, line
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import Phase
-from loopdeck.model.tools import Proposal
+from loopdeck.model.tools import CriteriaProposal
 
 PATIENCE_S = 15.0
 """How long a slow command's first run holds up the owner's question, or an agent that needs no answer."""
@@ -31,7 +31,7 @@ def _end_study(loop: Draft, goal: Goal) -> None:
         halts.retire(loop, study)
 
 
-def on_proposal(loop: Draft, goal: Goal, work: Work, proposal: Proposal) -> Goal:
+def on_proposal(loop: Draft, goal: Goal, work: Work, proposal: CriteriaProposal) -> Goal:
     """Raises `Refusal`, having changed nothing, for one that the agent has to mend."""
     if proposal.obstacle:
         if proposal.obstacle not in _OBSTACLES or not proposal.reason.strip():

@@ -9,7 +9,7 @@ from loopdeck.loop.draft import Draft
 from loopdeck.loop.goal.state import Goal, Halt, Obstacle
 from loopdeck.loop.policy import MINUTE
 from loopdeck.loop.state import Duty, Work
-from loopdeck.model.goal import Counts, Stage
+from loopdeck.model.goal import GoalCounts, GoalStage
 from loopdeck.model.loop import Phase
 
 WITH_OWNER = Phase.REVIEW
@@ -63,9 +63,9 @@ def is_at_work(loop: Draft, goal: Goal) -> bool:
     return checking or (work.phase is Phase.WORKING and busy)
 
 
-def used(goal: Goal) -> Counts:
+def used(goal: Goal) -> GoalCounts:
     now, then = goal.counts, goal.granted_at
-    return Counts(now.turns - then.turns, goal.futile, now.worked_s - then.worked_s, now.tokens - then.tokens)
+    return GoalCounts(now.turns - then.turns, goal.futile, now.worked_s - then.worked_s, now.tokens - then.tokens)
 
 
 def watch_caps(loop: Draft, goal: Goal, work: Work) -> Goal:
@@ -86,7 +86,7 @@ def watch_caps(loop: Draft, goal: Goal, work: Work) -> Goal:
     return escalate(loop, goal, lanes.stop_worker(loop, work), Halt(Obstacle.CAPPED, f"It reached its cap of {cap}."))
 
 
-def end(loop: Draft, goal: Goal, how: Stage) -> Goal:
+def end(loop: Draft, goal: Goal, how: GoalStage) -> Goal:
     return replace(goal, end=how, ended_at=loop.now, halt=None, held=False)
 
 

@@ -15,7 +15,7 @@ from loopdeck.loop.goal import halts, wording
 from loopdeck.loop.goal.state import Goal, Halt, Obstacle
 from loopdeck.loop.state import Work
 from loopdeck.loop.wording import clip, evidence, refused_commit
-from loopdeck.model.goal import Stage
+from loopdeck.model.goal import GoalStage
 from loopdeck.model.loop import Phase
 from loopdeck.model.merge import KnownGate
 
@@ -76,7 +76,7 @@ def _hear(loop: Draft, goal: Goal, news: list[submitted.News]) -> Goal:
     target = goal.place.target
     match news, _landing(loop, goal):
         case [submitted.EntryLanded()], _:
-            return halts.end(loop, goal, Stage.MERGED)
+            return halts.end(loop, goal, GoalStage.MERGED)
         case [submitted.EntryRefused(detail=detail)], Work() as work:
             return halts.go_on(loop, goal, work, refused_commit(work, detail))
         case [submitted.EntryConflicts(base=base, detail=paths)], Work() as work:

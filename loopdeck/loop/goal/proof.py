@@ -12,7 +12,7 @@ from loopdeck.loop.effects import Compose, TakeCandidate
 from loopdeck.loop.goal import halts, measures, wording
 from loopdeck.loop.goal.state import Goal, Obstacle
 from loopdeck.loop.state import Work
-from loopdeck.model.goal import Stage
+from loopdeck.model.goal import GoalStage
 from loopdeck.model.loop import Phase
 
 
@@ -77,4 +77,4 @@ def end_if_done(loop: Draft, goal: Goal, work: Work) -> Goal:
     mergeable = goal.in_worktree and work.candidate is not None and bool(work.candidate.paths)
     if goal.halt or goal.unsigned or mergeable or loop.doing(TakeCandidate, work.id):
         return goal
-    return halts.end(loop, goal, Stage.DONE)
+    return halts.end(loop, goal, GoalStage.DONE)

@@ -18,7 +18,7 @@ from loopdeck.loop.policy import MINUTE, Policy
 from loopdeck.loop.state import Loop
 from loopdeck.loop.wording import clip
 from loopdeck.model.errors import Refusal
-from loopdeck.model.goal import Counts, Stage
+from loopdeck.model.goal import GoalCounts, GoalStage
 from loopdeck.model.loop import Phase
 
 _Command = ev.Answered | ev.Pause | ev.Resume | ev.EmergencyStop | ev.Overnight | Stop | Reopen
@@ -27,7 +27,14 @@ _LAST_WORDS_S = MINUTE
 
 
 def new_goal(
-    at: float, text: str, place: Place, caps: Counts, policy: Policy, given: tuple[Criterion, ...], *, confirmed: bool
+    at: float,
+    text: str,
+    place: Place,
+    caps: GoalCounts,
+    policy: Policy,
+    given: tuple[Criterion, ...],
+    *,
+    confirmed: bool,
 ) -> Goal:
     """It begins with its first event. Without `given` criteria, an agent proposes some."""
     loop = Draft(Loop(replace(policy, attended=True)), at)
@@ -82,7 +89,7 @@ def _on_command(loop: Draft, goal: Goal, event: _Command) -> Goal:
         return replace(goal, held=False)
     if batches.is_past_recall(loop, goal.name):
         raise Refusal(f"{goal.name} has passed and is being merged at this moment, so it cannot be stopped.")
-    return halts.end(loop, goal, Stage.STOPPED)
+    return halts.end(loop, goal, GoalStage.STOPPED)
 
 
 def _on_lane_event(loop: Draft, goal: Goal, event: ev.LaneEvent) -> Goal:
@@ -149,7 +156,7 @@ def _advance(loop: Draft, goal: Goal) -> Goal:
     if not goal.end:
         controls.watch_clock(loop)
     if loop.halted and not goal.end and not batches.is_past_recall(loop, goal.name):
-        goal = halts.end(loop, goal, Stage.STOPPED)
+        goal = halts.end(loop, goal, GoalStage.STOPPED)
     if not goal.end and goal.name not in loop.works:
         goal = defining.advance(loop, goal)
     # One rule may lead to the next, until the work rests in a phase.
@@ -203,8 +210,8 @@ def _wind_up(loop: Draft, goal: Goal) -> None:
             del loop.jobs[job.effect.id]
     for work in list(loop.works.values()):
         lane = loop.lanes.get(work.lane)
-        if goal.end is Stage.DONE and lane and lane.mid_turn and not loop.due(goal.ended_at + _LAST_WORDS_S):
+        if goal.end is GoalStage.DONE and lane and lane.mid_turn and not loop.due(goal.ended_at + _LAST_WORDS_S):
             continue
         halts.retire(loop, work)
-        if goal.in_worktree and goal.end is not Stage.STOPPED:
+        if goal.in_worktree and goal.end is not GoalStage.STOPPED:
             loop.do(fx.RemoveWorkspace(loop.new_id(), work.workspace, work.candidate), track=work.id)

@@ -7,9 +7,9 @@ from enum import StrEnum
 
 from loopdeck.loop.events import Event, LaneEvent
 from loopdeck.loop.state import Loop
-from loopdeck.model.goal import Counts, Stage
+from loopdeck.model.goal import GoalCounts, GoalStage
 from loopdeck.model.merge import KnownGate
-from loopdeck.model.tools import Proposal
+from loopdeck.model.tools import CriteriaProposal
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +60,7 @@ class Goal:
     name: str
     text: str
     place: Place
-    caps: Counts
+    caps: GoalCounts
     """`checks` is how many may go by with no more criteria passing."""
     loop: Loop
     """Its lanes, effects and measures. The task that studies the repository is `study`, the one that works `name`."""
@@ -92,10 +92,10 @@ class Goal:
     held: bool = False
     gate: KnownGate | None = None
     """The repository's, as it was last read."""
-    counts: Counts = field(default_factory=Counts)
-    granted_at: Counts = field(default_factory=Counts)
+    counts: GoalCounts = field(default_factory=GoalCounts)
+    granted_at: GoalCounts = field(default_factory=GoalCounts)
     """The counts when the owner last let it go on past a cap."""
-    end: Stage | None = None
+    end: GoalStage | None = None
     ended_at: float | None = None
 
     @property
@@ -124,7 +124,7 @@ class Goal:
 
 @dataclass(frozen=True, slots=True)
 class Proposed(LaneEvent):
-    proposal: Proposal
+    proposal: CriteriaProposal
 
 
 @dataclass(frozen=True, slots=True)

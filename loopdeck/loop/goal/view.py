@@ -9,33 +9,35 @@ from loopdeck.loop.goal import defining, halts
 from loopdeck.loop.goal.state import Criterion, Goal
 from loopdeck.loop.policy import MINUTE
 from loopdeck.loop.wording import line
-from loopdeck.model.goal import CriterionView, GoalView, Stage, Standing
+from loopdeck.model.goal import CriterionState, CriterionView, GoalStage, GoalView
 from loopdeck.model.loop import LaneRole, Phase
-from loopdeck.model.tools import Next, Position
+from loopdeck.model.tools import NextAction, WorkStatus
 
-_STAGES = {Phase.PROVING: Stage.CHECKING, Phase.LANDING: Stage.MERGING}
+_STAGES = {Phase.PROVING: GoalStage.CHECKING, Phase.LANDING: GoalStage.MERGING}
 _POSITIONS = {
-    Stage.PROPOSING: (Next.CONTINUE, "You have not proposed criteria yet."),
-    Stage.WORKING: (Next.CONTINUE, "The goal has not been shown to be reached."),
-    Stage.CHECKING: (Next.WAIT, "loopdeck is running the criteria's commands."),
-    Stage.SIGNING: (Next.WAIT, "Every command passes. The owner has yet to sign off the manual criteria."),
-    Stage.STOPPED: (Next.STOP, "The owner has stopped the goal."),
+    GoalStage.PROPOSING: (NextAction.CONTINUE, "You have not proposed criteria yet."),
+    GoalStage.WORKING: (NextAction.CONTINUE, "The goal has not been shown to be reached."),
+    GoalStage.CHECKING: (NextAction.WAIT, "loopdeck is running the criteria's commands."),
+    GoalStage.SIGNING: (NextAction.WAIT, "Every command passes. The owner has yet to sign off the manual criteria."),
+    GoalStage.STOPPED: (NextAction.STOP, "The owner has stopped the goal."),
 }
 
 
-def stage(goal: Goal) -> Stage:
+def stage(goal: Goal) -> GoalStage:
     work = goal.loop.works.get(goal.name)
     if goal.end:
         return goal.end
     if goal.held or goal.halt:
-        return Stage.HELD if goal.held else Stage.ESCALATED
+        return GoalStage.HELD if goal.held else GoalStage.ESCALATED
     if work is None:
         if not goal.criteria:
-            return Stage.PROPOSING
-        return Stage.CONFIRMING if defining.awaits_owner(Draft(goal.loop, goal.loop.now), goal) else Stage.STARTING
+            return GoalStage.PROPOSING
+        return (
+            GoalStage.CONFIRMING if defining.awaits_owner(Draft(goal.loop, goal.loop.now), goal) else GoalStage.STARTING
+        )
     if work.phase is halts.WITH_OWNER:
-        return Stage.SIGNING if goal.unsigned else Stage.READY
-    return _STAGES.get(work.phase, Stage.WORKING)
+        return GoalStage.SIGNING if goal.unsigned else GoalStage.READY
+    return _STAGES.get(work.phase, GoalStage.WORKING)
 
 
 def view(goal: Goal) -> GoalView:
@@ -46,7 +48,7 @@ def view(goal: Goal) -> GoalView:
         CriterionView(
             each.text,
             each.command,
-            Standing.RUNNING if each.command in running else _standing(goal, each),
+            CriterionState.RUNNING if each.command in running else _standing(goal, each),
             bool(goal.before.get(each.command)),
         )
         for each in goal.criteria
@@ -70,11 +72,11 @@ def view(goal: Goal) -> GoalView:
     )
 
 
-def _standing(goal: Goal, criterion: Criterion) -> Standing:
+def _standing(goal: Goal, criterion: Criterion) -> CriterionState:
     if not criterion.command:
-        return Standing.PASSING if criterion.text in goal.signed else Standing.UNCHECKED
+        return CriterionState.PASSING if criterion.text in goal.signed else CriterionState.UNCHECKED
     passed = goal.results.get(criterion.command, goal.before.get(criterion.command))
-    return Standing.UNCHECKED if passed is None else Standing.PASSING if passed else Standing.FAILING
+    return CriterionState.UNCHECKED if passed is None else CriterionState.PASSING if passed else CriterionState.FAILING
 
 
 def _note(goal: Goal) -> str:
@@ -91,24 +93,24 @@ def _note(goal: Goal) -> str:
     return f"waits for its provider: {out[0]}" if out else "overnight" * goal.loop.controls.overnight
 
 
-def position(goal: Goal, name: str) -> Position:
+def position(goal: Goal, name: str) -> WorkStatus:
     """The answer to `get_next_action`, for the lane of this name."""
     loop, spent, caps = Draft(goal.loop, goal.loop.now), halts.used(goal), goal.caps
     lane = loop.lanes.get(name)
     if lane is None:
         capped = goal.halt.reason if goal.halt and goal.halt.obstacle not in halts.OF_THE_AGENT else ""
-        next_, why = Next.STOP, capped or "Your part in this goal is over."
+        next_, why = NextAction.STOP, capped or "Your part in this goal is over."
     elif goal.halt and goal.halt.obstacle in halts.OF_THE_AGENT:
-        next_, why = Next.ESCALATE, f"The goal is with the owner ({goal.halt.obstacle}): {line(goal.halt.reason)}"
+        next_, why = NextAction.ESCALATE, f"The goal is with the owner ({goal.halt.obstacle}): {line(goal.halt.reason)}"
     elif loop.works[lane.task].phase is Phase.ASKING:
-        next_, why = Next.WAIT, "Your question is with the owner."
+        next_, why = NextAction.WAIT, "Your question is with the owner."
     elif loop.works[lane.task].phase is Phase.QUEUED or lanes.is_being_told(loop, lane):
-        next_, why = Next.WAIT, "A message is on its way to you."
+        next_, why = NextAction.WAIT, "A message is on its way to you."
     else:
-        next_, why = _POSITIONS.get(stage(goal), (Next.DONE, "Every criterion is met."))
-    failing = tuple(each.label for each in goal.criteria if _standing(goal, each) is not Standing.PASSING)
+        next_, why = _POSITIONS.get(stage(goal), (NextAction.DONE, "Every criterion is met."))
+    failing = tuple(each.label for each in goal.criteria if _standing(goal, each) is not CriterionState.PASSING)
     budget = (
         f"{spent.turns} of {caps.turns} turns, {spent.worked_s / MINUTE:.0f} of {caps.worked_s / MINUTE:g} minutes, "
         f"{spent.tokens:,} of {caps.tokens:,} tokens, {spent.checks} of {caps.checks} checks without progress"
     )
-    return Position(next_, why, goal.text, failing, budget)
+    return WorkStatus(next_, why, goal.text, failing, budget)

@@ -2,7 +2,7 @@
 
 from loopdeck.providers.agy import conversations, events, keys, launch, limits, program, sandbox, screen, transcript
 from loopdeck.providers.common.resets import reset_time
-from loopdeck.providers.ports import Events, Limits, Provider, Screen, Transcript
+from loopdeck.providers.ports import EventsPort, LimitsPort, Provider, ScreenPort, TranscriptPort
 
 PROVIDER = Provider(
     name="agy",
@@ -10,12 +10,12 @@ PROVIDER = Provider(
     program="agy",
     detect=program.detect,
     launch=launch.launch,
-    screen=Screen(read=screen.read, answer=keys.answer, paste=keys.paste, holds=keys.holds, uncover=keys.uncover),
+    screen=ScreenPort(read=screen.read, answer=keys.answer, paste=keys.paste, holds=keys.holds, uncover=keys.uncover),
     # agy has no login command: it opens its sign-in at start when needed.
     login=(),
-    events=Events(parse=events.parse, matches=events.matches),
-    transcript=Transcript(read=transcript.read, past=conversations.past, resumes=True),
-    limits=Limits(poll=limits.poll, reset_time=reset_time, group=limits.group),
+    events=EventsPort(parse=events.parse, matches=events.matches),
+    transcript=TranscriptPort(read=transcript.read, list_conversations=conversations.list_conversations, resumes=True),
+    limits=LimitsPort(poll=limits.poll, reset_time=reset_time, group=limits.group),
     models=program.models,
     autonomy=keys.set_autonomy,
     full_is_fixed=True,

@@ -25,7 +25,7 @@ def database(env: Mapping[str, str], conversation: str) -> Path:
     return gemini_folder(env) / "antigravity-cli/conversations" / f"{Path(conversation).name}.db"
 
 
-def past(install: Install, cwd: Path) -> Sequence[Conversation]:
+def list_conversations(install: Install, cwd: Path) -> Sequence[Conversation]:
     found: dict[str, Conversation] = {}
     for prompt in _prompts(install.env, cwd):
         found[prompt.id] = replace(found.get(prompt.id, prompt), updated_at=prompt.updated_at)

@@ -28,7 +28,7 @@ _CARD_HINT = re.compile(r"ctrl\+k (approve|answer)\b")
 
 
 @dataclass(frozen=True, slots=True)
-class _Menu:
+class _AgyMenu:
     start: int
     options: tuple[Option, ...] = ()
     cursor: int | None = None
@@ -36,7 +36,7 @@ class _Menu:
     multiple: bool = False
 
 
-def read_dialog(rows: Sequence[str], *, under_composer: bool) -> Reading | None:
+def read_dialog(rows: Sequence[str], *, under_box: bool) -> Reading | None:
     """`rows` are those below the input box, or the whole screen when a dialog has taken the box's place."""
     hint = next((index for index in reversed(range(len(rows))) if is_hint(rows[index])), None)
     rule = next((index for index in reversed(range(len(rows))) if is_rule(rows[index])), -1)
@@ -47,7 +47,7 @@ def read_dialog(rows: Sequence[str], *, under_composer: bool) -> Reading | None:
     if review := _artifact_review(body):
         return review
     picker = hint is not None and rows[hint].lstrip().startswith("Keyboard:")
-    menu = _write_in(body) or _numbered(body) or (None if under_composer or hint is None else _unnumbered(body))
+    menu = _write_in(body) or _numbered(body) or (None if under_box or hint is None else _unnumbered(body))
     if menu is None:
         # Only the heading is visible: the menu is below the screen, or not drawn yet.
         known = {"Question": State.QUESTION} | dict.fromkeys(_APPROVALS, State.PERMISSION)
@@ -98,7 +98,7 @@ def _subject(rows: Sequence[str]) -> str:
     return "\n".join(row for row in rows[start:] if "shift+tab to auto-approve" not in row[:30])
 
 
-def _numbered(rows: Sequence[str]) -> _Menu | None:
+def _numbered(rows: Sequence[str]) -> _AgyMenu | None:
     """Find the numbered menu from the bottom up, so that a numbered list in the subject is not taken for options."""
     found: list[tuple[int, re.Match[str]]] = []
     for index in reversed(range(len(rows))):
@@ -125,7 +125,7 @@ def _numbered(rows: Sequence[str]) -> _Menu | None:
     return replace(_menu(found[0][0], labels, cursors[0], first=int(found[0][1]["number"])), field=field)
 
 
-def _unnumbered(rows: Sequence[str]) -> _Menu | None:
+def _unnumbered(rows: Sequence[str]) -> _AgyMenu | None:
     start = len(rows)
     while start and _UNNUMBERED.fullmatch(rows[start - 1]):
         start -= 1
@@ -136,22 +136,22 @@ def _unnumbered(rows: Sequence[str]) -> _Menu | None:
     return _menu(start, [match["label"] for match in found], cursors[0], first=None)
 
 
-def _menu(start: int, labels: list[str], cursor: int, *, first: int | None) -> _Menu:
+def _menu(start: int, labels: list[str], cursor: int, *, first: int | None) -> _AgyMenu:
     ticks = [_TICK.match(label) for label in labels]
     options = []
     for place, (label, tick) in enumerate(zip(labels, ticks, strict=True)):
         words, number = label[tick.end() :] if tick else label, None if first is None else first + place
         options.append(Option(words, _role(words), number=number, checked=bool(tick and tick[1] != " ")))
-    return _Menu(start, tuple(options), cursor, multiple=any(ticks))
+    return _AgyMenu(start, tuple(options), cursor, multiple=any(ticks))
 
 
-def _write_in(rows: Sequence[str]) -> _Menu | None:
+def _write_in(rows: Sequence[str]) -> _AgyMenu | None:
     start = next((index for index, row in enumerate(rows) if row.lstrip().startswith("Your answer:")), None)
     if start is None or _numbered(rows[start:]):
         return None
     typed = " ".join(rows[start:]).replace("█", "").split(":", 1)[1]
     field = " ".join(typed.split()).removeprefix(">").strip()
-    return replace(_numbered(rows[:start]) or _Menu(start, (Option("Write-in...", Role.TEXT),), 0), field=field)
+    return replace(_numbered(rows[:start]) or _AgyMenu(start, (Option("Write-in...", Role.TEXT),), 0), field=field)
 
 
 def _role(label: str) -> Role:

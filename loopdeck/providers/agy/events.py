@@ -8,9 +8,9 @@ from typing import Literal
 
 from loopdeck.model.chat import Tool
 from loopdeck.model.reading import Dialog
-from loopdeck.model.signals import Request, SessionKnown, Signal
+from loopdeck.model.signals import SessionKnown, Signal, ToolRequest
 from loopdeck.model.text import squashed
-from loopdeck.model.usage import Context, Window
+from loopdeck.model.usage import ContextUsage, UsageWindow
 from loopdeck.providers.agy.dialogs import HIDDEN
 from loopdeck.providers.common.jsonl import Record, as_count, as_instant, as_number, as_record, as_text
 
@@ -32,21 +32,21 @@ def parse(record: Record) -> Sequence[Signal]:
     context = as_record(status.get("context_window"))
     size, used_pct = as_count(context.get("context_window_size")), as_number(context.get("used_percentage"))
     if size and used_pct is not None:
-        signals.append(Context(round(size * used_pct / 100), size))
+        signals.append(ContextUsage(round(size * used_pct / 100), size))
     if at := as_number(record.get("at")):
         signals += _windows(as_record(status.get("quota")), at)
     return signals
 
 
-def _windows(quota: Record, read_at: float) -> Iterator[Window]:
+def _windows(quota: Record, read_at: float) -> Iterator[UsageWindow]:
     for name, (group, kind) in _BUCKETS.items():
         bucket = as_record(quota.get(name))
         share = as_number(bucket.get("remaining_fraction"))
         if share is not None and 0 <= share <= 1 and not bucket.get("disabled"):
-            yield Window("agy", group, kind, round(share * 100, 2), as_instant(bucket.get("reset_time")), read_at)
+            yield UsageWindow("agy", group, kind, round(share * 100, 2), as_instant(bucket.get("reset_time")), read_at)
 
 
-def matches(dialog: Dialog, request: Request) -> bool:
+def matches(dialog: Dialog, request: ToolRequest) -> bool:
     if _TOOLS.get(dialog.title) is not request.tool:
         return False
     if request.tool is Tool.RUN:

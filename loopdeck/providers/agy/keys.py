@@ -23,7 +23,7 @@ from loopdeck.providers.common.scripts import (
     move_to,
     still,
 )
-from loopdeck.providers.ports import Script, Step
+from loopdeck.providers.ports import KeyStep, Script
 
 CTRL_K, ALT_J = b"\x0b", b"\x1bj"
 _MODES_IN_CYCLE = 4
@@ -75,7 +75,7 @@ def answer(dialog: Dialog, choice: Choice) -> Script:
         yield from _deny_subagent(dialog)
     elif option in ARTIFACT_KEYS:
         if (yield from confirm(dialog, ARTIFACT_KEYS[option])).state is State.OVERLAY:
-            yield Step(ESC, lambda now: now.state is not State.OVERLAY, "the review closing")
+            yield KeyStep(ESC, lambda now: now.state is not State.OVERLAY, "the review closing")
     else:
         yield from _pick(dialog, index)
 
@@ -86,13 +86,15 @@ def _pick(dialog: Dialog, index: int) -> Script:
     yield from confirm(dialog, str(number).encode()) if number and number <= 9 else choose(dialog, index)
 
 
-def _tick(dialog: Dialog, choice: Choice) -> Generator[Step, Reading, Dialog]:
+def _tick(dialog: Dialog, choice: Choice) -> Generator[KeyStep, Reading, Dialog]:
     """Leaves exactly the chosen options ticked."""
     for index, option in enumerate(dialog.options):
         wanted = index in choice.options
         if option.role is not Role.TEXT and option.checked != wanted:
             dialog = yield from move_to(dialog, index)
-            now = yield Step(b" ", either(still(dialog, _is_ticked(index, wanted)), gone(dialog)), "the tick changing")
+            now = yield KeyStep(
+                b" ", either(still(dialog, _is_ticked(index, wanted)), gone(dialog)), "the tick changing"
+            )
             if now.dialog is None or gone(dialog)(now):
                 raise Refusal(_CHANGED)
             dialog = now.dialog
@@ -113,9 +115,11 @@ def _write_in(dialog: Dialog, index: int, words: str) -> Script:
 
     if dialog.field is None:
         yield from move_to(dialog, index)
-        if gone(dialog)((yield Step(ENTER, either(still(dialog, opened), gone(dialog)), "the field opening"))):
+        if gone(dialog)((yield KeyStep(ENTER, either(still(dialog, opened), gone(dialog)), "the field opening"))):
             raise Refusal(_CHANGED)
-    if gone(dialog)((yield Step(bracketed(words), either(still(dialog, typed), gone(dialog)), "the text appearing"))):
+    if gone(dialog)(
+        (yield KeyStep(bracketed(words), either(still(dialog, typed), gone(dialog)), "the text appearing"))
+    ):
         raise Refusal(_CHANGED)
     yield from confirm(dialog)
 
@@ -124,7 +128,7 @@ def _deny_subagent(card: Dialog) -> Script:
     """The alert has no key to refuse, so open the subagent's own view and refuse there, if it shows the same
     request.
     """
-    shown = (yield Step(ALT_J, gone(card), "the subagent's view opening")).dialog
+    shown = (yield KeyStep(ALT_J, gone(card), "the subagent's view opening")).dialog
     refusals = [index for index, option in enumerate(shown.options) if option.role is Role.NO] if shown else []
     if shown is None or not refusals or DENY_SUBAGENT in shown.options or not _is_about(card, shown):
         raise Refusal("The subagent's view does not show this request as a menu. Refuse it in the agent's pane.")
@@ -140,7 +144,7 @@ def uncover(reading: Reading) -> Script:
     # Only for a folded question, because on an approval the same key would approve.
     if reading.state is not State.QUESTION or reading.dialog is None or reading.dialog.covered != "folded":
         raise Refusal("A text field is open in this dialog. Finish it, or close it with Esc, in the agent's pane.")
-    yield Step(CTRL_K, lambda now: now.dialog is not None and not now.dialog.covered, "the question opening")
+    yield KeyStep(CTRL_K, lambda now: now.dialog is not None and not now.dialog.covered, "the question opening")
 
 
 def set_autonomy(reading: Reading, level: Autonomy) -> Script:
@@ -151,7 +155,7 @@ def set_autonomy(reading: Reading, level: Autonomy) -> Script:
     if reading.state is State.WORKING or reading.background or reading.draft is None or reading.autonomy is None:
         raise Refusal("agy's modes are a cycle that passes through wider ones, so change it while the agent is idle.")
     for _ in range(_MODES_IN_CYCLE):
-        reading = yield Step(SHIFT_TAB, _mode_left(reading.autonomy), "the mode changing")
+        reading = yield KeyStep(SHIFT_TAB, _mode_left(reading.autonomy), "the mode changing")
         if reading.autonomy is level:
             return
     raise Refusal(f"This agy has no mode for {level}.")
@@ -163,19 +167,21 @@ def _mode_left(mode: Autonomy | None) -> Callable[[Reading], bool]:
 
 def _interrupt(reading: Reading) -> Script:
     if reading.state is State.WORKING:
-        yield Step(ESC, lambda now: now.state not in (State.WORKING, State.UNKNOWN), "the turn stopping")
+        yield KeyStep(ESC, lambda now: now.state not in (State.WORKING, State.UNKNOWN), "the turn stopping")
 
 
 def _slash(command: str) -> Callable[[Reading], Script]:
     def script(reading: Reading) -> Script:
         if reading.draft != "":
             raise Refusal(f"{command} needs an empty input box.")
-        now = yield Step(bracketed(command), lambda now: now.draft == command, f"{command} appearing")
+        now = yield KeyStep(bracketed(command), lambda now: now.draft == command, f"{command} appearing")
         # Enter runs the command selected in the popup, which is a different one if this agy lacks ours.
         if now.state is State.OVERLAY and now.message != command:
-            yield Step(b"\x15", lambda now: now.draft == "", "the input box emptying")
+            yield KeyStep(b"\x15", lambda now: now.draft == "", "the input box emptying")
             raise Refusal(f"This agy has no {command}. Run `agy update`.")
-        yield Step(ENTER, lambda now: now.draft != command and now.state is not State.UNKNOWN, f"agy taking {command}")
+        yield KeyStep(
+            ENTER, lambda now: now.draft != command and now.state is not State.UNKNOWN, f"agy taking {command}"
+        )
 
     return script
 

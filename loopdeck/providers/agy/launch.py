@@ -13,7 +13,7 @@ from loopdeck.providers.agy.keys import guarded
 from loopdeck.providers.agy.program import EFFORTS, family
 from loopdeck.providers.common.jsonl import Record, as_record, json_object
 from loopdeck.providers.common.program import run
-from loopdeck.providers.ports import EVENTS_FILE, Install, Launch, Start
+from loopdeck.providers.ports import EVENTS_FILE, Install, Launch, LaunchOptions
 
 SETTINGS_FILE, TITLE_SCRIPT = "agy-settings.json", "agy-title.sh"
 
@@ -25,7 +25,7 @@ _MODES = {
 }
 
 
-def launch(install: Install, start: Start) -> Launch:
+def launch(install: Install, start: LaunchOptions) -> Launch:
     if start.fork:
         raise Refusal("agy cannot start as a fork. Resume the conversation and type /fork in its pane.")
     argv = [install.program, *(() if start.own_mode else _MODES[start.autonomy]), *_model(start)]
@@ -43,7 +43,7 @@ def launch(install: Install, start: Start) -> Launch:
     return Launch(tuple(argv), {"AGY_CLI_OSC7501": "on"}, files, start.resume, takes_prompt)
 
 
-def _model(start: Start) -> list[str]:
+def _model(start: LaunchOptions) -> list[str]:
     model, effort = start.model, start.effort
     if effort and effort not in EFFORTS:
         raise Refusal(f'agy has no effort "{effort}". Choose one of: {", ".join(EFFORTS)}.')
@@ -62,7 +62,7 @@ def _takes_settings(install: Install) -> bool:
     return answer.status is None or "--settings" in answer.stdout + answer.stderr
 
 
-def _settings(install: Install, start: Start) -> dict[str, object]:
+def _settings(install: Install, start: LaunchOptions) -> dict[str, object]:
     title = f"sh {shlex.quote(str(start.folder / TITLE_SCRIPT))}"
     # Turn off the feedback survey, which would swallow the digit that answers a dialog.
     settings: dict[str, object] = {"showFeedbackSurvey": False, "title": {"command": title, "enabled": True}}
@@ -75,7 +75,7 @@ def _settings(install: Install, start: Start) -> dict[str, object]:
     return settings
 
 
-def _title_script(start: Start) -> str:
+def _title_script(start: LaunchOptions) -> str:
     """A title command that records agy's state at every change. Hooks would need a file in agy's own folder."""
     events = shlex.quote(str(start.folder / EVENTS_FILE))
     return f"""printf '{{"at":%s,"status":%s}}\\n' "$(date +%s)" "$(tr -d '\\n')" >> {events}\necho agy\n"""

@@ -15,7 +15,7 @@ _HINT = re.compile(r"(?i) {0,4}(?:keyboard: |↑/?↓ |enter (?:to )?(?:submit|s
 
 
 @dataclass(frozen=True, slots=True)
-class Composer:
+class AgyInputBox:
     """The row numbers of the lines above and below the input box."""
 
     top: int
@@ -34,13 +34,13 @@ def is_hint(row: str) -> bool:
     return bool(_HINT.match(row))
 
 
-def find_composer(rows: Sequence[str]) -> Composer | None:
+def find_box(rows: Sequence[str]) -> AgyInputBox | None:
     rules = [index for index, row in enumerate(rows) if is_rule(row)]
     pairs = reversed(list(pairwise(rules)))
-    return next((Composer(top, bottom) for top, bottom in pairs if _is_composer(rows, top, bottom)), None)
+    return next((AgyInputBox(top, bottom) for top, bottom in pairs if _is_box(rows, top, bottom)), None)
 
 
-def _is_composer(rows: Sequence[str], top: int, bottom: int) -> bool:
+def _is_box(rows: Sequence[str], top: int, bottom: int) -> bool:
     box = [row for row in rows[top + 1 : bottom] if not _SCROLL_MARK.fullmatch(row)]
     scrolled = len(box) < bottom - top - 1
     if not box or not (scrolled or box[0][:2] in (">", "> ", "!", "! ")) or any(row[:1].strip() for row in box[1:]):

@@ -8,9 +8,9 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from loopdeck.model.usage import Window
+from loopdeck.model.usage import UsageWindow
 from loopdeck.providers.common.jsonl import as_instant
-from loopdeck.providers.common.program import Output, at_least, run, version_in
+from loopdeck.providers.common.program import ProgramOutput, at_least, run, version_in
 from loopdeck.providers.ports import Install
 
 FREE_USAGE_FROM = "1.1.11"
@@ -19,7 +19,7 @@ FREE_USAGE_FROM = "1.1.11"
 _ROW = re.compile(r"([^\t]+)\t+(Weekly|Five Hour) Limit Remaining\t+(\d+(?:\.\d+)?)%(?:\t+(\S+))?", re.I)
 
 
-def poll(install: Install) -> Sequence[Window]:
+def poll(install: Install) -> Sequence[UsageWindow]:
     answer = run(install, "--version")
     if not (answer.ok and at_least(version_in(answer.stdout), FREE_USAGE_FROM)):
         return ()
@@ -30,16 +30,16 @@ def group(install: Install, model: str) -> str:
     return "Claude and GPT models" if re.search("claude|gpt|opus|sonnet", model, re.I) else "Gemini Models"
 
 
-def ask_usage(install: Install) -> Output:
+def ask_usage(install: Install) -> ProgramOutput:
     # Run in an empty folder, because with -p agy starts the folder's hooks and MCP servers even if untrusted.
     with tempfile.TemporaryDirectory() as empty:
         return run(install, "-p", "/usage", cwd=Path(empty))
 
 
-def windows(table: str, read_at: float) -> list[Window]:
+def windows(table: str, read_at: float) -> list[UsageWindow]:
     rows = filter(None, map(_ROW.match, table.splitlines()))
     return [
-        Window(
+        UsageWindow(
             provider="agy",
             group=row[1].strip(),
             kind="weekly" if row[2].lower() == "weekly" else "five_hour",

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from loopdeck.model.sandbox import CliNeeds
 from loopdeck.providers.agy.conversations import gemini_folder
-from loopdeck.providers.ports import Install, Start
+from loopdeck.providers.ports import Install, LaunchOptions
 
 _SERVICES = ("cloudcode-pa", "daily-cloudcode-pa", "generativelanguage", "aiplatform", "oauth2", "www")
 
 
-def needs(install: Install, start: Start) -> CliNeeds:
+def needs(install: Install, start: LaunchOptions) -> CliNeeds:
     folder = gemini_folder(install.env)
     own = folder / "antigravity-cli"
     return CliNeeds(

@@ -11,7 +11,7 @@ from loopdeck.model.screen import ProgramStatus, Snapshot
 from loopdeck.model.states import Autonomy, State
 from loopdeck.providers.agy import errors
 from loopdeck.providers.agy.dialogs import read_card, read_dialog
-from loopdeck.providers.agy.layout import Composer, find_composer, is_footer, is_hint, is_rule, trimmed
+from loopdeck.providers.agy.layout import AgyInputBox, find_box, is_footer, is_hint, is_rule, trimmed
 from loopdeck.providers.common.rows import without_faint
 
 # Auto mode runs commands without asking, so it counts as `full`.
@@ -36,25 +36,25 @@ _ROWS_OF_STATUS = 8
 
 def read(screen: Snapshot) -> Reading:
     rows = trimmed(screen.rows)
-    composer = find_composer(rows)
-    live = rows[composer.bottom + 1 :] if composer else rows
-    dialog = read_dialog(live, under_composer=composer is not None)
-    if composer is None and (dialog is None or dialog.state is State.QUESTION) and (sign_in := _sign_in(rows)):
+    box = find_box(rows)
+    live = rows[box.bottom + 1 :] if box else rows
+    dialog = read_dialog(live, under_box=box is not None)
+    if box is None and (dialog is None or dialog.state is State.QUESTION) and (sign_in := _sign_in(rows)):
         return sign_in
     if dialog:
         return dialog
-    if composer is None:
-        return _without_composer(rows, screen.status)
-    draft, mode = _draft(screen, composer)
+    if box is None:
+        return _without_box(rows, screen.status)
+    draft, mode = _draft(screen, box)
     footer = live[-1] if live and is_footer(live[-1]) else ""
     if shown := _FOOTER_MODE.search(footer):
         mode = _MODES[shown[1]]
-    reading = _with_composer(rows[: composer.top], live, footer, draft, screen.status)
+    reading = _with_box(rows[: box.top], live, footer, draft, screen.status)
     background = reading.background or bool(_BACKGROUND.search(footer)) or _has_tray(live)
     return replace(reading, background=background, autonomy=mode or (Autonomy.ASK if footer else None))
 
 
-def _with_composer(
+def _with_box(
     above: Sequence[str], below: Sequence[str], footer: str, draft: str, status: ProgramStatus | None
 ) -> Reading:
     said = status.state if status else ""
@@ -89,7 +89,7 @@ def _with_composer(
     return replace(failure or Reading(State.IDLE, "input box"), draft=draft)
 
 
-def _without_composer(rows: Sequence[str], status: ProgramStatus | None) -> Reading:
+def _without_box(rows: Sequence[str], status: ProgramStatus | None) -> Reading:
     last = [row for row in rows if row][-4:]
     if _has_survey(last):
         return Reading(State.OVERLAY, "survey")
@@ -109,15 +109,13 @@ def _sign_in(rows: Sequence[str]) -> Reading | None:
     return Reading(State.SIGNIN, "sign-in screen", message=found) if found else None
 
 
-def _draft(screen: Snapshot, composer: Composer) -> tuple[str, Autonomy | None]:
+def _draft(screen: Snapshot, box: AgyInputBox) -> tuple[str, Autonomy | None]:
     """The text in the input box, and the mode that its placeholder names."""
-    lines = screen.rows[composer.top + 1 : composer.bottom]
+    lines = screen.rows[box.top + 1 : box.bottom]
     text = "\n".join(row[2:] if row.startswith((">", "  ")) else row for row in lines)
     if not text.strip():
         return text, None
-    typed = "".join(
-        without_faint(screen, index).removeprefix(">") for index in range(composer.top + 1, composer.bottom)
-    )
+    typed = "".join(without_faint(screen, index).removeprefix(">") for index in range(box.top + 1, box.bottom))
     placeholder = _PLACEHOLDER.fullmatch(" ".join(text.split()))
     if placeholder and (screen.spans is None or len(typed.strip()) <= 1):
         # Allow one letter that is not faint, since the cursor may be drawn on the placeholder's first letter.

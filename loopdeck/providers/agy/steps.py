@@ -16,11 +16,11 @@ _FIXED_WIDTHS = {1: 8, 5: 4}
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
+class ProtobufMessage:
     data: bytes
 
-    def parts(self, *path: int) -> list[Message]:
-        return [Message(value) for value in self._values(path) if isinstance(value, bytes)]
+    def parts(self, *path: int) -> list[ProtobufMessage]:
+        return [ProtobufMessage(value) for value in self._values(path) if isinstance(value, bytes)]
 
     def text(self, *path: int) -> str:
         return next((part.data.decode(errors="replace") for part in self.parts(*path)), "")
@@ -33,15 +33,15 @@ class Message:
             if number == path[0] and len(path) == 1:
                 yield value
             elif number == path[0] and isinstance(value, bytes):
-                yield from Message(value)._values(path[1:])
+                yield from ProtobufMessage(value)._values(path[1:])
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class ConversationStep:
     index: int
     kind: int
     status: int
-    payload: Message
+    payload: ProtobufMessage
 
     @property
     def finished(self) -> bool:
@@ -52,7 +52,7 @@ class Step:
         return self.payload.number(5, 1, 1) * 10**9 + self.payload.number(5, 1, 2)
 
 
-def read_steps(path: Path, first: int, also: list[int]) -> list[Step] | None:
+def read_steps(path: Path, first: int, also: list[int]) -> list[ConversationStep] | None:
     """The steps from `first` on, and those in `also`. None while the database cannot be read."""
     marks = ", ".join("?" * len(also))
     query = f"SELECT idx, step_type, status, step_payload FROM steps WHERE idx >= ? OR idx IN ({marks}) ORDER BY idx"
@@ -62,7 +62,7 @@ def read_steps(path: Path, first: int, also: list[int]) -> list[Step] | None:
     except sqlite3.Error:
         return None
     return [
-        Step(index, kind, status, Message(data if isinstance(data, bytes) else b""))
+        ConversationStep(index, kind, status, ProtobufMessage(data if isinstance(data, bytes) else b""))
         for index, kind, status, data in rows
     ]
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from loopdeck.model.chat import Tool
-from loopdeck.model.signals import Request
-from loopdeck.providers.agy.steps import Message
+from loopdeck.model.signals import ToolRequest
+from loopdeck.providers.agy.steps import ProtobufMessage
 from loopdeck.providers.common.diffs import unified
 from loopdeck.providers.common.jsonl import Record, as_records, as_text, json_object
 
@@ -25,12 +25,12 @@ _TOOLS = {
 }
 
 
-def request_of(call: Message) -> Request:
+def request_of(call: ProtobufMessage) -> ToolRequest:
     """Convert a tool call. An unknown tool or argument is shown in full, as its name and JSON."""
     name, arguments = call.text(2), json_object(call.text(3))
     tool, key = _TOOLS.get(name, (Tool.OTHER, ""))
     subject = as_text(arguments.get(key))
-    return Request(call.text(1), tool, subject or f"{name} {call.text(3)}", _diff(tool, subject, arguments))
+    return ToolRequest(call.text(1), tool, subject or f"{name} {call.text(3)}", _diff(tool, subject, arguments))
 
 
 def _diff(tool: Tool, path: str, arguments: Record) -> str:

@@ -6,50 +6,50 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from loopdeck.model.chat import Entry, Tool
+from loopdeck.model.chat import ChatEntry, Tool
 from loopdeck.model.signals import Replied, RequestSettled, SessionKnown, Signal
-from loopdeck.model.usage import Context, Usage
+from loopdeck.model.usage import ContextUsage, Usage
 from loopdeck.providers.agy import conversations
-from loopdeck.providers.agy.steps import DONE, MODEL, TOOL, USER, Step, read_steps
+from loopdeck.providers.agy.steps import DONE, MODEL, TOOL, USER, ConversationStep, read_steps
 from loopdeck.providers.agy.tools import request_of
 from loopdeck.providers.common.jsonl import as_record
-from loopdeck.providers.ports import Cursor, Session
+from loopdeck.providers.ports import ReadPosition, Session
 
 _OPEN_STEPS = 200
 """How many unfinished steps are read again. A step with an unknown final status would look unfinished for ever."""
 
 
-def read(session: Session, cursor: Cursor) -> tuple[Sequence[Signal], Cursor]:
+def read(session: Session, position: ReadPosition) -> tuple[Sequence[Signal], ReadPosition]:
     conversation = session.id or conversations.discover(session)
     if not conversation:
-        return (), cursor
+        return (), position
     path = conversations.database(session.env, conversation)
-    if cursor.get("conversation") != conversation:
-        cursor = {}
+    if position.get("conversation") != conversation:
+        position = {}
     signals: list[Signal] = [] if session.id else [SessionKnown(conversation, str(path))]
-    news, main = _follow(path, as_record(cursor.get("main")))
+    news, main = _follow(path, as_record(position.get("main")))
     signals += news
-    subagents: dict[str, Cursor] = {name: {} for name in _subagents_in(news)}
-    subagents |= as_record(cursor.get("subagents"))
+    subagents: dict[str, ReadPosition] = {name: {} for name in _subagents_in(news)}
+    subagents |= as_record(position.get("subagents"))
     subagents.pop(conversation, None)
     for name, place in subagents.items():
         news, subagents[name] = _follow(conversations.database(session.env, name), place)
         # Drop a subagent's reply and context size, which say nothing about the main agent's turn.
         signals += (
-            replace(signal, subagent=name[:8]) if isinstance(signal, Entry) else signal
+            replace(signal, subagent=name[:8]) if isinstance(signal, ChatEntry) else signal
             for signal in news
-            if not isinstance(signal, Replied | Context)
+            if not isinstance(signal, Replied | ContextUsage)
         )
     return signals, {"conversation": conversation, "main": main, "subagents": subagents}
 
 
 def _subagents_in(signals: list[Signal]) -> Iterator[str]:
     for signal in signals:
-        if isinstance(signal, Entry) and (signal.kind, signal.tool) == ("result", Tool.SUBAGENT):
+        if isinstance(signal, ChatEntry) and (signal.kind, signal.tool) == ("result", Tool.SUBAGENT):
             yield from conversations.UUID.findall(signal.text)
 
 
-def _follow(path: Path, place: Cursor) -> tuple[list[Signal], Cursor]:
+def _follow(path: Path, place: ReadPosition) -> tuple[list[Signal], ReadPosition]:
     """`place` holds the last step that was seen, its time, and the steps that were not finished."""
     last, last_ns, waiting = place.get("last", -1), place.get("last_ns", 0), place.get("open", [])
     steps = read_steps(path, last, waiting)
@@ -62,7 +62,7 @@ def _follow(path: Path, place: Cursor) -> tuple[list[Signal], Cursor]:
         if steps is None:
             return [], place
         last = max((step.index for step in steps if step.at_ns <= last_ns), default=-1)
-        signals.append(Entry("notice", "The conversation was rewound."))
+        signals.append(ChatEntry("notice", "The conversation was rewound."))
     news = [step for step in steps if step.index > last or step.index in waiting]
     for step in news:
         if step.finished:
@@ -75,29 +75,29 @@ def _follow(path: Path, place: Cursor) -> tuple[list[Signal], Cursor]:
     return signals, {"last": steps[-1].index, "last_ns": steps[-1].at_ns, "open": still_open}
 
 
-def _signals(step: Step) -> Iterator[Signal]:
+def _signals(step: ConversationStep) -> Iterator[Signal]:
     at, payload = step.at_ns / 1e9, step.payload
     if step.kind == USER:
-        yield Entry("user", payload.text(19, 2), at)
+        yield ChatEntry("user", payload.text(19, 2), at)
     elif step.kind == MODEL:
         yield from _reply(step, at)
     elif step.kind == TOOL:
         for call in map(request_of, payload.parts(5, 4)):
             yield RequestSettled(call.id)
-            yield Entry("result", payload.text(140, 2, 1), at, call.tool, failed=step.status != DONE)
+            yield ChatEntry("result", payload.text(140, 2, 1), at, call.tool, failed=step.status != DONE)
 
 
-def _reply(step: Step, at: float) -> Iterator[Signal]:
+def _reply(step: ConversationStep, at: float) -> Iterator[Signal]:
     payload = step.payload
     text, calls = payload.text(20, 1).strip(), [request_of(call) for call in payload.parts(20, 7)]
     if thought := payload.text(20, 3).strip():
-        yield Entry("thinking", thought, at)
+        yield ChatEntry("thinking", thought, at)
     if text:
-        yield Entry("assistant", text, at)
+        yield ChatEntry("assistant", text, at)
     for call in calls:
-        yield Entry("tool", call.text, at, call.tool, call.diff)
+        yield ChatEntry("tool", call.text, at, call.tool, call.diff)
     if step.status != DONE:
-        yield Entry("notice", "Interrupted.", at)
+        yield ChatEntry("notice", "Interrupted.", at)
     elif text and not calls:
         yield Replied(text)
     else:
@@ -106,4 +106,4 @@ def _reply(step: Step, at: float) -> Iterator[Signal]:
     if fresh + cached + output:
         # The id is time and index, which a fork copies unchanged. agy does not record which model answered.
         yield Usage(f"agy:{step.at_ns}:{step.index}", at, "", fresh, output, cached)
-        yield Context(fresh + cached + output)
+        yield ContextUsage(fresh + cached + output)

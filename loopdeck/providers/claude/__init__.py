@@ -13,7 +13,7 @@ from loopdeck.providers.claude import (
     transcript,
 )
 from loopdeck.providers.common.resets import reset_time
-from loopdeck.providers.ports import Events, Limits, Provider, Screen, Transcript
+from loopdeck.providers.ports import EventsPort, LimitsPort, Provider, ScreenPort, TranscriptPort
 
 PROVIDER = Provider(
     name="claude",
@@ -21,12 +21,14 @@ PROVIDER = Provider(
     program="claude",
     detect=program.detect,
     launch=launch.launch,
-    screen=Screen(screen.read, answers.answer, prompts.paste, prompts.holds, answers.uncover, dismiss=answers.dismiss),
+    screen=ScreenPort(
+        screen.read, answers.answer, prompts.paste, prompts.holds, answers.uncover, dismiss=answers.dismiss
+    ),
     login=("auth", "login"),
     folder_variable="CLAUDE_CONFIG_DIR",
-    events=Events(events.parse, events.matches),
-    transcript=Transcript(transcript.read, folders.past, resumes=True, forks=True),
-    limits=Limits(reset_time=reset_time, group=program.family_of),
+    events=EventsPort(events.parse, events.matches),
+    transcript=TranscriptPort(transcript.read, folders.list_conversations, resumes=True, forks=True),
+    limits=LimitsPort(reset_time=reset_time, group=program.family_of),
     models=program.models,
     autonomy=controls.set_autonomy,
     commands=controls.COMMANDS,

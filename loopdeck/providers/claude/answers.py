@@ -12,19 +12,19 @@ from collections.abc import Callable, Generator
 from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Choice, Dialog, Option, Reading, Role
 from loopdeck.model.states import DIALOG_STATES, State
-from loopdeck.providers.claude.dialogs import PLAN_TITLE, PlacedDialog, is_empty_field
+from loopdeck.providers.claude.dialogs import PLAN_TITLE, DialogWithHistory, is_empty_field
 from loopdeck.providers.claude.prompts import in_pieces, same_words
 from loopdeck.providers.claude.screen import has_stash
 from loopdeck.providers.common.rows import same_text
 from loopdeck.providers.common.scripts import ENTER, ESC, TAB, Piece, either, gone, move_to, same_subject, still
-from loopdeck.providers.ports import Script, Step
+from loopdeck.providers.ports import KeyStep, Script
 
 _STASH, _TRANSCRIPT, _TO_THE_END = b"\x13", b"\x0f", b"\x1b[1;5F"
 _KEY_TAKEN_S = 2.0
 _CHANGED = "The dialog changed while it was being answered, so nothing was chosen."
 _OWN_TEXT = "There is text of yours in the dialog. Finish it in the pane."
 
-Move = Generator[Step, Reading, Dialog]
+Move = Generator[KeyStep, Reading, Dialog]
 
 
 def answer(dialog: Dialog, choice: Choice) -> Script:
@@ -43,13 +43,13 @@ def answer(dialog: Dialog, choice: Choice) -> Script:
     else:
         after = yield from _close(dialog, str(option.number).encode())
     if has_stash(after) and after.draft == "" and after.dialog is None:
-        yield Step(_STASH, lambda now: now.draft != "", "your draft coming back (ctrl+s fetches it)")
+        yield KeyStep(_STASH, lambda now: now.draft != "", "your draft coming back (ctrl+s fetches it)")
 
 
 def dismiss(dialog: Dialog) -> Script:
     if dialog.field:
         raise Refusal(_OWN_TEXT)
-    yield Step(ESC, _has_no_menu, "the menu closing")
+    yield KeyStep(ESC, _has_no_menu, "the menu closing")
 
 
 def _has_no_menu(now: Reading) -> bool:
@@ -86,11 +86,11 @@ def _close(dialog: Dialog, keys: bytes) -> Piece:
         # A changed history counts only after a delay, since other work can change it before the key is handled.
         return _history(now) != _history(dialog) and time.monotonic() - pressed_at > _KEY_TAKEN_S
 
-    return (yield Step(keys, either(gone(dialog), still(dialog, is_the_next)), "the dialog closing"))
+    return (yield KeyStep(keys, either(gone(dialog), still(dialog, is_the_next)), "the dialog closing"))
 
 
 def _history(dialog: Dialog) -> str:
-    return dialog.history if isinstance(dialog, PlacedDialog) else ""
+    return dialog.history if isinstance(dialog, DialogWithHistory) else ""
 
 
 def _details(dialog: Dialog) -> str:
@@ -98,7 +98,7 @@ def _details(dialog: Dialog) -> str:
 
 
 def _press(dialog: Dialog, keys: bytes, wanted: Callable[[Dialog], bool], expect: str) -> Move:
-    reading = yield Step(keys, either(still(dialog, wanted), gone(dialog)), expect)
+    reading = yield KeyStep(keys, either(still(dialog, wanted), gone(dialog)), expect)
     if reading.dialog is None or not same_subject(dialog, reading.dialog):
         raise Refusal(_CHANGED)
     return reading.dialog
@@ -118,7 +118,7 @@ def _write(dialog: Dialog, index: int, text: str) -> Move:
             return False
         return shown.options[shown.cursor].number == now.options[index].number and same_words(shown.field, text)
 
-    reading = yield Step(in_pieces(text), written, "the text appearing in the dialog")
+    reading = yield KeyStep(in_pieces(text), written, "the text appearing in the dialog")
     if reading.dialog is None:
         raise Refusal(_CHANGED)
     return reading.dialog
@@ -168,7 +168,7 @@ def uncover(reading: Reading) -> Script:
             keys = b""
         elif cover == "draft" and has_stash(reading):
             raise Refusal("A draft covers the dialog, and putting it aside would lose the stashed one. Open the pane.")
-        reading = yield Step(keys, _no_longer(cover), "the dialog coming to the front")
+        reading = yield KeyStep(keys, _no_longer(cover), "the dialog coming to the front")
 
 
 def _no_longer(cover: str) -> Callable[[Reading], bool]:

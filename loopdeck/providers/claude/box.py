@@ -27,7 +27,7 @@ _LEVELS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Box:
+class ClaudeInputBox:
     above: Sequence[str]
     footer: Sequence[str]
     shown: str
@@ -75,7 +75,7 @@ def _unframed(row: str) -> str:
     return row[1:].rstrip(" │") if row.startswith("│") else row
 
 
-def find_box(snapshot: Snapshot, rows: Sequence[str]) -> Box | None:
+def find_box(snapshot: Snapshot, rows: Sequence[str]) -> ClaudeInputBox | None:
     """The input box between the two lowest rules. A dialog in its place adds a rule, so it does not match."""
     rules = [index for index, row in enumerate(rows) if row and is_rule(row, "─▔╌")][-2:]
     if len(rules) < 2 or not all(is_rule(rows[index]) for index in rules):
@@ -91,7 +91,7 @@ def find_box(snapshot: Snapshot, rows: Sequence[str]) -> Box | None:
         draft = f"[{hidden_above[0]}]\n" + "\n".join(row[2:] for row in inside)
     if hidden_below:
         draft += f"\n[{hidden_below[0]}]"
-    return Box(rows[:top], rows[bottom + 1 :], shown, None if inside[0].startswith("!") else draft)
+    return ClaudeInputBox(rows[:top], rows[bottom + 1 :], shown, None if inside[0].startswith("!") else draft)
 
 
 def _is_placeholder(snapshot: Snapshot, shown: str, row: int) -> bool:

@@ -30,12 +30,12 @@ _TOOLS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class ClaudeToolCall:
     name: str
     arguments: Record
 
     @classmethod
-    def of(cls, name: object, arguments: object) -> Call:
+    def of(cls, name: object, arguments: object) -> ClaudeToolCall:
         return cls(as_text(name), as_record(arguments))
 
     @property

@@ -8,7 +8,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Reading
 from loopdeck.model.states import Autonomy, State
 from loopdeck.providers.common.scripts import ENTER, ESC, SHIFT_TAB, bracketed
-from loopdeck.providers.ports import Script, Step
+from loopdeck.providers.ports import KeyStep, Script
 
 _AT_REST = (State.IDLE, State.ERROR, State.LIMITED, State.SIGNIN)
 _CLEAR = b"\x03"
@@ -26,7 +26,7 @@ def set_autonomy(reading: Reading, level: Autonomy) -> Script:
         passed.add(_mode(reading))
         if reading.state not in _AT_REST or reading.background or reading.draft is None:
             raise Refusal("Claude Code's autonomy can only be changed safely while it is idle. Wait, or interrupt it.")
-        reading = yield Step(SHIFT_TAB, _mode_left(reading), "the mode changing")
+        reading = yield KeyStep(SHIFT_TAB, _mode_left(reading), "the mode changing")
 
 
 def _mode(reading: Reading) -> tuple[Autonomy | None, str]:
@@ -40,15 +40,15 @@ def _mode_left(before: Reading) -> Callable[[Reading], bool]:
 
 def interrupt(reading: Reading) -> Script:
     if reading.resumes_itself:
-        yield Step(ESC, lambda now: not now.resumes_itself, "the automatic continuing being cancelled")
+        yield KeyStep(ESC, lambda now: not now.resumes_itself, "the automatic continuing being cancelled")
         return
     # Press Esc only during a turn: when idle, two in a row would open Rewind or clear a draft.
     if reading.state is not State.WORKING or reading.background:
         raise Refusal("Claude Code is not in a turn, so there is nothing to interrupt.")
-    after = yield Step(ESC, _stopped, "the turn stopping")
+    after = yield KeyStep(ESC, _stopped, "the turn stopping")
     if after.draft and reading.draft == "":
         # Claude Code puts an unanswered prompt back in the box. Clear it, or it would block every later message.
-        yield Step(_CLEAR, lambda now: not now.draft, "the input box emptying")
+        yield KeyStep(_CLEAR, lambda now: not now.draft, "the input box emptying")
 
 
 def _stopped(now: Reading) -> bool:
@@ -64,8 +64,8 @@ def slash(command: str) -> Callable[[Reading], Script]:
         def in_box(now: Reading) -> bool:
             return now.dialog is None and (now.draft or "").split()[:1] == [command]
 
-        yield Step(bracketed(command + " "), in_box, f"{command} appearing in the input box")
-        yield Step(ENTER, lambda now: now.state is not State.UNKNOWN and not in_box(now), f"{command} starting")
+        yield KeyStep(bracketed(command + " "), in_box, f"{command} appearing in the input box")
+        yield KeyStep(ENTER, lambda now: now.state is not State.UNKNOWN and not in_box(now), f"{command} starting")
 
     return run
 

@@ -11,7 +11,7 @@ from loopdeck.model.reading import Dialog, Option, Reading, Role
 from loopdeck.model.screen import Snapshot
 from loopdeck.model.states import State
 from loopdeck.providers.claude.box import is_rule
-from loopdeck.providers.claude.menus import Item, Menu, is_full
+from loopdeck.providers.claude.menus import ClaudeMenu, ClaudeMenuItem, is_full
 from loopdeck.providers.claude.notices import failure_kind, last_notice, spins
 from loopdeck.providers.common.rows import indent_of, without_faint
 
@@ -52,7 +52,7 @@ _SCROLL_MARK = re.compile(r" +[↑↓]$")
 
 
 @dataclass(frozen=True, slots=True)
-class PlacedDialog(Dialog):
+class DialogWithHistory(Dialog):
     history: str = ""
     """The conversation above the dialog, without timers and spinners, which tells two identical dialogs apart."""
 
@@ -63,7 +63,7 @@ def is_empty_field(label: str) -> bool:
     return any(each.startswith(label[:-1]) if shortened else each == label for each in _PLACEHOLDERS)
 
 
-def read_menu(menu: Menu, snapshot: Snapshot) -> Reading:
+def read_menu(menu: ClaudeMenu, snapshot: Snapshot) -> Reading:
     """Classify a menu. Any menu that is not a known picker needs the owner, whatever it says."""
     heading = next((row.strip() for row in menu.head if row), "") if menu.opener else ""
     labels = [item.text for item in menu.items]
@@ -94,7 +94,7 @@ def read_menu(menu: Menu, snapshot: Snapshot) -> Reading:
     return Reading(State.OVERLAY, "a list to pick from")
 
 
-def _limit(menu: Menu, heading: str, labels: Sequence[str]) -> str:
+def _limit(menu: ClaudeMenu, heading: str, labels: Sequence[str]) -> str:
     """For the menu shown at a usage limit, the limit's message with its reset time; empty for any other menu."""
     notice = last_notice(menu.history)
     notice = notice if failure_kind(notice) is State.LIMITED else ""
@@ -107,7 +107,7 @@ def _limit(menu: Menu, heading: str, labels: Sequence[str]) -> str:
     return f"{notice} · resets {reset[1]}" if reset and "resets" not in notice else notice
 
 
-def _plain(menu: Menu, heading: str) -> Dialog:
+def _plain(menu: ClaudeMenu, heading: str) -> Dialog:
     last = len(menu.items) - 1
     options = tuple(
         Option(item.text, _role(item.text, outer=index in (0, last) or item.number is None), number=item.number)
@@ -118,7 +118,7 @@ def _plain(menu: Menu, heading: str) -> Dialog:
     body = _without_first(menu.head) if heading else menu.head
     cut = menu.scrolled or unfinished or not menu.opener
     history = re.sub(r"[\W\d]+", "", "".join(row for row in menu.history if not spins([row])))
-    return PlacedDialog(heading, _text(body), options, menu.cursor, cut=cut, history=history)
+    return DialogWithHistory(heading, _text(body), options, menu.cursor, cut=cut, history=history)
 
 
 def _role(label: str, *, outer: bool) -> Role:
@@ -132,7 +132,7 @@ def _role(label: str, *, outer: bool) -> Role:
     return Role.NO if label == "No" or (outer and _NO.match(label)) else Role.CHOICE
 
 
-def _unknown(plain: Dialog, menu: Menu) -> Dialog:
+def _unknown(plain: Dialog, menu: ClaudeMenu) -> Dialog:
     options = []
     for item in menu.items:
         label, _, detail = item.text.partition("  ")
@@ -140,7 +140,7 @@ def _unknown(plain: Dialog, menu: Menu) -> Dialog:
     return replace(plain, options=tuple(options))
 
 
-def _permission(menu: Menu, heading: str) -> Dialog:
+def _permission(menu: ClaudeMenu, heading: str) -> Dialog:
     plain = _plain(menu, heading)
     head = _without_first(menu.head) if heading else list(menu.head)
     asks_at = next((index for index in reversed(range(len(head))) if head[index].startswith(" Do you want")), len(head))
@@ -170,7 +170,7 @@ def _permission(menu: Menu, heading: str) -> Dialog:
     return _with_field(replace(plain, title=title, subject=subject, options=tuple(options), takes_reason=amends), field)
 
 
-def _plan(menu: Menu, heading: str) -> Dialog:
+def _plan(menu: ClaudeMenu, heading: str) -> Dialog:
     plain = _plain(menu, heading)
     edges = [index for index, row in enumerate(menu.head) if indent_of(row) <= 2 and is_rule(row.lstrip(), "╌─")]
     if not edges:
@@ -193,7 +193,7 @@ def _plan(menu: Menu, heading: str) -> Dialog:
     return _with_field(dialog, field)
 
 
-def _question(menu: Menu, heading: str, snapshot: Snapshot) -> Dialog:
+def _question(menu: ClaudeMenu, heading: str, snapshot: Snapshot) -> Dialog:
     plain = _plain(menu, heading)
     # Strip the tabs' tick marks, which change as options are chosen while the question stays the same.
     tabs = re.split(r"  +", re.sub(r"^Ask(?: ·)?|[☐☒✔←→]|Submit *→?$", "  ", heading).strip())
@@ -215,7 +215,7 @@ def _question(menu: Menu, heading: str, snapshot: Snapshot) -> Dialog:
     return _with_field(replace(plain, title=title, options=tuple(options), multiple=multiple), field)
 
 
-def _label_and_detail(item: Item, width: int, snapshot: Snapshot) -> tuple[str, str]:
+def _label_and_detail(item: ClaudeMenuItem, width: int, snapshot: Snapshot) -> tuple[str, str]:
     """Split an option into label and description. Both have the same indent, but a description is grey on a new row."""
     count = 1
     for line in item.lines[1:]:

@@ -10,10 +10,10 @@ from typing import Literal
 
 from loopdeck.model.chat import Tool
 from loopdeck.model.reading import Dialog
-from loopdeck.model.signals import PromptTaken, Replied, Request, SessionKnown, Signal, Spent
+from loopdeck.model.signals import PromptTaken, Replied, SessionKnown, Signal, Spent, ToolRequest
 from loopdeck.model.text import squashed
-from loopdeck.model.usage import Context, Window
-from loopdeck.providers.claude.calls import Call
+from loopdeck.model.usage import ContextUsage, UsageWindow
+from loopdeck.providers.claude.calls import ClaudeToolCall
 from loopdeck.providers.claude.dialogs import PLAN_TITLE
 from loopdeck.providers.common.jsonl import Record, as_count, as_number, as_record, as_text
 from loopdeck.providers.common.rows import letters
@@ -39,10 +39,10 @@ def parse(record: Record) -> Sequence[Signal]:
         case "UserPromptSubmit" if prompt and not prompt.startswith("<task-notification>"):
             return (PromptTaken(prompt),)
         case "PermissionRequest":
-            call = Call.of(record.get("tool_name"), record.get("tool_input"))
+            call = ClaudeToolCall.of(record.get("tool_name"), record.get("tool_input"))
             if call.tool in ASKED_WHOLE and call.text:
                 before = _file_text(Path(as_text(record.get("cwd")), call.text)) if call.changes_file else None
-                return (Request(call.key, call.tool, call.text, call.diff(before)),)
+                return (ToolRequest(call.key, call.tool, call.text, call.diff(before)),)
         case "Stop":
             return (Replied(as_text(record.get("last_assistant_message"))),)
     return ()
@@ -59,7 +59,7 @@ def _file_text(path: Path) -> str | None:
 def _status(status: Record, record: Record) -> Iterator[Signal]:
     context = as_record(status.get("context_window"))
     if usage := as_record(context.get("current_usage")):
-        yield Context(context_tokens(usage), as_count(context.get("context_window_size")) or None)
+        yield ContextUsage(context_tokens(usage), as_count(context.get("context_window_size")) or None)
     session = as_text(status.get("session_id"))
     total_usd = as_number(as_record(status.get("cost")).get("total_cost_usd")) or 0.0
     inherited = as_record(record.get("inherited"))
@@ -76,7 +76,7 @@ def _status(status: Record, record: Record) -> Iterator[Signal]:
             if name.startswith(prefix) and used_pct is not None:
                 group = name.removeprefix(prefix).strip("_") or "default"
                 left_pct = min(100.0, max(0.0, round(100 - used_pct, 2)))
-                yield Window(
+                yield UsageWindow(
                     "claude", group, kind, left_pct, as_number(window.get("resets_at")), _read_at(status, record)
                 )
 
@@ -97,7 +97,7 @@ def context_tokens(usage: Record) -> int:
     )
 
 
-def matches(dialog: Dialog, request: Request) -> bool:
+def matches(dialog: Dialog, request: ToolRequest) -> bool:
     if not dialog.subject.strip():
         return False
     if request.tool is Tool.PLAN:
@@ -122,7 +122,7 @@ def _is_drawn(text: str, drawn: str, *, whole: bool) -> bool:
     return all(" ".join(row.split()) in spaced for row in drawn.split("\n"))
 
 
-def _is_tool_use(dialog: Dialog, request: Request, headless: bool) -> bool:
+def _is_tool_use(dialog: Dialog, request: ToolRequest, headless: bool) -> bool:
     name, _, arguments = request.text.partition("\n")
     heading, _, drawn = ("", "", dialog.subject) if headless else dialog.subject.partition("\n")
     if not headless and not letters(heading).startswith(letters(name)):
@@ -131,7 +131,7 @@ def _is_tool_use(dialog: Dialog, request: Request, headless: bool) -> bool:
     return arguments.endswith(drawn) and bool(drawn) if headless else arguments == drawn
 
 
-def _is_edit(dialog: Dialog, request: Request) -> bool:
+def _is_edit(dialog: Dialog, request: ToolRequest) -> bool:
     rows = dialog.subject.split("\n")
     headless = dialog.title.startswith("Do you want")
     if headless:

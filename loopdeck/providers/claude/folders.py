@@ -55,7 +55,7 @@ def recorded_usd(transcript: Path) -> float:
     return total_usd
 
 
-def past(install: Install, cwd: Path) -> list[Conversation]:
+def list_conversations(install: Install, cwd: Path) -> list[Conversation]:
     dated = []
     for path in (path for folder in _projects(install.env, cwd) for path in folder.glob("*.jsonl")):
         try:

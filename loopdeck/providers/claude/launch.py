@@ -12,7 +12,7 @@ from loopdeck.providers.claude import sandbox, settings
 from loopdeck.providers.claude.folders import find_transcript, recorded_usd
 from loopdeck.providers.claude.prompts import as_prompt
 from loopdeck.providers.common.jsonl import Record
-from loopdeck.providers.ports import TOKEN_VARIABLE, Install, Launch, Start
+from loopdeck.providers.ports import TOKEN_VARIABLE, Install, Launch, LaunchOptions
 
 _SETTINGS_FILE, _TOOLS_FILE = "claude-settings.json", "claude-mcp.json"
 _MODES = {Autonomy.ASK: "default", Autonomy.EDIT: "acceptEdits", Autonomy.PLAN: "plan"}
@@ -29,7 +29,7 @@ _SCRUBBED = re.compile(
 )
 
 
-def launch(install: Install, start: Start) -> Launch:
+def launch(install: Install, start: LaunchOptions) -> Launch:
     given, extra_args = settings.take_option(start.extra_args, "--settings")
     session = start.resume if start.resume and not start.fork else start.new_session
     own = settings.given_settings(given, start.cwd) if given else {}
@@ -73,13 +73,13 @@ def launch(install: Install, start: Start) -> Launch:
     return Launch(tuple(argv), env, files, session)
 
 
-def _widest_mode(install: Install, start: Start) -> str:
+def _widest_mode(install: Install, start: LaunchOptions) -> str:
     """The mode for `full`. Claude Code lets the root user bypass permissions only if told that it is in a sandbox."""
     in_sandbox = start.sandboxed or install.env.get("IS_SANDBOX") == "1"
     return "auto" if os.geteuid() == 0 and not in_sandbox else "bypassPermissions"
 
 
-def _inherited(install: Install, start: Start, session: str) -> Record:
+def _inherited(install: Install, start: LaunchOptions, session: str) -> Record:
     if not start.resume:
         return {}
     transcript = find_transcript(install.env, start.cwd, start.resume)

@@ -19,7 +19,7 @@ _MAX_FOOT = 12
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class ClaudeMenuItem:
     number: int | None
     row: int
     column: int
@@ -35,14 +35,14 @@ class Item:
 
 
 @dataclass(frozen=True, slots=True)
-class Menu:
+class ClaudeMenu:
     history: Sequence[str]
     """The rows above the menu's opening rule."""
     head: Sequence[str]
     """The rows between the opening rule, or the top of the screen, and the first option."""
     opener: str
     """The character of the opening rule; empty when it is off the screen."""
-    items: tuple[Item, ...]
+    items: tuple[ClaudeMenuItem, ...]
     hint: str
     """The line that lists the menu's keys, in lower case."""
     scrolled: bool
@@ -62,7 +62,7 @@ def opener_above(rows: Sequence[str], end: int) -> int | None:
     return next((index for index in reversed(range(end)) if is_rule(rows[index], "─▔")), None)
 
 
-def find_menu(rows: Sequence[str], width: int) -> Menu | None:
+def find_menu(rows: Sequence[str], width: int) -> ClaudeMenu | None:
     """The menu at the end of the screen, if only its own hints follow it."""
     items, end = _numbered(rows)
     if not items or any(_POINTED.match(row) for row in rows[end:]):
@@ -76,7 +76,7 @@ def find_menu(rows: Sequence[str], width: int) -> Menu | None:
         opener = opener_above(rows, opener)
     first_hint = next((index for index, row in enumerate(foot) if offers_keys(row)), len(foot))
     marked = any(rows[item.row].lstrip()[0] in "↑↓" for item in items)
-    return Menu(
+    return ClaudeMenu(
         history=rows[: opener or 0],
         head=rows[0 if opener is None else opener + 1 : items[0].row],
         opener="" if opener is None else rows[opener][0],
@@ -87,7 +87,7 @@ def find_menu(rows: Sequence[str], width: int) -> Menu | None:
     )
 
 
-def _numbered(rows: Sequence[str]) -> tuple[list[Item], int]:
+def _numbered(rows: Sequence[str]) -> tuple[list[ClaudeMenuItem], int]:
     found = [(index, match) for index, row in enumerate(rows) if "." in row[:10] and (match := _NUMBERED.match(row))]
     if not found:
         return [], 0
@@ -98,7 +98,7 @@ def _numbered(rows: Sequence[str]) -> tuple[list[Item], int]:
             break
         if int(match["number"]) == int(below["number"]) - 1 and abs(match.end("number") - below.end("number")) <= 1:
             run.insert(0, (index, match))
-    items: list[Item] = []
+    items: list[ClaudeMenuItem] = []
     end = 0
     for (index, match), limit in zip(run, [*(index for index, _ in run[1:]), None], strict=True):
         tick = _TICK.match(rows[index], match.end())
@@ -106,9 +106,9 @@ def _numbered(rows: Sequence[str]) -> tuple[list[Item], int]:
         end = _item_end(rows, index, match.end("number") + 2, limit)
         lines = (rows[index][column:], *(row.strip() for row in rows[index + 1 : end]))
         ticked = tick[1] != " " if tick else None
-        items.append(Item(int(match["number"]), index, column, lines, match["mark"] in ("❯", ">"), ticked))
+        items.append(ClaudeMenuItem(int(match["number"]), index, column, lines, match["mark"] in ("❯", ">"), ticked))
     if items[-1].ticked is not None and end < len(rows) and (button := _BUTTON.fullmatch(rows[end])):
-        items.append(Item(None, end, button.start(2), (button[2],), bool(button[1])))
+        items.append(ClaudeMenuItem(None, end, button.start(2), (button[2],), bool(button[1])))
         end += 1
     return items, end
 
@@ -124,7 +124,7 @@ def _item_end(rows: Sequence[str], start: int, column: int, limit: int | None) -
     return limit or len(rows)
 
 
-def _unnumbered(rows: Sequence[str], width: int) -> tuple[list[Item], int]:
+def _unnumbered(rows: Sequence[str], width: int) -> tuple[list[ClaudeMenuItem], int]:
     pointed = next(
         ((index, found) for index in reversed(range(len(rows))) if (found := _POINTED.match(rows[index]))), None
     )
@@ -136,18 +136,20 @@ def _unnumbered(rows: Sequence[str], width: int) -> tuple[list[Item], int]:
         start -= 1
     while end < len(rows) and indent_of(rows[end]) >= column:
         end += 1
-    items: list[Item] = []
+    items: list[ClaudeMenuItem] = []
     for index in range(start, end):
         text = rows[index][column:].strip()
         wrapped = not text[0].isupper() and is_full(rows[index - 1], text, width)
         in_note = bool(items) and items[-1].text.startswith(("Yes,", "No,")) and indent_of(rows[index]) > column
         if items and index != cursor and (wrapped or in_note):
             last = items.pop()
-            items.append(Item(None, last.row, column, (*last.lines, text), last.selected, last.ticked))
+            items.append(ClaudeMenuItem(None, last.row, column, (*last.lines, text), last.selected, last.ticked))
         else:
             tick = _TICK.match(text)
             label = text[tick.end() :] if tick else text.removeprefix("✔ ")
-            items.append(Item(None, index, column, (label,), index == cursor, tick[1] != " " if tick else None))
+            items.append(
+                ClaudeMenuItem(None, index, column, (label,), index == cursor, tick[1] != " " if tick else None)
+            )
     return items, end
 
 

@@ -11,7 +11,7 @@ from loopdeck.providers.claude.folders import config_folder, conversations_folde
 from loopdeck.providers.claude.settings import given_settings, take_option
 from loopdeck.providers.common import endpoints
 from loopdeck.providers.common.jsonl import Record, as_record, as_texts, json_file
-from loopdeck.providers.ports import Install, Start
+from loopdeck.providers.ports import Install, LaunchOptions
 
 _HOSTS = ("api.anthropic.com", "platform.claude.com", "console.anthropic.com", "claude.ai")
 _OPTIONAL = (
@@ -29,7 +29,7 @@ _THROUGH_THE_API = ("WebSearch", "RemoteTrigger")
 """These act on the world by way of the model's own host, where no proxy sees it."""
 
 
-def needs(install: Install, start: Start) -> CliNeeds:
+def needs(install: Install, start: LaunchOptions) -> CliNeeds:
     folder = config_folder(install.env)
     given, _ = take_option(start.extra_args, "--settings")
     # Not the project's settings, which are the lane's to edit.
@@ -63,14 +63,14 @@ def needs(install: Install, start: Start) -> CliNeeds:
     )
 
 
-def environment(start: Start) -> dict[str, str]:
+def environment(start: LaunchOptions) -> dict[str, str]:
     if not start.sandboxed:
         return {}
     # The account's connectors, such as mail, would run unasked.
     return {"IS_SANDBOX": "1", "ENABLE_CLAUDEAI_MCP_SERVERS": "false", "DISABLE_AUTOUPDATER": "1"}
 
 
-def settings(start: Start, config: Record) -> dict[str, Any]:
+def settings(start: LaunchOptions, config: Record) -> dict[str, Any]:
     own, permissions = start.own_sandbox, dict(config["permissions"])
     if not (own or start.sandboxed):
         return dict(config)

@@ -10,7 +10,7 @@ from loopdeck.model.reading import Dialog, Reading
 from loopdeck.model.screen import Snapshot
 from loopdeck.model.states import DIALOG_STATES, Autonomy, State
 from loopdeck.providers.claude import notices
-from loopdeck.providers.claude.box import Box, find_box, is_rule, visible_rows
+from loopdeck.providers.claude.box import ClaudeInputBox, find_box, is_rule, visible_rows
 from loopdeck.providers.claude.dialogs import PLAN_HEADING, SIGNIN_HEADING, read_menu
 from loopdeck.providers.claude.menus import find_menu, offers_keys, opener_above
 
@@ -43,7 +43,7 @@ def read(snapshot: Snapshot) -> Reading:
     return replace(reading, autonomy=box.autonomy, rule=reading.rule + mode + _STASHED * stashed)
 
 
-def _is_live(box: Box) -> bool:
+def _is_live(box: ClaudeInputBox) -> bool:
     """Whether this is the real input box: not followed by a menu or shell output, and not the frame of a question."""
     if any(row.lstrip().lower().startswith(("❯ 1.", "enter to select")) for row in box.footer):
         return False
@@ -133,7 +133,7 @@ def _onboarding(rows: Sequence[str]) -> Reading:
     return Reading(State.SIGNIN, "the first run", message="Claude Code has not been set up yet.")
 
 
-def _with_box(snapshot: Snapshot, box: Box) -> Reading:
+def _with_box(snapshot: Snapshot, box: ClaudeInputBox) -> Reading:
     block = notices.last_block(box.above)
     if covered := _covered_dialog(snapshot, box, block):
         return covered
@@ -163,7 +163,7 @@ def _with_box(snapshot: Snapshot, box: Box) -> Reading:
     )
 
 
-def _covered_dialog(snapshot: Snapshot, box: Box, block: Sequence[str]) -> Reading | None:
+def _covered_dialog(snapshot: Snapshot, box: ClaudeInputBox, block: Sequence[str]) -> Reading | None:
     if _scrolled_away(block[-3:]):
         return _hidden("scrolled", "the view is scrolled away from a dialog", box.draft)
     if any(row.startswith("Claude has a question for you") for row in box.above[-len(block) - 2 :]):
@@ -182,7 +182,7 @@ def _covered_dialog(snapshot: Snapshot, box: Box, block: Sequence[str]) -> Readi
     return replace(reading, rule=f"{reading.rule}, above the input box", dialog=dialog, draft=box.draft)
 
 
-def _has_popup(box: Box) -> bool:
+def _has_popup(box: ClaudeInputBox) -> bool:
     if any("/ for" in row for row in box.footer) and any("! for" in row for row in box.footer):
         return True
     if not box.draft:
@@ -193,7 +193,7 @@ def _has_popup(box: Box) -> bool:
     return completes and any(map(_COMPLETION_ROW.match, (*box.above[-1:], *box.footer[:1])))
 
 
-def _streams_unannounced(snapshot: Snapshot, box: Box, first: str, scrolled: bool) -> bool:
+def _streams_unannounced(snapshot: Snapshot, box: ClaudeInputBox, first: str, scrolled: bool) -> bool:
     """Whether a reply is streaming with no visible sign: no spinner, and a draft or narrow pane hides the hint."""
     if notices.FINISHED.match(first) or first.startswith("∷") or "? for shortcuts" in box.hints:
         return False
@@ -204,7 +204,7 @@ def _streams_unannounced(snapshot: Snapshot, box: Box, first: str, scrolled: boo
     return bool(box.draft) and in_reply and "manual mode" in box.hints
 
 
-def _failure(box: Box, notice: str) -> Reading | None:
+def _failure(box: ClaudeInputBox, notice: str) -> Reading | None:
     if "again to exit" in box.hints:
         return None
     for index, row in enumerate(box.footer):

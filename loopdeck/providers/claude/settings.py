@@ -14,13 +14,13 @@ from loopdeck.providers.claude import servers
 from loopdeck.providers.claude.events import HOOKS
 from loopdeck.providers.claude.folders import config_folder
 from loopdeck.providers.common.jsonl import Record, as_record, as_records, as_text, as_texts, json_file
-from loopdeck.providers.ports import EVENTS_FILE, Install, Start
+from loopdeck.providers.ports import EVENTS_FILE, Install, LaunchOptions
 
 LAST_STATUS_FILE = "claude-status"
 SERVER = "loopdeck"
 
 
-def launch_settings(install: Install, start: Start, given: Record, inherited: Record) -> dict[str, Any]:
+def launch_settings(install: Install, start: LaunchOptions, given: Record, inherited: Record) -> dict[str, Any]:
     """`given` is the owner's own `--settings`, which is merged in because the result replaces it."""
     events = shlex.quote(str(start.folder / EVENTS_FILE))
     # dd writes the line in one go, so parallel hooks do not mix. `|| true`, as a failing hook blocks the agent.
@@ -39,7 +39,7 @@ def launch_settings(install: Install, start: Start, given: Record, inherited: Re
     return {**given, "hooks": hooks, "permissions": permissions, "statusLine": status_line}
 
 
-def without_offers(install: Install, start: Start, config: Record, mode: str) -> dict[str, Any]:
+def without_offers(install: Install, start: LaunchOptions, config: Record, mode: str) -> dict[str, Any]:
     """Add the settings that prevent start-up menus, for an agent that nobody is watching."""
     declined = [*as_texts(config.get("disabledMcpjsonServers")), *servers.unapproved(install, start.cwd, config)]
     # Set the default mode here, or Claude Code offers to change the owner's default to auto mode.
@@ -47,7 +47,7 @@ def without_offers(install: Install, start: Start, config: Record, mode: str) ->
     return {**config, "permissions": permissions, "disabledMcpjsonServers": declined}
 
 
-def _allowed(start: Start) -> list[str]:
+def _allowed(start: LaunchOptions) -> list[str]:
     prefixes = [re.sub(r"([\\()*])", r"\\\1", prefix.strip()) for prefix in start.allow if prefix.strip()]
     rules = [f"Bash({prefix}{rest})" for prefix in prefixes for rest in ("", " *")]
     if start.network:
@@ -55,7 +55,7 @@ def _allowed(start: Start) -> list[str]:
     return [*rules, f"mcp__{SERVER}"] if start.tools_url else rules
 
 
-def _status_command(start: Start, own: str, inherited: Record) -> str:
+def _status_command(start: LaunchOptions, own: str, inherited: Record) -> str:
     """A shell script that records the status when its figures change, and then runs the owner's own status line."""
     events, last = (shlex.quote(str(start.folder / name)) for name in (EVENTS_FILE, LAST_STATUS_FILE))
     lines = [
@@ -75,7 +75,7 @@ def _status_command(start: Start, own: str, inherited: Record) -> str:
     return "\n".join(lines)
 
 
-def _own_status_line(install: Install, start: Start) -> Record:
+def _own_status_line(install: Install, start: LaunchOptions) -> Record:
     files = {
         "local": start.cwd / ".claude/settings.local.json",
         "project": start.cwd / ".claude/settings.json",

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from loopdeck.model.chat import Entry
+from loopdeck.model.chat import ChatEntry
 from loopdeck.model.signals import RequestSettled, SessionKnown, Signal
-from loopdeck.model.usage import Context, Usage
-from loopdeck.providers.claude.calls import Call
+from loopdeck.model.usage import ContextUsage, Usage
+from loopdeck.providers.claude.calls import ClaudeToolCall
 from loopdeck.providers.claude.events import ASKED_WHOLE, context_tokens
 from loopdeck.providers.claude.folders import find_transcript, message_text
 from loopdeck.providers.common.jsonl import (
@@ -25,7 +25,7 @@ from loopdeck.providers.common.jsonl import (
     json_object,
     tail,
 )
-from loopdeck.providers.ports import Cursor, Session
+from loopdeck.providers.ports import ReadPosition, Session
 
 _MAX_RESULT = 20_000
 _TAGGED = re.compile(r"<(command-name|bash-input|bash-stdout|local-command-stdout|summary)>(.*?)</\1>", re.S)
@@ -33,7 +33,7 @@ _OWN_TAGS = ("<command-", "<bash-", "<local-command-", "<task-notification>", "<
 _STYLE = re.compile(r"\x1b\[[\d;]*m")
 
 
-def read(session: Session, cursor: Cursor) -> tuple[Sequence[Signal], Cursor]:
+def read(session: Session, position: ReadPosition) -> tuple[Sequence[Signal], ReadPosition]:
     """Read what is new. The position has an entry per file: its offset, its open calls, and its last usage."""
     known: list[Signal] = []
     path = Path(session.transcript) if session.transcript else None
@@ -41,14 +41,14 @@ def read(session: Session, cursor: Cursor) -> tuple[Sequence[Signal], Cursor]:
         path = find_transcript(session.env, session.cwd, session.id)
         known = [SessionKnown(session.id, str(path))] if path else []
     if path is None:
-        return (), cursor
-    places = dict(cursor)
+        return (), position
+    places = dict(position)
     streams = []
     for file in (path, *sorted(path.with_suffix("").glob("subagents/**/agent-*.jsonl"))):
-        place = as_record(cursor.get(file.name))
+        place = as_record(position.get(file.name))
         new = tail(file, as_count(place.get("offset")))
         if new.offset != place.get("offset", 0):
-            reader = _Reader({} if new.restarted else place, "" if file is path else _subagent_name(file))
+            reader = _TranscriptReader({} if new.restarted else place, "" if file is path else _subagent_name(file))
             streams.append(reader.take(new.records))
             places[file.name] = {"offset": new.offset, "calls": reader.calls, "usage": reader.usage}
     return [*known, *(signal for _, signal in heapq.merge(*streams, key=lambda timed: timed[0]))], places
@@ -62,7 +62,7 @@ def _subagent_name(transcript: Path) -> str:
     return as_text(meta.get("description")) or as_text(meta.get("agentType")) or transcript.stem
 
 
-class _Reader:
+class _TranscriptReader:
     def __init__(self, place: Record, subagent: str) -> None:
         self.calls: dict[str, Any] = dict(as_record(place.get("calls")))
         self.usage: Any = place.get("usage")
@@ -76,8 +76,8 @@ class _Reader:
             timed += ((self._at, signal) for signal in self._signals(record))
         return timed
 
-    def _entry(self, kind: Any, text: str, **more: Any) -> Entry:
-        return Entry(kind, text, self._at or None, subagent=self._subagent, **more)
+    def _entry(self, kind: Any, text: str, **more: Any) -> ChatEntry:
+        return ChatEntry(kind, text, self._at or None, subagent=self._subagent, **more)
 
     def _signals(self, record: Record) -> Iterator[Signal]:
         match record.get("type"):
@@ -95,14 +95,14 @@ class _Reader:
                 yield self._entry("notice", "Conversation compacted")
                 left = as_count(as_record(record.get("compactMetadata")).get("postTokens"))
                 if left and not self._subagent:
-                    yield Context(left)
+                    yield ContextUsage(left)
 
     def _assistant(self, message: Record) -> Iterator[Signal]:
         if message.get("model") == "<synthetic>":
             return
         for block in as_records(message.get("content")):
             if block.get("type") == "tool_use":
-                call = Call.of(block.get("name"), block.get("input"))
+                call = ClaudeToolCall.of(block.get("name"), block.get("input"))
                 if call.tool in ASKED_WHOLE:
                     self.calls[as_text(block.get("id"))] = call.key
                 yield self._entry("tool", call.text, tool=call.tool, diff=call.diff())
@@ -118,7 +118,7 @@ class _Reader:
             self.usage = [id, *counts]
             yield Usage(id, self._at, as_text(message.get("model")), fresh, output, cache_read, cache_write)
             if not self._subagent:
-                yield Context(context_tokens(usage))
+                yield ContextUsage(context_tokens(usage))
 
     def _user(self, record: Record) -> Iterator[Signal]:
         for block in as_records(as_record(record.get("message")).get("content")):

@@ -2,7 +2,7 @@
 
 from loopdeck.providers.codex import commands, events, keys, launch, program, rollouts, sandbox, screen, transcript
 from loopdeck.providers.common.resets import reset_time
-from loopdeck.providers.ports import Events, Limits, Provider, Screen, Transcript
+from loopdeck.providers.ports import EventsPort, LimitsPort, Provider, ScreenPort, TranscriptPort
 
 PROVIDER = Provider(
     name="codex",
@@ -10,12 +10,12 @@ PROVIDER = Provider(
     program="codex",
     detect=program.detect,
     launch=launch.launch,
-    screen=Screen(screen.read, keys.answer, keys.paste, keys.holds, keys.uncover),
+    screen=ScreenPort(screen.read, keys.answer, keys.paste, keys.holds, keys.uncover),
     login=("login",),
     folder_variable="CODEX_HOME",
-    events=Events(events.parse, events.matches),
-    transcript=Transcript(transcript.read, rollouts.past, resumes=True, forks=True),
-    limits=Limits(reset_time=reset_time),
+    events=EventsPort(events.parse, events.matches),
+    transcript=TranscriptPort(transcript.read, rollouts.list_conversations, resumes=True, forks=True),
+    limits=LimitsPort(reset_time=reset_time),
     models=program.models,
     autonomy=commands.set_autonomy,
     commands={

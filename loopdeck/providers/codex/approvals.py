@@ -9,7 +9,7 @@ from dataclasses import replace
 from loopdeck.model.reading import Dialog, Option, Role
 from loopdeck.model.screen import Snapshot
 from loopdeck.providers.codex import history, menus
-from loopdeck.providers.common.menu import Menu
+from loopdeck.providers.common.menu import NumberedMenu
 
 COMMAND, EDITS, MCP, PLAN = "Command", "Edit files", "MCP tool", "Plan"
 DESTINATION = "Destination: "
@@ -24,12 +24,12 @@ _MOST_MCP_ARGUMENTS = 3
 """Codex shows only this many arguments, with no sign that there are more."""
 
 
-def roles(rows: Sequence[str], menu: Menu, *, described: bool = True) -> tuple[Option, ...]:
+def roles(rows: Sequence[str], menu: NumberedMenu, *, described: bool = True) -> tuple[Option, ...]:
     options = menus.options(rows, menu, described=described)
     return tuple(replace(option, role=menus.role_of(option.label)) for option in options)
 
 
-def approval(snapshot: Snapshot, rows: Sequence[str], menu: Menu) -> Dialog | None:
+def approval(snapshot: Snapshot, rows: Sequence[str], menu: NumberedMenu) -> Dialog | None:
     top = _heading_row(snapshot, rows, menu.start)
     options = roles(rows, menu, described=False)
     if top is None and not options[0].label.startswith("Yes, proceed"):
@@ -92,7 +92,7 @@ def _edits(above: Sequence[str], body: Sequence[str]) -> tuple[str, bool]:
     return "\n".join(filter(None, [shown, inside])), bool(preview)
 
 
-def mcp_tool(rows: Sequence[str], top: int, menu: Menu) -> Dialog | None:
+def mcp_tool(rows: Sequence[str], top: int, menu: NumberedMenu) -> Dialog | None:
     body = [row.removeprefix("  ") for row in rows[top + 1 : menu.start]]
     options = roles(rows, menu)
     if options[0].label != "Allow":
@@ -105,7 +105,7 @@ def mcp_tool(rows: Sequence[str], top: int, menu: Menu) -> Dialog | None:
     return Dialog(MCP, "\n".join([menus.joined(body[:end]), *arguments]), options, menu.cursor, cut=cut)
 
 
-def plan(rows: Sequence[str], top: int, menu: Menu) -> Dialog:
+def plan(rows: Sequence[str], top: int, menu: NumberedMenu) -> Dialog:
     lines: Sequence[str] = ()
     whole = False
     for block in history.blocks(rows[:top]):

@@ -9,8 +9,8 @@ from loopdeck.model.reading import Dialog, Reading
 from loopdeck.model.screen import Snapshot
 from loopdeck.model.states import State
 from loopdeck.providers.codex import approvals, menus, questions
-from loopdeck.providers.codex.menus import Panel
-from loopdeck.providers.common.menu import Menu
+from loopdeck.providers.codex.menus import CodexPanel
+from loopdeck.providers.common.menu import NumberedMenu
 
 PERMISSIONS_PICKER, FULL_ACCESS = "Update Model Permissions", "Enable full access?"
 PAGER = "a pager"
@@ -73,7 +73,7 @@ def _own_rows(rows: Sequence[str], end: int) -> range:
     return range(end - 1, top, -1)
 
 
-def _menu(snapshot: Snapshot, rows: Sequence[str], panel: Panel, menu: Menu) -> Reading:
+def _menu(snapshot: Snapshot, rows: Sequence[str], panel: CodexPanel, menu: NumberedMenu) -> Reading:
     options = approvals.roles(rows, menu)
     own = _own_rows(rows, panel.end)
     start_up = len(own) == panel.end
@@ -99,7 +99,7 @@ def _menu(snapshot: Snapshot, rows: Sequence[str], panel: Panel, menu: Menu) -> 
     return _unknown(rows, menu, first if start_up and "^c quit" in panel.keys else None)
 
 
-def _unknown(rows: Sequence[str], menu: Menu, top: int | None) -> Reading:
+def _unknown(rows: Sequence[str], menu: NumberedMenu, top: int | None) -> Reading:
     """Read an unknown menu: a picker that the owner opened is an overlay, and any other menu is a question."""
     top = menus.paragraph_start(rows, menu.start) if top is None else top
     title, *text = [row.strip() for row in rows[top : menu.start] if row.strip(" ↑")] or ["Menu"]

@@ -8,7 +8,7 @@ import os
 
 from loopdeck.model.chat import Tool
 from loopdeck.model.reading import Dialog
-from loopdeck.model.signals import Request, RequestSettled, Signal
+from loopdeck.model.signals import RequestSettled, Signal, ToolRequest
 from loopdeck.model.text import squashed
 from loopdeck.providers.codex import approvals, patches
 from loopdeck.providers.common.jsonl import Record, as_record, as_text, json_object
@@ -26,7 +26,7 @@ def parse(record: Record) -> list[Signal]:
     return [request if event == "PermissionRequest" else RequestSettled(request.id)]
 
 
-def _request(name: str, given: Record, cwd: object) -> Request | None:
+def _request(name: str, given: Record, cwd: object) -> ToolRequest | None:
     command, diff = as_text(given.get("command")), ""
     if name == "Bash" and command:
         tool, text = Tool.RUN, command
@@ -39,10 +39,10 @@ def _request(name: str, given: Record, cwd: object) -> Request | None:
     else:
         return None
     # Codex gives a request no id, so a hash of its content links the hook's calls before and after it.
-    return Request(hashlib.sha256(f"{text}\0{diff}".encode()).hexdigest()[:24], tool, text, diff)
+    return ToolRequest(hashlib.sha256(f"{text}\0{diff}".encode()).hexdigest()[:24], tool, text, diff)
 
 
-def matches(dialog: Dialog, request: Request) -> bool:
+def matches(dialog: Dialog, request: ToolRequest) -> bool:
     if dialog.title.startswith(approvals.COMMAND) and request.tool is Tool.RUN:
         shown, whole = squashed(dialog.subject), squashed(request.text)
         return bool(shown) and (whole.startswith(shown) if dialog.cut else whole == shown)

@@ -25,7 +25,7 @@ _SIGNED_OUT = re.compile(r"status 401|access token|refresh token|sign in again|n
 
 
 @dataclass(frozen=True, slots=True)
-class Block:
+class HistoryBlock:
     row: int
     lines: tuple[str, ...]
 
@@ -34,7 +34,7 @@ class Block:
         return self.lines[0]
 
 
-def blocks(rows: Sequence[str]) -> Iterator[Block]:
+def blocks(rows: Sequence[str]) -> Iterator[HistoryBlock]:
     """The blocks, newest first. Rows at the top whose mark has scrolled off form the last block."""
     end = len(rows)
     for index in reversed(range(end)):
@@ -44,7 +44,7 @@ def blocks(rows: Sequence[str]) -> Iterator[Block]:
             lines = [row, *(line for line in rows[index + 1 : end] if not _NOTICE.match(line))]
             while len(lines) > 1 and not lines[-1]:
                 lines.pop()
-            yield Block(index, tuple(lines))
+            yield HistoryBlock(index, tuple(lines))
             end = index
 
 
@@ -85,7 +85,7 @@ def read(snapshot: Snapshot, rows: Sequence[str]) -> History:
     return History(spinner, cut_row, finished and not scrolled, failure, background, questions, scrolled)
 
 
-def _after_folded_work(older: Iterator[Block]) -> bool:
+def _after_folded_work(older: Iterator[HistoryBlock]) -> bool:
     """Whether `▸ Worked for…` comes just before the newest reply, which marks the end of a turn with tool calls."""
     for block in older:
         if block.head[:1] in "›↪•":
@@ -95,7 +95,7 @@ def _after_folded_work(older: Iterator[Block]) -> bool:
     return False
 
 
-def _has_timer(snapshot: Snapshot, block: Block, finished: bool) -> bool:
+def _has_timer(snapshot: Snapshot, block: HistoryBlock, finished: bool) -> bool:
     if not _TIMER.search(block.head):
         return False
     if snapshot.spans is None:
@@ -104,7 +104,7 @@ def _has_timer(snapshot: Snapshot, block: Block, finished: bool) -> bool:
     return not _TIMER.search(without_faint(snapshot, block.row))
 
 
-def _failure(block: Block) -> str:
+def _failure(block: HistoryBlock) -> str:
     if not block.head.startswith("■") or _INTERRUPTED.match(block.head, 2):
         return ""
     text = ""

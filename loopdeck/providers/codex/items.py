@@ -11,7 +11,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from loopdeck.model.chat import Entry, Tool
+from loopdeck.model.chat import ChatEntry, Tool
 from loopdeck.providers.codex import patches
 from loopdeck.providers.common.jsonl import Record, as_record, as_records, as_text, json_object
 
@@ -24,7 +24,7 @@ _TOOLS = {"request_user_input": Tool.ASK, "request_user_input_async": Tool.ASK, 
 _OLDER_MESSAGES = {"user_message": "UserMessage", "agent_message": "AgentMessage"}
 
 
-def entries(kind: str, payload: Record) -> Iterator[Entry]:
+def entries(kind: str, payload: Record) -> Iterator[ChatEntry]:
     name = as_text(payload.get("type"))
     if kind == "response_item":
         yield from _call(name, payload)
@@ -35,9 +35,9 @@ def entries(kind: str, payload: Record) -> Iterator[Entry]:
     elif name in _OLDER_MESSAGES:
         yield from _item({"type": _OLDER_MESSAGES[name], "content": payload.get("message")})
     elif name == "turn_aborted":
-        yield Entry("notice", "Interrupted")
+        yield ChatEntry("notice", "Interrupted")
     elif name == "task_complete" and (error := as_text(as_record(payload.get("error")).get("message"))):
-        yield Entry("notice", error, failed=True)
+        yield ChatEntry("notice", error, failed=True)
 
 
 def asked_aside(payload: Record) -> str:
@@ -52,41 +52,41 @@ def asked_aside(payload: Record) -> str:
     return f"Question: {' '.join(asked)}" * bool(asked) + f"\n\nRecommendation: {', '.join(advised)}" * bool(advised)
 
 
-def _item(item: Record) -> Iterator[Entry]:
+def _item(item: Record) -> Iterator[ChatEntry]:
     failed = item.get("status") in ("failed", "declined")
     match item.get("type"):
         case "UserMessage":
-            yield Entry("user", _text(item.get("content")))
+            yield ChatEntry("user", _text(item.get("content")))
         case "AgentMessage" if text := _text(item.get("content")):
-            yield Entry("assistant", text)
+            yield ChatEntry("assistant", text)
         case "Reasoning" if text := _text(item.get("summary_text")):
-            yield Entry("thinking", text)
+            yield ChatEntry("thinking", text)
         case "Plan":
-            yield Entry("tool", as_text(item.get("text")), tool=Tool.PLAN)
+            yield ChatEntry("tool", as_text(item.get("text")), tool=Tool.PLAN)
         case "CommandExecution":
             kinds = {_READING.get(as_text(part.get("type")), Tool.RUN) for part in as_records(item.get("parsed_cmd"))}
-            yield Entry("tool", _command(item.get("command")), tool=kinds.pop() if len(kinds) == 1 else Tool.RUN)
+            yield ChatEntry("tool", _command(item.get("command")), tool=kinds.pop() if len(kinds) == 1 else Tool.RUN)
             yield _result(item, as_text(item.get("aggregated_output")), failed)
         case "FileChange":
             changes = as_record(item.get("changes"))
             tool = Tool.WRITE if all(as_record(each).get("type") == "add" for each in changes.values()) else Tool.EDIT
-            yield Entry("tool", as_text(", ".join(changes)), tool=tool, diff=patches.from_changes(changes))
+            yield ChatEntry("tool", as_text(", ".join(changes)), tool=tool, diff=patches.from_changes(changes))
             yield _result(item, as_text(item.get("stdout")) + as_text(item.get("stderr")), failed)
         case "McpToolCall":
             name = f"{as_text(item.get('server'))}.{as_text(item.get('tool'))}"
-            yield Entry("tool", f"{name} {_json(item.get('arguments') or {})}", tool=Tool.MCP)
+            yield ChatEntry("tool", f"{name} {_json(item.get('arguments') or {})}", tool=Tool.MCP)
             error = as_text(as_record(item.get("error")).get("message"))
             yield _result(item, error or _text(as_record(item.get("result")).get("content")), failed)
         case "WebSearch":
             url = as_text(as_record(item.get("action")).get("url"))
-            yield Entry("tool", url or as_text(item.get("query")), tool=Tool.FETCH if url else Tool.SEARCH)
+            yield ChatEntry("tool", url or as_text(item.get("query")), tool=Tool.FETCH if url else Tool.SEARCH)
         case "ImageView":
-            yield Entry("tool", as_text(item.get("path")), tool=Tool.READ)
+            yield ChatEntry("tool", as_text(item.get("path")), tool=Tool.READ)
         case "ContextCompaction":
-            yield Entry("notice", "Context compacted")
+            yield ChatEntry("notice", "Context compacted")
 
 
-def _call(kind: str, payload: Record) -> Iterator[Entry]:
+def _call(kind: str, payload: Record) -> Iterator[ChatEntry]:
     """The entries for the calls and results that Codex records no item for."""
     name, namespace = as_text(payload.get("name")), as_text(payload.get("namespace"))
     if kind in ("function_call_output", "custom_tool_call_output"):
@@ -101,18 +101,18 @@ def _call(kind: str, payload: Record) -> Iterator[Entry]:
     elif name == "exec":
         script = as_text(payload.get("input"))
         if not _CALLS_A_TOOL.search(script):
-            yield Entry("tool", script, tool=Tool.OTHER)
+            yield ChatEntry("tool", script, tool=Tool.OTHER)
     else:
         given = as_text(payload.get("arguments")) or as_text(payload.get("input"))
         tool = Tool.SUBAGENT if namespace == "collaboration" else _TOOLS.get(name, Tool.OTHER)
         asked = [each.get("question") or each.get("title") for each in as_records(json_object(given).get("questions"))]
-        yield Entry("tool", _text(asked) or f"{name} {given}", tool=tool)
+        yield ChatEntry("tool", _text(asked) or f"{name} {given}", tool=tool)
 
 
-def _result(item: Record, text: str, failed: bool) -> Entry:
+def _result(item: Record, text: str, failed: bool) -> ChatEntry:
     if len(text) > _LONGEST_RESULT:
         text = f"{text[: _LONGEST_RESULT // 2]}\n…\n{text[-_LONGEST_RESULT // 2 :]}"
-    return Entry("result", text or ("Declined" if item.get("status") == "declined" else ""), failed=failed)
+    return ChatEntry("result", text or ("Declined" if item.get("status") == "declined" else ""), failed=failed)
 
 
 def _command(argv: object) -> str:

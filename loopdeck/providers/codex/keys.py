@@ -5,11 +5,11 @@ from __future__ import annotations
 from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Choice, Dialog, Option, Reading, Role
 from loopdeck.providers.codex import approvals, questions
-from loopdeck.providers.codex.composer import without_sparkles
+from loopdeck.providers.codex.input_box import without_sparkles
 from loopdeck.providers.common import scripts
 from loopdeck.providers.common.rows import same_text
 from loopdeck.providers.common.scripts import DOWN, ESC, TAB, UP, bracketed
-from loopdeck.providers.ports import Script, Step
+from loopdeck.providers.ports import KeyStep, Script
 
 SHIFT_LEFT = b"\x1b[1;2D"
 
@@ -69,12 +69,12 @@ def _approve(dialog: Dialog, option: Option) -> Script:
         moved = scripts.still(dialog, lambda now: now.cursor != 0)
         # Up wraps around to No. If No is off the screen that would scroll the list, so press Down instead.
         step = UP if dialog.options[-1].number else DOWN
-        reading = yield Step(step, scripts.either(moved, closed), "the cursor moving")
+        reading = yield KeyStep(step, scripts.either(moved, closed), "the cursor moving")
         if not scripts.same_dialog(dialog, reading.dialog):
             raise Refusal("The dialog changed while it was being answered, so nothing was chosen.")
     replaced = scripts.still(dialog, lambda now: now.cursor == 0)
     key = str(option.number).encode() if option.number else ESC
-    yield Step(key, scripts.either(closed, replaced), "the dialog closing")
+    yield KeyStep(key, scripts.either(closed, replaced), "the dialog closing")
 
 
 def _write(dialog: Dialog, index: int, text: str) -> Script:
@@ -82,11 +82,11 @@ def _write(dialog: Dialog, index: int, text: str) -> Script:
         raise Refusal(f'"{dialog.options[index].label}" needs your words. Give the answer as text.')
     now = yield from scripts.move_to(dialog, index)
     if now.field is None:
-        yield Step(TAB, scripts.still(dialog, lambda seen: seen.field == ""), "the field opening")
+        yield KeyStep(TAB, scripts.still(dialog, lambda seen: seen.field == ""), "the field opening")
     # A question asked during a turn has a plain field, where a blank line would be read as the end of the question.
     words = " ".join(text.split()) if dialog.title.startswith(questions.ASIDE) else text
     keys = bracketed(words if dialog.title.startswith(questions.ASIDE) else _padded(words))
-    yield Step(keys, scripts.still(dialog, lambda seen: holds(seen.field or "", words)), "the answer appearing")
+    yield KeyStep(keys, scripts.still(dialog, lambda seen: holds(seen.field or "", words)), "the answer appearing")
     yield from scripts.confirm(dialog)
 
 
@@ -97,4 +97,4 @@ def uncover(reading: Reading) -> Script:
     if dialog.field:
         raise Refusal("You have begun an answer in the pane. Finish or clear it there.")
     keys = {"pager": b"q", "folded": SHIFT_LEFT, "field": TAB}[dialog.covered]
-    yield Step(keys, lambda now: now.dialog is None or now.dialog.covered != dialog.covered, "the dialog opening")
+    yield KeyStep(keys, lambda now: now.dialog is None or now.dialog.covered != dialog.covered, "the dialog opening")

@@ -14,7 +14,7 @@ from loopdeck.providers.codex import sandbox
 from loopdeck.providers.codex.keys import runs_as_a_command
 from loopdeck.providers.codex.program import upgrades
 from loopdeck.providers.common.program import fits_an_argument
-from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Install, Launch, Start
+from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Install, Launch, LaunchOptions
 
 HOOK_FILE = "codex-hook.py"
 BRIDGE = "loopdeck_bridge"
@@ -34,7 +34,7 @@ _TITLE = 'tui.terminal_title=["activity","thread-id"]'
 """Puts the conversation's id in the title, since no flag sets it. Passed last, so that nothing overrides it."""
 
 
-def launch(install: Install, start: Start) -> Launch:
+def launch(install: Install, start: LaunchOptions) -> Launch:
     argv = [install.program]
     if start.resume:
         argv.append("fork" if start.fork else "resume")
@@ -51,7 +51,7 @@ def launch(install: Install, start: Start) -> Launch:
     return Launch(tuple(argv), files={HOOK_FILE: hook}, session=session, takes_prompt=takes_prompt)
 
 
-def _flags(start: Start) -> Iterator[str]:
+def _flags(start: LaunchOptions) -> Iterator[str]:
     """loopdeck's flags, except those in the owner's arguments, since Codex rejects a flag given twice."""
     given = {arg.partition("=")[0] if arg.startswith("--") else arg[:2] for arg in start.extra_args}
     # Under the shared daemon a turn would outlive its pane, and run in the environment of the first launch.
@@ -68,7 +68,7 @@ def _flags(start: Start) -> Iterator[str]:
         yield from _LEVELS[start.autonomy]
 
 
-def _settings(install: Install, start: Start) -> Iterator[tuple[str, object]]:
+def _settings(install: Install, start: LaunchOptions) -> Iterator[tuple[str, object]]:
     # These turn off menus that would block an agent that nobody is watching.
     yield "check_for_update_on_startup", False
     yield "notice.hide_rate_limit_model_nudge", True
@@ -92,7 +92,7 @@ def _settings(install: Install, start: Start) -> Iterator[tuple[str, object]]:
     yield from _hooks(start)
 
 
-def _hooks(start: Start) -> Iterator[tuple[str, object]]:
+def _hooks(start: LaunchOptions) -> Iterator[tuple[str, object]]:
     """loopdeck's hooks, each marked as trusted by its hash. The trust of the owner's hooks is not changed."""
     paths = [str(start.folder / HOOK_FILE), str(start.folder / EVENTS_FILE)]
     command = shlex.join([sys.executable, "-I", "-S", *paths, *start.allow])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from loopdeck.model.reading import Option, Role
-from loopdeck.providers.common.menu import Item, Menu, last_menu
+from loopdeck.providers.common.menu import MenuItem, NumberedMenu, last_menu
 from loopdeck.providers.common.rows import indent_of
 
 KEYS = re.compile(r"\b(?:[Ee]nter|[Ee]sc)\b|\^c|\bq close|shift\+[←→]|←/→|\btab to ")
@@ -27,17 +27,17 @@ _NO = re.compile(r"no\b|cancel|decline|deny|back to|quit|skip|continue without|u
 
 
 @dataclass(frozen=True, slots=True)
-class Panel:
+class CodexPanel:
     """A dialog or menu that has replaced the input box."""
 
     end: int
     """The first row of the menu or field. Above it are the heading and subject, and then the history."""
-    menu: Menu | None
+    menu: NumberedMenu | None
     field: str | None
     keys: str
 
 
-def find(rows: Sequence[str]) -> Panel | None:
+def find(rows: Sequence[str]) -> CodexPanel | None:
     """The panel at the end of the screen. `rows` must not end with blank rows."""
     end = len(rows)
     while end and len(rows) - end < _MOST_KEY_ROWS and _names_keys(rows, end - 1):
@@ -50,8 +50,8 @@ def find(rows: Sequence[str]) -> Panel | None:
     if menu and any(row.strip(" ↓") for row in rows[menu.end : end]):
         menu = None
     if menu and (menu.cursor is not None or keys):
-        return Panel(menu.start, menu, field, keys)
-    return Panel(end, None, field, keys) if keys else None
+        return CodexPanel(menu.start, menu, field, keys)
+    return CodexPanel(end, None, field, keys) if keys else None
 
 
 def _names_keys(rows: Sequence[str], index: int) -> bool:
@@ -90,14 +90,14 @@ def joined(rows: Sequence[str]) -> str:
     return " ".join(" ".join(rows).split())
 
 
-def options(rows: Sequence[str], menu: Menu, *, described: bool = True) -> tuple[Option, ...]:
+def options(rows: Sequence[str], menu: NumberedMenu, *, described: bool = True) -> tuple[Option, ...]:
     """The options, without roles. Descriptions are in a column of their own, and both columns wrap."""
     gaps = (re.search(r"\S {2,}(?=\S)", rows[item.row][item.column :]) for item in menu.items)
     columns = [item.column + gap.end() for item, gap in zip(menu.items, gaps, strict=True) if gap]
     return tuple(_option(rows, item, min(columns) if columns and described else None) for item in menu.items)
 
 
-def _option(rows: Sequence[str], item: Item, detail_column: int | None) -> Option:
+def _option(rows: Sequence[str], item: MenuItem, detail_column: int | None) -> Option:
     if detail_column is None:
         return Option(item.label, number=item.number)
     # Split the first row at its gap and not at the column, because wide characters shift what follows them.

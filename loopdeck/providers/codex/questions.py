@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from loopdeck.model.reading import Dialog, Option, Role
 from loopdeck.providers.codex import history, menus
-from loopdeck.providers.codex.menus import Panel
+from loopdeck.providers.codex.menus import CodexPanel
 
 ASIDE = "Question while it works"
 OTHER = Option("Other", Role.TEXT)
@@ -18,7 +18,7 @@ NUMBERED = re.compile(r" {0,2}((?:Question|Field) \d+/\d+)(?: \(.*\))?$")
 _COUNTER = re.compile(r"  (\d+ of \d+)$")
 
 
-def blocking(rows: Sequence[str], top: int, panel: Panel) -> Dialog:
+def blocking(rows: Sequence[str], top: int, panel: CodexPanel) -> Dialog:
     title = rows[top].partition(" (")[0].strip()
     subject = menus.joined(rows[top + 1 : panel.end])
     if panel.menu is None:
@@ -32,7 +32,7 @@ def blocking(rows: Sequence[str], top: int, panel: Panel) -> Dialog:
     return Dialog(title, subject, options, panel.menu.cursor, cut=cut, covered=covered, field=panel.field)
 
 
-def opened(rows: Sequence[str], panel: Panel) -> Dialog:
+def opened(rows: Sequence[str], panel: CodexPanel) -> Dialog:
     """Read an open question that does not block the turn. Text typed for `Other` replaces that label."""
     queue = next(history.blocks(rows[: panel.end]), None)
     lines = list(queue.lines[1:] if queue else ())

@@ -64,7 +64,7 @@ def _is_the_owners(about: Record) -> bool:
     return bool(about) and "subagent" not in as_record(about.get("source"))
 
 
-def past(install: Install, cwd: Path) -> list[Conversation]:
+def list_conversations(install: Install, cwd: Path) -> list[Conversation]:
     index = tail(home(install.env) / "session_index.jsonl").records
     names = {as_text(record.get("id")): as_text(record.get("thread_name")) for record in index}
     folders = (str(cwd), str(cwd.resolve()))

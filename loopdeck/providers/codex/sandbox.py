@@ -11,14 +11,14 @@ from loopdeck.model.sandbox import CliNeeds
 from loopdeck.providers.codex.program import home
 from loopdeck.providers.common import endpoints
 from loopdeck.providers.common.jsonl import Record, as_record, as_text
-from loopdeck.providers.ports import Install, OwnSandbox, Start
+from loopdeck.providers.ports import Install, LaunchOptions, OwnSandbox
 
 _HOSTS = ("chatgpt.com", "api.openai.com", "auth.openai.com")
 _LOCAL = {"ollama": "localhost:11434", "oss": "localhost:11434", "lmstudio": "localhost:1234"}
 _SCRATCH = ("tmp", ".tmp", "log", "cache", "shell_snapshots", "history.jsonl", "app-server*", "*-locks", "ipc")
 
 
-def needs(install: Install, start: Start) -> CliNeeds:
+def needs(install: Install, start: LaunchOptions) -> CliNeeds:
     folder = home(install.env)
     configs = list(_configs(folder))
     chosen = {as_text(config.get("model_provider")) for config in configs} | set(_words(start))
@@ -48,7 +48,7 @@ def needs(install: Install, start: Start) -> CliNeeds:
     )
 
 
-def settings(start: Start) -> Iterator[tuple[str, object]]:
+def settings(start: LaunchOptions) -> Iterator[tuple[str, object]]:
     if start.sandboxed or start.own_sandbox:
         # The account's connectors and the web search act by way of the model's own host, where no proxy sees it.
         yield "features.apps", False
@@ -70,6 +70,6 @@ def _configs(folder: Path) -> Iterator[Record]:
             yield tomllib.loads(path.read_text(encoding="utf-8"))
 
 
-def _words(start: Start) -> Iterator[str]:
+def _words(start: LaunchOptions) -> Iterator[str]:
     """Among them is the name of a provider that the owner's arguments choose."""
     return (arg.rpartition("=")[2].strip("\"'-") for arg in start.extra_args)

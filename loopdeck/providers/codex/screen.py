@@ -7,8 +7,8 @@ import re
 from loopdeck.model.reading import Dialog, Reading
 from loopdeck.model.screen import Snapshot
 from loopdeck.model.states import DIALOG_STATES, State
-from loopdeck.providers.codex import composer, dialogs, history, menus, questions
-from loopdeck.providers.codex.composer import Composer
+from loopdeck.providers.codex import dialogs, history, input_box, menus, questions
+from loopdeck.providers.codex.input_box import CodexInputBox
 
 SCROLLED = ", scrolled back"
 """A suffix of `Reading.rule`: the view is scrolled, so Esc only returns to the newest row."""
@@ -25,10 +25,10 @@ _COMPLETION = re.compile(r"[› ] [/$@]\S+ {2,}\S")
 
 
 def read(snapshot: Snapshot) -> Reading:
-    rows = tuple(map(composer.without_sparkles, snapshot.rows))
+    rows = tuple(map(input_box.without_sparkles, snapshot.rows))
     while rows and not rows[-1]:
         rows = rows[:-1]
-    box = composer.find(snapshot, rows)
+    box = input_box.find(snapshot, rows)
     reading = _at_the_box(snapshot, rows, box) if box else dialogs.read(snapshot, rows) if rows else None
     if reading and (reading.state in DIALOG_STATES or reading.state is State.SIGNIN):
         return reading
@@ -42,7 +42,7 @@ def read(snapshot: Snapshot) -> Reading:
     return Reading(State.UNKNOWN, "neither an input box nor a dialog")
 
 
-def _waiting(snapshot: Snapshot, box: Composer | None) -> State | None:
+def _waiting(snapshot: Snapshot, box: CodexInputBox | None) -> State | None:
     if any(child.state == "blocked" and child.id.startswith("startup/") for child in snapshot.children) and not box:
         return State.TRUST
     status = snapshot.status
@@ -51,7 +51,7 @@ def _waiting(snapshot: Snapshot, box: Composer | None) -> State | None:
     return State.PERMISSION if not status and not box and _ACTION_REQUIRED.match(snapshot.title) else None
 
 
-def _at_the_box(snapshot: Snapshot, rows: tuple[str, ...], box: Composer) -> Reading:
+def _at_the_box(snapshot: Snapshot, rows: tuple[str, ...], box: CodexInputBox) -> Reading:
     above = rows[: box.top]
     if overlay := _overlay(above, box):
         return overlay
@@ -60,25 +60,25 @@ def _at_the_box(snapshot: Snapshot, rows: tuple[str, ...], box: Composer) -> Rea
     if no_prompt_yet and box.footer == _EARLY_FOOTER:
         # Not ready yet: a trust menu may still replace this box, and an Enter would answer it.
         return Reading(State.STARTING, "the box that Codex draws while it loads")
-    past = history.read(snapshot, above)
-    if past.questions:
-        dialog = questions.folded(above, past.questions)
+    history_state = history.read(snapshot, above)
+    if history_state.questions:
+        dialog = questions.folded(above, history_state.questions)
         return Reading(State.QUESTION, "a question waits beside the turn", dialog, box.draft)
     reported = snapshot.status.state if snapshot.status else ""
-    if rule := _working(snapshot, reported, box, past):
+    if rule := _working(snapshot, reported, box, history_state):
         if no_prompt_yet:
             # Codex is only starting its MCP servers, which must not be mistaken for a turn.
             return Reading(State.STARTING, f"{rule}, before any prompt", draft=box.draft)
-        return Reading(State.WORKING, rule + SCROLLED * past.scrolled, draft=box.draft)
+        return Reading(State.WORKING, rule + SCROLLED * history_state.scrolled, draft=box.draft)
     armed = ARMED * any(hint.startswith("esc again") for hint in box.hints)
-    if reported == "error" or (past.failure and not reported):
-        failure = past.failure or history.last_failure(above)
+    if reported == "error" or (history_state.failure and not reported):
+        failure = history_state.failure or history.last_failure(above)
         state = history.state_of(failure)
-        return Reading(state, "the turn failed" + armed, None, box.draft, past.background, message=failure)
-    return Reading(State.IDLE, "the input box, and no sign of work" + armed, None, box.draft, past.background)
+        return Reading(state, "the turn failed" + armed, None, box.draft, history_state.background, message=failure)
+    return Reading(State.IDLE, "the input box, and no sign of work" + armed, None, box.draft, history_state.background)
 
 
-def _overlay(above: tuple[str, ...], box: Composer) -> Reading | None:
+def _overlay(above: tuple[str, ...], box: CodexInputBox) -> Reading | None:
     if any(map(_MODE_KEYS.match, box.hints)):
         return Reading(State.OVERLAY, "the footer names keys that leave a mode")
     # A popup is directly above the box, where history leaves a blank row. Only a draft opens one.
@@ -91,16 +91,16 @@ def _overlay(above: tuple[str, ...], box: Composer) -> Reading | None:
     return None
 
 
-def _working(snapshot: Snapshot, reported: str, box: Composer, past: history.History) -> str:
+def _working(snapshot: Snapshot, reported: str, box: CodexInputBox, history_state: history.History) -> str:
     if reported == "working":
         return "Codex reports working"
     # The screen wins over a report here, because Codex reports `done` a frame before the screen shows it.
-    if past.spinner:
+    if history_state.spinner:
         return "the status row"
     if any(map(_BUSY_KEYS.match, box.hints)):
         return "the footer offers to interrupt"
-    if reported or past.finished:
+    if reported or history_state.finished:
         return ""
-    if past.cut_row:
+    if history_state.cut_row:
         return "a status row that runs off the edge"
     return "a spinner in the title" if "⠁" <= snapshot.title[:1] <= "⣿" else ""

@@ -6,18 +6,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from loopdeck.model.chat import Entry, Tool
-from loopdeck.model.signals import Background, PromptTaken, Replied, Request, SessionKnown, Signal
-from loopdeck.model.usage import Context, Usage, Window
+from loopdeck.model.chat import ChatEntry, Tool
+from loopdeck.model.signals import Background, PromptTaken, Replied, SessionKnown, Signal, ToolRequest
+from loopdeck.model.usage import ContextUsage, Usage, UsageWindow
 from loopdeck.providers.codex import items, rollouts
 from loopdeck.providers.common.jsonl import Record, as_count, as_instant, as_number, as_record, as_text, tail
-from loopdeck.providers.ports import Cursor, Session
+from loopdeck.providers.ports import ReadPosition, Session
 
 _FIVE_HOURS_MIN, _WEEK_MIN, _SLACK_MIN = 300, 10080, 5
 _MOST_ANCESTORS = 20
 
 
-def read(session: Session, cursor: Cursor) -> tuple[list[Signal], Cursor]:
+def read(session: Session, position: ReadPosition) -> tuple[list[Signal], ReadPosition]:
     signals: list[Signal] = []
     if found := rollouts.current(session):
         known = SessionKnown(rollouts.thread_of(found), str(found))
@@ -29,9 +29,9 @@ def read(session: Session, cursor: Cursor) -> tuple[list[Signal], Cursor]:
     paths = rollouts.files(session.env, session.id) or [*map(Path, filter(None, [session.transcript]))]
     if paths and not session.transcript:
         signals.append(SessionKnown(session.id, str(paths[0])))
-    offsets = dict(as_record(cursor.get("offsets")))
-    subagents = dict(as_record(cursor.get("subagents")))
-    aside = as_text(cursor.get("aside"))
+    offsets = dict(as_record(position.get("offsets")))
+    subagents = dict(as_record(position.get("subagents")))
+    aside = as_text(position.get("aside"))
     for path in paths:
         for record in _new(path, offsets):
             news = list(_own(session, record, subagents, aside))
@@ -47,7 +47,7 @@ def read(session: Session, cursor: Cursor) -> tuple[list[Signal], Cursor]:
                 subagents[id] = {**subagents[id], "since": since}
     # Codex ends a turn while subagents still work. Subagents from before this launch died with the old process.
     running = any(each["since"] is not None and each["since"] >= session.started_at for each in subagents.values())
-    if running != cursor.get("running", False):
+    if running != position.get("running", False):
         signals.append(Background(running))
     return signals, {"offsets": offsets, "subagents": subagents, "running": running, "aside": aside}
 
@@ -58,7 +58,7 @@ def _still_aside(aside: str, record: Record, news: list[Signal]) -> str:
     It is dropped once a message answers it, the model works on, or a reply has it.
     """
     moved_on = any(
-        isinstance(each, Replied) or (isinstance(each, Entry) and each.kind in ("user", "tool")) for each in news
+        isinstance(each, Replied) or (isinstance(each, ChatEntry) and each.kind in ("user", "tool")) for each in news
     )
     return items.asked_aside(as_record(record.get("payload"))) or ("" if moved_on else aside)
 
@@ -76,13 +76,13 @@ def _own(session: Session, record: Record, subagents: dict[str, Record], aside: 
         if payload.get("forked_from_id") and not _is_rewind(session, payload):
             yield from _inherited(session.env, payload, _MOST_ANCESTORS)
         else:
-            yield Entry("notice", "Rewound to an earlier prompt", as_instant(record.get("timestamp")))
+            yield ChatEntry("notice", "Rewound to an earlier prompt", as_instant(record.get("timestamp")))
     for entry in _entries(record):
         yield entry
         if entry.kind == "user":
             yield PromptTaken(entry.text)
         elif entry.tool is Tool.PLAN and payload.get("type") == "item_completed":
-            yield Request("plan", Tool.PLAN, entry.text)
+            yield ToolRequest("plan", Tool.PLAN, entry.text)
     yield from _usage(record)
     if payload.get("type") == "task_complete" and not payload.get("error"):
         # Add the open question to the reply, since Codex removes its menu at the end of the turn, perhaps unseen.
@@ -91,7 +91,7 @@ def _own(session: Session, record: Record, subagents: dict[str, Record], aside: 
         yield from _windows(as_record(payload.get("rate_limits")), as_instant(record.get("timestamp")) or 0.0)
         if info := as_record(payload.get("info")):
             used = as_count(as_record(info.get("last_token_usage")).get("total_tokens"))
-            yield Context(used, as_count(info.get("model_context_window")) or None)
+            yield ContextUsage(used, as_count(info.get("model_context_window")) or None)
 
 
 def _is_rewind(session: Session, about: Record) -> bool:
@@ -100,7 +100,7 @@ def _is_rewind(session: Session, about: Record) -> bool:
     return any(rollouts.thread_of(path) == session.id for path in rollouts.files(session.env, base))
 
 
-def _inherited(env: Mapping[str, str], about: Record, depth: int) -> Iterator[Entry]:
+def _inherited(env: Mapping[str, str], about: Record, depth: int) -> Iterator[ChatEntry]:
     """The chat entries that a fork inherits. Their usage is left out, as the original conversation has counted it."""
     base = as_record(about.get("history_base"))
     id = as_text(base.get("thread_id"))
@@ -137,7 +137,7 @@ def _of_subagent(record: Record, name: str) -> Iterator[Signal]:
     yield from _usage(record)
 
 
-def _entries(record: Record) -> Iterator[Entry]:
+def _entries(record: Record) -> Iterator[ChatEntry]:
     for entry in items.entries(as_text(record.get("type")), as_record(record.get("payload"))):
         yield replace(entry, at=as_instant(record.get("timestamp")))
 
@@ -160,7 +160,7 @@ def _usage(record: Record) -> Iterator[Usage]:
     )
 
 
-def _windows(limits: Record, read_at: float) -> Iterator[Window]:
+def _windows(limits: Record, read_at: float) -> Iterator[UsageWindow]:
     id = as_text(limits.get("limit_id"))
     group = "default" if id in ("", "codex") else as_text(limits.get("limit_name")) or id
     # Tell the limits apart by their length, since which one is weekly depends on the subscription.
@@ -169,4 +169,4 @@ def _windows(limits: Record, read_at: float) -> Iterator[Window]:
         weekly = abs(minutes - _WEEK_MIN) <= _SLACK_MIN
         if used is not None and (weekly or abs(minutes - _FIVE_HOURS_MIN) <= _SLACK_MIN):
             left, resets_at = min(100.0, max(0.0, 100 - used)), as_number(window.get("resets_at"))
-            yield Window("codex", group, "weekly" if weekly else "five_hour", left, resets_at, read_at)
+            yield UsageWindow("codex", group, "weekly" if weekly else "five_hour", left, resets_at, read_at)

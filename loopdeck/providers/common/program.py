@@ -18,7 +18,7 @@ _LONGEST_ARGUMENT_BYTES = 100_000
 
 
 @dataclass(frozen=True, slots=True)
-class Output:
+class ProgramOutput:
     status: int | None
     """None when the program could not start or ran out of time; `stderr` then says which."""
     stdout: str = ""
@@ -29,7 +29,7 @@ class Output:
         return self.status == 0
 
 
-def run(install: Install, *args: str, timeout_s: float = 20.0, cwd: Path | None = None) -> Output:
+def run(install: Install, *args: str, timeout_s: float = 20.0, cwd: Path | None = None) -> ProgramOutput:
     """Runs the program with no terminal and no input, and ends its process group when the time is up."""
     # Files, not pipes: a helper that the CLI leaves running would hold a pipe open after the CLI has answered.
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
@@ -44,17 +44,17 @@ def run(install: Install, *args: str, timeout_s: float = 20.0, cwd: Path | None 
                 start_new_session=True,
             )
         except OSError as error:
-            return Output(None, stderr=f"{install.program} cannot start: {error.strerror}")
+            return ProgramOutput(None, stderr=f"{install.program} cannot start: {error.strerror}")
         try:
             status = child.wait(timeout_s)
         except subprocess.TimeoutExpired:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)
             child.wait()
-            return Output(None, stderr=f"{install.program} did not answer within {timeout_s:g} s")
+            return ProgramOutput(None, stderr=f"{install.program} did not answer within {timeout_s:g} s")
         out.seek(0)
         err.seek(0)
-        return Output(status, out.read().decode(errors="replace"), err.read().decode(errors="replace"))
+        return ProgramOutput(status, out.read().decode(errors="replace"), err.read().decode(errors="replace"))
 
 
 def version_in(text: str) -> str:

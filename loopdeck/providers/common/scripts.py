@@ -9,11 +9,11 @@ from loopdeck.model.reading import Dialog, Reading
 from loopdeck.model.states import DIALOG_STATES, State
 from loopdeck.model.text import squashed
 from loopdeck.providers.common.rows import same_text
-from loopdeck.providers.ports import Step
+from loopdeck.providers.ports import KeyStep
 
 UP, DOWN, ENTER, ESC, TAB, SHIFT_TAB = b"\x1b[A", b"\x1b[B", b"\r", b"\x1b", b"\t", b"\x1b[Z"
 
-Piece = Generator[Step, Reading, Reading]
+Piece = Generator[KeyStep, Reading, Reading]
 """Part of a script, for `yield from`. It returns the last reading."""
 
 
@@ -47,7 +47,7 @@ def gone(dialog: Dialog) -> Callable[[Reading], bool]:
     return check
 
 
-def move_to(dialog: Dialog, index: int, *, up: bytes = UP, down: bytes = DOWN) -> Generator[Step, Reading, Dialog]:
+def move_to(dialog: Dialog, index: int, *, up: bytes = UP, down: bytes = DOWN) -> Generator[KeyStep, Reading, Dialog]:
     """Move the cursor to an option, checking the screen after each key. Refuses if the dialog changes."""
     label = dialog.options[index].label
     now = dialog
@@ -56,7 +56,9 @@ def move_to(dialog: Dialog, index: int, *, up: bytes = UP, down: bytes = DOWN) -
             break
         moved = still(dialog, _cursor_left(now.cursor))
         closed = gone(dialog)
-        reading = yield Step(down if index > now.cursor else up, either(moved, closed), f"the cursor moving to {label}")
+        reading = yield KeyStep(
+            down if index > now.cursor else up, either(moved, closed), f"the cursor moving to {label}"
+        )
         if reading.dialog is None or not same_subject(dialog, reading.dialog):
             raise Refusal("The dialog changed while it was being answered, so nothing was chosen.")
         now = reading.dialog
@@ -67,7 +69,7 @@ def move_to(dialog: Dialog, index: int, *, up: bytes = UP, down: bytes = DOWN) -
 
 def confirm(dialog: Dialog, keys: bytes = ENTER) -> Piece:
     """Press the keys that answer the dialog, and wait for it to close."""
-    return (yield Step(keys, gone(dialog), "the dialog closing"))
+    return (yield KeyStep(keys, gone(dialog), "the dialog closing"))
 
 
 def choose(dialog: Dialog, index: int) -> Piece:

@@ -1,7 +1,7 @@
 """pi. It has no approvals of its own, so every launch loads the extension in `extension/`."""
 
 from loopdeck.providers.pi import events, keys, launch, limits, program, sandbox, screen, sessions, transcript
-from loopdeck.providers.ports import Events, Limits, Provider, Screen, Transcript
+from loopdeck.providers.ports import EventsPort, LimitsPort, Provider, ScreenPort, TranscriptPort
 
 PROVIDER = Provider(
     name="pi",
@@ -9,13 +9,15 @@ PROVIDER = Provider(
     program="pi",
     detect=program.detect,
     launch=launch.launch,
-    screen=Screen(read=screen.read, answer=keys.answer, paste=keys.paste, holds=keys.holds, settle_s=0.1),
+    screen=ScreenPort(read=screen.read, answer=keys.answer, paste=keys.paste, holds=keys.holds, settle_s=0.1),
     # `pi auth login` needs the name of a provider. Plain pi offers them all under /login.
     login=(),
     folder_variable="PI_CODING_AGENT_DIR",
-    events=Events(parse=events.parse, matches=events.matches),
-    transcript=Transcript(read=transcript.read, past=sessions.past, resumes=True, forks=True),
-    limits=Limits(reset_time=limits.reset_time, group=program.provider_of),
+    events=EventsPort(parse=events.parse, matches=events.matches),
+    transcript=TranscriptPort(
+        read=transcript.read, list_conversations=sessions.list_conversations, resumes=True, forks=True
+    ),
+    limits=LimitsPort(reset_time=limits.reset_time, group=program.provider_of),
     models=program.models,
     autonomy=keys.set_autonomy,
     commands=keys.COMMANDS,

@@ -22,7 +22,7 @@ _POSITION = re.compile(r" *\(\d+/\d+\)")
 _COUNTDOWN = re.compile(r" \(\d+s\)$")
 _OUR_TITLE = re.compile(r".* #[0-9a-f]{6}")
 _SIGN_IN = re.compile(r"(?i)select (?:authentication|provider|.*login)|log ?in to |sign in (?:to|with) ")
-_ASKS_LEAVE = re.compile(r"(?i)\W*(?:allow|approve|permi|dangerous)")
+_ASKS_PERMISSION = re.compile(r"(?i)\W*(?:allow|approve|permi|dangerous)")
 
 _YES = re.compile(r"(?i)(?:yes|allow|approve)(?:,? (?:just )?(?:once|this time))?|trust \(this session only\)")
 _NO = re.compile(r"(?i)no|deny|block|reject|cancel|do not trust \(this session only\)")
@@ -44,7 +44,7 @@ def read_panel(rows: Sequence[str], *, cut: bool, blocked: str) -> Reading:
     if not blocked and _SIGN_IN.match(title):
         return Reading(State.SIGNIN, "sign-in menu", message=title)
     dialog = _numbered(rows, hint) or _selector(rows, hint, cut) or _text_field(rows, hint)
-    if dialog is None and (blocked or (cut and not hint and _ASKS_LEAVE.match(title))):
+    if dialog is None and (blocked or (cut and not hint and _ASKS_PERMISSION.match(title))):
         dialog = _about(rows)
         cut = True
     if dialog is None:
@@ -54,7 +54,11 @@ def read_panel(rows: Sequence[str], *, cut: bool, blocked: str) -> Reading:
     roles = {option.role for option in dialog.options}
     if title.startswith("Trust project folder"):
         return Reading(State.TRUST, "trust dialog", dialog)
-    if blocked == "permission" or {Role.YES, Role.NO} <= roles or (_ASKS_LEAVE.match(title) and Role.TEXT not in roles):
+    if (
+        blocked == "permission"
+        or {Role.YES, Role.NO} <= roles
+        or (_ASKS_PERMISSION.match(title) and Role.TEXT not in roles)
+    ):
         return Reading(State.PERMISSION, "approval dialog", dialog)
     choices = tuple(
         option if option.role is Role.TEXT else replace(option, role=Role.CHOICE) for option in dialog.options

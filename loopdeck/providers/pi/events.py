@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from loopdeck.model.reading import Dialog
-from loopdeck.model.signals import PromptTaken, Replied, Request, RequestSettled, SessionKnown, Signal
-from loopdeck.model.usage import Context
+from loopdeck.model.signals import PromptTaken, Replied, RequestSettled, SessionKnown, Signal, ToolRequest
+from loopdeck.model.usage import ContextUsage
 from loopdeck.providers.common.jsonl import Record, as_count, as_number, as_record, as_text
 from loopdeck.providers.pi import limits, tools
 
@@ -19,18 +19,18 @@ def parse(record: Record) -> Sequence[Signal]:
         case "prompt" if text:
             return [PromptTaken(text)]
         case "request" if key:
-            return [Request(key, tools.kind_of(as_text(record.get("tool"))), text, as_text(record.get("diff")))]
+            return [ToolRequest(key, tools.kind_of(as_text(record.get("tool"))), text, as_text(record.get("diff")))]
         case "settled" if key:
             return [RequestSettled(key)]
         case "reply" if text:
             return [Replied(text)]
         case "context" if as_number(record.get("tokens")) is not None:
-            return [Context(as_count(record["tokens"]), as_count(record.get("contextWindow")) or None)]
+            return [ContextUsage(as_count(record["tokens"]), as_count(record.get("contextWindow")) or None)]
         case "limits" if at := as_number(record.get("at")):
             return limits.windows(as_text(record.get("provider")), as_record(record.get("headers")), at)
     return ()
 
 
-def matches(dialog: Dialog, request: Request) -> bool:
+def matches(dialog: Dialog, request: ToolRequest) -> bool:
     """The extension draws the request's id at the end of the dialog's title."""
     return dialog.title.endswith(f" #{request.id}")

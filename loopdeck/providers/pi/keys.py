@@ -11,7 +11,7 @@ from loopdeck.model.states import Autonomy, State
 from loopdeck.model.text import squashed
 from loopdeck.providers.common.rows import same_text
 from loopdeck.providers.common.scripts import ENTER, ESC, TAB, bracketed, choose, confirm, either, gone, move_to, still
-from loopdeck.providers.ports import Script, Step
+from loopdeck.providers.ports import KeyStep, Script
 
 _GUARD = "\u200b"
 """A prefix that keeps text from being a command, which the extension removes. pi would trim a space."""
@@ -70,7 +70,7 @@ def answer(dialog: Dialog, choice: Choice) -> Script:
 
 
 def _open_field(dialog: Dialog, key: bytes) -> Script:
-    now = yield Step(key, either(still(dialog, lambda shown: shown.field == ""), gone(dialog)), "the field opening")
+    now = yield KeyStep(key, either(still(dialog, lambda shown: shown.field == ""), gone(dialog)), "the field opening")
     if gone(dialog)(now):
         raise Refusal("The dialog closed before your words were typed. Send them as a message.")
 
@@ -81,7 +81,7 @@ def _submit(dialog: Dialog, words: str) -> Script:
         seen = squashed(shown.field or "")
         return bool(seen) and (squashed(words).endswith(seen) or seen.startswith("[paste#"))
 
-    now = yield Step(bracketed(words), either(still(dialog, typed), gone(dialog)), "the text appearing")
+    now = yield KeyStep(bracketed(words), either(still(dialog, typed), gone(dialog)), "the text appearing")
     if gone(dialog)(now):
         raise Refusal("The dialog closed while your words were typed, so they were not sent.")
     yield from confirm(dialog)
@@ -94,13 +94,13 @@ def set_autonomy(reading: Reading, level: Autonomy) -> Script:
         )
     if reading.autonomy is not level:
         request = b"\x1b_loopdeck:" + level.encode() + b"\x1b\\"
-        yield Step(request, lambda now: now.autonomy is level, f"the change to {level}")
+        yield KeyStep(request, lambda now: now.autonomy is level, f"the change to {level}")
 
 
 def _interrupt(reading: Reading) -> Script:
     # Not when idle, where a second Esc would open the session tree.
     if reading.state is State.WORKING or reading.dialog is not None:
-        yield Step(ESC, lambda now: now.draft is not None and now.state is not State.WORKING, "the turn stopping")
+        yield KeyStep(ESC, lambda now: now.draft is not None and now.state is not State.WORKING, "the turn stopping")
 
 
 def _slash(command: str) -> Callable[[Reading], Script]:
@@ -108,8 +108,10 @@ def _slash(command: str) -> Callable[[Reading], Script]:
         if reading.draft != "":
             raise Refusal(f"{command} needs an empty input box.")
         # Pasted, so that no list of completions opens and takes the Enter.
-        yield Step(bracketed(command), lambda now: now.draft == command, f"{command} appearing")
-        yield Step(ENTER, lambda now: now.draft != command and now.state is not State.UNKNOWN, f"pi taking {command}")
+        yield KeyStep(bracketed(command), lambda now: now.draft == command, f"{command} appearing")
+        yield KeyStep(
+            ENTER, lambda now: now.draft != command and now.state is not State.UNKNOWN, f"pi taking {command}"
+        )
 
     return script
 

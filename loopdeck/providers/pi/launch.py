@@ -11,12 +11,12 @@ from loopdeck.providers.common.program import fits_an_argument
 from loopdeck.providers.pi import sessions
 from loopdeck.providers.pi.keys import guarded
 from loopdeck.providers.pi.program import EFFORTS
-from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Install, Launch, Start
+from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Install, Launch, LaunchOptions
 
 SETTINGS_FILE = "pi-extension.json"
 
 
-def launch(install: Install, start: Start) -> Launch:
+def launch(install: Install, start: LaunchOptions) -> Launch:
     if start.effort and start.effort not in EFFORTS:
         raise Refusal(f'pi has no effort "{start.effort}". Choose one of: {", ".join(EFFORTS)}.')
     session, session_args = _session(install, start)
@@ -38,7 +38,7 @@ def launch(install: Install, start: Start) -> Launch:
     )
 
 
-def _session(install: Install, start: Start) -> tuple[str, list[str]]:
+def _session(install: Install, start: LaunchOptions) -> tuple[str, list[str]]:
     """The id of the conversation that will run, and the arguments that open it."""
     if not start.resume:
         return start.new_session, ["--session-id", start.new_session]
@@ -50,7 +50,7 @@ def _session(install: Install, start: Start) -> tuple[str, list[str]]:
     return start.resume, ["--session-id", start.resume]
 
 
-def _settings(start: Start) -> dict[str, object]:
+def _settings(start: LaunchOptions) -> dict[str, object]:
     settings: dict[str, object] = {
         # The owner's own command line runs at `full`, since plain pi never asks for approval.
         "level": (Autonomy.FULL if start.own_mode else start.autonomy).value,

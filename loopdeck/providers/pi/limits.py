@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from loopdeck.model.text import squashed
-from loopdeck.model.usage import Window
+from loopdeck.model.usage import UsageWindow
 from loopdeck.providers.common import resets
 from loopdeck.providers.common.jsonl import Record, as_number, as_text
 
@@ -16,11 +16,11 @@ _CODEX_KINDS: dict[float | None, _Kind] = {300: "five_hour", 10080: "weekly"}
 _ANTHROPIC_KINDS: dict[str, _Kind] = {"5h": "five_hour", "7d": "weekly"}
 
 
-def windows(group: str, headers: Record, read_at: float) -> list[Window]:
+def windows(group: str, headers: Record, read_at: float) -> list[UsageWindow]:
     """`group` is pi's name for the model's provider: each has limits of its own."""
     numbers = {name.lower(): _number(value) for name, value in headers.items()}
     return [
-        Window("pi", group or "default", kind, round(min(100.0, max(0.0, 100 - used_pct)), 2), resets_at, read_at)
+        UsageWindow("pi", group or "default", kind, round(min(100.0, max(0.0, 100 - used_pct)), 2), resets_at, read_at)
         for kind, used_pct, resets_at in _readings(numbers)
     ]
 

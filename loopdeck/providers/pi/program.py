@@ -11,7 +11,7 @@ from pathlib import Path
 from loopdeck.model.provider import Health, Model, Readiness
 from loopdeck.model.text import line
 from loopdeck.providers.common.jsonl import as_text, json_object
-from loopdeck.providers.common.program import Output, at_least, run, version_in
+from loopdeck.providers.common.program import ProgramOutput, at_least, run, version_in
 from loopdeck.providers.pi.sessions import agent_folder
 from loopdeck.providers.ports import Install
 
@@ -62,7 +62,7 @@ def provider_of(install: Install, model: str) -> str:
         return ""
 
 
-def _list_models(install: Install) -> Output:
+def _list_models(install: Install) -> ProgramOutput:
     folder = agent_folder(install.env)
     if all((folder / name).exists() for name in _FIRST_RUN_FILES):
         return run(install, "--offline", "--list-models")

@@ -11,7 +11,7 @@ from loopdeck.providers.common import endpoints
 from loopdeck.providers.common.jsonl import as_record, json_file
 from loopdeck.providers.pi import sessions
 from loopdeck.providers.pi.program import models, provider_of
-from loopdeck.providers.ports import Install, Start
+from loopdeck.providers.ports import Install, LaunchOptions
 
 _CATALOGUE = "@earendil-works/pi-ai/dist/providers/data"
 _SIGN_IN_HOSTS = {
@@ -29,7 +29,7 @@ _SIGN_IN = {
 }
 
 
-def needs(install: Install, start: Start) -> CliNeeds:
+def needs(install: Install, start: LaunchOptions) -> CliNeeds:
     folder, env = sessions.agent_folder(install.env), install.env
     usual = "" if {"--provider", "--model"} & set(start.extra_args) else provider_of(install, start.model)
     # When nothing says which it will choose, it may be any that is signed in.

@@ -24,7 +24,7 @@ def find_anywhere(env: Mapping[str, str], session: str) -> Path | None:
     return max((agent_folder(env) / "sessions").glob(f"*/{_file_pattern(session)}"), default=None)
 
 
-def past(install: Install, cwd: Path) -> Sequence[Conversation]:
+def list_conversations(install: Install, cwd: Path) -> Sequence[Conversation]:
     found: list[Conversation] = []
     for path in folder_for(install.env, cwd).glob("*.jsonl"):
         with contextlib.suppress(OSError):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from loopdeck.model.chat import Entry, Tool
+from loopdeck.model.chat import ChatEntry, Tool
 from loopdeck.model.signals import SessionKnown, Signal
 from loopdeck.model.usage import Usage
 from loopdeck.providers.common.jsonl import (
@@ -19,21 +19,21 @@ from loopdeck.providers.common.jsonl import (
     tail,
 )
 from loopdeck.providers.pi import sessions, tools
-from loopdeck.providers.ports import Cursor, Session
+from loopdeck.providers.ports import ReadPosition, Session
 
 _NOTICES = {"compaction": "The conversation was compacted.", "branch_summary": "The conversation was rewound."}
 _TOKEN_KEYS = ("input", "output", "cacheRead", "cacheWrite")
 
 
-def read(session: Session, cursor: Cursor) -> tuple[Sequence[Signal], Cursor]:
+def read(session: Session, position: ReadPosition) -> tuple[Sequence[Signal], ReadPosition]:
     path = Path(session.transcript) if session.transcript else sessions.find(session.env, session.cwd, session.id)
     if path is None:
-        return (), cursor
-    if cursor.get("path") != str(path):
-        cursor = {}
-    signals: list[Signal] = [] if session.transcript or cursor else [SessionKnown(session.id, str(path))]
-    new = tail(path, as_count(cursor.get("offset")))
-    model = as_text(cursor.get("model"))
+        return (), position
+    if position.get("path") != str(path):
+        position = {}
+    signals: list[Signal] = [] if session.transcript or position else [SessionKnown(session.id, str(path))]
+    new = tail(path, as_count(position.get("offset")))
+    model = as_text(position.get("model"))
     for record in new.records:
         message = as_record(record.get("message"))
         model = as_text(message.get("model")) or as_text(record.get("modelId")) or model
@@ -42,39 +42,39 @@ def read(session: Session, cursor: Cursor) -> tuple[Sequence[Signal], Cursor]:
     return signals, {"path": str(path), "offset": new.offset, "model": model}
 
 
-def _entries(record: Record, message: Record) -> Iterator[Entry]:
+def _entries(record: Record, message: Record) -> Iterator[ChatEntry]:
     at = as_instant(record.get("timestamp"))
     kind, role = as_text(record.get("type")), message.get("role")
     if kind in _NOTICES:
-        yield Entry("notice", _NOTICES[kind], at)
+        yield ChatEntry("notice", _NOTICES[kind], at)
     elif kind == "custom_message" and record.get("display"):
-        yield Entry("notice", sessions.text_of(record), at)
+        yield ChatEntry("notice", sessions.text_of(record), at)
     elif role == "user":
-        yield Entry("user", sessions.text_of(message).strip(), at)
+        yield ChatEntry("user", sessions.text_of(message).strip(), at)
     elif role == "assistant":
         yield from _reply(message, at)
     elif role == "toolResult":
         tool = tools.kind_of(as_text(message.get("toolName")))
-        yield Entry("result", sessions.text_of(message), at, tool, failed=message.get("isError") is True)
+        yield ChatEntry("result", sessions.text_of(message), at, tool, failed=message.get("isError") is True)
     elif role == "bashExecution":
-        yield Entry("tool", as_text(message.get("command")), at, Tool.RUN)
-        yield Entry("result", as_text(message.get("output")), at, Tool.RUN, failed=message.get("exitCode") != 0)
+        yield ChatEntry("tool", as_text(message.get("command")), at, Tool.RUN)
+        yield ChatEntry("result", as_text(message.get("output")), at, Tool.RUN, failed=message.get("exitCode") != 0)
 
 
-def _reply(message: Record, at: float | None) -> Iterator[Entry]:
+def _reply(message: Record, at: float | None) -> Iterator[ChatEntry]:
     for part in as_records(message.get("content")):
         if text := as_text(part.get("text")).strip():
-            yield Entry("assistant", text, at)
+            yield ChatEntry("assistant", text, at)
         elif thought := as_text(part.get("thinking")).strip():
-            yield Entry("thinking", thought, at)
+            yield ChatEntry("thinking", thought, at)
         elif part.get("type") == "toolCall":
             name, arguments = as_text(part.get("name")), as_record(part.get("arguments"))
             subject = tools.subject_of(name, arguments)
-            yield Entry("tool", subject, at, tools.kind_of(name), tools.diff_of(name, arguments))
+            yield ChatEntry("tool", subject, at, tools.kind_of(name), tools.diff_of(name, arguments))
     if message.get("stopReason") == "aborted":
-        yield Entry("notice", "Interrupted.", at)
+        yield ChatEntry("notice", "Interrupted.", at)
     elif message.get("stopReason") == "error":
-        yield Entry("notice", as_text(message.get("errorMessage")) or "The model call failed.", at, failed=True)
+        yield ChatEntry("notice", as_text(message.get("errorMessage")) or "The model call failed.", at, failed=True)
 
 
 def _usage(record: Record, holder: Record, model: str) -> Iterator[Usage]:

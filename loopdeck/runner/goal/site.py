@@ -17,7 +17,7 @@ from loopdeck.loop.goal.state import Goal, Place
 from loopdeck.loop.policy import MINUTE, Policy, Route
 from loopdeck.model.charter import Charter, LoopFacts
 from loopdeck.model.errors import Refusal
-from loopdeck.model.goal import Counts
+from loopdeck.model.goal import GoalCounts
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.text import typeable
 from loopdeck.providers import registry
@@ -78,7 +78,7 @@ def set_goal(
     found = registry.get(provider or health.pick(settings, env))
     health.require(settings, env, found)
     own, loop = settings.goal, settings.loop
-    caps = Counts(own.max_turns, STUCK_CHECKS, own.max_minutes * MINUTE, own.max_tokens)
+    caps = GoalCounts(own.max_turns, STUCK_CHECKS, own.max_minutes * MINUTE, own.max_tokens)
     policy = Policy(
         name,
         gate=(),

@@ -12,7 +12,7 @@ from loopdeck.formats import rundir
 from loopdeck.formats.closeout import is_closeout, read_closeout
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import Decision, LaneRole, LaneView, LoopView, Park, ParkReason, Phase, Question, TaskView
-from loopdeck.model.runfiles import DecisionRow, Row
+from loopdeck.model.runfiles import DecisionRow, TaskRow
 from loopdeck.model.task import Task
 from loopdeck.runner.root.state import Root
 from loopdeck.text_file import MAX_BYTES
@@ -54,7 +54,7 @@ def read_view(repository: Path, root: Root) -> LoopView:
         )
         for row in rundir.parse_lanes(_text(root.folder / "LANES.md"))
     }  # fmt: skip
-    finished = [Row(task.id, task.title) for task in board if task.done and task.id not in root.done_before]
+    finished = [TaskRow(task.id, task.title) for task in board if task.done and task.id not in root.done_before]
     landed = _tasks([*rundir.rows_under(queue_text, ("landed", "done")), *finished], titles)
     moving = {row.task for row in (*queue.ready, *queue.landing)} | {lane.task for lane in lanes.values()}
     parks = [_parked_by(row) for row in decisions if row.task and row.kind.lower().startswith("park")]
@@ -79,11 +79,11 @@ def read_view(repository: Path, root: Root) -> LoopView:
     return _closed(view, Path(root.closeout)) if closed else view
 
 
-def _parked_by(row: DecisionRow) -> Row:
-    return Row(row.task, row.title, (*row.kind.split()[1:], row.text))
+def _parked_by(row: DecisionRow) -> TaskRow:
+    return TaskRow(row.task, row.title, (*row.kind.split()[1:], row.text))
 
 
-def _tasks(rows: Iterable[Row], titles: Mapping[str, str], without: Iterable[str] = ()) -> tuple[TaskView, ...]:
+def _tasks(rows: Iterable[TaskRow], titles: Mapping[str, str], without: Iterable[str] = ()) -> tuple[TaskView, ...]:
     tasks: dict[str, TaskView] = {}
     for row in rows:
         tasks.setdefault(row.task, TaskView(row.task, row.title or titles.get(row.task, ""), " · ".join(row.details)))

@@ -16,10 +16,10 @@ from loopdeck.background import Listeners, Tasks, was_set
 from loopdeck.formats.names import write_time
 from loopdeck.model.agent import AgentEvent, Closed, StateChanged, TurnEnded
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Card, Item
+from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.loop import LoopView
 from loopdeck.model.reading import Choice, Role
-from loopdeck.model.runfiles import Ending
+from loopdeck.model.runfiles import RootTurnEnding
 from loopdeck.model.states import State
 from loopdeck.runner.root import cards
 from loopdeck.runner.root.following import read_view
@@ -86,7 +86,7 @@ class RootHost:
             self._save(replace(self.root, prompts=0, stuck="", **changes))  # type: ignore[arg-type]
         self._look.set()
 
-    async def answer(self, item: Item, choice: Choice) -> None:
+    async def answer(self, item: InboxItem, choice: Choice) -> None:
         role = item.card.options[choice.options[0]].role
         if role is Role.LASTING:
             await self._fleet.close(self.root.agent)
@@ -163,7 +163,7 @@ class RootHost:
         elif agent.state in RETRY_S and root.ending is None:
             resets_at = agent.provider.limits.reset_time(agent.message, now) if agent.state is State.LIMITED else None
             until = resets_at + AFTER_RESET_S if resets_at and resets_at > now else now + RETRY_S[agent.state]
-            self._save(replace(root, ending=Ending("waiting", "its provider", until)))
+            self._save(replace(root, ending=RootTurnEnding("waiting", "its provider", until)))
         item = self._fleet.inbox.find(f"dialog:{root.agent}")
         if root.overnight and item and item.card.kind in (State.PERMISSION, State.QUESTION):
             await agent.refuse(item, AWAY)

@@ -16,13 +16,13 @@ from loopdeck.formats.launch import contract_in, read_launch
 from loopdeck.formats.standing import read_pinned
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
-from loopdeck.model.runfiles import Launch
+from loopdeck.model.runfiles import LaunchFile
 from loopdeck.repo.ignored import hide
 from loopdeck.runner.hosts import check_host
 from loopdeck.runner.root.command import root_spec
 from loopdeck.runner.root.following import done_on_board
 from loopdeck.runner.root.state import Root
-from loopdeck.text_file import Fault, read_document
+from loopdeck.text_file import FileFault, read_document
 
 
 def open_root(repository: Path, file: Path, agent: str, env: Mapping[str, str]) -> tuple[Root, AgentSpec, list[str]]:
@@ -62,7 +62,7 @@ def _place(cwd: Path, path: str) -> Path:
     return cwd / os.path.expanduser(path)
 
 
-def _charter_keys(repository: Path, launch: Launch) -> dict[str, str]:
+def _charter_keys(repository: Path, launch: LaunchFile) -> dict[str, str]:
     """The charter is the root's to read, so nothing in it that loopdeck does not need can be a fault."""
     if not launch.charter:
         return {}
@@ -73,11 +73,11 @@ def _charter_keys(repository: Path, launch: Launch) -> dict[str, str]:
     return dict(reversed(re.findall(r"(?m)^([a-z-]+):[ \t]*(\S+)", head)))
 
 
-def _notices(launch: Launch, folder: Path, contract: str) -> Iterator[str]:
+def _notices(launch: LaunchFile, folder: Path, contract: str) -> Iterator[str]:
     if not contract:
         yield "The launch file names no contract file, so the root has only its message and charter to go by."
     if launch.standing_path:
         try:
             read_pinned(launch.standing_path, launch.standing_sha256, folder)
-        except Fault as fault:
+        except FileFault as fault:
             yield f"{launch.standing_path}: {fault} The root should take it to grant nothing."

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from loopdeck.formats.launch import parse_ending
-from loopdeck.model.runfiles import Ending
+from loopdeck.model.runfiles import RootTurnEnding
 
 MAX_PROMPTS = 3
 
@@ -25,7 +25,7 @@ class Root:
     """The newest turn whose end has been dealt with."""
     prompts: int = 0
     """How many turns in a row have been prompted for lack of an ending."""
-    ending: Ending | None = None
+    ending: RootTurnEnding | None = None
     stuck: str = ""
     """Why nothing more happens without the owner."""
     answered: tuple[str, ...] = ()

@@ -15,7 +15,7 @@ In a repository's file, such a setting applies only once the owner has accepted 
 Command = Annotated[str, RUNS]
 
 
-class Section(BaseModel):
+class SettingsSection(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, str_strip_whitespace=True)
 
     @field_validator("*", mode="before")

@@ -23,7 +23,7 @@ Table = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
-class Loaded:
+class LoadedSettings:
     settings: Settings
     unaccepted: tuple[str, ...]
     """The repository's settings that were left out, each as `key = value`."""
@@ -33,12 +33,12 @@ def owner_file() -> Path:
     return config_home() / "config.toml"
 
 
-def load(paths: DeckPaths) -> Loaded:
+def load(paths: DeckPaths) -> LoadedSettings:
     own, _ = _read(owner_file())
     table, parsed = _read(paths.root / "loopdeck.toml")
     unaccepted: list[str] = []
     trusted = _without_unaccepted(table, parsed, "", _accepted(paths), unaccepted)
-    return Loaded(Settings.model_validate(_merged(own, trusted)), tuple(unaccepted))
+    return LoadedSettings(Settings.model_validate(_merged(own, trusted)), tuple(unaccepted))
 
 
 def accept(paths: DeckPaths, lines: Iterable[str]) -> None:

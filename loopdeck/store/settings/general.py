@@ -8,13 +8,13 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from loopdeck.model.states import Autonomy
-from loopdeck.store.settings.base import RUNS, Command, Section
+from loopdeck.store.settings.base import RUNS, Command, SettingsSection
 from loopdeck.store.settings.goal import GoalSettings
 from loopdeck.store.settings.loop import LoopSettings
 from loopdeck.store.settings.sandbox import SandboxSettings
 
 
-class ProviderSettings(Section):
+class ProviderSettings(SettingsSection):
     program: Command = ""
     """The CLI's path, when it is not on PATH under its usual name."""
     args: Annotated[tuple[str, ...], RUNS] = ()
@@ -23,7 +23,7 @@ class ProviderSettings(Section):
     effort: str = ""
 
 
-class NotifySettings(Section):
+class NotifySettings(SettingsSection):
     bell: bool = True
     desktop: bool = True
     """Ask the terminal for a desktop notification."""
@@ -31,7 +31,7 @@ class NotifySettings(Section):
     """Runs with the text in `LOOPDECK_MESSAGE`, also while no terminal is attached."""
 
 
-class Settings(Section):
+class Settings(SettingsSection):
     provider: Annotated[str, StringConstraints(to_lower=True)] = ""
     """For new agents; by default the first that is ready."""
     autonomy: Annotated[Autonomy, RUNS] = Autonomy.ASK

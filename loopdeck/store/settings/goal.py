@@ -7,11 +7,11 @@ from typing import Annotated
 from pydantic import Field
 
 from loopdeck.model.states import Autonomy
-from loopdeck.store.settings.base import RUNS, Section
+from loopdeck.store.settings.base import RUNS, SettingsSection
 from loopdeck.store.settings.loop import Minutes
 
 
-class GoalSettings(Section):
+class GoalSettings(SettingsSection):
     autonomy: Annotated[Autonomy, RUNS] = Autonomy.EDIT
     """Of the agent that works. The one that proposes criteria is always read-only."""
     max_turns: int = Field(default=30, ge=1)

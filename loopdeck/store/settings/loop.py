@@ -7,12 +7,12 @@ from typing import Annotated, Any
 from pydantic import Field, StringConstraints, model_validator
 
 from loopdeck.model.states import Autonomy
-from loopdeck.store.settings.base import RUNS, Command, Section
+from loopdeck.store.settings.base import RUNS, Command, SettingsSection
 
 Minutes = Annotated[float, Field(gt=0, le=100_000)]
 
 
-class RouteSettings(Section):
+class RouteSettings(SettingsSection):
     """One way to fill a role. A bare name, such as `"codex"`, is a provider."""
 
     provider: Annotated[str, StringConstraints(to_lower=True)] = ""
@@ -31,7 +31,7 @@ class RouteSettings(Section):
 Routes = Annotated[tuple[RouteSettings, ...], RUNS]
 
 
-class RoleSettings(Section):
+class RoleSettings(SettingsSection):
     """The routes of each role, best first."""
 
     worker: Routes = ()
@@ -45,7 +45,7 @@ class RoleSettings(Section):
     """By default there is no scout."""
 
 
-class LoopSettings(Section):
+class LoopSettings(SettingsSection):
     roles: RoleSettings = Field(default_factory=RoleSettings)
     lane_gate: Command = ""
     """A quicker command that proves candidates in the gate's place. The charter's `lane-gate` goes first."""

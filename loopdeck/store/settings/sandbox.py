@@ -7,14 +7,14 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, StringConstraints
 
 from loopdeck.model.sandbox import Opening, OpeningKind, read_host, read_service
-from loopdeck.store.settings.base import RUNS, Section
+from loopdeck.store.settings.base import RUNS, SettingsSection
 
 
 def _ports(value: Any) -> list[int]:
     return [read_service(each) for each in (value if isinstance(value, list | tuple) else [value])]
 
 
-class SandboxSettings(Section):
+class SandboxSettings(SettingsSection):
     off: Annotated[bool, RUNS] = False
     """No sandbox, as in a container that is one already."""
     writable: Annotated[tuple[Annotated[str, StringConstraints(pattern=r"^[^\x00]+$")], ...], RUNS] = ()

@@ -9,7 +9,7 @@ from loopdeck import __version__
 from loopdeck.model.screen import ProgramStatus
 from loopdeck.terminal.emulator.palette import OWNER_PALETTE, Rgb
 from loopdeck.terminal.emulator.pen import with_link
-from loopdeck.terminal.emulator.screen import ALTERNATE_MODES, ANSI_MODES, ORIGIN, PRIVATE_MODES, Screen
+from loopdeck.terminal.emulator.screen import ALTERNATE_MODES, ANSI_MODES, ORIGIN, PRIVATE_MODES, EmulatorScreen
 from loopdeck.terminal.emulator.status import apply_report, decode_base64
 from loopdeck.terminal.emulator.text import without_unsafe
 
@@ -19,7 +19,7 @@ _MAX_LINK = 2083
 _URL_PUNCTUATION = "%/:?#[]@!$&'()*+,;="
 
 
-class Device(Screen):
+class Device(EmulatorScreen):
     def __init__(self, columns: int, lines: int, scrollback: int, reply: Callable[[bytes], None]) -> None:
         self._reply = reply
         self.bells = 0

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from loopdeck.model.screen import Snapshot, Span
 from loopdeck.terminal.emulator import saving
 from loopdeck.terminal.emulator.device import Device
-from loopdeck.terminal.emulator.pen import look_of
+from loopdeck.terminal.emulator.pen import style_of
 from loopdeck.terminal.emulator.stream import Stream
 
 _MAX_SIDE = 2000
@@ -51,7 +51,7 @@ class Emulator:
             spans=self._spans,
         )
 
-    def landmarks(self) -> object:
+    def layout_summary(self) -> object:
         """A cheap summary of the screen's layout, which stays the same while a spinner turns or text streams."""
         screen = self.screen
         for row in reversed(screen.rows):
@@ -76,8 +76,8 @@ class Emulator:
 
     def _spans(self, y: int) -> list[Span]:
         row = self.screen.rows[y]
-        looks = ((row.text(start, end), look_of(pen)) for start, end, pen in row.runs())
-        return [Span(text, look.dim, look.bold, look.reverse, look.fg, look.bg) for text, look in looks]
+        styles = ((row.text(start, end), style_of(pen)) for start, end, pen in row.runs())
+        return [Span(text, style.dim, style.bold, style.reverse, style.fg, style.bg) for text, style in styles]
 
 
 def _within_bounds(cols: int, rows: int) -> tuple[int, int]:

@@ -12,7 +12,7 @@ import pyte
 from pyte import charsets, modes
 
 from loopdeck.terminal.emulator.pen import PLAIN, Pen, after_sgr, eraser
-from loopdeck.terminal.emulator.row import TAIL, Row
+from loopdeck.terminal.emulator.row import TAIL, GridRow
 from loopdeck.terminal.emulator.text import JOINER, NARROW, width_of
 
 _MAX_CLUSTER = 32
@@ -31,8 +31,8 @@ class Grid(pyte.Screen):
 
     def reset(self) -> None:
         super().reset()
-        self.rows = [Row([], []) for _ in range(self.lines)]
-        self.main_rows: list[Row] | None = None
+        self.rows = [GridRow([], []) for _ in range(self.lines)]
+        self.main_rows: list[GridRow] | None = None
         """The main screen, set aside while the alternate one shows."""
         self.pen = PLAIN
         self.g1_charset = charsets.LAT1_MAP
@@ -238,7 +238,7 @@ class Grid(pyte.Screen):
             else:
                 # A fast path, since a flood of plain lines comes through here for every line.
                 self.history.append(self.rows.pop(0).pack())
-                self.rows.append(Row([], []))
+                self.rows.append(GridRow([], []))
                 self.scrolled += 1
 
     def reverse_index(self) -> None:
@@ -254,7 +254,7 @@ class Grid(pyte.Screen):
         top, end = self._region()
         gone = self._pull_up(top, end, count, pen)
         if top == 0 and self.main_rows is None:
-            self.history.extend(map(Row.pack, gone))
+            self.history.extend(map(GridRow.pack, gone))
             self.scrolled += len(gone)
 
     def scroll_down(self, count: int = 1) -> None:
@@ -273,7 +273,7 @@ class Grid(pyte.Screen):
     def _region(self) -> tuple[int, int]:
         return (self.margins.top, self.margins.bottom + 1) if self.margins else (0, self.lines)
 
-    def _pull_up(self, top: int, end: int, count: int | None, pen: Pen) -> list[Row]:
+    def _pull_up(self, top: int, end: int, count: int | None, pen: Pen) -> list[GridRow]:
         count = min(count or 1, end - top)
         gone = self.rows[top : top + count]
         self.rows[top:end] = self.rows[top + count : end] + self._blank_rows(count, pen)
@@ -283,10 +283,10 @@ class Grid(pyte.Screen):
         count = min(count or 1, end - top)
         self.rows[top:end] = self._blank_rows(count, self.pen) + self.rows[top : end - count]
 
-    def _blank_rows(self, count: int, pen: Pen) -> list[Row]:
+    def _blank_rows(self, count: int, pen: Pen) -> list[GridRow]:
         if pen := eraser(pen):
-            return [Row([" "] * self.columns, [pen] * self.columns) for _ in range(count)]
-        return [Row([], []) for _ in range(count)]
+            return [GridRow([" "] * self.columns, [pen] * self.columns) for _ in range(count)]
+        return [GridRow([], []) for _ in range(count)]
 
     # Erasing
 
@@ -308,7 +308,7 @@ class Grid(pyte.Screen):
         if not how and not pen and x >= len(row.chars) and not row.wrapped:
             return  # A fast path: agents end most rows this way, with nothing to erase.
         if not pen and (how == 2 or not (how or x)):
-            self.rows[self.cursor.y] = Row([], [])
+            self.rows[self.cursor.y] = GridRow([], [])
         elif how == 1:
             row.erase(0, min(x + 1, self.columns), pen)
         elif how == 2 or (how == 0 and x < self.columns):
@@ -324,6 +324,6 @@ class Grid(pyte.Screen):
             self.erase_in_line(how)
 
     def alignment_display(self) -> None:
-        self.rows[:] = [Row(["E"] * self.columns, [PLAIN] * self.columns) for _ in self.rows]
+        self.rows[:] = [GridRow(["E"] * self.columns, [PLAIN] * self.columns) for _ in self.rows]
         self.margins = None
         self.cursor_position()

@@ -16,7 +16,7 @@ Colour = int | tuple[int, int, int] | None
 PLAIN: Pen = ""
 
 
-class Look(NamedTuple):
+class CellStyle(NamedTuple):
     bold: bool = False
     dim: bool = False
     italic: bool = False
@@ -36,7 +36,7 @@ class Look(NamedTuple):
 _FLAGS = {1: "bold", 2: "dim", 3: "italic", 5: "blink", 7: "reverse", 8: "conceal", 9: "strike", 53: "overline"}
 _COLOURS = {38: "fg", 48: "bg", 58: "underline_colour"}
 _CHANGES: dict[int, dict[str, Any]] = {
-    0: {name: value for name, value in Look()._asdict().items() if name != "link"},
+    0: {name: value for name, value in CellStyle()._asdict().items() if name != "link"},
     **{code: {name: True} for code, name in _FLAGS.items()},
     **{code + 20: {_FLAGS[code]: False} for code in (3, 5, 7, 8, 9)},
     **{code + 1: {name: None} for code, name in _COLOURS.items()},
@@ -51,29 +51,29 @@ _CHANGES: dict[int, dict[str, Any]] = {
 
 
 @lru_cache(4096)
-def look_of(pen: Pen) -> Look:
+def style_of(pen: Pen) -> CellStyle:
     parameters, _, link = pen.partition(" ")
-    return _changed(Look(link=link), parameters)
+    return _changed(CellStyle(link=link), parameters)
 
 
-def pen_of(look: Look) -> Pen:
-    codes = [str(code) for code, name in _FLAGS.items() if getattr(look, name)]
-    if look.underline:
-        codes.append("4" if look.underline == 1 else f"4:{look.underline}")
+def pen_of(style: CellStyle) -> Pen:
+    codes = [str(code) for code, name in _FLAGS.items() if getattr(style, name)]
+    if style.underline:
+        codes.append("4" if style.underline == 1 else f"4:{style.underline}")
     for code, name in _COLOURS.items():
-        colour = getattr(look, name)
+        colour = getattr(style, name)
         if isinstance(colour, tuple):
             codes.append("{};2;{};{};{}".format(code, *colour))
         elif colour is not None and colour < 16 and code != 58:
             codes.append(str(code - 8 + colour if colour < 8 else code + 44 + colour))
         elif colour is not None:
             codes.append(f"{code};5;{colour}")
-    return with_link(";".join(codes), look.link)
+    return with_link(";".join(codes), style.link)
 
 
 @lru_cache(8192)
 def after_sgr(pen: Pen, parameters: str) -> Pen:
-    return pen_of(_changed(look_of(pen), parameters))
+    return pen_of(_changed(style_of(pen), parameters))
 
 
 def with_link(pen: Pen, link: str) -> Pen:
@@ -84,10 +84,10 @@ def with_link(pen: Pen, link: str) -> Pen:
 @lru_cache(1024)
 def eraser(pen: Pen) -> Pen:
     """Erased cells take the background colour and nothing else."""
-    return pen_of(Look(bg=look_of(pen).bg))
+    return pen_of(CellStyle(bg=style_of(pen).bg))
 
 
-def _changed(look: Look, parameters: str) -> Look:
+def _changed(style: CellStyle, parameters: str) -> CellStyle:
     changes: dict[str, Any] = {}
     groups = ([int(number or 0) for number in group.split(":")] for group in parameters.split(";"))
     for code, *details in groups:
@@ -101,7 +101,7 @@ def _changed(look: Look, parameters: str) -> Look:
                 changes[_COLOURS[code]] = colour
         else:
             changes.update(_CHANGES.get(code, ()))
-    return look._replace(**changes)
+    return style._replace(**changes)
 
 
 def _colour(numbers: Iterator[int]) -> Colour:

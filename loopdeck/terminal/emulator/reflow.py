@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable
 
-from loopdeck.terminal.emulator.row import TAIL, Row, is_wrapped, stands_alone, unpack
+from loopdeck.terminal.emulator.row import TAIL, GridRow, is_wrapped, stands_alone, unpack
 
 
-def reflow(rows: list[Row], history: deque[str], x: int, y: int, columns: int) -> tuple[int, int]:
+def reflow(rows: list[GridRow], history: deque[str], x: int, y: int, columns: int) -> tuple[int, int]:
     """Rewrap the screen's lines at `columns`, in place. Returns the cursor's new position."""
     while history and is_wrapped(history[-1]):
         rows.insert(0, unpack(history.pop()))
@@ -31,7 +31,7 @@ def reflow(rows: list[Row], history: deque[str], x: int, y: int, columns: int) -
     return cursor
 
 
-def fit_height(rows: list[Row], history: deque[str], y: int, lines: int) -> int:
+def fit_height(rows: list[GridRow], history: deque[str], y: int, lines: int) -> int:
     """Make `rows` exactly `lines` long, moving rows to or from the scrollback. Returns the cursor's row."""
     while len(rows) > max(lines, y + 1) and rows[-1].is_blank():
         rows.pop()
@@ -42,7 +42,7 @@ def fit_height(rows: list[Row], history: deque[str], y: int, lines: int) -> int:
     while len(rows) < lines and history:
         rows.insert(0, unpack(history.pop()))
         y += 1
-    rows += [Row([], []) for _ in range(lines - len(rows))]
+    rows += [GridRow([], []) for _ in range(lines - len(rows))]
     return y
 
 
@@ -52,7 +52,7 @@ def reflow_history(history: deque[str], columns: int, lines: int) -> None:
     while history and (lines > 0 or is_wrapped(history[-1])):
         newest.append(history.pop())
         lines -= not is_wrapped(newest[-1])
-    line: list[Row] = []
+    line: list[GridRow] = []
     for packed in reversed(newest):
         if not line and stands_alone(packed, columns):
             history.append(packed)
@@ -63,11 +63,11 @@ def reflow_history(history: deque[str], columns: int, lines: int) -> None:
             line = []
     if line:  # The last line continues at the top of the screen.
         rows = _wrap(line, columns, keep=sum(len(row.chars) for row in line))
-        history.extend(Row(row.chars, row.pens, wrapped=True).pack() for row in rows)
+        history.extend(GridRow(row.chars, row.pens, wrapped=True).pack() for row in rows)
 
 
-def _wrap(parts: Iterable[Row], columns: int, keep: int = 0) -> list[Row]:
-    line = Row([], [])
+def _wrap(parts: Iterable[GridRow], columns: int, keep: int = 0) -> list[GridRow]:
+    line = GridRow([], [])
     for part in parts:
         line.chars += part.chars
         line.pens += part.pens
@@ -80,6 +80,6 @@ def _wrap(parts: Iterable[Row], columns: int, keep: int = 0) -> list[Row]:
     rows, start = [], 0
     while length - start > columns:
         end = start + columns - (line.chars[start + columns] == TAIL)
-        rows.append(Row(line.chars[start:end], line.pens[start:end], wrapped=True))
+        rows.append(GridRow(line.chars[start:end], line.pens[start:end], wrapped=True))
         start = end
-    return [*rows, Row(line.chars[start:], line.pens[start:])]
+    return [*rows, GridRow(line.chars[start:], line.pens[start:])]

@@ -15,7 +15,7 @@ _WRAPPED, _FIELD, _CELL = "\n", "\x1e", "\x1f"
 _MAX_PACKED_PENS = 8192
 
 
-class Row:
+class GridRow:
     """A row's characters and pens, in two lists that end at the last written cell, so a blank row is nearly free."""
 
     __slots__ = ("chars", "pens", "wrapped")
@@ -89,14 +89,14 @@ class Row:
         return packed + _WRAPPED if self.wrapped else packed
 
 
-def unpack(packed: str) -> Row:
+def unpack(packed: str) -> GridRow:
     text, *runs = packed.removesuffix(_WRAPPED).split(_FIELD)
     chars = text.split(_CELL)[:-1] if _CELL in text else list(text)
     pens = [] if runs else [PLAIN] * len(chars)
     for run in runs:
         count, _, pen = run.partition(" ")
         pens += [pen] * int(count)
-    return Row(chars, pens, packed.endswith(_WRAPPED))
+    return GridRow(chars, pens, packed.endswith(_WRAPPED))
 
 
 def packed_text(packed: str) -> str:

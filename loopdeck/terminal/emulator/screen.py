@@ -10,7 +10,7 @@ from pyte import charsets, modes
 from loopdeck.terminal.emulator.grid import Grid
 from loopdeck.terminal.emulator.pen import PLAIN, Pen
 from loopdeck.terminal.emulator.reflow import fit_height, reflow, reflow_history
-from loopdeck.terminal.emulator.row import Row
+from loopdeck.terminal.emulator.row import GridRow
 
 CURSOR_KEYS, ORIGIN, AUTOWRAP, CURSOR_SHOWN = 1, 6, 7, 25
 MOUSE_CLICKS, MOUSE_DRAGS, MOUSE_MOTION, MOUSE_SGR = 1000, 1002, 1003, 1006
@@ -39,7 +39,7 @@ class SavedCursor(NamedTuple):
     origin: bool = False
 
 
-class Screen(Grid):
+class EmulatorScreen(Grid):
     history_fits = True
 
     def reset(self) -> None:
@@ -160,7 +160,7 @@ class Screen(Grid):
     def _enter_alternate(self) -> None:
         if self.main_rows is None:
             self.main_cursor = self.cursor_state()
-            self.main_rows, self.rows = self.rows, [Row([], []) for _ in self.rows]
+            self.main_rows, self.rows = self.rows, [GridRow([], []) for _ in self.rows]
 
     def _leave_alternate(self, restore_cursor: bool) -> None:
         if self.main_rows is not None:
@@ -220,7 +220,7 @@ class Screen(Grid):
             reflow_history(self.history, self.columns, len(self.history))
             self.history_fits = True
 
-    def _fit_main(self, rows: list[Row], x: int, y: int, lines: int, columns: int) -> tuple[int, int]:
+    def _fit_main(self, rows: list[GridRow], x: int, y: int, lines: int, columns: int) -> tuple[int, int]:
         before = len(self.history)
         if columns != self.columns:
             x, y = reflow(rows, self.history, x, y, columns)

@@ -15,15 +15,15 @@ from contextlib import suppress
 from typing import Any
 
 from loopdeck.terminal.keeper.lock import claim
-from loopdeck.terminal.keeper.log import Log
-from loopdeck.terminal.keeper.plan import Plan
+from loopdeck.terminal.keeper.log import KeeperLog
+from loopdeck.terminal.keeper.plan import KeeperPlan
 from loopdeck.terminal.keeper.server import Keeper
 
 PR_SET_CHILD_SUBREAPER = 36
 
 
 def main() -> None:
-    plan, lock_fd, listener_fd = Plan(**json.load(sys.stdin)), int(sys.argv[1]), int(sys.argv[2])
+    plan, lock_fd, listener_fd = KeeperPlan(**json.load(sys.stdin)), int(sys.argv[1]), int(sys.argv[2])
     # Fork, so that the command can wait for the parent: it then sees a broken installation, and leaves no zombie.
     if os.fork():
         os._exit(0)
@@ -31,7 +31,7 @@ def main() -> None:
     if sys.platform == "linux":
         # Adopt orphaned processes, because in a container process 1 often does not reap them.
         ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    log = Log(plan.log)
+    log = KeeperLog(plan.log)
     try:
         with open(claim(plan.lock, foreground=False), "rb"):
             asyncio.run(_keep(plan, socket.socket(fileno=listener_fd), lock_fd, log))
@@ -41,7 +41,7 @@ def main() -> None:
         _remove_sockets(plan)
 
 
-async def _keep(plan: Plan, listener: socket.socket, lock_fd: int, log: Log) -> None:
+async def _keep(plan: KeeperPlan, listener: socket.socket, lock_fd: int, log: KeeperLog) -> None:
     def log_error(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         error = context.get("exception")
         log.note("\n".join([context["message"], *(traceback.format_exception(error) if error else [])]))
@@ -60,7 +60,7 @@ def _leave_the_terminal() -> None:
     os.close(nowhere)
 
 
-def _remove_sockets(plan: Plan) -> None:
+def _remove_sockets(plan: KeeperPlan) -> None:
     for path in (plan.socket, plan.control_socket):
         with suppress(OSError):
             os.unlink(path)

@@ -14,7 +14,7 @@ from contextlib import ExitStack, suppress
 
 from loopdeck.model.version import PROTOCOL
 from loopdeck.terminal.keeper.link import Link, ignore
-from loopdeck.terminal.keeper.log import Log
+from loopdeck.terminal.keeper.log import KeeperLog
 from loopdeck.terminal.keeper.modes import masked
 from loopdeck.terminal.keeper.wire import CHUNK, KEEPER_VARIABLE, QUIT_GRACE_S
 from loopdeck.terminal.spawn import set_size, spawn_on_pty
@@ -25,7 +25,7 @@ LAST_READS = 16
 
 
 class AppRun:
-    def __init__(self, argv: list[str], cwd: str, size: tuple[int, int], lock_fd: int, log: Log) -> None:
+    def __init__(self, argv: list[str], cwd: str, size: tuple[int, int], lock_fd: int, log: KeeperLog) -> None:
         self._loop = asyncio.get_running_loop()
         with ExitStack() as on_failure, ExitStack() as always:
             ours, theirs = socket.socketpair()

@@ -40,7 +40,7 @@ def attach(path: str) -> str:
         if channel is None:
             raise Refusal(KEEPER_GONE)
         with _raw_terminal():
-            relay = _Relay(channel, signals)
+            relay = _AttachRelay(channel, signals)
             try:
                 with closing(channel):
                     last = relay.run()
@@ -51,7 +51,7 @@ def attach(path: str) -> str:
     return str(last["bye"])
 
 
-class _Relay:
+class _AttachRelay:
     def __init__(self, channel: Channel, signals: int) -> None:
         self._channel, self._signals = channel, signals
         self._unwritten = bytearray(modes.TAKE)

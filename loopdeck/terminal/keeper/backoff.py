@@ -12,14 +12,14 @@ MAX_FAILED_STARTS = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Crashes:
+class CrashCount:
     in_a_row: int = 0
     failed_starts: int = 0
 
-    def after(self, *, ran_s: float, was_ready: bool) -> Crashes:
+    def after(self, *, ran_s: float, was_ready: bool) -> CrashCount:
         if was_ready:
-            return Crashes(1 if ran_s >= STABLE_S else self.in_a_row + 1)
-        return Crashes(self.in_a_row + 1, self.failed_starts + 1)
+            return CrashCount(1 if ran_s >= STABLE_S else self.in_a_row + 1)
+        return CrashCount(self.in_a_row + 1, self.failed_starts + 1)
 
     @property
     def is_loop(self) -> bool:

@@ -17,7 +17,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.version import PROTOCOL
 from loopdeck.processes import DECK_MARK, TREE_MARKS
 from loopdeck.terminal.keeper.modes import masked
-from loopdeck.terminal.keeper.plan import Plan
+from loopdeck.terminal.keeper.plan import KeeperPlan
 from loopdeck.terminal.keeper.wire import Channel, Message
 
 CONNECT_PATIENCE_S = 5.0
@@ -58,7 +58,7 @@ def await_reply(channel: Channel, timeout_s: float) -> Message | None:
     return None
 
 
-def launch(plan: Plan, lock_fd: int) -> Channel:
+def launch(plan: KeeperPlan, lock_fd: int) -> Channel:
     """Start a keeper and hand it the lock. Its answer on the channel says whether the app came up."""
     with socket.socket(socket.AF_UNIX) as listener:
         try:
@@ -89,7 +89,7 @@ def launch(plan: Plan, lock_fd: int) -> Channel:
     return channel
 
 
-def _keeper_environment(plan: Plan) -> dict[str, str]:
+def _keeper_environment(plan: KeeperPlan) -> dict[str, str]:
     # COLUMNS and LINES would override the size of every terminal that attaches later.
     env = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")}
     if AGENT_MARK not in env:

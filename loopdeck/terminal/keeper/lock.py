@@ -21,7 +21,7 @@ STOP_SIGNAL = signal.SIGUSR1
 
 
 @dataclass(frozen=True, slots=True)
-class Holder:
+class LockHolder:
     pid: int
     foreground: bool
 
@@ -45,7 +45,7 @@ def claim(path: str, *, foreground: bool) -> int:
     return fd
 
 
-def holder(path: str) -> Holder | None:
+def holder(path: str) -> LockHolder | None:
     if not os.path.exists(f"{path}.claim"):
         return None
     fd = _open(f"{path}.claim")
@@ -61,7 +61,7 @@ def holder(path: str) -> Holder | None:
     finally:
         os.close(fd)
     # The kernel gives no pid for a holder in another container.
-    return None if kind == fcntl.F_UNLCK or pid <= 0 else Holder(pid, start == FOREGROUND_BYTE)
+    return None if kind == fcntl.F_UNLCK or pid <= 0 else LockHolder(pid, start == FOREGROUND_BYTE)
 
 
 def _open(path: str) -> int:

@@ -9,7 +9,7 @@ from contextlib import suppress
 MAX_BYTES = 1 << 20
 
 
-class Log:
+class KeeperLog:
     def __init__(self, path: str) -> None:
         self.path = path
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class KeeperPlan:
     deck_id: str
     root: str
     state: str

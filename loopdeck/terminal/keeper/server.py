@@ -15,12 +15,12 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.version import PROTOCOL, mismatch
 from loopdeck.processes import OWNER_ONLY, end_leftovers, peer_is_hosted, peer_pid
 from loopdeck.terminal.keeper.app import AppRun
-from loopdeck.terminal.keeper.backoff import Crashes
+from loopdeck.terminal.keeper.backoff import CrashCount
 from loopdeck.terminal.keeper.lending import Lender
 from loopdeck.terminal.keeper.link import Link
 from loopdeck.terminal.keeper.lock import STOP_SIGNAL
-from loopdeck.terminal.keeper.log import Log
-from loopdeck.terminal.keeper.plan import Plan
+from loopdeck.terminal.keeper.log import KeeperLog
+from loopdeck.terminal.keeper.plan import KeeperPlan
 from loopdeck.terminal.keeper.relay import DETACHED, Relay
 from loopdeck.terminal.keeper.wire import Message
 
@@ -29,7 +29,7 @@ INSIDE = "This terminal is a pane of that very deck, which cannot be shown insid
 
 
 class Keeper:
-    def __init__(self, plan: Plan, listener: socket.socket, lock_fd: int, log: Log) -> None:
+    def __init__(self, plan: KeeperPlan, listener: socket.socket, lock_fd: int, log: KeeperLog) -> None:
         self._plan, self._listener, self._lock_fd, self._log = plan, listener, lock_fd, log
         self._loop = asyncio.get_running_loop()
         self._python = sys.executable
@@ -64,7 +64,7 @@ class Keeper:
             self._relay.dismiss({"bye": "The deck has stopped."})
 
     async def _supervise(self) -> None:
-        crashes = Crashes()
+        crashes = CrashCount()
         while not self._stopping:
             self._failure = ""
             try:
@@ -75,15 +75,17 @@ class Keeper:
             if self._stopping:
                 return
             if app.quitting:
-                crashes = Crashes()
+                crashes = CrashCount()
                 self._relay.disconnect("Restarting. The agents are not affected.")
                 continue
             crashes = crashes.after(ran_s=time.monotonic() - app.started_at, was_ready=app.was_ready)
             if app.refusal or crashes.is_loop:
                 await self._give_up(app.refusal or self._describe_loop(app, crashes))
-                crashes = Crashes()
+                crashes = CrashCount()
             else:
-                self._relay.disconnect(f"The app {_fate(app)} and is starting again. The agents are not affected.")
+                self._relay.disconnect(
+                    f"The app {_how_it_ended(app)} and is starting again. The agents are not affected."
+                )
                 await asyncio.sleep(crashes.delay_s)
 
     async def _run_app(self) -> AppRun:
@@ -98,10 +100,10 @@ class Keeper:
         await app.exit_status
         app.close()
         self._app = None
-        self._log.note(f"the app {_fate(app)}")
+        self._log.note(f"the app {_how_it_ended(app)}")
         return app
 
-    def _describe_loop(self, app: AppRun, crashes: Crashes) -> str:
+    def _describe_loop(self, app: AppRun, crashes: CrashCount) -> str:
         words = f" Its last words: {app.last_words}" if app.last_words else ""
         return (
             f"The app crashed {crashes.in_a_row} times in a row and is not being started again.{words}\n"
@@ -217,6 +219,6 @@ class Keeper:
             self._waiting.pop().finish(reply)
 
 
-def _fate(app: AppRun) -> str:
+def _how_it_ended(app: AppRun) -> str:
     status = app.exit_status.result()
     return f"exited with status {status}" if status >= 0 else f"was ended by signal {-status}"

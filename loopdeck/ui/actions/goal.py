@@ -6,8 +6,8 @@ import time
 
 from textual.content import Content
 
-from loopdeck.model.form import Answers, Field, Form, Kind, Pick
-from loopdeck.model.goal import ENDED, GoalView, Stage
+from loopdeck.model.form import Answers, FieldKind, Form, FormField, Pick
+from loopdeck.model.goal import ENDED, GoalStage, GoalView
 from loopdeck.ui import look
 from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.form import fill_in
@@ -22,9 +22,11 @@ async def new_goal(screen: MainScreen) -> None:
     picks = (Pick(ANY), *(Pick(name) for name in deck.providers.labels()))
     usual = deck.settings().provider
     fields = (
-        Field("text", "", "Goal", "", "Say what you want, not how.", Kind.LINES),
-        Field("checks", "", "Checks", "", "Commands, one a line. With none, an agent proposes criteria.", Kind.LINES),
-        Field("provider", "", "Provider", usual if Pick(usual) in picks else ANY, "", Kind.ONE, picks),
+        FormField("text", "", "Goal", "", "Say what you want, not how.", FieldKind.LINES),
+        FormField(
+            "checks", "", "Checks", "", "Commands, one a line. With none, an agent proposes criteria.", FieldKind.LINES
+        ),
+        FormField("provider", "", "Provider", usual if Pick(usual) in picks else ANY, "", FieldKind.ONE, picks),
     )
 
     async def set_it(given: Answers) -> None:
@@ -46,7 +48,7 @@ async def steer(screen: MainScreen) -> None:
         return
     goal = goals.view(name)
     rows = {"show": "Show its criteria and counts"}
-    rows |= {"ask": "Ask about the merge again"} if goal.stage is Stage.HELD else {}
+    rows |= {"ask": "Ask about the merge again"} if goal.stage is GoalStage.HELD else {}
     rows |= {"agent": "Show its agent"} if goal.agent else {}
     rows |= {} if goal.stage in ENDED else {"stop": "Stop it"}
     match await screen.app.ask(MenuPopup(f"{name} is {goal.stage}", rows)):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from loopdeck.model.errors import Refusal
-from loopdeck.model.form import Answers, Field, Form, Kind, Prepared
+from loopdeck.model.form import Answers, FieldKind, Form, FormField, Prepared
 from loopdeck.model.task import NewTask
 from loopdeck.ui.main_screen import MainScreen
 from loopdeck.ui.screens.form import FormScreen, fill_in
@@ -12,12 +12,14 @@ from loopdeck.ui.screens.prompts import Confirm, ProgressPopup
 TASK = Form(
     "Add a task",
     (
-        Field("title", "", "Title", ""),
-        Field("description", "", "Description", "", "Say what, not how.", Kind.LINES),
-        Field("criteria", "", "Criteria", "", "One a line. A reviewer judges them if there is no check.", Kind.LINES),
-        Field("check", "", "Done when", "", "A command that fails now, and passes once the task is done."),
-        Field("labels", "", "Labels", "", "Separated by commas."),
-        Field("needs", "", "Needs", "", "The ids of tasks that must land first, separated by commas."),
+        FormField("title", "", "Title", ""),
+        FormField("description", "", "Description", "", "Say what, not how.", FieldKind.LINES),
+        FormField(
+            "criteria", "", "Criteria", "", "One a line. A reviewer judges them if there is no check.", FieldKind.LINES
+        ),
+        FormField("check", "", "Done when", "", "A command that fails now, and passes once the task is done."),
+        FormField("labels", "", "Labels", "", "Separated by commas."),
+        FormField("needs", "", "Needs", "", "The ids of tasks that must land first, separated by commas."),
     ),
 )
 

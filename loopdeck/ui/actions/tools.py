@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from loopdeck.model.form import Answers, Field, Form, Kind, Pick
+from loopdeck.model.form import Answers, FieldKind, Form, FormField, Pick
 from loopdeck.ui import look
 from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.form import fill_in
@@ -28,12 +28,18 @@ def _hand_off_form(screen: MainScreen, name: str) -> Form:
     return Form(
         f"Hand off the work of {name}",
         (
-            Field("provider", "", "To", other, "A fresh agent.", Kind.ONE, tuple(map(Pick, providers or [own]))),
-            Field("expected", "", "Expected", "review", f"After implement, {name} can only read.", Kind.ONE, EXPECTED),
-            Field("reply_to", "", "Reply to", name, "", Kind.ONE, tuple(map(Pick, dict.fromkeys(readers)))),
-            Field("goal", "", "Goal", deck.tools.goal(name)[:4000], "What it is to do or answer.", Kind.LINES),
-            Field("notes", "", "Notes", "", f"It also gets the last reply of {name}, and the diff.", Kind.LINES),
-            Field("files", "", "Files", "", "Besides the changed ones; one a line.", Kind.LINES),
+            FormField(
+                "provider", "", "To", other, "A fresh agent.", FieldKind.ONE, tuple(map(Pick, providers or [own]))
+            ),
+            FormField(
+                "expected", "", "Expected", "review", f"After implement, {name} can only read.", FieldKind.ONE, EXPECTED
+            ),
+            FormField("reply_to", "", "Reply to", name, "", FieldKind.ONE, tuple(map(Pick, dict.fromkeys(readers)))),
+            FormField("goal", "", "Goal", deck.tools.goal(name)[:4000], "What it is to do or answer.", FieldKind.LINES),
+            FormField(
+                "notes", "", "Notes", "", f"It also gets the last reply of {name}, and the diff.", FieldKind.LINES
+            ),
+            FormField("files", "", "Files", "", "Besides the changed ones; one a line.", FieldKind.LINES),
         ),
     )
 

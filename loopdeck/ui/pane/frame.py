@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from loopdeck.terminal.emulator.pen import Pen
-from loopdeck.terminal.emulator.row import TAIL, Row
+from loopdeck.terminal.emulator.row import TAIL, GridRow
 from loopdeck.terminal.emulator.screen import CURSOR_SHOWN
 from loopdeck.terminal.emulator.text import width_of
 from loopdeck.ui.pane.browser import ScrollbackBrowser
@@ -13,7 +13,7 @@ from loopdeck.ui.pane.view import Viewport, cropped
 _REVERSE = "7"
 _STEADY_BLOCK = 2
 
-Frame = tuple[list[Row], Cursor | None]
+Frame = tuple[list[GridRow], Cursor | None]
 
 
 def live(view: Viewport, width: int, height: int) -> Frame:
@@ -25,7 +25,7 @@ def live(view: Viewport, width: int, height: int) -> Frame:
         mark = _label(f" ↑ {view.lines_back(height)} ", _REVERSE, width)
         left = cropped(rows[0], width - len(mark.chars))
         left.pad(width - len(mark.chars))
-        rows[0] = Row(left.chars + mark.chars, left.pens + mark.pens)
+        rows[0] = GridRow(left.chars + mark.chars, left.pens + mark.pens)
     x, y = min(screen.cursor.x, screen.columns - 1), screen.scrolled + screen.cursor.y - top
     shown = screen.has(CURSOR_SHOWN) and x < width and 0 <= y < height
     return rows, Cursor(x, y, screen.cursor_shape) if shown else None
@@ -43,9 +43,9 @@ def browsing(view: Viewport, browser: ScrollbackBrowser, width: int, height: int
 
 
 def empty(height: int) -> Frame:
-    return [Row([], []) for _ in range(height)], None
+    return [GridRow([], []) for _ in range(height)], None
 
 
-def _label(text: str, pen: Pen, width: int) -> Row:
+def _label(text: str, pen: Pen, width: int) -> GridRow:
     chars = [cell for char in text if width_of(char) > 0 for cell in (char, TAIL)[: width_of(char)]]
-    return cropped(Row(chars, [pen] * len(chars)), width)
+    return cropped(GridRow(chars, [pen] * len(chars)), width)

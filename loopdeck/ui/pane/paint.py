@@ -10,14 +10,14 @@ from rich.segment import Segment
 from rich.style import Style
 from textual.strip import Strip
 
-from loopdeck.terminal.emulator.pen import Colour, Pen, look_of, pen_of
-from loopdeck.terminal.emulator.row import TAIL, Row
+from loopdeck.terminal.emulator.pen import Colour, Pen, pen_of, style_of
+from loopdeck.terminal.emulator.row import TAIL, GridRow
 from loopdeck.terminal.emulator.text import JOINER
 
 _EMOJI_STYLE = "\ufe0f"
 
 
-def strip_of(row: Row, width: int) -> Strip:
+def strip_of(row: GridRow, width: int) -> Strip:
     segments = [Segment(_measurable(row, start, end), _style(pen)) for start, end, pen in row.runs()]
     return Strip([*segments, Segment(" " * (width - len(row.chars)), _style(""))], width)
 
@@ -33,16 +33,16 @@ def on_theme(strip: Strip, theme: Style) -> Strip:
     return Strip([Segment(text, style and known(style)) for text, style, _ in strip], strip.cell_length)
 
 
-def is_beyond_strips(row: Row) -> bool:
+def is_beyond_strips(row: GridRow) -> bool:
     """Rich has no curly or coloured underline, and cannot know how wide a terminal makes an emoji."""
     return _has_clusters(row) or any(map(_has_fancy_underline, set(row.pens)))
 
 
-def without_colour(row: Row) -> Row:
-    return Row(row.chars, [_colourless(pen) for pen in row.pens])
+def without_colour(row: GridRow) -> GridRow:
+    return GridRow(row.chars, [_colourless(pen) for pen in row.pens])
 
 
-def difference(old: Row, new: Row, x: int, y: int, width: int) -> str:
+def difference(old: GridRow, new: GridRow, x: int, y: int, width: int) -> str:
     """Paint the span in which two rows differ. `x` and `y` place the row on the owner's terminal."""
     if _has_clusters(old) or _has_clusters(new):
         return whole(new, x, y, width)
@@ -55,17 +55,17 @@ def difference(old: Row, new: Row, x: int, y: int, width: int) -> str:
         end -= 1
     if start == end:
         return ""
-    span = Row(new.chars[start:end], new.pens[start:end])
+    span = GridRow(new.chars[start:end], new.pens[start:end])
     return _move(x + start, y) + "".join(_in_pen(span.text(left, right), pen) for left, right, pen in span.runs())
 
 
-def whole(row: Row, x: int, y: int, width: int) -> str:
+def whole(row: GridRow, x: int, y: int, width: int) -> str:
     row = _padded(row, width)
     runs = (_in_pen(_pinned(row, start, end, x), pen) for start, end, pen in row.runs())
     return _move(x, y) + "".join(runs)
 
 
-def _pinned(row: Row, start: int, end: int, x: int) -> str:
+def _pinned(row: GridRow, start: int, end: int, x: int) -> str:
     """Terminals disagree on the width of emoji, so the column is named again after each."""
     parts, column = [], start
     while column < end:
@@ -81,7 +81,7 @@ def _pinned(row: Row, start: int, end: int, x: int) -> str:
     return "".join(parts)
 
 
-def _measurable(row: Row, start: int, end: int) -> str:
+def _measurable(row: GridRow, start: int, end: int) -> str:
     """The run's text, changed where Rich would give it another width than it has here."""
     text = row.text(start, end)
     if text.isascii() or (_EMOJI_STYLE not in text and JOINER not in text and cell_len(text) == end - start):
@@ -95,12 +95,12 @@ def _fitted(cell: str, width: int) -> str:
     return next(text for text in (cell.rstrip(JOINER), cell[0], "\ufffd".ljust(width)) if cell_len(text) == width)
 
 
-def _has_clusters(row: Row) -> bool:
+def _has_clusters(row: GridRow) -> bool:
     return len("".join(row.chars)) != len(row.chars)
 
 
-def _padded(row: Row, length: int) -> Row:
-    row = Row(row.chars[:], row.pens[:])
+def _padded(row: GridRow, length: int) -> GridRow:
+    row = GridRow(row.chars[:], row.pens[:])
     row.pad(length)
     return row
 
@@ -118,18 +118,18 @@ def _in_pen(text: str, pen: Pen) -> str:
 
 @lru_cache(1024)
 def _has_fancy_underline(pen: Pen) -> bool:
-    look = look_of(pen)
+    look = style_of(pen)
     return look.underline > 1 or look.underline_colour is not None
 
 
 @lru_cache(1024)
 def _colourless(pen: Pen) -> Pen:
-    return pen_of(look_of(pen)._replace(fg=None, bg=None, underline_colour=None))
+    return pen_of(style_of(pen)._replace(fg=None, bg=None, underline_colour=None))
 
 
 @lru_cache(4096)
 def _style(pen: Pen) -> Style:
-    look = look_of(pen)
+    look = style_of(pen)
     return Style(
         color=_colour(look.fg),
         bgcolor=_colour(look.bg),

@@ -6,7 +6,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
-from loopdeck.terminal.emulator.row import Row
+from loopdeck.terminal.emulator.row import GridRow
 from loopdeck.ui.pane import paint
 from loopdeck.ui.pane.driver import Cursor, RawDriver, raw_driver
 from loopdeck.ui.pane.private import VisibleRegion
@@ -26,7 +26,7 @@ class CellGrid(Widget):
         super().__init__(id=id, classes=classes)
         self.driver: RawDriver | None = None
         self._exposure = VisibleRegion(self)
-        self._cells: list[Row] = []
+        self._cells: list[GridRow] = []
         self._cells_width = 0
         self._strips: dict[int, Strip] = {}
         self._composed: set[int] = set()
@@ -58,19 +58,19 @@ class CellGrid(Widget):
     def text(self) -> list[str]:
         return [row.text().rstrip(" ") for row in self._cells]
 
-    def present(self, rows: list[Row], width: int, caret: Cursor | None) -> None:
+    def present(self, rows: list[GridRow], width: int, caret: Cursor | None) -> None:
         if self.app.no_color:
             rows = [paint.without_colour(row) for row in rows]
         moved, self._caret = caret != self._caret, caret
         if (len(rows), width) != (len(self._cells), self._cells_width):
-            self._cells, self._cells_width = [Row(row.chars[:], row.pens[:]) for row in rows], width
+            self._cells, self._cells_width = [GridRow(row.chars[:], row.pens[:]) for row in rows], width
             self._strips.clear()
             self.refresh()
             return
         region, output = self._exposed(), []
         for y, (old, new) in enumerate(zip(self._cells, rows, strict=True)):
             if old.chars != new.chars or old.pens != new.pens:
-                self._cells[y] = Row(new.chars[:], new.pens[:])
+                self._cells[y] = GridRow(new.chars[:], new.pens[:])
                 self._strips.pop(y, None)
                 if region:
                     output.append(paint.difference(old, new, region.x, region.y + y, width))
@@ -107,5 +107,7 @@ class CellGrid(Widget):
 
     def _strip(self, y: int) -> Strip:
         if y not in self._strips:
-            self._strips[y] = paint.strip_of(self._cells[y] if y < len(self._cells) else Row([], []), self._cells_width)
+            self._strips[y] = paint.strip_of(
+                self._cells[y] if y < len(self._cells) else GridRow([], []), self._cells_width
+            )
         return self._strips[y]

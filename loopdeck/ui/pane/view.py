@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from loopdeck.terminal.emulator.device import Device
-from loopdeck.terminal.emulator.pen import Pen, look_of, pen_of
-from loopdeck.terminal.emulator.row import TAIL, Row, is_wrapped, packed_text, unpack
+from loopdeck.terminal.emulator.pen import Pen, pen_of, style_of
+from loopdeck.terminal.emulator.row import TAIL, GridRow, is_wrapped, packed_text, unpack
 from loopdeck.terminal.emulator.screen import CURSOR_SHOWN
 
 _WORD_EDGES = frozenset(" \"'`()[]{}<>,;│")
@@ -38,9 +38,9 @@ class Viewport:
     def last(self) -> int:
         return self.screen.scrolled + self.screen.lines - 1
 
-    def row(self, line: int) -> Row:
+    def row(self, line: int) -> GridRow:
         if not self.first <= line <= self.last:
-            return Row([], [])
+            return GridRow([], [])
         y = line - self.screen.scrolled
         return self.screen.rows[y] if y >= 0 else unpack(self.screen.history[y])
 
@@ -64,12 +64,12 @@ class Viewport:
             end -= 1
         return screen.scrolled + max(end - height, 0)
 
-    def rows(self, top: int, width: int, height: int) -> list[Row]:
+    def rows(self, top: int, width: int, height: int) -> list[GridRow]:
         """Rows may be the screen's own: copy one to keep or change it."""
         y = top - self.screen.scrolled
         if y >= 0:
             rows = self.screen.rows[y : y + height]
-            rows += [Row([], []) for _ in range(height - len(rows))]
+            rows += [GridRow([], []) for _ in range(height - len(rows))]
         else:
             rows = [self.row(line) for line in range(top, top + height)]
         if self.selection:
@@ -141,14 +141,14 @@ class Viewport:
         return [(places[match.start()], places[match.end() - 1]) for match in pattern.finditer(text)]
 
 
-def cropped(row: Row, width: int) -> Row:
-    row = Row(row.chars[:], row.pens[:])
+def cropped(row: GridRow, width: int) -> GridRow:
+    row = GridRow(row.chars[:], row.pens[:])
     row.cut(width)
     return row
 
 
-def inverted(row: Row, start: int, end: int) -> Row:
-    row = Row(row.chars[:], row.pens[:])
+def inverted(row: GridRow, start: int, end: int) -> GridRow:
+    row = GridRow(row.chars[:], row.pens[:])
     row.pad(end)
     # A selection never splits a wide character.
     start -= row.chars[start : start + 1] == [TAIL]
@@ -159,5 +159,5 @@ def inverted(row: Row, start: int, end: int) -> Row:
 
 
 def _opposite(pen: Pen) -> Pen:
-    look = look_of(pen)
+    look = style_of(pen)
     return pen_of(look._replace(reverse=not look.reverse))

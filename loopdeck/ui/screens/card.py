@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from loopdeck.model.inbox import Item
+from loopdeck.model.inbox import InboxItem
 from loopdeck.ui import answering, look
 from loopdeck.ui.keymap import Keymap
 from loopdeck.ui.screens.base import ReadOnlyPopup
@@ -28,7 +28,7 @@ class WholeCard(ReadOnlyPopup[None]):
         Binding("d,D", "diff"),
     ]
 
-    def __init__(self, item: Item, keymap: Keymap) -> None:
+    def __init__(self, item: InboxItem, keymap: Keymap) -> None:
         super().__init__()
         self._item, self._keymap = item, keymap
         self._view = CardView(answering.letters(keymap), id="whole-card")

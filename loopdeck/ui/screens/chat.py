@@ -13,7 +13,7 @@ from textual.style import Style
 from textual.timer import Timer
 from textual.widgets import Input, OptionList
 
-from loopdeck.model.chat import Entry
+from loopdeck.model.chat import ChatEntry
 from loopdeck.model.errors import Refusal
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import ReadOnlyPopup, frame
@@ -32,7 +32,7 @@ SPEAKERS = {
 }
 
 
-def drawn(entry: Entry) -> Content:
+def drawn(entry: ChatEntry) -> Content:
     speaker, style = SPEAKERS.get(entry.kind) or (str(entry.tool), look.KEY)
     if entry.failed:
         speaker, style = "failed", look.BAD
@@ -42,7 +42,7 @@ def drawn(entry: Entry) -> Content:
     return head + "  " + body
 
 
-def folded(entry: Entry, search: str) -> Content:
+def folded(entry: ChatEntry, search: str) -> Content:
     rows = drawn(entry).split("\n", allow_blank=True)
     shown = [row for number, row in enumerate(rows) if number < FOLDED_ROWS or (search and search in row.plain.lower())]
     if len(shown) < len(rows):
@@ -62,8 +62,8 @@ class Chat(ReadOnlyPopup[None]):
     def __init__(self, agent: str) -> None:
         super().__init__()
         self._agent = agent
-        self._entries: list[Entry] = []
-        self._shown: list[Entry] = []
+        self._entries: list[ChatEntry] = []
+        self._shown: list[ChatEntry] = []
         self._list, self._search = SelectList(), Input(compact=True)
         self._search_row = field("Search", self._search)
         self._search_row.display = False
@@ -91,7 +91,7 @@ class Chat(ReadOnlyPopup[None]):
         finally:
             stop_listening()
 
-    def _add(self, entries: list[Entry]) -> None:
+    def _add(self, entries: list[ChatEntry]) -> None:
         search = self._search.value.lower()
         found = [entry for entry in entries if search in f"{entry.text}\n{entry.diff}".lower()]
         at_end = self._list.highlighted in (None, len(self._shown) - 1)

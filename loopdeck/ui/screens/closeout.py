@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets.option_list import Option
 
-from loopdeck.model.morning import Entry, Report, Word
+from loopdeck.model.morning import AnswerKind, CloseoutEntry, CloseoutReport
 from loopdeck.model.runfiles import ParkedRow
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import ReadOnlyPopup, frame
@@ -18,11 +18,11 @@ from loopdeck.ui.screens.prompts import TextPrompt
 from loopdeck.ui.widgets.rows import SelectList
 
 
-def _entry(entry: Entry) -> Content:
+def _entry(entry: CloseoutEntry) -> Content:
     row, settled = entry.row, entry.settled
     if settled:
-        glyph, style = ("↺", look.WARN) if settled.word is Word.REOPENED else ("✓", look.GOOD)
-        last = settled.word if settled.word is Word.RATIFIED else f"{settled.word}: {settled.text}"
+        glyph, style = ("↺", look.WARN) if settled.word is AnswerKind.REOPENED else ("✓", look.GOOD)
+        last = settled.word if settled.word is AnswerKind.RATIFIED else f"{settled.word}: {settled.text}"
     else:
         glyph, style = "?", f"bold {look.WARN}"
         last = f"Recommendation: {row.recommendation}" if row.recommendation else "No recommendation"
@@ -38,7 +38,7 @@ def _parked(row: ParkedRow) -> Content:
     return look.joined([look.joined(head, " "), why, resume], "\n  ")
 
 
-def _sections(report: Report, providers: Collection[str]) -> dict[str, list[Content]]:
+def _sections(report: CloseoutReport, providers: Collection[str]) -> dict[str, list[Content]]:
     """What asks something of the owner comes first."""
     closeout = report.closeout
     landed = [
@@ -61,7 +61,7 @@ class CloseoutPage(ReadOnlyPopup[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "ratify"), Binding("r,n", "overrule")]
     AUTO_FOCUS = "OptionList"
 
-    def __init__(self, report: Report) -> None:
+    def __init__(self, report: CloseoutReport) -> None:
         super().__init__()
         self._report, self._list = report, SelectList()
         hints = {"y": "ratify", "r": "reopen or answer"} if report.entries else {}
@@ -85,7 +85,7 @@ class CloseoutPage(ReadOnlyPopup[None]):
         # The highlight stays, so that a second press cannot settle an entry that was not read.
         self._list.highlighted = place or next(index for index, each in enumerate(options) if not each.disabled)
 
-    def _selected(self) -> Entry | None:
+    def _selected(self) -> CloseoutEntry | None:
         undone = self._report.closeout.undone
         index = (self._list.highlighted or 0) - 1 - (len(undone) + 1 if undone else 0)
         return self._report.entries[index] if 0 <= index < len(self._report.entries) else None
@@ -98,7 +98,7 @@ class CloseoutPage(ReadOnlyPopup[None]):
         if entry := self._selected():
             self.app.attempt(self._overrule(entry))
 
-    async def _overrule(self, entry: Entry) -> None:
+    async def _overrule(self, entry: CloseoutEntry) -> None:
         row = entry.row
         title = f"Reopen {row.id}: what holds instead?" if entry.is_ruling else f"Answer {row.id}"
         if (text := await self.app.ask(TextPrompt(title, row.text))) is not None:

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.content import Content
 
-from loopdeck.model.diff import Diff, Line
+from loopdeck.model.diff import Diff, DiffLine
 from loopdeck.model.errors import Refusal
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import ReadOnlyPopup
@@ -87,12 +87,12 @@ class DiffScreen(ReadOnlyPopup[None]):
         self._replace_worker(self._open)
 
     async def _open(self) -> None:
-        file, lines = self._files.file, (Line("!", "Nothing has changed yet."),)
+        file, lines = self._files.file, (DiffLine("!", "Nothing has changed yet."),)
         self._files.border_title = f"Files {self._files.cursor + 1}/{len(self._files.files)}"
         try:
             shown = await self.app.deck.review.lines(file) if file else lines
         except Refusal as refusal:
-            shown = (Line("!", look.line(str(refusal)).plain),)
+            shown = (DiffLine("!", look.line(str(refusal)).plain),)
         self._code.border_title = look.line(file.path) if file else None
         self._code.show(file.path if file else "", shown)
 
@@ -111,7 +111,7 @@ class DiffScreen(ReadOnlyPopup[None]):
             line = self._code.line if self._code.path == file.path else None
             self._ask(self._diff, file.path, line, line.text.strip()[:200] if line and line.kind in "+- " else "", "")
 
-    def _ask(self, diff: Diff, path: str, line: Line | None, about: str, words: str) -> None:
+    def _ask(self, diff: Diff, path: str, line: DiffLine | None, about: str, words: str) -> None:
         async def send(words: str) -> None:
             try:
                 self.app.tell(await self.app.deck.review.comment(diff, path, line, words))

@@ -14,7 +14,7 @@ from textual.events import DescendantFocus
 from textual.widgets import Input, Select, SelectionList, Static, TextArea
 
 from loopdeck.model.errors import Refusal
-from loopdeck.model.form import Answers, Field, Form, Kind
+from loopdeck.model.form import Answers, FieldKind, Form, FormField
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import Popup, frame
 from loopdeck.ui.widgets.fields import CheckboxList, choice, field
@@ -24,13 +24,13 @@ FORM_COLS, MARGIN_COLS = 110, 30
 """As in the stylesheet: the widest form, and what its border and labels take."""
 
 
-def _marked(spec: Field, value: str, label: str) -> Content:
+def _marked(spec: FormField, value: str, label: str) -> Content:
     is_provider = spec.key in ("provider", "routes") and " " not in value
     return look.provider(value) + look.text(label.removeprefix(value)) if is_provider else look.line(label)
 
 
 class FieldView(Vertical):
-    def __init__(self, spec: Field, value: str) -> None:
+    def __init__(self, spec: FormField, value: str) -> None:
         super().__init__()
         self.spec, self._value = spec, value
 
@@ -40,9 +40,9 @@ class FieldView(Vertical):
         # The field that has the focus shows all of its help below.
         room = max(min(self.app.size.width, FORM_COLS) - MARGIN_COLS, 1)
         hint = textwrap.shorten(spec.help, room, placeholder="…")
-        if spec.kind is Kind.TEXT:
+        if spec.kind is FieldKind.TEXT:
             yield field(spec.label, Input(self._value, hint, compact=True, select_on_focus=False))
-        elif spec.kind is Kind.ONE:
+        elif spec.kind is FieldKind.ONE:
             picked = [(_marked(spec, value, label), value) for value, label in labels.items()]
             yield field(spec.label, choice(picked, self._value))
         else:
@@ -92,7 +92,7 @@ class FormScreen(Popup[tuple[str, Answers]]):
         for view in self._fields:
             if view in event.widget.ancestors:
                 spec = view.spec
-                advice = f" Recommended: {spec.recommended}" if spec.kind is Kind.ONE and spec.recommended else ""
+                advice = f" Recommended: {spec.recommended}" if spec.kind is FieldKind.ONE and spec.recommended else ""
                 self._help.update(look.line(spec.help + advice, look.MUTED))
 
     def on_input_submitted(self) -> None:

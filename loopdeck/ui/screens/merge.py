@@ -12,7 +12,7 @@ from textual.widgets import Input, Static
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.figures import span
-from loopdeck.model.merge import MergePlan, Outcome
+from loopdeck.model.merge import MergeOutcome, MergePlan
 from loopdeck.ui import look
 from loopdeck.ui.app import DeckApp
 from loopdeck.ui.screens.base import Popup, frame
@@ -22,10 +22,10 @@ from loopdeck.ui.widgets.card import GUARD_S
 from loopdeck.ui.widgets.fields import field
 
 LOOKS = {
-    Outcome.RUNNING: ("▶", "$text-primary", {"x": "stop", "esc": "let it run"}),
-    Outcome.MERGED: ("✓", look.GOOD, {"esc": "back"}),
-    Outcome.FAULTY: ("✗ Not merged.", look.BAD, {"s": "send it to the agent", "esc": "back"}),
-    Outcome.HELD: ("‖ Not merged.", look.WARN, {"esc": "back"}),
+    MergeOutcome.RUNNING: ("▶", "$text-primary", {"x": "stop", "esc": "let it run"}),
+    MergeOutcome.MERGED: ("✓", look.GOOD, {"esc": "back"}),
+    MergeOutcome.FAULTY: ("✗ Not merged.", look.BAD, {"s": "send it to the agent", "esc": "back"}),
+    MergeOutcome.HELD: ("‖ Not merged.", look.WARN, {"esc": "back"}),
 }
 
 
@@ -91,13 +91,13 @@ class MergeRun(OutputPage):
 
     def __init__(self, name: str) -> None:
         super().__init__(f"Merge {name}")
-        self._agent, self._outcome = name, Outcome.RUNNING
+        self._agent, self._outcome = name, MergeOutcome.RUNNING
 
     async def update_page(self) -> None:
         view, output = await self.app.deck.merges.progress(self._agent)
         self._outcome = view.outcome
         glyph, style, keys = LOOKS[view.outcome]
-        took = f" · {span(time.time() - view.at)}" if view.outcome is Outcome.RUNNING else ""
+        took = f" · {span(time.time() - view.at)}" if view.outcome is MergeOutcome.RUNNING else ""
         self.status.show(look.text(f"{glyph} {view.said}{took}", f"bold {style}"))
         self.box.border_subtitle = look.hints(keys)
         self.show_output(output if _shows(output, view.evidence) else view.evidence)
@@ -106,7 +106,7 @@ class MergeRun(OutputPage):
         self.app.deck.merges.cancel(self._agent)
 
     def action_send(self) -> None:
-        if self._outcome is Outcome.FAULTY:
+        if self._outcome is MergeOutcome.FAULTY:
             self.app.attempt(self._send())
 
     async def _send(self) -> None:

@@ -12,7 +12,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
 
-from loopdeck.model.story import Beat
+from loopdeck.model.story import StoryEntry
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import Scroller, frame
 from loopdeck.ui.screens.diff import DiffScreen
@@ -26,7 +26,7 @@ FOLDED_LINES = 8
 class StoryStep(Vertical):
     """One event of the story. The layout indents its body, so that wrapped lines are indented too."""
 
-    def __init__(self, beat: Beat) -> None:
+    def __init__(self, beat: StoryEntry) -> None:
         self._heading, self._body = Text(), Text(classes="body")
         super().__init__(self._heading, self._body)
         self.beat = beat

@@ -12,7 +12,7 @@ from textual.content import Content
 from textual.widgets import OptionList
 
 from loopdeck.model.loop import Phase
-from loopdeck.model.story import MARKS, Timeline, Track
+from loopdeck.model.story import MARKS, Timeline, TimelineRow
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import frame
 from loopdeck.ui.screens.diff import DiffScreen
@@ -63,7 +63,7 @@ class TimelinePage(RefreshingPage):
             self.app.push_screen(DiffScreen(partial(self.app.deck.review.task_diff, task)))
 
 
-def _row(timeline: Timeline, track: Track, label: int, width: int) -> Content:
+def _row(timeline: Timeline, track: TimelineRow, label: int, width: int) -> Content:
     names = [look.line(" ".join(track.lanes), "bold"), look.line(track.task), look.line(track.title, look.MUTED)]
     bar = [_marks(phase, len(list(cells))) for phase, cells in groupby(timeline.cells(track, width))]
     return Content.assemble(look.joined(names, " ").truncate(label, ellipsis=True, pad=True), " ", *bar)

@@ -13,7 +13,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from loopdeck.model import figures, limits
-from loopdeck.model.ledger import Line, ProviderUsage, Report, by_task, total
+from loopdeck.model.ledger import ProviderUsage, UsageLine, UsageReport, by_task, total
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import ReadOnlyPopup, Scroller, frame
 from loopdeck.ui.widgets.limits import UNKNOWN, busiest, gauge, share
@@ -31,7 +31,7 @@ class UsageScreen(ReadOnlyPopup[None]):
 
     def __init__(self) -> None:
         super().__init__()
-        self._report: Report | None = None
+        self._report: UsageReport | None = None
         self._summary, self._rows, self._detail = Static(id="summary"), Rows(), Static()
         self._scroller = Scroller(self._detail)
 
@@ -71,7 +71,7 @@ class UsageScreen(ReadOnlyPopup[None]):
             self.dismiss(None)
 
 
-def summary(report: Report) -> Content:
+def summary(report: UsageReport) -> Content:
     totals = total(report.lines)
     facts = {
         "Worked": Content(figures.span(totals.worked_s)),
@@ -82,7 +82,7 @@ def summary(report: Report) -> Content:
     return _NEWLINE.join(Content.assemble((f"{name:15}", look.MUTED), value) for name, value in facts.items())
 
 
-def provider_rows(report: Report) -> dict[str, Content]:
+def provider_rows(report: UsageReport) -> dict[str, Content]:
     providers = sorted(report.providers, key=lambda each: not (each.lines or each.windows))
     width = max((len(each.provider) for each in providers), default=0)
     rows = {}
@@ -152,7 +152,7 @@ def _table(rows: Sequence[str]) -> list[Content]:
     return [look.text(rows[0], "bold"), *map(look.text, rows[1:])]
 
 
-def _tasks(lines: Sequence[Line]) -> list[Content]:
+def _tasks(lines: Sequence[UsageLine]) -> list[Content]:
     """Only where a task had several agents: otherwise the table by agent has said it."""
     tasks = by_task(lines)
     if len(tasks) == sum(bool(line.task) for line in lines):

@@ -15,7 +15,7 @@ from textual.message import Message
 from textual.style import Style
 from textual.widgets import Static
 
-from loopdeck.model.inbox import Card, Item
+from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.reading import Option, Role
 from loopdeck.ui import look
 
@@ -58,14 +58,14 @@ class CardView(Vertical):
     class Clicked(Message):
         """An option was clicked, which counts as its key."""
 
-        item: Item
+        item: InboxItem
         key: str
 
     def __init__(self, keys: Mapping[str, str], id: str | None = None) -> None:
         """`keys` has the owner's keys for `y`, `n` and `r`."""
         super().__init__(id=id)
         self.keys = keys
-        self.item: Item | None = None
+        self.item: InboxItem | None = None
         self.ticked: set[int] = set()
         self.busy = False
         self._armed_at = self._pressed_at = self._window_entered_at = 0.0
@@ -77,7 +77,7 @@ class CardView(Vertical):
         yield self.scroller
         yield self._options
 
-    def show(self, item: Item | None) -> None:
+    def show(self, item: InboxItem | None) -> None:
         if (item and item.id) == (self.item and self.item.id):
             return
         self.item, self.busy = item, False

@@ -15,7 +15,7 @@ from textual.highlight import HighlightTheme, highlight
 from textual.strip import Strip
 from textual.style import Style
 
-from loopdeck.model.diff import Line
+from loopdeck.model.diff import DiffLine
 from loopdeck.ui import look
 from loopdeck.ui.widgets.cursor import CursorView
 
@@ -42,7 +42,7 @@ class SyntaxColours(HighlightTheme):
     }
 
 
-def coloured(path: str, lines: Sequence[Line]) -> dict[int, Content]:
+def coloured(path: str, lines: Sequence[DiffLine]) -> dict[int, Content]:
     """The coloured lines by index. A hunk's old and new sides are lexed apart, as a mix of them is not valid code."""
     # The lexer is chosen by the file's name, because guessing from the text loads every lexer.
     lexer = find_lexer_class_for_filename(path.rpartition("/")[2])
@@ -68,16 +68,16 @@ class DiffLines(CursorView):
     def __init__(self) -> None:
         super().__init__()
         self.path = ""
-        self.lines: Sequence[Line] = ()
-        self.commented: set[tuple[str, Line]] = set()
+        self.lines: Sequence[DiffLine] = ()
+        self.commented: set[tuple[str, DiffLine]] = set()
         self._left, self._digits = 0, 1
         self._blocks: dict[int, dict[int, Content]] = {}
 
     @property
-    def line(self) -> Line | None:
+    def line(self) -> DiffLine | None:
         return self.lines[self.cursor] if self.lines else None
 
-    def show(self, path: str, lines: Sequence[Line]) -> None:
+    def show(self, path: str, lines: Sequence[DiffLine]) -> None:
         """Showing the same file again keeps the cursor where it is."""
         if path != self.path:
             self.cursor = next((place for place, line in enumerate(lines) if line.kind in "+-"), 0)

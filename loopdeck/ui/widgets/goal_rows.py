@@ -7,26 +7,26 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from loopdeck.model.figures import span
-from loopdeck.model.goal import ENDED, CriterionView, GoalView, Stage, Standing
+from loopdeck.model.goal import ENDED, CriterionState, CriterionView, GoalStage, GoalView
 from loopdeck.ui import look
 
 ENDED_SHOWN_S = 600
 _NEEDS_YOU = f"bold {look.WARN}"
 _STAGES = {
-    Stage.CONFIRMING: ("?", _NEEDS_YOU),
-    Stage.SIGNING: ("?", _NEEDS_YOU),
-    Stage.READY: ("?", _NEEDS_YOU),
-    Stage.ESCALATED: ("?", _NEEDS_YOU),
-    Stage.HELD: ("‖", look.WARN),
-    Stage.MERGED: ("✓", look.GOOD),
-    Stage.DONE: ("✓", look.GOOD),
-    Stage.STOPPED: ("✗", look.MUTED),
+    GoalStage.CONFIRMING: ("?", _NEEDS_YOU),
+    GoalStage.SIGNING: ("?", _NEEDS_YOU),
+    GoalStage.READY: ("?", _NEEDS_YOU),
+    GoalStage.ESCALATED: ("?", _NEEDS_YOU),
+    GoalStage.HELD: ("‖", look.WARN),
+    GoalStage.MERGED: ("✓", look.GOOD),
+    GoalStage.DONE: ("✓", look.GOOD),
+    GoalStage.STOPPED: ("✗", look.MUTED),
 }
 _STANDINGS = {
-    Standing.UNCHECKED: ("·", look.MUTED),
-    Standing.RUNNING: ("▶", "$text-primary"),
-    Standing.PASSING: ("✓", look.GOOD),
-    Standing.FAILING: ("✗", look.BAD),
+    CriterionState.UNCHECKED: ("·", look.MUTED),
+    CriterionState.RUNNING: ("▶", "$text-primary"),
+    CriterionState.PASSING: ("✓", look.GOOD),
+    CriterionState.FAILING: ("✗", look.BAD),
 }
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from textual.content import Content
 
 from loopdeck.model import figures, limits
-from loopdeck.model.usage import Window
+from loopdeck.model.usage import UsageWindow
 from loopdeck.ui import look
 from loopdeck.ui.widgets.text import Text
 
@@ -16,7 +16,7 @@ UNKNOWN = Content.styled("unknown", look.MUTED)
 _MAX_NAME = 18
 
 
-def gauge(window: Window, cells: int) -> Content:
+def gauge(window: UsageWindow, cells: int) -> Content:
     """A bar of what is left of a limit, readable without colour."""
     exact = window.remaining_pct / 100 * cells
     full = max(round(exact), min(math.ceil(exact), 1))
@@ -24,12 +24,12 @@ def gauge(window: Window, cells: int) -> Content:
     return Content.assemble(("▆" * full, look.WARN if low else look.GOOD), ("▁" * (cells - full), look.MUTED))
 
 
-def share(window: Window, suffix: str = "") -> Content:
+def share(window: UsageWindow, suffix: str = "") -> Content:
     words = f"{figures.percent(window)}{suffix}"
     return Content.styled(f"{words} !", f"bold {look.WARN}") if limits.is_low(window) else Content(words)
 
 
-def busiest(windows: Iterable[Window], now: float, *, named: bool = True) -> Content:
+def busiest(windows: Iterable[UsageWindow], now: float, *, named: bool = True) -> Content:
     """The limit with the least left; empty when every reading has expired."""
     window = limits.busiest(windows, now)
     if window is None:
@@ -42,7 +42,7 @@ def busiest(windows: Iterable[Window], now: float, *, named: bool = True) -> Con
 
 
 class LimitsPanel(Text):
-    def draw(self, windows: Sequence[Window], in_use: Iterable[str], now: float) -> None:
+    def draw(self, windows: Sequence[UsageWindow], in_use: Iterable[str], now: float) -> None:
         """Every window that was read, and a row for each provider in use that has none."""
         known = {window.provider for window in windows}
         share_cols = max((share(window).cell_length for window in windows), default=0)
@@ -54,13 +54,13 @@ class LimitsPanel(Text):
         self.show(shown)
 
 
-def _name(window: Window) -> Content:
+def _name(window: UsageWindow) -> Content:
     *group, kind = figures.window_name(window).split()
     name = look.joined([look.provider(window.provider), look.line(" ".join(group[:1]))], " ")
     return name.truncate(_MAX_NAME - len(kind) - 1, ellipsis=True) + f" {kind}"
 
 
-def _state(window: Window, now: float, share_cols: int) -> Content:
+def _state(window: UsageWindow, now: float, share_cols: int) -> Content:
     if limits.is_expired(window, now):
         return UNKNOWN
     # Only the reading's age or the reset time fits. The age wins, so that an old figure does not look fresh.

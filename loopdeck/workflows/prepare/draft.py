@@ -14,7 +14,7 @@ from loopdeck.formats.names import read_time
 from loopdeck.formats.selectors import KINDS, parse_exclude, parse_priorities, write_selector
 from loopdeck.model.charter import Charter, Land, WaveRow
 from loopdeck.model.errors import Refusal
-from loopdeck.model.form import Answers, Form, Kind
+from loopdeck.model.form import Answers, FieldKind, Form
 from loopdeck.model.sandbox import Opening, read_opening
 from loopdeck.model.states import Autonomy
 from loopdeck.providers import registry
@@ -27,7 +27,7 @@ from loopdeck.workflows.prepare.survey import Survey
 
 
 @dataclass(frozen=True, slots=True)
-class Draft:
+class CharterDraft:
     charter: Charter
     allow: tuple[str, ...]
     include: tuple[str, ...]
@@ -37,7 +37,7 @@ class Draft:
     """The sandbox is opened as far as a step needs."""
 
 
-def make_draft(survey: Survey, given: Answers, triage: Sequence[Triage], now: float) -> Draft:
+def make_draft(survey: Survey, given: Answers, triage: Sequence[Triage], now: float) -> CharterDraft:
     form = build_form(survey, triage)
     answers = _checked(form, given)
     if answers.get("board") == "no":
@@ -81,7 +81,7 @@ def make_draft(survey: Survey, given: Answers, triage: Sequence[Triage], now: fl
     ]
     unpark = tuple((question.task, question.decision(answer)) for question, answer in freed if answer)
     wave = tuple(_first_wave(survey, charter, triage, {task for task, _ in unpark}))
-    return Draft(
+    return CharterDraft(
         replace(charter, first_wave=wave),
         _lines(answers["allow"]),
         _lines(answers.get("include", "")),
@@ -94,12 +94,12 @@ def _checked(form: Form, given: Answers) -> dict[str, str]:
     answers = form.filled(given)
     for field in form.fields:
         answer, values = answers[field.key], [pick.value for pick in field.picks]
-        if field.kind is Kind.ONE:
+        if field.kind is FieldKind.ONE:
             answers[field.key] = answer.lower()
             if answer.lower() not in values:
                 raise Refusal(f"{field.label} must be one of {', '.join(values)}; not {answer!r}.")
         elif field.key in ("gate", "lane-gate", "setup", "junit", "allow", "include", "openings"):
-            if without_controls(answer) != answer or (field.kind is Kind.TEXT and "\n" in answer):
+            if without_controls(answer) != answer or (field.kind is FieldKind.TEXT and "\n" in answer):
                 raise Refusal(f"{field.label} must be plain text on one line. Put a longer command in a script.")
             answers[field.key] = "" if answer.lower() == "none" else answer
         else:

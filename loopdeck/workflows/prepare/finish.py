@@ -24,7 +24,7 @@ from loopdeck.repo.target import try_push
 from loopdeck.runner import sandboxes
 from loopdeck.text_file import one_line
 from loopdeck.workflows.prepare.baseline import ASSUMED_TASK_S, NIGHT_S, Baseline, measure, tasks_per_night
-from loopdeck.workflows.prepare.draft import Draft, make_draft
+from loopdeck.workflows.prepare.draft import CharterDraft, make_draft
 from loopdeck.workflows.prepare.files import write_loop
 from loopdeck.workflows.prepare.fitting import advice
 from loopdeck.workflows.prepare.scout import Triage
@@ -98,7 +98,7 @@ def _measure(
         return replace(charter, setup=""), baseline
 
 
-def _unattended(survey: Survey, draft: Draft, say: Callable[[str], None]) -> Iterator[str]:
+def _unattended(survey: Survey, draft: CharterDraft, say: Callable[[str], None]) -> Iterator[str]:
     """What would go wrong, or go further than expected, once the owner has left."""
     charter, target, facts = draft.charter, survey.target, survey.facts
     if (found := survey.providers[charter.provider]).state is not Readiness.READY:

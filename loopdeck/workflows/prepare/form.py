@@ -9,7 +9,7 @@ from loopdeck.board.stages import TaskStage, stage_of
 from loopdeck.formats.layout import next_number
 from loopdeck.formats.selectors import write_selector
 from loopdeck.model.charter import Charter, Land, Selector
-from loopdeck.model.form import Field, Form, Kind, Pick
+from loopdeck.model.form import FieldKind, Form, FormField, Pick
 from loopdeck.model.provider import Readiness
 from loopdeck.model.sandbox import Opening, OpeningKind
 from loopdeck.model.states import Autonomy
@@ -39,18 +39,18 @@ def build_form(survey: Survey, triage: Sequence[Triage] = ()) -> Form:
     return Form(f"{survey.root.name} loop{next_number(survey.root)}", fields, survey.warnings)
 
 
-def _work(survey: Survey, last: Charter, triage: Sequence[Triage]) -> Iterator[Field]:
+def _work(survey: Survey, last: Charter, triage: Sequence[Triage]) -> Iterator[FormField]:
     board = survey.board
     if board is None:
         picks = (Pick("yes", "an empty Backlog.md board"), Pick("no", "stop here"))
-        yield Field(
-            "board", "Work", "Create a board", "yes", "A loop works a board, and there is none.", Kind.ONE, picks
+        yield FormField(
+            "board", "Work", "Create a board", "yes", "A loop works a board, and there is none.", FieldKind.ONE, picks
         )
-    yield Field("aim", "Work", "Aim", DEFAULT_AIM, "A sentence or two.")
+    yield FormField("aim", "Work", "Aim", DEFAULT_AIM, "A sentence or two.")
     config = board.config if board else BoardConfig()
     to_do = [Selector("status", status) for status in config.statuses if stage_of(status, config) is TaskStage.TODO]
     hint = 'Best first, as in label:import > milestone:M7 > status:"To Do". Other tasks are left out.'
-    yield Field("priorities", "Work", "Priorities", " > ".join(map(write_selector, reversed(to_do))), hint)
+    yield FormField("priorities", "Work", "Priorities", " > ".join(map(write_selector, reversed(to_do))), hint)
     tasks = board.tasks if board else ()
     owners = [task.id for task in tasks if not task.done and NEEDS_OWNER in map(str.lower, task.labels)]
     scouted = [
@@ -60,38 +60,40 @@ def _work(survey: Survey, last: Charter, triage: Sequence[Triage]) -> Iterator[F
     ]
     labels = [write_selector(Selector("label", label)) for label in last.exclude_labels if label != NEEDS_OWNER]
     excluded = "; ".join((*owners[:_NAMED_EXCLUSIONS], *scouted, *labels))
-    yield Field("exclude", "Work", "Exclude", excluded, f"Ids and label:x. label:{NEEDS_OWNER} is always excluded.")
+    yield FormField("exclude", "Work", "Exclude", excluded, f"Ids and label:x. label:{NEEDS_OWNER} is always excluded.")
 
 
-def _checks(survey: Survey, last: Charter) -> Iterator[Field]:
+def _checks(survey: Survey, last: Charter) -> Iterator[FormField]:
     settings, group = survey.settings, "Checks"
     written = settings.gate or survey.facts.gate
     gate = (written,) if written else last.gate or survey.suggestion.gate
     hint = "What has to pass before anything lands. Each command is judged by itself."
-    yield Field("gate", group, "Gate", "\n".join(gate), hint, Kind.LINES)
+    yield FormField("gate", group, "Gate", "\n".join(gate), hint, FieldKind.LINES)
     hint = "Optional: a quicker command that proves each lane's work. The gate still runs on every batch."
-    yield Field("lane-gate", group, "Lane gate", last.lane_gate or settings.loop.lane_gate, hint)
+    yield FormField("lane-gate", group, "Lane gate", last.lane_gate or settings.loop.lane_gate, hint)
     setup = settings.setup or last.setup or " && ".join(survey.suggestion.setup)
-    yield Field("setup", group, "Setup", setup, "Installs what the gate needs in a fresh checkout.")
+    yield FormField("setup", group, "Setup", setup, "Installs what the gate needs in a fresh checkout.")
     hint = "A glob of the reports that the gate writes. With them, single tests that are already red can be excused."
-    yield Field("junit", group, "JUnit reports", last.junit or settings.loop.junit, hint)
+    yield FormField("junit", group, "JUnit reports", last.junit or settings.loop.junit, hint)
     if survey.include:
         hint = "Ignored files that go into .worktreeinclude. Gates and lanes get a copy, and it is never committed."
         picks = tuple(map(Pick, survey.include))
-        yield Field("include", group, "Copy into worktrees", "\n".join(survey.include), hint, Kind.MANY, picks)
+        yield FormField("include", group, "Copy into worktrees", "\n".join(survey.include), hint, FieldKind.MANY, picks)
 
 
-def _lanes(survey: Survey, last: Charter) -> Iterator[Field]:
+def _lanes(survey: Survey, last: Charter) -> Iterator[FormField]:
     group = "Lanes"
-    yield Field("lanes", group, "Lanes", str(last.lanes), "How many tasks are worked at once.")
+    yield FormField("lanes", group, "Lanes", str(last.lanes), "How many tasks are worked at once.")
     ready = [name for name, found in survey.providers.items() if found.state is Readiness.READY]
     usable = ready or list(survey.providers)
     provider = next(name for name in (survey.settings.provider, last.provider, *usable) if name in usable)
     picks = tuple(Pick(name, found.state.replace("_", " ")) for name, found in survey.providers.items())
-    yield Field("provider", group, "Provider", provider, "For the roles that the settings give none.", Kind.ONE, picks)
+    yield FormField(
+        "provider", group, "Provider", provider, "For the roles that the settings give none.", FieldKind.ONE, picks
+    )
     routes = [name for name in dict.fromkeys((provider, *ready)) if name in registry.peers(provider)]
     hint = "Lanes and reviews go to these, in this order, when the first provider is at a limit."
-    yield Field("routes", group, "Routes", "\n".join(routes), hint, Kind.MANY, tuple(map(Pick, routes)))
+    yield FormField("routes", group, "Routes", "\n".join(routes), hint, FieldKind.MANY, tuple(map(Pick, routes)))
     edit, full = (
         "edits its worktree freely, and asks before other commands",
         "asks nothing, and can do all that you can",
@@ -103,10 +105,12 @@ def _lanes(survey: Survey, last: Charter) -> Iterator[Field]:
         Pick(Autonomy.ASK, "asks before edits and commands, so it gets nothing done overnight"),
         Pick(Autonomy.FULL, full),
     )
-    yield Field("autonomy", group, "Autonomy", Autonomy.EDIT.value, "What a lane may do unasked.", Kind.ONE, picks)
+    yield FormField(
+        "autonomy", group, "Autonomy", Autonomy.EDIT.value, "What a lane may do unasked.", FieldKind.ONE, picks
+    )
     picks = (Pick("no"), Pick("yes", "any host, and this machine's ports"))
     hint = "Beyond the model and the sandbox's hosts." if survey.sandbox.tool else "Where the provider can withhold it."
-    yield Field("network", group, "Network", "no", hint, Kind.ONE, picks)
+    yield FormField("network", group, "Network", "no", hint, FieldKind.ONE, picks)
     # What a lane was denied is an agent's own command. It is offered, and only the owner's choice grants it.
     notes = dict.fromkeys(survey.denied_commands, "denied in the last loop")
     recommended = dict.fromkeys(survey.suggestion.usual, "usual here") | dict.fromkeys(survey.granted, "granted before")
@@ -116,31 +120,33 @@ def _lanes(survey: Survey, last: Charter) -> Iterator[Field]:
         hint += " In a sandbox this counts only at `ask`."
     # An owner who has had the usual commands offered before and left some out need not do so again.
     chosen = survey.granted if survey.previous else recommended
-    yield Field("allow", group, "Allow", "\n".join(chosen), hint, Kind.MANY, picks)
+    yield FormField("allow", group, "Allow", "\n".join(chosen), hint, FieldKind.MANY, picks)
 
 
-def _sandbox(survey: Survey, last: Charter) -> Iterator[Field]:
+def _sandbox(survey: Survey, last: Charter) -> Iterator[FormField]:
     hosts = registries(survey.root, survey.tracked, survey.git.environment)
     # What else the last charter opened was found by trying, and is found again if it is still needed.
     kept = (each for each in last.openings if each.only is None)
     openings = dict.fromkeys((*(Opening(OpeningKind.HOST, host) for host in hosts), *kept))
     hint = "What lanes and gates may use besides their own folder: host NAME, service PORT or writable PATH."
-    yield Field("openings", "Sandbox", "Open", "\n".join(map(str, openings)), hint, Kind.LINES)
+    yield FormField("openings", "Sandbox", "Open", "\n".join(map(str, openings)), hint, FieldKind.LINES)
     if survey.sandbox.tool:
         hint = "For a setup, gate or hook that passes only outside the sandbox."
         picks = (Pick("yes", "the narrowest opening that works"), Pick("no", "only say what it needs"))
-        yield Field("open-more", "Sandbox", "Open more if needed", "yes", hint, Kind.ONE, picks)
+        yield FormField("open-more", "Sandbox", "Open more if needed", "yes", hint, FieldKind.ONE, picks)
 
 
-def _landing(survey: Survey, last: Charter) -> Iterator[Field]:
+def _landing(survey: Survey, last: Charter) -> Iterator[FormField]:
     target, group = survey.target, "Landing"
     picks = (
         Pick(Land.LOCAL, f"move {target.branch} here, and push nothing"),
         Pick(Land.ASK, "gated batches wait for you in the inbox"),
         Pick(Land.PUSH, f"push {target.branch} to {target.remote}" if target.remote else "there is no remote"),
     )
-    yield Field("land", group, "Land", Land.LOCAL.value, f"How gated work reaches {target.branch}.", Kind.ONE, picks)
+    yield FormField(
+        "land", group, "Land", Land.LOCAL.value, f"How gated work reaches {target.branch}.", FieldKind.ONE, picks
+    )
     hint = "Globs whose changes get a security review, besides the default ones and LOOP.md's."
-    yield Field("guarded-paths", group, "Guarded paths", ", ".join(last.guarded_paths), hint)
+    yield FormField("guarded-paths", group, "Guarded paths", ", ".join(last.guarded_paths), hint)
     hint = "When to close out: HH:MM in local time, a span such as 8h, or none."
-    yield Field("budget", group, "Budget", "none", hint)
+    yield FormField("budget", group, "Budget", "none", hint)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from loopdeck.board.selection import queue
 from loopdeck.formats.names import named
 from loopdeck.model.charter import Charter
-from loopdeck.model.form import Field
+from loopdeck.model.form import FormField
 from loopdeck.model.runfiles import ParkedRow
 from loopdeck.workflows.prepare.scout import Triage
 from loopdeck.workflows.prepare.survey import Survey
@@ -16,7 +16,7 @@ from loopdeck.workflows.prepare.survey import Survey
 
 @dataclass(frozen=True, slots=True)
 class OpenQuestion:
-    field: Field
+    field: FormField
     task: str
     subject: str
     """What the decision says before the answer."""
@@ -44,7 +44,7 @@ def open_questions(survey: Survey, triage: Sequence[Triage] = ()) -> list[OpenQu
     for row in triage:
         for number, choice in enumerate(row.choices if row.fits and not row.needs_owner else (), 1):
             label, hint = f"{row.id}: {choice.question}", "Without an answer the task is excluded."
-            field = Field(f"scout:{row.id}:{number}", "The scout's questions", label, choice.recommendation, hint)
+            field = FormField(f"scout:{row.id}:{number}", "The scout's questions", label, choice.recommendation, hint)
             questions.append(OpenQuestion(field, row.id, _sentence(choice.question), needs_owner=True))
     return questions
 
@@ -67,7 +67,7 @@ def _from_closeout(survey: Survey) -> Iterator[OpenQuestion]:
         label = " ".join(filter(None, (row.id, named(row.task, row.title), row.text)))
         hint = "Without an answer the task stays parked." if frees else "Keep it, or say what holds instead."
         recommended = row.recommendation or ("keep" if entry.is_ruling else "")
-        field = Field(f"ratify:{number}", group, label, recommended, hint)
+        field = FormField(f"ratify:{number}", group, label, recommended, hint)
         yield OpenQuestion(field, row.task, _sentence(row.text), unparks=frees, needs_owner=frees)
     for task, park in parks.items():
         if task not in asked:
@@ -79,7 +79,9 @@ def _parked_task_question(group: str, park: ParkedRow, recommended: str) -> Open
     why = ": ".join(filter(None, (park.reason, park.blocker)))
     resume = f"Resume: {_sentence(park.resume)} " if park.resume else ""
     label = f"{named(park.task, park.title)} is parked ({why or 'no reason given'})"
-    field = Field(f"parked:{park.task}", group, label, recommended, f"{resume}Any answer, such as `retry`, unparks it.")
+    field = FormField(
+        f"parked:{park.task}", group, label, recommended, f"{resume}Any answer, such as `retry`, unparks it."
+    )
     needs_owner = park.reason in ("owner", "authority")
     return OpenQuestion(field, park.task, f"was parked ({why}).", unparks=True, needs_owner=needs_owner)
 

@@ -19,7 +19,7 @@ from loopdeck.formats.settled import read_report
 from loopdeck.formats.standing import allowed_in, read_standing
 from loopdeck.model.charter import Charter, LoopFacts
 from loopdeck.model.errors import Refusal
-from loopdeck.model.morning import Entry
+from loopdeck.model.morning import CloseoutEntry
 from loopdeck.model.provider import Health
 from loopdeck.model.runfiles import Closeout
 from loopdeck.model.task import Board
@@ -53,7 +53,7 @@ class Survey:
     board: Board | None
     previous: Charter | None
     closeout: Closeout | None
-    entries: tuple[Entry, ...]
+    entries: tuple[CloseoutEntry, ...]
     """Its rulings and questions, with what the owner has said of them since."""
     granted: tuple[str, ...]
     """The `allow:` lines that the owner has given before."""

@@ -14,7 +14,7 @@ from loopdeck.loop.policy import Route
 from loopdeck.loop.start_up import PATIENCE_S, SETTLE_S
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Item
+from loopdeck.model.inbox import InboxItem
 from loopdeck.model.reading import Choice, Role
 from loopdeck.model.rehearsal import Tried, Went
 from loopdeck.model.start_up import GivenAnswer, StartUpDialog, given_option
@@ -45,7 +45,7 @@ class Launches:
     db: Database
     lane: SpecMaker
     trial: SpecMaker
-    show: Callable[[Item], None] | None
+    show: Callable[[InboxItem], None] | None
     """Is told of each card. None when nobody is there to answer one."""
     _refused: set[str] = field(default_factory=set)
 
@@ -113,9 +113,9 @@ class Launches:
             raise NotStarted(asks, "Run `loopdeck rehearse` on a terminal or in the deck, and answer it.", dialog)
         chosen: list[int] = []
 
-        async def take(item: Item, choice: Choice) -> None:
+        async def take(item: InboxItem, choice: Choice) -> None:
             chosen.append(choice.options[0])
-            agent.around.changed()
+            agent.services.changed()
 
         inbox.handle(SOURCE, take)
         self.show(item := inbox.post(f"{SOURCE}:{agent.name}", card))

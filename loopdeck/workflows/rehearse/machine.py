@@ -13,7 +13,7 @@ from loopdeck.loop.policy import HOUR, Policy, Route
 from loopdeck.model.limits import busiest
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.rehearsal import Tried, Went
-from loopdeck.model.usage import Window
+from loopdeck.model.usage import UsageWindow
 from loopdeck.runner.awake import why_not_awake
 
 NIGHT_S = 8 * HOUR
@@ -43,7 +43,7 @@ def _size(folder: Path) -> int:
     return total
 
 
-def quota(policy: Policy, windows: Sequence[Window], now: float) -> Iterator[Tried]:
+def quota(policy: Policy, windows: Sequence[UsageWindow], now: float) -> Iterator[Tried]:
     workers = policy.routes_for(LaneRole.WORKER)
     routes = {(route.provider, route.group): route for route in workers}.values()
     tightest = [(route, busiest(_windows_of(route, windows), now)) for route in routes]
@@ -65,7 +65,7 @@ def quota(policy: Policy, windows: Sequence[Window], now: float) -> Iterator[Tri
         yield Tried("quota", Went.FAILED if stops else Went.WARNING, kept, fix)
 
 
-def _windows_of(route: Route, windows: Sequence[Window]) -> list[Window]:
+def _windows_of(route: Route, windows: Sequence[UsageWindow]) -> list[UsageWindow]:
     groups = ("default", route.group.lower())
     return [each for each in windows if each.provider == route.provider and each.group.lower() in groups]
 

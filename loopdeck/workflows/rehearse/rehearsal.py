@@ -18,7 +18,7 @@ from loopdeck.loop.policy import Policy, Route
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.charter import Charter, Land
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Item
+from loopdeck.model.inbox import InboxItem
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.provider import Readiness
 from loopdeck.model.rehearsal import Tried, Went, passes
@@ -40,7 +40,7 @@ from loopdeck.workflows.rehearse.stage import NAME, UNDER_WAY, RehearsedRun
 
 _LANE = "lane"
 _NEEDED = (LaneRole.WORKER, LaneRole.REVIEWER)
-News = str | Tried | Item
+News = str | Tried | InboxItem
 """What it begins to do, how a step went, or a card that waits for the owner."""
 
 

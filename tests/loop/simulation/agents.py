@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from loopdeck.loop import events as ev
 from loopdeck.loop import wording
 from loopdeck.model.loop import LaneRole
-from loopdeck.model.runfiles import Remark, Verdict
+from loopdeck.model.runfiles import ReviewFinding, Verdict
 from loopdeck.model.states import State
-from loopdeck.model.usage import Window
+from loopdeck.model.usage import UsageWindow
 
 FIVE_HOURS = 5 * 3600.0
 MISHAPS = ("die", "error", "silent", "background", "endless", "permission", "menu", "signin", "tool question")
@@ -40,7 +40,7 @@ class Provider:
 
     def window(self, now):
         left = max(0.0, 100.0 * (1 - self.used / self.turns_per_window))
-        return Window(self.name, "default", "five_hour", left, self.resets_at, now)
+        return UsageWindow(self.name, "default", "five_hour", left, self.resets_at, now)
 
 
 class Agent:
@@ -219,5 +219,5 @@ class Agent:
 
 def verdict_on(change):
     if change.flaw == "review":
-        return Verdict(False, (Remark("major", "wrong", "a.py:1"),), met=(1,), unmet=(2,))
+        return Verdict(False, (ReviewFinding("major", "wrong", "a.py:1"),), met=(1,), unmet=(2,))
     return Verdict(True, met=(1, 2))

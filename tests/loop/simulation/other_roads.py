@@ -12,9 +12,9 @@ from loopdeck.loop.goal import cards, criteria, rules
 from loopdeck.loop.goal.state import GateRead, Goal, Place, Stop
 from loopdeck.loop.policy import HOUR, Policy, Route
 from loopdeck.model.errors import Refusal
-from loopdeck.model.goal import Counts, Stage
+from loopdeck.model.goal import GoalCounts, GoalStage
 from loopdeck.model.loop import LaneRole
-from loopdeck.model.merge import KnownGate, MergePlan, Outcome
+from loopdeck.model.merge import KnownGate, MergeOutcome, MergePlan
 from tests.loop.simulation import runner
 from tests.loop.simulation.repository import GATE
 
@@ -109,13 +109,13 @@ class GoalRoad(Road):
         super().__init__(world)
         self.turn, self.answers, self.prompts, self.asked = 0, 0, set(), False
         policy = Policy(self.entry, (), {LaneRole.WORKER: (Route("north"),)}, lanes=1, silence_s=24 * HOUR)
-        place, caps = Place("/shop", "main", self.base, "loop/x", "/shop/x"), Counts(30, 6, 1e6, 1000)
+        place, caps = Place("/shop", "main", self.base, "loop/x", "/shop/x"), GoalCounts(30, 6, 1e6, 1000)
         given = criteria.given([self.check])
         self.state = rules.new_goal(self.clock.now, "Do it", place, caps, policy, given, confirmed=True)
 
     @property
     def says_merged(self):
-        return self.state.end is Stage.MERGED
+        return self.state.end is GoalStage.MERGED
 
     def feed(self, event):
         super().feed(event)
@@ -166,4 +166,4 @@ class MergeRoad(Road):
 
     @property
     def says_merged(self):
-        return self.state.shown.outcome is Outcome.MERGED
+        return self.state.shown.outcome is MergeOutcome.MERGED

@@ -119,7 +119,7 @@ async def test_interrupt_autonomy_and_commands(fleet, repo):
     await agent.command("interrupt")
     for level in (Autonomy.PLAN, Autonomy.ASK, Autonomy.EDIT):
         await agent.set_autonomy(level)
-        assert (await agent.sight.whole()).autonomy is level
+        assert (await agent.watcher.read_frame()).autonomy is level
     with pytest.raises(Refusal, match="new agent"):
         await agent.set_autonomy(Autonomy.FULL)
     await agent.command("compact")
@@ -155,7 +155,7 @@ async def test_a_resumed_conversation_counts_each_call_once(fleet, repo, agy, mo
     if old:
         with pytest.raises(Refusal, match="no /compact"):
             await first.command("compact")
-    [past] = first.provider.transcript.past(agy, repo)
+    [past] = first.provider.transcript.list_conversations(agy, repo)
     assert (past.id, past.title) == (first.session.id, "[[say One.]]")
     await fleet.close("a")
     spec = AgentSpec(name="b", provider="agy", cwd=str(repo), prompt="[[say Two.]]")

@@ -4,14 +4,14 @@ import uuid
 
 import pytest
 
-from loopdeck.model.chat import Entry, Tool
+from loopdeck.model.chat import ChatEntry, Tool
 from loopdeck.model.errors import Refusal
 from loopdeck.model.provider import Model, Readiness
-from loopdeck.model.signals import Replied, Request, RequestSettled
+from loopdeck.model.signals import Replied, RequestSettled, ToolRequest
 from loopdeck.model.states import Autonomy
 from loopdeck.model.usage import Usage
 from loopdeck.providers.agy import PROVIDER
-from loopdeck.providers.ports import Install, Session, Start
+from loopdeck.providers.ports import Install, LaunchOptions, Session
 from tests.providers.agy.store import RUNNING, Store, call
 
 
@@ -20,7 +20,7 @@ def runs(home):
 
 
 def launch(install, folder, **wanted):
-    return PROVIDER.launch(install, Start("a", folder, folder, Autonomy.ASK, "new", **wanted))
+    return PROVIDER.launch(install, LaunchOptions("a", folder, folder, Autonomy.ASK, "new", **wanted))
 
 
 @pytest.mark.parametrize("version", ["1.1.10", "1.5.13"])
@@ -95,9 +95,9 @@ def test_a_step_is_read_once_when_it_has_finished(home, tmp_path):
     edit = call("c1", "replace_file_content", TargetFile="a.py", TargetContent="1", ReplacementContent="2")
     store.user("Fix it", tmp_path)
     step = store.model("Look", status=RUNNING)
-    assert [entry.text for entry in news(Entry, Usage)] == ["Fix it"]
+    assert [entry.text for entry in news(ChatEntry, Usage)] == ["Fix it"]
     store.model("Looking.", [edit], "Hm.", index=step)
-    *entries, request, usage = news(Entry, Request, Usage, Replied)
+    *entries, request, usage = news(ChatEntry, ToolRequest, Usage, Replied)
     assert [entry.kind for entry in entries] == ["thinking", "assistant", "tool"]
     assert (request.tool, request.text, request.diff.endswith("-1\n+2\n")) == (Tool.EDIT, "a.py", True)
     assert (usage.input_tokens, usage.cache_read_tokens, usage.output_tokens, usage.cost_usd) == (1000, 200, 80, None)
@@ -117,8 +117,8 @@ def test_the_steps_after_a_rewind_are_read_and_no_others(home, tmp_path):
     store.rewind(1)
     for text in "xyz":
         store.model(text)
-    after = news(Entry, Usage)
-    assert [each.text for each in after if isinstance(each, Entry)] == ["The conversation was rewound.", *"xyz"]
+    after = news(ChatEntry, Usage)
+    assert [each.text for each in after if isinstance(each, ChatEntry)] == ["The conversation was rewound.", *"xyz"]
     assert len({each.id for each in before + after if isinstance(each, Usage)}) == 6
 
 
@@ -128,7 +128,7 @@ def test_a_subagents_work_is_followed_but_does_not_end_the_turn(home, tmp_path):
     news = Reader(tmp_path, "one")
     news()
     Store(home, child).model("Found it.")
-    entry, usage = news(Entry, Usage, Replied)
+    entry, usage = news(ChatEntry, Usage, Replied)
     assert (entry.text, entry.subagent, usage.output_tokens) == ("Found it.", child[:8], 80)
 
 
@@ -142,6 +142,6 @@ def test_a_damaged_database_has_nothing_new(home, tmp_path):
 
 def test_a_conversation_is_not_guessed_between_two(home, tmp_path):
     Store(home, "one").user("Mine", tmp_path)
-    assert [entry.text for entry in Reader(tmp_path, "")(Entry)] == ["Mine"]
+    assert [entry.text for entry in Reader(tmp_path, "")(ChatEntry)] == ["Mine"]
     Store(home, "two").user("Theirs", tmp_path)
     assert Reader(tmp_path, "")(object) == []

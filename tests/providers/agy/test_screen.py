@@ -8,7 +8,7 @@ from loopdeck.model.chat import Tool
 from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Choice, Role
 from loopdeck.model.screen import ProgramStatus, Snapshot
-from loopdeck.model.signals import Request
+from loopdeck.model.signals import ToolRequest
 from loopdeck.model.states import State
 from loopdeck.providers.agy import PROVIDER
 
@@ -141,7 +141,7 @@ def test_no_wrong_key_uncovering_never_approves():
 
 def test_a_request_matches_only_the_dialog_that_shows_it():
     def matching(text, tool, subjects):
-        return [PROVIDER.events.matches(read(text).dialog, Request("1", tool, *subject)) for subject in subjects]
+        return [PROVIDER.events.matches(read(text).dialog, ToolRequest("1", tool, *subject)) for subject in subjects]
 
     assert matching(command("   make"), Tool.RUN, [("make",), ("make clean",)]) == [True, False]
     hidden = command("   make\n   ⋯ (2 lines hidden)")

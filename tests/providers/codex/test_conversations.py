@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from loopdeck.formats.returns import parse_question
-from loopdeck.model.chat import Entry, Tool
+from loopdeck.model.chat import ChatEntry, Tool
 from loopdeck.model.provider import Readiness
 from loopdeck.model.signals import Background, Replied, SessionKnown
-from loopdeck.model.usage import Context, Usage, Window
+from loopdeck.model.usage import ContextUsage, Usage, UsageWindow
 from loopdeck.providers.codex import PROVIDER
 from loopdeck.providers.ports import Install, Session
 
@@ -49,22 +49,22 @@ def test_a_look_at_a_subagent_does_not_change_the_conversation(keep):
     path = keep(ID, RECORDED)
     keep(OTHER, header(source={"subagent": {}}))
     assert read(SessionKnown, id=ID, transcript=str(path), title=OTHER[:29]) == []
-    assert [each.id for each in PROVIDER.transcript.past(Install("codex", os.environ), CWD)] == [ID]
+    assert [each.id for each in PROVIDER.transcript.list_conversations(Install("codex", os.environ), CWD)] == [ID]
 
 
 def test_a_turn_gives_its_tools_reply_context_and_windows(keep):
     keep(ID, RECORDED)
-    calls = [entry for entry in read(Entry, id=ID) if entry.tool]
+    calls = [entry for entry in read(ChatEntry, id=ID) if entry.tool]
     assert [entry.tool for entry in calls] == [Tool.RUN, Tool.WRITE, Tool.MCP]
     assert calls[0].text == 'touch "a b" && echo $HOME' and calls[1].diff.endswith("+a\n+b\n")
-    assert read(Replied, id=ID) == [Replied("Done.")] and read(Context, id=ID)[-1] == Context(1280, 258400)
-    assert {window.kind: window.remaining_pct for window in read(Window, id=ID)} == {"five_hour": 88, "weekly": 66}
+    assert read(Replied, id=ID) == [Replied("Done.")] and read(ContextUsage, id=ID)[-1] == ContextUsage(1280, 258400)
+    assert {window.kind: window.remaining_pct for window in read(UsageWindow, id=ID)} == {"five_hour": 88, "weekly": 66}
 
 
 def test_a_fork_has_its_parents_chat_up_to_the_fork_and_none_of_its_usage(keep):
     keep(ID, RECORDED * 2)
     keep(OTHER, header(forked_from_id=ID, history_base={"thread_id": ID, "end_byte_offset": len(RECORDED)}))
-    assert read(Entry, id=OTHER) * 2 == read(Entry, id=ID) != []
+    assert read(ChatEntry, id=OTHER) * 2 == read(ChatEntry, id=ID) != []
     assert read((Usage, Replied), id=OTHER) == []
 
 

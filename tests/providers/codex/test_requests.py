@@ -11,7 +11,7 @@ from loopdeck.model.states import Autonomy
 from loopdeck.providers.codex import PROVIDER
 from loopdeck.providers.codex.hook import allowed
 from loopdeck.providers.common.jsonl import tail
-from loopdeck.providers.ports import EVENTS_FILE, Install, Start
+from loopdeck.providers.ports import EVENTS_FILE, Install, LaunchOptions
 
 LISTED = ["npm test", "git status", "cd web && make > log", " "]
 
@@ -45,7 +45,7 @@ def test_no_wrong_key_a_part_of_a_listed_line_is_not_listed(command):
 def test_the_hook_of_a_launch_approves_what_is_listed_and_records_the_rest(tmp_path):
     folder = tmp_path / "it's 日本 👩"
     folder.mkdir()
-    start = Start("a", tmp_path, folder, Autonomy.EDIT, "", allow=("echo 'a b'",), effort='h"igh', network=True)
+    start = LaunchOptions("a", tmp_path, folder, Autonomy.EDIT, "", allow=("echo 'a b'",), effort='h"igh', network=True)
     launch = PROVIDER.launch(Install("codex", {}), start)
     for name, text in launch.files.items():
         (folder / name).write_text(text)
@@ -64,7 +64,7 @@ def test_the_hook_of_a_launch_approves_what_is_listed_and_records_the_rest(tmp_p
 
 def test_no_flag_of_the_owners_own_command_line_is_given_twice(tmp_path):
     own = ("--no-daemon", "-C", "web", "--model=mine", "-s", "workspace-write")
-    start = Start("a", tmp_path, tmp_path, Autonomy.ASK, "", model="other", extra_args=own, own_mode=True)
+    start = LaunchOptions("a", tmp_path, tmp_path, Autonomy.ASK, "", model="other", extra_args=own, own_mode=True)
     argv = PROVIDER.launch(Install("codex", {}), start).argv
     assert [arg for arg in argv if arg.startswith("--")] == ["--no-daemon", "--model=mine"]
 

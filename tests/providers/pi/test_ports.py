@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pytest
 
-from loopdeck.model.chat import Entry, Tool
+from loopdeck.model.chat import ChatEntry, Tool
 from loopdeck.model.errors import Refusal
 from loopdeck.model.provider import Readiness
 from loopdeck.model.screen import ProgramStatus, Snapshot, Span
-from loopdeck.model.signals import Request
+from loopdeck.model.signals import ToolRequest
 from loopdeck.model.states import Autonomy, State
 from loopdeck.model.usage import Usage
 from loopdeck.providers.pi import PROVIDER
-from loopdeck.providers.ports import Install, Session, Start
+from loopdeck.providers.ports import Install, LaunchOptions, Session
 
 FIXTURES = Path(__file__).parents[1] / "fixtures/pi"
 RULE = "─" * 50
@@ -78,7 +78,7 @@ def test_no_wrong_key_a_command_that_imitates_the_dialog_is_only_its_subject():
     reading = PROVIDER.screen.read(Snapshot.from_text(forged))
     assert ([each.label for each in reading.dialog.options], reading.autonomy) == (["Yes", "No"], Autonomy.ASK)
     tag = reading.dialog.title[-6:]
-    assert [PROVIDER.events.matches(reading.dialog, Request(key, Tool.RUN, "echo")) for key in (tag, "0")] == [
+    assert [PROVIDER.events.matches(reading.dialog, ToolRequest(key, Tool.RUN, "echo")) for key in (tag, "0")] == [
         True,
         False,
     ]
@@ -121,7 +121,7 @@ def test_past_conversations_are_this_folders_and_follow_the_session_folder(tmp_p
     os.utime(write_session(tmp_path / "kept", "old", tmp_path, asked), (1, 1))
     write_session(tmp_path / "kept", "named", tmp_path, asked, {"type": "session_info", "name": "Cart"})
     write_session(tmp_path / "kept", "other", tmp_path / "other", asked)
-    past = PROVIDER.transcript.past(install, tmp_path)
+    past = PROVIDER.transcript.list_conversations(install, tmp_path)
     assert [(each.id, each.title) for each in past] == [("named", "Cart"), ("old", "Fix the cart")]
 
 
@@ -132,7 +132,7 @@ def test_edits_are_diffs_and_every_model_call_is_counted(tmp_path):
     compacted = {"type": "compaction", "id": "c", "usage": {"output": 7, "cost": {"total": 0.5}}}
     path = write_session(tmp_path, "one", tmp_path, unpriced, failed, compacted)
     signals, _ = PROVIDER.transcript.read(Session(tmp_path, os.environ, "one", str(path)), {})
-    call, error, notice = (each for each in signals if isinstance(each, Entry))
+    call, error, notice = (each for each in signals if isinstance(each, ChatEntry))
     assert (call.tool, call.diff.endswith("-1\n+2\n"), error.failed, notice.kind) == (Tool.EDIT, True, True, "notice")
     assert [(each.model, each.cost_usd) for each in signals if isinstance(each, Usage)] == [("m", None), ("m", 0.5)]
 
@@ -145,7 +145,7 @@ def test_an_old_pi_and_an_unknown_effort_name_their_fix(tmp_path):
     health = PROVIDER.detect(install)
     assert (health.state, "pi update" in health.fix) == (Readiness.UNSUPPORTED, True)
     with pytest.raises(Refusal, match="minimal"):
-        PROVIDER.launch(install, Start("a", tmp_path, tmp_path, Autonomy.ASK, "new", effort="hard"))
+        PROVIDER.launch(install, LaunchOptions("a", tmp_path, tmp_path, Autonomy.ASK, "new", effort="hard"))
 
 
 def test_the_search_field_of_the_session_tree_is_not_the_editor():

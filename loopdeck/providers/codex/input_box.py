@@ -35,7 +35,7 @@ _SPARKLES = str.maketrans(dict.fromkeys("⠁⠂⠄⠈⠐⠠⡀⢀", " "))
 
 
 @dataclass(frozen=True, slots=True)
-class Composer:
+class CodexInputBox:
     top: int
     """The first row of the box."""
     draft: str
@@ -52,7 +52,7 @@ def without_sparkles(text: str) -> str:
     return text if text.isascii() else text.translate(_SPARKLES).rstrip(" ")
 
 
-def find(snapshot: Snapshot, rows: tuple[str, ...]) -> Composer | None:
+def find(snapshot: Snapshot, rows: tuple[str, ...]) -> CodexInputBox | None:
     """The input box, if it is the last thing on the screen. Only its indented footer may follow it."""
     last = _edge_row_above(rows, len(rows))
     if last is None:
@@ -67,10 +67,10 @@ def find(snapshot: Snapshot, rows: tuple[str, ...]) -> Composer | None:
     if top is None or not is_rule(rows[top], snapshot.cols):
         return None
     draft = "\n".join([*filter(None, rows[top + 1 : first]), _draft(snapshot, rows, first, last)]).strip()
-    return Composer(top, draft, tuple(filter(None, rows[last + 1 :])))
+    return CodexInputBox(top, draft, tuple(filter(None, rows[last + 1 :])))
 
 
-def _unruled(snapshot: Snapshot, rows: tuple[str, ...], first: int) -> Composer | None:
+def _unruled(snapshot: Snapshot, rows: tuple[str, ...], first: int) -> CodexInputBox | None:
     """Find a box without rules by its shading or footer, since past prompts and menu cursors start with the
     same mark.
     """
@@ -95,7 +95,7 @@ def _unruled(snapshot: Snapshot, rows: tuple[str, ...], first: int) -> Composer 
         live = not draft and len(rows[first]) > 2
     if not live:
         return None
-    return Composer(first - 1 if first and not rows[first - 1] else first, draft, footer)
+    return CodexInputBox(first - 1 if first and not rows[first - 1] else first, draft, footer)
 
 
 def _shade(snapshot: Snapshot, index: int) -> object:

@@ -29,7 +29,7 @@ REPAINT_GAP_S = 0.15
 """After a resize the screen is the old one, clipped, until the program has repainted and paused for this long."""
 
 
-class Sight:
+class ScreenWatcher:
     def __init__(self, terminal: Terminal, read: Callable[[Snapshot], Reading], *, adopted: bool = False) -> None:
         self.terminal = terminal
         self.keyboard = asyncio.Lock()
@@ -40,8 +40,8 @@ class Sight:
         self._waiting: set[asyncio.Event] = set()
         # A status saved before a crash may be out of date, because a newer one can have been lost in the crash.
         self._saved_status = terminal.snapshot().status if adopted else None
-        self._landmarks: object = None
-        self._stirred = asyncio.Event()
+        self._layout: object = None
+        self._layout_changed = asyncio.Event()
         terminal.on_output(self._output_arrived)
 
     def close(self) -> None:
@@ -49,14 +49,17 @@ class Sight:
 
     def poke(self) -> None:
         """Wake whoever waits for a change."""
-        self._stirred.set()
+        self._layout_changed.set()
         self._wake()
 
     def _output_arrived(self) -> None:
         self._wake()
         terminal = self.terminal
-        if not (self._stirred.is_set() or terminal.in_frame) and terminal.emulator.landmarks() != self._landmarks:
-            self._stirred.set()
+        if (
+            not (self._layout_changed.is_set() or terminal.in_frame)
+            and terminal.emulator.layout_summary() != self._layout
+        ):
+            self._layout_changed.set()
 
     def _wake(self) -> None:
         self.pokes += 1
@@ -105,15 +108,15 @@ class Sight:
         finally:
             self._waiting.discard(event)
 
-    def note_landmarks(self) -> None:
-        self._landmarks = self.terminal.emulator.landmarks()
-        self._stirred.clear()
+    def remember_layout(self) -> None:
+        self._layout = self.terminal.emulator.layout_summary()
+        self._layout_changed.clear()
 
-    async def doze(self, timeout_s: float) -> None:
+    async def wait_for_layout_change(self, timeout_s: float) -> None:
         """Wait until the screen's layout changes, as it does for a dialog or the end of a turn, or until `poke`."""
-        await was_set(self._stirred, timeout_s)
+        await was_set(self._layout_changed, timeout_s)
 
-    async def whole(self) -> Reading:
+    async def read_frame(self) -> Reading:
         """Wait for a fully drawn frame and read it. The reading is current, as nothing is awaited after taking it."""
         began = time.monotonic()
         while True:
@@ -126,7 +129,7 @@ class Sight:
 
     async def until(self, wanted: Callable[[Reading], bool], timeout_s: float) -> Reading | None:
         deadline = time.monotonic() + timeout_s
-        while not wanted(reading := await self.whole()):
+        while not wanted(reading := await self.read_frame()):
             left = deadline - time.monotonic()
             if left <= 0:
                 return None

@@ -7,7 +7,7 @@ from textwrap import dedent, indent
 
 
 @dataclass(frozen=True, slots=True)
-class Chapter:
+class DemoTask:
     title: str
     description: str
     module: str
@@ -39,8 +39,8 @@ FILES = {
     "tests/test_names.py": a_test("names", {'tidy(" Olive  Oil")': '"olive oil"'}),
 }
 
-CHAPTERS = (
-    Chapter(
+DEMO_TASKS = (
+    DemoTask(
         "Parse fractions",
         'Quantities such as "1/2" and "1 1/2" should be read exactly.',
         "amounts",
@@ -48,7 +48,7 @@ CHAPTERS = (
         {'parse("1/2")': "0.5", 'parse("1 1/2")': "1.5"},
         too_early="from fractions import Fraction\n\n\ndef parse(text):\n    return Fraction(text.split()[0])\n",
     ),
-    Chapter(
+    DemoTask(
         "Skip blank lines",
         "Blank lines and comments in a recipe are not ingredients.",
         "lines",
@@ -59,7 +59,7 @@ CHAPTERS = (
             """),
         {'useful("egg" + chr(10) * 2 + "# note")': '["egg"]'},
     ),
-    Chapter(
+    DemoTask(
         "Convert units",
         "Cups and spoons should convert to millilitres.",
         "units",
@@ -67,7 +67,7 @@ CHAPTERS = (
         {'to_ml(2, "cup")': "480", 'to_ml(3, "tsp")': "15"},
         opening="[[say I will see whether a table of units exists.]] [[permit git grep -n tbsp -- pantry]]",
     ),
-    Chapter(
+    DemoTask(
         "Merge duplicates",
         "An ingredient that is listed twice should be bought once.",
         "merge",
@@ -85,7 +85,7 @@ CHAPTERS = (
             """),
         {'merged([("Egg", 2), ("egg", 1)])': '{"egg": 3}'},
     ),
-    Chapter(
+    DemoTask(
         "Scale a recipe",
         "A recipe for four should scale to any number of servings.",
         "scale",
@@ -100,7 +100,7 @@ CHAPTERS = (
         needs=(1,),
         opening="[[ask How many servings does a recipe have when it does not say?|Four (recommended)|Ask each time]]",
     ),
-    Chapter(
+    DemoTask(
         "Read a recipe",
         "A recipe's text should become a list of names and amounts.",
         "recipes",
@@ -116,7 +116,7 @@ CHAPTERS = (
         {'read("egg: 1/2")': '[("egg", 0.5)]'},
         needs=(1, 2),
     ),
-    Chapter(
+    DemoTask(
         "Make a shopping list",
         "Several recipes should give one sorted list.",
         "shopping",
@@ -131,7 +131,7 @@ CHAPTERS = (
         {'shopping_list("milk: 1", "Egg: 2", "egg: 1")': '[("egg", 3), ("milk", 1)]'},
         needs=(4, 6),
     ),
-    Chapter(
+    DemoTask(
         "Print plurals",
         'A list should say "1 egg" and "3 eggs".',
         "words",

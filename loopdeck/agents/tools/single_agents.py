@@ -12,16 +12,16 @@ from loopdeck.agents.tools.mail import Mail
 from loopdeck.agents.tools.roster import Roster
 from loopdeck.model.agent import AgentEvent, Closed
 from loopdeck.model.errors import Refusal
-from loopdeck.model.inbox import Card, Item
+from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.reading import Choice, Option, Role
-from loopdeck.model.tools import Ask, Call, Finding, Next, Position, Report
+from loopdeck.model.tools import Call, Finding, NextAction, OwnerQuestion, ResultReport, WorkStatus
 
 MAX_OPEN = 5
 """The most cards of one kind that one agent may have in the inbox."""
 _ASKED = "Its answer comes as a message. Go on with what does not depend on it, or end your turn."
 
 
-class Singles:
+class SingleAgentSupervisor:
     def __init__(
         self, roster: Roster, mail: Mail, hand_offs: HandOffs, add_task: Callable[[str, str], Awaitable[None]]
     ) -> None:
@@ -32,21 +32,21 @@ class Singles:
         self._inbox.handle("result", take_note)
         roster.fleet.subscribe(self._hear)
 
-    def position(self, agent: str) -> Position:
+    def position(self, agent: str) -> WorkStatus:
         goal = self._hand_offs.goal(agent)
         if self._items("ask", agent):
-            return Position(Next.ESCALATE, f"The owner has your question. {_ASKED}", goal)
+            return WorkStatus(NextAction.ESCALATE, f"The owner has your question. {_ASKED}", goal)
         if awaited := self._hand_offs.awaited(agent):
-            return Position(Next.WAIT, f"You have handed off to {awaited}. End your turn.", goal)
-        return Position(Next.CONTINUE, "No loop or goal runs you, so there are no criteria to measure.", goal)
+            return WorkStatus(NextAction.WAIT, f"You have handed off to {awaited}. End your turn.", goal)
+        return WorkStatus(NextAction.CONTINUE, "No loop or goal runs you, so there are no criteria to measure.", goal)
 
     async def hear(self, agent: str, call: Call) -> str:
         match call:
-            case Ask(risky=True):
+            case OwnerQuestion(risky=True):
                 options = (Option("Allow this step", Role.YES), Option("Do not allow it", Role.NO))
                 self._post("ask", agent, "wants to take a risky step", call.question, options, takes_reason=True)
                 return "The step is not allowed yet."
-            case Ask():
+            case OwnerQuestion():
                 follow = Option("Follow its recommendation", Role.YES, call.recommendation)
                 text = f"{call.question}\n\nIt recommends: {call.recommendation}"
                 self._post("ask", agent, "asks", text, (follow, Option("Answer in your own words", Role.TEXT)))
@@ -56,7 +56,7 @@ class Singles:
                 text = f"{wording.line(call.title)}\n\n{call.text}".strip()
                 self._post("finding", agent, "has found a fault", text, options)
                 return "The owner has it. Go on with your own work."
-            case Report():
+            case ResultReport():
                 text = "\n\nProof: ".join(filter(None, (call.summary, call.proof)))
                 if receiver := self._hand_offs.reply(agent, text):
                     return f"Passed on to {receiver}."
@@ -64,7 +64,7 @@ class Singles:
                 return "The owner has your report."
         raise Refusal("Nobody has asked you for criteria. The owner starts a goal with `loopdeck goal`.")
 
-    def _items(self, source: str, agent: str) -> list[Item]:
+    def _items(self, source: str, agent: str) -> list[InboxItem]:
         return [item for item in self._inbox.items() if item.key.rpartition(":")[0] == f"{source}:{agent}"]
 
     def _post(
@@ -76,13 +76,13 @@ class Singles:
         kind, shown = "question" if source == "ask" else "escalation", agent if self._roster.hosted(agent) else ""
         self._inbox.post(key, Card(kind, shown, f"{agent} {does}", text, options, takes_reason=takes_reason))
 
-    async def _answer_question(self, item: Item, choice: Choice) -> None:
+    async def _answer_question(self, item: InboxItem, choice: Choice) -> None:
         option = item.card.options[choice.options[0]]
         said = " ".join(filter(None, ("" if option.role is Role.TEXT else f"{option.label}.", choice.text)))
         answer = said.replace("its recommendation", "your recommendation", option.role is Role.YES)
         self._mail.post(_asker(item), f"You asked:\n{wording.quoted(item.card.text)}\nThe owner answers: {answer}")
 
-    async def _answer_finding(self, item: Item, choice: Choice) -> None:
+    async def _answer_finding(self, item: InboxItem, choice: Choice) -> None:
         if item.card.options[choice.options[0]].role is Role.YES:
             title, _, text = item.card.text.partition("\n\n")
             await self._add_task(title, f"{text}\n\nFound by the agent {_asker(item)}.".strip())
@@ -93,5 +93,5 @@ class Singles:
                 self._inbox.withdraw(item.key)
 
 
-def _asker(item: Item) -> str:
+def _asker(item: InboxItem) -> str:
     return item.key.partition(":")[2].rpartition(":")[0]
