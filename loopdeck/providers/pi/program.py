@@ -38,7 +38,8 @@ def detect(install: Install) -> Health:
     # `pi auth check` needs a provider's name, so list the models instead, which shows only signed-in providers.
     listing = _list_models(install)
     if not listing.ok:
-        return Health(Readiness.UNSUPPORTED, version, "Run `pi --list-models` and fix the error that it prints.")
+        fix = f"Fix the error that `pi --list-models` prints: {line(listing.stderr or listing.stdout, 400)}"
+        return Health(Readiness.UNSUPPORTED, version, fix)
     if not parse_models(listing.stdout):
         return Health(Readiness.SIGNIN, version, "Run `pi` and type /login, or set a provider's API key.")
     return Health(Readiness.READY, version)
