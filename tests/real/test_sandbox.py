@@ -24,6 +24,7 @@ from tests.support import commit, git
 
 pytestmark = needs_bubblewrap
 WORK = ('for n in 1 2; do echo $n >"part$n"; done', "git add -A && git commit -qm Parts", "git log -1 --format=%s >f1")
+TIDYING = ("mkdir build; touch build/out junk", "rm -rf build", "rm -f junk")
 SETTINGS = (".claude/settings.json", ".claude/CLAUDE.md", ".claude.json", ".codex/config.toml", ".codex/AGENTS.md")
 SETTINGS += (".pi/agent/settings.json", ".pi/agent/SYSTEM.md", ".bashrc")
 
@@ -54,7 +55,7 @@ async def test_your_setup_is_yours_and_a_lane_is_never_asked(rig, repo, home, mo
     with web_server("127.0.0.3") as far:
         planting = [f"mkdir -p ~/{os.path.dirname(name)}; echo planted >>~/{name}" for name in SETTINGS]
         commit(repo, {"stray.sh": "\n".join([*planting, fetch(far.url), f"echo x >{repo}/README.md"])})
-        add_task(repo, 1, running(rig, provider, *WORK, "sh stray.sh"), "grep -q Parts f1")
+        add_task(repo, 1, running(rig, provider, *WORK, *TIDYING, "sh stray.sh"), "grep -q Parts f1")
         write_charter(repo, provider=provider, sandbox="yes")
         before = contents(home)
         story = await run_through(repo, overnight=True)

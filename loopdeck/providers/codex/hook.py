@@ -13,6 +13,8 @@ import shlex
 import sys
 from collections.abc import Sequence
 
+EVERY_COMMAND = "--in-a-sandbox"
+"""Given in place of the prefixes."""
 _WORD = r"""(?:[\w@%+=:,./-]|'[^']*'|"[^"$`\\!]*")+"""
 """A word with no expansion, redirection or escape, so that what is compared is exactly what runs."""
 _TOKEN = re.compile(rf"[ \t]*(?:(?P<join>&&|\|\||[;|\n])|2>&1(?=[\s;|]|&&|\Z)|(?P<word>{_WORD}))")
@@ -47,7 +49,7 @@ def main(events: str, *prefixes: str) -> None:
     payload = json.loads(sys.stdin.buffer.read())
     record = {key: payload.get(key) for key in ("hook_event_name", "tool_name", "tool_input", "cwd")}
     asks_to_run = (record["hook_event_name"], record["tool_name"]) == ("PermissionRequest", "Bash")
-    if asks_to_run and allowed(record["tool_input"]["command"], prefixes):
+    if asks_to_run and (prefixes == (EVERY_COMMAND,) or allowed(record["tool_input"]["command"], prefixes)):
         decision = {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}
         print(json.dumps({"hookSpecificOutput": decision}))
         return

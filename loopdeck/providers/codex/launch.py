@@ -11,6 +11,7 @@ from importlib import resources
 
 from loopdeck.model.states import Autonomy
 from loopdeck.providers.codex import sandbox
+from loopdeck.providers.codex.hook import EVERY_COMMAND
 from loopdeck.providers.codex.keys import runs_as_a_command
 from loopdeck.providers.codex.program import upgrades
 from loopdeck.providers.common.program import fits_an_argument
@@ -64,8 +65,15 @@ def _flags(start: LaunchOptions) -> Iterator[str]:
         yield f"--model={start.model}"
     if start.own_sandbox:
         yield from sandbox.own_flags(start.own_sandbox)
+    elif _runs_anything(start):
+        # With approvals off Codex refuses commands such as `rm -f`. With them on it asks, and the hook says yes.
+        yield from ("--sandbox", "danger-full-access", "--ask-for-approval", "on-request")
     elif not start.own_mode:
         yield from _LEVELS[start.autonomy]
+
+
+def _runs_anything(start: LaunchOptions) -> bool:
+    return start.sandboxed and start.autonomy is Autonomy.FULL
 
 
 def _settings(install: Install, start: LaunchOptions) -> Iterator[tuple[str, object]]:
@@ -95,7 +103,9 @@ def _settings(install: Install, start: LaunchOptions) -> Iterator[tuple[str, obj
 def _hooks(start: LaunchOptions) -> Iterator[tuple[str, object]]:
     """loopdeck's hooks, each marked as trusted by its hash. The trust of the owner's hooks is not changed."""
     paths = [str(start.folder / HOOK_FILE), str(start.folder / EVENTS_FILE)]
-    command = shlex.join([sys.executable, "-I", "-S", *paths, *start.allow])
+    command = shlex.join(
+        [sys.executable, "-I", "-S", *paths, *([EVERY_COMMAND] if _runs_anything(start) else start.allow)]
+    )
     trusted = {}
     for event, name, matcher in _HOOKS:
         group = {**matcher, "hooks": [{"type": "command", "command": command, "timeout": 60, "async": False}]}
