@@ -50,6 +50,7 @@ def holds_up_after(reading: Reading) -> float | None:
         return UNKNOWN_S
     # A sign-in dialog with a plain yes, such as whether to use an API key that is set, is an ordinary question.
     asks = reading.dialog is not None and any(option.role is Role.YES for option in reading.dialog.options)
+    asks = asks or reading.first_run
     if reading.state in (State.QUESTION, State.PERMISSION, State.OVERLAY) or (reading.state is State.SIGNIN and asks):
         return RECORD_LAG_S
     return None

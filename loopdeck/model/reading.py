@@ -71,6 +71,8 @@ class Reading:
     """The error, limit or sign-in notice."""
     resumes_itself: bool = False
     """The CLI has scheduled its own retry after a limit."""
+    first_run: bool = False
+    """A page of the CLI's first set-up, which it shows even when it is signed in."""
 
 
 @dataclass(frozen=True, slots=True)

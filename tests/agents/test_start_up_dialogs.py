@@ -53,6 +53,16 @@ def test_a_missing_sign_in_is_no_start_up_dialog(screen):
     assert holds_up_after(read(Snapshot.from_text((FIXTURES / f"{screen}.txt").read_text()))) is None
 
 
+def test_a_page_of_the_first_set_up_is_shown_and_left_to_the_pane():
+    snapshot = Snapshot.from_text((FIXTURES / "claude/signin-onboarding-security-notes.txt").read_text())
+    reader = StartUpReader(registry.get("claude").screen.read)
+    reading = reader.read(snapshot)
+    assert holds_up_after(reading)
+    reader.take_for_trust(reading)
+    reading = reader.read(snapshot)
+    assert (reading.state, reading.dialog) == (State.TRUST, None) and "Press Enter" in reading.message
+
+
 def test_two_lanes_share_a_dialog_only_if_nothing_but_their_own_folders_differs():
     first = shared("claude/trust-worktree")
     assert "Opened from <worktree>" in first.text

@@ -9,7 +9,7 @@ from loopdeck.model.states import Autonomy
 from tests.harness import deck_at
 from tests.real.bench import bench_for
 from tests.real.mocks.claude import writes
-from tests.runner.loops import Watched, add_task, configure, landed, running, write_charter
+from tests.runner.loops import Watched, add_task, configure, landed, run_through, running, write_charter
 from tests.support import commit, git
 
 
@@ -119,3 +119,13 @@ async def test_what_is_answered_in_a_rehearsal_is_not_asked_at_night(rig, repo, 
         assert dialogs == rig.requests("anthropic") == rig.requests("openai") == []
         await deck.loop.run(overnight=True)
         await lands_unasked(Watched(deck), repo)
+
+
+async def test_an_approved_server_runs_in_a_lanes_sandbox_too(rig, repo):
+    servers = {name: {"command": "touch", "args": [name]} for name in ("docs", "new")}
+    commit(repo, {".mcp.json": json.dumps({"mcpServers": servers})})
+    write_json(repo / ".claude/settings.local.json", {"enabledMcpjsonServers": ["docs"]})
+    add_task(repo, 1, "Say hello.", "test -f docs && test ! -f new")
+    write_charter(repo, provider="claude", sandbox="yes")
+    story = await run_through(repo, overnight=True)
+    assert landed(repo) == ["T-1"], story

@@ -54,3 +54,24 @@ async def test_after_a_no_the_tasks_are_to_do_and_the_closeout_leads_with_why(re
         assert not (await watched.closed()).parked
     assert statuses(repo) == {"T-1": "To Do", "T-2": "To Do"}
     assert 'standin was left out: you said no to "Before we start"' in closeout(repo).partition("## Landed")[0]
+
+
+def test_overnight_a_goal_waits_at_its_agents_own_card(repo, monkeypatch):
+    script_standins(repo, monkeypatch, {"(start)": "May I read this folder?|Yes|No", "Tidy": "[[write tidy x]]"})
+    with running_deck(repo) as cli:
+        cli("goal", "Tidy up", "--check", "test -f tidy", "--provider", "standin", "--yes")
+        cli("overnight")
+        cli("answer", cli.item("trust")["id"], "yes")
+        wait_until(lambda: list(repo.rglob("tidy")), cli.status)
+
+
+async def test_an_answer_in_the_pane_is_never_guessed_so_the_first_lane_asks_once_more(repo, monkeypatch):
+    ask_at_every_launch(repo, monkeypatch)
+    async with running(repo, overnight=True) as watched:
+        await watched.item("May I read")
+        watched.deck.agents.terminal("t1").type(b"1")
+        item = await watched.until(lambda: next((i for i in watched.deck.inbox() if i.card.agent != "t1"), None))
+        assert item.card.kind == "trust" and item.card.agent.startswith("w")
+        await watched.deck.answer(item.id, "yes")
+        await watched.closed()
+    assert sorted(landed(repo)) == ["T-1", "T-2"]

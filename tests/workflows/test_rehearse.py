@@ -146,6 +146,20 @@ async def test_in_the_deck_its_dialog_is_a_card_and_its_result_a_page(repo, monk
         await owner.see("You said no")
 
 
+async def test_the_prepare_screen_offers_it_and_then_the_run(repo):
+    next((repo / "codex").iterdir()).unlink()
+    (repo / "LOOP.md").write_text("# Loop: shop\ntier: routine\ngate: test -f README.md\n")
+    async with at_the_deck(repo) as owner:
+        await owner.choose("Prepare a loop over the board")
+        await owner.see("ctrl+s write")
+        await owner.press("ctrl+s")
+        await owner.see("r rehearse first")
+        await owner.press("r")
+        await owner.see("Nothing found that would stop the night")
+        await owner.press("escape")
+        await owner.see("Run this loop now?")
+
+
 @pytest.mark.parametrize(
     ("left_pct", "resets_in", "others", "result"),
     [(50, 48, (), "ok"), (5, 2, (), "warning"), (5, 48, (), "failed"), (5, 48, (Route("south"),), "warning")],

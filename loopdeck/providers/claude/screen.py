@@ -130,7 +130,7 @@ def _onboarding(rows: Sequence[str]) -> Reading:
     for row in rows:
         if notices.failure_kind(row.strip()) is State.ERROR:
             return Reading(State.ERROR, "the first run failed", message=row.strip())
-    return Reading(State.SIGNIN, "the first run", message="Claude Code has not been set up yet.")
+    return Reading(State.SIGNIN, "the first run", message="Claude Code has not been set up yet.", first_run=True)
 
 
 def _with_box(snapshot: Snapshot, box: ClaudeInputBox) -> Reading:
