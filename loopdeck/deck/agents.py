@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import itertools
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +26,34 @@ from loopdeck.model.states import Autonomy, State
 from loopdeck.model.text import typeable
 from loopdeck.providers import registry
 from loopdeck.terminal.terminal import Terminal
+
+FILLER_WORDS = frozenset(
+    [
+        "a",
+        "an",
+        "and",
+        "can",
+        "could",
+        "for",
+        "i",
+        "in",
+        "is",
+        "it",
+        "me",
+        "my",
+        "of",
+        "on",
+        "please",
+        "that",
+        "the",
+        "this",
+        "to",
+        "we",
+        "with",
+        "you",
+    ]
+)
+NAME_LENGTH = 16
 
 
 class DeckAgents:
@@ -60,6 +89,11 @@ class DeckAgents:
     def free_name(self, stem: str) -> str:
         names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
         return next(name for name in names if self._fleet.view(name) is None)
+
+    def name_for(self, prompt: str) -> str:
+        """A free name made of the prompt's first two telling words, such as `fix-login`."""
+        words = [word for word in re.findall(r"[a-z][a-z0-9]*", prompt.lower()) if word not in FILLER_WORDS]
+        return self.free_name("-".join(words[:2])[:NAME_LENGTH].rstrip("-") or "agent")
 
     @command("new")
     async def new(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from loopdeck.agents.inbox import choose
 from loopdeck.deck.agents import DeckAgents
 from loopdeck.deck.alerts import OwnerAlerts
+from loopdeck.deck.drafts import DeckDrafts
 from loopdeck.deck.goals import DeckGoals
 from loopdeck.deck.loop import DeckLoop
 from loopdeck.deck.merges import DeckMerges
@@ -34,6 +35,7 @@ class Deck:
         """Calls back whenever anything that the deck shows may have changed."""
         self.on_notice = services.notify.add
         self.agents = DeckAgents(services)
+        self.drafts = DeckDrafts(services, self.agents)
         self.providers = DeckProviders(services)
         self.usage = DeckUsage(services)
         self.morning = DeckMorning(services)

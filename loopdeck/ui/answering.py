@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from loopdeck.model.form import FieldKind, Form, FormField
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.reading import Choice, Role
 from loopdeck.ui.app import DeckApp
 from loopdeck.ui.keymap import Keymap
-from loopdeck.ui.screens.form import FormScreen
-from loopdeck.ui.screens.prompts import TextPrompt
+from loopdeck.ui.screens.editor import MessagePrompt
 from loopdeck.ui.widgets.card import CardView, first, offered, takes_words
 
 LETTERS = {"yes": "y", "no": "n", "reason": "r"}
@@ -42,19 +40,11 @@ def press(app: DeckApp, view: CardView, key: str) -> bool:
     if item.card.multiple and key.isdecimal():
         view.ticked ^= set(options)
         view.draw_options()
-    elif item.card.draft and Role.TEXT in roles:
-        form = Form(
-            item.card.title, (FormField("words", "", "Your words", item.card.draft, item.card.note, FieldKind.LINES),)
-        )
-        app.push_screen(
-            FormScreen(form, {}, done="done"),
-            lambda reply: _send(app, view, item, options, reply[1]["words"]) if reply else None,
-        )
     elif key == "r" or Role.TEXT in roles:
-        title = "Why not?" if Role.NO in roles else "Your answer"
-        app.push_screen(
-            TextPrompt(title, item.card.text), lambda text: _send(app, view, item, options, text) if text else None
-        )
+        card, title = item.card, "Why not?" if Role.NO in roles else "Your answer"
+        about = card.note if card.draft else card.text
+        prompt = MessagePrompt(card.title if card.draft else title, about, card.draft, draft_key=f"answer {item.key}")
+        app.push_screen(prompt, lambda text: _send(app, view, item, options, text) if text else None)
     elif roles == {Role.NO} or view.whole:
         _send(app, view, item, options, "")
     else:

@@ -15,11 +15,11 @@ async def test_a_goal_is_set_edited_confirmed_and_merged_from_the_keyboard(repo,
         await owner.press("ctrl+s")
 
         await owner.answer("1. $ test -f f", "r")
-        await owner.see("ctrl+s")
+        await owner.see("enter send")
         draft = owner.app.screen.query_one("TextArea")
         assert draft.text == "$ test -f f"
         draft.text += "\n[b]Tidy"
-        await owner.press("ctrl+s")
+        await owner.press("enter")
         await owner.answer("2. [b]Tidy", "y")
         await owner.see("✓ $ test -f f")
         await owner.see("· [b]Tidy (manual)")

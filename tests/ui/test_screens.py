@@ -30,7 +30,7 @@ async def test_the_first_run_leads_to_a_first_agent_in_its_own_worktree(repo):
         await owner.press(*"hi", "enter")
         await owner.see("Nothing to do.")
         [view] = owner.deck.agents.views()
-        assert (view.spec.branch, view.spec.prompt) == ("loopdeck/agent", "hi")
+        assert (view.spec.branch, view.spec.prompt) == ("loopdeck/hi", "hi")
         assert owner.deck.settings().provider == "standin"
 
 

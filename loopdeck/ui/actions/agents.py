@@ -12,9 +12,10 @@ from loopdeck.ui.actions.review import DIFF, MERGE
 from loopdeck.ui.actions.tools import HAND_OFF
 from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.chat import Chat
+from loopdeck.ui.screens.editor import MessagePrompt
 from loopdeck.ui.screens.first_run import DefaultsPopup, WelcomePopup
 from loopdeck.ui.screens.new_agent import NewAgent
-from loopdeck.ui.screens.prompts import Confirm, MenuPopup, TextPrompt
+from loopdeck.ui.screens.prompts import Confirm, MenuPopup
 from loopdeck.ui.widgets.fields import AUTONOMY
 
 
@@ -30,7 +31,7 @@ def can(ability: str, *, live: bool = True) -> Callable[[MainScreen], bool]:
 
 async def new_agent(screen: MainScreen) -> None:
     deck, settings = screen.deck, screen.deck.settings()
-    form = NewAgent(deck.agents.free_name("agent"), settings.provider, settings.autonomy, deck.providers.labels())
+    form = NewAgent(settings.provider, settings.autonomy, deck.providers.labels())
     if name := await screen.app.ask(form):
         screen.select(name)
 
@@ -70,7 +71,7 @@ async def first_run(screen: MainScreen) -> None:
 
 async def send(screen: MainScreen) -> None:
     name = screen.agent_name
-    if text := await screen.app.ask(TextPrompt(f"Message for {name}", "It is typed once the input box is free.")):
+    if text := await screen.app.ask(MessagePrompt(f"Message for {name}", "It is typed once the input box is free.")):
         screen.deck.agents.send(name, text)
 
 

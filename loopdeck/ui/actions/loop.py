@@ -11,6 +11,7 @@ from loopdeck.ui.actions.prepare import add_task, prepare_loop
 from loopdeck.ui.actions.rehearse import RunOrRehearse, rehearse
 from loopdeck.ui.actions.review import DIFF, GATE_OUTPUT, STORY, TIMELINE
 from loopdeck.ui.main_screen import Action, MainScreen
+from loopdeck.ui.screens.editor import MessagePrompt
 from loopdeck.ui.screens.prompts import Confirm, TextPrompt
 
 
@@ -80,7 +81,7 @@ async def overnight(screen: MainScreen) -> None:
 
 async def amend(screen: MainScreen) -> None:
     if text := await screen.app.ask(
-        TextPrompt("Amend the charter", "It is recorded as a decision, for every brief from now on.")
+        MessagePrompt("Amend the charter", "It is recorded as a decision, for every brief from now on.")
     ):
         await screen.deck.loop.amend(text)
 
@@ -110,7 +111,7 @@ async def move(screen: MainScreen, step: int) -> None:
 async def park(screen: MainScreen) -> None:
     task = screen.agent.spec.task if screen.focused is not screen.queue and screen.agent else _task(screen)
     if (
-        why := await screen.app.ask(TextPrompt(f"Park {task}", "Why? It goes on the board and in the closeout."))
+        why := await screen.app.ask(MessagePrompt(f"Park {task}", "Why? It goes on the board and in the closeout."))
     ) is not None:
         await screen.deck.loop.park(task, why)
 

@@ -14,7 +14,7 @@ from loopdeck.model.morning import AnswerKind, CloseoutEntry, CloseoutReport
 from loopdeck.model.runfiles import ParkedRow
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import ReadOnlyPopup, frame
-from loopdeck.ui.screens.prompts import TextPrompt
+from loopdeck.ui.screens.editor import MessagePrompt
 from loopdeck.ui.widgets.rows import SelectList
 
 
@@ -101,7 +101,7 @@ class CloseoutPage(ReadOnlyPopup[None]):
     async def _overrule(self, entry: CloseoutEntry) -> None:
         row = entry.row
         title = f"Reopen {row.id}: what holds instead?" if entry.is_ruling else f"Answer {row.id}"
-        if (text := await self.app.ask(TextPrompt(title, row.text))) is not None:
+        if (text := await self.app.ask(MessagePrompt(title, row.text))) is not None:
             await self._record(self.app.deck.morning.overrule(self._report, row.id, text))
 
     async def _record(self, recording: Awaitable[str]) -> None:

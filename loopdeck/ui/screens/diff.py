@@ -14,8 +14,8 @@ from loopdeck.model.diff import Diff, DiffLine
 from loopdeck.model.errors import Refusal
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import ReadOnlyPopup
+from loopdeck.ui.screens.editor import MessagePrompt
 from loopdeck.ui.screens.merge import merge
-from loopdeck.ui.screens.prompts import TextPrompt
 from loopdeck.ui.widgets.bars import Bar
 from loopdeck.ui.widgets.code import DiffLines
 from loopdeck.ui.widgets.files import FileList, counts
@@ -122,7 +122,7 @@ class DiffScreen(ReadOnlyPopup[None]):
                 self._code.refresh()
 
         number = line and (line.new or line.old)
-        popup = TextPrompt(f"Comment on {path}:{number}" if number else f"Comment on {path}", about, words)
+        popup = MessagePrompt(f"Comment on {path}:{number}" if number else f"Comment on {path}", about, words)
         self.app.push_screen(popup, lambda typed: self.app.attempt(send(typed)) if typed else None)
 
     def action_merge(self) -> None:

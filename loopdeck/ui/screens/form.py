@@ -17,6 +17,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, FieldKind, Form, FormField
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import Popup, frame
+from loopdeck.ui.screens.editor import MessageEditor
 from loopdeck.ui.widgets.fields import CheckboxList, choice, field
 
 T = TypeVar("T")
@@ -30,9 +31,9 @@ def _marked(spec: FormField, value: str, label: str) -> Content:
 
 
 class FieldView(Vertical):
-    def __init__(self, spec: FormField, value: str) -> None:
+    def __init__(self, spec: FormField, value: str, form_title: str) -> None:
         super().__init__()
-        self.spec, self._value = spec, value
+        self.spec, self._value, self._form_title = spec, value, form_title
 
     def compose(self) -> ComposeResult:
         spec, lines = self.spec, self._value.split("\n")
@@ -51,7 +52,7 @@ class FieldView(Vertical):
                 yield field(spec.label, CheckboxList(*picks, compact=True))
             own = "\n".join(line for line in lines if line not in labels)
             hint = "More, one a line" if labels else hint
-            area = TextArea(own, compact=True, highlight_cursor_line=False, placeholder=look.line(hint))
+            area = MessageEditor(f"{self._form_title}: {spec.key}", own, placeholder=hint, enter_submits=False)
             yield field("" if labels else spec.label, area)
 
     @property
@@ -73,7 +74,7 @@ class FormScreen(Popup[tuple[str, Answers]]):
         super().__init__()
         self._form, self._done, self._other, self._problem = form, done, other, problem
         filled = form.filled(answers)
-        self._fields = [FieldView(spec, filled[spec.key]) for spec in form.fields]
+        self._fields = [FieldView(spec, filled[spec.key], form.title) for spec in form.fields]
         self._help = Static(classes="status")
 
     def compose(self) -> ComposeResult:
@@ -100,6 +101,8 @@ class FormScreen(Popup[tuple[str, Answers]]):
 
     def action_finish(self, button: str) -> None:
         if button == "done" or self._other:
+            for editor in self.query(MessageEditor):
+                editor.take()
             self.dismiss((button, {view.spec.key: view.value for view in self._fields}))
 
 

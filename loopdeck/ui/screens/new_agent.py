@@ -11,6 +11,7 @@ from loopdeck.model.provider import Health, Model, Readiness
 from loopdeck.model.states import Autonomy
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import Popup, frame
+from loopdeck.ui.screens.editor import MessageEditor
 from loopdeck.ui.widgets.fields import autonomy_choice, choice, field, provider_choice
 
 DEFAULT = ("the provider's default", "")
@@ -19,10 +20,10 @@ DEFAULT = ("the provider's default", "")
 class NewAgent(Popup[str]):
     """Ends with the new agent's name."""
 
-    def __init__(self, name: str, provider: str, autonomy: Autonomy, labels: dict[str, str]) -> None:
+    def __init__(self, provider: str, autonomy: Autonomy, labels: dict[str, str]) -> None:
         super().__init__()
-        self._prompt = Input(placeholder="What should it do? May stay empty.", compact=True)
-        self._agent_name = Input(name, compact=True)
+        self._prompt = MessageEditor("new agent", placeholder="What should it do? May stay empty.")
+        self._agent_name = Input(placeholder="from the prompt", compact=True)
         self._provider = provider_choice(labels, provider)
         self._autonomy = autonomy_choice(autonomy)
         self._model, self._effort = choice([DEFAULT]), choice([DEFAULT])
@@ -38,7 +39,8 @@ class NewAgent(Popup[str]):
         yield frame(
             "New agent",
             {"enter": "start", "tab": "next field", "esc": "back"},
-            field("Prompt", self._prompt),
+            self._prompt,
+            Static(look.hints(MessageEditor.HINTS), classes="about"),
             field("Name", self._agent_name),
             field("Provider", self._provider),
             field("Autonomy", self._autonomy),
@@ -86,6 +88,9 @@ class NewAgent(Popup[str]):
     def _offer(self, select: Select[str], values: list[str]) -> None:
         select.set_options([DEFAULT, *((look.line(value), value) for value in values)])
 
+    def on_message_editor_submitted(self) -> None:
+        self.on_input_submitted()
+
     def on_input_submitted(self) -> None:
         if not self._starting:
             self._starting = True
@@ -95,13 +100,13 @@ class NewAgent(Popup[str]):
     async def _start(self) -> None:
         try:
             started = await self.app.deck.agents.new(
-                self._agent_name.value.strip(),
+                self._agent_name.value.strip() or self.app.deck.agents.name_for(self._prompt.text),
                 provider="" if self._pick_provider else str(self._provider.value),
                 autonomy=Autonomy(str(self._autonomy.value)),
                 model=str(self._model.value),
                 effort=str(self._effort.value),
                 worktree=self._place.value == "worktree",
-                prompt=self._prompt.value,
+                prompt=self._prompt.text.strip(),
             )
         except Refusal as refusal:
             if not self.is_active:
@@ -111,5 +116,6 @@ class NewAgent(Popup[str]):
         finally:
             self._starting = False
         self.app.warn(started.warning)
+        self._prompt.take()
         if self.is_active:
             self.dismiss(started.name)
