@@ -10,7 +10,7 @@ from loopdeck.agents.inbox import Inbox
 from loopdeck.api.tool_server import tool_server
 from loopdeck.deck.deck import Deck
 from loopdeck.demo.standin.provider import PROVIDER
-from loopdeck.model.agent import TurnEnded
+from loopdeck.model.agent import AgentTurnEnded
 from loopdeck.model.usage import Usage
 from loopdeck.providers import registry
 from loopdeck.store.database import Database
@@ -85,7 +85,7 @@ async def card(fleet, name):
 
 async def turn_ended(fleet, name, turn):
     def found():
-        ends = (event for event in fleet.events if isinstance(event, TurnEnded))
+        ends = (event for event in fleet.events if isinstance(event, AgentTurnEnded))
         return next((event for event in ends if event.name == name and event.turn >= turn), None)
 
     return await eventually(found, lambda: _shown(fleet, name))

@@ -19,7 +19,7 @@ from loopdeck.agents.pane import Pane, PaneServices
 from loopdeck.agents.records import AgentRecord
 from loopdeck.agents.screen_watcher import ScreenWatcher
 from loopdeck.agents.turns import Turn, TurnPhase
-from loopdeck.model.agent import AgentView, Delivered, DeliveryFailed, StateChanged, TurnEnded
+from loopdeck.model.agent import AgentTurnEnded, AgentView, Delivered, DeliveryFailed, StateChanged
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.reading import Reading
@@ -188,7 +188,7 @@ class Agent(Pane):
         self._announce_state(reading, again=closed is TurnPhase.FAILED and before.phase is TurnPhase.TAKEN)
         if closed is TurnPhase.ENDED and not self.outbox.waiting:
             reply = feed.reply if feed.reply_count > turn.replies else ""
-            self.services.announce(TurnEnded(self.name, turn.number, reply))
+            self.services.announce(AgentTurnEnded(self.name, turn.number, reply))
         elif closed is TurnPhase.DROPPED:
             self.outbox.begin_with(self.record.spec.prompt)
             self._fail(self.outbox.waiting[0].id, "The agent was never seen to take its first prompt.")

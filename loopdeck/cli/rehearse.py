@@ -16,7 +16,7 @@ import click
 from loopdeck.cli.client import call, here, replies
 from loopdeck.cli.starting import deck_for_work
 from loopdeck.model.errors import Refusal
-from loopdeck.model.rehearsal import Tried, Went, passes, verdict
+from loopdeck.model.rehearsal import RehearsalStep, StepResult, passes, verdict
 from loopdeck.model.text import printable
 from loopdeck.store.paths import DeckPaths
 
@@ -46,7 +46,7 @@ def rehearse(charter: Path | None, as_json: bool) -> None:
 def follow_rehearsal(paths: DeckPaths, charter: str, *, as_json: bool = False) -> bool:
     """Print it as it goes. True if nothing would stop the night."""
     ask = sys.stdin.isatty() and sys.stdout.isatty() and not as_json
-    tried: list[Tried] = []
+    tried: list[RehearsalStep] = []
     try:
         for news in replies(paths, "rehearse", {"charter": charter, "ask": ask}, None):
             if news["is_over"]:
@@ -54,7 +54,7 @@ def follow_rehearsal(paths: DeckPaths, charter: str, *, as_json: bool = False) -
             if news["asks"]:
                 _ask(paths, news["asks"])
             elif step := news["tried"]:
-                tried.append(Tried(step["name"], Went(step["result"]), step["detail"], step["fix"]))
+                tried.append(RehearsalStep(step["name"], StepResult(step["result"]), step["detail"], step["fix"]))
                 if not as_json:
                     _print(tried[-1])
             elif not as_json:
@@ -90,7 +90,7 @@ def offer_rehearsal(paths: DeckPaths, charter: str) -> None:
             raise Refusal("The loop was not started.")
 
 
-def _print(tried: Tried) -> None:
+def _print(tried: RehearsalStep) -> None:
     first, _, rest = tried.detail.partition("\n")
     below = "\n".join(filter(None, (rest, tried.fix and f"Fix: {tried.fix}")))
     click.echo(printable(f"{tried.result.glyph} {tried.name}: {first}\n{textwrap.indent(below, '    ')}".rstrip()))

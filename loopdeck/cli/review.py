@@ -75,9 +75,9 @@ def story(task: str) -> None:
     """
     found = call(here(), "review.story", task=task)
     rows = [f"{found['task']} {found['title']}", *(f"{name:9}{value}" for name, value in found["facts"])]
-    for beat in found["beats"]:
-        when = time.strftime("%H:%M:%S ", time.localtime(beat["at"])) if beat["at"] else ""
-        rows += [f"\n{when}{beat['heading']}", *filter(None, [textwrap.indent(beat["body"], "    ")])]
+    for entry in found["beats"]:
+        when = time.strftime("%H:%M:%S ", time.localtime(entry["at"])) if entry["at"] else ""
+        rows += [f"\n{when}{entry['heading']}", *filter(None, [textwrap.indent(entry["body"], "    ")])]
     click.echo(printable("\n".join(rows)))
 
 

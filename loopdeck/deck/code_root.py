@@ -19,13 +19,15 @@ from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.loop import LoopView
 from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.repo.git import Git
-from loopdeck.runner import closing, opening, rehearsed
+from loopdeck.runner import closing
 from loopdeck.runner.cards import SOURCE, TROUBLE
-from loopdeck.runner.engine import Runner
+from loopdeck.runner.engine import LoopRunner
 from loopdeck.runner.journal import Journal
-from loopdeck.runner.record import Record, Run
+from loopdeck.runner.record import Run, RunRecord
 from loopdeck.runner.supervisor import LaneSupervisor
 from loopdeck.store.database import StorageError
+from loopdeck.workflows import opening
+from loopdeck.workflows.rehearse import kept_answers
 
 NO_LOOP = "No loop is running. `loopdeck prepare` writes a charter, and `loopdeck run` starts it."
 
@@ -44,7 +46,7 @@ class OpenedLoop:
 class CodeRoot:
     def __init__(self, services: Services) -> None:
         self._services, self._journal = services, Journal(services.db)
-        self._runner: Runner | None = None
+        self._runner: LoopRunner | None = None
         self._ending: asyncio.Task[None] | None = None
         self.finished: LoopView | None = None
         """The newest loop, once it has closed out."""
@@ -108,7 +110,7 @@ class CodeRoot:
             self._journal.load(charter.name)
         settings, env = self._services.reload_settings(), self._services.host.environment()
         record, policy = await asyncio.to_thread(opening.open_loop, root, charter, settings, env)
-        self._journal.open(record, state := Loop(policy, answers=rehearsed.answers(self._services.db)), time.time())
+        self._journal.open(record, state := Loop(policy, answers=kept_answers.answers(self._services.db)), time.time())
         runner = self._host(record, state)
         if first := begin(record.notices):
             runner.feed(first)
@@ -120,9 +122,9 @@ class CodeRoot:
         frozen = f"{run.charter.path} has changed since {run.name} opened. The loop keeps to it as it was then."
         return OpenedLoop(run.name, "running", run.closeout, () if unchanged else (frozen,))
 
-    def _host(self, record: Record, state: Loop) -> Runner:
+    def _host(self, record: RunRecord, state: Loop) -> LoopRunner:
         services = self._services
-        runner = Runner(
+        runner = LoopRunner(
             Run(record, services.paths, self._git(), services.settings),
             state,
             self._journal,
@@ -139,7 +141,7 @@ class CodeRoot:
         # Git gets no copy of the environment, because each attach updates it, for example with a new ssh agent.
         return Git(self._services.paths.root)
 
-    def _follow(self, runner: Runner) -> None:
+    def _follow(self, runner: LoopRunner) -> None:
         if runner.state.controls.closed and runner is self._runner:
             self._runner, self.finished = None, view(runner.state)
             self._services.supervisors.pop(runner.run.record.id, None)
@@ -147,7 +149,7 @@ class CodeRoot:
             self._services.notify(f"{runner.run.name} has closed out: {runner.run.closeout}")
         self._services.changed()
 
-    def running(self) -> Runner:
+    def running(self) -> LoopRunner:
         if self._runner is None:
             raise Refusal(NO_LOOP)
         return self._runner

@@ -12,14 +12,14 @@ from loopdeck.deck.services import Services
 from loopdeck.deck.status import GoalStatus
 from loopdeck.deck.table import command
 from loopdeck.loop import events as ev
-from loopdeck.loop.goal.state import Goal, Reopen, Stop
+from loopdeck.loop.goal.state import Goal, ReopenGoal, StopGoal
 from loopdeck.loop.goal.view import view
 from loopdeck.model.errors import Refusal
 from loopdeck.model.goal import GoalStage, GoalView
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.reading import Choice
 from loopdeck.runner.goal.engine import GOAL, KIND, GoalRunner
-from loopdeck.runner.goal.site import Site, set_goal
+from loopdeck.runner.goal.goal_run import GoalRun, set_goal
 from loopdeck.runner.goal.supervisor import GoalSupervisor
 
 ENDED_SHOWN = 10
@@ -83,12 +83,12 @@ class DeckGoals:
     @command("goal.stop")
     async def end(self, name: str) -> GoalStatus:
         """Its agent is closed. Its worktree and branch stay."""
-        await self.control(name, Stop(time.time()))
+        await self.control(name, StopGoal(time.time()))
         return GoalStatus.of(self.view(name))
 
     @command("goal.ask")
     async def ask_again(self, name: str) -> GoalStatus:
-        await self.control(name, Reopen(time.time()))
+        await self.control(name, ReopenGoal(time.time()))
         return GoalStatus.of(self.view(name))
 
     async def control(self, name: str, event: ev.Event) -> None:
@@ -103,7 +103,7 @@ class DeckGoals:
         services = self._services
         runner = GoalRunner(
             goal,
-            Site.of(goal, services.paths, services.settings),
+            GoalRun.of(goal, services.paths, services.settings),
             services.db,
             services.landing,
             services.fleet,

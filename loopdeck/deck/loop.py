@@ -12,6 +12,7 @@ from typing import Annotated
 
 from pydantic import Field, FiniteFloat
 
+from loopdeck.awake import KeepingAwake
 from loopdeck.deck.code_root import CodeRoot, OpenedLoop
 from loopdeck.deck.goals import DeckGoals
 from loopdeck.deck.model_root import ModelRoot
@@ -22,8 +23,7 @@ from loopdeck.formats.charter.keys import MAX_LANES
 from loopdeck.loop import events as ev
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import LoopView
-from loopdeck.runner.awake import KeepingAwake
-from loopdeck.runner.journal import Entry, Journal
+from loopdeck.runner.journal import Journal, JournalRow
 
 NOTHING_RUNS = "No loop is running, and no goal. `loopdeck prepare` writes a charter, and `loopdeck run` starts it."
 
@@ -79,7 +79,7 @@ class DeckLoop:
         """A model runs or ran the loop that is shown, so loopdeck has checked none of its work."""
         return bool(self._model.host or self._model.finished)
 
-    def log(self, name: str, after: int) -> list[Entry]:
+    def log(self, name: str, after: int) -> list[JournalRow]:
         """The journal's lines after the one numbered `after`. With no name, those of the newest loop."""
         return self._journal.entries(name or self._code.name, after)
 

@@ -10,6 +10,7 @@ from loopdeck.background import Tasks
 from loopdeck.deck.agents import DeckAgents
 from loopdeck.deck.services import Services
 from loopdeck.deck.table import command
+from loopdeck.history.stories import tail
 from loopdeck.loop.events import EmergencyStop
 from loopdeck.loop.single_merge import SingleMerge, new_merge
 from loopdeck.model.agent import AgentEvent, Closed
@@ -20,10 +21,9 @@ from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.repo.git import Git
 from loopdeck.repo.target import Target
 from loopdeck.runner.known_gate import known_gate
-from loopdeck.runner.merge_plan import plan_merge
 from loopdeck.runner.single_merge import SINGLE_MERGE, MergeRunner, SingleMergeRun
-from loopdeck.runner.stories import tail
 from loopdeck.store.documents import Document
+from loopdeck.workflows.merge_plan import plan_merge
 
 SOURCE = "unmerged"
 LAST_GATE = Document("merge", str)

@@ -13,10 +13,10 @@ from loopdeck.loop import events as ev
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.loop import LoopView
 from loopdeck.model.reading import Choice
-from loopdeck.runner.root.cards import SOURCE
-from loopdeck.runner.root.host import RootHost, load_root
-from loopdeck.runner.root.opening import open_root
-from loopdeck.runner.root.state import Root
+from loopdeck.workflows.model_root.cards import SOURCE
+from loopdeck.workflows.model_root.host import RootHost, load_root
+from loopdeck.workflows.model_root.opening import open_root
+from loopdeck.workflows.model_root.state import ModelRootState
 from loopdeck.workflows.syncing import sync
 
 
@@ -66,7 +66,7 @@ class ModelRoot:
         else:
             self.host.tell(words)
 
-    def _host(self, root: Root) -> RootHost:
+    def _host(self, root: ModelRootState) -> RootHost:
         services = self._services
         host = self.host = RootHost(root, services.paths.root, services.db, services.fleet)
         self.finished = None
@@ -74,7 +74,7 @@ class ModelRoot:
         host.ended.add(lambda last: self._ended(host.root, last))
         return host
 
-    def _ended(self, root: Root, last: LoopView | None) -> None:
+    def _ended(self, root: ModelRootState, last: LoopView | None) -> None:
         self.host, self.finished = None, last
         if last:
             self._services.notify(f"{root.name} has closed out: {root.closeout}")

@@ -11,8 +11,8 @@ from loopdeck.deck.services import Services
 from loopdeck.deck.table import Reply, command
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import InboxItem
-from loopdeck.model.rehearsal import Tried
-from loopdeck.workflows.rehearse.rehearsal import News, Rehearser
+from loopdeck.model.rehearsal import RehearsalStep
+from loopdeck.workflows.rehearse.rehearsal import RehearsalProgress, Rehearser
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ class RehearsalNews(Reply):
     """One of these is set."""
 
     doing: str = ""
-    tried: Tried | None = None
+    tried: RehearsalStep | None = None
     asks: InboxItem | None = None
     """A card in the inbox, which it waits for."""
     is_over: bool = False
@@ -62,7 +62,7 @@ class DeckRehearsal:
         if running := self._loop.view():
             raise Refusal(f"{running.name} is running, so it is too late to rehearse. `loopdeck status` shows it.")
         self._services.reload_settings()
-        news: asyncio.Queue[News | None] = asyncio.Queue()
+        news: asyncio.Queue[RehearsalProgress | None] = asyncio.Queue()
         env = self._services.host.environment()
         task = self._task = asyncio.create_task(self._rehearser.rehearse(charter, env, news.put_nowait, ask=ask))
         task.add_done_callback(lambda _: news.put_nowait(None))
@@ -78,7 +78,7 @@ class DeckRehearsal:
         yield RehearsalNews(is_over=True)
 
 
-def _as_reply(news: News) -> RehearsalNews:
+def _as_reply(news: RehearsalProgress) -> RehearsalNews:
     if isinstance(news, str):
         return RehearsalNews(doing=news)
-    return RehearsalNews(tried=news) if isinstance(news, Tried) else RehearsalNews(asks=news)
+    return RehearsalNews(tried=news) if isinstance(news, RehearsalStep) else RehearsalNews(asks=news)

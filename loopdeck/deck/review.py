@@ -14,6 +14,8 @@ from loopdeck.deck.agents import DeckAgents
 from loopdeck.deck.loop import DeckLoop
 from loopdeck.deck.services import Services
 from loopdeck.deck.table import Reply, command
+from loopdeck.history import stories
+from loopdeck.history.stored_loop import StoredLoop
 from loopdeck.loop.cards import diffs as spans
 from loopdeck.loop.values import Ticket
 from loopdeck.model.agent import AgentSpec
@@ -24,10 +26,8 @@ from loopdeck.model.story import MARKS, LiveOutput, Story, Timeline
 from loopdeck.model.task import id_key
 from loopdeck.repo import diffs
 from loopdeck.repo.git import Git
-from loopdeck.runner import stories
 from loopdeck.runner.cards import SOURCE
 from loopdeck.runner.journal import Journal
-from loopdeck.runner.past import Past
 from loopdeck.runner.record import Run
 from loopdeck.store.database import StorageError
 
@@ -53,34 +53,34 @@ class DeckReview:
         self._services, self._agents, self._loop = services, agents, loop
         self._journal, self._git = Journal(services.db), Git(services.paths.root)
 
-    def loops(self) -> Iterator[Past]:
+    def loops(self) -> Iterator[StoredLoop]:
         """The stored loops, newest first. A damaged one is left out, as it has a card of its own in the inbox."""
         for name in reversed(self._journal.runs()):
             try:
                 record, state = self._journal.load(name)
             except StorageError:
                 continue
-            yield Past(Run(record, self._services.paths, self._git, self._services.settings), state)
+            yield StoredLoop(Run(record, self._services.paths, self._git, self._services.settings), state)
 
-    def _newest(self) -> Past:
+    def _newest(self) -> StoredLoop:
         if self._loop.unchecked:
             raise Refusal(BY_A_MODEL)
-        if (past := next(self.loops(), None)) is None:
+        if (stored := next(self.loops(), None)) is None:
             raise Refusal(
                 "No loop has run here yet. `loopdeck prepare` writes a charter, and `loopdeck run` starts it."
             )
-        return past
+        return stored
 
-    def _task(self, task: str, missing: str = "") -> tuple[Past, Ticket]:
+    def _task(self, task: str, missing: str = "") -> tuple[StoredLoop, Ticket]:
         if self._loop.unchecked and not missing:
             raise Refusal(BY_A_MODEL)
-        for past in self.loops():
-            if ticket := past.ticket(task):
-                return past, ticket
+        for stored in self.loops():
+            if ticket := stored.ticket(task):
+                return stored, ticket
         raise Refusal(missing or f'No loop has had a task "{task}". `loopdeck board` lists the tasks.')
 
     def _of_a_lane(self, spec: AgentSpec) -> bool:
-        return bool(spec.task) and any(past.run.record.id == spec.owner for past in self.loops())
+        return bool(spec.task) and any(stored.run.record.id == spec.owner for stored in self.loops())
 
     @command("review.diff")
     async def diff(self, name: str, stat: bool = False) -> PrintedDiff:
@@ -95,13 +95,13 @@ class DeckReview:
             return await self.agent_diff(name)
         if name.lower() == "batch":
             return await self.batch_diff()
-        past, ticket = self._task(name, f'"{name}" is no agent, and no task of a loop. `loopdeck status` lists both.')
-        return await asyncio.to_thread(past.task_diff, ticket)
+        stored, ticket = self._task(name, f'"{name}" is no agent, and no task of a loop. `loopdeck status` lists both.')
+        return await asyncio.to_thread(stored.task_diff, ticket)
 
     @command("review.task_diff")
     async def task_diff(self, task: str) -> Diff:
-        past, ticket = self._task(task)
-        return await asyncio.to_thread(past.task_diff, ticket)
+        stored, ticket = self._task(task)
+        return await asyncio.to_thread(stored.task_diff, ticket)
 
     @command("review.batch_diff")
     async def batch_diff(self) -> Diff:
@@ -125,8 +125,8 @@ class DeckReview:
     @command("review.card_diff")
     async def card_diff(self, item: InboxItem) -> Diff:
         card, (source, _, key) = item.card, item.key.partition(":")
-        if source == SOURCE and (span := spans((past := self._newest()).state).get(key)):
-            return await asyncio.to_thread(past.span_diff, card.title, *span)
+        if source == SOURCE and (span := spans((stored := self._newest()).state).get(key)):
+            return await asyncio.to_thread(stored.span_diff, card.title, *span)
         view = self._services.fleet.view(card.agent)
         tasks = (view.spec.task,) if view and self._of_a_lane(view.spec) else ()
         files = await asyncio.to_thread(files_of, card.diff, card.text.partition("\n")[0])
@@ -153,10 +153,10 @@ class DeckReview:
             raise Refusal("A comment needs words.")
         text = comment_on(path, line, words.strip())
         if diff.tasks:
-            past, _ = self._task(diff.tasks[0])
-            if past.state.controls.closed:
-                raise Refusal(f"{past.run.name} has closed. Add a task to the board for what you want changed.")
-            task = past.author(diff.tasks, path)
+            stored, _ = self._task(diff.tasks[0])
+            if stored.state.controls.closed:
+                raise Refusal(f"{stored.run.name} has closed. Add a task to the board for what you want changed.")
+            task = stored.author(diff.tasks, path)
             await self._loop.comment(task, text)
             return f"{task} goes back to its lane with your comment, and does not land before that."
         if not diff.agent:
@@ -171,16 +171,16 @@ class DeckReview:
                 if id_key(each.id) == id_key(task):
                     facts = {"Note": each.note, "Commit": each.commit, "Record": BY_A_MODEL}
                     return Story(each.id, each.title, tuple(fact for fact in facts.items() if fact[1]), ())
-        past, ticket = self._task(task)
-        totals = self._services.fleet.meter.ledger.totals(task=ticket.id, owner=past.run.record.id)
+        stored, ticket = self._task(task)
+        totals = self._services.fleet.meter.ledger.totals(task=ticket.id, owner=stored.run.record.id)
         return await asyncio.to_thread(
-            stories.story, past, ticket, self._journal.beats(past.run.name, ticket.id), totals
+            stories.story, stored, ticket, self._journal.story_entries(stored.run.name, ticket.id), totals
         )
 
     @command("review.tracks")
     def timeline(self) -> Timeline:
-        past = self._newest()
-        return stories.timeline(past, self._journal.moves(past.run.name), time.time())
+        stored = self._newest()
+        return stories.timeline(stored, self._journal.moves(stored.run.name), time.time())
 
     @command("review.timeline")
     def printed_timeline(self, width: Annotated[int, Field(gt=0, le=100_000)]) -> PrintedTimeline:

@@ -9,11 +9,10 @@ from dataclasses import replace
 
 from loopdeck.landing import events as ev
 from loopdeck.landing import gates, push, queue
-from loopdeck.landing.effects import Compose, MoveTarget, Stage
+from loopdeck.landing.effects import Compose, MoveTarget, StageCommit
 from loopdeck.landing.state import Batch
 from loopdeck.landing.submission import (
     IN_THE_WAY,
-    Entry,
     EntryConflicts,
     EntryFails,
     EntryHeld,
@@ -22,11 +21,12 @@ from loopdeck.landing.submission import (
     EntryRefused,
     EntryStaged,
     EntryUnstaged,
-    News,
+    LandingEntry,
+    LandingNews,
     Submission,
     Submitter,
 )
-from loopdeck.landing.values import Composition, Purpose, Red, RedBase
+from loopdeck.landing.values import CheckPurpose, Composition, RedBase, RedCommand
 from loopdeck.model.charter import Land
 from loopdeck.model.text import line
 
@@ -39,7 +39,7 @@ def is_in_batch(by: Submitter, entry: str) -> bool:
     return by.landing.batch is not None and entry in by.landing.batch.tasks
 
 
-def is_past_recall(by: Submitter, entry: str) -> bool:
+def cannot_be_withdrawn(by: Submitter, entry: str) -> bool:
     """A ref is being moved to a commit that holds this entry, so it can no longer be withdrawn."""
     batch, staged = by.landing.batch, by.landing.staged
     is_staged = staged is not None and entry in staged.commits
@@ -48,7 +48,7 @@ def is_past_recall(by: Submitter, entry: str) -> bool:
     return batch is not None and batch.gated and (is_staged or entry in batch.tasks)
 
 
-def advance(by: Submitter, submission: Submission) -> list[News]:
+def advance(by: Submitter, submission: Submission) -> list[LandingNews]:
     """Drop what holds a withdrawn entry, and take the batch on through its gate."""
     entries, staged = submission.entries, by.landing.staged
     if staged and not all(task in entries and entries[task].staged for task in staged.commits):
@@ -65,7 +65,7 @@ def advance(by: Submitter, submission: Submission) -> list[News]:
 
 def start(by: Submitter, submission: Submission) -> tuple[str, ...]:
     """Begin the next batch if it is this submitter's turn, or else stand in the line. Returns the entries in it."""
-    name, chosen, waits = by.terms.name, list[Entry](), False
+    name, chosen, waits = by.terms.name, list[LandingEntry](), False
     if not (by.landing.batch or by.landing.merging):
         by.queue = queue.with_turn(by.queue, name, landing=False, waiting=name in by.queue.waiting)
         if not (by.paused or by.halted):
@@ -77,7 +77,7 @@ def start(by: Submitter, submission: Submission) -> tuple[str, ...]:
     return () if waits else tuple(entry.id for entry in chosen)
 
 
-def _next_batch(by: Submitter, submission: Submission) -> list[Entry]:
+def _next_batch(by: Submitter, submission: Submission) -> list[LandingEntry]:
     # One that has resolved a conflict is composed first, so that nothing in its batch gives it another.
     ready = [entry for entry in submission.entries.values() if entry.ready]
     ready.sort(key=lambda entry: (not entry.has_resolved, entry.since))
@@ -93,15 +93,15 @@ def _next_batch(by: Submitter, submission: Submission) -> list[Entry]:
     return [each for each in ready if each.approved] or [each for each in ready if not each.was_held] or ready
 
 
-def _compose(by: Submitter, entries: list[Entry]) -> None:
+def _compose(by: Submitter, entries: list[LandingEntry]) -> None:
     batch, staged = Batch(by.number("batch"), tuple(entry.id for entry in entries)), by.landing.staged
     by.landing = replace(by.landing, batch=batch, suspects=by.landing.suspects[1 if entries else 0 :])
     candidates = {entry.id: entry.candidate for entry in entries}
     by.do(Compose(by.new_id(), batch.number, candidates, staged.commit if staged else "", not entries), track=TRACK)
 
 
-def _on_composed(by: Submitter, batch: Batch, event: ev.Composed) -> list[News]:
-    composition, news = event.composition, list[News]()
+def _on_composed(by: Submitter, batch: Batch, event: ev.Composed) -> list[LandingNews]:
+    composition, news = event.composition, list[LandingNews]()
     accepted = tuple(task for task in batch.tasks if task in composition.commits)
     for each in event.rejected:
         if each.kind == "collision":
@@ -118,10 +118,10 @@ def _on_composed(by: Submitter, batch: Batch, event: ev.Composed) -> list[News]:
     return news
 
 
-def _gate(by: Submitter, batch: Batch, composition: Composition, entries: list[Entry]) -> list[News]:
+def _gate(by: Submitter, batch: Batch, composition: Composition, entries: list[LandingEntry]) -> list[LandingNews]:
     # The checks run again because the gate may excuse the very failure that an entry is there to end.
-    own = [(Purpose.CHECK, (command,)) for entry in entries for command in entry.checks]
-    for purpose, commands in (*own, (Purpose.GATE, by.terms.gate)):
+    own = [(CheckPurpose.CHECK, (command,)) for entry in entries for command in entry.checks]
+    for purpose, commands in (*own, (CheckPurpose.GATE, by.terms.gate)):
         if (measure := gates.of_batch(by, batch, purpose, commands)) is None:
             return []
         if measure.error:
@@ -131,15 +131,15 @@ def _gate(by: Submitter, batch: Batch, composition: Composition, entries: list[E
     if not by.landing.merging:
         by.landing = replace(by.landing, batch=replace(batch, gated=True))
         if suspects := tuple(task for part in by.landing.suspects for task in part):
-            gates.vouch_for(by, composition.commit, suspects)
+            gates.record_green_base(by, composition.commit, suspects)
         _deliver(by, composition, entries)
     return []
 
 
-def _deliver(by: Submitter, composition: Composition, entries: list[Entry]) -> None:
+def _deliver(by: Submitter, composition: Composition, entries: list[LandingEntry]) -> None:
     """Where a gated commit goes. Only here and in `merge_staged` does anything leave the queue."""
     if by.landing.staged or (by.terms.land is Land.ASK and not all(entry.approved for entry in entries)):
-        by.do(Stage(by.new_id(), composition.commit), track=TRACK)
+        by.do(StageCommit(by.new_id(), composition.commit), track=TRACK)
     else:
         by.do(MoveTarget(by.new_id(), composition.base, composition.commit), track=TRACK)
 
@@ -151,8 +151,13 @@ def merge_staged(by: Submitter, staged: Composition) -> None:
 
 
 def _on_red(
-    by: Submitter, batch: Batch, composition: Composition, entries: list[Entry], purpose: Purpose, reds: tuple[Red, ...]
-) -> list[News]:
+    by: Submitter,
+    batch: Batch,
+    composition: Composition,
+    entries: list[LandingEntry],
+    purpose: CheckPurpose,
+    reds: tuple[RedCommand, ...],
+) -> list[LandingNews]:
     if by.terms.attended:
         gates.forget_reds(by)
     if by.terms.attended or not entries:
@@ -162,10 +167,10 @@ def _on_red(
     if base.error:
         return _hold(by, batch.tasks, base.error)
     # An entry's check has passed on its own base, so whatever fails on this one may be what breaks it.
-    if not (base.reds and (purpose is Purpose.CHECK or gates.explains(base, reds))):
+    if not (base.reds and (purpose is CheckPurpose.CHECK or gates.explains(base, reds))):
         return _halve(by, batch, composition, reds)
     _end(by)
-    news = list[News]()
+    news = list[LandingNews]()
     for entry in entries:
         if len(entries) > 1 and entry.candidate.base == composition.base:
             # It was proved on this very base, so it may be what mends it.
@@ -175,7 +180,7 @@ def _on_red(
     return news
 
 
-def _halve(by: Submitter, batch: Batch, composition: Composition, reds: tuple[Red, ...]) -> list[News]:
+def _halve(by: Submitter, batch: Batch, composition: Composition, reds: tuple[RedCommand, ...]) -> list[LandingNews]:
     _end(by)
     if len(batch.tasks) == 1:
         return [EntryFails(batch.tasks[0], composition.base, reds)]
@@ -187,8 +192,8 @@ def _halve(by: Submitter, batch: Batch, composition: Composition, reds: tuple[Re
 
 
 def on_answer(
-    by: Submitter, submission: Submission, effect: Compose | Stage | MoveTarget, event: ev.Result
-) -> list[News]:
+    by: Submitter, submission: Submission, effect: Compose | StageCommit | MoveTarget, event: ev.Result
+) -> list[LandingNews]:
     batch = by.landing.batch
     if isinstance(effect, Compose) and (batch is None or batch.number != effect.batch):
         return []
@@ -197,7 +202,7 @@ def on_answer(
             return _on_composed(by, batch, composed)
         case ev.Failed(reason=reason), Compose() if batch:
             return _hold(by, batch.tasks, reason)
-        case ev.Done(), Stage():
+        case ev.Done(), StageCommit():
             return _on_staged(by)
         case ev.Done(), MoveTarget():
             return _on_landed(by)
@@ -210,16 +215,16 @@ def on_answer(
     raise TypeError(f"{type(event).__name__} does not answer {type(effect).__name__}")
 
 
-def _on_staged(by: Submitter) -> list[News]:
+def _on_staged(by: Submitter) -> list[LandingNews]:
     composition, below = _gated(by), by.landing.staged
-    news = list[News](EntryStaged(task, commit) for task, commit in composition.commits.items())
+    news = list[LandingNews](EntryStaged(task, commit) for task, commit in composition.commits.items())
     if below:
         composition = replace(composition, base=below.base, commits=below.commits | composition.commits)
     by.landing = replace(by.landing, batch=None, staged=composition)
     return news
 
 
-def _on_landed(by: Submitter) -> list[News]:
+def _on_landed(by: Submitter) -> list[LandingNews]:
     composition = _gated(by)
     if by.landing.merging:
         # The tip that is known lies behind what was staged, and work must not be moved back to it.
@@ -230,7 +235,9 @@ def _on_landed(by: Submitter) -> list[News]:
     return [EntryLanded(task, commit) for task, commit in composition.commits.items()]
 
 
-def _on_not_moved(by: Submitter, submission: Submission, obstacle: str = "", paths: tuple[str, ...] = ()) -> list[News]:
+def _on_not_moved(
+    by: Submitter, submission: Submission, obstacle: str = "", paths: tuple[str, ...] = ()
+) -> list[LandingNews]:
     """The ref is where it was. With no obstacle the target had moved, and the entries are composed and gated again."""
     tasks = tuple(_gated(by).commits)
     news = _unstage(by) if by.landing.merging else []
@@ -242,7 +249,7 @@ def _on_not_moved(by: Submitter, submission: Submission, obstacle: str = "", pat
     return news + _hold(by, tuple(task for task in tasks if task in touching) or tasks, obstacle)
 
 
-def _hold(by: Submitter, tasks: tuple[str, ...], reason: str) -> list[News]:
+def _hold(by: Submitter, tasks: tuple[str, ...], reason: str) -> list[LandingNews]:
     """The batch cannot go on, through no fault of its entries."""
     _end(by)
     if not tasks:
@@ -258,7 +265,7 @@ def _gated(by: Submitter) -> Composition:
     return composition
 
 
-def _unstage(by: Submitter) -> list[News]:
+def _unstage(by: Submitter) -> list[LandingNews]:
     staged = by.landing.staged
     by.landing = replace(by.landing, batch=None, staged=None, merging=False)
     return [EntryUnstaged(task) for task in staged.commits] if staged else []

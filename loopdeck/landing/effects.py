@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from loopdeck.landing.values import Candidate, Purpose
+from loopdeck.landing.values import Candidate, CheckPurpose
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,7 +13,7 @@ class RunCheck:
     """Run each command, once, in a clean checkout of the commit. Answered by `Checked`."""
 
     id: str
-    purpose: Purpose
+    purpose: CheckPurpose
     commands: tuple[str, ...]
     commit: str
     key: str
@@ -42,7 +42,7 @@ class Compose:
 
 
 @dataclass(frozen=True, slots=True)
-class Stage:
+class StageCommit:
     """Point the staging ref at a gated commit."""
 
     id: str
@@ -83,5 +83,5 @@ class WatchCi:
     type: Literal["watch_ci"] = "watch_ci"
 
 
-LandingEffect = RunCheck | Compose | Stage | MoveTarget | Push
+LandingEffect = RunCheck | Compose | StageCommit | MoveTarget | Push
 """Those whose answers go back to the queue. What CI says is for the submitter."""

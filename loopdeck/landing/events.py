@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from loopdeck.landing.values import Composition, Red, Rejection
+from loopdeck.landing.values import Composition, RedCommand, Rejection
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +34,7 @@ class Failed(Result):
 
 @dataclass(frozen=True, slots=True)
 class Checked(Result):
-    reds: tuple[Red, ...] = ()
+    reds: tuple[RedCommand, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,58 +6,60 @@ from dataclasses import replace
 
 from loopdeck.landing import queue
 from loopdeck.landing.effects import RunCheck
-from loopdeck.landing.state import Batch, Measure
+from loopdeck.landing.state import Batch, CheckResult
 from loopdeck.landing.submission import Submitter
-from loopdeck.landing.values import Purpose, Red
+from loopdeck.landing.values import CheckPurpose, RedCommand
 from loopdeck.model.text import clip, line
 
-GREEN = Measure()
+GREEN = CheckResult()
 FIRST = -1.0
 """The place in the line of a run that other work waits for."""
-_OWN_CHECKS = (Purpose.CHECK, Purpose.CHECK_AT_BASE)
+_OWN_CHECKS = (CheckPurpose.CHECK, CheckPurpose.CHECK_AT_BASE)
 
 
-def key(purpose: Purpose, commands: tuple[str, ...], tree: str, base: str) -> str:
+def key(purpose: CheckPurpose, commands: tuple[str, ...], tree: str, base: str) -> str:
     # A gate's result may hold excuses, so it never stands for a task's check, even with the same command.
     return "\n".join(("check" if purpose in _OWN_CHECKS else "gate", tree, base, *commands))
 
 
-def measure(by: Submitter, check: RunCheck, place: float) -> Measure | None:
+def result_of(by: Submitter, check: RunCheck, place: float) -> CheckResult | None:
     """What the check's commands make of its commit. Until that is known, None, and the check stands in the line."""
     if not check.commands:
         return GREEN
-    known = by.measures.get(check.key)
+    known = by.check_results.get(check.key)
     if known and known.error:
         # That says nothing of the tree, so whoever asks next has it run again.
-        del by.measures[check.key]
+        del by.check_results[check.key]
     if known and known.final:
         return known
     by.wanted.append((place, check))
     return None
 
 
-def of_batch(by: Submitter, batch: Batch, purpose: Purpose, commands: tuple[str, ...]) -> Measure | None:
+def of_batch(by: Submitter, batch: Batch, purpose: CheckPurpose, commands: tuple[str, ...]) -> CheckResult | None:
     composition = batch.composition
     assert composition is not None
     known_as = key(purpose, commands, composition.tree, composition.base)
     check = RunCheck("", purpose, commands, composition.commit, known_as, batch.tasks, batch=batch.number)
-    return measure(by, check, FIRST)
+    return result_of(by, check, FIRST)
 
 
 def of_base(
     by: Submitter, commands: tuple[str, ...], commit: str, tasks: tuple[str, ...], workspace: str = "", batch: int = 0
-) -> Measure | None:
+) -> CheckResult | None:
     """What a gate makes of a commit of the target. It goes first, like a batch: its result may spare many others."""
-    known_as = key(Purpose.GATE_AT_BASE, commands, commit, commit)
-    known = measure(by, RunCheck("", Purpose.GATE_AT_BASE, commands, commit, known_as, tasks, workspace, batch), FIRST)
+    known_as = key(CheckPurpose.GATE_AT_BASE, commands, commit, commit)
+    known = result_of(
+        by, RunCheck("", CheckPurpose.GATE_AT_BASE, commands, commit, known_as, tasks, workspace, batch), FIRST
+    )
     if known and known.reds and not set(tasks) <= set(known.tasks):
-        by.measures[known_as] = replace(known, tasks=tuple(dict.fromkeys((*known.tasks, *tasks))))
+        by.check_results[known_as] = replace(known, tasks=tuple(dict.fromkeys((*known.tasks, *tasks))))
     return known
 
 
-def vouch_for(by: Submitter, commit: str, tasks: tuple[str, ...]) -> None:
+def record_green_base(by: Submitter, commit: str, tasks: tuple[str, ...]) -> None:
     """The commit has just passed the gate, so these tasks need not have it gated again as their base."""
-    by.measures[key(Purpose.GATE_AT_BASE, by.terms.gate, commit, commit)] = Measure(tasks=tasks)
+    by.check_results[key(CheckPurpose.GATE_AT_BASE, by.terms.gate, commit, commit)] = CheckResult(tasks=tasks)
 
 
 def launch(by: Submitter, running: set[str]) -> None:
@@ -76,41 +78,41 @@ def launch(by: Submitter, running: set[str]) -> None:
     by.queue = queue.with_wait_for_slot(by.queue, terms.name, waits)
 
 
-def on_checked(by: Submitter, check: RunCheck, found: tuple[Red, ...]) -> None:
+def on_checked(by: Submitter, check: RunCheck, found: tuple[RedCommand, ...]) -> None:
     reds = tuple(replace(red, output=clip(red.output)) for red in found if not _excuse(by, check, red))
-    first = by.measures.get(check.key)
+    first = by.check_results.get(check.key)
     if first and not reds:
         task = check.tasks[0] if len(check.tasks) == 1 else ""
         by.decide("flake", f"{names(first.reds)} failed, then passed on the same tree", task)
     # What the new tests make of the base is only told to a reviewer. Every other red decides something.
-    final = not reds or first is not None or check.purpose is Purpose.TESTS_AT_BASE or by.terms.attended
-    by.measures[check.key] = Measure(reds, final, tasks=check.tasks)
+    final = not reds or first is not None or check.purpose is CheckPurpose.TESTS_AT_BASE or by.terms.attended
+    by.check_results[check.key] = CheckResult(reds, final, tasks=check.tasks)
 
 
 def on_broken(by: Submitter, check: RunCheck, reason: str) -> None:
-    by.measures[check.key] = Measure(error=f"`{check.commands[0]}` could not be run: {line(reason)}")
+    by.check_results[check.key] = CheckResult(error=f"`{check.commands[0]}` could not be run: {line(reason)}")
 
 
 def forget_reds(by: Submitter) -> None:
     """What made them red may have lain outside the tree, and been mended since."""
-    by.measures = {name: known for name, known in by.measures.items() if not (known.reds or known.error)}
+    by.check_results = {name: known for name, known in by.check_results.items() if not (known.reds or known.error)}
 
 
-def explains(base: Measure, reds: tuple[Red, ...]) -> bool:
+def explains(base: CheckResult, reds: tuple[RedCommand, ...]) -> bool:
     """The base has each of these failures, as far as its commands and reports can tell."""
 
-    def covers(old: Red, new: Red) -> bool:
+    def covers(old: RedCommand, new: RedCommand) -> bool:
         same_tests = bool(new.tests) == bool(old.tests) and set(new.tests) <= set(old.tests)
         return old.command == new.command and same_tests and (new.excusable or not old.excusable)
 
     return all(any(covers(old, new) for old in base.reds) for new in reds)
 
 
-def names(reds: tuple[Red, ...]) -> str:
+def names(reds: tuple[RedCommand, ...]) -> str:
     return ", ".join(sorted({name for red in reds for name in red.tests or (red.command,)}))
 
 
-def _excuse(by: Submitter, check: RunCheck, red: Red) -> bool:
+def _excuse(by: Submitter, check: RunCheck, red: RedCommand) -> bool:
     """Only what the charter names is excused, so that no new failure hides behind an old one."""
     if check.purpose in _OWN_CHECKS or not red.is_excused_by(by.terms.red_at_base):
         return False

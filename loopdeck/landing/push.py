@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from loopdeck.landing.effects import Push, WatchCi
 from loopdeck.landing.events import PushRefused
-from loopdeck.landing.state import Remote
+from loopdeck.landing.state import PushState
 from loopdeck.landing.submission import Submitter
 from loopdeck.landing.values import Composition
 from loopdeck.model.charter import Land
@@ -39,7 +39,7 @@ def landed(by: Submitter, composition: Composition) -> None:
 
 def on_pushed(by: Submitter, push: Push) -> None:
     newer = by.remote.unpushed if by.remote.unpushed != push.commit else ""
-    by.remote = Remote(unpushed=newer, approved=by.remote.approved)
+    by.remote = PushState(unpushed=newer, approved=by.remote.approved)
     if by.terms.watch_ci and not by.halted:
         by.do(WatchCi(by.new_id(), push.commit))
 
@@ -63,7 +63,7 @@ def release(by: Submitter) -> None:
     remote = by.remote
     if remote.foreign:
         by.decide("control", f"the owner's own commits may be pushed: {', '.join(c[:12] for c in remote.foreign)}")
-    by.remote = Remote(remote.unpushed, approved=remote.approved + remote.foreign)
+    by.remote = PushState(remote.unpushed, approved=remote.approved + remote.foreign)
 
 
 def decline(by: Submitter) -> None:

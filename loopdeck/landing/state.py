@@ -1,17 +1,18 @@
 """All that the landing queue knows.
 
-`Queue` is the deck's. The rest is one submitter's share, which is stored with that submitter, in the same transaction.
+`LandingQueue` is the deck's. The rest is one submitter's share, which is stored with that submitter, in the same
+transaction.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from loopdeck.landing.values import Composition, Red, RedBase
+from loopdeck.landing.values import Composition, RedBase, RedCommand
 
 
 @dataclass(frozen=True, slots=True)
-class Queue:
+class LandingQueue:
     """Submitters, by name."""
 
     slots: int = 1
@@ -26,10 +27,10 @@ class Queue:
 
 
 @dataclass(frozen=True, slots=True)
-class Measure:
+class CheckResult:
     """What commands made of one tree."""
 
-    reds: tuple[Red, ...] = ()
+    reds: tuple[RedCommand, ...] = ()
     """Without the excused ones."""
     final: bool = True
     """False for a red that has yet to be run again."""
@@ -50,7 +51,7 @@ class Batch:
 
 
 @dataclass(frozen=True, slots=True)
-class Landing:
+class LandingProgress:
     batch: Batch | None = None
     suspects: tuple[tuple[str, ...], ...] = ()
     """The parts of red batches, which go before anything else."""
@@ -67,7 +68,7 @@ class Landing:
 
 
 @dataclass(frozen=True, slots=True)
-class Remote:
+class PushState:
     unpushed: str = ""
     """The newest gated commit, until the remote has it."""
     behind: bool = False

@@ -6,8 +6,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 from loopdeck.landing.effects import LandingEffect, RunCheck, WatchCi
-from loopdeck.landing.state import Landing, Measure, Queue, Remote
-from loopdeck.landing.values import Candidate, Red, RedBase
+from loopdeck.landing.state import CheckResult, LandingProgress, LandingQueue, PushState
+from loopdeck.landing.values import Candidate, RedBase, RedCommand
 from loopdeck.model.charter import Land
 from loopdeck.model.loop import Decision
 
@@ -15,7 +15,7 @@ IN_THE_WAY = "your uncommitted edits are in the way"
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class LandingTerms:
     """How a submitter's work lands."""
 
     name: str
@@ -31,7 +31,7 @@ class Terms:
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class LandingEntry:
     """One candidate that is to land."""
 
     id: str
@@ -53,7 +53,7 @@ class Entry:
 class Submission:
     """All that a submitter wants landed now. To withdraw an entry, leave it out."""
 
-    entries: dict[str, Entry]
+    entries: dict[str, LandingEntry]
     more_is_coming: bool = False
     """The next batch may wait a little for it."""
 
@@ -62,17 +62,17 @@ class Submitter(ABC):
     """A submitter's state during one step. The queue's effects are stored and repeated along with its own."""
 
     now: float
-    queue: Queue
-    landing: Landing
-    remote: Remote
-    measures: dict[str, Measure]
+    queue: LandingQueue
+    landing: LandingProgress
+    remote: PushState
+    check_results: dict[str, CheckResult]
     decisions: tuple[Decision, ...]
     wanted: list[tuple[float, RunCheck]]
     """The checks that rules are waiting for, each with its place in the line."""
 
     @property
     @abstractmethod
-    def terms(self) -> Terms: ...
+    def terms(self) -> LandingTerms: ...
 
     @property
     @abstractmethod
@@ -150,7 +150,7 @@ class EntryFails:
 
     entry: str
     base: str
-    reds: tuple[Red, ...]
+    reds: tuple[RedCommand, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,6 +174,6 @@ class EntryHeld:
         return self.reason if edits == self.reason else f"{IN_THE_WAY.capitalize()}{edits}. Commit or stash them."
 
 
-News = (
+LandingNews = (
     EntryLanded | EntryStaged | EntryUnstaged | EntryConflicts | EntryRefused | EntryFails | EntryOnRedBase | EntryHeld
 )

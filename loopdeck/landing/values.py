@@ -22,7 +22,7 @@ class Candidate:
     """The reviewed candidate's commit, if this is the same change on another base."""
 
 
-class Purpose(StrEnum):
+class CheckPurpose(StrEnum):
     GATE = "gate"
     LANE_GATE = "lane-gate"
     CHECK = "check"
@@ -32,7 +32,7 @@ class Purpose(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Red:
+class RedCommand:
     """A command that failed."""
 
     command: str
@@ -79,4 +79,4 @@ class RedBase:
     """A commit on which the gate fails without any lane's work."""
 
     commit: str
-    reds: tuple[Red, ...]
+    reds: tuple[RedCommand, ...]

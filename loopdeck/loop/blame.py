@@ -10,9 +10,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from loopdeck.loop import lanes, messages, phases, routes, tripwire, wording
-from loopdeck.loop.draft import Draft
-from loopdeck.loop.state import Duty, Fault, Lane, Work
+from loopdeck.loop import error_messages, lanes, phases, routes, tripwire, wording
+from loopdeck.loop.mutable import MutableLoop
+from loopdeck.loop.state import Lane, LaneFault, LaneMode, Work
 from loopdeck.model.loop import LaneRole, Park, ParkReason, Phase
 from loopdeck.model.states import DIALOG_STATES
 
@@ -21,9 +21,11 @@ _FAILED_CONVERSATIONS = 5
 """So many tasks in a row are taken to share a cause. A board may well have a few that a provider refuses."""
 
 
-def on_fault(loop: Draft, work: Work, lane: Lane, reason: str, *, at_start: bool, of_machine: bool = False) -> Work:
+def on_fault(
+    loop: MutableLoop, work: Work, lane: Lane, reason: str, *, at_start: bool, of_machine: bool = False
+) -> Work:
     where = routes.MACHINE if of_machine else routes.name_of(loop, lane.route)
-    fault = Fault(where, wording.gist(reason), loop.now, at_start)
+    fault = LaneFault(where, wording.gist(reason), loop.now, at_start)
     loop.decide("trouble", f"{lane.name} on {lane.route.provider}: {fault.reason}", work.id)
     if lane.role is LaneRole.SCOUT:
         if not at_start:
@@ -41,7 +43,7 @@ def on_fault(loop: Draft, work: Work, lane: Lane, reason: str, *, at_start: bool
     return lanes.stop_helper(loop, work) if lanes.is_helper(lane) else phases.hand_off(loop, work)
 
 
-def _charge(loop: Draft, work: Work, lane: Lane, fault: Fault) -> Work:
+def _charge(loop: MutableLoop, work: Work, lane: Lane, fault: LaneFault) -> Work:
     if lane.role is LaneRole.REVIEWER and fault.at_start:
         return phases.enter(loop, replace(work, fault=None), Phase.APPROVAL)
     if fault.at_start:
@@ -51,7 +53,7 @@ def _charge(loop: Draft, work: Work, lane: Lane, fault: Fault) -> Work:
     return phases.park(loop, work, Park(ParkReason.DEFECT, blocker, "the task is changed, or has another route"))
 
 
-def on_served(loop: Draft, work: Work, lane: Lane) -> Work:
+def on_served(loop: MutableLoop, work: Work, lane: Lane) -> Work:
     """The lane has ended a turn or claimed its task, so its route and the machine work."""
     routes.served(loop, lane)
     for other in loop.live():
@@ -65,7 +67,7 @@ def is_open(work: Work) -> bool:
     return work.fault is not None and not work.fault.looks_own
 
 
-def settle(loop: Draft) -> bool:
+def settle(loop: MutableLoop) -> bool:
     """Decide what no lane under way is going to show. Call it once slots are filled. True if a task can go on."""
     if loop.controls.paused or loop.halted:
         return False
@@ -75,7 +77,7 @@ def settle(loop: Draft) -> bool:
         if any(_is_trying(lane) and routes.is_test_of(loop, lane, last) for lane in loop.lanes.values()):
             continue
         settled = True
-        if last.at_start or not _reads_as_own(loop, list(faults.values())):
+        if last.at_start or not _looks_like_task_fault(loop, list(faults.values())):
             _blame_the_route(loop, faults, last)
         else:
             for task, fault in faults.items():
@@ -83,32 +85,32 @@ def settle(loop: Draft) -> bool:
     return settled
 
 
-def _open_faults(loop: Draft) -> dict[tuple[str, bool], dict[str, Fault]]:
+def _open_faults(loop: MutableLoop) -> dict[tuple[str, bool], dict[str, LaneFault]]:
     """By task, in groups of those that may have one cause."""
-    groups: dict[tuple[str, bool], dict[str, Fault]] = {}
+    groups: dict[tuple[str, bool], dict[str, LaneFault]] = {}
     for work in loop.live():
         if work.fault and is_open(work):
             groups.setdefault((work.fault.where, work.fault.at_start), {})[work.id] = work.fault
     return groups
 
 
-def _blame_the_route(loop: Draft, tasks: Iterable[str], fault: Fault) -> None:
+def _blame_the_route(loop: MutableLoop, tasks: Iterable[str], fault: LaneFault) -> None:
     routes.at_fault(loop, fault)
     for task in tasks:
         loop.save(replace(loop.works[task], fault=None))
 
 
 def _is_trying(lane: Lane) -> bool:
-    return lane.duty in (Duty.BUSY, Duty.BACKOFF) and lane.seen not in DIALOG_STATES
+    return lane.mode in (LaneMode.BUSY, LaneMode.BACKOFF) and lane.seen not in DIALOG_STATES
 
 
-def _reads_as_own(loop: Draft, faults: list[Fault]) -> bool:
+def _looks_like_task_fault(loop: MutableLoop, faults: list[LaneFault]) -> bool:
     """With no other task to try, the words decide, and whether the route has worked in this loop."""
     first = faults[0]
     if first.where in loop.served:
-        if all(messages.names_the_conversation(fault.reason) for fault in faults):
+        if all(error_messages.names_the_conversation(fault.reason) for fault in faults):
             return True
     elif any(work.park and work.fault and work.fault.where == first.where for work in loop.works.values()):
         # Tasks that come one at a time, as reviews do, would all park in turn.
         return False
-    return len(faults) == 1 and not messages.names_the_set_up(first.reason)
+    return len(faults) == 1 and not error_messages.names_the_set_up(first.reason)

@@ -5,32 +5,32 @@ from __future__ import annotations
 from dataclasses import replace
 
 from loopdeck.landing import gates
-from loopdeck.landing.state import Measure
-from loopdeck.landing.values import Purpose
-from loopdeck.loop.draft import Draft
+from loopdeck.landing.state import CheckResult
+from loopdeck.landing.values import CheckPurpose
 from loopdeck.loop.effects import RunCheck, TakeCandidate
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Work
 from loopdeck.model.loop import Phase
 
 
-def of_work(loop: Draft, work: Work, purpose: Purpose, commands: tuple[str, ...]) -> Measure | None:
+def of_work(loop: MutableLoop, work: Work, purpose: CheckPurpose, commands: tuple[str, ...]) -> CheckResult | None:
     """What the commands make of the task's candidate, or of its base. None until that is known."""
     candidate = work.candidate
     assert candidate is not None
     commit, tree = candidate.commit, candidate.tree
-    if purpose in (Purpose.CHECK_AT_BASE, Purpose.TESTS_AT_BASE):
-        commit = tree = candidate.base if purpose is Purpose.CHECK_AT_BASE else candidate.tests_commit
+    if purpose in (CheckPurpose.CHECK_AT_BASE, CheckPurpose.TESTS_AT_BASE):
+        commit = tree = candidate.base if purpose is CheckPurpose.CHECK_AT_BASE else candidate.tests_commit
     key = gates.key(purpose, commands, tree, candidate.base)
     # A task that others cannot start without goes before the other candidates.
     place = 0.0 if loop.is_needed(work.id) else work.since
-    return gates.measure(loop, RunCheck("", purpose, commands, commit, key, (work.id,), work.workspace), place)
+    return gates.result_of(loop, RunCheck("", purpose, commands, commit, key, (work.id,), work.workspace), place)
 
 
-def of_base(loop: Draft, commands: tuple[str, ...], commit: str, work: Work) -> Measure | None:
+def of_base(loop: MutableLoop, commands: tuple[str, ...], commit: str, work: Work) -> CheckResult | None:
     return gates.of_base(loop, commands, commit, (work.id,), work.workspace)
 
 
-def launch(loop: Draft) -> None:
+def launch(loop: MutableLoop) -> None:
     """Call off the runs that no rule waits for any more, and start those next in the line."""
     wanted = {check.key for _, check in loop.wanted}
     running = set()
@@ -44,7 +44,7 @@ def launch(loop: Draft) -> None:
     gates.launch(loop, running)
 
 
-def forget_reds(loop: Draft) -> None:
+def forget_reds(loop: MutableLoop) -> None:
     """The owner may have mended what made them red."""
     gates.forget_reds(loop)
     for work in loop.live():
@@ -52,10 +52,10 @@ def forget_reds(loop: Draft) -> None:
             loop.save(replace(work, red_base=None))
 
 
-def forget_landed(loop: Draft) -> None:
+def forget_landed(loop: MutableLoop) -> None:
     """The state is stored whole at every step, so it keeps nothing that no task can ask for again."""
-    loop.measures = {
+    loop.check_results = {
         key: measure
-        for key, measure in loop.measures.items()
+        for key, measure in loop.check_results.items()
         if any(loop.works[task].phase is not Phase.LANDED for task in measure.tasks)
     }

@@ -10,6 +10,7 @@ from loopdeck.loop import (
     dialogs,
     dispatch,
     landing,
+    lane_failures,
     lanes,
     phases,
     questions,
@@ -17,28 +18,27 @@ from loopdeck.loop import (
     red_base,
     routes,
     start_up,
-    steering,
     wording,
 )
-from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Rebase, RunCheck, RunReview, TakeCandidate, WatchCi, WatchTarget, WriteCloseout
-from loopdeck.loop.state import Duty, Work
+from loopdeck.loop.mutable import MutableLoop
+from loopdeck.loop.state import LaneMode, Work
 from loopdeck.model.loop import LaneRole, Park, ParkReason, Phase
 from loopdeck.model.states import State
 
 
-def halt(loop: Draft) -> None:
+def halt(loop: MutableLoop) -> None:
     """Park all that can still be called back, and call off what only reads."""
     start_up.give_up(loop)
     for work in loop.live():
-        if not landing.is_past_recall(loop, work):
+        if not landing.cannot_be_withdrawn(loop, work):
             _put_aside(loop, work, f"the loop stopped ({loop.controls.closing})")
     for job in list(loop.jobs.values()):
         if isinstance(job.effect, RunCheck | RunReview | WatchCi):
             del loop.jobs[job.effect.id]
 
 
-def consider(loop: Draft) -> None:
+def consider(loop: MutableLoop) -> None:
     if not loop.halted and (loop.tickets is None or loop.controls.paused or is_moving(loop)):
         if loop.controls.owner_since is not None:
             loop.controls = replace(loop.controls, owner_since=None)
@@ -57,12 +57,12 @@ def consider(loop: Draft) -> None:
         loop.do(WriteCloseout(loop.new_id()))
 
 
-def is_busy(loop: Draft) -> bool:
+def is_busy(loop: MutableLoop) -> bool:
     """An effect is under way that will end by itself."""
     return any(not isinstance(job.effect, WatchTarget) for job in loop.jobs.values())
 
 
-def is_moving(loop: Draft) -> bool:
+def is_moving(loop: MutableLoop) -> bool:
     """Something will happen without the owner."""
     if any(_moves(loop, work) for work in loop.live()) or push.is_wanted(loop) or start_up.is_moving(loop):
         return True
@@ -70,7 +70,7 @@ def is_moving(loop: Draft) -> bool:
     return admits and any(_route_will_come(loop, ticket.role) for ticket in queue.ready(loop))
 
 
-def deadline(loop: Draft) -> float:
+def deadline(loop: MutableLoop) -> float:
     """When the loop stops waiting for the owner."""
     policy, since = loop.policy, loop.controls.owner_since or loop.now
     if loop.controls.closing:
@@ -78,23 +78,23 @@ def deadline(loop: Draft) -> float:
         return since + (policy.slot_wait_s if at_dialog and not loop.halted else 0.0)
     if loop.landing.staged or (loop.controls.overnight and start_up.is_awaited(loop)):
         return since + policy.merge_wait_s
-    return since + (policy.owner_wait_s if _may_mend(loop) or _awaits_owner(loop) else 0.0)
+    return since + (policy.owner_wait_s if _fixable_blocker(loop) or _awaits_owner(loop) else 0.0)
 
 
-def _may_mend(loop: Draft) -> str:
+def _fixable_blocker(loop: MutableLoop) -> str:
     """What stands in the way of all work and takes no answer to end, so that it is waited for overnight too."""
     if red_base.shown(loop):
         return "the gate fails on the target itself"
     return "the board cannot be read" if loop.no_board else ""
 
 
-def _why(loop: Draft) -> str:
-    return _may_mend(loop) or (
+def _why(loop: MutableLoop) -> str:
+    return _fixable_blocker(loop) or (
         "the owner did not answer in time" if _awaits_owner(loop) else "nothing is left that can start"
     )
 
 
-def _awaits_owner(loop: Draft) -> bool:
+def _awaits_owner(loop: MutableLoop) -> bool:
     if loop.controls.overnight:
         return start_up.is_awaited(loop)
     asks_to_push = bool(loop.remote.foreign) and not loop.remote.declined
@@ -102,14 +102,14 @@ def _awaits_owner(loop: Draft) -> bool:
     return bool(loop.live() or loop.questions or queue.ready(loop)) or held or asks_to_push
 
 
-def _moves(loop: Draft, work: Work) -> bool:
+def _moves(loop: MutableLoop, work: Work) -> bool:
     if red_base.is_stuck(loop, work):
         return False
     lane = loop.lane_of(work)
     match work.phase:
         case Phase.QUEUED:
             return dispatch.free_slots(loop) > 0 and _route_will_come(loop, work.role)
-        case Phase.WORKING if lane and lane.duty is Duty.ASLEEP:
+        case Phase.WORKING if lane and lane.mode is LaneMode.ASLEEP:
             return not routes.is_out(loop, lane.route) or _route_will_come(loop, work.role)
         case Phase.REVIEW if not work.helper:
             return _route_will_come(loop, LaneRole.REVIEWER)
@@ -122,19 +122,19 @@ def _moves(loop: Draft, work: Work) -> bool:
     return False
 
 
-def _route_will_come(loop: Draft, role: LaneRole) -> bool:
+def _route_will_come(loop: MutableLoop, role: LaneRole) -> bool:
     """A loop that is closing waits for no limit to reset."""
     time = routes.next_room(loop, role)
     return time is not None and (time <= loop.now or not loop.controls.closing)
 
 
-def _lacks_only_a_slot(loop: Draft, work: Work) -> bool:
+def _lacks_only_a_slot(loop: MutableLoop, work: Work) -> bool:
     return work.phase is Phase.QUEUED and _route_will_come(loop, work.role)
 
 
-def _put_aside(loop: Draft, work: Work, otherwise: str) -> None:
+def _put_aside(loop: MutableLoop, work: Work, otherwise: str) -> None:
     lane = loop.lanes.get(work.lane)
-    is_held_up = lane is None or lane.seen in (*steering.SETBACKS, State.TRUST)
+    is_held_up = lane is None or lane.seen in (*lane_failures.FAILED_STATES, State.TRUST)
     if work.untouched and is_held_up and not (work.candidate or work.comments or work.id in loop.questions):
         work = lanes.stop_worker(loop, work)
         if work.untouched:
@@ -146,7 +146,7 @@ def _put_aside(loop: Draft, work: Work, otherwise: str) -> None:
     loop.save(_park(loop, work, otherwise))
 
 
-def _can_be_forgotten(loop: Draft, work: Work) -> bool:
+def _can_be_forgotten(loop: MutableLoop, work: Work) -> bool:
     """No answer to an effect, no batch and no word of the owner's still refers to it."""
     batch, staged = loop.landing.batch, loop.landing.staged
     in_landing = work.id in (*(batch.tasks if batch else ()), *(staged.commits if staged else ()))
@@ -155,13 +155,13 @@ def _can_be_forgotten(loop: Draft, work: Work) -> bool:
     return not (in_landing or has_effects or work.comments or work.id in loop.questions)
 
 
-def _park(loop: Draft, work: Work, otherwise: str) -> Work:
+def _park(loop: MutableLoop, work: Work, otherwise: str) -> Work:
     if work.phase is Phase.ASKING:
         return questions.park(loop, work, "its question was not answered")
     return phases.park(loop, work, _reason(loop, work) or Park(ParkReason.OWNER, otherwise, "a loop takes it up again"))
 
 
-def _reason(loop: Draft, work: Work) -> Park | None:
+def _reason(loop: MutableLoop, work: Work) -> Park | None:
     lane = loop.lane_of(work)
     if work.phase is Phase.APPROVAL:
         return Park(ParkReason.OWNER, "it passed the gate and waits for a review", "the owner has reviewed it")

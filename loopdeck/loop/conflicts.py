@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop.draft import Draft
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.policy import MINUTE
 from loopdeck.loop.state import Conflict, Work
 from loopdeck.model.loop import Phase
@@ -14,13 +14,13 @@ PATIENCE_S = 30 * MINUTE
 _UNDER_WAY = (Phase.QUEUED, Phase.WORKING, Phase.PROVING, Phase.REVIEW, Phase.LANDING)
 
 
-def note(loop: Draft, work: Work, paths: tuple[str, ...]) -> Work:
+def note(loop: MutableLoop, work: Work, paths: tuple[str, ...]) -> Work:
     """The task conflicts with the target. Its lane is to resolve that now, unless it has to wait its turn."""
     work = replace(work, conflict=Conflict(paths, loop.now))
     return work if ahead_of(loop, work) else replace(work, conflict=Conflict(paths, loop.now, sent_back=True))
 
 
-def ahead_of(loop: Draft, work: Work) -> str:
+def ahead_of(loop: MutableLoop, work: Work) -> str:
     """The task that is resolving a conflict in one of the same files, and is to land first."""
     if work.conflict is None or work.conflict.sent_back:
         return ""

@@ -16,7 +16,7 @@ from loopdeck.landing.effects import Compose as Compose
 from loopdeck.landing.effects import MoveTarget as MoveTarget
 from loopdeck.landing.effects import Push as Push
 from loopdeck.landing.effects import RunCheck as RunCheck
-from loopdeck.landing.effects import Stage as Stage
+from loopdeck.landing.effects import StageCommit as StageCommit
 from loopdeck.landing.effects import WatchCi as WatchCi
 from loopdeck.landing.values import Candidate
 from loopdeck.loop.policy import Route
@@ -212,7 +212,7 @@ Effect = Annotated[
     | RunCheck
     | RunReview
     | Compose
-    | Stage
+    | StageCommit
     | MoveTarget
     | WatchTarget
     | Push

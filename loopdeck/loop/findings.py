@@ -6,11 +6,11 @@ import re
 from dataclasses import replace
 
 from loopdeck.loop import wording
-from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import AddTask, WatchCi
 from loopdeck.loop.events import CiEnded
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.phases import BOARD
-from loopdeck.loop.state import Filed, Work
+from loopdeck.loop.state import FiledTask, Work
 from loopdeck.loop.values import Ticket
 from loopdeck.model.loop import Phase
 from loopdeck.model.task import NewTask, commands_proposed
@@ -19,17 +19,17 @@ _MAX_FILED = 100
 _MAX_FIXES = 3
 
 
-def file_finding(loop: Draft, work: Work, title: str, text: str) -> None:
+def file_finding(loop: MutableLoop, work: Work, title: str, text: str) -> None:
     source = f"Found during {wording.named(work.ticket)}, in {loop.policy.name}."
     if _file(loop, "finding", NewTask(title, f"{text}\n\n{source}", labels=("finding",))):
         loop.decide("finding", wording.line(title), work.id)
 
 
-def file_part(loop: Draft, work: Work, title: str, text: str) -> None:
+def file_part(loop: MutableLoop, work: Work, title: str, text: str) -> None:
     _file(loop, "split", NewTask(title, text, parent=work.id))
 
 
-def file_fix(loop: Draft, commit: str, output: str) -> None:
+def file_fix(loop: MutableLoop, commit: str, output: str) -> None:
     """One fix at a time, and only a few: CI that is red for its own reasons must not keep the loop going."""
     fixes = {_plain(filed.title) for filed in loop.filed if filed.kind == "fix"}
     landed = {_plain(work.ticket.title) for work in loop.works.values() if work.phase is Phase.LANDED}
@@ -38,7 +38,7 @@ def file_fix(loop: Draft, commit: str, output: str) -> None:
         _file(loop, "fix", NewTask(f"Fix CI after {commit}", text, labels=("fix-forward",), priority="high"))
 
 
-def admit(loop: Draft, ticket: Ticket) -> Ticket:
+def admit(loop: MutableLoop, ticket: Ticket) -> Ticket:
     """The ticket as the queue should have it. A finding must match the priorities and fit under the cap."""
     filed = next((filed for filed in loop.filed if _plain(filed.title) == _plain(ticket.title)), None)
     if filed is None:
@@ -52,13 +52,13 @@ def admit(loop: Draft, ticket: Ticket) -> Ticket:
     return ticket
 
 
-def _file(loop: Draft, kind: str, task: NewTask) -> bool:
+def _file(loop: MutableLoop, kind: str, task: NewTask) -> bool:
     task = replace(task, title=wording.line(task.title), description=commands_proposed(wording.clip(task.description)))
     tickets = (*(loop.tickets or {}).values(), *(work.ticket for work in loop.works.values()))
     known = {_plain(other.title) for other in tickets} | {_plain(filed.title) for filed in loop.filed}
     if _plain(task.title) in {"", *known} or len(loop.filed) >= _MAX_FILED:
         return False
-    loop.filed += (Filed(task.title, kind),)
+    loop.filed += (FiledTask(task.title, kind),)
     loop.do(AddTask(loop.new_id(), task), track=BOARD)
     return True
 
@@ -67,7 +67,7 @@ def _plain(title: str) -> str:
     return " ".join(re.findall(r"\w+", title.casefold()))
 
 
-def on_ci(loop: Draft, watch: WatchCi, event: CiEnded) -> None:
+def on_ci(loop: MutableLoop, watch: WatchCi, event: CiEnded) -> None:
     commit = watch.commit[:12]
     if event.passed is None:
         loop.decide("ci", f"CI gave no result for {commit} in time")

@@ -6,19 +6,19 @@ from dataclasses import replace
 
 from loopdeck.landing import push
 from loopdeck.landing.effects import LandingEffect
-from loopdeck.landing.values import Purpose
-from loopdeck.loop import blame, findings, landing, phases, proof, red_base, review, steering, wording
+from loopdeck.landing.values import CheckPurpose
+from loopdeck.loop import blame, findings, landing, lane_failures, phases, proof, red_base, review, wording
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
-from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Effect
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Job, Loop
 from loopdeck.model.loop import Park, ParkReason
 
 _RETRY_S = (1.0, 5.0)
 
 
-def release(loop: Draft) -> list[Effect]:
+def release(loop: MutableLoop) -> list[Effect]:
     """The effects that can start now: the first of each track."""
     effects, busy = [], set()
     for job in list(loop.jobs.values()):
@@ -29,7 +29,7 @@ def release(loop: Draft) -> list[Effect]:
     return effects
 
 
-def replay(loop: Draft) -> list[Effect]:
+def replay(loop: MutableLoop) -> list[Effect]:
     """The effects that were under way. Any may have been carried out, so none may be dropped as unsent."""
     started = [job for job in loop.jobs.values() if job.started_at is not None]
     for job in started:
@@ -42,11 +42,15 @@ def is_news(before: Loop, event: ev.Result) -> bool:
     if (job := before.jobs.get(event.id)) is None:
         return False
     check = job.effect
-    again = isinstance(check, do.RunCheck) and check.purpose is Purpose.CHECK_AT_BASE and check.key in before.measures
+    again = (
+        isinstance(check, do.RunCheck)
+        and check.purpose is CheckPurpose.CHECK_AT_BASE
+        and check.key in before.check_results
+    )
     return not (again and isinstance(event, ev.Checked) and event.reds)
 
 
-def on_result(loop: Draft, event: ev.Result) -> None:
+def on_result(loop: MutableLoop, event: ev.Result) -> None:
     job = loop.jobs.get(event.id)
     if job is None or job.started_at is None:
         return
@@ -63,7 +67,7 @@ def on_result(loop: Draft, event: ev.Result) -> None:
         _on_answer(loop, job.effect, event)
 
 
-def _on_answer(loop: Draft, effect: Effect, event: ev.Result) -> None:
+def _on_answer(loop: MutableLoop, effect: Effect, event: ev.Result) -> None:
     match event, effect:
         case ev.Done(), do.WriteCloseout():
             loop.controls = replace(loop.controls, closed=True)
@@ -85,7 +89,7 @@ def _on_answer(loop: Draft, effect: Effect, event: ev.Result) -> None:
             raise TypeError(f"{type(event).__name__} does not answer {type(effect).__name__}")
 
 
-def _on_failed(loop: Draft, job: Job, event: ev.Failed) -> None:
+def _on_failed(loop: MutableLoop, job: Job, event: ev.Failed) -> None:
     """The effect has failed three times. Whatever depends on it is held or parked, and the rest goes on."""
     effect, work, reason = job.effect, loop.works.get(job.track), event.reason
     trouble = f"{effect.type.replace('_', ' ')} failed: {wording.line(reason, 400)}"
@@ -103,7 +107,7 @@ def _on_failed(loop: Draft, job: Job, event: ev.Failed) -> None:
         case do.StopLane() | do.TakeCandidate() | do.Rebase() if work and work.phase in phases.UNPROVED:
             loop.save(phases.park(loop, work, Park(ParkReason.DEFECT, trouble, "that is put right")))
         case do.Tell() if effect.lane in loop.lanes:
-            steering.on_undelivered(loop, loop.lanes[effect.lane], reason)
+            lane_failures.on_undelivered(loop, loop.lanes[effect.lane], reason)
         case do.AnswerStartUp():
             # Either the dialog has gone, or it is put to the owner again.
             pass

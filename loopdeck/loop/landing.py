@@ -10,9 +10,9 @@ from loopdeck.landing import submission as submitted
 from loopdeck.landing.effects import LandingEffect
 from loopdeck.landing.values import Composition
 from loopdeck.loop import checks, conflicts, lanes, phases, red_base, tripwire, wording
-from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import MarkTask, Rebase, RemoveWorkspace
 from loopdeck.loop.events import Result
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.policy import MINUTE
 from loopdeck.loop.state import Work
 from loopdeck.model.loop import Park, ParkReason, Phase
@@ -20,24 +20,24 @@ from loopdeck.model.loop import Park, ParkReason, Phase
 _OFF_THE_BOARD = "it is no longer on the board, or its file cannot be read"
 
 
-def is_past_recall(loop: Draft, work: Work) -> bool:
-    return batches.is_past_recall(loop, work.id)
+def cannot_be_withdrawn(loop: MutableLoop, work: Work) -> bool:
+    return batches.cannot_be_withdrawn(loop, work.id)
 
 
-def is_built_on(loop: Draft, task: str) -> bool:
+def is_built_on(loop: MutableLoop, task: str) -> bool:
     """New lanes have this task's work in their base."""
     return task in loop.works and loop.works[task].phase in (Phase.LANDED, Phase.STAGED)
 
 
-def waits_for(loop: Draft, work: Work) -> list[Work]:
+def waits_for(loop: MutableLoop, work: Work) -> list[Work]:
     """What it was built on, and what has been taken off the staging ref since."""
     return [loop.works[task] for task in work.ticket.waits_for if task in loop.works and not is_built_on(loop, task)]
 
 
-def advance_task(loop: Draft, work: Work) -> Work:
+def advance_task(loop: MutableLoop, work: Work) -> Work:
     if work.id in (loop.tickets or {}):
         work = replace(work, blocked="") if work.blocked == _OFF_THE_BOARD else work
-    elif not is_past_recall(loop, work) and (work.blocked != _OFF_THE_BOARD or loop.due(work.retry_at)):
+    elif not cannot_be_withdrawn(loop, work) and (work.blocked != _OFF_THE_BOARD or loop.due(work.retry_at)):
         # The owner may have archived it. Landed now, it could not be marked Done, and a later loop would redo it.
         return _block(loop, work, _OFF_THE_BOARD)
     if not batches.is_in_batch(loop, work.id):
@@ -48,7 +48,7 @@ def advance_task(loop: Draft, work: Work) -> Work:
     return work
 
 
-def advance(loop: Draft) -> None:
+def advance(loop: MutableLoop) -> None:
     submission = _submission(loop)
     if news := batches.advance(loop, submission):
         _hear(loop, news)
@@ -57,29 +57,29 @@ def advance(loop: Draft) -> None:
         loop.save(replace(loop.works[task], red_base=None))
 
 
-def on_answer(loop: Draft, effect: LandingEffect, event: Result, took_s: float) -> None:
+def on_answer(loop: MutableLoop, effect: LandingEffect, event: Result, took_s: float) -> None:
     _hear(loop, answers.on_answer(loop, _submission(loop), effect, event, took_s))
 
 
-def merge(loop: Draft, staged: Composition) -> None:
+def merge(loop: MutableLoop, staged: Composition) -> None:
     """The owner's word. It holds even if the target has moved and the same candidates must be gated again."""
     for task in staged.commits:
         loop.save(replace(loop.works[task], merge_approved=True))
     batches.merge_staged(loop, staged)
 
 
-def _submission(loop: Draft) -> submitted.Submission:
+def _submission(loop: MutableLoop) -> submitted.Submission:
     works = [work for work in loop.works.values() if work.phase in (Phase.LANDING, Phase.STAGED)]
     entries = {work.id: _entry(loop, work) for work in works if work.blocked != _OFF_THE_BOARD}
     ready = [entry for entry in entries.values() if entry.ready]
     return submitted.Submission(entries, more_is_coming=bool(ready) and _is_worth_waiting(loop, ready))
 
 
-def _entry(loop: Draft, work: Work) -> submitted.Entry:
+def _entry(loop: MutableLoop, work: Work) -> submitted.LandingEntry:
     assert work.candidate is not None
     staged = work.phase is Phase.STAGED
     waits = staged or waits_for(loop, work) or red_base.holds(loop, work) or conflicts.ahead_of(loop, work)
-    return submitted.Entry(
+    return submitted.LandingEntry(
         work.id,
         work.candidate,
         checks=(work.ticket.check,) if work.ticket.check else (),
@@ -92,23 +92,23 @@ def _entry(loop: Draft, work: Work) -> submitted.Entry:
     )
 
 
-def _is_worth_waiting(loop: Draft, ready: list[submitted.Entry]) -> bool:
+def _is_worth_waiting(loop: MutableLoop, ready: list[submitted.LandingEntry]) -> bool:
     coming = any(work.phase in (Phase.PROVING, Phase.REVIEW) and not work.red_base for work in loop.works.values())
     # Each task that waits keeps a worktree and an agent.
     if not coming or len(ready) >= loop.policy.lanes:
         return False
-    has_free_slot = sum(work.seated for work in loop.works.values()) < loop.policy.lanes
+    has_free_slot = sum(work.has_slot for work in loop.works.values()) < loop.policy.lanes
     return not any(entry.approved or (has_free_slot and loop.is_needed(entry.id)) for entry in ready)
 
 
-def _hear(loop: Draft, news: list[submitted.News]) -> None:
+def _hear(loop: MutableLoop, news: list[submitted.LandingNews]) -> None:
     for each in news:
         loop.save(_follow(loop, loop.works[each.entry], each))
     if any(isinstance(each, submitted.EntryLanded) for each in news):
         checks.forget_landed(loop)
 
 
-def _follow(loop: Draft, work: Work, news: submitted.News) -> Work:
+def _follow(loop: MutableLoop, work: Work, news: submitted.LandingNews) -> Work:
     match news:
         case submitted.EntryLanded():
             return _finish(loop, work, news.commit)
@@ -136,17 +136,17 @@ def _follow(loop: Draft, work: Work, news: submitted.News) -> Work:
             assert_never(news)
 
 
-def _rebase(loop: Draft, work: Work, base: str) -> None:
+def _rebase(loop: MutableLoop, work: Work, base: str) -> None:
     if work.candidate and work.candidate.base != base:
         loop.do(Rebase(loop.new_id(), work.id, work.workspace, base), track=work.id)
 
 
-def _block(loop: Draft, work: Work, reason: str) -> Work:
+def _block(loop: MutableLoop, work: Work, reason: str) -> Work:
     pause_s = min(max(loop.now - work.since, 10.0), 15 * MINUTE)
     return replace(work, blocked=wording.line(reason, 400), retry_at=loop.now + pause_s)
 
 
-def _finish(loop: Draft, work: Work, commit: str) -> Work:
+def _finish(loop: MutableLoop, work: Work, commit: str) -> Work:
     work = phases.enter(loop, lanes.stop_worker(loop, work), Phase.LANDED)
     loop.do(RemoveWorkspace(loop.new_id(), work.workspace, work.candidate), track=work.id)
     note = f"Landed by {loop.policy.name} as {commit[:12]}."

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import AnswerStartUp, Deny, RemoveWorkspace, StartLane, StartReviewer, StopLane, Tell
 from loopdeck.loop.events import Event, Restarted
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.policy import MINUTE, Route
-from loopdeck.loop.state import Duty, Lane, Loop, Work
+from loopdeck.loop.state import Lane, LaneMode, Loop, Work
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.states import State
 
@@ -22,43 +22,43 @@ def is_helper(lane: Lane) -> bool:
     return lane.role in _PREFIXES
 
 
-def enrol(loop: Draft, work: Work, role: LaneRole, route: Route) -> str:
+def register(loop: MutableLoop, work: Work, role: LaneRole, route: Route) -> str:
     name = loop.name(_PREFIXES.get(role, "w"))
     loop.lanes[name] = Lane(name, work.id, role, route, since=loop.now, launched_at=None)
     return name
 
 
-def launched(loop: Draft, lane: Lane) -> Lane:
+def launched(loop: MutableLoop, lane: Lane) -> Lane:
     return replace(lane, launched_at=loop.now) if lane.launched_at is None else lane
 
 
-def worked_s(loop: Draft, lane: Lane) -> float:
+def worked_s(loop: MutableLoop, lane: Lane) -> float:
     """Only time at work counts: not time at a dialog, at a limit or in the line for a gate."""
-    at_work = lane.duty is Duty.BUSY and lane.seen is State.WORKING
+    at_work = lane.mode is LaneMode.BUSY and lane.seen is State.WORKING
     return lane.worked_s + (loop.now - lane.since if at_work else 0.0)
 
 
-def assign(loop: Draft, lane: Lane, duty: Duty) -> Lane:
-    lane = replace(lane, duty=duty, since=loop.now, worked_s=worked_s(loop, lane))
+def assign(loop: MutableLoop, lane: Lane, mode: LaneMode) -> Lane:
+    lane = replace(lane, mode=mode, since=loop.now, worked_s=worked_s(loop, lane))
     loop.lanes[lane.name] = lane
     return lane
 
 
-def tell(loop: Draft, lane: Lane, text: str) -> None:
+def tell(loop: MutableLoop, lane: Lane, text: str) -> None:
     revive = lane.seen is State.EXITED
     lane = replace(lane, told_in=max(lane.begun, lane.turn + lane.mid_turn), late_denials=0)
-    assign(loop, replace(lane, seen=State.STARTING, launched_at=None) if revive else lane, Duty.BUSY)
+    assign(loop, replace(lane, seen=State.STARTING, launched_at=None) if revive else lane, LaneMode.BUSY)
     loop.do(Tell(loop.new_id(), lane.name, text, revive), track=lane.task)
 
 
-def is_being_told(loop: Draft, lane: Lane) -> bool:
+def is_being_told(loop: MutableLoop, lane: Lane) -> bool:
     """A message is on its way. One that is replayed may have arrived, and been answered, before the restart."""
     return any(
         isinstance(job.effect, Tell) and job.effect.lane == lane.name and not job.replayed for job in loop.jobs.values()
     )
 
 
-def deny(loop: Draft, lane: Lane, reason: str) -> Lane:
+def deny(loop: MutableLoop, lane: Lane, reason: str) -> Lane:
     # A permission's refusal must not wait behind git or `setup`. A question's comes before the prompt that answers it.
     track = f"deny {lane.name}" if lane.seen is State.PERMISSION else lane.task
     loop.do(Deny(loop.new_id(), lane.name, lane.message, reason), track=track)
@@ -67,7 +67,7 @@ def deny(loop: Draft, lane: Lane, reason: str) -> Lane:
     return lane
 
 
-def stop_worker(loop: Draft, work: Work) -> Work:
+def stop_worker(loop: MutableLoop, work: Work) -> Work:
     """End the task's agent. Its worktree stays, for the next lane or for the owner."""
     if not work.lane:
         return work
@@ -76,13 +76,13 @@ def stop_worker(loop: Draft, work: Work) -> Work:
     return replace(work, lane="", worked_s=work.worked_s + worked_s(loop, lane), untouched=untouched)
 
 
-def _has_done_nothing(loop: Draft, lane: Lane) -> bool:
+def _has_done_nothing(loop: MutableLoop, lane: Lane) -> bool:
     """A request that fails shows as work for a moment. The time counts too, as not every CLI reports responses."""
     at_work = lane.seen in (State.WORKING, State.PERMISSION, State.QUESTION) or lane.mid_turn
     return not (at_work or lane.turn or lane.responses) and worked_s(loop, lane) < _FAILED_REQUEST_S
 
 
-def stop_helper(loop: Draft, work: Work) -> Work:
+def stop_helper(loop: MutableLoop, work: Work) -> Work:
     if not work.helper:
         return work
     _stop(loop, work.helper)
@@ -90,7 +90,7 @@ def stop_helper(loop: Draft, work: Work) -> Work:
     return replace(work, helper="")
 
 
-def _stop(loop: Draft, name: str) -> Lane:
+def _stop(loop: MutableLoop, name: str) -> Lane:
     lane = loop.lanes.pop(name)
     for job in list(loop.jobs.values()):
         effect = job.effect
@@ -105,7 +105,7 @@ def was_away(state: Loop, event: Event) -> bool:
     return isinstance(event, Restarted) or (state.wake_at is not None and event.at > state.wake_at + _OVERSLEPT_S)
 
 
-def forgive(loop: Draft, gap_s: float) -> None:
+def discount_downtime(loop: MutableLoop, gap_s: float) -> None:
     """Charge no lane for time in which the app was down or the machine asleep."""
     for lane in list(loop.lanes.values()):
         loop.lanes[lane.name] = replace(lane, since=lane.since + gap_s, back_at=loop.now)

@@ -14,8 +14,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from loopdeck.loop import lanes, wording
-from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import MarkTask, RemoveWorkspace, TakeCandidate
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Work
 from loopdeck.loop.values import Ticket
 from loopdeck.model.loop import Park, Phase
@@ -27,38 +27,38 @@ UNPROVED = (Phase.QUEUED, Phase.WORKING, Phase.ASKING, Phase.PROVING)
 PROVED = (Phase.REVIEW, Phase.APPROVAL, Phase.LANDING)
 
 
-def enter(loop: Draft, work: Work, phase: Phase) -> Work:
+def enter(loop: MutableLoop, work: Work, phase: Phase) -> Work:
     work = lanes.stop_helper(loop, work)
-    seated = work.seated and phase in UNPROVED
-    return replace(work, phase=phase, since=loop.now, seated=seated, blocked="", red_base=None)
+    has_slot = work.has_slot and phase in UNPROVED
+    return replace(work, phase=phase, since=loop.now, has_slot=has_slot, blocked="", red_base=None)
 
 
-def begin(loop: Draft, ticket: Ticket) -> Work:
+def begin(loop: MutableLoop, ticket: Ticket) -> Work:
     loop.do(MarkTask(loop.new_id(), ticket.id, "started"), track=BOARD)
     return Work(ticket, Phase.QUEUED, loop.now, ticket.role, untouched=True)
 
 
-def send_back(loop: Draft, work: Work, prompt: str) -> Work:
+def send_back(loop: MutableLoop, work: Work, prompt: str) -> Work:
     """Give the task's lane more to do, as soon as it has a slot."""
     return enter(loop, replace(work, prompt=prompt, merge_approved=False), Phase.QUEUED)
 
 
-def call_back(loop: Draft, work: Work) -> Work:
+def call_back(loop: MutableLoop, work: Work) -> Work:
     """A repair for the owner's comments, which its next prompt adds. It is no failure, so the tripwire ignores it."""
     return send_back(loop, replace(work, repairs=work.repairs + 1, commit=""), "")
 
 
-def hand_off(loop: Draft, work: Work) -> Work:
+def hand_off(loop: MutableLoop, work: Work) -> Work:
     """End the lane, and let another take over its worktree."""
     return enter(loop, lanes.stop_worker(loop, work), Phase.QUEUED)
 
 
-def take_candidate(loop: Draft, work: Work) -> None:
+def take_candidate(loop: MutableLoop, work: Work) -> None:
     reviewed = work.review.candidate if work.review else None
     loop.do(TakeCandidate(loop.new_id(), work.id, work.workspace, work.reply, reviewed), track=work.id)
 
 
-def park(loop: Draft, work: Work, why: Park, *, mark: bool = True) -> Work:
+def park(loop: MutableLoop, work: Work, why: Park, *, mark: bool = True) -> Work:
     """Put the task aside. Its worktree and its candidate are kept."""
     work = enter(loop, lanes.stop_worker(loop, work), Phase.PARKED)
     loop.decide(f"park {why.reason}", f"{why.blocker} · resume: {why.resume}", work.id)
@@ -68,7 +68,7 @@ def park(loop: Draft, work: Work, why: Park, *, mark: bool = True) -> Work:
     return replace(work, park=why)
 
 
-def give_back(loop: Draft, work: Work) -> None:
+def give_back(loop: MutableLoop, work: Work) -> None:
     """Return a task on which nothing has been done to the board, as if the loop had never taken it."""
     if work.workspace:
         loop.do(RemoveWorkspace(loop.new_id(), work.workspace, None), track=work.id)
@@ -76,7 +76,7 @@ def give_back(loop: Draft, work: Work) -> None:
     del loop.works[work.id]
 
 
-def leave_to_next_loop(loop: Draft, work: Work, why: str) -> None:
+def leave_to_next_loop(loop: MutableLoop, work: Work, why: str) -> None:
     """Return a task to the board as To Do. What has been done on it stays in its worktree."""
     work = lanes.stop_helper(loop, lanes.stop_worker(loop, work))
     kept = f" Its work is kept in the worktree of lane {work.workspace}." if work.workspace else ""
@@ -85,7 +85,7 @@ def leave_to_next_loop(loop: Draft, work: Work, why: str) -> None:
     del loop.works[work.id]
 
 
-def unpark(loop: Draft, work: Work, prompt: str) -> Work:
+def unpark(loop: MutableLoop, work: Work, prompt: str) -> Work:
     """Start a parked task again, with its work and a clean record."""
     loop.questions.pop(work.id, None)
     fresh = replace(begin(loop, work.ticket), comments=work.comments, untouched=False)

@@ -5,15 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 
 from loopdeck.landing import batches, gates
-from loopdeck.landing.values import Candidate, Purpose, Red, RedBase
+from loopdeck.landing.values import Candidate, CheckPurpose, RedBase, RedCommand
 from loopdeck.loop import checks, phases, red_base, review, tripwire, wording
-from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import TakeCandidate
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Work
 from loopdeck.model.loop import Park, ParkReason, Phase
 
 
-def on_candidate(loop: Draft, work: Work, candidate: Candidate) -> Work:
+def on_candidate(loop: MutableLoop, work: Work, candidate: Candidate) -> Work:
     if work.phase in (Phase.STAGED, Phase.LANDED) or batches.is_in_batch(loop, work.id):
         # What is composed lands as it was proved. The later change is kept when the worktree is removed.
         return work
@@ -26,39 +26,41 @@ def on_candidate(loop: Draft, work: Work, candidate: Candidate) -> Work:
     return review.carry_over(replace(work, candidate=candidate, merge_approved=False))
 
 
-def advance(loop: Draft, work: Work) -> Work:
+def advance(loop: MutableLoop, work: Work) -> Work:
     if work.comments:
         return phases.call_back(loop, work)
     if work.candidate is None or loop.doing(TakeCandidate, work.id):
         return work
     check = (work.ticket.check,) if work.ticket.check else ()
     if not work.candidate.paths:
-        if (base := checks.of_work(loop, work, Purpose.CHECK_AT_BASE, check)) is None:
+        if (base := checks.of_work(loop, work, CheckPurpose.CHECK_AT_BASE, check)) is None:
             return work
         return tripwire.nudge(loop, work, wording.unchanged(work, base.reds), "it changed nothing")
 
     policy = loop.policy
-    gate = (Purpose.LANE_GATE, policy.lane_gate) if policy.lane_gate else (Purpose.GATE, policy.gate)
-    for purpose, commands in ((Purpose.CHECK, check), gate):
+    gate = (CheckPurpose.LANE_GATE, policy.lane_gate) if policy.lane_gate else (CheckPurpose.GATE, policy.gate)
+    for purpose, commands in ((CheckPurpose.CHECK, check), gate):
         if (measure := checks.of_work(loop, work, purpose, commands)) is None:
             review.prepare(loop, work)
             return work
         if measure.error:
             return _unmeasured(loop, work, measure.error)
         # If it is `setup` that failed, the fault may be the machine's, which the base will show.
-        if purpose is Purpose.CHECK and any(red.command in check for red in measure.reds):
+        if purpose is CheckPurpose.CHECK and any(red.command in check for red in measure.reds):
             return _repair(loop, work, "the task's check", measure.reds)
         if measure.reds:
             return _on_red_gate(loop, work, gate[1], work.candidate.base, measure.reds)
 
     # A check that was green before the work says nothing about the work, and a reviewer has to.
-    if (base := checks.of_work(loop, work, Purpose.CHECK_AT_BASE, check)) is None:
+    if (base := checks.of_work(loop, work, CheckPurpose.CHECK_AT_BASE, check)) is None:
         return work
     shown = any(red.excusable for red in base.reds)
     return phases.enter(loop, replace(work, shown_by_check=shown, denied=(), nudges=0), Phase.REVIEW)
 
 
-def _on_red_gate(loop: Draft, work: Work, commands: tuple[str, ...], commit: str, reds: tuple[Red, ...]) -> Work:
+def _on_red_gate(
+    loop: MutableLoop, work: Work, commands: tuple[str, ...], commit: str, reds: tuple[RedCommand, ...]
+) -> Work:
     if not work.red_base:
         if (base := checks.of_base(loop, commands, commit, work)) is None:
             return work
@@ -70,9 +72,9 @@ def _on_red_gate(loop: Draft, work: Work, commands: tuple[str, ...], commit: str
     return red_base.move_off(loop, work, commands, reds)
 
 
-def _unmeasured(loop: Draft, work: Work, error: str) -> Work:
+def _unmeasured(loop: MutableLoop, work: Work, error: str) -> Work:
     return phases.park(loop, work, Park(ParkReason.DEFECT, error, "it can be run"))
 
 
-def _repair(loop: Draft, work: Work, what: str, reds: tuple[Red, ...]) -> Work:
+def _repair(loop: MutableLoop, work: Work, what: str, reds: tuple[RedCommand, ...]) -> Work:
     return tripwire.repair(loop, work, f"{what} fails: {gates.names(reds)}", wording.failed(work, what, reds))

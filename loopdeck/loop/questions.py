@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from loopdeck.loop import phases, tripwire, wording
-from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import TakeCandidate
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Work
 from loopdeck.model.loop import Park, ParkReason, Phase, Question
 
@@ -14,7 +14,13 @@ _MAX_RULINGS = 8
 
 
 def ask(
-    loop: Draft, work: Work, text: str, recommendation: str, options: tuple[str, ...] = (), *, guarded: bool = False
+    loop: MutableLoop,
+    work: Work,
+    text: str,
+    recommendation: str,
+    options: tuple[str, ...] = (),
+    *,
+    guarded: bool = False,
 ) -> Work:
     text, recommendation = wording.clip(text), wording.clip(recommendation)
     loop.questions[work.id] = Question(loop.name("Q"), work.id, text, recommendation, options, guarded, loop.now)
@@ -23,34 +29,34 @@ def ask(
     return phases.enter(loop, work, Phase.ASKING)
 
 
-def advance(loop: Draft, work: Work) -> Work:
+def advance(loop: MutableLoop, work: Work) -> Work:
     if loop.controls.overnight:
         return work if loop.doing(TakeCandidate, work.id) else _settle_overnight(loop, work)
-    if work.seated and loop.due(work.since + loop.policy.slot_wait_s):
-        return replace(work, seated=False)
+    if work.has_slot and loop.due(work.since + loop.policy.slot_wait_s):
+        return replace(work, has_slot=False)
     return work
 
 
-def answer(loop: Draft, work: Work, text: str) -> Work:
+def answer(loop: MutableLoop, work: Work, text: str) -> Work:
     question = close(loop, work, text)
     prompt = wording.answer(question, text)
     return phases.unpark(loop, work, prompt) if work.phase is Phase.PARKED else phases.send_back(loop, work, prompt)
 
 
-def close(loop: Draft, work: Work, text: str) -> Question:
+def close(loop: MutableLoop, work: Work, text: str) -> Question:
     question = loop.questions.pop(work.id)
     loop.decide("answer", f"{question.id} {question.text} → {text}", work.id)
     return question
 
 
-def park(loop: Draft, work: Work, why: str) -> Work:
+def park(loop: MutableLoop, work: Work, why: str) -> Work:
     """The question stays open, and its answer unparks the task."""
     question = loop.questions[work.id]
     blocker = f"{why}: {wording.line(question.text)}"
     return phases.park(loop, work, Park(ParkReason.OWNER, blocker, f"{question.id} is answered"))
 
 
-def only_the_owners(loop: Draft, work: Work) -> str:
+def why_owner_must_answer(loop: MutableLoop, work: Work) -> str:
     """Why the task's question cannot be settled by its recommendation; empty if it can."""
     question = loop.questions[work.id]
     if question.guarded or work.guarded:
@@ -62,11 +68,11 @@ def only_the_owners(loop: Draft, work: Work) -> str:
     return ""
 
 
-def _settle_overnight(loop: Draft, work: Work) -> Work:
+def _settle_overnight(loop: MutableLoop, work: Work) -> Work:
     question = loop.questions[work.id]
     if work.denied and (not question.recommendation or any(denied in question.text for denied in work.denied)):
         return tripwire.park_for_authority(loop, work)
-    if why := only_the_owners(loop, work):
+    if why := why_owner_must_answer(loop, work):
         return park(loop, work, why)
     del loop.questions[work.id]
     loop.decide("ruling", f"{question.text} → {question.recommendation}", work.id, ratify=True)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from loopdeck.loop import checks, findings, landing, phases, wording
-from loopdeck.loop.draft import SETTLED, Draft
 from loopdeck.loop.effects import MarkTask
 from loopdeck.loop.events import BoardRead, BoardUnreadable, Hold, ParkTask, Reorder, Retry
+from loopdeck.loop.mutable import SETTLED, MutableLoop
 from loopdeck.loop.state import Work
 from loopdeck.loop.values import Ticket
 from loopdeck.model.errors import Refusal
@@ -15,7 +15,7 @@ from loopdeck.model.loop import Park, ParkReason, Phase
 from loopdeck.model.task import id_key
 
 
-def waiting(loop: Draft) -> list[Ticket]:
+def waiting(loop: MutableLoop) -> list[Ticket]:
     """The tasks that have not been started, best first."""
     tickets = [ticket for ticket in (loop.tickets or {}).values() if ticket.id not in loop.works]
     if loop.order:
@@ -23,11 +23,11 @@ def waiting(loop: Draft) -> list[Ticket]:
     return tickets
 
 
-def ready(loop: Draft) -> list[Ticket]:
+def ready(loop: MutableLoop) -> list[Ticket]:
     return [ticket for ticket in waiting(loop) if not why_held(loop, ticket)]
 
 
-def why_held(loop: Draft, ticket: Ticket) -> str:
+def why_held(loop: MutableLoop, ticket: Ticket) -> str:
     if ticket.id in loop.held:
         return "held by you"
     if ticket.waits_for and not ticket.started and not ticket.parked:
@@ -36,19 +36,19 @@ def why_held(loop: Draft, ticket: Ticket) -> str:
     return ticket.hold
 
 
-def on_unreadable(loop: Draft, event: BoardUnreadable) -> None:
+def on_unreadable(loop: MutableLoop, event: BoardUnreadable) -> None:
     """A loop that has read its board goes on with what it last knew. One that has not can only wait, and close."""
     if loop.tickets is None:
         loop.tickets, loop.no_board = {}, wording.line(event.reason, 400)
         loop.decide("trouble", f"the board cannot be read: {loop.no_board}")
 
 
-def on_board(loop: Draft, event: BoardRead) -> None:
+def on_board(loop: MutableLoop, event: BoardRead) -> None:
     loop.no_board = ""
     tickets = (findings.admit(loop, ticket) for ticket in event.tickets)
     loop.tickets = {ticket.id: ticket for ticket in tickets if ticket.admitted or ticket.id in loop.works}
     for work in list(loop.works.values()):
-        if work.phase is Phase.LANDED or landing.is_past_recall(loop, work):
+        if work.phase is Phase.LANDED or landing.cannot_be_withdrawn(loop, work):
             continue
         if work.id in loop.tickets:
             loop.save(_follow(loop, work, loop.tickets[work.id]))
@@ -58,7 +58,7 @@ def on_board(loop: Draft, event: BoardRead) -> None:
             loop.save(phases.park(loop, work, why, mark=False))
 
 
-def _follow(loop: Draft, work: Work, ticket: Ticket) -> Work:
+def _follow(loop: MutableLoop, work: Work, ticket: Ticket) -> Work:
     before = work.ticket
     if ticket == before:
         return work
@@ -77,7 +77,7 @@ def _follow(loop: Draft, work: Work, ticket: Ticket) -> Work:
     return work
 
 
-def _is_being_marked(loop: Draft, work: Work) -> bool:
+def _is_being_marked(loop: MutableLoop, work: Work) -> bool:
     """Then the board may still show a park of the loop's own, which the owner has undone since."""
     return any(isinstance(job.effect, MarkTask) and job.effect.task == work.id for job in loop.jobs.values())
 
@@ -86,37 +86,37 @@ def _is_to_do(ticket: Ticket) -> bool:
     return ticket.admitted and not ticket.parked and not ticket.started
 
 
-def on_reorder(loop: Draft, event: Reorder) -> None:
+def on_reorder(loop: MutableLoop, event: Reorder) -> None:
     task = _unstarted(loop, event.task).id
     order = [ticket.id for ticket in ready(loop) if ticket.id != task]
     order.insert(max(event.position, 0), task)
     loop.order = tuple(order)
 
 
-def on_hold(loop: Draft, event: Hold) -> None:
+def on_hold(loop: MutableLoop, event: Hold) -> None:
     task = _unstarted(loop, event.task).id
     if task not in loop.held:
         loop.held += (task,)
 
 
-def on_park(loop: Draft, event: ParkTask) -> None:
+def on_park(loop: MutableLoop, event: ParkTask) -> None:
     ticket = _find(loop, event.task)
     work = loop.works.get(ticket.id) or Work(ticket, Phase.QUEUED, loop.now)
     if work.phase in SETTLED:
         raise Refusal(f"{work.id} has {work.phase} already.")
-    if landing.is_past_recall(loop, work):
+    if landing.cannot_be_withdrawn(loop, work):
         raise Refusal(f"{work.id} has passed the gate and is landing at this moment, so it cannot be parked.")
     loop.save(set_aside(loop, work, event.why))
 
 
-def set_aside(loop: Draft, work: Work, why: str = "") -> Work:
+def set_aside(loop: MutableLoop, work: Work, why: str = "") -> Work:
     loop.questions.pop(work.id, None)
     if work.phase is Phase.PARKED:
         return work
     return phases.park(loop, work, Park(ParkReason.OWNER, why or "the owner parked it", "the owner retries it"))
 
 
-def on_retry(loop: Draft, event: Retry) -> None:
+def on_retry(loop: MutableLoop, event: Retry) -> None:
     ticket = _find(loop, event.task)
     work = loop.works.get(ticket.id)
     if loop.controls.closing:
@@ -133,20 +133,20 @@ def on_retry(loop: Draft, event: Retry) -> None:
         loop.save(_retry(loop, work) if work else phases.begin(loop, ticket))
 
 
-def _retry(loop: Draft, work: Work) -> Work:
+def _retry(loop: MutableLoop, work: Work) -> Work:
     checks.forget_reds(loop)
     loop.decide("control", "the owner retries it", work.id)
     return phases.unpark(loop, work, work.prompt)
 
 
-def _find(loop: Draft, task: str) -> Ticket:
+def _find(loop: MutableLoop, task: str) -> Ticket:
     for ticket in (*(work.ticket for work in loop.works.values()), *(loop.tickets or {}).values()):
         if id_key(ticket.id) == id_key(task):
             return ticket
     raise Refusal(f"{loop.policy.name} has no task {task}. `loopdeck status` lists its tasks.")
 
 
-def _unstarted(loop: Draft, task: str) -> Ticket:
+def _unstarted(loop: MutableLoop, task: str) -> Ticket:
     ticket = _find(loop, task)
     if ticket.id in loop.works:
         raise Refusal(f"{ticket.id} has left the queue: its phase is {loop.works[ticket.id].phase}.")

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from loopdeck.landing import gates
-from loopdeck.landing.values import Candidate, Purpose
+from loopdeck.landing.values import Candidate, CheckPurpose
 from loopdeck.loop import blame, checks, lanes, phases, routes, start_up, tripwire, wording
-from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import RunReview, StartReviewer
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Review, Work
 from loopdeck.model.loop import LaneRole, Park, ParkReason, Phase
 from loopdeck.model.runfiles import Verdict
@@ -17,7 +17,7 @@ COMMANDS = "commands"
 OWNER = "owner"
 
 
-def advance(loop: Draft, work: Work) -> Work:
+def advance(loop: MutableLoop, work: Work) -> Work:
     if work.helper or loop.doing(RunReview, _track(work)):
         return work
     review = _covering(work)
@@ -38,7 +38,7 @@ def advance(loop: Draft, work: Work) -> Work:
     return _call_reviewer(loop, work)
 
 
-def prepare(loop: Draft, work: Work) -> None:
+def prepare(loop: MutableLoop, work: Work) -> None:
     """A task without a check is sure to need a reviewer, so what that is told can be measured beside the gate."""
     review = _covering(work)
     is_read = review is not None and review.candidate.tree == _candidate(work).tree
@@ -58,7 +58,7 @@ def on_commands(work: Work, candidate: Candidate, verdict: Verdict | None) -> Wo
     return replace(work, review=Review(candidate, verdict, COMMANDS)) if work.phase is Phase.REVIEW else work
 
 
-def on_verdict(loop: Draft, work: Work, verdict: Verdict | None) -> Work:
+def on_verdict(loop: MutableLoop, work: Work, verdict: Verdict | None) -> Work:
     """A reviewer has ended its turn."""
     if verdict and (earlier := _earlier(work)) and earlier.verdict:
         # It has read only the change, so what it does not mention stands.
@@ -75,40 +75,40 @@ def on_verdict(loop: Draft, work: Work, verdict: Verdict | None) -> Work:
     return replace(lanes.stop_helper(loop, work), review=review, disputed=False, missed_verdicts=0)
 
 
-def no_verdict(loop: Draft, work: Work) -> Work:
+def no_verdict(loop: MutableLoop, work: Work) -> Work:
     if work.missed_verdicts:
         why = Park(ParkReason.DEFECT, "a reviewer twice gave no verdict", "a reviewer can judge it")
         return phases.park(loop, work, why)
     return replace(lanes.stop_helper(loop, work), missed_verdicts=1)
 
 
-def approve(loop: Draft, work: Work) -> Work:
+def approve(loop: MutableLoop, work: Work) -> Work:
     loop.decide("answer", "the owner has reviewed it, and it may land", work.id)
     verdict = Verdict(True, met=_positions(work), text="PASS, by the owner")
     review = Review(_candidate(work), verdict, OWNER, security=True, criteria=True)
     return phases.enter(loop, replace(work, review=review, disputed=False, merge_approved=False), Phase.LANDING)
 
 
-def reject(loop: Draft, work: Work, text: str) -> Work:
+def reject(loop: MutableLoop, work: Work, text: str) -> Work:
     loop.decide("answer", f"the owner sends it back: {text}", work.id)
     return phases.send_back(loop, work, wording.owner_rejected(work, text))
 
 
-def _follow(loop: Draft, work: Work, verdict: Verdict) -> Work:
+def _follow(loop: MutableLoop, work: Work, verdict: Verdict) -> Work:
     if _passes(verdict):
         return phases.enter(loop, work, Phase.LANDING)
     unmet = f": criteria {', '.join(map(str, verdict.unmet))} unmet" if verdict.unmet else ""
     return tripwire.repair(loop, work, f"the review fails{unmet}", wording.rejected(work, verdict))
 
 
-def _call_reviewer(loop: Draft, work: Work) -> Work:
+def _call_reviewer(loop: MutableLoop, work: Work) -> Work:
     if routes.next_room(loop, LaneRole.REVIEWER) is None and not start_up.may_free(loop, LaneRole.REVIEWER):
         return phases.enter(loop, work, Phase.APPROVAL)
     author = work.route.provider if work.route and work.guarded else ""
     route = routes.choose(loop, LaneRole.REVIEWER, rather_not=author)
     if route is None or (evidence := _evidence(loop, work)) is None:
         return work
-    name = lanes.enrol(loop, work, LaneRole.REVIEWER, route)
+    name = lanes.register(loop, work, LaneRole.REVIEWER, route)
     earlier = _earlier(work)
     effect = StartReviewer(
         loop.new_id(),
@@ -126,7 +126,7 @@ def _call_reviewer(loop: Draft, work: Work) -> Work:
     return replace(work, helper=name)
 
 
-def _evidence(loop: Draft, work: Work) -> str | None:
+def _evidence(loop: MutableLoop, work: Work) -> str | None:
     """What loopdeck has measured, for the reviewer. None while it is still measuring."""
     candidate = _candidate(work)
     facts = ["The gate passes on this candidate."]
@@ -137,7 +137,7 @@ def _evidence(loop: Draft, work: Work) -> str | None:
         facts.append(f"The task's check passes on it, and {before} on the base.")
     gate = loop.policy.lane_gate or loop.policy.gate
     if not work.shown_by_check and candidate.tests_commit and gate:
-        if (probe := checks.of_work(loop, work, Purpose.TESTS_AT_BASE, gate)) is None:
+        if (probe := checks.of_work(loop, work, CheckPurpose.TESTS_AT_BASE, gate)) is None:
             return None
         if probe.reds:
             facts.append(f"Its new tests fail on the base: {wording.line(gates.names(probe.reds), 600)}.")

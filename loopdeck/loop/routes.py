@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import messages, wording
-from loopdeck.loop.draft import Draft
+from loopdeck.loop import error_messages, wording
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.policy import HOUR, MINUTE, Route
-from loopdeck.loop.state import Fault, Lane, Outage
+from loopdeck.loop.state import Lane, LaneFault, Outage
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.usage import UsageWindow
 
@@ -18,7 +18,7 @@ MACHINE = "this machine"
 _MAX_STRIKES = 6
 
 
-def name_of(loop: Draft, route: Route) -> str:
+def name_of(loop: MutableLoop, route: Route) -> str:
     """Its provider, and its model too if the loop has routes on several of that provider's models."""
     every = (other for routes in loop.policy.routes.values() for other in routes)
     if any(other.provider == route.provider and other.model != route.model for other in every):
@@ -26,19 +26,19 @@ def name_of(loop: Draft, route: Route) -> str:
     return route.provider
 
 
-def choose(loop: Draft, role: LaneRole, *, rather_not: str = "") -> Route | None:
+def choose(loop: MutableLoop, role: LaneRole, *, rather_not: str = "") -> Route | None:
     """The first of the role's routes that has room."""
     open_routes = [route for route in loop.policy.routes_for(role) if has_room(loop, route)]
     others = [route for route in open_routes if route.provider != rather_not]
     return next(iter(others or open_routes), None)
 
 
-def has_room(loop: Draft, route: Route) -> bool:
+def has_room(loop: MutableLoop, route: Route) -> bool:
     time = room_at(loop, route)
     return time is not None and loop.due(time)
 
 
-def room_at(loop: Draft, route: Route) -> float | None:
+def room_at(loop: MutableLoop, route: Route) -> float | None:
     """When a new lane can start on the route, above the owner's reserve. None if that takes the owner."""
     if (end := _end_of(loop, (*_names(loop, route), MACHINE))) is None or route.provider in loop.start_ups:
         return None
@@ -46,22 +46,22 @@ def room_at(loop: Draft, route: Route) -> float | None:
     return max((end, *spent))
 
 
-def next_room(loop: Draft, role: LaneRole) -> float | None:
+def next_room(loop: MutableLoop, role: LaneRole) -> float | None:
     times = [room_at(loop, route) for route in loop.policy.routes_for(role)]
     return min((time for time in times if time is not None), default=None)
 
 
-def is_out(loop: Draft, route: Route) -> bool:
+def is_out(loop: MutableLoop, route: Route) -> bool:
     """It would refuse a prompt. A route that is only down to the reserve still finishes what it began."""
     end = out_until(loop, route)
     return end is None or not loop.due(end)
 
 
-def out_until(loop: Draft, route: Route) -> float | None:
+def out_until(loop: MutableLoop, route: Route) -> float | None:
     return _end_of(loop, _names(loop, route))
 
 
-def needing_owner(loop: Draft) -> dict[str, Outage]:
+def needing_owner(loop: MutableLoop) -> dict[str, Outage]:
     """The outages that the owner is told of: all but limits and errors that are expected to pass."""
     return {name: outage for name, outage in loop.outages.items() if outage.until is None or outage.fault}
 
@@ -71,8 +71,8 @@ def described(name: str, outage: Outage) -> str:
     return f"{what}: {outage.fault.reason if outage.fault else outage.reason}"
 
 
-def limit_hit(loop: Draft, route: Route, message: str, resets_at: float | None, *, resumes_itself: bool) -> None:
-    name = name_of(loop, route) if messages.is_limit_of_a_model(message) else route.provider
+def limit_hit(loop: MutableLoop, route: Route, message: str, resets_at: float | None, *, resumes_itself: bool) -> None:
+    name = name_of(loop, route) if error_messages.is_limit_of_a_model(message) else route.provider
     exhausted = [_expiry(window) for window in _windows(loop, route) if window.remaining_pct <= 1]
     until = resets_at or max(exhausted, default=0.0)
     if until <= loop.now:
@@ -83,13 +83,13 @@ def limit_hit(loop: Draft, route: Route, message: str, resets_at: float | None, 
     loop.outages[name] = replace(outage, limit_ends=max(outage.limit_ends, until))
 
 
-def failing(loop: Draft, name: str, message: str) -> None:
+def failing(loop: MutableLoop, name: str, message: str) -> None:
     """Rest what goes on failing, for longer each time, and in the end leave it to the owner."""
     hopeless = _strikes(loop, name) >= _MAX_STRIKES
     _take_out(loop, name, message or "errors", None if hopeless else loop.now + _pause_s(loop, name))
 
 
-def at_fault(loop: Draft, fault: Fault) -> None:
+def at_fault(loop: MutableLoop, fault: LaneFault) -> None:
     """What has worked in this loop may work again by itself. What never has needs the owner."""
     running = any(lane.launched_at is not None and _is_there(loop, lane, fault) for lane in loop.lanes.values())
     has_worked = fault.where in loop.served or (fault.at_start and running)
@@ -97,18 +97,18 @@ def at_fault(loop: Draft, fault: Fault) -> None:
     loop.outages[fault.where] = replace(loop.outages[fault.where], fault=fault)
 
 
-def lost(loop: Draft, name: str, reason: str) -> None:
+def lost(loop: MutableLoop, name: str, reason: str) -> None:
     _take_out(loop, name, reason, None)
 
 
-def restore(loop: Draft, route: Route) -> None:
+def restore(loop: MutableLoop, route: Route) -> None:
     """It has been seen at work again."""
     for name in _names(loop, route):
         if _is_out(loop, name):
             loop.outages[name] = replace(loop.outages[name], until=loop.now, limit_ends=0.0)
 
 
-def put_right(loop: Draft, name: str) -> None:
+def mark_fixed(loop: MutableLoop, name: str) -> None:
     """It can be used again, as soon as no limit holds."""
     outage = replace(loop.outages[name], fault=None)
     if _is_out(loop, name):
@@ -117,7 +117,7 @@ def put_right(loop: Draft, name: str) -> None:
     loop.outages[name] = outage
 
 
-def served(loop: Draft, lane: Lane) -> None:
+def served(loop: MutableLoop, lane: Lane) -> None:
     """A turn has ended well, so the route's next trouble is a new one."""
     for name in (*_names(loop, lane.route), MACHINE):
         if name not in loop.served:
@@ -127,35 +127,35 @@ def served(loop: Draft, lane: Lane) -> None:
         if outage.fault:
             if not is_test_of(loop, lane, outage.fault):
                 continue
-            put_right(loop, name)
+            mark_fixed(loop, name)
         loop.outages[name] = replace(loop.outages[name], strikes=0)
 
 
-def is_test_of(loop: Draft, lane: Lane, fault: Fault) -> bool:
+def is_test_of(loop: MutableLoop, lane: Lane, fault: LaneFault) -> bool:
     """The lane would meet the fault too, if that is not one task's. One that ran already says nothing of starting."""
     ran_already = lane.launched_at is not None and lane.launched_at <= fault.at
     return _is_there(loop, lane, fault) and not (fault.at_start and ran_already)
 
 
-def _is_there(loop: Draft, lane: Lane, fault: Fault) -> bool:
+def _is_there(loop: MutableLoop, lane: Lane, fault: LaneFault) -> bool:
     return fault.where in (MACHINE, name_of(loop, lane.route))
 
 
-def _names(loop: Draft, route: Route) -> tuple[str, str]:
+def _names(loop: MutableLoop, route: Route) -> tuple[str, str]:
     return route.provider, name_of(loop, route)
 
 
-def _end_of(loop: Draft, names: tuple[str, ...]) -> float | None:
+def _end_of(loop: MutableLoop, names: tuple[str, ...]) -> float | None:
     ends = [loop.outages[name].until for name in names if name in loop.outages]
     return None if None in ends else max(filter(None, ends), default=0.0)
 
 
-def _is_out(loop: Draft, name: str) -> bool:
+def _is_out(loop: MutableLoop, name: str) -> bool:
     end = _end_of(loop, (name,))
     return end is None or not loop.due(end)
 
 
-def _take_out(loop: Draft, name: str, reason: str, until: float | None) -> None:
+def _take_out(loop: MutableLoop, name: str, reason: str, until: float | None) -> None:
     reason = wording.gist(reason)
     if not _is_out(loop, name):
         loop.outages[name] = Outage(reason, until, _strikes(loop, name) + 1)
@@ -164,15 +164,15 @@ def _take_out(loop: Draft, name: str, reason: str, until: float | None) -> None:
         loop.outages[name] = replace(known, reason=reason, until=until, fault=None)
 
 
-def _strikes(loop: Draft, name: str) -> int:
+def _strikes(loop: MutableLoop, name: str) -> int:
     return loop.outages[name].strikes if name in loop.outages else 0
 
 
-def _pause_s(loop: Draft, name: str) -> float:
+def _pause_s(loop: MutableLoop, name: str) -> float:
     return min(5 * MINUTE * 2.0 ** min(_strikes(loop, name), 4), HOUR)
 
 
-def _windows(loop: Draft, route: Route) -> list[UsageWindow]:
+def _windows(loop: MutableLoop, route: Route) -> list[UsageWindow]:
     groups = ("default", route.group.lower())
     return [w for w in loop.windows if w.provider == route.provider and w.group.lower() in groups]
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from loopdeck.landing import push
-from loopdeck.landing.state import Queue
+from loopdeck.landing.state import LandingQueue
 from loopdeck.loop import (
     blame,
     cards,
@@ -34,13 +34,13 @@ from loopdeck.loop import (
     turns,
 )
 from loopdeck.loop import events as ev
-from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Effect, WriteCloseout
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Loop, Work
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import Phase
 
-_COMMANDS: dict[type[ev.Event], Callable[[Draft, Any], None]] = {
+_COMMANDS: dict[type[ev.Event], Callable[[MutableLoop, Any], None]] = {
     ev.Answered: cards.on_answer,
     **controls.OF_ALL_WORK,
     ev.CloseOut: controls.on_close_out,
@@ -52,7 +52,7 @@ _COMMANDS: dict[type[ev.Event], Callable[[Draft, Any], None]] = {
     ev.Commented: comments.on_comment,
 }
 
-_PHASES: dict[Phase, Callable[[Draft, Work], Work]] = {
+_PHASES: dict[Phase, Callable[[MutableLoop, Work], Work]] = {
     Phase.ASKING: questions.advance,
     Phase.PROVING: proof.advance,
     Phase.TRIPPED: tripwire.advance,
@@ -61,13 +61,13 @@ _PHASES: dict[Phase, Callable[[Draft, Work], Work]] = {
 }
 
 
-def step(state: Loop, landing_queue: Queue, event: ev.Event) -> tuple[Loop, Queue, list[Effect]]:
+def step(state: Loop, landing_queue: LandingQueue, event: ev.Event) -> tuple[Loop, LandingQueue, list[Effect]]:
     """The next states, and the effects to start. Raises `Refusal` for an owner's command that cannot be followed."""
-    loop = Draft(state, max(event.at, state.now), landing_queue)
+    loop = MutableLoop(state, max(event.at, state.now), landing_queue)
     over = state.controls.closed or (bool(state.controls.closing) and loop.doing(WriteCloseout))
     restarted = isinstance(event, ev.Restarted)
     if lanes.was_away(state, event):
-        _forgive(loop, loop.now - state.now)
+        _discount_downtime(loop, loop.now - state.now)
 
     if isinstance(event, ev.Result):
         jobs.on_result(loop, event)
@@ -84,7 +84,7 @@ def step(state: Loop, landing_queue: Queue, event: ev.Event) -> tuple[Loop, Queu
     return loop.freeze(), loop.queue, effects
 
 
-def _observe(loop: Draft, event: ev.Event) -> None:
+def _observe(loop: MutableLoop, event: ev.Event) -> None:
     match event:
         case ev.LaneEvent():
             start_up.on_lane_event(loop, event)
@@ -99,7 +99,7 @@ def _observe(loop: Draft, event: ev.Event) -> None:
             controls.on_spend(loop, event)
 
 
-def _advance(loop: Draft) -> None:
+def _advance(loop: MutableLoop) -> None:
     controls.watch_clock(loop)
     if loop.halted:
         closing.halt(loop)
@@ -117,7 +117,7 @@ def _advance(loop: Draft) -> None:
     closing.consider(loop)
 
 
-def _advance_task(loop: Draft, work: Work) -> Work:
+def _advance_task(loop: MutableLoop, work: Work) -> Work:
     work = dialogs.deny_late(loop, work)
     if work.helper or work.phase is Phase.WORKING:
         work = turns.watch(loop, work, loop.lanes[work.helper or work.lane])
@@ -128,9 +128,9 @@ def _advance_task(loop: Draft, work: Work) -> Work:
     return work
 
 
-def _forgive(loop: Draft, gap_s: float) -> None:
+def _discount_downtime(loop: MutableLoop, gap_s: float) -> None:
     """While the app was down or the machine asleep, no lane was slow and the owner could not answer."""
-    lanes.forgive(loop, gap_s)
-    start_up.forgive(loop)
+    lanes.discount_downtime(loop, gap_s)
+    start_up.discount_downtime(loop)
     if loop.controls.owner_since is not None:
         loop.controls = replace(loop.controls, owner_since=loop.controls.owner_since + gap_s)

@@ -8,12 +8,12 @@ from loopdeck.landing import answers, batches
 from loopdeck.landing import queue as turns
 from loopdeck.landing import submission as landing
 from loopdeck.landing.effects import LandingEffect
-from loopdeck.landing.state import Queue
+from loopdeck.landing.state import LandingQueue
 from loopdeck.landing.values import Candidate
 from loopdeck.loop import checks, jobs, wording
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
-from loopdeck.loop.draft import Draft
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.policy import Policy
 from loopdeck.loop.state import Loop
 from loopdeck.model.merge import KnownGate, MergeOutcome, MergePlan, MergeView
@@ -49,22 +49,22 @@ def new_merge(at: float, plan: MergePlan, worktree: str, known: KnownGate) -> Si
     """The repository's gate always runs. A command that the owner gave runs before it, or alone if there is none."""
     gate, own = known.commands or (plan.gate,), () if known.command in ("", plan.gate) else (plan.gate,)
     policy = Policy(f"the merge of {plan.agent}", gate, red_at_base=known.red_at_base, attended=True)
-    loop = Draft(Loop(policy), at)
+    loop = MutableLoop(Loop(policy), at)
     loop.do(fx.TakeCandidate(loop.new_id(), plan.agent, ""))
     return SingleMerge(
         MergeView(plan, MergeOutcome.RUNNING, "", at), worktree, loop.freeze(), replace(known, setup=plan.setup), own
     )
 
 
-def step(merge: SingleMerge, queue: Queue, event: ev.Event) -> tuple[SingleMerge, Queue, list[fx.Effect]]:
+def step(merge: SingleMerge, queue: LandingQueue, event: ev.Event) -> tuple[SingleMerge, LandingQueue, list[fx.Effect]]:
     """`EmergencyStop` calls it off, unless the target is being moved already."""
-    loop = Draft(merge.loop, max(event.at, merge.loop.now), queue)
+    loop = MutableLoop(merge.loop, max(event.at, merge.loop.now), queue)
     if isinstance(event, ev.Result) and (job := loop.jobs.pop(event.id, None)):
         merge = _on_result(loop, merge, job.effect, event)
     elif isinstance(event, ev.EmergencyStop):
         loop.controls = replace(loop.controls, stop_at=loop.now)
 
-    if loop.halted and not batches.is_past_recall(loop, merge.plan.agent):
+    if loop.halted and not batches.cannot_be_withdrawn(loop, merge.plan.agent):
         merge = _end(loop, merge, MergeOutcome.HELD, "It was stopped before it landed.")
     merge = _hear(loop, merge, batches.advance(loop, _submission(merge)))
     if not loop.landing.batch and loop.counters.get("batch", 0) >= TRIES:
@@ -81,10 +81,10 @@ def step(merge: SingleMerge, queue: Queue, event: ev.Event) -> tuple[SingleMerge
 def _submission(merge: SingleMerge) -> landing.Submission:
     if merge.ended or merge.candidate is None:
         return landing.Submission({})
-    return landing.Submission({merge.plan.agent: landing.Entry(merge.plan.agent, merge.candidate, merge.checks)})
+    return landing.Submission({merge.plan.agent: landing.LandingEntry(merge.plan.agent, merge.candidate, merge.checks)})
 
 
-def _on_result(loop: Draft, merge: SingleMerge, effect: fx.Effect, event: ev.Result) -> SingleMerge:
+def _on_result(loop: MutableLoop, merge: SingleMerge, effect: fx.Effect, event: ev.Result) -> SingleMerge:
     if isinstance(effect, LandingEffect):
         return _hear(loop, merge, answers.on_answer(loop, _submission(merge), effect, event))
     if isinstance(event, ev.CandidateTaken):
@@ -93,7 +93,7 @@ def _on_result(loop: Draft, merge: SingleMerge, effect: fx.Effect, event: ev.Res
     return _end(loop, merge, MergeOutcome.HELD, event.reason)
 
 
-def _hear(loop: Draft, merge: SingleMerge, news: list[landing.News]) -> SingleMerge:
+def _hear(loop: MutableLoop, merge: SingleMerge, news: list[landing.LandingNews]) -> SingleMerge:
     agent, target = merge.plan.agent, merge.plan.target
     match news:
         case [landing.EntryLanded(commit=commit)]:
@@ -115,11 +115,11 @@ def _hear(loop: Draft, merge: SingleMerge, news: list[landing.News]) -> SingleMe
     return merge
 
 
-def _end(loop: Draft, merge: SingleMerge, outcome: MergeOutcome, said: str, evidence: str = "") -> SingleMerge:
+def _end(loop: MutableLoop, merge: SingleMerge, outcome: MergeOutcome, said: str, evidence: str = "") -> SingleMerge:
     return merge if merge.ended else replace(merge, shown=MergeView(merge.plan, outcome, said, loop.now, evidence))
 
 
-def _progress(loop: Draft) -> str:
+def _progress(loop: MutableLoop) -> str:
     batch = loop.landing.batch
     if others := turns.ahead_of(loop.queue, loop.policy.name):
         return f"Waiting for {' and '.join(others)}"

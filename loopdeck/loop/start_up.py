@@ -12,10 +12,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from loopdeck.loop import lanes, phases, queue, routes, wording
-from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import AnswerStartUp, RemoveWorkspace, StartTrial, StopLane
 from loopdeck.loop.events import LaneClosed, LaneEvent, LaneSeen
-from loopdeck.loop.state import Asking, Lane, StartUp, Work
+from loopdeck.loop.mutable import MutableLoop
+from loopdeck.loop.state import Lane, StartUpHold, StartUpQuestion, Work
 from loopdeck.model.loop import LaneRole, Phase
 from loopdeck.model.reading import Role
 from loopdeck.model.start_up import given_option
@@ -30,7 +30,7 @@ _MAX_TRIALS = 3
 """For each provider. A dialog whose words change at every launch would otherwise never reach a lane's own card."""
 
 
-def on_lane_event(loop: Draft, event: LaneEvent) -> None:
+def on_lane_event(loop: MutableLoop, event: LaneEvent) -> None:
     if not isinstance(event, LaneSeen | LaneClosed):
         return
     trial, lane = loop.trial(event.lane), loop.lanes.get(event.lane)
@@ -39,7 +39,7 @@ def on_lane_event(loop: Draft, event: LaneEvent) -> None:
     state, dialog = (event.state, event.start_up) if isinstance(event, LaneSeen) else (State.EXITED, None)
     before = loop.asking.get(event.lane)
     if dialog and (before is None or before.dialog.wording != dialog.wording):
-        loop.asking[event.lane] = Asking(launch.route.provider, dialog, loop.now, on_card=trial is not None)
+        loop.asking[event.lane] = StartUpQuestion(launch.route.provider, dialog, loop.now, on_card=trial is not None)
     elif before and (dialog or (before.answered and state in _NOT_YET_UP)):
         loop.asking[event.lane] = replace(before, shown=dialog is not None)
     elif before:
@@ -54,12 +54,12 @@ def on_lane_event(loop: Draft, event: LaneEvent) -> None:
         _save(loop, replace(trial, seen=state, since=loop.now, restarted=False))
 
 
-def _forget(loop: Draft, asking: Asking) -> None:
+def _forget(loop: MutableLoop, asking: StartUpQuestion) -> None:
     about = (asking.provider, asking.dialog.question)
     loop.answers = tuple(each for each in loop.answers if (each.provider, each.question) != about)
 
 
-def _on_trial_ended(loop: Draft, trial: StartUp) -> None:
+def _on_trial_ended(loop: MutableLoop, trial: StartUpHold) -> None:
     if trial.restarted:
         _end_trial(loop, trial)
         _begin_trial(loop, trial)
@@ -69,14 +69,14 @@ def _on_trial_ended(loop: Draft, trial: StartUp) -> None:
         _release(loop, trial)
 
 
-def forgive(loop: Draft) -> None:
+def discount_downtime(loop: MutableLoop) -> None:
     """After a restart or a suspend every wait begins again, and a trial that is gone was not ended by the owner."""
     loop.asking = {name: replace(asking, since=loop.now) for name, asking in loop.asking.items()}
     for held in list(loop.start_ups.values()):
         _save(loop, replace(held, since=loop.now, restarted=True))
 
 
-def advance(loop: Draft) -> None:
+def advance(loop: MutableLoop) -> None:
     loop.asking = {name: each for name, each in loop.asking.items() if name in loop.lanes or loop.trial(name)}
     for name in list(loop.asking):
         _attend(loop, name)
@@ -85,7 +85,7 @@ def advance(loop: Draft) -> None:
             _follow(loop, held)
 
 
-def _follow(loop: Draft, held: StartUp) -> None:
+def _follow(loop: MutableLoop, held: StartUpHold) -> None:
     if held.agent in loop.asking:
         return
     if not held.is_trial:
@@ -99,7 +99,7 @@ def _follow(loop: Draft, held: StartUp) -> None:
         _release(loop, held)
 
 
-def _attend(loop: Draft, name: str) -> None:
+def _attend(loop: MutableLoop, name: str) -> None:
     asking = loop.asking[name]
     if asking.answered:
         if not loop.due(asking.since + _ANSWER_S):
@@ -116,15 +116,15 @@ def _attend(loop: Draft, name: str) -> None:
         _on_new_dialog(loop, lane, asking)
 
 
-def _is_first(loop: Draft, name: str) -> bool:
+def _is_first(loop: MutableLoop, name: str) -> bool:
     """No other launch of its provider has a better claim to the card."""
     held = loop.start_ups.get(loop.asking[name].provider)
     return held is None or held.agent == name
 
 
-def _on_new_dialog(loop: Draft, lane: Lane, asking: Asking) -> None:
+def _on_new_dialog(loop: MutableLoop, lane: Lane, asking: StartUpQuestion) -> None:
     provider, dialog = asking.provider, asking.dialog
-    held = StartUp(lane.route, dialog.title, dialog.wording, loop.now)
+    held = StartUpHold(lane.route, dialog.title, dialog.wording, loop.now)
     tried = [each for name, each in loop.tried if name == provider]
     first = next((name for name, each in waiting(loop) if each.provider == provider), "")
     if not _is_first(loop, lane.name):
@@ -142,7 +142,7 @@ def _on_new_dialog(loop: Draft, lane: Lane, asking: Asking) -> None:
     loop.save(_end_lane(loop, lane))
 
 
-def _end_lane(loop: Draft, lane: Lane) -> Work:
+def _end_lane(loop: MutableLoop, lane: Lane) -> Work:
     work = loop.works[lane.task]
     if lanes.is_helper(lane):
         return lanes.stop_helper(loop, work)
@@ -156,33 +156,33 @@ def _end_lane(loop: Draft, lane: Lane) -> Work:
     return replace(work, workspace="")
 
 
-def _begin_trial(loop: Draft, held: StartUp) -> None:
-    trial = StartUp(held.route, held.title, held.wording, loop.now, loop.name("t"), is_trial=True)
+def _begin_trial(loop: MutableLoop, held: StartUpHold) -> None:
+    trial = StartUpHold(held.route, held.title, held.wording, loop.now, loop.name("t"), is_trial=True)
     loop.do(StartTrial(loop.new_id(), trial.agent, trial.route), track=_track(trial))
     _save(loop, trial)
 
 
-def _end_trial(loop: Draft, held: StartUp) -> None:
+def _end_trial(loop: MutableLoop, held: StartUpHold) -> None:
     if held.is_trial and held.agent:
         loop.asking.pop(held.agent, None)
         loop.do(StopLane(loop.new_id(), held.agent), track=_track(held))
         loop.do(RemoveWorkspace(loop.new_id(), held.agent, None), track=_track(held))
 
 
-def _release(loop: Draft, trial: StartUp) -> None:
+def _release(loop: MutableLoop, trial: StartUpHold) -> None:
     _end_trial(loop, trial)
     del loop.start_ups[trial.route.provider]
     loop.tried += ((trial.route.provider, trial.wording),)
     loop.decide("route", f"{trial.route.provider} takes work again")
 
 
-def _leave_out(loop: Draft, held: StartUp, why: str) -> None:
+def _leave_out(loop: MutableLoop, held: StartUpHold, why: str) -> None:
     _end_trial(loop, held)
     _save(loop, replace(held, agent="", left_out=why))
     loop.decide("route", f"{held.route.provider} is left out: {why}")
 
 
-def _press(loop: Draft, name: str, option: int) -> None:
+def _press(loop: MutableLoop, name: str, option: int) -> None:
     asking = loop.asking[name]
     track = loop.lanes[name].task if name in loop.lanes else _track(loop.start_ups[asking.provider])
     loop.do(AnswerStartUp(loop.new_id(), name, asking.dialog.wording, option), track=track)
@@ -190,30 +190,30 @@ def _press(loop: Draft, name: str, option: int) -> None:
     loop.due(loop.now + _ANSWER_S)
 
 
-def _save(loop: Draft, held: StartUp) -> None:
+def _save(loop: MutableLoop, held: StartUpHold) -> None:
     loop.start_ups[held.route.provider] = held
 
 
-def _track(held: StartUp) -> str:
+def _track(held: StartUpHold) -> str:
     return f"start-up {held.route.provider}"
 
 
 # The owner
 
 
-def waiting(loop: Draft) -> Iterator[tuple[str, Asking]]:
+def waiting(loop: MutableLoop) -> Iterator[tuple[str, StartUpQuestion]]:
     """The launches that have a card: one for each provider at most."""
     for name, asking in loop.asking.items():
         if asking.on_card and (name in loop.lanes or loop.trial(name)):
             yield name, asking
 
 
-def answer(loop: Draft, name: str, option: int) -> None:
+def answer(loop: MutableLoop, name: str, option: int) -> None:
     asking = loop.asking[name]
     provider, dialog = asking.provider, asking.dialog
     chosen = dialog.card(provider, name).options[option]
     if chosen.role is Role.NO:
-        held = loop.trial(name) or StartUp(loop.lanes[name].route, dialog.title, dialog.wording, loop.now)
+        held = loop.trial(name) or StartUpHold(loop.lanes[name].route, dialog.title, dialog.wording, loop.now)
         _leave_out(loop, held, f'you said no to "{dialog.title}"')
         return
     loop.decide("answer", f'{provider} asked "{dialog.title}", and the owner chose: {wording.line(chosen.label)}')
@@ -222,7 +222,7 @@ def answer(loop: Draft, name: str, option: int) -> None:
     _press(loop, name, option)
 
 
-def ask_again(loop: Draft, provider: str) -> None:
+def ask_again(loop: MutableLoop, provider: str) -> None:
     del loop.start_ups[provider]
     loop.answers = tuple(each for each in loop.answers if each.provider != provider)
 
@@ -230,13 +230,13 @@ def ask_again(loop: Draft, provider: str) -> None:
 # Closing
 
 
-def is_moving(loop: Draft) -> bool:
+def is_moving(loop: MutableLoop) -> bool:
     """A trial is starting or ending, or an answer is on its way."""
     trials = (held.agent for held in loop.start_ups.values() if held.is_trial and held.agent)
     return any(name not in loop.asking for name in trials) or any(each.answered for each in loop.asking.values())
 
 
-def is_awaited(loop: Draft) -> bool:
+def is_awaited(loop: MutableLoop) -> bool:
     """An answer would let work go on."""
     roles = {_role(work) for work in loop.live() if work.phase in (Phase.QUEUED, Phase.REVIEW)}
     roles |= set() if loop.controls.closing else {ticket.role for ticket in queue.ready(loop)}
@@ -244,7 +244,7 @@ def is_awaited(loop: Draft) -> bool:
     return any(name in loop.lanes or asking.provider in wanted for name, asking in waiting(loop))
 
 
-def holds_back(loop: Draft, work: Work) -> bool:
+def holds_back(loop: MutableLoop, work: Work) -> bool:
     """Only a start-up dialog keeps the task from going on."""
     if (work.helper or work.lane) in loop.asking:
         return True
@@ -253,7 +253,7 @@ def holds_back(loop: Draft, work: Work) -> bool:
     return lacks_a_lane and held and routes.next_room(loop, _role(work)) is None
 
 
-def may_free(loop: Draft, role: LaneRole) -> bool:
+def may_free(loop: MutableLoop, role: LaneRole) -> bool:
     """One of the role's routes is only waiting for its start-up dialog to be answered."""
     held = (loop.start_ups.get(route.provider) for route in loop.policy.routes_for(role))
     return any(each and each.agent for each in held)
@@ -263,11 +263,11 @@ def _role(work: Work) -> LaneRole:
     return LaneRole.REVIEWER if work.phase in (Phase.REVIEW, Phase.APPROVAL) else work.role
 
 
-def give_up(loop: Draft) -> None:
+def give_up(loop: MutableLoop) -> None:
     """The loop is closing, and no answer will come."""
     for name, asking in list(waiting(loop)):
         if lane := loop.lanes.get(name):
-            _save(loop, StartUp(lane.route, asking.dialog.title, asking.dialog.wording, loop.now, name))
+            _save(loop, StartUpHold(lane.route, asking.dialog.title, asking.dialog.wording, loop.now, name))
     for held in list(loop.start_ups.values()):
         if held.agent:
             _leave_out(loop, held, f'nobody answered its question "{held.title}" in time')

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from loopdeck.landing.state import Landing, Measure, Remote
+from loopdeck.landing.state import CheckResult, LandingProgress, PushState
 from loopdeck.landing.values import Candidate, RedBase
 from loopdeck.loop.effects import Effect
 from loopdeck.loop.policy import Policy, Route
@@ -14,10 +14,11 @@ from loopdeck.model.loop import Decision, LaneRole, Park, Phase, Question
 from loopdeck.model.runfiles import Verdict
 from loopdeck.model.start_up import GivenAnswer, StartUpDialog
 from loopdeck.model.states import State
+from loopdeck.model.stored import stored_as
 from loopdeck.model.usage import UsageWindow
 
 
-class Duty(StrEnum):
+class LaneMode(StrEnum):
     """What the loop expects of a lane."""
 
     BUSY = "busy"
@@ -38,7 +39,7 @@ class Lane:
     route: Route
     since: float
     """When its duty or its agent's state last changed."""
-    duty: Duty = Duty.BUSY
+    mode: LaneMode = field(default=LaneMode.BUSY, metadata=stored_as("duty"))
     seen: State = State.STARTING
     background: bool = False
     message: str = ""
@@ -72,7 +73,7 @@ class Lane:
 
 
 @dataclass(frozen=True, slots=True)
-class Fault:
+class LaneFault:
     """A failure that may be one task's, or may await every task."""
 
     where: str
@@ -122,7 +123,7 @@ class Work:
     """Its reviewer or scout."""
     route: Route | None = None
     """That of its newest lane."""
-    seated: bool = False
+    has_slot: bool = field(default=False, metadata=stored_as("seated"))
     """It holds one of the loop's slots."""
     prompt: str = ""
     """What its lane was told last, or will be told when it has a slot."""
@@ -153,12 +154,12 @@ class Work:
     park: Park | None = None
     comments: tuple[str, ...] = ()
     """The owner's, until a prompt has carried them to its lane."""
-    deaf_lanes: int = 0
+    unreachable_lanes: int = field(default=0, metadata=stored_as("deaf_lanes"))
     """Its lanes in a row that took no prompt."""
     red_base: RedBase | None = None
     """Its proof or its landing waits for the target to move off this."""
     conflict: Conflict | None = None
-    fault: Fault | None = None
+    fault: LaneFault | None = None
     """How its last lane or reviewer failed, until one ends a turn or the blame is found to lie elsewhere."""
     untouched: bool = False
     """No lane that has ended has done anything on it."""
@@ -193,12 +194,12 @@ class Outage:
     strikes: int = 0
     limit_ends: float = 0.0
     """When its last usage limit resets. The owner's word ends a lost sign-in, but not that."""
-    fault: Fault | None = None
+    fault: LaneFault | None = None
     """What tasks met here, until a lane gets past it or the owner says that it is put right."""
 
 
 @dataclass(frozen=True, slots=True)
-class Asking:
+class StartUpQuestion:
     """A lane or a trial at a start-up dialog."""
 
     provider: str
@@ -211,7 +212,7 @@ class Asking:
 
 
 @dataclass(frozen=True, slots=True)
-class StartUp:
+class StartUpHold:
     """A start-up dialog that keeps a provider from getting new lanes."""
 
     route: Route
@@ -233,7 +234,7 @@ class StartUp:
 
 
 @dataclass(frozen=True, slots=True)
-class Filed:
+class FiledTask:
     """A task that this loop put on the board."""
 
     title: str
@@ -271,14 +272,14 @@ class Loop:
     works: dict[str, Work] = field(default_factory=dict)
     lanes: dict[str, Lane] = field(default_factory=dict)
     jobs: dict[str, Job] = field(default_factory=dict)
-    measures: dict[str, Measure] = field(default_factory=dict)
+    check_results: dict[str, CheckResult] = field(default_factory=dict, metadata=stored_as("measures"))
     questions: dict[str, Question] = field(default_factory=dict)
     """The open ones, by task."""
     outages: dict[str, Outage] = field(default_factory=dict)
     windows: tuple[UsageWindow, ...] = ()
-    landing: Landing = field(default_factory=Landing)
-    remote: Remote = field(default_factory=Remote)
-    filed: tuple[Filed, ...] = ()
+    landing: LandingProgress = field(default_factory=LandingProgress)
+    remote: PushState = field(default_factory=PushState)
+    filed: tuple[FiledTask, ...] = ()
     decisions: tuple[Decision, ...] = ()
     served: tuple[str, ...] = ()
     """What has been seen to work in this loop, by the names that outages have."""
@@ -286,9 +287,9 @@ class Loop:
     """The last number given to each kind of name."""
     no_board: str = ""
     """Why the board cannot be read, while it has never been."""
-    asking: dict[str, Asking] = field(default_factory=dict)
+    asking: dict[str, StartUpQuestion] = field(default_factory=dict)
     """By lane or trial."""
-    start_ups: dict[str, StartUp] = field(default_factory=dict)
+    start_ups: dict[str, StartUpHold] = field(default_factory=dict)
     """By provider."""
     answers: tuple[GivenAnswer, ...] = ()
     """The owner's, to start-up dialogs in this loop or in its rehearsal."""

@@ -19,22 +19,22 @@ _DISPUTE = re.compile(r"^\W*DISPUTE\W*:", re.MULTILINE | re.IGNORECASE)
 _Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=4000)]
 
 
-class Part(BaseModel, frozen=True):
+class ScoutSubtask(BaseModel, frozen=True):
     title: _Text
     description: str = ""
 
 
-class Proposal(BaseModel, frozen=True):
+class ScoutProposal(BaseModel, frozen=True):
     outcome: Literal["approach", "split", "escalate", "park"]
     why: _Text
-    tasks: tuple[Part, ...] = Field(default=(), max_length=5)
+    tasks: tuple[ScoutSubtask, ...] = Field(default=(), max_length=5)
 
 
-def proposal(reply: str) -> Proposal | None:
+def proposal(reply: str) -> ScoutProposal | None:
     """A scout's last proposal, if it is valid."""
     found = [value for value in objects(reply) if "outcome" in value]
     try:
-        proposed = Proposal.model_validate(found[-1]) if found else None
+        proposed = ScoutProposal.model_validate(found[-1]) if found else None
     except ValidationError:
         return None
     return None if proposed and proposed.outcome == "split" and len(proposed.tasks) < 2 else proposed

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from loopdeck.loop import closing, dialogs, dispatch, landing, lanes, phases, queue, red_base, routes, steering
-from loopdeck.loop.draft import Draft
+from loopdeck.loop import closing, dialogs, dispatch, landing, lane_failures, lanes, phases, queue, red_base, routes
 from loopdeck.loop.effects import RunCheck, WatchCi
-from loopdeck.loop.state import Duty, Lane, Loop, Work
+from loopdeck.loop.mutable import MutableLoop
+from loopdeck.loop.state import Lane, LaneMode, Loop, Work
 from loopdeck.model.loop import GateView, LaneRole, LaneView, LoopView, Phase, TaskView
 from loopdeck.model.runfiles import Closeout, LandedRow, ParkedRow, QuestionRow
 from loopdeck.model.text import line
@@ -26,7 +26,7 @@ _NOTES = {
 
 
 def view(state: Loop) -> LoopView:
-    loop = Draft(state, state.now)
+    loop = MutableLoop(state, state.now)
     works = sorted(loop.works.values(), key=lambda work: work.since)
     waiting = [TaskView(ticket.id, ticket.title, queue.why_held(loop, ticket)) for ticket in queue.waiting(loop)]
     batch = loop.landing.batch
@@ -100,7 +100,7 @@ def closeout(state: Loop, repo: str, number: int, charter_sha256: str) -> Closeo
 def undone(state: Loop) -> dict[str, str]:
     """What the owner counted on and did not happen: a title for each, and the whole of it."""
     found = {"Not pushed": _not_pushed(state)} if state.remote.unpushed else {}
-    for name, outage in routes.needing_owner(Draft(state, state.now)).items():
+    for name, outage in routes.needing_owner(MutableLoop(state, state.now)).items():
         title = "Lanes could not start" if name == routes.MACHINE else f"{name} could not be used"
         found[title] = routes.described(name, outage)
     for provider, held in state.start_ups.items():
@@ -118,7 +118,7 @@ def _not_pushed(state: Loop) -> str:
     return f"Not pushed, up to {state.remote.unpushed[:12]}: {state.remote.held or state.controls.closing}."
 
 
-def _state(loop: Draft) -> str:
+def _state(loop: MutableLoop) -> str:
     if loop.controls.closed:
         return "closed"
     if loop.halted:
@@ -126,7 +126,7 @@ def _state(loop: Draft) -> str:
     return "paused" if loop.controls.paused else "closing" if loop.controls.closing else "running"
 
 
-def _task(loop: Draft, work: Work) -> TaskView:
+def _task(loop: MutableLoop, work: Work) -> TaskView:
     note = work.blocked or (_RED_BASE if work.red_base else "") or _NOTES.get(work.phase, "")
     if work.park:
         note = f"{work.park.reason}: {work.park.blocker}"
@@ -137,13 +137,13 @@ def _task(loop: Draft, work: Work) -> TaskView:
     return TaskView(work.id, work.ticket.title, note, work.lane or work.workspace, work.commit, work.park)
 
 
-def _lane(loop: Draft, lane: Lane) -> LaneView:
+def _lane(loop: MutableLoop, lane: Lane) -> LaneView:
     work = loop.works[lane.task]
     activity, until = work.phase.value, None
-    if lane.duty is Duty.ASLEEP:
+    if lane.mode is LaneMode.ASLEEP:
         activity, until = "limited", routes.out_until(loop, lane.route)
-    elif lane.duty is Duty.BACKOFF:
-        activity, until = "retrying", steering.retry_at(lane)
+    elif lane.mode is LaneMode.BACKOFF:
+        activity, until = "retrying", lane_failures.retry_at(lane)
     elif dialogs.is_open(lane) or red_base.is_stuck(loop, work) or work.phase in (Phase.ASKING, Phase.APPROVAL):
         activity = "needs you"
     elif lanes.is_helper(lane):
@@ -159,18 +159,18 @@ def _lane(loop: Draft, lane: Lane) -> LaneView:
 
 def limited_until(state: Loop) -> float | None:
     """When a limit resets, if the loop can do nothing before that."""
-    what, until = _waiting(Draft(state, state.now))
+    what, until = _waiting(MutableLoop(state, state.now))
     return until if what == _A_LIMIT else None
 
 
-def _waiting(loop: Draft) -> tuple[str, float | None]:
+def _waiting(loop: MutableLoop) -> tuple[str, float | None]:
     if loop.controls.closed or loop.controls.paused:
         return "", None
     if closing.is_busy(loop):
         return ("CI", None) if all(isinstance(job.effect, WatchCi) for job in loop.jobs.values()) else ("", None)
     if loop.controls.owner_since is not None:
         return "you", closing.deadline(loop)
-    if any(lane.duty in (Duty.BUSY, Duty.BACKOFF) for lane in loop.lanes.values()):
+    if any(lane.mode in (LaneMode.BUSY, LaneMode.BACKOFF) for lane in loop.lanes.values()):
         return "", None
     roles = {LaneRole.REVIEWER if work.phase is Phase.REVIEW else work.role for work in loop.live()}
     times = [routes.next_room(loop, role) for role in roles | {ticket.role for ticket in queue.ready(loop)}]

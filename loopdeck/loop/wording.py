@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from loopdeck.landing.values import Red
+from loopdeck.landing.values import RedCommand
 from loopdeck.loop.state import Work
 from loopdeck.loop.values import Ticket
 from loopdeck.model.loop import Park, Question
@@ -40,11 +40,11 @@ def named(ticket: Ticket) -> str:
     return f"{ticket.id} ({ticket.title})"
 
 
-def evidence(reds: tuple[Red, ...]) -> str:
+def evidence(reds: tuple[RedCommand, ...]) -> str:
     return "\n\n".join(f"$ {red.command}\n{red.output}".rstrip() for red in reds)
 
 
-def unchanged(work: Work, reds: tuple[Red, ...]) -> str:
+def unchanged(work: Work, reds: tuple[RedCommand, ...]) -> str:
     if reds:
         left = f"The task's check still fails:\n\n{evidence(reds)}"
     elif work.ticket.criteria:
@@ -54,14 +54,14 @@ def unchanged(work: Work, reds: tuple[Red, ...]) -> str:
     return f"{work.id} is not done: you have changed nothing. {left}\n\nCarry on with the task. {_ASK}"
 
 
-def failed(work: Work, what: str, reds: tuple[Red, ...]) -> str:
+def failed(work: Work, what: str, reds: tuple[RedCommand, ...]) -> str:
     return (
         f"{work.id} is not done: {what} fails on your work. loopdeck ran it twice, in a clean checkout.\n\n"
         f"{evidence(reds)}\n\n{_END}"
     )
 
 
-def failed_in_batch(work: Work, reds: tuple[Red, ...]) -> str:
+def failed_in_batch(work: Work, reds: tuple[RedCommand, ...]) -> str:
     return (
         f"{work.id} passed by itself, but fails together with what has landed since. "
         f"Your worktree now holds your changes on the new base.\n\n{evidence(reds)}\n\n{_END}"

@@ -91,7 +91,7 @@ class StateChanged:
 
 
 @dataclass(frozen=True, slots=True)
-class TurnEnded:
+class AgentTurnEnded:
     """The agent is idle after a prompt, with no background work and no message waiting."""
 
     name: str
@@ -118,4 +118,4 @@ class Closed:
     name: str
 
 
-AgentEvent = StateChanged | TurnEnded | Delivered | DeliveryFailed | Closed
+AgentEvent = StateChanged | AgentTurnEnded | Delivered | DeliveryFailed | Closed

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Went(StrEnum):
+class StepResult(StrEnum):
     OK = "ok"
     WARNING = "warning"
     """The night would go on."""
@@ -16,22 +16,22 @@ class Went(StrEnum):
 
     @property
     def glyph(self) -> str:
-        return {Went.OK: "✓", Went.WARNING: "!", Went.FAILED: "✗"}[self]
+        return {StepResult.OK: "✓", StepResult.WARNING: "!", StepResult.FAILED: "✗"}[self]
 
 
 @dataclass(frozen=True, slots=True)
-class Tried:
+class RehearsalStep:
     name: str
     """Such as `setup`, `gate` or `push`, or a route."""
-    result: Went
+    result: StepResult
     detail: str
     fix: str = ""
 
 
-def passes(tried: Sequence[Tried]) -> bool:
-    return all(each.result is not Went.FAILED for each in tried)
+def passes(tried: Sequence[RehearsalStep]) -> bool:
+    return all(each.result is not StepResult.FAILED for each in tried)
 
 
-def verdict(tried: Sequence[Tried]) -> str:
-    failed = dict.fromkeys(each.name for each in tried if each.result is Went.FAILED)
+def verdict(tried: Sequence[RehearsalStep]) -> str:
+    failed = dict.fromkeys(each.name for each in tried if each.result is StepResult.FAILED)
     return f"The night would stop at: {', '.join(failed)}." if failed else "Nothing found that would stop the night."

@@ -90,7 +90,7 @@ class Note:
 class Supervisor(Protocol):
     """The loop or goal that runs an agent."""
 
-    def position(self, agent: str) -> WorkStatus:
+    def work_status(self, agent: str) -> WorkStatus:
         """Must have no side effects, since it is called at every change in the deck while a verdict is awaited."""
 
     async def hear(self, agent: str, call: Call) -> str:

@@ -24,7 +24,7 @@ class Target:
         return f"refs/heads/{self.branch}"
 
 
-class Push(StrEnum):
+class PushResult(StrEnum):
     DONE = "done"
     BEHIND = "behind"
     """The remote has commits that the pushed one lacks."""
@@ -88,20 +88,20 @@ def fetch(git: Git, target: Target) -> str:
     return ""
 
 
-def push(git: Git, target: Target, commit: str) -> tuple[Push, str]:
+def push(git: Git, target: Target, commit: str) -> tuple[PushResult, str]:
     """Never forced, and nothing goes with the commit: no tag, no submodule, whatever the owner's settings say."""
     only = ("--porcelain", "--no-follow-tags", "--recurse-submodules=check", "--no-force")
     result = git.write("push", *only, "--", target.remote, f"{commit}:{target.remote_ref}", timeout_s=PUSH_TIMEOUT_S)
     if result.code == 0:
-        return Push.DONE, ""
+        return PushResult.DONE, ""
     # A lost race has several wordings, by server and by timing, so ask the remote where it stands.
     try:
         tip = fetch(git, target)
     except Refusal:
-        return Push.REFUSED, result.reason
+        return PushResult.REFUSED, result.reason
     if tip and git.contains(tip, commit):
-        return Push.DONE, ""
-    return (Push.BEHIND if tip and not git.contains(commit, tip) else Push.REFUSED), result.reason
+        return PushResult.DONE, ""
+    return (PushResult.BEHIND if tip and not git.contains(commit, tip) else PushResult.REFUSED), result.reason
 
 
 def try_push(git: Git, target: Target, *, with_agent: bool = False) -> str:

@@ -25,7 +25,7 @@ from loopdeck.runner.workspaces import target_tip
 
 
 @dataclass(frozen=True, slots=True)
-class Built:
+class BuiltCommits:
     """Candidates as commits on a base."""
 
     head: str
@@ -48,14 +48,14 @@ class BranchWork:
 def compose(
     run: Run,
     effect: fx.Compose,
-    build: Callable[[str, list[str]], Built],
+    build: Callable[[str, list[str]], BuiltCommits],
     may_have_markers: Callable[[str], bool] = lambda entry: True,
 ) -> ev.Composed:
     """Every road composes through here. `build` commits the entries that are admitted, on the base that it is given."""
     base = effect.onto or target_tip(run)
     left_out = {each.task: each for each in (*_colliding(run, effect), *_not_admitted(run, effect, may_have_markers))}
     admitted = [entry for entry in effect.candidates if entry not in left_out]
-    built = build(base, admitted) if admitted or effect.merge_remote else Built(base)
+    built = build(base, admitted) if admitted or effect.merge_remote else BuiltCommits(base)
     run.git.set_ref(run.ref("batch"), built.head)
     composition = Composition(base, built.head, run.git.tree(built.head), built.commits)
     return ev.Composed(time.time(), effect.id, composition, (*left_out.values(), *built.rejected))
@@ -80,20 +80,22 @@ def _colliding(run: Run, effect: fx.Compose) -> list[Rejection]:
     return [Rejection(task, "collision", ", ".join(paths)) for task, paths in hits.items() if paths]
 
 
-def merge_commit(run: Run, base: str, branch: BranchWork, log: Path, stop: threading.Event) -> Built:
+def merge_commit(run: Run, base: str, branch: BranchWork, log: Path, stop: threading.Event) -> BuiltCommits:
     """It is made in a clean checkout, where a conflict harms nobody."""
     with run.checkouts(stop).lease(branch.head, log) as checkout:
         composer = Composer(checkout, log, run.timeout_s)
         try:
             head = branch.commit(composer)
         except CommitRefused as refusal:
-            return Built(base, rejected=[Rejection(branch.entry, "hook", str(refusal))])
+            return BuiltCommits(base, rejected=[Rejection(branch.entry, "hook", str(refusal))])
         if not (branch.fast_forward and run.git.contains(head, base)):
             checkout.switch(base, log)
             if conflicts := composer.merge(head, branch.merge_message):
-                return Built(base, rejected=[Rejection(branch.entry, "conflict", ", ".join(conflicts), conflicts)])
+                return BuiltCommits(
+                    base, rejected=[Rejection(branch.entry, "conflict", ", ".join(conflicts), conflicts)]
+                )
             head = checkout.git.resolve("HEAD")
-    return Built(head, {branch.entry: head})
+    return BuiltCommits(head, {branch.entry: head})
 
 
 def compose_tasks(
@@ -102,9 +104,9 @@ def compose_tasks(
     """A loop's batch, and the commits that were made for it."""
     theirs = remote.fetch(run.git, run.record.target) if effect.merge_remote else ""
 
-    def build(base: str, tasks: list[str]) -> Built:
+    def build(base: str, tasks: list[str]) -> BuiltCommits:
         if effect.merge_remote:
-            return Built(_merge(run, effect, base, theirs or base, stop))
+            return BuiltCommits(_merge(run, effect, base, theirs or base, stop))
         template = run.settings().loop.commit_subject
         subjects = {task: subject_of(template, task, works[task].ticket.title) for task in tasks}
         entries = [Entry(task, subjects[task], effect.candidates[task].commit) for task in tasks]
@@ -118,7 +120,7 @@ def compose_tasks(
     return composed, run.git.out("rev-list", head, "--not", base, theirs or base).split()
 
 
-def _commit_each(run: Run, effect: fx.Compose, base: str, entries: list[Entry], stop: threading.Event) -> Built:
+def _commit_each(run: Run, effect: fx.Compose, base: str, entries: list[Entry], stop: threading.Event) -> BuiltCommits:
     rejected: list[Rejection] = []
     settings, log = run.settings().loop, run.folder / f"batch{effect.batch}" / "setup.log"
     regenerate = Regenerate(settings.regenerate, lambda path: any(matches(glob, path) for glob in settings.generated))
@@ -143,7 +145,7 @@ def _commit_each(run: Run, effect: fx.Compose, base: str, entries: list[Entry], 
     rejected += [
         Rejection(task, "commit", f"{COMMIT_ADVICE} Git said: {said}") for task, said in done.uncommittable.items()
     ]
-    return Built(done.head, done.commits, rejected)
+    return BuiltCommits(done.head, done.commits, rejected)
 
 
 def _merge(run: Run, effect: fx.Compose, ours: str, theirs: str, stop: threading.Event) -> str:
@@ -199,6 +201,6 @@ def push(run: Run, effect: fx.Push, made: frozenset[str]) -> ev.Result:
     if tip and not git.contains(effect.commit, tip):
         return refused(f"{target.remote} has commits that {target.branch} lacks.", behind=True)
     outcome, reason = remote.push(git, target, effect.commit)
-    if outcome is remote.Push.DONE:
+    if outcome is remote.PushResult.DONE:
         return ev.Done(time.time(), effect.id)
-    return refused(reason, behind=outcome is remote.Push.BEHIND)
+    return refused(reason, behind=outcome is remote.PushResult.BEHIND)

@@ -32,7 +32,7 @@ class LiveBoard:
         self._trouble = ""
 
     async def task(self, task_id: str) -> Task:
-        board = await self._run.off_loop(self._source.read)
+        board = await self._run.in_thread(self._source.read)
         if task := board.find(task_id):
             return task
         raise Refusal(f"{task_id} is no longer on the board.")
@@ -40,13 +40,13 @@ class LiveBoard:
     async def mark(self, effect: fx.MarkTask) -> None:
         run, stage = self._run, STAGES[effect.stage]
         async with self._lock:
-            await run.off_loop(self._source.edit, effect.task, status=stage, note=effect.note, check=effect.ticks)
+            await run.in_thread(self._source.edit, effect.task, status=stage, note=effect.note, check=effect.ticks)
             await self._read()
 
     async def add(self, effect: fx.AddTask) -> None:
         run = self._run
         async with self._lock:
-            await run.off_loop(self._source.add, effect.task, key=f"{run.record.id}:{effect.id}")
+            await run.in_thread(self._source.add, effect.task, key=f"{run.record.id}:{effect.id}")
             await self._read()
 
     async def follow(self) -> None:
@@ -65,7 +65,7 @@ class LiveBoard:
             return None
 
     async def _read(self) -> Board:
-        board, event = await self._run.off_loop(self._event)
+        board, event = await self._run.in_thread(self._event)
         self._trouble = ""
         if event != self._told:
             self._told = event

@@ -19,7 +19,7 @@ MAX_DIFF_BYTES = 300_000
 Span = tuple[str, str]
 
 
-class Cards:
+class InboxCards:
     def __init__(self, run: Run, inbox: Inbox, tasks: Tasks, source: str = SOURCE) -> None:
         self._run, self._inbox, self._tasks = run, inbox, tasks
         self._prefix = f"{source}:"
@@ -53,7 +53,7 @@ class Cards:
                 self._inbox.post(self._prefix + key, replace(card, diff=diff))
 
     async def _load(self, span: Span) -> None:
-        diff = await self._run.off_loop(self._diff, span)
+        diff = await self._run.in_thread(self._diff, span)
         if span in self._diffs:
             self._diffs[span] = diff
             self.show()

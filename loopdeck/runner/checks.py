@@ -12,13 +12,13 @@ import threading
 import time
 from pathlib import Path
 
-from loopdeck.landing.values import Purpose, Red
+from loopdeck.landing.values import CheckPurpose, RedCommand
 from loopdeck.loop import effects as fx
 from loopdeck.loop.verdicts import from_commands
 from loopdeck.model.runfiles import Verdict
 from loopdeck.repo.checkouts import Checked, SetupFailed
 from loopdeck.repo.route import check_through
-from loopdeck.runner.record import Run, word
+from loopdeck.runner.record import Run, safe_name
 
 MIN_FREE_BYTES = 5_000_000
 """With less room than this, a red gate says nothing about the code."""
@@ -29,13 +29,15 @@ CI_RESULT = re.compile(r"\W*(success|failure)\b", re.IGNORECASE)
 def log_of(run: Run, effect: fx.RunCheck, number: int = 0) -> Path:
     """Where the output of one of the effect's commands goes, as it comes."""
     folder = run.folder / (effect.workspace or f"batch{effect.batch}")
-    return folder / f"{effect.purpose}-{word(effect.id)}{f'-{number + 1}' if number else ''}.log"
+    return folder / f"{effect.purpose}-{safe_name(effect.id)}{f'-{number + 1}' if number else ''}.log"
 
 
-def run_check(run: Run, effect: fx.RunCheck, stop: threading.Event, one_log: Path | None = None) -> tuple[Red, ...]:
+def run_check(
+    run: Run, effect: fx.RunCheck, stop: threading.Event, one_log: Path | None = None
+) -> tuple[RedCommand, ...]:
     junit = run.charter.junit or run.settings().loop.junit
     # A base is gated where the work was, or a fault of that machine would pass for the work's.
-    is_full = effect.purpose in (Purpose.GATE, Purpose.GATE_AT_BASE) and effect.commands == run.charter.gate
+    is_full = effect.purpose in (CheckPurpose.GATE, CheckPurpose.GATE_AT_BASE) and effect.commands == run.charter.gate
     route = run.charter.runner_command if is_full else ""
     reds = []
     for number, command in enumerate(effect.commands):
@@ -55,7 +57,7 @@ def run_check(run: Run, effect: fx.RunCheck, stop: threading.Event, one_log: Pat
                 with run.checkouts(stop).lease(effect.commit, setup_log) as checkout:
                     checked = checkout.check(command, log=log, timeout_s=run.timeout_s, junit=junit)
         except SetupFailed as failure:
-            return (Red(run.setup, failure.outcome.tail, excusable=False),)
+            return (RedCommand(run.setup, failure.outcome.tail, excusable=False),)
         if not checked.ok:
             if shutil.disk_usage(run.paths.state).free < MIN_FREE_BYTES:
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(run.paths.state))
@@ -63,13 +65,15 @@ def run_check(run: Run, effect: fx.RunCheck, stop: threading.Event, one_log: Pat
     return tuple(reds)
 
 
-def _red(command: str, checked: Checked) -> Red:
+def _red(command: str, checked: Checked) -> RedCommand:
     output, how = checked.tail, "runs out of time" if checked.timed_out else f"fails with exit status {checked.exit}"
     if checked.exit == 0:
         how = f"changes tracked files ({', '.join(checked.changed[:20])})"
     if checked.changed:
         output += f"\nIt changed tracked files, which a check must not do: {', '.join(checked.changed[:20])}"
-    return Red(command, output.strip(), checked.failures, excusable=not (checked.timed_out or checked.changed), how=how)
+    return RedCommand(
+        command, output.strip(), checked.failures, excusable=not (checked.timed_out or checked.changed), how=how
+    )
 
 
 def run_review(run: Run, effect: fx.RunReview, stop: threading.Event) -> Verdict | None:
@@ -78,7 +82,7 @@ def run_review(run: Run, effect: fx.RunReview, stop: threading.Event) -> Verdict
     results = []
     with run.checkouts(stop).lease(candidate.commit, folder / "review.setup.log") as checkout:
         for number, command in enumerate(effect.commands, 1):
-            log = folder / f"review-{word(effect.id)}-{number}.log"
+            log = folder / f"review-{safe_name(effect.id)}-{number}.log"
             outcome = checkout.run(filled(command, values), log=log, timeout_s=run.timeout_s, what=None)
             results.append((outcome.exit, log.read_text(errors="replace")))
     return from_commands(results)
@@ -97,7 +101,7 @@ async def watch_ci(run: Run, effect: fx.WatchCi, stop: threading.Event) -> tuple
     # The monotonic clock leaves a suspend out, so CI is still asked after one.
     deadline = time.monotonic() + facts.ci_max_minutes * 60
     while True:
-        outcome = await run.off_loop(run.command, command, run.root, log, stop)
+        outcome = await run.in_thread(run.command, command, run.root, log, stop)
         if found := CI_RESULT.match(outcome.tail.rpartition("\n")[2]):
             return found[1].lower() == "success", outcome.tail
         if time.monotonic() >= deadline:

@@ -14,16 +14,16 @@ from typing import Generic, TypeVar
 
 from loopdeck.agents.fleet import Fleet
 from loopdeck.background import Listeners, Tasks, was_set
-from loopdeck.landing.state import Queue
+from loopdeck.landing.state import LandingQueue
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.state import Loop
 from loopdeck.model.errors import Refusal
-from loopdeck.runner.cards import Cards
+from loopdeck.runner.cards import InboxCards
 from loopdeck.runner.landing_queue import StoredQueue
-from loopdeck.runner.lanes import Lanes, MachineFault
+from loopdeck.runner.lane_events import LaneEventSource
+from loopdeck.runner.lanes import LaneAgents, MachineFault
 from loopdeck.runner.record import Run
-from loopdeck.runner.sightings import Sightings
 from loopdeck.store.database import StorageError
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ FULL_DISK = ("No space left on device", "Disk quota exceeded")
 
 
 @dataclass(frozen=True, slots=True)
-class Running:
+class RunningEffect:
     effect: fx.Effect
     task: asyncio.Task[None]
     stop: threading.Event
@@ -52,17 +52,17 @@ class Driver(ABC, Generic[S]):
         self.trouble = ""
         """Why it stands still: it does nothing that it cannot write down first."""
         self.changed: Listeners[[]] = Listeners()
-        self.lanes = Lanes(run, fleet)
+        self.lanes = LaneAgents(run, fleet)
         self._notify, self._queue = notify, queue
-        self._sightings = Sightings(self.lanes, self.feed)
+        self._lane_events = LaneEventSource(self.lanes, self.feed)
         self._waiting: deque[ev.Event] = deque()
-        self._running: dict[str, Running] = {}
+        self._running: dict[str, RunningEffect] = {}
         self._tasks = Tasks()
-        self.cards = Cards(run, fleet.inbox, self._tasks, source)
+        self.cards = InboxCards(run, fleet.inbox, self._tasks, source)
         self._stepped, self._begun = asyncio.Event(), asyncio.Event()
         self._live = False
         later = asyncio.get_running_loop().call_soon
-        self._unsubscribe = [fleet.inbox.subscribe(lambda: later(self._sightings.look_at_dialogs))]
+        self._unsubscribe = [fleet.inbox.subscribe(lambda: later(self._lane_events.look_at_dialogs))]
         self._unsubscribe.append(queue.join(self.loop.policy, lambda: self.feed(ev.Tick(time.time()))))
 
     @property
@@ -76,7 +76,7 @@ class Driver(ABC, Generic[S]):
         """No lane is wanted any more."""
 
     @abstractmethod
-    def _rules(self, event: ev.Event, queue: Queue) -> tuple[S, Queue, list[fx.Effect]]: ...
+    def _rules(self, event: ev.Event, queue: LandingQueue) -> tuple[S, LandingQueue, list[fx.Effect]]: ...
 
     @abstractmethod
     def _store(self, event: ev.Event, state: S) -> None:
@@ -91,19 +91,19 @@ class Driver(ABC, Generic[S]):
     def say(self, line: str) -> None:
         self._notify(line)
 
-    async def _look_over_repository(self) -> None:
+    async def _recover_repository(self) -> None:
         """Wait for the git writes of a deck that was killed, and end its gates."""
         try:
-            await self.run.off_loop(self.run.git.settle)
-            await self.run.off_loop(self.run.checkouts(threading.Event()).end_orphans)
+            await self.run.in_thread(self.run.git.settle)
+            await self.run.in_thread(self.run.checkouts(threading.Event()).end_orphans)
         except (Refusal, OSError) as error:
             self.say(f"{self.run.name} cannot look over the repository: {error}")
 
-    def _take_up_again(self) -> None:
+    def _report_restart(self) -> None:
         self._waiting.appendleft(ev.Restarted(time.time()))
         starts = fx.StartLane | fx.StartReviewer | fx.StartTrial
         unstarted = {job.effect.lane for job in self.loop.jobs.values() if isinstance(job.effect, starts)}
-        self._sightings.roll_call(self._launches() - unstarted)
+        self._lane_events.report_missing(self._launches() - unstarted)
 
     def _launches(self) -> set[str]:
         """The loop's lanes and trials."""
@@ -151,7 +151,7 @@ class Driver(ABC, Generic[S]):
                 self._step(event)
             except StorageError as error:
                 self._waiting.appendleft(event)
-                self._stand_still(error)
+                self._pause_for_storage(error)
                 break
             except Refusal as refusal:
                 log.info("%r was refused: %s", event, refusal)
@@ -160,7 +160,7 @@ class Driver(ABC, Generic[S]):
                 self.say(f"loopdeck has a bug in its rules ({error!r}). The details are in {self.run.paths.log}.")
         self._wake()
 
-    def _stand_still(self, error: StorageError) -> None:
+    def _pause_for_storage(self, error: StorageError) -> None:
         if not self.trouble:
             self.trouble = f"{self.run.name} is paused. {error}"
             self._waiting.appendleft(ev.Pause(time.time(), str(error)))
@@ -175,7 +175,9 @@ class Driver(ABC, Generic[S]):
         self.state, self.trouble = state, ""
         for effect in effects:
             stop = threading.Event()
-            self._running[effect.id] = Running(effect, self._tasks.start(self._carry_out(effect, state, stop)), stop)
+            self._running[effect.id] = RunningEffect(
+                effect, self._tasks.start(self._carry_out(effect, state, stop)), stop
+            )
         self._call_off()
         self._show_cards()
         self._wake()
@@ -207,12 +209,12 @@ class Driver(ABC, Generic[S]):
                 reason = f"loopdeck has a bug here ({error!r}). The details are in {self.run.paths.log}."
                 result = ev.Failed(time.time(), effect.id, reason)
             reason = result.reason if isinstance(result, ev.Failed) else ""
-            if not (any(words in reason for words in FULL_DISK) and await self._room_is_made(reason)):
+            if not (any(words in reason for words in FULL_DISK) and await self._wait_for_disk_space(reason)):
                 if effect.id in self.loop.jobs:
                     self.feed(result)
                 return
 
-    async def _room_is_made(self, reason: str) -> bool:
+    async def _wait_for_disk_space(self, reason: str) -> bool:
         """A full disk is no fault of a task's, so it pauses the run and parks nothing. False if the run ends."""
         if not self.loop.controls.paused:
             self._notify(f"{self.run.name} is paused: the disk is full. Make room, then run `loopdeck resume`.")

@@ -7,43 +7,45 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 
 from loopdeck.agents.fleet import Fleet
-from loopdeck.landing.state import Queue
+from loopdeck.landing.state import LandingQueue
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
+from loopdeck.loop.narration import narrate
 from loopdeck.loop.rules import step
 from loopdeck.loop.state import Loop
+from loopdeck.loop.story import story_entries
 from loopdeck.model.errors import Refusal
 from loopdeck.runner import closing, files
 from loopdeck.runner.board import LiveBoard
 from loopdeck.runner.cards import SOURCE
-from loopdeck.runner.chronicle import beats
+from loopdeck.runner.checks import log_of
 from loopdeck.runner.driver import Driver
 from loopdeck.runner.journal import Journal
 from loopdeck.runner.landing_queue import StoredQueue
-from loopdeck.runner.metering import Metering
-from loopdeck.runner.narration import narrate
-from loopdeck.runner.perform import Hands
+from loopdeck.runner.perform import LoopEffects
 from loopdeck.runner.record import Run
+from loopdeck.runner.usage_events import UsageEventSource
 from loopdeck.store.database import StorageError
 
 log = logging.getLogger(__name__)
 
 
-class Runner(Driver[Loop]):
+class LoopRunner(Driver[Loop]):
     def __init__(
         self, run: Run, state: Loop, journal: Journal, queue: StoredQueue, fleet: Fleet, notify: Callable[[str], None]
     ) -> None:
         super().__init__(run, state, queue, fleet, notify, SOURCE)
         self._journal = journal
         self._board = LiveBoard(run, self.feed, self.say)
-        self._hands = Hands(run, journal, self.lanes, self._board, self.say)
-        self._metering = Metering(fleet.meter, run.record.id, lambda: self.state, self.feed, self.say)
+        self._effects = LoopEffects(run, journal, self.lanes, self._board, self.say)
+        self._usage_events = UsageEventSource(fleet.meter, run.record.id, lambda: self.state, self.feed, self.say)
         self._unsubscribe += [
-            fleet.subscribe(self._sightings.hear),
-            fleet.meter.limits.changed.add(self._metering.tell_limits),
-            fleet.meter.ledger.changed.add(self._metering.tell_spend),
+            fleet.subscribe(self._lane_events.hear),
+            fleet.meter.limits.changed.add(self._usage_events.tell_limits),
+            fleet.meter.ledger.changed.add(self._usage_events.tell_spend),
         ]
 
     @property
@@ -60,13 +62,13 @@ class Runner(Driver[Loop]):
         self._tasks.start(self._begin(recovering))
 
     async def _begin(self, recovering: bool) -> None:
-        await self._look_over_repository()
+        await self._recover_repository()
         if recovering:
-            self._take_up_again()
+            self._report_restart()
         else:
             closing.withdraw_undone(self.lanes.fleet.inbox)
-        self._metering.tell_limits()
-        self._metering.tell_spend()
+        self._usage_events.tell_limits()
+        self._usage_events.tell_spend()
         await self._board.refresh()
         self._go_live()
         self._tasks.start(self._board.follow())
@@ -83,14 +85,14 @@ class Runner(Driver[Loop]):
     def _drain(self) -> None:
         super()._drain()
         if self._live:
-            self._metering.announce_wait()
+            self._usage_events.announce_wait()
 
-    def _rules(self, event: ev.Event, queue: Queue) -> tuple[Loop, Queue, list[fx.Effect]]:
+    def _rules(self, event: ev.Event, queue: LandingQueue) -> tuple[Loop, LandingQueue, list[fx.Effect]]:
         return step(self.state, queue, event)
 
     def _store(self, event: ev.Event, state: Loop) -> None:
         before = self.state
-        said, moves = narrate(before, event, state), beats(self.run, before, event, state)
+        said, moves = narrate(before, event, state), story_entries(before, event, state, partial(log_of, self.run))
         self._journal.commit(self.run.name, event, state, said, moves)
 
     def _show_cards(self) -> None:
@@ -100,7 +102,7 @@ class Runner(Driver[Loop]):
         ending = [running.task for running in self._running.values() if running.effect is not effect]
         if ending and isinstance(effect, fx.WriteCloseout):
             await asyncio.wait(ending)
-        return await self._hands.perform(effect, state, stop)
+        return await self._effects.perform(effect, state, stop)
 
     async def _keep_files(self) -> None:
         written = None
@@ -110,8 +112,8 @@ class Runner(Driver[Loop]):
                 return
             stepped, state = self._stepped, self.state
             try:
-                async with self._hands.writing:
-                    await self.run.off_loop(files.write_run_directory, self.run, state, written)
+                async with self._effects.writing:
+                    await self.run.in_thread(files.write_run_directory, self.run, state, written)
                 written = state
             except (Refusal, OSError) as error:
                 log.warning("cannot write the run directory: %s", error)

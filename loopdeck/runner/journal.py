@@ -13,20 +13,20 @@ from loopdeck.loop.events import Event
 from loopdeck.loop.state import Loop
 from loopdeck.model.story import StoryEntry
 from loopdeck.runner.event_kinds import dump_event
-from loopdeck.runner.record import Record
+from loopdeck.runner.record import RunRecord
 from loopdeck.store.database import Database, StorageError
 from loopdeck.store.documents import VERSION, Document, UnreadableDocument, Upgrade
 
-RUN = Document("run", Record)
+RUN = Document("run", RunRecord)
 LOOP = Document("loop", Loop, Upgrade(dict, drops=("unstartable", "works.*.false_starts")))
-BEAT = Document("beat", StoryEntry)
+STORY_ENTRY = Document("beat", StoryEntry)
 MADE = Document("made", bool)
 SAID = "said"
 """The kind of a row that tells of progress in words."""
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class JournalRow:
     seq: int
     run: str
     at: float
@@ -47,7 +47,7 @@ class Journal:
     def __init__(self, db: Database) -> None:
         self._db = db
 
-    def open(self, record: Record, state: Loop, at: float) -> None:
+    def open(self, record: RunRecord, state: Loop, at: float) -> None:
         name = record.charter.name
         with self._db.transaction():
             RUN.delete(self._db, name)
@@ -56,12 +56,14 @@ class Journal:
             LOOP.put(self._db, name, state)
             self.say(name, at, [f"{name} opens.", *record.notices])
 
-    def commit(self, run: str, event: Event, state: Loop, said: Sequence[str], beats: Sequence[StoryEntry]) -> None:
+    def commit(
+        self, run: str, event: Event, state: Loop, said: Sequence[str], story_entries: Sequence[StoryEntry]
+    ) -> None:
         with self._db.transaction():
             self._append(run, event.at, *dump_event(event))
             self.say(run, event.at, said)
-            for beat in beats:
-                row = run, beat.task, beat.phase is not None, BEAT.dump(beat)
+            for entry in story_entries:
+                row = run, entry.task, entry.phase is not None, STORY_ENTRY.dump(entry)
                 self._db.execute("INSERT INTO beats (run, task, moves, data) VALUES (?, ?, ?, ?)", *row)
             LOOP.put(self._db, run, state)
 
@@ -81,7 +83,7 @@ class Journal:
         """Oldest first."""
         return RUN.stored_keys(self._db)
 
-    def load(self, run: str) -> tuple[Record, Loop]:
+    def load(self, run: str) -> tuple[RunRecord, Loop]:
         try:
             return RUN.load(self._db.get(RUN.kind, run) or ""), LOOP.load(self._db.get(LOOP.kind, run) or "")
         except UnreadableDocument as error:
@@ -90,20 +92,20 @@ class Journal:
                 "candidates under refs/loopdeck/ are where they were. `loopdeck prepare` starts a new loop."
             ) from error
 
-    def entries(self, run: str, after: int = 0, *, events: bool = False) -> list[Entry]:
+    def entries(self, run: str, after: int = 0, *, events: bool = False) -> list[JournalRow]:
         sql = "SELECT seq, run, at, kind, data FROM journal WHERE run = ? AND seq > ? AND (? OR kind = ?) ORDER BY seq"
-        return [Entry(*row) for row in self._db.execute(sql, run, after, events, SAID)]
+        return [JournalRow(*row) for row in self._db.execute(sql, run, after, events, SAID)]
 
-    def beats(self, run: str, task: str) -> list[StoryEntry]:
-        return self._beats("run = ? AND task = ?", run, task)
+    def story_entries(self, run: str, task: str) -> list[StoryEntry]:
+        return self._story_entries("run = ? AND task = ?", run, task)
 
     def moves(self, run: str) -> list[StoryEntry]:
         """The beats, of every task, with which a phase begins."""
-        return self._beats("run = ? AND moves", run)
+        return self._story_entries("run = ? AND moves", run)
 
-    def _beats(self, where: str, *values: str) -> list[StoryEntry]:
+    def _story_entries(self, where: str, *values: str) -> list[StoryEntry]:
         rows = self._db.execute(f"SELECT seq, run, data FROM beats WHERE {where} ORDER BY seq", *values)
-        return [beat for seq, run, data in rows if (beat := BEAT.read(self._db, f"{run}/{seq}", data))]
+        return [entry for seq, run, data in rows if (entry := STORY_ENTRY.read(self._db, f"{run}/{seq}", data))]
 
     def made(self) -> frozenset[str]:
         """The commits that this deck's loops have made."""

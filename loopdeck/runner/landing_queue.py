@@ -8,13 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from loopdeck.landing import queue as rules
-from loopdeck.landing.state import Queue
+from loopdeck.landing.state import LandingQueue
 from loopdeck.loop.policy import Policy
 from loopdeck.store.database import Database
 from loopdeck.store.documents import Document
 from loopdeck.store.settings import Settings
 
-QUEUE = Document("landing", Queue)
+QUEUE = Document("landing", LandingQueue)
 KEY = "queue"
 
 
@@ -28,7 +28,7 @@ class StoredQueue:
     def __init__(self, db: Database, settings: Callable[[], Settings]) -> None:
         self._db, self._settings = db, settings
         # Each submitter says again where it stands, so a queue that cannot be read costs only their order.
-        self._queue = QUEUE.get(db, KEY) or Queue()
+        self._queue = QUEUE.get(db, KEY) or LandingQueue()
         self._submitters: dict[str, _Member | None] = {}
         """None for one that has stopped."""
 
@@ -43,13 +43,13 @@ class StoredQueue:
         member = self._submitters[policy.name] = _Member(wake, policy.gates_at_once)
         return leave
 
-    def now(self) -> Queue:
+    def now(self) -> LandingQueue:
         # Only a loop knows whether its gates can run side by side.
         usual = max((each.gates_at_once for each in self._submitters.values() if each), default=1)
         return replace(rules.only(self._queue, self._submitters), slots=self._settings().loop.gates_at_once or usual)
 
     @contextmanager
-    def storing(self, queue: Queue) -> Iterator[None]:
+    def storing(self, queue: LandingQueue) -> Iterator[None]:
         """One transaction for the queue, and for the submitter's state that the same step has led to."""
         changed = queue != self._queue
         with self._db.transaction():

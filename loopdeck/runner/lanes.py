@@ -64,7 +64,7 @@ def trial_spec(run: Run, policy: Policy, name: str, route: Route, stop: threadin
 
 
 @dataclass(frozen=True, slots=True)
-class Lanes:
+class LaneAgents:
     run: Run
     fleet: Fleet
 
@@ -83,13 +83,13 @@ class Lanes:
             return
         self.fleet.installed(effect.route.provider)
         with on_this_machine():
-            spec = await self.run.off_loop(self._prepare, effect, state, task, stop)
+            spec = await self.run.in_thread(self._prepare, effect, state, task, stop)
         await self._launch(spec)
 
     async def start_trial(self, effect: fx.StartTrial, state: Loop, stop: threading.Event) -> None:
         if not self.agent(effect.lane):
             await self._launch(
-                await self.run.off_loop(trial_spec, self.run, state.policy, effect.lane, effect.route, stop)
+                await self.run.in_thread(trial_spec, self.run, state.policy, effect.lane, effect.route, stop)
             )
 
     async def _launch(self, spec: AgentSpec) -> None:

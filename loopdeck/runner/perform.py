@@ -15,7 +15,7 @@ from loopdeck.loop.state import Loop
 from loopdeck.runner import batches, checks, closing, files, workspaces
 from loopdeck.runner.board import LiveBoard
 from loopdeck.runner.journal import Journal
-from loopdeck.runner.lanes import Lanes
+from loopdeck.runner.lanes import LaneAgents
 from loopdeck.runner.record import Run
 
 TARGET_EVERY_S = 5.0
@@ -23,10 +23,10 @@ TARGET_EVERY_S = 5.0
 
 
 @dataclass(frozen=True, slots=True)
-class Hands:
+class LoopEffects:
     run: Run
     journal: Journal
-    lanes: Lanes
+    lanes: LaneAgents
     board: LiveBoard
     say: Callable[[str], None]
     writing: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -34,9 +34,9 @@ class Hands:
 
     async def perform(self, effect: fx.Effect, state: Loop, stop: threading.Event) -> ev.Result:
         """`state` is the one that asked for the effect. Setting `stop` ends a command, and never a git write."""
-        run, off_loop = self.run, self.run.off_loop
+        run, in_thread = self.run, self.run.in_thread
         if not isinstance(effect, fx.Tell | fx.Deny):
-            await off_loop(self.journal.sync)
+            await in_thread(self.journal.sync)
         match effect:
             case fx.StartLane() | fx.StartReviewer():
                 await self.lanes.start(effect, state, await self.board.task(effect.task), stop)
@@ -45,37 +45,37 @@ class Hands:
             case fx.Tell() | fx.Deny() | fx.AnswerStartUp() | fx.StopLane():
                 await self.lanes.perform(effect)
             case fx.RemoveWorkspace():
-                await off_loop(workspaces.remove_workspace, run, effect)
+                await in_thread(workspaces.remove_workspace, run, effect)
             case fx.TakeCandidate():
-                candidate = await off_loop(workspaces.take_candidate, run, effect)
+                candidate = await in_thread(workspaces.take_candidate, run, effect)
                 return ev.CandidateTaken(time.time(), effect.id, candidate)
             case fx.Rebase():
-                if conflicts := await off_loop(workspaces.rebase, run, effect, stop):
+                if conflicts := await in_thread(workspaces.rebase, run, effect, stop):
                     return ev.Conflicted(time.time(), effect.id, conflicts)
             case fx.RunCheck():
-                reds = await off_loop(checks.run_check, run, effect, stop)
+                reds = await in_thread(checks.run_check, run, effect, stop)
                 return ev.Checked(time.time(), effect.id, reds)
             case fx.RunReview():
-                verdict = await off_loop(checks.run_review, run, effect, stop)
+                verdict = await in_thread(checks.run_review, run, effect, stop)
                 return ev.ReviewRan(time.time(), effect.id, verdict)
             case fx.WatchCi():
                 passed, output = await checks.watch_ci(run, effect, stop)
                 return ev.CiEnded(time.time(), effect.id, passed, output)
             case fx.Compose():
-                await off_loop(files.write_batch, run, effect, state.works)
-                composed, made = await off_loop(batches.compose_tasks, run, effect, state.works, stop)
+                await in_thread(files.write_batch, run, effect, state.works)
+                composed, made = await in_thread(batches.compose_tasks, run, effect, state.works, stop)
                 self.journal.remember_made(made)
                 return composed
-            case fx.Stage():
-                await off_loop(run.git.set_ref, run.staging_ref, effect.commit)
+            case fx.StageCommit():
+                await in_thread(run.git.set_ref, run.staging_ref, effect.commit)
             case fx.MoveTarget():
-                return await off_loop(batches.move_target, run, effect)
+                return await in_thread(batches.move_target, run, effect)
             case fx.WatchTarget():
-                while (tip := await off_loop(workspaces.target_tip, run)) == effect.commit:
+                while (tip := await in_thread(workspaces.target_tip, run)) == effect.commit:
                     await asyncio.sleep(TARGET_EVERY_S)
                 return ev.TargetAt(time.time(), effect.id, tip)
             case fx.Push():
-                return await off_loop(batches.push, run, effect, self.journal.made())
+                return await in_thread(batches.push, run, effect, self.journal.made())
             case fx.MarkTask():
                 await self.board.mark(effect)
             case fx.AddTask():
@@ -83,10 +83,10 @@ class Hands:
             case fx.WriteCloseout():
                 used = self.lanes.fleet.meter.ledger.lines(owner=run.record.id)
                 async with self.writing:
-                    for trouble in await off_loop(closing.close, run, state, used, stop):
+                    for trouble in await in_thread(closing.close, run, state, used, stop):
                         self.say(trouble)
                 closing.post_undone(self.lanes.fleet.inbox, run, state)
-                if offer := await off_loop(closing.board_offer, run.git):
+                if offer := await in_thread(closing.board_offer, run.git):
                     self.lanes.fleet.inbox.post(f"board:{run.name}", offer)
             case _:
                 assert_never(effect)

@@ -27,7 +27,7 @@ MAX_THREADS = 256
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class RunRecord:
     """It is stored, so that neither an edit to the charter nor one that lands changes a running loop."""
 
     id: str
@@ -44,14 +44,14 @@ class Record:
 
 @dataclass(frozen=True)
 class Run:
-    record: Record
+    record: RunRecord
     paths: DeckPaths
     git: Git
     settings: Callable[[], Settings]
     threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(MAX_THREADS, "loop"))
     """Its own, so that the deck can wait for its git writes when it stops."""
 
-    async def off_loop(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    async def in_thread(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await asyncio.wrap_future(self.threads.submit(work, *args, **kwargs))
 
     @property
@@ -94,7 +94,7 @@ class Run:
         return Path(self.record.worktrees) / f"{self.name}-{workspace}"
 
     def ref(self, *parts: str) -> str:
-        return "/".join(["refs/loopdeck", self.record.id, *map(word, parts)])
+        return "/".join(["refs/loopdeck", self.record.id, *map(safe_name, parts)])
 
     @property
     def sandbox_home(self) -> Path:
@@ -107,7 +107,7 @@ class Run:
 
     def sandbox_of(self, workspace: str, what: Sandboxed = Sandboxed.LANES) -> Sandbox | None:
         sandbox = self.sandbox
-        return sandbox.around(what, self.sandbox_home / word(workspace)) if sandbox else None
+        return sandbox.around(what, self.sandbox_home / safe_name(workspace)) if sandbox else None
 
     def in_worktree(
         self, command: str, workspace: str, what: Sandboxed, log: str, stop: threading.Event
@@ -146,6 +146,6 @@ def make_sandbox(tool: SandboxTool, paths: DeckPaths, settings: Settings, charte
     return Sandbox(tool, str(paths.root), str(paths.state), openings, str(log))
 
 
-def word(text: str) -> str:
+def safe_name(text: str) -> str:
     """Text as one part of a ref or of a file's name."""
     return re.sub(r"[^\w-]+", "-", text)

@@ -14,7 +14,7 @@ from loopdeck.model.sandbox import OpeningKind, Sandbox, Sandboxed, SandboxTool
 from loopdeck.repo import private_git, worktrees
 from loopdeck.repo.checkouts import delete_tree
 from loopdeck.repo.git import literal
-from loopdeck.runner.record import Run, make_sandbox, word
+from loopdeck.runner.record import Run, make_sandbox, safe_name
 from loopdeck.sandbox import refusals
 from loopdeck.sandbox.availability import TURNED_OFF, Availability, probe
 from loopdeck.store.paths import DeckPaths
@@ -89,7 +89,7 @@ def remove(run: Run, workspace: str, known: Sequence[str] = ()) -> None:
         if not (path / ".git").is_file():
             return
         _save(run, sandbox, workspace, known)
-    delete_tree(run.sandbox_home / word(workspace))
+    delete_tree(run.sandbox_home / safe_name(workspace))
 
 
 def _save(run: Run, sandbox: Sandbox, workspace: str, known: Sequence[str]) -> None:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from loopdeck.agents.fleet import Fleet
-from loopdeck.landing.state import Queue
+from loopdeck.landing.state import LandingQueue
 from loopdeck.landing.values import Candidate, Rejection
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
@@ -30,7 +30,7 @@ from loopdeck.runner.driver import Driver
 from loopdeck.runner.journal import Journal
 from loopdeck.runner.known_gate import RunWithoutCharter, charter_for
 from loopdeck.runner.landing_queue import StoredQueue
-from loopdeck.runner.record import Record, Run, word
+from loopdeck.runner.record import Run, RunRecord, safe_name
 from loopdeck.store.database import Database
 from loopdeck.store.documents import Document
 from loopdeck.store.paths import DeckPaths
@@ -46,7 +46,7 @@ class SingleMergeRun(RunWithoutCharter):
     def of(cls, merge: SingleMerge, paths: DeckPaths, settings: Callable[[], Settings]) -> SingleMergeRun:
         plan = merge.plan
         charter = charter_for(paths.root, merge.gate)
-        record = Record(f"merge-{word(plan.agent)}", charter, LoopFacts(), Target(plan.target), "")
+        record = RunRecord(f"merge-{safe_name(plan.agent)}", charter, LoopFacts(), Target(plan.target), "")
         return cls(record, paths, Git(paths.root), settings)
 
     @property
@@ -89,8 +89,8 @@ class MergeRunner(Driver[SingleMerge]):
         self._tasks.start(self._recover())
 
     async def _recover(self) -> None:
-        await self._look_over_repository()
-        self._take_up_again()
+        await self._recover_repository()
+        self._report_restart()
         self._go_live()
 
     async def stop(self) -> None:
@@ -99,7 +99,7 @@ class MergeRunner(Driver[SingleMerge]):
             with suppress(Refusal):
                 await asyncio.to_thread(drop_refs, self.run.git, self.run.ref())
 
-    def _rules(self, event: ev.Event, queue: Queue) -> tuple[SingleMerge, Queue, list[fx.Effect]]:
+    def _rules(self, event: ev.Event, queue: LandingQueue) -> tuple[SingleMerge, LandingQueue, list[fx.Effect]]:
         return step(self.state, queue, event)
 
     def _store(self, event: ev.Event, state: SingleMerge) -> None:
@@ -111,13 +111,13 @@ class MergeRunner(Driver[SingleMerge]):
     def _show_cards(self) -> None:
         """The deck posts the one card of a merge, which outlasts it."""
 
-    async def _room_is_made(self, reason: str) -> bool:
+    async def _wait_for_disk_space(self, reason: str) -> bool:
         """The owner is watching, so a full disk ends the merge and is named."""
         return False
 
     async def _perform(self, effect: fx.Effect, state: SingleMerge, stop: threading.Event) -> ev.Result:
-        await self.run.off_loop(Journal(self._db).sync)
-        return await self.run.off_loop(self._do, effect, state, stop)
+        await self.run.in_thread(Journal(self._db).sync)
+        return await self.run.in_thread(self._do, effect, state, stop)
 
     def _do(self, effect: fx.Effect, merge: SingleMerge, stop: threading.Event) -> ev.Result:
         run = self.run
@@ -137,13 +137,13 @@ class MergeRunner(Driver[SingleMerge]):
                 return result
         raise TypeError(f"a merge has no use for {type(effect).__name__}")
 
-    def _build(self, merge: SingleMerge, base: str, stop: threading.Event) -> batches.Built:
+    def _build(self, merge: SingleMerge, base: str, stop: threading.Event) -> batches.BuiltCommits:
         """The agent's branch and worktree stay as they are until the work has landed."""
         run, plan = self.run, merge.plan
         own_dir = run.git.at(Path(merge.worktree)).own_dir
         if any((own_dir / name).exists() for name in ("MERGE_HEAD", "rebase-merge", "rebase-apply")):
             unfinished = "A merge or rebase in its worktree is not finished and committed."
-            return batches.Built(base, rejected=[Rejection(plan.agent, "hook", unfinished)])
+            return batches.BuiltCommits(base, rejected=[Rejection(plan.agent, "hook", unfinished)])
 
         def commit(composer: Composer) -> str:
             work = commit_pending(composer, plan.tree, plan.message.strip() or f"Work of {plan.agent}")

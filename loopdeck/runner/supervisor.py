@@ -6,8 +6,8 @@ import time
 
 from loopdeck.loop import events as ev
 from loopdeck.loop import wording
+from loopdeck.loop.lane_status import work_status
 from loopdeck.loop.lanes import is_helper
-from loopdeck.loop.position import position
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import Phase
 from loopdeck.model.tools import (
@@ -20,18 +20,18 @@ from loopdeck.model.tools import (
     ResultReport,
     WorkStatus,
 )
-from loopdeck.runner.engine import Runner
+from loopdeck.runner.engine import LoopRunner
 
 
 class LaneSupervisor:
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: LoopRunner) -> None:
         self._runner = runner
         self._reports: dict[str, str] = {}
 
-    def position(self, agent: str) -> WorkStatus:
+    def work_status(self, agent: str) -> WorkStatus:
         if self._runner.trouble:
             return WorkStatus(NextAction.WAIT, "The loop stands still until the owner has mended its storage.")
-        return position(self._runner.state, self._runner.lanes.lane(agent))
+        return work_status(self._runner.state, self._runner.lanes.lane(agent))
 
     async def hear(self, agent: str, call: Call) -> str:
         runner, name = self._runner, self._runner.lanes.lane(agent)
@@ -46,7 +46,7 @@ class LaneSupervisor:
                 self._reports.pop(name, None)
             case OwnerQuestion():
                 if runner.state.works[lane.task].phase is not Phase.WORKING:
-                    raise Refusal(f"You can ask only while you are at work. {self.position(agent).why}")
+                    raise Refusal(f"You can ask only while you are at work. {self.work_status(agent).why}")
                 await runner.command(ev.Asked(time.time(), name, call.question, call.recommendation, call.risky))
             case Finding():
                 before = runner.state.filed

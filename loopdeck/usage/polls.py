@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from loopdeck.background import Tasks, was_set
-from loopdeck.model.agent import AgentEvent, StateChanged, TurnEnded
+from loopdeck.model.agent import AgentEvent, AgentTurnEnded, StateChanged
 from loopdeck.model.states import State
 from loopdeck.providers.ports import Install, Provider
 from loopdeck.usage.meter import Meter
@@ -47,7 +47,7 @@ class LimitPolls:
         if provider.name not in self._wanted:
             self._wanted[provider.name] = asyncio.Event()
             self._tasks.start(self._keep_asking(provider))
-        elif isinstance(event, TurnEnded) or (isinstance(event, StateChanged) and event.state is State.LIMITED):
+        elif isinstance(event, AgentTurnEnded) or (isinstance(event, StateChanged) and event.state is State.LIMITED):
             self._wanted[provider.name].set()
 
     async def _keep_asking(self, provider: Provider) -> None:

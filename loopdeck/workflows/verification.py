@@ -20,7 +20,7 @@ from loopdeck.repo.checkouts import Checkouts, Setup
 from loopdeck.repo.git import Git, is_repository
 from loopdeck.repo.target import find_target
 from loopdeck.runner import sandboxes
-from loopdeck.runner.record import word
+from loopdeck.runner.record import safe_name
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
 from loopdeck.text_file import code, one_line, without_controls
@@ -81,7 +81,7 @@ def _check_setup(paths: DeckPaths, settings: Settings, stop: threading.Event) ->
 
 
 def _run(root: Path, board: Board, item: evidence.DeferredCheck, where_to_run: _CheckSetup) -> Verified:
-    task, log = item.task, where_to_run.logs / f"{word(item.task.id)}.log"
+    task, log = item.task, where_to_run.logs / f"{safe_name(item.task.id)}.log"
     # A setup that fails is refused here: it says nothing of the task, so it reopens nothing.
     with where_to_run.checkouts.lease(where_to_run.commit, log.with_suffix(".setup.log")) as checkout:
         checked = checkout.check(item.command, log=log, timeout_s=where_to_run.timeout_s)

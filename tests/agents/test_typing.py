@@ -1,7 +1,7 @@
 import pytest
 
 from loopdeck.agents import outbox
-from loopdeck.model.agent import Delivered, DeliveryFailed, TurnEnded
+from loopdeck.model.agent import AgentTurnEnded, Delivered, DeliveryFailed
 from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Choice
 from loopdeck.model.states import State
@@ -22,7 +22,7 @@ async def test_messages_are_taken_in_order_one_turn_each(fleet, spec):
     fleet.send("a", "[[say two]]", key="second")
     fleet.send("a", "[[say two]]", key="second")
     fleet.send("a", "line\n\n[[say three]]")
-    assert await turn_ended(fleet, "a", 1) == TurnEnded("a", 3, "three")
+    assert await turn_ended(fleet, "a", 1) == AgentTurnEnded("a", 3, "three")
     assert prompts(agent) == ["[[say one]]", "[[say two]]", "line\n\n[[say three]]"]
     assert [event.key for event in fleet.events if isinstance(event, Delivered)] == ["second", ""]
 
@@ -107,7 +107,7 @@ async def test_a_turn_has_not_ended_while_background_work_runs(fleet, spec, repo
     agent = await fleet.start(spec("[[background served]] [[say started]]"))
     await eventually(lambda: agent.view().background and agent.record.turn.had_background)
     assert not agent.is_in(State.IDLE)
-    assert not any(isinstance(event, TurnEnded) for event in fleet.events)
+    assert not any(isinstance(event, AgentTurnEnded) for event in fleet.events)
     (repo / "served").touch()
     assert (await turn_ended(fleet, "a", 1)).reply == "started"
 
@@ -117,7 +117,7 @@ async def test_an_error_ends_no_turn_and_the_next_message_still_goes_in(fleet, s
     await agent.until(State.ERROR)
     assert agent.view().message == "overloaded"
     await eventually(lambda: not agent.record.turn.open)
-    assert not any(isinstance(event, TurnEnded) for event in fleet.events)
+    assert not any(isinstance(event, AgentTurnEnded) for event in fleet.events)
     fleet.send("a", "go on")
     assert (await turn_ended(fleet, "a", 2)).reply == "back"
 

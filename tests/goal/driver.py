@@ -1,14 +1,14 @@
 """Plays the runner and the owner to a goal's rules. Every state goes through the store's format."""
 
-from loopdeck.landing.state import Queue
-from loopdeck.landing.values import Candidate, Composition, Red
+from loopdeck.landing.state import LandingQueue
+from loopdeck.landing.values import Candidate, Composition, RedCommand
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.goal import criteria
 from loopdeck.loop.goal.cards import cards
 from loopdeck.loop.goal.rules import new_goal, step
-from loopdeck.loop.goal.state import GateRead, Place
-from loopdeck.loop.goal.view import position, view
+from loopdeck.loop.goal.state import GateRead, GoalLocation
+from loopdeck.loop.goal.view import view, work_status
 from loopdeck.loop.policy import Policy, Route
 from loopdeck.model.goal import GoalCounts
 from loopdeck.model.loop import LaneRole
@@ -16,7 +16,7 @@ from loopdeck.model.merge import KnownGate
 from loopdeck.model.reading import Role
 from loopdeck.runner.goal.engine import GOAL
 
-IN_GIT = Place("/shop", "main", "base", "loop/x-1", "/shop/x")
+IN_GIT = GoalLocation("/shop", "main", "base", "loop/x-1", "/shop/x")
 CAPS = GoalCounts(turns=30, checks=6, worked_s=7200, tokens=1000)
 
 
@@ -28,7 +28,7 @@ class Driver:
         self.now, self.turn, self.hold = 1000.0, 0, hold
         self.base = self.tree = self.tip = base
         self.merged_tree, self.rejected, self.moves = None, (), []
-        self.effects, self.held, self.queue, self.gate = [], [], Queue(), KnownGate()
+        self.effects, self.held, self.queue, self.gate = [], [], LandingQueue(), KnownGate()
         self.goal = new_goal(self.now, "Do it", place, caps, policy, criteria.given(checks), confirmed=yes)
         self.feed(ev.Tick(self.now))
 
@@ -57,7 +57,7 @@ class Driver:
                 return ev.CandidateTaken(*at, Candidate(self.tree, self.tree, "base", paths))
             case fx.RunCheck(commands=(command,)):
                 tree = self.base if effect.commit in ("", "base") else effect.commit
-                return ev.Checked(*at, () if command in tree.split() else (Red(command, f"{command} is red"),))
+                return ev.Checked(*at, () if command in tree.split() else (RedCommand(command, f"{command} is red"),))
             case fx.Compose():
                 tree = self.merged_tree or self.tree
                 commits = {} if self.rejected else {"goal1": tree}
@@ -117,4 +117,4 @@ class Driver:
 
     @property
     def position(self):
-        return position(self.goal, self.lane)
+        return work_status(self.goal, self.lane)

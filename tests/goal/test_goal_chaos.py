@@ -12,8 +12,8 @@ from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.goal.cards import cards, diffs
 from loopdeck.loop.goal.rules import step
-from loopdeck.loop.goal.state import Place, Proposed, Reopen, TokensRead
-from loopdeck.loop.goal.view import position, view
+from loopdeck.loop.goal.state import GoalLocation, Proposed, ReopenGoal, TokensRead
+from loopdeck.loop.goal.view import view, work_status
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
 from loopdeck.model.tools import CriteriaProposal, ProposedCriterion
@@ -67,21 +67,21 @@ class Chaos(Driver):
         else:
             night = ev.Overnight(self.now, dice.random() < 0.7)
             self.feed(
-                dice.choice([ev.Restarted(self.now), Reopen(self.now), TokensRead(self.now, self.turn * 40), night])
+                dice.choice([ev.Restarted(self.now), ReopenGoal(self.now), TokensRead(self.now, self.turn * 40), night])
             )
 
 
 @pytest.mark.parametrize("seed", [*range(12), 61, 376])
 def test_a_goal_never_merges_what_fails_and_never_stalls_unseen(seed):
     dice = random.Random(seed)
-    checks, place = dice.choice([(), ("a", "b")]), dice.choice([IN_GIT, IN_GIT, IN_GIT, Place("/plain")])
+    checks, place = dice.choice([(), ("a", "b")]), dice.choice([IN_GIT, IN_GIT, IN_GIT, GoalLocation("/plain")])
     chaos = Chaos(*checks, yes=dice.random() < 0.5, place=place, caps=replace(CAPS, turns=8))
     for _ in range(250):
         with contextlib.suppress(Refusal):
             chaos.happen(dice)
         goal = chaos.goal
         assert set(diffs(goal)) <= set(cards(goal))
-        assert len(goal.loop.lanes) <= 1 and position(goal, next(iter(goal.loop.lanes), "")).why
+        assert len(goal.loop.lanes) <= 1 and work_status(goal, next(iter(goal.loop.lanes), "")).why
         asks = cards(goal) or any(map(dialogs.is_open, goal.loop.lanes.values()))
         assert goal.closed or goal.held or asks or goal.loop.jobs or goal.loop.wake_at, view(goal)
         if goal.closed:

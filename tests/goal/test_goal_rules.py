@@ -7,8 +7,8 @@ from loopdeck.landing.values import Rejection
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.goal import criteria
-from loopdeck.loop.goal.state import Criterion, Place, Proposed, Reopen, Reported, Stop, TokensRead
-from loopdeck.loop.goal.view import position
+from loopdeck.loop.goal.state import GoalCriterion, GoalLocation, Proposed, ReopenGoal, Reported, StopGoal, TokensRead
+from loopdeck.loop.goal.view import work_status
 from loopdeck.model.errors import Refusal
 from loopdeck.model.merge import KnownGate
 from loopdeck.model.states import State
@@ -64,7 +64,7 @@ def test_an_edit_is_shown_before_it_runs_and_an_unchanged_command_keeps_its_desc
     goal = proposed("a", "b")
     assert goal.card.draft == "$ a\n$ b"
     goal.answer("text", "$ a\n\n  $ c \nIt costs $ 5")
-    assert goal.goal.criteria == (Criterion("a holds", "a"), Criterion("", "c"), Criterion("It costs $ 5"))
+    assert goal.goal.criteria == (GoalCriterion("a holds", "a"), GoalCriterion("", "c"), GoalCriterion("It costs $ 5"))
     assert (goal.card.kind, goal.ran) == ("criteria", [])
     with pytest.raises(Refusal, match="from 1 to 20 criteria"):
         goal.answer("text", "$")
@@ -89,7 +89,7 @@ def test_an_agent_without_tools_proposes_in_its_reply_and_is_told_of_a_fault():
     assert "criteria.0.text: Field required" in goal.told
     reply = 'Here:\n```json\n{"criteria": [\n{"text": "A", "command": "a"}, {"text": "B", "command": null}],\n'
     goal.ends_turn(reply=reply + '"worktree": false}\n```')
-    assert goal.goal.criteria == (Criterion("A", "a"), Criterion("B"))
+    assert goal.goal.criteria == (GoalCriterion("A", "a"), GoalCriterion("B"))
     assert "No worktree" in goal.card.text
     goal.answer("Use a worktree instead")
     assert "in a worktree" in goal.card.text
@@ -198,7 +198,7 @@ def test_a_cap_stops_the_run_and_the_owner_may_grant_as_much_again(spend, cap):
         spend(goal)
         assert (goal.card.title, goal.of(fx.StopLane)[-1].lane) == ("goal1: stopped at a cap", lane)
         assert cap in goal.card.text
-        assert position(goal.goal, lane).next == "STOP"
+        assert work_status(goal.goal, lane).next == "STOP"
         goal.answer("yes")
         assert "Another agent began this task" in goal.of(fx.StartLane)[-1].note
     assert not goal.of(fx.RemoveWorkspace)
@@ -254,7 +254,7 @@ def test_nothing_is_merged_without_the_owners_word():
     assert [option.label for option in goal.card.options] == ["Merge", "Not yet"]
     goal.answer("no")
     assert (goal.view.stage, goal.card, goal.of(fx.Compose)) == ("held", None, [])
-    goal.feed(Reopen(goal.now))
+    goal.feed(ReopenGoal(goal.now))
     goal.answer("yes")
     assert (goal.view.stage, goal.goal.closed, len(goal.ran)) == ("merged", True, 2)
 
@@ -290,7 +290,7 @@ def test_a_restart_hands_out_the_merge_again_and_it_cannot_be_stopped_half_way()
     goal.hold = fx.MoveTarget
     goal.answer("yes")
     with pytest.raises(Refusal, match="being merged"):
-        goal.feed(Stop(goal.now))
+        goal.feed(StopGoal(goal.now))
     goal.feed(ev.Restarted(goal.now))
     assert goal.held == [goal.held[0]] * 2
     goal.release()
@@ -301,7 +301,7 @@ def test_no_work_is_lost_when_a_goal_is_stopped():
     goal = Driver("a")
     goal.hold = fx.RunCheck
     goal.ends_turn("a")
-    goal.feed(Stop(goal.now))
+    goal.feed(StopGoal(goal.now))
     assert (goal.view.stage, goal.goal.closed, goal.of(fx.RemoveWorkspace)) == ("stopped", True, [])
 
 
@@ -314,7 +314,7 @@ def test_a_check_that_cannot_be_run_is_for_the_owner_and_not_the_agent():
 
 
 def test_outside_git_it_is_simply_done_once_the_agent_has_heard_so():
-    goal = Driver("a", place=Place("/plain"))
+    goal = Driver("a", place=GoalLocation("/plain"))
     goal.tree = "a"
     goal.says(ev.DoneClaimed)
     assert (goal.view.stage, goal.position.next, goal.card) == ("done", "DONE", None)

@@ -1,8 +1,8 @@
 """The turn at the target and the gate slots, between a loop and two merges."""
 
 from loopdeck.landing import queue
-from loopdeck.landing.state import Queue
-from loopdeck.landing.values import Candidate, Composition, Red
+from loopdeck.landing.state import LandingQueue
+from loopdeck.landing.values import Candidate, Composition, RedCommand
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.single_merge import new_merge, step
@@ -33,7 +33,7 @@ class Merging:
 
     def compose(self):
         self.reply(
-            ev.Composed, Composition("main", "merged", f"tree {len(self.state.loop.measures)}", {self.agent: "m"})
+            ev.Composed, Composition("main", "merged", f"tree {len(self.state.loop.check_results)}", {self.agent: "m"})
         )
 
     def land(self):
@@ -55,7 +55,7 @@ def test_the_turn_goes_by_order_of_arrival_and_a_loop_with_more_work_goes_to_the
         merge.feed(ev.Tick)
         merge.land()
     run.feed(ev.Tick)
-    assert run.land() == ("B",) and run.queue == Queue(2)
+    assert run.land() == ("B",) and run.queue == LandingQueue(2)
 
 
 def test_gate_slots_are_shared_and_a_busy_loop_lets_a_merge_have_the_next():
@@ -86,7 +86,7 @@ def test_a_merge_that_is_stopped_or_gone_holds_nobody_up():
 def test_what_lands_is_what_was_gated_whatever_command_is_typed_for_a_merge():
     merge = Merging(Run(), "one", typed="true")
     merge.compose()
-    ran = [merge.reply(ev.Checked), merge.reply(ev.Checked, (Red(GATE, "sore spot"),))]
+    ran = [merge.reply(ev.Checked), merge.reply(ev.Checked, (RedCommand(GATE, "sore spot"),))]
     assert [check.commands for check in ran] == [("true",), (GATE,)]
     assert (merge.state.closed, merge.state.shown.outcome) == (True, "faulty")
 
@@ -94,7 +94,7 @@ def test_what_lands_is_what_was_gated_whatever_command_is_typed_for_a_merge():
 def test_a_failure_that_the_charter_names_as_already_red_does_not_stop_a_merge():
     merge = Merging(Run(), "one", known=KnownGate((GATE,), red_at_base=("t::old",)))
     merge.compose()
-    merge.reply(ev.Checked, (Red(GATE, "", ("t::old",)),))
+    merge.reply(ev.Checked, (RedCommand(GATE, "", ("t::old",)),))
     assert isinstance(merge.doing[0], do.MoveTarget)
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from loopdeck.landing.state import Queue
-from loopdeck.landing.values import Candidate, Composition, Purpose, Red
+from loopdeck.landing.state import LandingQueue
+from loopdeck.landing.values import Candidate, CheckPurpose, Composition, RedCommand
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.cards import cards
@@ -39,7 +39,7 @@ def prose(name, **fields):
 
 
 def red(command=GATE, *tests, **fields):
-    return Red(command, f"{command} went wrong", tests, **fields)
+    return RedCommand(command, f"{command} went wrong", tests, **fields)
 
 
 class Run:
@@ -48,7 +48,7 @@ class Run:
         routes = dict(zip(roles, (workers, reviewers, escalation, scouts), strict=True))
         self.state = Loop(Policy("loop1", policy.pop("gate", (GATE,)), routes, **policy))
         self.now, self.turns, self.main = 1000.0, 0, "main"
-        self.effects, self.queue = [], Queue(self.state.policy.gates_at_once)
+        self.effects, self.queue = [], LandingQueue(self.state.policy.gates_at_once)
         self.by_hand = ()
         """Routine effects that the test wants to answer itself."""
         for kind, *fields in first:
@@ -119,9 +119,9 @@ class Run:
         """Answer the checks of candidates, or of the batch, until none runs. Only the given commands fail."""
         while checks := [check for check in self.pending(do.RunCheck) if batch or not check.batch]:
             check = checks[0]
-            if check.purpose is Purpose.CHECK_AT_BASE:
+            if check.purpose is CheckPurpose.CHECK_AT_BASE:
                 found = () if green_at_base else (red(check.commands[0]),)
-            elif check.purpose is Purpose.GATE_AT_BASE:
+            elif check.purpose is CheckPurpose.GATE_AT_BASE:
                 found = at_base
             else:
                 found = tuple(red for red in reds if red.command in check.commands)

@@ -3,8 +3,8 @@
 import pytest
 
 from loopdeck.loop import effects as do
+from loopdeck.loop import error_messages
 from loopdeck.loop import events as ev
-from loopdeck.loop import messages
 from loopdeck.loop.policy import HOUR, MINUTE, Route
 from loopdeck.model.charter import Land
 from loopdeck.model.states import State
@@ -68,7 +68,7 @@ def fail_setup(run):
     ],
 )
 def test_an_error_that_may_pass_is_no_refusal(message):
-    assert not messages.is_refusal(message)
+    assert not error_messages.is_refusal(message)
 
 
 @pytest.mark.parametrize("message", [*OF_A_CONVERSATION, *OF_THE_SET_UP, UNEXPLAINED])

@@ -2,8 +2,8 @@ import pytest
 
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
+from loopdeck.loop.lane_status import work_status
 from loopdeck.loop.policy import HOUR, MINUTE
-from loopdeck.loop.position import position
 from loopdeck.loop.rules import step
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
@@ -154,4 +154,4 @@ def test_a_lane_is_not_told_to_stop_in_the_half_hour_that_a_budget_leaves_it():
     run = Run(task("A"), budget=1000 + MINUTE)
     run.seen("w1", State.WORKING)
     run.wait(2 * MINUTE)
-    assert (run.view.state, position(run.state, "w1").next) == ("closing", NextAction.CONTINUE)
+    assert (run.view.state, work_status(run.state, "w1").next) == ("closing", NextAction.CONTINUE)

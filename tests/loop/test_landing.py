@@ -31,7 +31,7 @@ def test_the_state_lets_go_of_what_was_measured_and_said_once_a_task_has_landed(
     run.land()
     landed = run.state.works["A"]
     assert (landed.reply, landed.prompt, landed.review, landed.failures) == ("", "", None, ())
-    assert [measure.tasks for measure in run.state.measures.values()] == [("B",)]
+    assert [measure.tasks for measure in run.state.check_results.values()] == [("B",)]
 
 
 def test_a_batch_with_the_very_tree_and_base_that_were_proved_is_not_gated_again():

@@ -1,11 +1,11 @@
 import pytest
 
-from loopdeck.landing.values import Purpose
+from loopdeck.landing.values import CheckPurpose
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.cards import cards
+from loopdeck.loop.lane_status import work_status
 from loopdeck.loop.policy import HOUR
-from loopdeck.loop.position import position
 from loopdeck.model.charter import Land
 from tests.loop.driver import GATE, Run, red, task
 
@@ -25,7 +25,7 @@ def fail_like_the_base(run, lane):
 
 
 def gates_at_base(run):
-    return [check.commit for check in run.all(do.RunCheck) if check.purpose is Purpose.GATE_AT_BASE]
+    return [check.commit for check in run.all(do.RunCheck) if check.purpose is CheckPurpose.GATE_AT_BASE]
 
 
 def test_lanes_on_a_red_base_are_not_blamed_and_give_up_their_slots_and_the_owner_is_told_once():
@@ -36,7 +36,7 @@ def test_lanes_on_a_red_base_are_not_blamed_and_give_up_their_slots_and_the_owne
     assert (run.all(do.Tell), run.state.works["A"].failures, gates_at_base(run)) == ([], (), ["base", "base"])
     assert run.cards == told and [card.title for card in told] == ["The target branch is red"]
     assert run.decisions("trouble") == ["the gate fails on base, without any lane's work: t::owners"]
-    assert "not yours to fix" in position(run.state, "w1").why
+    assert "not yours to fix" in work_status(run.state, "w1").why
 
 
 def test_a_proof_waits_out_further_red_commits_and_goes_on_from_the_one_that_mends_the_base():

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from loopdeck.landing import gates, queue
-from loopdeck.landing.state import Measure
+from loopdeck.landing.state import CheckResult
 from loopdeck.landing.submission import EntryStaged
 from loopdeck.loop import (
     blame,
@@ -11,14 +11,14 @@ from loopdeck.loop import (
     conflicts,
     dialogs,
     dispatch,
+    error_messages,
     jobs,
     landing,
-    messages,
+    lane_failures,
     phases,
     review,
     routes,
     start_up,
-    steering,
 )
 from loopdeck.loop.goal import merging
 from loopdeck.model.loop import Park, ParkReason
@@ -55,7 +55,7 @@ def _mark_done_when_staged(loop, work, news, follow=landing._follow):
     return follow(loop, work, news)
 
 
-def _back_off_with_no_timer(loop, *args, setback=steering.setback):
+def _back_off_with_no_timer(loop, *args, setback=lane_failures.on_failure):
     wake_at, work = loop.wake_at, setback(loop, *args)
     loop.wake_at = wake_at
     return work
@@ -64,7 +64,7 @@ def _back_off_with_no_timer(loop, *args, setback=steering.setback):
 @pytest.mark.parametrize(
     ("module", "rule", "broken", "complaint"),
     [
-        (gates, "of_batch", lambda *_: Measure(), "an ungated tree lands|lands with its check red"),
+        (gates, "of_batch", lambda *_: CheckResult(), "an ungated tree lands|lands with its check red"),
         (dispatch, "free_slots", lambda _: 1, "over the cap"),
         (dispatch, "_sleepers", lambda _: [], "a lane idles"),
         (routes, "has_room", lambda loop, route: (routes.room_at(loop, route) or 0) <= loop.now, "idles|hangs|never"),
@@ -72,14 +72,14 @@ def _back_off_with_no_timer(loop, *args, setback=steering.setback):
         (review, "_passes", lambda _: True, "past a failed review|without the review|nobody judged"),
         (landing, "_follow", _mark_done_when_staged, "Done and has not landed"),
         (phases, "call_back", lambda _, work: replace(work, comments=()), "lands past a comment"),
-        (steering, "setback", _back_off_with_no_timer, "nothing wakes"),
+        (lane_failures, "setback", _back_off_with_no_timer, "nothing wakes"),
         (gates, "explains", lambda *_: False, "a lane is blamed for main"),
         (review, "carry_over", lambda work: work, "reviewed twice"),
         (conflicts, "ahead_of", lambda *_: "", "races"),
         (blame, "on_fault", _park_at_once, "a task pays for"),
         (dialogs, "deny_late", lambda _, work: work, "a dialog stays open"),
         (dialogs, "_was_denied_in_this_response", lambda _: False, "parallel calls"),
-        (messages, "is_limit_of_a_model", lambda _: False, "a lane idles"),
+        (error_messages, "is_limit_of_a_model", lambda _: False, "a lane idles"),
         (start_up, "given_option", lambda *_: 0, "not the owner's"),
         (start_up, "_is_first", lambda *_: True, "two trust cards|agents outlive"),
         (queue, "has_turn", lambda *_: True, "two batches race"),

@@ -9,10 +9,10 @@ from loopdeck.formats.launch import contract_in
 from loopdeck.formats.names import write_time
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
-from loopdeck.runner.root.command import root_spec
-from loopdeck.runner.root.following import read_view
-from loopdeck.runner.root.opening import open_root
-from loopdeck.runner.root.state import Root, after_turn
+from loopdeck.workflows.model_root.command import root_spec
+from loopdeck.workflows.model_root.following import read_view
+from loopdeck.workflows.model_root.opening import open_root
+from loopdeck.workflows.model_root.state import ModelRootState, after_turn
 from tests.harness import deck_at
 from tests.night.roots import CLOSEOUT, close_out, prompts, write_launch
 from tests.runner.loops import add_task, configure
@@ -111,7 +111,7 @@ async def test_a_root_is_woken_when_its_wait_runs_out_and_one_that_exits_reaches
 
 
 def test_only_a_wait_with_a_time_to_come_or_a_pause_ends_a_turn():
-    root = Root("id", 3, "root", CLOSEOUT, 0, prompts=2)
+    root = ModelRootState("id", 3, "root", CLOSEOUT, 0, prompts=2)
     for reply in (f"Done.\n**WAITING: w2 until {write_time(2000)}**", "- PAUSED: the owner asked."):
         after, prompt = after_turn(root, 1, reply, 1000)
         assert (after.prompts, prompt) == (0, "")
@@ -189,7 +189,7 @@ def test_what_a_root_marks_done_or_parks_is_shown_and_a_broken_file_hides_nothin
     )
     (repo / "codex/loop3/QUEUE.md").write_bytes(b"- T-2 \xff\n- T-9\n")
     (repo / "codex/loop3/LANES.md").mkdir()
-    view = read_view(repo, Root("id", 3, "root", str(repo / CLOSEOUT), 0, done_before=("T-1",)))
+    view = read_view(repo, ModelRootState("id", 3, "root", str(repo / CLOSEOUT), 0, done_before=("T-1",)))
     assert [[task.id for task in tasks] for tasks in (view.landed, view.parked, view.ready)] == [
         ["T-2"],
         ["T-3"],

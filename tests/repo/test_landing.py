@@ -12,7 +12,7 @@ from loopdeck.repo.compose import Composer, Entry, Regenerate
 from loopdeck.repo.git import HOOK_TIMEOUT_S, Git
 from loopdeck.repo.landing import Blocked, Collided, Landed, Moved, land
 from loopdeck.repo.snapshot import commit_tree, working_tree
-from loopdeck.repo.target import Push, Target, fetch, find_target, no_push_environment, push, try_push
+from loopdeck.repo.target import PushResult, Target, fetch, find_target, no_push_environment, push, try_push
 from tests.support import commit, git, wait_until
 
 MAIN = Target("main")
@@ -199,16 +199,16 @@ def test_the_target_is_the_checked_out_branch_or_else_the_default(repo):
 def test_a_push_is_never_forced_and_tells_a_race_from_a_refusal(repo, remote):
     target, base = find_target(Git(repo)), git(repo, "rev-parse", "HEAD")
     theirs = commit(repo, {"theirs": "t\n"})
-    assert push(Git(repo), target, theirs) == (Push.DONE, "")
+    assert push(Git(repo), target, theirs) == (PushResult.DONE, "")
     git(repo, "reset", "-q", "--hard", base)
-    assert push(Git(repo), target, commit(repo, {"ours": "o\n"}))[0] == Push.BEHIND
+    assert push(Git(repo), target, commit(repo, {"ours": "o\n"}))[0] == PushResult.BEHIND
     assert fetch(Git(repo), target) == git(remote, "rev-parse", "main") == theirs
     assert try_push(Git(repo), target) == ""
     git(repo, "merge", "-q", "--no-edit", theirs)
     (remote / "hooks/pre-receive").write_text("#!/bin/sh\necho protected branch; exit 1\n")
     (remote / "hooks/pre-receive").chmod(0o755)
     outcome, reason = push(Git(repo), target, git(repo, "rev-parse", "HEAD"))
-    assert outcome == Push.REFUSED and "protected branch" in reason
+    assert outcome == PushResult.REFUSED and "protected branch" in reason
     assert fetch(Git(repo), Target("new", "origin", "refs/heads/new")) == ""
 
 

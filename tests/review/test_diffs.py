@@ -2,13 +2,13 @@ import os
 
 import pytest
 
+from loopdeck.history.stories import tail
 from loopdeck.model import diff
 from loopdeck.model.diff import DiffLine, comment_on, files_of, numbered
 from loopdeck.model.loop import Phase
 from loopdeck.model.story import MARKS, Timeline, TimelineRow
 from loopdeck.repo import diffs
 from loopdeck.repo.git import Git
-from loopdeck.runner.stories import tail
 from tests.support import commit, git
 
 

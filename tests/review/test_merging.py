@@ -7,8 +7,8 @@ import pytest
 
 from loopdeck.model.errors import Refusal
 from loopdeck.repo.git import Git
-from loopdeck.runner.merge_plan import plan_merge
 from loopdeck.store.settings import Settings
+from loopdeck.workflows.merge_plan import plan_merge
 from tests.harness import deck_at
 from tests.runner.loops import write_charter
 from tests.support import commit, eventually, git

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from loopdeck.board.backlog import source
 from loopdeck.repo import git
-from loopdeck.runner.engine import Runner
+from loopdeck.runner.engine import LoopRunner
 from loopdeck.runner.goal.engine import GoalRunner
 from loopdeck.runner.single_merge import MergeRunner
 
@@ -58,6 +58,6 @@ def around_effects(function, road):
 
 git.Git.write = around(git.Git.write, lambda self, *args: f"git-{git._name(args)}")
 source.edit_task = around(source.edit_task, lambda *args: "board-edit")
-for road, runner in (("", Runner), ("goal-", GoalRunner), ("merge-", MergeRunner)):
+for road, runner in (("", LoopRunner), ("goal-", GoalRunner), ("merge-", MergeRunner)):
     runner._perform = around_effects(runner._perform, road)
 runpy.run_module("loopdeck.cli.serve", run_name="__main__")

@@ -15,8 +15,8 @@ from loopdeck.model.loop import LaneRole
 from loopdeck.model.provider import Health, Readiness
 from loopdeck.model.usage import UsageWindow
 from loopdeck.providers import registry
-from loopdeck.runner.opening import routes
 from loopdeck.store.settings import Settings
+from loopdeck.workflows.opening import routes
 from loopdeck.workflows.prepare import finish, take_survey
 from tests.harness import deck_at, paths_at
 from tests.runner.loops import Watched, add_task, closeout, configure, landed, running, write_charter

@@ -98,23 +98,23 @@ class ToolCalls:
             return await self._check_done(name, call.summary)
         runs = supervisor or self.singles
         if isinstance(call, tools.GetNextAction):
-            return "\n\n".join([wording.position(_done_as_stop(runs.position(name))), *self._messages(name)])
+            return "\n\n".join([wording.work_status(_done_as_stop(runs.work_status(name))), *self._messages(name)])
         said = await runs.hear(name, _as_call(call))
-        return "\n".join(filter(None, (said, wording.position(_done_as_stop(runs.position(name))))))
+        return "\n".join(filter(None, (said, wording.work_status(_done_as_stop(runs.work_status(name))))))
 
     async def _check_done(self, name: str, summary: str) -> str:
         agent, supervisor = self.roster.hosted(name), self.roster.supervisor(name)
         if agent is None or supervisor is None:
-            return wording.position(WorkStatus(NextAction.STOP, _UNMEASURED))
+            return wording.work_status(WorkStatus(NextAction.STOP, _UNMEASURED))
         # Return an unread verdict instead of checking again, which would count the same failure twice.
         if unread := agent.take_messages(but=("mail:", "verdict:")):
-            return "\n\n".join([wording.position(supervisor.position(name)), *unread])
+            return "\n\n".join([wording.work_status(supervisor.work_status(name)), *unread])
         # Drop a passing verdict that is not typed yet, since this call's reply replaces it.
         agent.take_messages(only=("verdict:",))
         now = await self.verdicts.claim(name, supervisor, DoneClaim(summary))
         if now.next is NextAction.WAIT:
-            return wording.position(replace(now, why=f"{now.why} {wording.AWAIT_VERDICT}"))
-        return "\n\n".join([wording.position(now), *self._messages(name)])
+            return wording.work_status(replace(now, why=f"{now.why} {wording.AWAIT_VERDICT}"))
+        return "\n\n".join([wording.work_status(now), *self._messages(name)])
 
     def _messages(self, name: str) -> list[str]:
         """Take the agent's waiting messages, except a passing verdict, since only `check_done` may say DONE."""

@@ -16,7 +16,7 @@ from loopdeck.agents.tools.handover import OWNER, HandOffRecord, first_prompt
 from loopdeck.agents.tools.mail import Mail
 from loopdeck.agents.tools.roster import Roster
 from loopdeck.background import Tasks
-from loopdeck.model.agent import AgentEvent, AgentSpec, Closed, TurnEnded
+from loopdeck.model.agent import AgentEvent, AgentSpec, AgentTurnEnded, Closed
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card
 from loopdeck.model.reading import Option, Role
@@ -51,7 +51,7 @@ class HandOffs:
 
     def goal(self, name: str) -> str:
         if supervisor := self._roster.supervisor(name):
-            return supervisor.position(name).goal
+            return supervisor.work_status(name).goal
         agent = self._roster.hosted(name)
         return self._made[name].goal if name in self._made else agent.record.spec.prompt if agent else ""
 
@@ -192,7 +192,7 @@ class HandOffs:
 
     def _hear(self, event: AgentEvent) -> None:
         name = event.name
-        if isinstance(event, TurnEnded) and name in self._made:
+        if isinstance(event, AgentTurnEnded) and name in self._made:
             asking = any(item.key.startswith(f"ask:{name}:") for item in self._fleet.inbox.items())
             if not asking and not self.awaited(name):
                 self.reply(name, wording.clipped(event.reply, 20_000) or "(It ended its turn without a word.)")

@@ -72,7 +72,7 @@ class Mail:
         """
         for key, (to, text) in list(self._held.items()):
             supervisor = self._roster.supervisor(to)
-            at_work = supervisor is None or supervisor.position(to).next is NextAction.CONTINUE
+            at_work = supervisor is None or supervisor.work_status(to).next is NextAction.CONTINUE
             # Remove the message before sending, because sending announces a change that calls this again.
             if at_work and self._fleet.view(to) and self._held.pop(key, None):
                 with self._db.transaction():

@@ -32,7 +32,7 @@ class SingleAgentSupervisor:
         self._inbox.handle("result", take_note)
         roster.fleet.subscribe(self._hear)
 
-    def position(self, agent: str) -> WorkStatus:
+    def work_status(self, agent: str) -> WorkStatus:
         goal = self._hand_offs.goal(agent)
         if self._items("ask", agent):
             return WorkStatus(NextAction.ESCALATE, f"The owner has your question. {_ASKED}", goal)

@@ -34,7 +34,7 @@ class Verdicts:
 
         def look() -> None:
             # Read the verdict in the callback, since a lane that passed may be gone before this call resumes.
-            if not verdict.done() and (now := supervisor.position(name)).next is not NextAction.WAIT:
+            if not verdict.done() and (now := supervisor.work_status(name)).next is not NextAction.WAIT:
                 verdict.set_result(now)
 
         with contextlib.ExitStack() as stack:
@@ -47,7 +47,7 @@ class Verdicts:
             stack.callback(self._changed.add(look))
             look()
             await asyncio.wait([verdict], timeout=max(deadline - loop.time(), 0))
-        now = verdict.result() if verdict.done() else supervisor.position(name)
+        now = verdict.result() if verdict.done() else supervisor.work_status(name)
         if now.next is not NextAction.WAIT:
             self._settle(name)
         return now
@@ -55,7 +55,7 @@ class Verdicts:
     def deliver(self) -> None:
         for name, key in list(self._owed.items()):
             supervisor = self._roster.supervisor(name)
-            now = supervisor.position(name) if supervisor else None
+            now = supervisor.work_status(name) if supervisor else None
             if name in self._calling or (now and now.next in (NextAction.WAIT, NextAction.ESCALATE)):
                 continue
             with self._db.transaction():

@@ -21,7 +21,7 @@ def quoted(text: str) -> str:
     return "\n".join(f"> {line}".rstrip() for line in typeable(text).splitlines())
 
 
-def position(now: WorkStatus) -> str:
+def work_status(now: WorkStatus) -> str:
     lines = [f"{now.next}: {now.why}"]
     if now.goal:
         lines.append(f"Goal: {clipped(now.goal, 2000)}")

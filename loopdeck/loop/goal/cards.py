@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 from loopdeck.loop import cards as loop_cards
 from loopdeck.loop import phases
-from loopdeck.loop.draft import Draft
 from loopdeck.loop.events import Answered
 from loopdeck.loop.goal import criteria, defining, halts, merging, summary, wording
 from loopdeck.loop.goal.state import Goal, Halt, Obstacle
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Work
 from loopdeck.loop.wording import clip
 from loopdeck.model.errors import Refusal
@@ -24,7 +24,7 @@ _HOW_TO_WRITE = "To edit them, give one a line: `$ COMMAND`, or a sentence for o
 
 
 @dataclass(frozen=True, slots=True)
-class _Offer:
+class _GoalCard:
     key: str
     card: Card
     choices: list[Choice]
@@ -36,20 +36,20 @@ def cards(goal: Goal) -> dict[str, Card]:
     if goal.end:
         return {}
     found = loop_cards.cards(goal.loop)
-    if offer := _offer(Draft(goal.loop, goal.loop.now), goal):
+    if offer := _offer(MutableLoop(goal.loop, goal.loop.now), goal):
         found[offer.key] = replace(offer.card, options=tuple(option for option, _ in offer.choices))
     return {key: replace(card, agent=card.agent and goal.agent(card.agent)) for key, card in found.items()}
 
 
 def diffs(goal: Goal) -> dict[str, tuple[str, str]]:
     """The two commits whose difference a card should show."""
-    offer, work = _offer(Draft(goal.loop, goal.loop.now), goal), goal.loop.works.get(goal.name)
+    offer, work = _offer(MutableLoop(goal.loop, goal.loop.now), goal), goal.loop.works.get(goal.name)
     if offer and offer.shows_diff and work and work.candidate and work.candidate.commit:
         return {offer.key: (work.candidate.base, work.candidate.commit)}
     return {}
 
 
-def on_answer(loop: Draft, goal: Goal, event: Answered) -> Goal:
+def on_answer(loop: MutableLoop, goal: Goal, event: Answered) -> Goal:
     offer = _offer(loop, goal)
     if offer is None or offer.key != event.key:
         loop_cards.on_answer(loop, event)
@@ -59,7 +59,7 @@ def on_answer(loop: Draft, goal: Goal, event: Answered) -> Goal:
     return offer.choices[event.option][1](event.text.strip())
 
 
-def _offer(loop: Draft, goal: Goal) -> _Offer | None:
+def _offer(loop: MutableLoop, goal: Goal) -> _GoalCard | None:
     work = loop.works.get(goal.name)
     if goal.end or goal.held:
         return None
@@ -76,15 +76,15 @@ def _offer(loop: Draft, goal: Goal) -> _Offer | None:
     return _merge(loop, goal, work, work.candidate.tree) if goal.in_worktree and work.candidate.paths else None
 
 
-def _stop(loop: Draft, goal: Goal, label: str) -> Choice:
+def _stop(loop: MutableLoop, goal: Goal, label: str) -> Choice:
     return Option(label, Role.NO), lambda _: halts.end(loop, goal, GoalStage.STOPPED)
 
 
-def _write(loop: Draft, goal: Goal, label: str) -> Choice:
+def _write(loop: MutableLoop, goal: Goal, label: str) -> Choice:
     return Option(label, Role.TEXT), lambda text: defining.define(loop, goal, criteria.from_text(text, goal.criteria))
 
 
-def _confirmation(loop: Draft, goal: Goal) -> _Offer:
+def _confirmation(loop: MutableLoop, goal: Goal) -> _GoalCard:
     def confirm(words: str) -> Goal:
         if words:
             raise Refusal("Nothing was confirmed, because your words would be lost. To edit the criteria, answer 3.")
@@ -100,16 +100,16 @@ def _confirmation(loop: Draft, goal: Goal) -> _Offer:
         choices.append((Option(other), lambda _: defining.relocate(loop, goal)))
     title = f"{goal.name}: confirm what done means"
     card = Card("criteria", "", title, summary.plan(goal), note=_HOW_TO_WRITE, draft=criteria.as_text(goal.criteria))
-    return _Offer("criteria", card, choices)
+    return _GoalCard("criteria", card, choices)
 
 
-def _escalation_card(loop: Draft, goal: Goal, halt: Halt, note: str) -> Card:
+def _escalation_card(loop: MutableLoop, goal: Goal, halt: Halt, note: str) -> Card:
     work = halts.current(loop, goal)
     text = f"Reason: {halt.reason}\n\nHand-off\n{summary.hand_off(goal, work)}"
     return Card("escalation", work.lane if work else "", f"{goal.name}: {halt.obstacle}", text, note=note)
 
 
-def _undefined(loop: Draft, goal: Goal, halt: Halt) -> _Offer:
+def _undefined(loop: MutableLoop, goal: Goal, halt: Halt) -> _GoalCard:
     def again(words: str) -> Goal:
         defining.begin_study(loop, goal, wording.study_again(halt, words))
         return replace(halts.renewed(goal), halt=None)
@@ -123,10 +123,10 @@ def _undefined(loop: Draft, goal: Goal, halt: Halt) -> _Offer:
         (Option("Write the criteria yourself", Role.TEXT), write),
     ]
     note = _HOW_TO_WRITE.replace("edit", "write")
-    return _Offer("escalation", replace(_escalation_card(loop, goal, halt, note), draft="$ "), choices)
+    return _GoalCard("escalation", replace(_escalation_card(loop, goal, halt, note), draft="$ "), choices)
 
 
-def _escalation(loop: Draft, goal: Goal, work: Work, halt: Halt) -> _Offer:
+def _escalation(loop: MutableLoop, goal: Goal, work: Work, halt: Halt) -> _GoalCard:
     def go_on(words: str) -> Goal:
         return halts.go_on(loop, goal, work, wording.go_on(halt, work, words))
 
@@ -144,15 +144,15 @@ def _escalation(loop: Draft, goal: Goal, work: Work, halt: Halt) -> _Offer:
         choices = [(Option(label, Role.YES), go_on), _stop(loop, goal, "Stop the goal")]
         choices.append((Option("Go on, with your advice", Role.TEXT), go_on))
         note = "If you stop it, its work stays where it is."
-    return _Offer("escalation", _escalation_card(loop, goal, halt, note), choices)
+    return _GoalCard("escalation", _escalation_card(loop, goal, halt, note), choices)
 
 
-def _send_back(loop: Draft, goal: Goal, work: Work, prompt: str) -> Goal:
+def _send_back(loop: MutableLoop, goal: Goal, work: Work, prompt: str) -> Goal:
     loop.save(phases.send_back(loop, work, prompt))
     return replace(goal, proof="")
 
 
-def _sign_off(loop: Draft, goal: Goal, work: Work, tree: str) -> _Offer:
+def _sign_off(loop: MutableLoop, goal: Goal, work: Work, tree: str) -> _GoalCard:
     criterion = goal.unsigned[0]
 
     def refuse(words: str) -> Goal:
@@ -166,10 +166,10 @@ def _sign_off(loop: Draft, goal: Goal, work: Work, tree: str) -> _Offer:
     text = f"{criterion.text}\n\nThe agent's proof, which loopdeck has not checked:\n{proof}"
     title = f"{goal.name}: sign off criterion {goal.criteria.index(criterion) + 1} of {len(goal.criteria)}"
     card = Card("criteria", work.lane, title, text, takes_reason=True)
-    return _Offer(f"sign:{tree}:{len(goal.signed)}", card, choices, shows_diff=True)
+    return _GoalCard(f"sign:{tree}:{len(goal.signed)}", card, choices, shows_diff=True)
 
 
-def _merge(loop: Draft, goal: Goal, work: Work, tree: str) -> _Offer:
+def _merge(loop: MutableLoop, goal: Goal, work: Work, tree: str) -> _GoalCard:
     def not_yet(words: str) -> Goal:
         return _send_back(loop, goal, work, wording.not_yet(words)) if words else replace(goal, held=True)
 
@@ -180,4 +180,4 @@ def _merge(loop: Draft, goal: Goal, work: Work, tree: str) -> _Offer:
     title = f"{goal.name}: merge into {goal.place.target}?"
     note = f"After Not yet, `loopdeck goals --ask-again {goal.name}` brings this back."
     card = Card("merge", work.lane, title, summary.result(goal, work), takes_reason=True, note=note)
-    return _Offer(f"merge:{tree}", card, choices, shows_diff=True)
+    return _GoalCard(f"merge:{tree}", card, choices, shows_diff=True)

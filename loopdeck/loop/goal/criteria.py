@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pydantic import TypeAdapter, ValidationError
 
 from loopdeck.loop import verdicts
-from loopdeck.loop.goal.state import Criterion
+from loopdeck.loop.goal.state import GoalCriterion
 from loopdeck.loop.wording import line
 from loopdeck.model.errors import Refusal
 from loopdeck.model.tools import CriteriaProposal
@@ -17,7 +17,7 @@ MAX_COMMAND = 2000
 _PROPOSAL = TypeAdapter(CriteriaProposal)
 
 
-def checked(criteria: Iterable[Criterion]) -> tuple[Criterion, ...]:
+def checked(criteria: Iterable[GoalCriterion]) -> tuple[GoalCriterion, ...]:
     distinct = tuple({each.command or each.text: each for each in criteria if each.command or each.text}.values())
     if not 0 < len(distinct) <= MAX_CRITERIA:
         raise Refusal(f"A goal needs from 1 to {MAX_CRITERIA} criteria, and that is {len(distinct)}.")
@@ -26,16 +26,16 @@ def checked(criteria: Iterable[Criterion]) -> tuple[Criterion, ...]:
     return distinct
 
 
-def given(commands: Iterable[str]) -> tuple[Criterion, ...]:
-    criteria = [Criterion("", command.strip()) for command in commands]
+def given(commands: Iterable[str]) -> tuple[GoalCriterion, ...]:
+    criteria = [GoalCriterion("", command.strip()) for command in commands]
     if not all(each.command for each in criteria):
         raise Refusal("A check is empty, and would always pass. Give a command that fails until the goal is reached.")
     return checked(criteria) if criteria else ()
 
 
-def proposed(proposal: CriteriaProposal) -> tuple[Criterion, ...]:
+def proposed(proposal: CriteriaProposal) -> tuple[GoalCriterion, ...]:
     """One line each, so that no criterion can pass for several, and no text for a command."""
-    criteria = [Criterion(line(each.text, 400).lstrip("$ "), each.command.strip()) for each in proposal.criteria]
+    criteria = [GoalCriterion(line(each.text, 400).lstrip("$ "), each.command.strip()) for each in proposal.criteria]
     if any(len(each.command) > MAX_COMMAND or not each.command.isprintable() for each in criteria):
         raise Refusal(f"A command has to be one line of plain text, of at most {MAX_COMMAND} characters.")
     return checked(criteria)
@@ -59,17 +59,17 @@ def _without_nulls(value: object) -> object:
     return [_without_nulls(inner) for inner in value] if isinstance(value, list) else value
 
 
-def as_text(criteria: tuple[Criterion, ...]) -> str:
+def as_text(criteria: tuple[GoalCriterion, ...]) -> str:
     return "\n".join("$ " + each.command.replace("\n", "\n> ") if each.command else each.text for each in criteria)
 
 
-def from_text(text: str, known: tuple[Criterion, ...]) -> tuple[Criterion, ...]:
+def from_text(text: str, known: tuple[GoalCriterion, ...]) -> tuple[GoalCriterion, ...]:
     """One a line. `$` starts a command and `>` continues it; a command that is unchanged keeps its description."""
-    criteria: list[Criterion] = []
+    criteria: list[GoalCriterion] = []
     for row in filter(None, map(str.strip, text.split("\n"))):
         if row.startswith(">") and criteria and criteria[-1].command:
-            criteria[-1] = Criterion("", f"{criteria[-1].command}\n{row[1:].removeprefix(' ')}")
+            criteria[-1] = GoalCriterion("", f"{criteria[-1].command}\n{row[1:].removeprefix(' ')}")
         else:
-            criteria.append(Criterion("", row[1:].strip()) if row.startswith("$") else Criterion(row))
+            criteria.append(GoalCriterion("", row[1:].strip()) if row.startswith("$") else GoalCriterion(row))
     described = {each.command: each for each in known if each.command}
     return checked(described.get(each.command, each) for each in criteria)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from loopdeck.loop import lanes, tripwire
-from loopdeck.loop.draft import Draft
 from loopdeck.loop.events import TurnEnded
-from loopdeck.loop.goal import criteria, halts, measures, wording
-from loopdeck.loop.goal.state import Criterion, Goal, Halt, Obstacle
+from loopdeck.loop.goal import criteria, criterion_checks, halts, wording
+from loopdeck.loop.goal.state import Goal, GoalCriterion, Halt, Obstacle
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Work
 from loopdeck.loop.values import Ticket
 from loopdeck.loop.wording import clip, line
@@ -21,17 +21,17 @@ PATIENCE_S = 15.0
 _OBSTACLES = {"too_risky": Obstacle.TOO_RISKY, "cannot_define_done": Obstacle.UNDEFINED}
 
 
-def begin_study(loop: Draft, goal: Goal, note: str = "") -> None:
+def begin_study(loop: MutableLoop, goal: Goal, note: str = "") -> None:
     _end_study(loop, goal)
     loop.save(Work(Ticket(goal.study, line(goal.text, 60)), Phase.QUEUED, loop.now, prompt=note))
 
 
-def _end_study(loop: Draft, goal: Goal) -> None:
+def _end_study(loop: MutableLoop, goal: Goal) -> None:
     if study := loop.works.get(goal.study):
         halts.retire(loop, study)
 
 
-def on_proposal(loop: Draft, goal: Goal, work: Work, proposal: CriteriaProposal) -> Goal:
+def on_proposal(loop: MutableLoop, goal: Goal, work: Work, proposal: CriteriaProposal) -> Goal:
     """Raises `Refusal`, having changed nothing, for one that the agent has to mend."""
     if proposal.obstacle:
         if proposal.obstacle not in _OBSTACLES or not proposal.reason.strip():
@@ -47,7 +47,7 @@ def on_proposal(loop: Draft, goal: Goal, work: Work, proposal: CriteriaProposal)
     return replace(goal, in_worktree=goal.in_worktree and proposal.worktree)
 
 
-def on_reply(loop: Draft, goal: Goal, work: Work, event: TurnEnded) -> Goal | None:
+def on_reply(loop: MutableLoop, goal: Goal, work: Work, event: TurnEnded) -> Goal | None:
     """The end of a turn of the study. None for one that the lanes' own rules deal with."""
     lane, fault = loop.lanes[work.lane], ""
     try:
@@ -64,7 +64,7 @@ def on_reply(loop: Draft, goal: Goal, work: Work, event: TurnEnded) -> Goal | No
     return goal
 
 
-def define(loop: Draft, goal: Goal, new: tuple[Criterion, ...]) -> Goal:
+def define(loop: MutableLoop, goal: Goal, new: tuple[GoalCriterion, ...]) -> Goal:
     _end_study(loop, goal)
     return replace(goal, criteria=new, confirmed=False, halt=None, defined_at=loop.now)
 
@@ -73,23 +73,23 @@ def confirm(goal: Goal) -> Goal:
     return replace(goal, confirmed=True, accepted=goal.commands, warned=goal.passing_before)
 
 
-def relocate(loop: Draft, goal: Goal) -> Goal:
+def relocate(loop: MutableLoop, goal: Goal) -> Goal:
     # The owner's folder may hold what the branch does not, so what passed in one says nothing of the other.
     return replace(goal, in_worktree=not goal.in_worktree, before={}, defined_at=loop.now)
 
 
-def awaits_owner(loop: Draft, goal: Goal) -> bool:
+def awaits_owner(loop: MutableLoop, goal: Goal) -> bool:
     if goal.confirmed or not goal.criteria:
         return False
     tried = all(command in goal.before for command in goal.commands if command in goal.accepted)
     return tried or loop.due(goal.defined_at + PATIENCE_S)
 
 
-def advance(loop: Draft, goal: Goal) -> Goal:
+def advance(loop: MutableLoop, goal: Goal) -> Goal:
     """Until the work has begun."""
     if not goal.criteria:
         return goal
-    tried = measures.before_work(loop, goal)
+    tried = criterion_checks.before_work(loop, goal)
     if not goal.confirmed:
         awaits_owner(loop, goal)
         return goal

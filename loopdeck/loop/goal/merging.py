@@ -9,10 +9,10 @@ from loopdeck.landing import submission as submitted
 from loopdeck.landing.effects import LandingEffect
 from loopdeck.loop import events as ev
 from loopdeck.loop import phases
-from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Rebase, TakeCandidate
 from loopdeck.loop.goal import halts, wording
 from loopdeck.loop.goal.state import Goal, Halt, Obstacle
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Work
 from loopdeck.loop.wording import clip, evidence, refused_commit
 from loopdeck.model.goal import GoalStage
@@ -20,15 +20,15 @@ from loopdeck.model.loop import Phase
 from loopdeck.model.merge import KnownGate
 
 
-def begin(loop: Draft, goal: Goal, work: Work) -> Goal:
+def begin(loop: MutableLoop, goal: Goal, work: Work) -> Goal:
     # The worktree may have been edited since the diff was shown. If so it is checked and shown again.
     phases.take_candidate(loop, work)
     loop.save(phases.enter(loop, work, Phase.LANDING))
     return replace(goal, halt=None, held=False)
 
 
-def on_gate(loop: Draft, goal: Goal, gate: KnownGate) -> Goal:
-    if batches.is_past_recall(loop, goal.name):
+def on_gate(loop: MutableLoop, goal: Goal, gate: KnownGate) -> Goal:
+    if batches.cannot_be_withdrawn(loop, goal.name):
         return goal
     if (work := _landing(loop, goal)) and goal.gate not in (None, gate):
         # The owner's word was for the commands on the card.
@@ -37,7 +37,7 @@ def on_gate(loop: Draft, goal: Goal, gate: KnownGate) -> Goal:
     return replace(goal, gate=gate)
 
 
-def advance(loop: Draft, goal: Goal) -> Goal:
+def advance(loop: MutableLoop, goal: Goal) -> Goal:
     if (work := _landing(loop, goal)) and goal.gate is None and not loop.doing(TakeCandidate):
         # The gate is read along with a candidate.
         phases.take_candidate(loop, work)
@@ -46,7 +46,7 @@ def advance(loop: Draft, goal: Goal) -> Goal:
     return goal
 
 
-def on_answer(loop: Draft, goal: Goal, effect: LandingEffect, event: ev.Result) -> Goal:
+def on_answer(loop: MutableLoop, goal: Goal, effect: LandingEffect, event: ev.Result) -> Goal:
     work = _landing(loop, goal)
     if isinstance(event, ev.Composed) and not event.rejected and work and work.candidate and goal.commands:
         merged, own = event.composition, work.candidate
@@ -55,24 +55,24 @@ def on_answer(loop: Draft, goal: Goal, effect: LandingEffect, event: ev.Result) 
     return _hear(loop, goal, answers.on_answer(loop, _submission(loop, goal), effect, event))
 
 
-def hold(loop: Draft, goal: Goal, work: Work, reason: str) -> Goal:
+def hold(loop: MutableLoop, goal: Goal, work: Work, reason: str) -> Goal:
     return halts.escalate(loop, goal, work, Halt(Obstacle.BLOCKED, clip(reason)))
 
 
-def _landing(loop: Draft, goal: Goal) -> Work | None:
+def _landing(loop: MutableLoop, goal: Goal) -> Work | None:
     work = loop.works.get(goal.name)
     return work if work and work.phase is Phase.LANDING and not goal.end else None
 
 
-def _submission(loop: Draft, goal: Goal) -> submitted.Submission:
+def _submission(loop: MutableLoop, goal: Goal) -> submitted.Submission:
     if (work := _landing(loop, goal)) is None:
         return submitted.Submission({})
     assert work.candidate is not None
     ready = goal.gate is not None and not loop.doing(TakeCandidate)
-    return submitted.Submission({work.id: submitted.Entry(work.id, work.candidate, goal.commands, ready)})
+    return submitted.Submission({work.id: submitted.LandingEntry(work.id, work.candidate, goal.commands, ready)})
 
 
-def _hear(loop: Draft, goal: Goal, news: list[submitted.News]) -> Goal:
+def _hear(loop: MutableLoop, goal: Goal, news: list[submitted.LandingNews]) -> Goal:
     target = goal.place.target
     match news, _landing(loop, goal):
         case [submitted.EntryLanded()], _:
@@ -93,7 +93,7 @@ def _hear(loop: Draft, goal: Goal, news: list[submitted.News]) -> Goal:
     return goal
 
 
-def hand_back(loop: Draft, goal: Goal, work: Work, words: str) -> Goal:
+def hand_back(loop: MutableLoop, goal: Goal, work: Work, words: str) -> Goal:
     """Merge the target into the worktree, for the agent to put the two right."""
     assert goal.halt is not None
     loop.do(Rebase(loop.new_id(), work.id, work.workspace, goal.halt.onto), track=work.id)

@@ -5,19 +5,19 @@ from __future__ import annotations
 from dataclasses import replace
 
 from loopdeck.landing import batches
-from loopdeck.landing.values import Candidate, Red
+from loopdeck.landing.values import Candidate, RedCommand
 from loopdeck.loop import phases, tripwire
-from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import Compose, TakeCandidate
-from loopdeck.loop.goal import halts, measures, wording
+from loopdeck.loop.goal import criterion_checks, halts, wording
 from loopdeck.loop.goal.state import Goal, Obstacle
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Work
 from loopdeck.model.goal import GoalStage
 from loopdeck.model.loop import Phase
 
 
-def on_candidate(loop: Draft, goal: Goal, work: Work, candidate: Candidate) -> Goal:
-    if loop.doing(Compose) or batches.is_past_recall(loop, work.id):
+def on_candidate(loop: MutableLoop, goal: Goal, work: Work, candidate: Candidate) -> Goal:
+    if loop.doing(Compose) or batches.cannot_be_withdrawn(loop, work.id):
         # What the owner approved is merged. The later change is kept when the worktree is removed.
         return goal
     if work.candidate and (work.candidate.tree, work.candidate.base) == (candidate.tree, candidate.base):
@@ -31,10 +31,10 @@ def on_candidate(loop: Draft, goal: Goal, work: Work, candidate: Candidate) -> G
     return goal
 
 
-def advance(loop: Draft, goal: Goal, work: Work) -> Goal:
+def advance(loop: MutableLoop, goal: Goal, work: Work) -> Goal:
     if work.candidate is None or loop.doing(TakeCandidate, work.id):
         return goal
-    if (found := measures.of(loop, goal, work.candidate)) is None:
+    if (found := criterion_checks.of(loop, goal, work.candidate)) is None:
         return goal
     goal = _count(goal, tuple(command for command, each in zip(goal.commands, found, strict=True) if not each.reds))
     if reds := tuple(red for each in found for red in each.reds):
@@ -43,7 +43,7 @@ def advance(loop: Draft, goal: Goal, work: Work) -> Goal:
         loop.save(tripwire.nudge(loop, work, wording.UNCHANGED, "it changed nothing"))
     else:
         loop.save(phases.enter(loop, replace(work, nudges=0), halts.WITH_OWNER))
-    return replace(goal, futile=0, seesawed=False, best=0)
+    return replace(goal, fruitless_checks=0, regressed=False, best=0)
 
 
 def _count(goal: Goal, passed: tuple[str, ...]) -> Goal:
@@ -55,24 +55,24 @@ def _count(goal: Goal, passed: tuple[str, ...]) -> Goal:
         counts=replace(goal.counts, checks=goal.counts.checks + 1),
         passed=passed,
         best=max(best, len(passed)),
-        futile=0 if progress else goal.futile + 1,
-        seesawed=not progress and (lost or goal.seesawed),
+        fruitless_checks=0 if progress else goal.fruitless_checks + 1,
+        regressed=not progress and (lost or goal.regressed),
     )
 
 
-def _on_failure(loop: Draft, goal: Goal, work: Work, reds: tuple[Red, ...]) -> Goal:
+def _on_failure(loop: MutableLoop, goal: Goal, work: Work, reds: tuple[RedCommand, ...]) -> Goal:
     # A command may depend on more than the tree, so the next claim has it run again.
-    loop.measures = {}
+    loop.check_results = {}
     work = replace(work, prompt=wording.failed(goal, reds), nudges=0)
-    if goal.futile >= goal.caps.checks:
-        how = ", and it see-saws: what passed has failed again" if goal.seesawed else ""
-        reason = f"No more criteria pass after {goal.futile} checks{how}."
+    if goal.fruitless_checks >= goal.caps.checks:
+        how = ", and it see-saws: what passed has failed again" if goal.regressed else ""
+        reason = f"No more criteria pass after {goal.fruitless_checks} checks{how}."
         return halts.escalate(loop, goal, work, halts.stuck(reason))
     loop.save(phases.send_back(loop, work, work.prompt))
     return goal
 
 
-def end_if_done(loop: Draft, goal: Goal, work: Work) -> Goal:
+def end_if_done(loop: MutableLoop, goal: Goal, work: Work) -> Goal:
     """Work in place, and work that changed no file, leaves nothing to merge."""
     mergeable = goal.in_worktree and work.candidate is not None and bool(work.candidate.paths)
     if goal.halt or goal.unsigned or mergeable or loop.doing(TakeCandidate, work.id):

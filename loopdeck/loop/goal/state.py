@@ -9,11 +9,12 @@ from loopdeck.loop.events import Event, LaneEvent
 from loopdeck.loop.state import Loop
 from loopdeck.model.goal import GoalCounts, GoalStage
 from loopdeck.model.merge import KnownGate
+from loopdeck.model.stored import stored_as
 from loopdeck.model.tools import CriteriaProposal
 
 
 @dataclass(frozen=True, slots=True)
-class Criterion:
+class GoalCriterion:
     text: str
     command: str = ""
     """Empty for one that the owner signs off."""
@@ -26,7 +27,7 @@ class Criterion:
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class GoalLocation:
     """Where the work is done. Outside git, and before the first commit, only `root` is set."""
 
     root: str
@@ -59,14 +60,14 @@ class Halt:
 class Goal:
     name: str
     text: str
-    place: Place
+    place: GoalLocation
     caps: GoalCounts
     """`checks` is how many may go by with no more criteria passing."""
     loop: Loop
     """Its lanes, effects and measures. The task that studies the repository is `study`, the one that works `name`."""
     started_at: float
     in_worktree: bool = False
-    criteria: tuple[Criterion, ...] = ()
+    criteria: tuple[GoalCriterion, ...] = ()
     accepted: tuple[str, ...] = ()
     """The commands that the owner has written or confirmed. No other is ever run."""
     before: dict[str, bool] = field(default_factory=dict)
@@ -82,9 +83,9 @@ class Goal:
     passed: tuple[str, ...] = ()
     """The commands that passed in the last whole check."""
     best: int = 0
-    futile: int = 0
+    fruitless_checks: int = field(default=0, metadata=stored_as("futile"))
     """Checks since more commands passed than ever before."""
-    seesawed: bool = False
+    regressed: bool = field(default=False, metadata=stored_as("seesawed"))
     proof: str = ""
     signed: tuple[str, ...] = ()
     """The manual criteria that the owner has signed off on the candidate."""
@@ -110,7 +111,7 @@ class Goal:
         return tuple(each.command for each in self.criteria if each.command)
 
     @property
-    def unsigned(self) -> tuple[Criterion, ...]:
+    def unsigned(self) -> tuple[GoalCriterion, ...]:
         return tuple(each for each in self.criteria if not each.command and each.text not in self.signed)
 
     @property
@@ -144,10 +145,10 @@ class GateRead(Event):
 
 
 @dataclass(frozen=True, slots=True)
-class Stop(Event):
+class StopGoal(Event):
     """The owner ends the goal. Its worktree and branch stay."""
 
 
 @dataclass(frozen=True, slots=True)
-class Reopen(Event):
+class ReopenGoal(Event):
     """The owner wants the question again that they answered with Not yet."""

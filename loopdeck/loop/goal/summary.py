@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from loopdeck.loop.goal.state import Criterion, Goal
+from loopdeck.loop.goal.state import Goal, GoalCriterion
 from loopdeck.loop.state import Work
 from loopdeck.loop.wording import clip, line
 
@@ -27,7 +27,7 @@ def plan(goal: Goal) -> str:
 
 
 def result(goal: Goal, work: Work) -> str:
-    rows = [f"Goal: {line(goal.text, 400)}", *(_standing(goal, each) for each in goal.criteria)]
+    rows = [f"Goal: {line(goal.text, 400)}", *(_criterion_line(goal, each) for each in goal.criteria)]
     if work.candidate and work.candidate.guarded:
         rows.append(f"Look closely, because it {'; '.join(work.candidate.guarded)}.")
     return "\n".join([*rows, *_gate(goal), *_noted(goal)])
@@ -52,7 +52,7 @@ def _noted(goal: Goal) -> list[str]:
 
 def hand_off(goal: Goal, work: Work | None) -> str:
     """Enough for the owner, or another agent, to take over."""
-    rows = [f"Goal: {clip(goal.text, 1000)}", *(_standing(goal, each) for each in goal.criteria)]
+    rows = [f"Goal: {clip(goal.text, 1000)}", *(_criterion_line(goal, each) for each in goal.criteria)]
     if work is None or work.id == goal.study:
         rows.append("No criteria are agreed, and nothing has been changed.")
     elif goal.in_worktree:
@@ -67,7 +67,7 @@ def hand_off(goal: Goal, work: Work | None) -> str:
     return "\n".join(rows)
 
 
-def _standing(goal: Goal, criterion: Criterion) -> str:
+def _criterion_line(goal: Goal, criterion: GoalCriterion) -> str:
     if not criterion.command:
         signed = criterion.text in goal.signed
         return f"✓ {criterion.text} (you signed it off)" if signed else f"· {criterion.text} (not signed off)"

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from loopdeck.loop import lanes
-from loopdeck.loop.draft import Draft
 from loopdeck.loop.effects import RunCheck
 from loopdeck.loop.goal import defining, halts
-from loopdeck.loop.goal.state import Criterion, Goal
+from loopdeck.loop.goal.state import Goal, GoalCriterion
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.policy import MINUTE
 from loopdeck.loop.wording import line
 from loopdeck.model.goal import CriterionState, CriterionView, GoalStage, GoalView
@@ -14,7 +14,7 @@ from loopdeck.model.loop import LaneRole, Phase
 from loopdeck.model.tools import NextAction, WorkStatus
 
 _STAGES = {Phase.PROVING: GoalStage.CHECKING, Phase.LANDING: GoalStage.MERGING}
-_POSITIONS = {
+_STATUS_OF_STAGE = {
     GoalStage.PROPOSING: (NextAction.CONTINUE, "You have not proposed criteria yet."),
     GoalStage.WORKING: (NextAction.CONTINUE, "The goal has not been shown to be reached."),
     GoalStage.CHECKING: (NextAction.WAIT, "loopdeck is running the criteria's commands."),
@@ -33,7 +33,9 @@ def stage(goal: Goal) -> GoalStage:
         if not goal.criteria:
             return GoalStage.PROPOSING
         return (
-            GoalStage.CONFIRMING if defining.awaits_owner(Draft(goal.loop, goal.loop.now), goal) else GoalStage.STARTING
+            GoalStage.CONFIRMING
+            if defining.awaits_owner(MutableLoop(goal.loop, goal.loop.now), goal)
+            else GoalStage.STARTING
         )
     if work.phase is halts.WITH_OWNER:
         return GoalStage.SIGNING if goal.unsigned else GoalStage.READY
@@ -48,7 +50,7 @@ def view(goal: Goal) -> GoalView:
         CriterionView(
             each.text,
             each.command,
-            CriterionState.RUNNING if each.command in running else _standing(goal, each),
+            CriterionState.RUNNING if each.command in running else _state_of(goal, each),
             bool(goal.before.get(each.command)),
         )
         for each in goal.criteria
@@ -72,7 +74,7 @@ def view(goal: Goal) -> GoalView:
     )
 
 
-def _standing(goal: Goal, criterion: Criterion) -> CriterionState:
+def _state_of(goal: Goal, criterion: GoalCriterion) -> CriterionState:
     if not criterion.command:
         return CriterionState.PASSING if criterion.text in goal.signed else CriterionState.UNCHECKED
     passed = goal.results.get(criterion.command, goal.before.get(criterion.command))
@@ -93,9 +95,9 @@ def _note(goal: Goal) -> str:
     return f"waits for its provider: {out[0]}" if out else "overnight" * goal.loop.controls.overnight
 
 
-def position(goal: Goal, name: str) -> WorkStatus:
+def work_status(goal: Goal, name: str) -> WorkStatus:
     """The answer to `get_next_action`, for the lane of this name."""
-    loop, spent, caps = Draft(goal.loop, goal.loop.now), halts.used(goal), goal.caps
+    loop, spent, caps = MutableLoop(goal.loop, goal.loop.now), halts.used(goal), goal.caps
     lane = loop.lanes.get(name)
     if lane is None:
         capped = goal.halt.reason if goal.halt and goal.halt.obstacle not in halts.OF_THE_AGENT else ""
@@ -107,8 +109,8 @@ def position(goal: Goal, name: str) -> WorkStatus:
     elif loop.works[lane.task].phase is Phase.QUEUED or lanes.is_being_told(loop, lane):
         next_, why = NextAction.WAIT, "A message is on its way to you."
     else:
-        next_, why = _POSITIONS.get(stage(goal), (NextAction.DONE, "Every criterion is met."))
-    failing = tuple(each.label for each in goal.criteria if _standing(goal, each) is not CriterionState.PASSING)
+        next_, why = _STATUS_OF_STAGE.get(stage(goal), (NextAction.DONE, "Every criterion is met."))
+    failing = tuple(each.label for each in goal.criteria if _state_of(goal, each) is not CriterionState.PASSING)
     budget = (
         f"{spent.turns} of {caps.turns} turns, {spent.worked_s / MINUTE:.0f} of {caps.worked_s / MINUTE:g} minutes, "
         f"{spent.tokens:,} of {caps.tokens:,} tokens, {spent.checks} of {caps.checks} checks without progress"

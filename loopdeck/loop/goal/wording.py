@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from loopdeck.landing.values import Red
-from loopdeck.loop.goal.state import Criterion, Goal, Halt, Obstacle
+from loopdeck.landing.values import RedCommand
+from loopdeck.loop.goal.state import Goal, GoalCriterion, Halt, Obstacle
 from loopdeck.loop.state import Work
 from loopdeck.loop.wording import evidence
 
@@ -81,7 +81,7 @@ def brief(goal: Goal, tool: ToolName, note: str) -> str:
     return _joined(f"Goal: {goal.text}", criteria, where, how, proof if manual else "", note)
 
 
-def failed(goal: Goal, reds: tuple[Red, ...]) -> str:
+def failed(goal: Goal, reds: tuple[RedCommand, ...]) -> str:
     count = f"{len(goal.passed)} of {len(goal.commands)} commands pass"
     return _joined(f"The goal is not reached: {count}. What fails:", evidence(reds), f"Carry on. {_AGAIN}")
 
@@ -99,7 +99,7 @@ def conflict(goal: Goal, reason: str, words: str) -> str:
     return _joined(f"Your work could not be merged. {reason}", merged, _advice(words))
 
 
-def not_signed(criterion: Criterion, words: str) -> str:
+def not_signed(criterion: GoalCriterion, words: str) -> str:
     said = f"The owner has read your proof, and does not sign this off: {criterion.text}"
     return _joined(said, _advice(words), f"Carry on, and give new proof. {_AGAIN}")
 

@@ -23,18 +23,18 @@ from loopdeck.repo.merging import catch_up, commit_pending
 from loopdeck.repo.weakened import weakenings
 from loopdeck.repo.worktrees import REGISTRY
 from loopdeck.runner import batches, workspaces
-from loopdeck.runner.goal.site import Site
+from loopdeck.runner.goal.goal_run import GoalRun
 
 MAX_FILES = 200_000
 
 
-def open_worktree(site: Site, goal: Goal, stop: threading.Event) -> str:
+def open_worktree(goal_run: GoalRun, goal: Goal, stop: threading.Event) -> str:
     """Make the worktree and its branch unless they are there, and return the base."""
-    base = workspaces.open_workspace(site, goal.name, "", stop, set_up=True)
-    inside, ref = _inside(site, goal), f"refs/heads/{goal.place.branch}"
+    base = workspaces.open_workspace(goal_run, goal.name, "", stop, set_up=True)
+    inside, ref = _inside(goal_run, goal), f"refs/heads/{goal.place.branch}"
     if not inside.ok("symbolic-ref", "--quiet", "HEAD"):
-        if site.git.resolve(ref) in ("", inside.resolve("HEAD")):
-            site.git.set_ref(ref, inside.resolve("HEAD"))
+        if goal_run.git.resolve(ref) in ("", inside.resolve("HEAD")):
+            goal_run.git.set_ref(ref, inside.resolve("HEAD"))
             inside.write("symbolic-ref", "HEAD", ref).checked()
         else:
             # The worktree was lost and has been made again, and the branch still has the commits.
@@ -42,22 +42,22 @@ def open_worktree(site: Site, goal: Goal, stop: threading.Event) -> str:
     return base
 
 
-def _inside(site: Site, goal: Goal) -> Git:
+def _inside(goal_run: GoalRun, goal: Goal) -> Git:
     path = Path(goal.place.worktree)
     if not (path / ".git").is_file():
         raise Refusal(f"The worktree {path} is gone.")
-    return site.git.at(path)
+    return goal_run.git.at(path)
 
 
-def take_candidate(site: Site, goal: Goal, effect: fx.TakeCandidate) -> Candidate:
+def take_candidate(goal_run: GoalRun, goal: Goal, effect: fx.TakeCandidate) -> Candidate:
     if effect.task == goal.study:
         return Candidate("", "", "")
     if not goal.in_worktree:
-        return Candidate("", _fingerprint(site.root), "", (".",))
-    git = site.git
-    base, set_up = (git.resolve(site.ref(goal.name, name)) for name in ("base", "setup"))
-    ref = site.ref(goal.name, f"candidate-{effect.id}")
-    taken = candidates.take(git, _inside(site, goal).cwd, base, ref, (), set_up)
+        return Candidate("", _fingerprint(goal_run.root), "", (".",))
+    git = goal_run.git
+    base, set_up = (git.resolve(goal_run.ref(goal.name, name)) for name in ("base", "setup"))
+    ref = goal_run.ref(goal.name, f"candidate-{effect.id}")
+    taken = candidates.take(git, _inside(goal_run, goal).cwd, base, ref, (), set_up)
     weakened = tuple(weakenings(git, taken.base, taken.commit, (*goal.commands, *goal.loop.policy.gate)))
     return Candidate(taken.commit, taken.tree, taken.base, taken.files, weakened)
 
@@ -77,15 +77,17 @@ def _stamps(root: Path) -> Iterator[str]:
                 yield f"{parent}/{name} {stat.st_size} {stat.st_mtime_ns} {stat.st_mode}"
 
 
-def build(site: Site, goal: Goal, candidate: Candidate, base: str, stop: threading.Event) -> batches.Built:
+def build(
+    goal_run: GoalRun, goal: Goal, candidate: Candidate, base: str, stop: threading.Event
+) -> batches.BuiltCommits:
     """Commit what is pending on the goal's branch, and merge that."""
     branch = goal.place.branch
     head, message = (
-        _back_on_branch(_inside(site, goal), f"refs/heads/{branch}"),
+        _back_on_branch(_inside(goal_run, goal), f"refs/heads/{branch}"),
         f"Merge branch '{branch}'\n\n{goal.text}",
     )
-    work = batches.BranchWork(goal.name, head, lambda composer: _commit(site, goal, composer, candidate), message)
-    return batches.merge_commit(site, base, work, site.folder / goal.name / "merge.log", stop)
+    work = batches.BranchWork(goal.name, head, lambda composer: _commit(goal_run, goal, composer, candidate), message)
+    return batches.merge_commit(goal_run, base, work, goal_run.folder / goal.name / "merge.log", stop)
 
 
 def _back_on_branch(inside: Git, branch: str) -> str:
@@ -97,9 +99,9 @@ def _back_on_branch(inside: Git, branch: str) -> str:
     return inside.resolve("HEAD")
 
 
-def _commit(site: Site, goal: Goal, composer: Composer, candidate: Candidate) -> str:
+def _commit(goal_run: GoalRun, goal: Goal, composer: Composer, candidate: Candidate) -> str:
     """Make the branch hold the candidate, once: a formatting hook leaves a commit that differs from it."""
-    inside, done = _inside(site, goal), site.ref(goal.name, f"committed-{candidate.tree}")
+    inside, done = _inside(goal_run, goal), goal_run.ref(goal.name, f"committed-{candidate.tree}")
     head, merging = composer.git.resolve("HEAD"), inside.resolve("MERGE_HEAD")
     if inside.resolve(done) == head and not merging:
         return head
@@ -116,8 +118,8 @@ def _commit(site: Site, goal: Goal, composer: Composer, candidate: Candidate) ->
     return work
 
 
-def merge_target_in(site: Site, goal: Goal, effect: fx.Rebase) -> None:
-    inside = _inside(site, goal)
+def merge_target_in(goal_run: GoalRun, goal: Goal, effect: fx.Rebase) -> None:
+    inside = _inside(goal_run, goal)
     if not inside.resolve("MERGE_HEAD") and not inside.contains("HEAD", effect.onto):
         merge = ("-c", "rerere.enabled=false", "merge", "--quiet", "--no-ff", "--no-commit", "--no-autostash")
         result = inside.identified().write(*NO_HOOKS, *merge, effect.onto)
@@ -125,17 +127,17 @@ def merge_target_in(site: Site, goal: Goal, effect: fx.Rebase) -> None:
             settle(inside)
         else:
             result.checked()
-    site.git.set_ref(site.ref(goal.name, "base"), effect.onto)
+    goal_run.git.set_ref(goal_run.ref(goal.name, "base"), effect.onto)
 
 
-def remove(site: Site, goal: Goal, effect: fx.RemoveWorkspace) -> None:
+def remove(goal_run: GoalRun, goal: Goal, effect: fx.RemoveWorkspace) -> None:
     """Whatever the target lacks is kept: files under a ref, and commits on the branch."""
-    git, branch = site.git, goal.place.branch
+    git, branch = goal_run.git, goal.place.branch
     known = [effect.candidate.commit] if effect.candidate else []
     tip = git.resolve(f"refs/heads/{branch}")
-    set_up = git.resolve(site.ref(goal.name, "setup"))
+    set_up = git.resolve(goal_run.ref(goal.name, "setup"))
     candidates.close_worktree(git, Path(goal.place.worktree), [*known, *filter(None, [tip])], set_up)
-    if tip and git.contains(site.record.target.ref, tip):
+    if tip and git.contains(goal_run.record.target.ref, tip):
         with REGISTRY:
             git.write("branch", "--delete", "--force", "--", branch).checked()
-    candidates.drop_refs(git, site.ref())
+    candidates.drop_refs(git, goal_run.ref())

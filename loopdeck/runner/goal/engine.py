@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from loopdeck.agents.fleet import Fleet
-from loopdeck.landing.state import Queue
+from loopdeck.landing.state import LandingQueue
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.goal import cards
@@ -19,8 +19,8 @@ from loopdeck.loop.state import Loop
 from loopdeck.model.agent import AgentEvent
 from loopdeck.model.errors import Refusal
 from loopdeck.runner.driver import Driver
-from loopdeck.runner.goal.hands import Hands
-from loopdeck.runner.goal.site import Site
+from loopdeck.runner.goal.goal_run import GoalRun
+from loopdeck.runner.goal.perform import GoalEffects
 from loopdeck.runner.journal import Journal
 from loopdeck.runner.known_gate import known_gate
 from loopdeck.runner.landing_queue import StoredQueue
@@ -36,8 +36,10 @@ def _into_the_queue(goal: dict[str, Any]) -> dict[str, Any]:
     loop = goal["loop"]
     merging = ("compose", "move_target")
     jobs = {id: job for id, job in loop["jobs"].items() if job["effect"]["type"] not in merging}
-    measures = {f"check\n{key}": measure for key, measure in loop["measures"].items()}
-    return goal | {"loop": loop | {"jobs": jobs, "measures": measures, "policy": loop["policy"] | {"attended": True}}}
+    check_results = {f"check\n{key}": measure for key, measure in loop["measures"].items()}
+    return goal | {
+        "loop": loop | {"jobs": jobs, "measures": check_results, "policy": loop["policy"] | {"attended": True}}
+    }
 
 
 GOAL = Document(
@@ -50,11 +52,17 @@ GOAL = Document(
 
 class GoalRunner(Driver[Goal]):
     def __init__(
-        self, goal: Goal, site: Site, db: Database, queue: StoredQueue, fleet: Fleet, notify: Callable[[str], None]
+        self,
+        goal: Goal,
+        goal_run: GoalRun,
+        db: Database,
+        queue: StoredQueue,
+        fleet: Fleet,
+        notify: Callable[[str], None],
     ) -> None:
-        super().__init__(site, goal, queue, fleet, notify, f"{KIND}:{goal.name}")
+        super().__init__(goal_run, goal, queue, fleet, notify, f"{KIND}:{goal.name}")
         self._db, self._ledger = db, fleet.meter.ledger
-        self._hands = Hands(site, Journal(db), self.lanes)
+        self._effects = GoalEffects(goal_run, Journal(db), self.lanes)
         self._unsubscribe += [fleet.subscribe(self._hear), self._ledger.changed.add(self._count_tokens)]
 
     @property
@@ -76,17 +84,17 @@ class GoalRunner(Driver[Goal]):
 
     async def _recover(self) -> None:
         if self.state.place.branch:
-            await self._look_over_repository()
+            await self._recover_repository()
             # It is read again before a merge, and a fault is reported then.
             with suppress(Refusal, OSError):
                 await self._read_gate()
-        self._take_up_again()
+        self._report_restart()
         self._count_tokens()
         self._go_live()
 
     def _hear(self, event: AgentEvent) -> None:
         if event.name.startswith(self.state.agent("")):
-            self._sightings.hear(event)
+            self._lane_events.hear(event)
 
     def _count_tokens(self) -> None:
         used = self._ledger.totals(owner=self.run.record.id)
@@ -95,11 +103,11 @@ class GoalRunner(Driver[Goal]):
 
     async def _read_gate(self) -> None:
         run = self.run
-        gate = await run.off_loop(known_gate, run.git, run.record.target.ref, run.settings())
+        gate = await run.in_thread(known_gate, run.git, run.record.target.ref, run.settings())
         if gate != self.state.gate:
             self.feed(GateRead(time.time(), gate))
 
-    def _rules(self, event: ev.Event, queue: Queue) -> tuple[Goal, Queue, list[fx.Effect]]:
+    def _rules(self, event: ev.Event, queue: LandingQueue) -> tuple[Goal, LandingQueue, list[fx.Effect]]:
         return step(self.state, queue, event)
 
     def _store(self, event: ev.Event, state: Goal) -> None:
@@ -111,4 +119,4 @@ class GoalRunner(Driver[Goal]):
     async def _perform(self, effect: fx.Effect, state: Goal, stop: threading.Event) -> ev.Result:
         if isinstance(effect, fx.TakeCandidate) and state.in_worktree:
             await self._read_gate()
-        return await self._hands.perform(effect, state, stop)
+        return await self._effects.perform(effect, state, stop)

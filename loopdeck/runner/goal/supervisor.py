@@ -6,7 +6,7 @@ import time
 
 from loopdeck.loop import events as ev
 from loopdeck.loop.goal.state import Proposed, Reported
-from loopdeck.loop.goal.view import position
+from loopdeck.loop.goal.view import work_status
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import Phase
 from loopdeck.model.tools import (
@@ -26,10 +26,10 @@ class GoalSupervisor:
     def __init__(self, runner: GoalRunner) -> None:
         self._runner = runner
 
-    def position(self, agent: str) -> WorkStatus:
+    def work_status(self, agent: str) -> WorkStatus:
         if self._runner.trouble:
             return WorkStatus(NextAction.WAIT, "The goal stands still until the owner has mended its storage.")
-        return position(self._runner.state, self._runner.lanes.lane(agent))
+        return work_status(self._runner.state, self._runner.lanes.lane(agent))
 
     async def hear(self, agent: str, call: Call) -> str:
         runner, name, now = self._runner, self._runner.lanes.lane(agent), time.time()
@@ -41,7 +41,7 @@ class GoalSupervisor:
                 await runner.command(ev.DoneClaimed(now, name, call.summary))
             case OwnerQuestion():
                 if loop.works[loop.lanes[name].task].phase is not Phase.WORKING:
-                    raise Refusal(f"You can ask only while you are at work. {self.position(agent).why}")
+                    raise Refusal(f"You can ask only while you are at work. {self.work_status(agent).why}")
                 await runner.command(ev.Asked(now, name, call.question, call.recommendation, call.risky))
             case Finding():
                 await runner.command(ev.Found(now, name, call.title, call.text))

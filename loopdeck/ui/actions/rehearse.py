@@ -10,12 +10,12 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from loopdeck.model.rehearsal import Tried, Went, passes, verdict
+from loopdeck.model.rehearsal import RehearsalStep, StepResult, passes, verdict
 from loopdeck.ui import look
 from loopdeck.ui.main_screen import MainScreen
 from loopdeck.ui.screens.prompts import Confirm, Page
 
-_STYLES = {Went.OK: look.GOOD, Went.WARNING: look.WARN, Went.FAILED: look.BAD}
+_STYLES = {StepResult.OK: look.GOOD, StepResult.WARNING: look.WARN, StepResult.FAILED: look.BAD}
 _LOOK_EVERY_S = 0.5
 
 
@@ -31,7 +31,7 @@ class RunOrRehearse(Confirm):
 
 async def rehearse(screen: MainScreen, charter: str = "") -> bool:
     """True if nothing would stop the night. The deck stays usable meanwhile, as its cards and panes are needed."""
-    tried: list[Tried] = []
+    tried: list[RehearsalStep] = []
     async with aclosing(screen.deck.rehearsal.rehearse(charter, ask=True)) as steps:
         async for news in steps:
             if news.doing:
@@ -41,12 +41,12 @@ async def rehearse(screen: MainScreen, charter: str = "") -> bool:
     # The result never takes the keyboard from a pane or a popup.
     while not screen.is_active or screen.pane.has_keyboard:
         await asyncio.sleep(_LOOK_EVERY_S)
-    worst_first = sorted(tried, key=lambda each: -list(Went).index(each.result))
+    worst_first = sorted(tried, key=lambda each: -list(StepResult).index(each.result))
     await screen.app.ask(Page(verdict(tried), look.joined([row for each in worst_first for row in _rows(each)], "\n")))
     return passes(tried)
 
 
-def _rows(tried: Tried) -> Iterator[Content]:
+def _rows(tried: RehearsalStep) -> Iterator[Content]:
     first, *rest = tried.detail.split("\n")
     yield look.text(f"{tried.result.glyph} {tried.name}", _STYLES[tried.result]) + look.text(f": {first}")
     yield from (look.text(f"    {row}", look.MUTED) for row in rest)

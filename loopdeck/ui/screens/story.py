@@ -26,27 +26,27 @@ FOLDED_LINES = 8
 class StoryStep(Vertical):
     """One event of the story. The layout indents its body, so that wrapped lines are indented too."""
 
-    def __init__(self, beat: StoryEntry) -> None:
+    def __init__(self, entry: StoryEntry) -> None:
         self._heading, self._body = Text(), Text(classes="body")
         super().__init__(self._heading, self._body)
-        self.beat = beat
+        self.entry = entry
 
     def draw(self, whole: bool, providers: Iterable[str]) -> None:
-        beat, (glyph, style) = self.beat, RESULTS[self.beat.ok]
-        when = time.strftime("%H:%M:%S ", time.localtime(beat.at)) if beat.at else ""
-        heading = look.line(f"{glyph}{beat.heading}", f"bold {'$text-primary' if beat.round else style}")
+        entry, (glyph, style) = self.entry, RESULTS[self.entry.ok]
+        when = time.strftime("%H:%M:%S ", time.localtime(entry.at)) if entry.at else ""
+        heading = look.line(f"{glyph}{entry.heading}", f"bold {'$text-primary' if entry.round else style}")
         self._heading.show(Content.styled(when, look.MUTED) + look.naming(heading, providers))
-        rows = beat.body.split("\n")
-        body = look.text(beat.body)
+        rows = entry.body.split("\n")
+        body = look.text(entry.body)
         if not whole and (hidden := len(rows) - FOLDED_LINES) > 1:
             # Of a command's output the end says the most, and of anything else the start.
-            head = 1 if beat.body.startswith(("$ ", "…")) else FOLDED_LINES
+            head = 1 if entry.body.startswith(("$ ", "…")) else FOLDED_LINES
             fold = look.line(f"… {hidden} more lines; z shows them", f"italic {look.MUTED}")
             body = Content("\n").join([*map(look.text, rows[:head]), fold, *map(look.text, rows[head + hidden :])])
         # Providers are coloured only in loopdeck's own text: in an agent's, `pi` may be the number.
-        self._body.show(look.naming(body, providers) if beat.heading.endswith(" route") else body)
-        self._body.display = bool(beat.body)
-        self.set_class(beat.round, "-round")
+        self._body.show(look.naming(body, providers) if entry.heading.endswith(" route") else body)
+        self._body.display = bool(entry.body)
+        self.set_class(entry.round, "-round")
 
 
 class StoryPage(RefreshingPage):
@@ -76,11 +76,11 @@ class StoryPage(RefreshingPage):
         self._facts.show(Content("\n").join(facts))
         while len(self._steps) > len(story.beats):
             await self._steps.pop().remove()
-        new = [StoryStep(beat) for beat in story.beats[len(self._steps) :]]
+        new = [StoryStep(entry) for entry in story.beats[len(self._steps) :]]
         self._steps += new
-        for step, beat in zip(self._steps, story.beats, strict=True):
-            if step in new or step.beat != beat:
-                step.beat = beat
+        for step, entry in zip(self._steps, story.beats, strict=True):
+            if step in new or step.entry != entry:
+                step.entry = entry
                 step.draw(self._whole, self.app.deck.providers.labels())
         await self._scroller.mount_all(new)
 

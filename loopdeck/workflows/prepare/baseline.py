@@ -105,7 +105,7 @@ def measure(survey: Survey, charter: Charter, say: Callable[[str], None], stop: 
         telling = {command: result for command, result in results.items() if result.ok or result.failures}
         if telling and (source := _most_tested_source(checkout, survey.tracked)):
             say(f"Breaking {source} in that checkout, to see that the gate notices")
-            if not _notices(checkout, source, telling, run):
+            if not _gate_detects_break(checkout, source, telling, run):
                 baseline.warnings.append(
                     f"The gate did not notice that {source} was broken in its checkout. It may be testing another "
                     "copy of the code, as with an editable install, and would then pass any change. Have `setup` "
@@ -164,7 +164,9 @@ def _judge(baseline: Baseline, charter: Charter, command: str, first: Checked, l
     baseline.warnings.append(f"Nothing can land until the gate passes: on the base, `{command}` {trouble}. See {log}.")
 
 
-def _notices(checkout: Checkout, source: str, results: dict[str, Checked], run: Callable[[str, str], Checked]) -> bool:
+def _gate_detects_break(
+    checkout: Checkout, source: str, results: dict[str, Checked], run: Callable[[str, str], Checked]
+) -> bool:
     path = checkout.path / source
     whole = path.read_bytes()
     path.write_bytes(whole + _BREAKS[path.suffix].encode())

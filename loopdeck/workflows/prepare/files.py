@@ -33,7 +33,7 @@ def write_loop(survey: Survey, charter: Charter, allow: Sequence[str], now: floa
         charter, number=number, path=str(path), standing_path=str(standing), standing_sha256=_digest(grants)
     )
     titles = {task.id: task.title for task in survey.board.tasks} if survey.board else {}
-    fitting = (files for files in _ever_shorter(charter, titles, folder) if len(files[path]) <= MAX_BYTES)
+    fitting = (files for files in _shorter_versions(charter, titles, folder) if len(files[path]) <= MAX_BYTES)
     if not (chosen := next(fitting, None)):
         raise Refusal(f"The charter would exceed {MAX_BYTES:,} bytes. Shorten the aim, or exclude by label.")
     rules = render_lane_rules(charter, survey.facts, root=root, worktrees=survey.settings.worktree_root(root))
@@ -70,7 +70,7 @@ def _standing(survey: Survey, allow: Sequence[str], folder: Path) -> tuple[Path,
     return path, data
 
 
-def _ever_shorter(charter: Charter, titles: Mapping[str, str], folder: Path) -> Iterator[Files]:
+def _shorter_versions(charter: Charter, titles: Mapping[str, str], folder: Path) -> Iterator[Files]:
     """The charter with its side files. Long lists move out of it, pinned by their digest, and then titles go."""
     side: Files = {}
     red_tests_file = ""

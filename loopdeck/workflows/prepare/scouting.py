@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from loopdeck.agents.fleet import Fleet
-from loopdeck.model.agent import AgentEvent, AgentSpec, Closed, DeliveryFailed, StateChanged, TurnEnded
+from loopdeck.model.agent import AgentEvent, AgentSpec, AgentTurnEnded, Closed, DeliveryFailed, StateChanged
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import Autonomy, State
 from loopdeck.model.task import Task
@@ -52,10 +52,10 @@ async def dismiss_scout(fleet: Fleet) -> None:
         await fleet.close(NAME)
 
 
-async def _turn(events: asyncio.Queue[AgentEvent], after: int) -> TurnEnded:
+async def _turn(events: asyncio.Queue[AgentEvent], after: int) -> AgentTurnEnded:
     while True:
         match event := await events.get():
-            case TurnEnded() if event.turn > after:
+            case AgentTurnEnded() if event.turn > after:
                 return event
             case StateChanged(state=State.EXITED | State.LIMITED | State.ERROR | State.SIGNIN):
                 raise Refusal(f"The scout stopped before it answered: {event.message or event.state}.")

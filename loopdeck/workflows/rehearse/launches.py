@@ -16,11 +16,11 @@ from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.reading import Choice, Role
-from loopdeck.model.rehearsal import Tried, Went
+from loopdeck.model.rehearsal import RehearsalStep, StepResult
 from loopdeck.model.start_up import GivenAnswer, StartUpDialog, given_option
 from loopdeck.model.states import Autonomy, State
-from loopdeck.runner import rehearsed
 from loopdeck.store.database import Database
+from loopdeck.workflows.rehearse import kept_answers
 
 SOURCE = "rehearsal"
 """Begins the key of its inbox item."""
@@ -40,7 +40,7 @@ def name_of(route: Route) -> str:
 
 
 @dataclass
-class Launches:
+class RouteLauncher:
     fleet: Fleet
     db: Database
     lane: SpecMaker
@@ -49,7 +49,7 @@ class Launches:
     """Is told of each card. None when nobody is there to answer one."""
     _refused: set[str] = field(default_factory=set)
 
-    async def try_route(self, route: Route) -> Tried:
+    async def try_route(self, route: Route) -> RehearsalStep:
         try:
             try:
                 await self._launch(self.lane, route, may_ask=False)
@@ -59,29 +59,31 @@ class Launches:
                 await self._launch(self.trial, route, may_ask=True)
                 await self._launch(self.lane, route, may_ask=True)
         except NotStarted as stopped:
-            return Tried(name_of(route), Went.FAILED, stopped.detail, stopped.fix)
+            return RehearsalStep(name_of(route), StepResult.FAILED, stopped.detail, stopped.fix)
         except Refusal as refusal:
-            return Tried(name_of(route), Went.FAILED, str(refusal), "Put that right, or take the route out.")
-        return Tried(name_of(route), Went.OK, "It starts, and waits for a prompt.")
+            return RehearsalStep(
+                name_of(route), StepResult.FAILED, str(refusal), "Put that right, or take the route out."
+            )
+        return RehearsalStep(name_of(route), StepResult.OK, "It starts, and waits for a prompt.")
 
     async def _launch(self, make: SpecMaker, route: Route, *, may_ask: bool) -> None:
         agent = await self.fleet.start(await make(f"{SOURCE}-{route.provider}", route))
         given: list[GivenAnswer] = []
         try:
             while dialog := await self._next_dialog(agent):
-                option = given_option(rehearsed.answers(self.db), route.provider, dialog)
+                option = given_option(kept_answers.answers(self.db), route.provider, dialog)
                 if option is None or any(each.question == dialog.question for each in given):
                     option = await self._ask(agent, dialog, may_ask)
                 if option is not None:
                     given.append(answer := dialog.answer(route.provider, option))
                     if option not in dialog.once:
-                        rehearsed.remember(self.db, answer)
+                        kept_answers.remember(self.db, answer)
                     await agent.dialogs.answer_start_up(dialog.wording, option)
             _check_idle(agent)
         except (NotStarted, Refusal):
             # An answer that ends the CLI must not be given all night.
             for answer in given[-1:] if agent.state is State.EXITED else ():
-                rehearsed.forget(self.db, answer)
+                kept_answers.forget(self.db, answer)
             raise
         finally:
             await self.fleet.close(agent.name)

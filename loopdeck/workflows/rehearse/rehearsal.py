@@ -21,26 +21,27 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.provider import Readiness
-from loopdeck.model.rehearsal import Tried, Went, passes
+from loopdeck.model.rehearsal import RehearsalStep, StepResult, passes
 from loopdeck.model.states import Autonomy
 from loopdeck.providers import registry
 from loopdeck.repo.checkouts import SetupFailed, delete_tree
 from loopdeck.repo.git import Git
-from loopdeck.runner import opening, rehearsed, sandboxes, workspaces
+from loopdeck.runner import sandboxes, workspaces
 from loopdeck.runner.journal import Journal
 from loopdeck.runner.lanes import lane_spec, trial_spec
-from loopdeck.runner.record import Record
+from loopdeck.runner.record import RunRecord
 from loopdeck.store.database import Database
 from loopdeck.store.documents import Document
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
-from loopdeck.workflows.rehearse import landing, machine
-from loopdeck.workflows.rehearse.launches import SOURCE, Launches, name_of
-from loopdeck.workflows.rehearse.stage import NAME, UNDER_WAY, RehearsedRun
+from loopdeck.workflows import opening
+from loopdeck.workflows.rehearse import kept_answers, landing, machine
+from loopdeck.workflows.rehearse.launches import SOURCE, RouteLauncher, name_of
+from loopdeck.workflows.rehearse.rehearsed_run import NAME, UNDER_WAY, RehearsedRun
 
 _LANE = "lane"
 _NEEDED = (LaneRole.WORKER, LaneRole.REVIEWER)
-News = str | Tried | InboxItem
+RehearsalProgress = str | RehearsalStep | InboxItem
 """What it begins to do, how a step went, or a card that waits for the owner."""
 
 
@@ -64,13 +65,15 @@ class Rehearser:
     fleet: Fleet
     settings: Callable[[], Settings]
 
-    async def rehearse(self, charter: str, env: Mapping[str, str], tell: Callable[[News], None], *, ask: bool) -> None:
+    async def rehearse(
+        self, charter: str, env: Mapping[str, str], tell: Callable[[RehearsalProgress], None], *, ask: bool
+    ) -> None:
         """Without `ask`, a dialog is reported and nobody is waited for. Cancelling it ends its commands."""
         await self.clear_away()
         try:
             record, policy = await asyncio.to_thread(self._open, charter, env)
         except Refusal as refusal:
-            tell(Tried("charter", Went.FAILED, str(refusal), "Put that right, then rehearse again."))
+            tell(RehearsalStep("charter", StepResult.FAILED, str(refusal), "Put that right, then rehearse again."))
             return
         UNDER_WAY.put(self.db, NAME, record)
         steps = RehearsalSteps(self, self._run(record), policy, env, tell, ask)
@@ -85,16 +88,16 @@ class Rehearser:
 
     async def is_due(self, path: str) -> bool:
         charter, last = await asyncio.to_thread(opening.find_charter, self.paths.root, path), PASSED.get(self.db, NAME)
-        has_passed = last and last.charter_sha256 == charter.sha256 and time.time() - last.at < rehearsed.KEPT_S
+        has_passed = last and last.charter_sha256 == charter.sha256 and time.time() - last.at < kept_answers.KEPT_S
         return not (has_passed or await asyncio.to_thread(_has_closed, charter))
 
-    def _open(self, path: str, env: Mapping[str, str]) -> tuple[Record, Policy]:
+    def _open(self, path: str, env: Mapping[str, str]) -> tuple[RunRecord, Policy]:
         root = self.paths.root
         record, policy = opening.open_loop(root, opening.find_charter(root, path), self.settings(), env)
         delete_tree(self._run(record).folder)
         return replace(record, id=NAME), policy
 
-    def _run(self, record: Record) -> RehearsedRun:
+    def _run(self, record: RunRecord) -> RehearsedRun:
         return RehearsedRun(record, self.paths, Git(self.paths.root), self.settings)
 
     async def clear_away(self) -> None:
@@ -116,13 +119,13 @@ class RehearsalSteps:
     run: RehearsedRun
     policy: Policy
     env: Mapping[str, str]
-    tell: Callable[[News], None]
+    tell: Callable[[RehearsalProgress], None]
     ask: bool
     stop: threading.Event = field(default_factory=threading.Event)
-    tried: list[Tried] = field(default_factory=list)
+    tried: list[RehearsalStep] = field(default_factory=list)
     trials: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
-    def _report(self, tried: Tried) -> None:
+    def _report(self, tried: RehearsalStep) -> None:
         self.tried.append(tried)
         self.tell(tried)
 
@@ -145,87 +148,101 @@ class RehearsalSteps:
         await self._step("disk", "", lambda: [machine.disk(policy, run.worktree(_LANE), run.paths.state)])
         self._report(await machine.awake(self.env))
 
-    async def _step(self, name: str, doing: str, work: Callable[[], Sequence[Tried]]) -> bool:
+    async def _step(self, name: str, doing: str, work: Callable[[], Sequence[RehearsalStep]]) -> bool:
         """False if it has failed."""
         if doing:
             self.tell(doing)
         try:
-            results = await self.run.off_loop(work)
+            results = await self.run.in_thread(work)
         except (Refusal, OSError) as error:
-            results = [Tried(name, Went.FAILED, str(error), "Put that right, then rehearse again.")]
+            results = [RehearsalStep(name, StepResult.FAILED, str(error), "Put that right, then rehearse again.")]
         for tried in results:
             self._report(tried)
         return passes(results)
 
-    def _charter(self) -> Tried:
+    def _charter(self) -> RehearsalStep:
         charter, again = self.run.charter, "Write the next one with `loopdeck prepare`."
         if _has_closed(charter):
-            return Tried("charter", Went.FAILED, f"{charter.name} has closed out, and does not run again.", again)
+            return RehearsalStep(
+                "charter", StepResult.FAILED, f"{charter.name} has closed out, and does not run again.", again
+            )
         if charter.budget is not None and charter.budget <= time.time():
-            return Tried("charter", Went.FAILED, f"The time budget of {charter.name} is over already.", again)
-        return Tried("charter", Went.OK, f"{charter.name}: {self.run.record.notices[0]}")
+            return RehearsalStep(
+                "charter", StepResult.FAILED, f"The time budget of {charter.name} is over already.", again
+            )
+        return RehearsalStep("charter", StepResult.OK, f"{charter.name}: {self.run.record.notices[0]}")
 
-    def _sandbox(self) -> Tried:
+    def _sandbox(self) -> RehearsalStep:
         found = sandboxes.availability(self.run.settings(), self.env, self.run.charter)
         if found.tool is None:
-            return Tried("sandbox", Went.WARNING, found.warning.removesuffix(found.fix).strip(), found.fix)
-        return Tried("sandbox", Went.OK, f"Lanes and gates run in a sandbox ({found.tool}).")
+            return RehearsalStep(
+                "sandbox", StepResult.WARNING, found.warning.removesuffix(found.fix).strip(), found.fix
+            )
+        return RehearsalStep("sandbox", StepResult.OK, f"Lanes and gates run in a sandbox ({found.tool}).")
 
-    def _refused(self) -> Iterator[Tried]:
+    def _refused(self) -> Iterator[RehearsalStep]:
         for note in sandboxes.closeout_notes(self.run):
             refused, joint, setting = note.rpartition(". `")
-            yield Tried("sandbox", Went.WARNING, f"{refused}." if joint else note, f"`{setting}" if joint else "")
+            yield RehearsalStep(
+                "sandbox", StepResult.WARNING, f"{refused}." if joint else note, f"`{setting}" if joint else ""
+            )
 
-    def _set_up(self) -> Tried:
+    def _set_up(self) -> RehearsalStep:
         run = self.run
         try:
             workspaces.open_workspace(run, _LANE, "", self.stop, set_up=True)
         except SetupFailed as failure:
             detail = f"`{run.setup}` fails in a lane's worktree.\n{landing.last_lines(failure.outcome.tail)}"
             fix = f"Correct it with `loopdeck prepare --setup`, or allow what it needs. See {failure.outcome.log}."
-            return Tried("setup", Went.FAILED, detail.strip(), fix)
+            return RehearsalStep("setup", StepResult.FAILED, detail.strip(), fix)
         works = f"`{run.setup}` works in a lane's worktree." if run.setup else "A lane's worktree can be made."
-        return Tried("setup", Went.OK, works)
+        return RehearsalStep("setup", StepResult.OK, works)
 
     async def _routes(self) -> None:
         """A route that fails stops the night only if its role is needed, and has no other that works."""
-        launches = Launches(self.deck.fleet, self.deck.db, self._lane, self._trial, self.tell if self.ask else None)
-        tried: dict[str, Tried] = {}
+        launches = RouteLauncher(
+            self.deck.fleet, self.deck.db, self._lane, self._trial, self.tell if self.ask else None
+        )
+        tried: dict[str, RehearsalStep] = {}
         for route in (route for routes in self.policy.routes.values() for route in routes):
             if (name := name_of(route)) not in tried:
                 self.tell(f"Starting {name}")
                 tried[name] = await self._not_ready(route) or await launches.try_route(route)
         roles = ([name_of(route) for route in self.policy.routes_for(role)] for role in _NEEDED)
         stopping = {
-            name for names in roles if all(tried[each].result is Went.FAILED for each in names) for name in names
+            name for names in roles if all(tried[each].result is StepResult.FAILED for each in names) for name in names
         }
         first_with: dict[tuple[str, str], str] = {}
         for name, each in sorted(tried.items()):
-            if each.result is Went.FAILED:
+            if each.result is StepResult.FAILED:
                 first = first_with.setdefault((each.detail, each.fix), name)
                 detail = each.detail if first == name else f"The same as {first}."
-                each = replace(each, result=Went.FAILED if name in stopping else Went.WARNING, detail=detail)
+                each = replace(
+                    each, result=StepResult.FAILED if name in stopping else StepResult.WARNING, detail=detail
+                )
             self._report(each)
         for provider, why in self.policy.not_ready.items():
             if not any(name.startswith(f"{provider} ") for name in tried):
-                self._report(Tried(provider, Went.WARNING, "It is not ready, so the loop would leave it out.", why))
+                self._report(
+                    RehearsalStep(provider, StepResult.WARNING, "It is not ready, so the loop would leave it out.", why)
+                )
 
-    async def _not_ready(self, route: Route) -> Tried | None:
-        found = await self.run.off_loop(health.check, self.run.settings(), self.env, route.provider)
+    async def _not_ready(self, route: Route) -> RehearsalStep | None:
+        found = await self.run.in_thread(health.check, self.run.settings(), self.env, route.provider)
         if found.state is Readiness.READY:
             return None
-        return Tried(name_of(route), Went.FAILED, f"{route.provider}: {found.state.words}.", found.fix)
+        return RehearsalStep(name_of(route), StepResult.FAILED, f"{route.provider}: {found.state.words}.", found.fix)
 
     async def _lane(self, name: str, route: Route) -> AgentSpec:
         def prepare() -> AgentSpec:
             workspaces.open_workspace(self.run, _LANE, "", self.stop, set_up=False)
             return lane_spec(self.run, self.policy, name, route, _LANE, writes=route.autonomy is not Autonomy.PLAN)
 
-        return await self.run.off_loop(prepare)
+        return await self.run.in_thread(prepare)
 
     async def _trial(self, name: str, route: Route) -> AgentSpec:
         workspace = f"t{next(self.trials)}"
-        spec = await self.run.off_loop(trial_spec, self.run, self.policy, workspace, route, self.stop)
+        spec = await self.run.in_thread(trial_spec, self.run, self.policy, workspace, route, self.stop)
         return replace(spec, name=name)
 
     async def _quota(self) -> None:
@@ -234,6 +251,6 @@ class RehearsalSteps:
             provider = registry.get(name)
             if provider.limits.poll and not await self._not_ready(Route(name)):
                 install = health.install(self.run.settings(), self.env, provider)
-                limits.merge(await self.run.off_loop(provider.limits.poll, install))
+                limits.merge(await self.run.in_thread(provider.limits.poll, install))
         for tried in machine.quota(self.policy, limits.windows, time.time()):
             self._report(tried)

@@ -4,13 +4,13 @@ import math
 from collections import Counter
 
 from loopdeck.board.backlog.body import find_check, find_sections
-from loopdeck.landing.state import Queue
+from loopdeck.landing.state import LandingQueue
 from loopdeck.loop import blame
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.conflicts import PATIENCE_S
-from loopdeck.loop.state import Duty
-from loopdeck.loop.steering import retry_at
+from loopdeck.loop.lane_failures import retry_at
+from loopdeck.loop.state import LaneMode
 from loopdeck.loop.view import closeout, view
 from loopdeck.model.charter import Land
 from loopdeck.model.loop import Phase
@@ -150,7 +150,7 @@ class Invariants:
         )
         assert working <= self.policy.lanes, f"{working} lanes work, over the cap"
         for lane in state.lanes.values():
-            if lane.duty is Duty.BACKOFF and not state.controls.paused:
+            if lane.mode is LaneMode.BACKOFF and not state.controls.paused:
                 assert (state.wake_at or math.inf) <= retry_at(lane), f"nothing wakes {lane.name} from its backoff"
         if isinstance(self.world.last_event, ev.BoardRead) and not before.controls.closing:
             assert not state.no_board, "a board that has been read counts as unreadable"
@@ -271,7 +271,7 @@ class Invariants:
         assert not self.world.agents, "agents outlive the loop"
         for road in self.world.roads.values():
             road.closed()
-        assert self.world.queue == Queue(self.policy.gates_at_once), "a turn or a gate slot is never given back"
+        assert self.world.queue == LandingQueue(self.policy.gates_at_once), "a turn or a gate slot is never given back"
         assert {row.task for row in report.landed} == landed, "the closeout and the target disagree"
         listed = [task.id for task in (*shown.ready, *shown.hold, *shown.landed, *shown.parked)]
         assert len(listed) == len(set(listed)), "a task is listed twice"

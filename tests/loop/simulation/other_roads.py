@@ -9,7 +9,7 @@ from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop import single_merge
 from loopdeck.loop.goal import cards, criteria, rules
-from loopdeck.loop.goal.state import GateRead, Goal, Place, Stop
+from loopdeck.loop.goal.state import GateRead, Goal, GoalLocation, StopGoal
 from loopdeck.loop.policy import HOUR, Policy, Route
 from loopdeck.model.errors import Refusal
 from loopdeck.model.goal import GoalCounts, GoalStage
@@ -109,7 +109,7 @@ class GoalRoad(Road):
         super().__init__(world)
         self.turn, self.answers, self.prompts, self.asked = 0, 0, set(), False
         policy = Policy(self.entry, (), {LaneRole.WORKER: (Route("north"),)}, lanes=1, silence_s=24 * HOUR)
-        place, caps = Place("/shop", "main", self.base, "loop/x", "/shop/x"), GoalCounts(30, 6, 1e6, 1000)
+        place, caps = GoalLocation("/shop", "main", self.base, "loop/x", "/shop/x"), GoalCounts(30, 6, 1e6, 1000)
         given = criteria.given([self.check])
         self.state = rules.new_goal(self.clock.now, "Do it", place, caps, policy, given, confirmed=True)
 
@@ -127,13 +127,13 @@ class GoalRoad(Road):
         self.asked, self.answers, now = False, self.answers + 1, self.clock.now
         shown = cards.cards(self.state)
         if self.answers > 5:
-            self.feed(Stop(now))
+            self.feed(StopGoal(now))
         elif shown:
             key = next(iter(shown))
             self.approved |= key.startswith("merge")
             self.feed(ev.Answered(now, key, 0))
             if self.clock.chance(0.1):
-                self.clock.after(self.clock.between(0, 600), self.when_up, lambda: self.feed(Stop(self.clock.now)))
+                self.clock.after(self.clock.between(0, 600), self.when_up, lambda: self.feed(StopGoal(self.clock.now)))
 
     def carry_out(self, effect):
         if isinstance(effect, do.StartLane | do.Tell) and effect.id not in self.prompts:

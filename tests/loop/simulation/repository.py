@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from loopdeck.landing.values import Candidate, Composition, Red, Rejection
+from loopdeck.landing.values import Candidate, Composition, RedCommand, Rejection
 from loopdeck.loop import events as ev
 from loopdeck.loop.values import Ticket
 from loopdeck.model.loop import LaneRole
@@ -127,7 +127,7 @@ class Repository:
             self.reds[command, content] += 1
         else:
             self.green.add((command, content))
-        return (Red(command, "output", (*old, *sorted(failed))),) if failed or old else ()
+        return (RedCommand(command, "output", (*old, *sorted(failed))),) if failed or old else ()
 
     def has_clash(self, content):
         """Two changes that are green alone and red together, unless one was written with the other in sight."""

@@ -3,7 +3,7 @@
 from dataclasses import fields, replace
 
 from loopdeck.landing.queue import next_up
-from loopdeck.landing.state import Queue
+from loopdeck.landing.state import LandingQueue
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.policy import HOUR, Policy, Route
@@ -145,7 +145,7 @@ class World:
 
     def run(self):
         clock = self.clock
-        self.queue, self.roads, self.roads_to_come = Queue(self.policy.gates_at_once), {}, 0
+        self.queue, self.roads, self.roads_to_come = LandingQueue(self.policy.gates_at_once), {}, 0
         self._plan_other_roads()
         self._plan_faults()
         self._plan_the_owners_day()

@@ -14,8 +14,8 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import Decision, LaneRole, LaneView, LoopView, Park, ParkReason, Phase, Question, TaskView
 from loopdeck.model.runfiles import DecisionRow, TaskRow
 from loopdeck.model.task import Task
-from loopdeck.runner.root.state import Root
 from loopdeck.text_file import MAX_BYTES
+from loopdeck.workflows.model_root.state import ModelRootState
 
 CLOCK_GRAIN_S = 2
 """A file's time can be this much coarser than the clock."""
@@ -41,7 +41,7 @@ def _text(path: Path) -> str:
     return ""
 
 
-def read_view(repository: Path, root: Root) -> LoopView:
+def read_view(repository: Path, root: ModelRootState) -> LoopView:
     """This blocks. Its state is `closed` once the closeout counts, and `running` before."""
     board = _board(repository)
     titles = {task.id: task.title for task in board}

@@ -12,7 +12,7 @@ MAX_PROMPTS = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Root:
+class ModelRootState:
     id: str
     number: int
     agent: str
@@ -43,7 +43,7 @@ class Root:
         return Path(self.closeout).parent / self.name
 
 
-def after_turn(root: Root, turn: int, reply: str, now: float) -> tuple[Root, str]:
+def after_turn(root: ModelRootState, turn: int, reply: str, now: float) -> tuple[ModelRootState, str]:
     """For a turn that left no closeout. The text is the prompt to type, if any."""
     root, ending = replace(root, turn=turn), parse_ending(reply)
     # A wait that is over already would be woken at once, and could go round for ever.

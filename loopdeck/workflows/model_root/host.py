@@ -14,18 +14,18 @@ import watchfiles
 from loopdeck.agents.fleet import GONE, Fleet
 from loopdeck.background import Listeners, Tasks, was_set
 from loopdeck.formats.names import write_time
-from loopdeck.model.agent import AgentEvent, Closed, StateChanged, TurnEnded
+from loopdeck.model.agent import AgentEvent, AgentTurnEnded, Closed, StateChanged
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.loop import LoopView
 from loopdeck.model.reading import Choice, Role
 from loopdeck.model.runfiles import RootTurnEnding
 from loopdeck.model.states import State
-from loopdeck.runner.root import cards
-from loopdeck.runner.root.following import read_view
-from loopdeck.runner.root.state import Root, after_turn
 from loopdeck.store.database import Database
 from loopdeck.store.documents import Document
+from loopdeck.workflows.model_root import cards
+from loopdeck.workflows.model_root.following import read_view
+from loopdeck.workflows.model_root.state import ModelRootState, after_turn
 
 log = logging.getLogger(__name__)
 
@@ -38,21 +38,21 @@ AWAY = (
     "The owner is away and can answer nothing, so this is refused. Record it verbatim in DECISIONS.md, "
     "do not look for a way round it, and carry on with what does not need it."
 )
-ROOT = Document("root", Root)
+ROOT = Document("root", ModelRootState)
 
 
-def load_root(db: Database) -> Root | None:
+def load_root(db: Database) -> ModelRootState | None:
     return next(iter(ROOT.all(db).values()), None)
 
 
 class RootHost:
-    def __init__(self, root: Root, repository: Path, db: Database, fleet: Fleet) -> None:
+    def __init__(self, root: ModelRootState, repository: Path, db: Database, fleet: Fleet) -> None:
         self.root, self._repository, self._db, self._fleet = root, repository, db, fleet
         self.changed: Listeners[[]] = Listeners()
         self.ended: Listeners[[LoopView | None]] = Listeners()
         """With the last view if it has closed out, and None if the owner has ended it before."""
         self._files = LoopView(root.name, "running", root.cap, 0)
-        self._turn: TurnEnded | None = None
+        self._turn: AgentTurnEnded | None = None
         self._look, self._tasks = asyncio.Event(), Tasks()
         self._unsubscribe: list[Callable[[], None]] = [fleet.subscribe(self._hear), fleet.inbox.subscribe(self._night)]
         self._save(root)
@@ -102,14 +102,14 @@ class RootHost:
         text = f'The owner answers {item.card.title} ("{question.text}"): {words}'
         self.tell(text, answered=(*self.root.answered, item.key))
 
-    def _save(self, root: Root) -> None:
+    def _save(self, root: ModelRootState) -> None:
         ROOT.put(self._db, root.id, root)
         self.root = root
         self.changed()
 
     def _hear(self, event: AgentEvent) -> None:
-        if event.name == self.root.agent and isinstance(event, StateChanged | TurnEnded | Closed):
-            if isinstance(event, TurnEnded):
+        if event.name == self.root.agent and isinstance(event, StateChanged | AgentTurnEnded | Closed):
+            if isinstance(event, AgentTurnEnded):
                 self._turn = event
             self._look.set()
 
@@ -144,7 +144,7 @@ class RootHost:
             deadlines = (self.root.overnight_until, self.root.ending and self.root.ending.until)
             await was_set(self._look, min([LOOK_ANYWAY_S, *(max(at - time.time(), 1) for at in deadlines if at)]))
 
-    async def _attend(self, turn: TurnEnded | None) -> None:
+    async def _attend(self, turn: AgentTurnEnded | None) -> None:
         agent, now = self._fleet.get(self.root.agent), time.time()
         if self.root.overnight_until and self.root.overnight_until <= now:
             self._save(replace(self.root, overnight=False, overnight_until=None))
@@ -168,7 +168,7 @@ class RootHost:
         if root.overnight and item and item.card.kind in (State.PERMISSION, State.QUESTION):
             await agent.refuse(item, AWAY)
 
-    def _prompt(self, root: Root, text: str) -> None:
+    def _prompt(self, root: ModelRootState, text: str) -> None:
         with self._db.transaction():
             if text:
                 self._fleet.send(root.agent, text)

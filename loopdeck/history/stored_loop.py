@@ -18,7 +18,7 @@ _IN_WORKTREE = (Phase.QUEUED, Phase.WORKING, Phase.ASKING, Phase.PARKED)
 
 
 @dataclass(frozen=True, slots=True)
-class Past:
+class StoredLoop:
     run: Run
     state: Loop
 

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from loopdeck.landing.state import Queue
-from loopdeck.landing.submission import Submitter, Terms
+from loopdeck.landing.state import LandingQueue
+from loopdeck.landing.submission import LandingTerms, Submitter
 from loopdeck.loop.effects import Effect
-from loopdeck.loop.state import Job, Lane, Loop, StartUp, Work
+from loopdeck.loop.state import Job, Lane, Loop, StartUpHold, Work
 from loopdeck.model.loop import Decision, Phase
 
 SETTLED = (Phase.LANDED, Phase.PARKED)
-_ALONE = Queue()
+_ALONE = LandingQueue()
 
 
-class Draft(Submitter):
+class MutableLoop(Submitter):
     """A `Loop` that can be changed. The one that it was made from never is."""
 
-    def __init__(self, state: Loop, now: float, queue: Queue = _ALONE) -> None:
+    def __init__(self, state: Loop, now: float, queue: LandingQueue = _ALONE) -> None:
         self.queue = queue
         self.policy = state.policy
         self.now = now
@@ -27,7 +27,7 @@ class Draft(Submitter):
         self.works = state.works.copy()
         self.lanes = state.lanes.copy()
         self.jobs = state.jobs.copy()
-        self.measures = state.measures.copy()
+        self.check_results = state.check_results.copy()
         self.questions = state.questions.copy()
         self.outages = state.outages.copy()
         self.windows = state.windows
@@ -56,7 +56,7 @@ class Draft(Submitter):
             works=self.works,
             lanes=self.lanes,
             jobs=self.jobs,
-            measures=self.measures,
+            check_results=self.check_results,
             questions=self.questions,
             outages=self.outages,
             windows=self.windows,
@@ -87,7 +87,7 @@ class Draft(Submitter):
         """The lane that the task waits for, or else the one that wrote it."""
         return self.lanes.get(work.helper or work.lane)
 
-    def trial(self, name: str) -> StartUp | None:
+    def trial(self, name: str) -> StartUpHold | None:
         return next((held for held in self.start_ups.values() if held.is_trial and held.agent == name), None)
 
     def due(self, time: float) -> bool:
@@ -99,9 +99,11 @@ class Draft(Submitter):
         return False
 
     @property
-    def terms(self) -> Terms:
+    def terms(self) -> LandingTerms:
         own = self.policy
-        return Terms(own.name, own.gate, own.land, own.red_at_base, own.gates_at_once, own.watch_ci, own.attended)
+        return LandingTerms(
+            own.name, own.gate, own.land, own.red_at_base, own.gates_at_once, own.watch_ci, own.attended
+        )
 
     @property
     def paused(self) -> bool:

@@ -13,7 +13,7 @@ from pathlib import Path
 from loopdeck.agents import health
 from loopdeck.loop.goal import criteria
 from loopdeck.loop.goal.rules import new_goal
-from loopdeck.loop.goal.state import Goal, Place
+from loopdeck.loop.goal.state import Goal, GoalLocation
 from loopdeck.loop.policy import MINUTE, Policy, Route
 from loopdeck.model.charter import Charter, LoopFacts
 from loopdeck.model.errors import Refusal
@@ -24,7 +24,7 @@ from loopdeck.providers import registry
 from loopdeck.repo.git import Git, is_repository
 from loopdeck.repo.target import Target, find_target
 from loopdeck.runner.known_gate import RunWithoutCharter, charter_for
-from loopdeck.runner.record import Record
+from loopdeck.runner.record import RunRecord
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
 
@@ -32,17 +32,17 @@ MAX_TEXT = 20_000
 STUCK_CHECKS = 6
 
 
-class Site(RunWithoutCharter):
+class GoalRun(RunWithoutCharter):
     """A run with an empty charter and one worktree. Its logs are in the state folder, not in the repository."""
 
     @classmethod
-    def of(cls, goal: Goal, paths: DeckPaths, settings: Callable[[], Settings]) -> Site:
+    def of(cls, goal: Goal, paths: DeckPaths, settings: Callable[[], Settings]) -> GoalRun:
         place = goal.place
         id = "-".join(filter(None, (goal.name, place.branch.rpartition("-")[2])))
-        record = Record(id, Charter(paths.root.name, 0, ()), LoopFacts(), Target(place.target), place.worktree)
+        record = RunRecord(id, Charter(paths.root.name, 0, ()), LoopFacts(), Target(place.target), place.worktree)
         return cls(record, paths, Git(paths.root), settings)
 
-    def gated(self, goal: Goal) -> Site:
+    def gated(self, goal: Goal) -> GoalRun:
         """For the merge, which runs as the repository's gate needs it."""
         if not (goal.gate and goal.gate.commands):
             return self
@@ -92,10 +92,10 @@ def set_goal(
     return new_goal(time.time(), text, _place(root, text, settings, env), caps, policy, given, confirmed=confirmed)
 
 
-def _place(root: Path, text: str, settings: Settings, env: Mapping[str, str]) -> Place:
+def _place(root: Path, text: str, settings: Settings, env: Mapping[str, str]) -> GoalLocation:
     git = Git(root, env)
     if not is_repository(root) or not git.resolve("HEAD"):
-        return Place(str(root))
+        return GoalLocation(str(root))
     if not git.ok("symbolic-ref", "--quiet", "HEAD"):
         raise Refusal("HEAD is detached, and a goal is merged into the branch that it starts from. Check one out.")
     target = find_target(git)
@@ -103,7 +103,7 @@ def _place(root: Path, text: str, settings: Settings, env: Mapping[str, str]) ->
     prefix = "loop-goal" if git.resolve("refs/heads/loop") else "loop"
     leaf = f"{slug(text)}-{secrets.token_hex(3)}"
     worktree = settings.worktree_root(root).resolve() / f"loop-{leaf}"
-    return Place(str(root), target.branch, git.resolve(target.ref), f"{prefix}/{leaf}", str(worktree))
+    return GoalLocation(str(root), target.branch, git.resolve(target.ref), f"{prefix}/{leaf}", str(worktree))
 
 
 def slug(text: str) -> str:

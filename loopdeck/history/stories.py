@@ -8,7 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.board.sources import task_source
+from loopdeck.history.stored_loop import StoredLoop
 from loopdeck.loop import effects as fx
+from loopdeck.loop.story import PURPOSES
 from loopdeck.loop.values import Ticket
 from loopdeck.loop.view import view
 from loopdeck.model import figures
@@ -17,33 +19,31 @@ from loopdeck.model.loop import Phase
 from loopdeck.model.story import MARKS, LiveOutput, Story, StoryEntry, Timeline, TimelineRow
 from loopdeck.repo.command import CONTROLS
 from loopdeck.runner.checks import log_of
-from loopdeck.runner.chronicle import PURPOSES
-from loopdeck.runner.past import Past
 
 LIVE_BYTES = 40_000
 STORY_LINES = 12
 _GOOD_FAILURES = {f"{PURPOSES[purpose]} fails" for purpose in ("check-at-base", "tests-at-base")}
 
 
-def story(past: Past, ticket: Ticket, beats: Sequence[StoryEntry], totals: Totals) -> Story:
+def story(stored: StoredLoop, ticket: Ticket, entries: Sequence[StoryEntry], totals: Totals) -> Story:
     """This blocks."""
     told, rounds = [], 0
-    for beat in (beat for beat in beats if beat.heading):
-        rounds += beat.round
-        heading = f"Round {rounds}: {beat.heading}" if beat.round else beat.heading
+    for entry in (entry for entry in entries if entry.heading):
+        rounds += entry.round
+        heading = f"Round {rounds}: {entry.heading}" if entry.round else entry.heading
         heading += ", as it should" * (heading in _GOOD_FAILURES)
-        body = f"{beat.body}\n{_last(tail(Path(beat.log)))}".strip() if beat.log else beat.body
-        told.append(replace(beat, heading=heading, body=body))
+        body = f"{entry.body}\n{_last(tail(Path(entry.log)))}".strip() if entry.log else entry.body
+        told.append(replace(entry, heading=heading, body=body))
     running = [
         StoryEntry(each.since, ticket.id, f"Running: {each.title}", _last(each.text))
-        for each in outputs(past, ticket.id)
+        for each in outputs(stored, ticket.id)
     ]
-    brief = StoryEntry(beats[0].at if beats else 0.0, ticket.id, "Brief", _brief(past, ticket))
-    return Story(ticket.id, ticket.title, _facts(past, ticket, rounds, totals), (brief, *told, *running))
+    brief = StoryEntry(entries[0].at if entries else 0.0, ticket.id, "Brief", _brief(stored, ticket))
+    return Story(ticket.id, ticket.title, _facts(stored, ticket, rounds, totals), (brief, *told, *running))
 
 
-def _facts(past: Past, ticket: Ticket, rounds: int, totals: Totals) -> tuple[tuple[str, str], ...]:
-    shown, work = view(past.state), past.state.works.get(ticket.id)
+def _facts(stored: StoredLoop, ticket: Ticket, rounds: int, totals: Totals) -> tuple[tuple[str, str], ...]:
+    shown, work = view(stored.state), stored.state.works.get(ticket.id)
     note = next((task.note for task in (*shown.hold, *shown.landing) if task.id == ticket.id), "")
     phase = (
         MARKS[work.phase][1] if work else "on hold" if note else "not started" if shown.state == "closed" else "ready"
@@ -56,48 +56,48 @@ def _facts(past: Past, ticket: Ticket, rounds: int, totals: Totals) -> tuple[tup
         facts["Cost"] = figures.described(totals) if totals.tokens or totals.cost_usd else "no usage was reported"
         facts["Commit"] = work.commit if work.phase in (Phase.LANDED, Phase.STAGED) else ""
         facts["Comments"] = f"{len(work.comments)} not yet passed on" if work.comments else ""
-        facts["Files"] = str((past.run.folder / work.workspace).relative_to(past.run.root))
+        facts["Files"] = str((stored.run.folder / work.workspace).relative_to(stored.run.root))
     return tuple((name, value) for name, value in facts.items() if value)
 
 
-def _brief(past: Past, ticket: Ticket) -> str:
-    work = past.state.works.get(ticket.id)
+def _brief(stored: StoredLoop, ticket: Ticket) -> str:
+    work = stored.state.works.get(ticket.id)
     if work and work.workspace:
-        return tail(past.run.folder / work.workspace / "brief.md") or "The run directory does not hold it."
-    task = task_source(past.run.root).read().find(ticket.id)
+        return tail(stored.run.folder / work.workspace / "brief.md") or "The run directory does not hold it."
+    task = task_source(stored.run.root).read().find(ticket.id)
     return "\n".join([task.description if task else "", *(f"- {text}" for text in ticket.criteria)]).strip()
 
 
-def timeline(past: Past, moves: Sequence[StoryEntry], now: float) -> Timeline:
+def timeline(stored: StoredLoop, moves: Sequence[StoryEntry], now: float) -> Timeline:
     by_task: dict[str, list[StoryEntry]] = {}
-    for beat in moves:
-        by_task.setdefault(beat.task, []).append(beat)
+    for entry in moves:
+        by_task.setdefault(entry.task, []).append(entry)
     tracks = tuple(
         TimelineRow(
             task,
-            past.state.works[task].ticket.title,
-            tuple(dict.fromkeys(beat.lane for beat in beats if beat.lane)),
-            tuple((beat.at, beat.phase) for beat in beats if beat.phase),
+            stored.state.works[task].ticket.title,
+            tuple(dict.fromkeys(entry.lane for entry in entries if entry.lane)),
+            tuple((entry.at, entry.phase) for entry in entries if entry.phase),
         )
-        for task, beats in by_task.items()
+        for task, entries in by_task.items()
     )
     start, last = (moves[0].at, moves[-1].at) if moves else (now, now)
-    return Timeline(past.run.name, start, last if past.state.controls.closed else max(now, last), tracks)
+    return Timeline(stored.run.name, start, last if stored.state.controls.closed else max(now, last), tracks)
 
 
-def outputs(past: Past, task: str = "") -> list[LiveOutput]:
+def outputs(stored: StoredLoop, task: str = "") -> list[LiveOutput]:
     """Of the checks that run now. This blocks."""
     found = []
-    for job in past.state.jobs.values():
+    for job in stored.state.jobs.values():
         check = job.effect
         if isinstance(check, fx.RunCheck) and job.started_at is not None and task in ("", *check.tasks):
             parts = []
             for number, command in enumerate(check.commands):
-                log = log_of(past.run, check, number)
+                log = log_of(stored.run, check, number)
                 if log.exists():
                     parts.append(f"$ {command}\n{tail(log)}")
                 elif (setup := log.with_suffix(".setup.log")).exists():
-                    parts.append(f"$ {past.run.setup}\n{tail(setup)}")
+                    parts.append(f"$ {stored.run.setup}\n{tail(setup)}")
             what = f"batch {check.batch}" if check.batch else ", ".join(check.tasks)
             title = f"{PURPOSES[check.purpose]} on {what}"
             found.append(LiveOutput(title, "\n".join(parts).strip(), job.started_at))

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from loopdeck.model.inbox import Card
 from loopdeck.model.loop import Question
 from loopdeck.model.reading import Option, Role
-from loopdeck.runner.root.state import Root
+from loopdeck.workflows.model_root.state import ModelRootState
 
 SOURCE = "root"
 STUCK = f"{SOURCE}:stuck"
@@ -19,7 +19,7 @@ def key_of(question: Question) -> str:
     return f"{SOURCE}:{hashlib.sha256(f'{question.task} {question.text}'.encode()).hexdigest()[:16]}"
 
 
-def cards(root: Root, questions: Iterable[Question]) -> dict[str, Card]:
+def cards(root: ModelRootState, questions: Iterable[Question]) -> dict[str, Card]:
     wanted = {} if root.overnight else {key_of(each): _question(root, each) for each in questions}
     if root.stuck:
         options = (
@@ -31,7 +31,7 @@ def cards(root: Root, questions: Iterable[Question]) -> dict[str, Card]:
     return {key: card for key, card in wanted.items() if key not in root.answered}
 
 
-def _question(root: Root, question: Question) -> Card:
+def _question(root: ModelRootState, question: Question) -> Card:
     advice = [Option(f"Take the recommendation: {question.recommendation}", Role.YES)] * bool(question.recommendation)
     title = " ".join(filter(None, (question.id, question.task)))
     options = (*advice, Option("Answer in your own words", Role.TEXT))

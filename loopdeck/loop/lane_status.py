@@ -24,7 +24,7 @@ _OF_PHASE = {
 }
 
 
-def position(state: Loop, name: str) -> WorkStatus:
+def work_status(state: Loop, name: str) -> WorkStatus:
     lane = state.lanes.get(name)
     if lane is None:
         return WorkStatus(NextAction.STOP, "The loop has ended your lane. Your work is kept.")

@@ -7,7 +7,7 @@ import time
 from dataclasses import dataclass, replace
 from functools import partial
 
-from loopdeck.landing.values import Red
+from loopdeck.landing.values import RedCommand
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.goal import wording
@@ -18,61 +18,64 @@ from loopdeck.model.states import Autonomy
 from loopdeck.repo.target import no_push_environment
 from loopdeck.runner import batches, checks
 from loopdeck.runner.goal import branch
-from loopdeck.runner.goal.site import Site
+from loopdeck.runner.goal.goal_run import GoalRun
 from loopdeck.runner.journal import Journal
-from loopdeck.runner.lanes import Lanes, on_this_machine
+from loopdeck.runner.lanes import LaneAgents, on_this_machine
 
 
 @dataclass(frozen=True, slots=True)
-class Hands:
-    site: Site
+class GoalEffects:
+    goal_run: GoalRun
     journal: Journal
-    lanes: Lanes
+    lanes: LaneAgents
 
     async def perform(self, effect: fx.Effect, goal: Goal, stop: threading.Event) -> ev.Result:
         """`goal` is the state that asked for the effect. Setting `stop` ends a command, and never a git write."""
-        site, off_loop = self.site, self.site.off_loop
+        goal_run, in_thread = self.goal_run, self.goal_run.in_thread
         if not isinstance(effect, fx.Tell | fx.Deny):
-            await off_loop(self.journal.sync)
+            await in_thread(self.journal.sync)
         match effect:
             case fx.StartLane():
                 if not self.lanes.agent(effect.lane):
-                    await self.lanes.fleet.start(await off_loop(self._prepare, effect, goal, stop))
+                    await self.lanes.fleet.start(await in_thread(self._prepare, effect, goal, stop))
             case fx.Tell() | fx.Deny() | fx.StopLane():
                 await self.lanes.perform(effect)
             case fx.TakeCandidate():
-                candidate = await off_loop(branch.take_candidate, site, goal, effect)
+                candidate = await in_thread(branch.take_candidate, goal_run, goal, effect)
                 return ev.CandidateTaken(time.time(), effect.id, candidate)
             case fx.RunCheck():
                 if effect.batch:
-                    site, effect = site.gated(goal), replace(effect, workspace=goal.name)
-                reds = await off_loop(checks.run_check if effect.commit else _check_in_place, site, effect, stop)
+                    goal_run, effect = goal_run.gated(goal), replace(effect, workspace=goal.name)
+                reds = await in_thread(checks.run_check if effect.commit else _check_in_place, goal_run, effect, stop)
                 return ev.Checked(time.time(), effect.id, reds)
             case fx.Compose():
-                site, candidate = site.gated(goal), effect.candidates[goal.name]
-                return await off_loop(
-                    batches.compose, site, effect, lambda base, _: branch.build(site, goal, candidate, base, stop)
+                goal_run, candidate = goal_run.gated(goal), effect.candidates[goal.name]
+                return await in_thread(
+                    batches.compose,
+                    goal_run,
+                    effect,
+                    lambda base, _: branch.build(goal_run, goal, candidate, base, stop),
                 )
             case fx.MoveTarget():
-                return await off_loop(batches.move_target, site, effect)
+                return await in_thread(batches.move_target, goal_run, effect)
             case fx.Rebase():
-                await off_loop(branch.merge_target_in, site, goal, effect)
+                await in_thread(branch.merge_target_in, goal_run, goal, effect)
             case fx.RemoveWorkspace():
-                await off_loop(branch.remove, site, goal, effect)
+                await in_thread(branch.remove, goal_run, goal, effect)
             case _:
                 raise TypeError(f"a goal has no use for {type(effect).__name__}")
         return ev.Done(time.time(), effect.id)
 
     def _prepare(self, effect: fx.StartLane, goal: Goal, stop: threading.Event) -> AgentSpec:
-        site, route = self.site, effect.route
+        goal_run, route = self.goal_run, effect.route
         tool = partial(self.lanes.fleet.tool_name, route.provider)
         spec = AgentSpec(
             name=goal.agent(effect.lane),
             provider=route.provider,
-            cwd=str(site.root),
-            owner=site.record.id,
+            cwd=str(goal_run.root),
+            owner=goal_run.record.id,
             title=line(goal.text, 60),
-            env=no_push_environment(site.git) if goal.place.branch else {},
+            env=no_push_environment(goal_run.git) if goal.place.branch else {},
         )
         if effect.task == goal.study:
             study = goal.loop.works.get(goal.study)
@@ -80,12 +83,12 @@ class Hands:
             return replace(spec, autonomy=Autonomy.PLAN, prompt=brief)
         if goal.in_worktree:
             with on_this_machine():
-                spec = replace(spec, base=branch.open_worktree(site, goal, stop), cwd=goal.place.worktree)
+                spec = replace(spec, base=branch.open_worktree(goal_run, goal, stop), cwd=goal.place.worktree)
         brief = wording.brief(goal, tool, effect.note)
         return replace(spec, autonomy=route.autonomy, prompt=brief, allow=goal.commands)
 
 
-def _check_in_place(site: Site, effect: fx.RunCheck, stop: threading.Event) -> tuple[Red, ...]:
+def _check_in_place(goal_run: GoalRun, effect: fx.RunCheck, stop: threading.Event) -> tuple[RedCommand, ...]:
     (command,) = effect.commands
-    outcome = site.command(command, site.root, checks.log_of(site, effect), stop)
-    return () if outcome.ok else (Red(command, outcome.tail),)
+    outcome = goal_run.command(command, goal_run.root, checks.log_of(goal_run, effect), stop)
+    return () if outcome.ok else (RedCommand(command, outcome.tail),)

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from loopdeck.loop import dialogs
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.jobs import is_news
-from loopdeck.loop.state import Duty, Loop, Review, Work
+from loopdeck.loop.state import LaneMode, Loop, Review, Work
 from loopdeck.model.loop import Phase
 from loopdeck.model.story import StoryEntry
-from loopdeck.runner.checks import log_of
-from loopdeck.runner.record import Run
 
 PURPOSES = {
     "gate": "The gate",
@@ -24,10 +22,14 @@ PURPOSES = {
 }
 
 
-def beats(run: Run, before: Loop, event: ev.Event, after: Loop) -> list[StoryEntry]:
+LogOf = Callable[[fx.RunCheck, int], object]
+"""Gives the path of the log of a check's nth command."""
+
+
+def story_entries(before: Loop, event: ev.Event, after: Loop, log_of: LogOf) -> list[StoryEntry]:
     found: list[StoryEntry] = []
     if isinstance(event, ev.Result) and is_news(before, event):
-        found += _result(run, before.jobs[event.id].effect, event, after.now)
+        found += _result(before.jobs[event.id].effect, event, after.now, log_of)
     for work in after.works.values():
         if (earlier := before.works.get(work.id)) is not work:
             found += _learned(earlier, work, after.now)
@@ -42,7 +44,7 @@ def beats(run: Run, before: Loop, event: ev.Event, after: Loop) -> list[StoryEnt
     return found
 
 
-def _result(run: Run, effect: fx.Effect, result: ev.Result, now: float) -> Iterator[StoryEntry]:
+def _result(effect: fx.Effect, result: ev.Result, now: float, log_of: LogOf) -> Iterator[StoryEntry]:
     if isinstance(effect, fx.RunCheck) and isinstance(result, ev.Checked):
         what = PURPOSES[effect.purpose] + (f" on batch {effect.batch}" if effect.batch else "")
         # A run without the work is meant to fail, so its colour is no verdict on the work.
@@ -54,9 +56,7 @@ def _result(run: Run, effect: fx.Effect, result: ev.Result, now: float) -> Itera
             for number, command in enumerate(effect.commands):
                 # When `setup` is what failed, no command has run.
                 if command not in failed and failed.keys() <= set(effect.commands):
-                    yield StoryEntry(
-                        now, task, f"{what} passes", f"$ {command}", ok, log=str(log_of(run, effect, number))
-                    )
+                    yield StoryEntry(now, task, f"{what} passes", f"$ {command}", ok, log=str(log_of(effect, number)))
     elif isinstance(result, ev.Composed):
         for each in result.rejected:
             yield StoryEntry(now, each.task, f"Left out of the batch: {each.kind}", each.detail, False)
@@ -93,7 +93,7 @@ def _spent_on(state: Loop, work: Work) -> Phase:
         return work.phase
     if dialogs.is_open(lane):
         return Phase.ASKING
-    return Phase.QUEUED if lane.duty in (Duty.ASLEEP, Duty.BACKOFF) else work.phase
+    return Phase.QUEUED if lane.mode in (LaneMode.ASLEEP, LaneMode.BACKOFF) else work.phase
 
 
 def _moved(before: Loop, work: Work, state: Loop) -> Iterator[StoryEntry]:

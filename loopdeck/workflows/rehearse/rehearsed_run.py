@@ -10,12 +10,12 @@ from loopdeck.repo import worktrees
 from loopdeck.repo.candidates import drop_refs
 from loopdeck.repo.checkouts import Checkouts, delete_tree
 from loopdeck.repo.command import end_marked
-from loopdeck.runner.record import Record, Run
+from loopdeck.runner.record import Run, RunRecord
 from loopdeck.store.documents import Document
 
 NAME = "rehearsal"
 """Also its record's id, and so the owner of its agents."""
-UNDER_WAY = Document(NAME, Record)
+UNDER_WAY = Document(NAME, RunRecord)
 """Stored until it has been cleared away, so that the next deck can do that after a crash."""
 
 

@@ -18,14 +18,16 @@ from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
 from loopdeck.model.runfiles import LaunchFile
 from loopdeck.repo.ignored import hide
-from loopdeck.runner.hosts import check_host
-from loopdeck.runner.root.command import root_spec
-from loopdeck.runner.root.following import done_on_board
-from loopdeck.runner.root.state import Root
 from loopdeck.text_file import FileFault, read_document
+from loopdeck.workflows.hosts import check_host
+from loopdeck.workflows.model_root.command import root_spec
+from loopdeck.workflows.model_root.following import done_on_board
+from loopdeck.workflows.model_root.state import ModelRootState
 
 
-def open_root(repository: Path, file: Path, agent: str, env: Mapping[str, str]) -> tuple[Root, AgentSpec, list[str]]:
+def open_root(
+    repository: Path, file: Path, agent: str, env: Mapping[str, str]
+) -> tuple[ModelRootState, AgentSpec, list[str]]:
     """The last are notices for the owner."""
     launch = read_launch(file)
     name = f"loop{launch.number}"
@@ -45,7 +47,7 @@ def open_root(repository: Path, file: Path, agent: str, env: Mapping[str, str]) 
         raise Refusal(f"{file} was written for another folder: there is no {closeout.parent}. Correct its paths.")
     hide(repository, repository / layout.FOLDER)
     lanes = keys.get("lanes", "")
-    root = Root(
+    root = ModelRootState(
         id=f"{name}-{secrets.token_hex(3)}",
         number=launch.number,
         agent=agent,

@@ -27,11 +27,11 @@ from loopdeck.repo.git import Git, is_repository
 from loopdeck.repo.ignored import hide
 from loopdeck.repo.target import find_target
 from loopdeck.runner import sandboxes
-from loopdeck.runner.hosts import check_host
-from loopdeck.runner.record import Record
+from loopdeck.runner.record import RunRecord
 from loopdeck.sandbox.availability import Availability
 from loopdeck.store.settings import Settings
 from loopdeck.store.settings.loop import RouteSettings
+from loopdeck.workflows.hosts import check_host
 
 
 def find_charter(root: Path, path: str = "") -> Charter:
@@ -41,7 +41,7 @@ def find_charter(root: Path, path: str = "") -> Charter:
     return read_charter(found)
 
 
-def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str, str]) -> tuple[Record, Policy]:
+def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str, str]) -> tuple[RunRecord, Policy]:
     check_host(charter.name, charter.host)
     if not is_repository(root):
         raise Refusal(f"{root} is not a git repository, and a loop lands commits. Run `git init` and commit first.")
@@ -78,7 +78,7 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
     notices = (
         f"Work that passes `{' && '.join(charter.gate)}` lands on {where}{' on your word' * (land is Land.ASK)}.",
         *_sandbox_notices(sandbox, charter, policy),
-        *_steering(policy),
+        *_route_notices(policy),
         *charter.unhonoured,
         *facts.unhonoured,
         *filter(None, [standing.problem]),
@@ -86,7 +86,7 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
     )
     hide(root, root / "codex")
     worktrees = str(settings.worktree_root(root).resolve())
-    return Record(
+    return RunRecord(
         f"{charter.name}-{secrets.token_hex(3)}",
         charter,
         facts,
@@ -120,7 +120,7 @@ def _not_ready(
     return {name: found.fix or found.state.value for name, found in checked.items()}
 
 
-def _steering(policy: Policy) -> Iterator[str]:
+def _route_notices(policy: Policy) -> Iterator[str]:
     for provider, why in policy.not_ready.items():
         yield f"{provider} is not ready, so this loop goes without it: {why}"
     providers = list(dict.fromkeys(route.provider for route in policy.routes_for(LaneRole.WORKER)))

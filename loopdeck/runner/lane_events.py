@@ -13,14 +13,14 @@ from loopdeck.model import agent
 from loopdeck.model.limits import end_of_limit
 from loopdeck.model.reading import Role
 from loopdeck.model.states import DIALOG_STATES, State
-from loopdeck.runner.lanes import Lanes
+from loopdeck.runner.lanes import LaneAgents
 
 _OTHERS_KEYS = ("", "mail")
 """Of the owner's messages and of other agents'. The loop's prompt is typed whatever becomes of those."""
 
 
-class Sightings:
-    def __init__(self, lanes: Lanes, feed: Callable[[ev.Event], None]) -> None:
+class LaneEventSource:
+    def __init__(self, lanes: LaneAgents, feed: Callable[[ev.Event], None]) -> None:
         self._lanes, self._fleet, self._feed = lanes, lanes.fleet, feed
         self._dialogs: dict[str, tuple[agent.StateChanged, str]] = {}
         """Each agent that shows a dialog, and the inbox item that the loop was last told of."""
@@ -37,7 +37,7 @@ class Sightings:
             self._seen(event)
         elif isinstance(event, agent.DeliveryFailed) and event.key.partition(":")[0] not in _OTHERS_KEYS:
             self._feed(ev.Undelivered(time.time(), lane, event.reason))
-        elif isinstance(event, agent.TurnEnded):
+        elif isinstance(event, agent.AgentTurnEnded):
             reply = event.reply
             for title in parse_findings(reply):
                 self._feed(ev.Found(time.time(), lane, title))
@@ -53,7 +53,7 @@ class Sightings:
             if (item.id if item else "") != told:
                 self._seen(event)
 
-    def roll_call(self, started: Iterable[str]) -> None:
+    def report_missing(self, started: Iterable[str]) -> None:
         """After a restart: the agents that live announce themselves, and this tells of the others."""
         for lane in started:
             name = self._lanes.agent(lane)

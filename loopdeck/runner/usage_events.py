@@ -13,7 +13,7 @@ from loopdeck.model.limits import figures_of, key_of
 from loopdeck.usage.meter import Meter
 
 
-class Metering:
+class UsageEventSource:
     def __init__(
         self,
         meter: Meter,
