@@ -31,7 +31,7 @@ def story(stored: StoredLoop, ticket: Ticket, entries: Sequence[StoryEntry], tot
     for entry in (entry for entry in entries if entry.heading):
         rounds += entry.round
         heading = f"Round {rounds}: {entry.heading}" if entry.round else entry.heading
-        heading += ", as it should" * (heading in _GOOD_FAILURES)
+        heading += ", as it should" if heading in _GOOD_FAILURES else ""
         body = f"{entry.body}\n{_last(tail(Path(entry.log)))}".strip() if entry.log else entry.body
         told.append(replace(entry, heading=heading, body=body))
     running = [

@@ -105,8 +105,8 @@ def _question(loop: MutableLoop, work: Work, question: Question) -> _LoopCard:
         return lambda text: loop.save(questions.answer(loop, work, f"{answer}\n{text}".strip()))
 
     recommended = question.recommendation
-    choices = [(Option(f"As recommended: {wording.line(recommended)}", Role.YES), says(recommended))] * bool(
-        recommended
+    choices = (
+        [(Option(f"As recommended: {wording.line(recommended)}", Role.YES), says(recommended))] if recommended else []
     )
     choices += [(Option(label), says(label)) for label in question.options if label != recommended]
     choices.append((Option("Answer in your own words", Role.TEXT), says("")))

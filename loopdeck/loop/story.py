@@ -68,9 +68,11 @@ def _learned(earlier: Work | None, work: Work, now: float) -> Iterator[StoryEntr
     candidate = work.candidate
     if candidate and candidate.tree != (earlier and earlier.candidate and earlier.candidate.tree):
         count = len(candidate.paths)
-        paths = ", ".join(candidate.paths[:12]) + ", …" * (count > 12)
+        paths = ", ".join(candidate.paths[:12]) + (", …" if count > 12 else "")
         body = "\n".join([paths, *(f"Guarded: {why}" for why in candidate.guarded)])
-        yield StoryEntry(now, work.id, f"Candidate {candidate.commit[:10]}, {count} file{'s' * (count != 1)}", body)
+        yield StoryEntry(
+            now, work.id, f"Candidate {candidate.commit[:10]}, {count} file{'s' if count != 1 else ''}", body
+        )
     if work.review and work.review != (earlier and earlier.review):
         yield _verdict(work, work.review, now)
 

@@ -72,7 +72,7 @@ def _numbered(rows: list[str]) -> Iterator[DiffLine]:
     for row in rows:
         kind = row[:1] or " "
         if kind in "+- ":
-            line = DiffLine(kind, _shown(row[1:]), old * (kind != "+"), new * (kind != "-"))
+            line = DiffLine(kind, _shown(row[1:]), old if kind != "+" else 0, new if kind != "-" else 0)
             old, new = old + bool(line.old), new + bool(line.new)
             yield line
         else:
@@ -113,4 +113,4 @@ def comment_on(path: str, line: DiffLine | None, words: str) -> str:
         return f"On {path}: {words}"
     where = f"{path}:{line.new}" if line.new else f"{path}, old line {line.old}" if line.old else path
     quoted = f"\n> {line.text.strip()[:300]}" if line.text.strip() else ""
-    return f"On {where}{' (removed)' * (line.kind == '-')}: {words}{quoted}"
+    return f"On {where}{' (removed)' if line.kind == '-' else ''}: {words}{quoted}"

@@ -39,7 +39,7 @@ def spend(totals: Totals) -> str:
 
 def described(totals: Totals) -> str:
     cost = [] if totals.cost_usd is None else [dollars(totals.cost_usd)]
-    turns = f"{totals.turns} turn{'s' * (totals.turns != 1)}"
+    turns = f"{totals.turns} turn{'s' if totals.turns != 1 else ''}"
     return ", ".join([f"{totals.tokens:,} tokens", *cost, f"{span(totals.worked_s)} worked", turns])
 
 

@@ -56,7 +56,7 @@ def lines_of(git: Git, file: FileChange) -> tuple[DiffLine, ...]:
     before, after = file.blobs
     if SUBMODULE in file.modes:
         return (DiffLine("!", f"Submodule: {before[:12] or 'none'} → {after[:12] or 'none'}"),)
-    remarks = [f"Renamed from {file.old_path!r}{', unchanged' * (before == after)}."] if file.old_path else []
+    remarks = [f"Renamed from {file.old_path!r}{', unchanged' if before == after else ''}."] if file.old_path else []
     if before and after and len(set(file.modes)) > 1:
         remarks.append(f"Mode {file.modes[0]} → {file.modes[1]}.")
     lines: tuple[DiffLine, ...] = ()

@@ -35,7 +35,7 @@ def overrule(root: Path, report: CloseoutReport, entry_id: str, text: str) -> st
     """Reopen a ruling, or answer a question, in the owner's words. Says what was done."""
     entry = _entry(report, entry_id)
     if not (text := one_line(text)):
-        raise Refusal(f"{entry.row.id} needs your words: say what holds{' instead' * entry.is_ruling}.")
+        raise Refusal(f"{entry.row.id} needs your words: say what holds{' instead' if entry.is_ruling else ''}.")
     return _settle(
         root, report, entry, CloseoutAnswer(AnswerKind.REOPENED if entry.is_ruling else AnswerKind.ANSWERED, text)
     )

@@ -42,5 +42,5 @@ def plan_merge(git: Git, spec: AgentSpec, last_gate: str, settings: Settings) ->
     work = commit_tree(git, tree, [base], f"Work of {name}")
     cautions = "\n".join(weakenings(git, base, work, (gate, setup))[:MAX_CAUTIONS])
     return MergePlan(
-        name, tree, len(files), target.branch, gate, source, setup, subject * pending, cautions, known.command
+        name, tree, len(files), target.branch, gate, source, setup, subject if pending else "", cautions, known.command
     )

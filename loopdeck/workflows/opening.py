@@ -75,8 +75,9 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
         owner_wait_s=loop.owner_wait_minutes * MINUTE,
     )
     where = f"{target.branch}, and is pushed to {target.remote}" if land is Land.PUSH else target.branch
+    asks = " on your word" if land is Land.ASK else ""
     notices = (
-        f"Work that passes `{' && '.join(charter.gate)}` lands on {where}{' on your word' * (land is Land.ASK)}.",
+        f"Work that passes `{' && '.join(charter.gate)}` lands on {where}{asks}.",
         *_sandbox_notices(sandbox, charter, policy),
         *_route_notices(policy),
         *charter.unhonoured,

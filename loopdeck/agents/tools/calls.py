@@ -129,7 +129,7 @@ class ToolCalls:
                 spec = agent.record.spec
                 facts += [agent.state, f"autonomy {agent.view().autonomy}", f"in {spec.cwd}"]
                 facts += filter(None, [wording.line(f"{spec.task} {spec.title}")])
-            lines.append(f"- {name}{' (you)' * (name == caller)}: {', '.join(facts)}")
+            lines.append(f"- {name}{' (you)' if name == caller else ''}: {', '.join(facts)}")
         return "\n".join([*lines, f"Providers for a hand-off: {', '.join(self.roster.fleet.providers())}"])
 
     def _recall(self, query: str) -> str:

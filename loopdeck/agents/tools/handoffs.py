@@ -94,7 +94,7 @@ class HandOffs:
         if not goal:
             raise Refusal(f"loopdeck knows no goal of {sender}'s. Say what the receiver is to do.")
         own = agent.record.spec if agent else AgentSpec(sender, provider, str(self._root))
-        names = (f"{provider}-{asked.expected}" + f"-{number}" * (number > 1) for number in itertools.count(1))
+        names = (f"{provider}-{asked.expected}" + (f"-{number}" if number > 1 else "") for number in itertools.count(1))
         name = next(name for name in names if name not in self._made and not self._fleet.view(name))
         spec = AgentSpec(name, provider, own.cwd, Autonomy.PLAN, branch=own.branch, base=own.base, env=own.env)
         if own.sandbox:

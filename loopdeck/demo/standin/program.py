@@ -71,7 +71,7 @@ def _wrapped(lines: list[Row], cols: int, indent: str) -> list[Row]:
         (style, row)
         for style, text in lines
         for number, line in enumerate(text.split("\n"))
-        for row in wrapper.wrap(indent * bool(number) + line) or [""]
+        for row in wrapper.wrap((indent if number else "") + line) or [""]
     ]
 
 
@@ -115,7 +115,7 @@ class Standin:
     def edit(self, text: str, key: str) -> str:
         if key == "\x7f":
             return text[:-1]
-        return "" if key == "\x15" else text + key[1:] if key[:1] == "\0" else text + key * key.isprintable()
+        return "" if key == "\x15" else text + key[1:] if key[:1] == "\0" else text + (key if key.isprintable() else "")
 
     def work(self, done: Callable[[], bool]) -> None:
         while not done():
@@ -177,7 +177,7 @@ class Standin:
         if not allowed:
             labels = ["Yes", "Yes, and always allow this command", "No"]
             number, _ = self.choose("permission", "Run a command", command, labels)
-            self.options.allow += [command] * (number == 2)
+            self.options.allow += [command] if number == 2 else []
             if number == 3:
                 self.display.lines.append((RED, f"● Not allowed: {command}"))
                 return

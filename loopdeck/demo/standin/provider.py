@@ -44,7 +44,7 @@ def launch(install: Install, start: LaunchOptions) -> Launch:
     argv = [sys.executable, "-I", "-S", str(Path(__file__).with_name("program.py"))]
     argv += [f"--events={start.folder / EVENTS_FILE}", f"--memory={start.folder / session}.json"]
     argv += [f"--autonomy={start.autonomy}", f"--prompt={start.prompt}", *(f"--allow={each}" for each in start.allow)]
-    argv += ["--resume"] * bool(start.resume) + [f"--scripts={scripts}"] * (scripts != "1")
+    argv += (["--resume"] if start.resume else []) + ([f"--scripts={scripts}"] if scripts != "1" else [])
     return Launch(tuple(argv), session=session)
 
 

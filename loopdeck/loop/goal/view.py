@@ -92,7 +92,7 @@ def _note(goal: Goal) -> str:
     if goal.loop.questions:
         return "waits for your answer"
     out = [outage.reason for outage in goal.loop.outages.values() if not outage.until or outage.until > goal.loop.now]
-    return f"waits for its provider: {out[0]}" if out else "overnight" * goal.loop.controls.overnight
+    return f"waits for its provider: {out[0]}" if out else ("overnight" if goal.loop.controls.overnight else "")
 
 
 def work_status(goal: Goal, name: str) -> WorkStatus:

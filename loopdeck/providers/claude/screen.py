@@ -40,7 +40,7 @@ def read(snapshot: Snapshot) -> Reading:
     reading = _with_report(_with_box(snapshot, box), snapshot)
     stashed = any(row.endswith("draft stashed") for row in (*box.above[-1:], *box.footer))
     mode = f", in {box.mode} mode" if box.autonomy is Autonomy.FULL else ""
-    return replace(reading, autonomy=box.autonomy, rule=reading.rule + mode + _STASHED * stashed)
+    return replace(reading, autonomy=box.autonomy, rule=reading.rule + mode + (_STASHED if stashed else ""))
 
 
 def _is_live(box: ClaudeInputBox) -> bool:

@@ -47,9 +47,10 @@ def asked_aside(payload: Record) -> str:
     asked, advised = [], []
     for each in as_records(json_object(as_text(payload.get("arguments"))).get("questions")):
         options = _text(each.get("options")).splitlines()
-        asked.append(" ".join(as_text(each.get("title")).split()) + f" ({' / '.join(options)})" * bool(options))
+        asked.append(" ".join(as_text(each.get("title")).split()) + (f" ({' / '.join(options)})" if options else ""))
         advised += [option for option in options if "(recommended)" in option.casefold()]
-    return f"Question: {' '.join(asked)}" * bool(asked) + f"\n\nRecommendation: {', '.join(advised)}" * bool(advised)
+    question = f"Question: {' '.join(asked)}" if asked else ""
+    return question + (f"\n\nRecommendation: {', '.join(advised)}" if advised else "")
 
 
 def _item(item: Record) -> Iterator[ChatEntry]:

@@ -25,7 +25,7 @@ def runs_as_a_command(text: str) -> bool:
 
 def paste(text: str) -> bytes:
     # A leading space keeps `/` and `!` from being commands. It is a separate paste, so that it is never folded.
-    return bracketed(" ") * runs_as_a_command(text) + bracketed(_padded(text))
+    return (bracketed(" ") if runs_as_a_command(text) else b"") + bracketed(_padded(text))
 
 
 def holds(draft: str, text: str) -> bool:

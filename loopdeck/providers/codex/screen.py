@@ -69,8 +69,8 @@ def _at_the_box(snapshot: Snapshot, rows: tuple[str, ...], box: CodexInputBox) -
         if no_prompt_yet:
             # Codex is only starting its MCP servers, which must not be mistaken for a turn.
             return Reading(State.STARTING, f"{rule}, before any prompt", draft=box.draft)
-        return Reading(State.WORKING, rule + SCROLLED * history_state.scrolled, draft=box.draft)
-    armed = ARMED * any(hint.startswith("esc again") for hint in box.hints)
+        return Reading(State.WORKING, rule + (SCROLLED if history_state.scrolled else ""), draft=box.draft)
+    armed = ARMED if any(hint.startswith("esc again") for hint in box.hints) else ""
     if reported == "error" or (history_state.failure and not reported):
         failure = history_state.failure or history.last_failure(above)
         state = history.state_of(failure)

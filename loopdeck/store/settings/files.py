@@ -87,7 +87,7 @@ def _read(path: Path) -> tuple[Table, Settings]:
         table = _plain_keys(tomllib.loads(text))
         return table, Settings.model_validate(table)
     except tomllib.TOMLDecodeError as error:
-        unseen = " It has a no-break space, as text from a web page does: use a plain one." * ("\xa0" in text)
+        unseen = " It has a no-break space, as text from a web page does: use a plain one." if "\xa0" in text else ""
         raise Refusal(f"{path} is not valid TOML: {error}.{unseen}") from error
     except RecursionError as error:
         raise Refusal(f"{path} is nested too deeply to be settings.") from error

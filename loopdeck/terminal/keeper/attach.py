@@ -62,8 +62,9 @@ class _AttachRelay:
         while True:
             # Each direction stops reading while its own output is backed up, so keys still pass when the screen stalls.
             readers: list[int] = [self._signals]
-            readers += [channel.socket.fileno()] * (len(self._unwritten) < CHUNK) + [STDIN] * (channel.backlog < CHUNK)
-            writers = [STDOUT] * bool(self._unwritten) + [channel.socket.fileno()] * bool(channel.backlog)
+            readers += [channel.socket.fileno()] if len(self._unwritten) < CHUNK else []
+            readers += [STDIN] if channel.backlog < CHUNK else []
+            writers = ([STDOUT] if self._unwritten else []) + ([channel.socket.fileno()] if channel.backlog else [])
             readable, _, _ = select.select(readers, writers, [])
             if self._signals in readable and not self._hear_signals():
                 return {"bye": LEFT}

@@ -32,7 +32,9 @@ def cards(root: ModelRootState, questions: Iterable[Question]) -> dict[str, Card
 
 
 def _question(root: ModelRootState, question: Question) -> Card:
-    advice = [Option(f"Take the recommendation: {question.recommendation}", Role.YES)] * bool(question.recommendation)
+    advice = (
+        [Option(f"Take the recommendation: {question.recommendation}", Role.YES)] if question.recommendation else []
+    )
     title = " ".join(filter(None, (question.id, question.task)))
     options = (*advice, Option("Answer in your own words", Role.TEXT))
     return Card("question", root.agent, title, question.text, options, note="The answer is typed to the root.")
