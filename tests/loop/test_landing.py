@@ -117,7 +117,7 @@ def stacked():
     for lane in ("w1", "w2"):
         run.prove(lane)
         run.gate_batch()
-        run.reply(do.Stage)
+        run.reply(do.StageCommit)
     return run
 
 

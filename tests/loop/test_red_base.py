@@ -102,7 +102,7 @@ def test_work_on_a_red_staged_commit_is_not_moved_back_behind_it_by_the_merge():
     run = Run(task("A"), task("B"), lanes=1, land=Land.ASK, lane_gate=("quick",))
     run.prove("w1")
     run.gate_batch()
-    staged = run.reply(do.Stage).commit
+    staged = run.reply(do.StageCommit).commit
     run.end_turn("w2")
     run.take("on staged", base=staged)
     run.measure(red("quick"), at_base=(red("quick"),))

@@ -43,7 +43,7 @@ def test_a_comment_takes_staged_work_off_the_merge_card():
     run = Run(task("A"), land=Land.ASK)
     run.prove("w1")
     run.gate_batch()
-    run.reply(do.Stage)
+    run.reply(do.StageCommit)
     assert run.cards
     run.feed(ev.Commented, "A", "Not so")
     assert not run.cards and "Not so" in run.told("w1")[0]

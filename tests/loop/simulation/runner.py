@@ -8,7 +8,7 @@ from tests.loop.simulation.agents import Agent
 from tests.loop.simulation.repository import Task, Worktree
 
 SLOW = (do.RunCheck, do.RunReview, do.WatchCi)
-FALLIBLE = (*SLOW, do.StartLane, do.StartReviewer, do.TakeCandidate, do.Compose, do.Stage, do.MoveTarget, do.Push)
+FALLIBLE = (*SLOW, do.StartLane, do.StartReviewer, do.TakeCandidate, do.Compose, do.StageCommit, do.MoveTarget, do.Push)
 FALLIBLE += (do.WatchTarget, do.StartTrial, do.AnswerStartUp)
 
 

@@ -221,7 +221,7 @@ class World:
             kind, *details = ev.Failed, "it broke"
         else:
             kind, *details = runner.carry_out(self, effect)
-        if self.crash_steps and isinstance(effect, do.MoveTarget | do.Push | do.Stage) and clock.chance(0.2):
+        if self.crash_steps and isinstance(effect, do.MoveTarget | do.Push | do.StageCommit) and clock.chance(0.2):
             self.crash()
         if lifetime == self.lifetime:
             self.feed(kind(clock.now, effect.id, *details))
