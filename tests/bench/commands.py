@@ -11,8 +11,8 @@ from statistics import median
 from loopdeck.store.paths import state_home
 from tests.bench.figures import Figure, beside
 from tests.bench.stage import LOOPDECK, Window, run, sandbox
-from tests.keeper.support import SOURCE
 from tests.runner.loops import add_task, landed, write_charter
+from tests.terminal.keeper.support import SOURCE
 
 STARTS = 11
 EMPTY_APP = Path(__file__).with_name("empty_app.py")

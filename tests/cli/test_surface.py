@@ -16,9 +16,9 @@ from loopdeck.cli.main import loopdeck
 from loopdeck.store.settings import Settings
 from loopdeck.ui.actions import GROUPS
 from tests.harness import running_deck
-from tests.night.roots import close_out
 from tests.runner.loops import add_task, write_charter
 from tests.support import wait_until
+from tests.workflows.model_root.roots import close_out
 
 RELEASED = Path(__file__).with_name("surface.txt")
 

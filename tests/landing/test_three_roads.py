@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.goal.goals import owning
+from tests.runner.goal.goals import owning
 from tests.runner.loops import add_task, configure, write_charter
 from tests.sandbox.helpers import needs_bubblewrap
 from tests.support import commit, git

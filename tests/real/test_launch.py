@@ -7,9 +7,9 @@ import pytest
 
 from loopdeck.atomic import write_atomic
 from tests.harness import running_deck
-from tests.night.roots import CLOSEOUT, REPORT, write_launch
 from tests.rig.mock_anthropic import bash
 from tests.support import wait_until
+from tests.workflows.model_root.roots import CLOSEOUT, REPORT, write_launch
 
 WAITING = "WAITING: the owner until 2099-01-01T00:00Z"
 ASKS = "mkdir -p codex/loop3 && echo '- Q1 T-4: How large? Recommendation: five' > codex/loop3/QUESTIONS.md"

@@ -18,7 +18,7 @@ SHIFT_ENTER = ("\x1b[13;2u", "\x1b[27;2;13~")
 def test_shift_enter_and_a_paste_make_one_prompt_of_several_lines(rig, cli, ready):
     env = rig.env | {"PYTHONPATH": str(Path(__file__).parents[2])}
     command = [cli, "--no-daemon"] if cli == "codex" else [cli]
-    with Tmux([sys.executable, "-m", "tests.pane.host_app", *command], rig.repo, env, size=(100, 30)) as tmux:
+    with Tmux([sys.executable, "-m", "tests.ui.pane.host_app", *command], rig.repo, env, size=(100, 30)) as tmux:
         tmux.see(ready)
         tmux.type("\rone")
         tmux.see(" one" if cli == "codex" else "one ")

@@ -6,10 +6,10 @@ import socket
 import pytest
 
 from loopdeck.workflows.prepare.registries import registries
-from tests.prepare.test_prepare import prepare
 from tests.runner.loops import add_task, landed, run_through
 from tests.sandbox.helpers import ELSEWHERE, fetch, needs_bubblewrap, python, web_server
 from tests.support import commit
+from tests.workflows.prepare.test_prepare import prepare
 
 
 def opened(repo, **answers):

@@ -8,7 +8,7 @@ import pytest
 
 from loopdeck.model.errors import Refusal
 from loopdeck.runner.goal.goal_run import slug
-from tests.goal.goals import owning
+from tests.runner.goal.goals import owning
 from tests.runner.loops import configure, script_standins
 from tests.support import commit, git
 

@@ -13,8 +13,8 @@ from textual.widgets.option_list import Option
 
 from loopdeck.ui import pane
 from loopdeck.ui.pane import private
-from tests.pane.host_app import HostApp
 from tests.support import eventually
+from tests.ui.pane.host_app import HostApp
 
 
 def test_keys_and_mouse_reports_are_parsed():

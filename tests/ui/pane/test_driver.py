@@ -16,7 +16,7 @@ from loopdeck.terminal.terminal import Terminal
 from tests.support import eventually
 from tests.terminal.ptys import program
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 
 
 class Owner:
@@ -24,7 +24,7 @@ class Owner:
         self.child = child
         child.terminal.close()  # The app reads this PTY instead.
         os.set_inheritable(child.master, True)
-        command = [sys.executable, "-m", "tests.pane.host_app", "--fd", str(child.master)]
+        command = [sys.executable, "-m", "tests.ui.pane.host_app", "--fd", str(child.master)]
         env = {"PATH": os.environ["PATH"], "TERM": "xterm-256color"} | env
         self.app = PtyProcess.spawn(command, cwd=ROOT, env=env, dimensions=(13, 42), pass_fds=[child.master])
         self.output = b""

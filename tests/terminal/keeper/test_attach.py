@@ -7,8 +7,8 @@ import pytest
 from loopdeck.cli import lifecycle
 from loopdeck.model.errors import Refusal
 from loopdeck.terminal.spawn import set_size
-from tests.keeper.support import LOOPDECK, TINY_APP, TINY_LOOPDECK, alive
 from tests.support import loopdeck, wait_until
+from tests.terminal.keeper.support import LOOPDECK, TINY_APP, TINY_LOOPDECK, alive
 
 
 def test_attaching_repaints_at_any_size_relays_keys_and_detaches(deck, window):

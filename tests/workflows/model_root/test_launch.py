@@ -14,10 +14,10 @@ from loopdeck.workflows.model_root.following import read_view
 from loopdeck.workflows.model_root.opening import open_root
 from loopdeck.workflows.model_root.state import ModelRootState, after_turn
 from tests.harness import deck_at
-from tests.night.roots import CLOSEOUT, close_out, prompts, write_launch
 from tests.runner.loops import add_task, configure
 from tests.support import eventually, git
 from tests.ui.driving import at_the_deck
+from tests.workflows.model_root.roots import CLOSEOUT, close_out, prompts, write_launch
 
 WAITS = "[[say WAITING: lane w1 until 2099-01-01T00:00Z]]"
 

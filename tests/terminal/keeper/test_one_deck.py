@@ -9,8 +9,8 @@ from loopdeck.cli.lifecycle import stop_deck
 from loopdeck.model.errors import Refusal
 from loopdeck.model.version import PROTOCOL
 from loopdeck.terminal.keeper import client
-from tests.keeper.support import LOOPDECK, SOURCE, TinyDeck, alive
 from tests.support import PATIENCE_S, git, loopdeck, make_repo, wait_until
+from tests.terminal.keeper.support import LOOPDECK, SOURCE, TinyDeck, alive
 
 
 def test_one_deck_from_the_root_a_subfolder_and_a_worktree_at_once_on_a_long_path(tmp_path, monkeypatch):

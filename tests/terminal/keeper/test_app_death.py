@@ -9,8 +9,8 @@ from loopdeck.cli.lifecycle import stop_deck, why_down
 from loopdeck.model.errors import Refusal
 from loopdeck.terminal.keeper import log
 from loopdeck.terminal.keeper.backoff import MAX_CRASHES, MAX_DELAY_S, STABLE_S, CrashCount
-from tests.keeper.support import LOOPDECK, alive
 from tests.support import loopdeck, wait_until
+from tests.terminal.keeper.support import LOOPDECK, alive
 
 
 def read_until(deck, key, text):

@@ -18,10 +18,10 @@ from loopdeck.model.runfiles import Closeout
 from loopdeck.workflows.prepare import build_form, finish, take_survey
 from tests import support
 from tests.harness import paths_at
-from tests.night.roots import close_out
 from tests.runner.loops import add_task, configure, run_through, statuses, write_charter
 from tests.support import commit
 from tests.ui.driving import at_the_deck
+from tests.workflows.model_root.roots import close_out
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from loopdeck.model.merge import KnownGate
 from loopdeck.model.states import State
 from loopdeck.model.tools import CriteriaProposal, ProposedCriterion
 from loopdeck.runner.goal.engine import GOAL
-from tests.goal.driver import CAPS, Driver
+from tests.loop.goal.driver import CAPS, Driver
 
 
 def proposed(*commands, manual=(), worktree=True, **options):

@@ -1,4 +1,4 @@
-"""The least app around a pane. As a program: python -m tests.pane.host_app (COMMAND… | --fd PTY_MASTER)"""
+"""The least app around a pane. As a program: python -m tests.ui.pane.host_app (COMMAND… | --fd PTY_MASTER)"""
 
 import asyncio
 import os

@@ -17,7 +17,7 @@ from loopdeck.loop.goal.view import view, work_status
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
 from loopdeck.model.tools import CriteriaProposal, ProposedCriterion
-from tests.goal.driver import CAPS, IN_GIT, Driver
+from tests.loop.goal.driver import CAPS, IN_GIT, Driver
 
 PROPOSALS = (
     CriteriaProposal((ProposedCriterion("A", "a"), ProposedCriterion("Manual"))),

@@ -19,10 +19,10 @@ def tmux(home):
         "PATH": os.environ["PATH"],
         "HOME": str(home),
         "LANG": "C.UTF-8",
-        "PYTHONPATH": str(Path(__file__).parents[2]),
+        "PYTHONPATH": str(Path(__file__).parents[3]),
     }
     (home / "numbers").write_text("".join(f"number {n}\n" for n in range(200)))
-    with Tmux([sys.executable, "-m", "tests.pane.host_app", "sh"], home, env, size=(80, 24)) as tmux:
+    with Tmux([sys.executable, "-m", "tests.ui.pane.host_app", "sh"], home, env, size=(80, 24)) as tmux:
         tmux.see("deck, 0 approved")
         tmux.press("Enter")
         tmux.see("typing")

@@ -12,8 +12,8 @@ import pytest
 from loopdeck.cli.client import NoDeck, call
 from loopdeck.store.paths import DeckPaths
 from tests.harness import running_deck
-from tests.keeper.support import LOOPDECK, alive
 from tests.support import loopdeck, wait_until
+from tests.terminal.keeper.support import LOOPDECK, alive
 
 
 def status(repo):

@@ -1,7 +1,7 @@
 import pytest
 
 from loopdeck.cli.lifecycle import stop_deck
-from tests.keeper.support import SOURCE, TinyDeck, Window
+from tests.terminal.keeper.support import SOURCE, TinyDeck, Window
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ from loopdeck.agents.tools.mail import ALLOWANCE
 from loopdeck.board.backlog import read_board
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
+from tests.agents.tools.calling import agent, call, prompted, said, start
 from tests.harness import deck_at
 from tests.runner.loops import add_task
 from tests.support import eventually
-from tests.tools.calling import agent, call, prompted, said, start
 
 
 def guests(deck, *names):

@@ -16,8 +16,8 @@ from loopdeck.store.paths import DeckPaths
 from loopdeck.terminal.spawn import set_size
 from tests.support import PATIENCE_S, wait_until
 
-TINY_APP = "tests.keeper.tiny_app"
-SOURCE = str(Path(__file__).parents[2])
+TINY_APP = "tests.terminal.keeper.tiny_app"
+SOURCE = str(Path(__file__).parents[3])
 LOOPDECK = [sys.executable, "-m", "loopdeck"]
 _WITH_TINY_APP = f"from loopdeck.cli import lifecycle, main; lifecycle.APP = {TINY_APP!r}; main.main()"
 TINY_LOOPDECK = [sys.executable, "-c", _WITH_TINY_APP]

@@ -4,9 +4,9 @@ import pytest
 from loopdeck.agents.tools import handoffs
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import Autonomy, State
+from tests.agents.tools.calling import call, prompted, said, start, tool
 from tests.harness import deck_at
 from tests.support import eventually
-from tests.tools.calling import call, prompted, said, start, tool
 from tests.ui.driving import at_the_deck
 
 

@@ -9,9 +9,9 @@ from textual.geometry import Region
 from textual.screen import Screen
 
 from loopdeck.ui.pane import outer_terminal
-from tests.pane.host_app import HostApp
 from tests.support import eventually
 from tests.terminal.ptys import program
+from tests.ui.pane.host_app import HostApp
 
 NUMBERED = "".join(f"line {n}\r\n" for n in range(100))
 

@@ -4,8 +4,8 @@ from loopdeck.agents.tools import verdicts
 from loopdeck.board.backlog import read_board
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
+from tests.agents.tools.calling import agent, call, prompted, said, start
 from tests.runner.loops import add_task, landed, running, write_charter
-from tests.tools.calling import agent, call, prompted, said, start
 
 
 async def at_work(watched):

@@ -12,8 +12,8 @@ from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.errors import Refusal
 from loopdeck.processes import DECK_MARK, ProcessTree, end_leftovers, is_hosted, marked, new_mark
 from loopdeck.terminal.host import LocalHost
-from tests.keeper.support import alive
 from tests.support import eventually, wait_until
+from tests.terminal.keeper.support import alive
 
 SETSID = f"{sys.executable} -S -c 'import os, sys; os.setsid(); os.execvp(sys.argv[1], sys.argv[1:])'"
 

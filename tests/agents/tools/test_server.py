@@ -14,9 +14,9 @@ from mcp import Client, StdioServerParameters
 from loopdeck.agents.tools.catalogue import TOOLS
 from loopdeck.api.control import control_socket
 from loopdeck.providers import registry
+from tests.agents.tools.calling import call, said, start, tool
 from tests.harness import deck_at
 from tests.support import loopdeck
-from tests.tools.calling import call, said, start, tool
 
 BRIDGE = [sys.executable, "-m", "loopdeck", "mcp"]
 
