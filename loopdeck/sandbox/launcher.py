@@ -37,7 +37,8 @@ for port in map(int, ports):
             listener.bind((address, port))
         except OSError as error:
             if family == _socket.AF_INET:
-                sys.exit(f"Cannot listen on port {port} in the sandbox: {error.strerror}.")
+                fix = " A service's port must be 1024 or above. Move it, or open `network`." if port < 1024 else ""
+                sys.exit(f"Cannot listen on port {port} in the sandbox: {error.strerror}.{fix}")
         else:
             listener.listen(512)
             listeners.append(listener)

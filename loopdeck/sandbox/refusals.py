@@ -19,6 +19,8 @@ from loopdeck.sandbox.bubblewrap import is_replaced
 from loopdeck.sandbox.proxy import note
 
 MAX_LISTED = 30
+FIRST_PORT = 1024
+"""Nothing in a sandbox has the right to listen on a lower port, so those cannot be forwarded."""
 _READ_ONLY = re.compile(r"(?i)read-only file ?system|\bEROFS\b")
 _NO_CONNECTION = re.compile(r"(?i)refused|(?:failed to|could ?n[o']t|can ?n?[o']t) connect|no such file")
 _PORT = re.compile(r"(?:localhost|127\.0\.0\.1|::1\]?)['\")]*(?::|,? port[ =]|, )(\d{2,5})\b")
@@ -58,10 +60,10 @@ def _openable(path: Path) -> Path:
 
 
 def listening() -> list[int]:
-    """The ports that are listening on this machine, which a sandbox cannot reach by default."""
+    """The ports that are listening on this machine, which a sandbox could be given as services."""
     with suppress(psutil.Error, OSError):
         found = (each for each in psutil.net_connections("tcp") if each.status == psutil.CONN_LISTEN)
-        return sorted({each.laddr.port for each in found if each.laddr})
+        return sorted({each.laddr.port for each in found if each.laddr and each.laddr.port >= FIRST_PORT})
     return []
 
 

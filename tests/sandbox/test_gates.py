@@ -220,3 +220,8 @@ def test_loopdecks_own_git_runs_no_hook_that_a_worktree_holds(repo, tmp_path):
         assert not (tmp_path / "ran").exists()
         git(checkout.path, "add", "-A")
         assert (tmp_path / "ran").exists()
+
+
+def test_a_service_on_a_low_port_is_refused_with_the_fix(repo):
+    with pytest.raises(Refusal, match="must be 1024 or above"):
+        gate(repo, "true", "service 987")

@@ -2,7 +2,9 @@
 
 import os
 import socket
+from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from loopdeck.workflows.prepare.registries import registries
@@ -41,6 +43,15 @@ async def test_a_private_registry_and_a_database_are_found_and_the_loop_then_lan
         assert warnings.count("passes only outside the sandbox") == 2
         await run_through(repo, overnight=True)
     assert landed(repo) == ["T-1"]
+
+
+@needs_bubblewrap
+def test_an_opening_is_found_on_a_machine_that_listens_on_a_low_port_as_sshd_does(repo, monkeypatch):
+    with web_server() as database:
+        ports = (987, database.server_port)
+        listeners = [SimpleNamespace(status=psutil.CONN_LISTEN, laddr=SimpleNamespace(port=port)) for port in ports]
+        monkeypatch.setattr(psutil, "net_connections", lambda kind: listeners)
+        assert opened(repo, gate=fetch(database.url))[0] == [f"service {database.server_port}"]
 
 
 @needs_bubblewrap
