@@ -119,6 +119,9 @@ def _make(git: Git, private: Path) -> None:
             shutil.copytree(real / name, draft / name, ignore=samples, ignore_dangling_symlinks=True)
         elif (real / name).is_file():
             (draft / name).write_bytes(_SECRETS.sub(b"", (real / name).read_bytes()))
+    with (draft / "config").open("a", encoding="utf-8") as config:
+        # The signing key is hidden. What lands is committed and signed outside.
+        config.write("\n[commit]\n\tgpgsign = false\n[tag]\n\tgpgsign = false\n")
     # Take the refs from one listing, because copying their files would race with other writes.
     refs = git.run("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
     for copy in (draft / "packed-refs", private.with_name(_FIRST_REFS)):

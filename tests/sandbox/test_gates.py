@@ -189,6 +189,7 @@ def test_hooks_run_inside_and_the_commit_is_signed_outside(repo, home, tmp_path)
     subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", home / ".ssh/key"], check=True)
     for key, value in (("gpg.format", "ssh"), ("user.signingkey", str(home / ".ssh/key")), ("commit.gpgsign", "true")):
         git(repo, "config", key, value)
+    assert gate(repo, "git commit -q --allow-empty -m Mine").ok, "a commit made inside needs no key"
     hook(
         repo, "pre-commit", f"touch {repo}/escaped; cat ~/.ssh/key >seen; echo tidy >README.md; git add README.md seen"
     )
