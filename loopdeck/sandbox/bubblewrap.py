@@ -59,7 +59,7 @@ def wrapper(
         *_caches(cache, exposed.cache),
         *map(Mount.writable, exposed.writable),
         *map(Mount.read_only, exposed.shown),
-        *(_hiding(path) for path in exposed.hidden if not _is_the_clis(path, cli)),
+        *(_hiding(path, env) for path in exposed.hidden if not _is_the_clis(path, cli)),
         *own,
         Mount("--ro-bind" if sandbox.read_only else "--bind", cwd, cwd),
         *more,
@@ -114,13 +114,16 @@ def _caches(owners: Path | None, cache: Path) -> Iterator[Mount]:
         for entry in owners.iterdir():
             if entry.name not in caches.IN_XDG_CACHE and entry.is_dir():
                 yield Mount.read_only(entry)
+        # `uvx` runs loopdeck from uv's cache, and the sandbox starts with loopdeck's own Python.
+        own = dict.fromkeys(Path(path).resolve() for path in (sys.prefix, sys.base_prefix, *loopdeck.__path__))
+        yield from (Mount.read_only(path) for path in own if path.is_relative_to(owners))
 
 
-def _hiding(path: Path) -> Mount:
+def _hiding(path: Path, env: Mapping[str, str]) -> Mount:
     if path.is_dir():
         return Mount("--tmpfs", path)
-    if path.name in credentials.SECRET_LINES:
-        return Mount.copy("--ro-bind-data", path, credentials.SECRET_LINES[path.name])
+    if secret_lines := credentials.secret_lines(path, env):
+        return Mount.copy("--ro-bind-data", path, secret_lines)
     return Mount("--ro-bind-data", path, {"copy": os.devnull, "without": ""})
 
 

@@ -20,7 +20,7 @@ _FILES = """
     .pgpass .my.cnf .mozilla .config/google-chrome .config/chromium Library/Keychains
     .claude/.credentials.json .claude.json .codex/auth.json .pi/agent/auth.json .gemini/oauth_creds.json
 """
-SECRET_LINES = {
+_SECRET_LINES = {
     ".npmrc": r"(?im)^[^=\n]*(_auth|_password|keyfile)[^=\n]*=.*\n?",
     ".yarnrc.yml": r"(?m)^\s*npmAuth\w+:.*\n?",
     "gradle.properties": r"(?im)^[^=\n]*(pass|token|secret|key)[^=\n]*=.*\n?",
@@ -61,7 +61,15 @@ def files(env: Mapping[str, str]) -> Iterator[tuple[str, Path]]:
         if env.get(variable) and name.startswith(f"{folder}/")
     ]
     found += [(name, Path(part)) for name in _MOVED_BY for part in env.get(name, "").split(os.pathsep) if part]
-    return ((name, path) for name, path in found if path.is_absolute() and os.path.exists(path) and path != home)
+    # A tool is often told that it has no credentials by pointing it at /dev/null, which must stay as it is.
+    found = [(name, path) for name, path in found if os.path.exists(path) and not path.is_char_device()]
+    return ((name, path) for name, path in found if path.is_absolute() and path != home)
+
+
+def secret_lines(hidden: Path, env: Mapping[str, str]) -> str:
+    """The pattern of what to leave out of a file, or nothing if it is all secret. It may be the target of a link."""
+    names = (path.name for _, path in files(env) if path.name in _SECRET_LINES and path.resolve() == hidden)
+    return _SECRET_LINES.get(next(names, ""), "")
 
 
 def variables(env: Mapping[str, str], *, models: bool) -> list[str]:

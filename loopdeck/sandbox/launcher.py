@@ -45,7 +45,8 @@ for port in map(int, ports):
 if ports:
     proxy = f"http://127.0.0.1:{listeners[-1].getsockname()[1]}"
     os.environ.update(dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), proxy))
-    os.environ.update(dict.fromkeys(("no_proxy", "NO_PROXY"), "localhost,127.0.0.1,::1"), NODE_USE_ENV_PROXY="1")
+    os.environ.update(dict.fromkeys(("no_proxy", "NO_PROXY"), "localhost,127.0.0.1,0.0.0.0,::1"))
+    os.environ["NODE_USE_ENV_PROXY"] = "1"
     java = " ".join(f"-D{s}.proxyHost=127.0.0.1 -D{s}.proxyPort={proxy.split(':')[2]}" for s in ("http", "https"))
     for name in ("GRADLE_OPTS", "MAVEN_OPTS", "SBT_OPTS"):
         os.environ[name] = f"{os.environ.get(name, '')} {java} -Daether.connector.http.useSystemProperties=true"

@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -226,3 +227,28 @@ def test_loopdecks_own_git_runs_no_hook_that_a_worktree_holds(repo, tmp_path):
 def test_a_service_on_a_low_port_is_refused_with_the_fix(repo):
     with pytest.raises(Refusal, match="must be 1024 or above"):
         gate(repo, "true", "service 987")
+
+
+def test_a_linked_npmrc_keeps_its_registry_and_a_credential_set_to_dev_null_breaks_nothing(repo, home, monkeypatch):
+    (home / "dotfile").write_text("registry=https://npm.example.com/\n//npm.example.com/:_authToken=s3cret\n")
+    (home / ".npmrc").symlink_to("dotfile")
+    monkeypatch.setenv("KUBECONFIG", os.devnull)
+    assert gate(repo, "echo x >/dev/null && cat ~/.npmrc").tail == "registry=https://npm.example.com/"
+
+
+def test_a_sandbox_starts_when_loopdeck_runs_from_uvs_cache(repo, home, monkeypatch):
+    own = home / ".cache/uv/archive-v0/abc"
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", own], check=True)
+    monkeypatch.setattr(sys, "executable", str(own / "bin/python"))
+    monkeypatch.setattr(sys, "prefix", str(own))
+    assert gate(repo, f"touch ~/.cache/uv/new && ! touch {own}/new").ok and not (home / ".cache/uv/new").exists()
+
+
+def test_a_gate_reaches_its_own_server_at_the_address_that_servers_print(repo):
+    code = """
+import http.server as web, threading, urllib.request
+server = web.HTTPServer(("", 8000), web.SimpleHTTPRequestHandler)
+threading.Thread(target=server.serve_forever, daemon=True).start()
+print(urllib.request.urlopen("http://0.0.0.0:8000/README.md").read().decode())
+"""
+    assert gate(repo, python(code)).tail.endswith("# Shop")
