@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 
+from loopdeck.board.chains import chain_lengths
 from loopdeck.board.stages import PARKED_LABEL, TaskStage, stage_of
 from loopdeck.model.charter import Charter, Selector
 from loopdeck.model.errors import Refusal
@@ -78,11 +79,13 @@ def queue(board: Board, charter: Charter) -> list[Queued]:
     for task in unfinished:
         subtasks.setdefault(task.parent, []).append(task.id)
     named_statuses = {one.value.casefold() for one in charter.priorities if one.kind == "status"}
+    behind = chain_lengths(unfinished)
 
     def order(placed: tuple[int, Task]) -> tuple[object, ...]:
         place, task = placed
         urgency = (*config.priorities, task.priority).index(task.priority)
-        return place, urgency, math.inf if task.ordinal is None else task.ordinal, id_order(task.id)
+        ordinal = math.inf if task.ordinal is None else task.ordinal
+        return place, urgency, ordinal, -behind[task.id], id_order(task.id)
 
     def queued(task: Task) -> Queued:
         stage = stages[task.status]
