@@ -26,6 +26,15 @@ def of_work(loop: MutableLoop, work: Work, purpose: CheckPurpose, commands: tupl
     return gates.result_of(loop, RunCheck("", purpose, commands, commit, key, (work.id,), work.workspace), place)
 
 
+def has_tried(loop: MutableLoop, work: Work) -> bool:
+    """The candidate's new tests have run on its base, or are running there."""
+    assert work.candidate is not None
+    gate, commit = loop.policy.lane_gate or loop.policy.gate, work.candidate.tests_commit
+    key = gates.key(CheckPurpose.TESTS_AT_BASE, gate, commit, work.candidate.base)
+    running = (job.effect.key for job in loop.jobs.values() if isinstance(job.effect, RunCheck))
+    return key in loop.check_results or key in running
+
+
 def of_base(loop: MutableLoop, commands: tuple[str, ...], commit: str, work: Work) -> CheckResult | None:
     return gates.of_base(loop, commands, commit, (work.id,), work.workspace)
 

@@ -59,6 +59,8 @@ class Policy:
     """The same while gated work waits to be merged, which has to last through a night."""
     attended: bool = False
     """The owner waits for the landing, as for a goal's, so a red is told at once."""
+    reviewers_run_tests: bool = False
+    """Each has a sandbox in which it may."""
 
     def routes_for(self, role: LaneRole) -> tuple[Route, ...]:
         routes = self.routes.get(role, ())

@@ -137,9 +137,11 @@ def _evidence(loop: MutableLoop, work: Work) -> str | None:
         facts.append(f"The task's check passes on it, and {before} on the base.")
     gate = loop.policy.lane_gate or loop.policy.gate
     if not work.shown_by_check and candidate.tests_commit and gate:
-        if (probe := checks.of_work(loop, work, CheckPurpose.TESTS_AT_BASE, gate)) is None:
+        if _leaves_trial_to_reviewer(loop, work):
+            facts.append("Its new tests were not tried on the base. Run them without the rest of the change yourself.")
+        elif (probe := checks.of_work(loop, work, CheckPurpose.TESTS_AT_BASE, gate)) is None:
             return None
-        if probe.reds:
+        elif probe.reds:
             facts.append(f"Its new tests fail on the base: {wording.line(gates.names(probe.reds), 600)}.")
         elif not probe.error:
             facts.append("Its new tests pass on the base too, so they do not show the change.")
@@ -147,6 +149,13 @@ def _evidence(loop: MutableLoop, work: Work) -> str | None:
         facts.append(f"The author was told this:\n{wording.rejected(work, work.review.verdict)}")
         facts.append(f"The author disputes it:\n{work.reply}")
     return "\n".join(facts)
+
+
+def _leaves_trial_to_reviewer(loop: MutableLoop, work: Work) -> bool:
+    """Trying the new tests costs loopdeck a whole gate, while a reviewer in a sandbox can run just those."""
+    others = sum(each.phase is Phase.PROVING and not each.red_base for each in loop.live() if each.id != work.id)
+    wanted = others + (work.phase is Phase.PROVING) + (loop.landing.batch is not None)
+    return loop.policy.reviewers_run_tests and wanted >= loop.policy.gates_at_once and not checks.has_tried(loop, work)
 
 
 def _covering(work: Work) -> Review | None:

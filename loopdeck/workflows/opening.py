@@ -20,7 +20,7 @@ from loopdeck.model.charter import Charter, Land
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.provider import Readiness
-from loopdeck.model.sandbox import OpeningKind
+from loopdeck.model.sandbox import OpeningKind, SandboxTool
 from loopdeck.model.states import Autonomy
 from loopdeck.providers import registry
 from loopdeck.repo.git import Git, is_repository
@@ -62,6 +62,7 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
         land=land,
         lane_gate=tuple(filter(None, [charter.lane_gate or loop.lane_gate])),
         gates_at_once=sandboxes.gates_at_once(settings, charter, sandbox.tool),
+        reviewers_run_tests=sandbox.tool is SandboxTool.BUBBLEWRAP,
         red_at_base=(*charter.red_commands, *charter.red_tests),
         review_commands=loop.review,
         watch_ci=bool(facts.ci_status),

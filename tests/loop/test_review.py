@@ -44,6 +44,18 @@ def test_the_reviewer_of_a_prose_task_is_told_what_the_new_tests_do_on_the_base(
     assert told in run.all(do.StartReviewer)[0].evidence
 
 
+@pytest.mark.parametrize(("sandboxed", "waiting"), [(True, True), (True, False), (False, True)])
+def test_the_new_tests_are_left_to_a_reviewer_that_can_run_them_while_other_work_needs_the_gate(sandboxed, waiting):
+    run = Run(prose("A"), prose("B"), reviewers=(NORTH,), reviewers_run_tests=sandboxed)
+    run.claim("w1", tests_commit="tests-only")
+    if waiting:
+        run.claim("w2", "other")
+    run.reply(do.RunCheck, ev.Checked)
+    tried = any(check.commit == "tests-only" for check in run.all(do.RunCheck))
+    told = [each.evidence for each in run.all(do.StartReviewer) if "not tried on the base" in each.evidence]
+    assert (tried, len(told)) == ((False, 1) if sandboxed and waiting else (True, 0))
+
+
 def test_an_unmet_criterion_is_a_repair_and_only_the_change_is_reviewed_again():
     run = Run(prose("A"), reviewers=(NORTH,))
     run.prove("w1", "first")
