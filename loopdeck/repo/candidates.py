@@ -18,7 +18,7 @@ from loopdeck.sandbox.placeholders import placeholders
 
 
 @dataclass(frozen=True, slots=True)
-class Candidate:
+class CandidateCommit:
     commit: str
     """Its only parent is the base, whatever commits the lane made itself."""
     tree: str
@@ -27,7 +27,9 @@ class Candidate:
     patch: bytes
 
 
-def take(git: Git, worktree: Path, base: str, ref: str, leave_out: Sequence[str] = (), set_up: str = "") -> Candidate:
+def take(
+    git: Git, worktree: Path, base: str, ref: str, leave_out: Sequence[str] = (), set_up: str = ""
+) -> CandidateCommit:
     """What the worktree holds, without `leave_out` and the included files. A ref that exists is never moved.
 
     `set_up` is a commit of what `setup` changed in the worktree. Where the lane left that alone, it is not its work.
@@ -40,7 +42,7 @@ def take(git: Git, worktree: Path, base: str, ref: str, leave_out: Sequence[str]
         commit = commit_tree(git, tree, [base], f"Candidate from {worktree.name}")
         git.set_ref(ref, commit)
     base = git.resolve(f"{commit}^")
-    return Candidate(commit, git.tree(commit), base, tuple(git.touched(base, commit)), patch(git, base, commit))
+    return CandidateCommit(commit, git.tree(commit), base, tuple(git.touched(base, commit)), patch(git, base, commit))
 
 
 def without_setup(git: Git, tree: str, set_up: str) -> str:
@@ -54,7 +56,7 @@ def without_setup(git: Git, tree: str, set_up: str) -> str:
         return private.out("write-tree")
 
 
-def only(git: Git, candidate: Candidate, paths: Sequence[str]) -> str:
+def only(git: Git, candidate: CandidateCommit, paths: Sequence[str]) -> str:
     """A commit of the base with just these files of the candidate. The same files give the same commit."""
     git = git.using(GIT_AUTHOR_DATE="@1 +0000", GIT_COMMITTER_DATE="@1 +0000")
     with private_index(git) as private:

@@ -46,7 +46,7 @@ class SetupFailed(Refusal):
 
 
 @dataclass(frozen=True, slots=True)
-class Checked:
+class CheckRun:
     exit: int | None
     """None when it ran out of time."""
     seconds: float
@@ -223,7 +223,7 @@ class Checkout:
             end_marked(str(self.path))
             self._running.unlink()
 
-    def check(self, command: str, *, log: Path, timeout_s: float, junit: str = "") -> Checked:
+    def check(self, command: str, *, log: Path, timeout_s: float, junit: str = "") -> CheckRun:
         before = set(self._edited())
         # A report that was there before, even a committed one, says nothing about this run.
         old = {path: path.stat().st_mtime_ns for path in junit_reports.reports(self.path, junit)}
@@ -231,7 +231,7 @@ class Checkout:
         changed = tuple(name for name in self._edited() if name not in before)
         written = [path for path in junit_reports.reports(self.path, junit) if path.stat().st_mtime_ns != old.get(path)]
         failures = junit_reports.failures(written)
-        return Checked(outcome.exit, outcome.seconds, outcome.tail, failures, changed)
+        return CheckRun(outcome.exit, outcome.seconds, outcome.tail, failures, changed)
 
     def _edited(self) -> list[str]:
         names = ("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=untracked")

@@ -37,7 +37,7 @@ class Regenerate:
 
 
 @dataclass(slots=True)
-class Composition:
+class ComposeResult:
     head: str
     commits: dict[str, str] = field(default_factory=dict)
     conflicts: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -79,9 +79,9 @@ class Composer:
         result.checked()
         return ()
 
-    def compose(self, entries: Sequence[Entry], regenerate: Regenerate) -> Composition:
+    def compose(self, entries: Sequence[Entry], regenerate: Regenerate) -> ComposeResult:
         """A task that conflicts or that a hook refuses is left out, and the others go on."""
-        done = Composition(self.git.resolve("HEAD"))
+        done = ComposeResult(self.git.resolve("HEAD"))
         for entry in entries:
             conflicts = pick(self.git, entry.candidate)
             if real := tuple(path for path in conflicts if not (regenerate.command and regenerate.is_generated(path))):

@@ -53,7 +53,7 @@ class GitError(Refusal):
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class GitResult:
     command: str
     code: int
     stdout: bytes
@@ -69,7 +69,7 @@ class Result:
         said = (self.stdout + self.stderr).decode(errors="replace").splitlines()
         return "\n".join([line for line in said if not line.startswith("hint:")][-40:]).strip() or f"exit {self.code}"
 
-    def checked(self) -> Result:
+    def checked(self) -> GitResult:
         if self.code:
             raise GitError(f"git {self.command} failed: {self.reason}")
         return self
@@ -119,11 +119,11 @@ class Git:
         link = self.own_dir / "commondir"
         return _followed(link) if link.is_file() else self.own_dir
 
-    def run(self, *args: str, stdin: bytes = b"") -> Result:
+    def run(self, *args: str, stdin: bytes = b"") -> GitResult:
         """For commands that change nothing, or only a private index and the object store."""
         with self._start(["git", *_guarded(args)], subprocess.PIPE, subprocess.PIPE, subprocess.PIPE) as process:
             stdout, stderr = process.communicate(stdin)
-        return Result(_name(args), process.returncode, stdout, stderr)
+        return GitResult(_name(args), process.returncode, stdout, stderr)
 
     def out(self, *args: str, stdin: bytes = b"") -> str:
         return self.run(*args, stdin=stdin).checked().text
@@ -152,7 +152,7 @@ class Git:
     def touched(self, before: str, after: str) -> list[str]:
         return self.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", before, after, "--")
 
-    def write(self, *args: str, timeout_s: float | None = None) -> Result:
+    def write(self, *args: str, timeout_s: float | None = None) -> GitResult:
         """For commands that change refs or a checkout. They run to their end even if this process is killed.
 
         Only a command that waits on a remote or on hooks may be given a time limit.
@@ -170,7 +170,7 @@ class Git:
                 late = b"" if _finishes(process, timeout_s) else f"\nNo end after {timeout_s:g} s.".encode()
                 stdout.seek(0)
                 stderr.seek(0)
-                return Result(_name(args), process.returncode, stdout.read(), stderr.read() + late)
+                return GitResult(_name(args), process.returncode, stdout.read(), stderr.read() + late)
         except OSError as error:
             raise GitError(f"git {_name(args)} cannot write in {self.cwd}: {error.strerror}.") from error
 

@@ -26,7 +26,7 @@ class Moved:
 
 
 @dataclass(frozen=True, slots=True)
-class Collided:
+class OwnerEditsInTheWay:
     paths: tuple[str, ...]
     """Files of the batch that the owner has edited and not committed."""
 
@@ -36,7 +36,7 @@ class Blocked:
     reason: str
 
 
-Landing = Landed | Moved | Collided | Blocked
+Landing = Landed | Moved | OwnerEditsInTheWay | Blocked
 
 
 def obstacle(git: Git, target: Target, base: str, commit: str) -> Landing | None:
@@ -52,7 +52,7 @@ def obstacle(git: Git, target: Target, base: str, commit: str) -> Landing | None
     if reason := _busy(git, target):
         return Blocked(reason)
     if paths := collisions(git, target, git.touched(base, commit)):
-        return Collided(paths)
+        return OwnerEditsInTheWay(paths)
     return None
 
 

@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from loopdeck.repo import junit as junit_reports
-from loopdeck.repo.checkouts import Checked, Checkout
+from loopdeck.repo.checkouts import Checkout, CheckRun
 from loopdeck.repo.ignored import included
 
 # The checkout arrives on standard input, and the results leave on standard output, so all that is said goes to the log.
@@ -33,7 +33,7 @@ tar -cf - -C ../out .
 
 def check_through(
     route: str, checkout: Checkout, command: str, *, setup: str, log: Path, timeout_s: float, junit: str = ""
-) -> Checked | None:
+) -> CheckRun | None:
     """None when the runner could not be reached or set up, which says nothing about the code."""
     reports = f":(glob){junit}" if junit else ":(exclude)*"
     script = SCRIPT.format(setup=shlex.quote(setup or ":"), command=shlex.quote(command), junit=shlex.quote(reports))
@@ -53,7 +53,7 @@ def check_through(
             (folder / f"{number}.xml").write_bytes(report)
         failures = junit_reports.failures(junit_reports.reports(folder, "*.xml"))
     changed = tuple(os.fsdecode(path) for path in results.get("changed", b"").split(b"\0") if path)
-    return Checked(int(results["status"]), outcome.seconds, outcome.tail, failures, changed)
+    return CheckRun(int(results["status"]), outcome.seconds, outcome.tail, failures, changed)
 
 
 def _unpack(path: Path) -> dict[str, bytes]:

@@ -167,7 +167,7 @@ def move_target(run: Run, effect: fx.MoveTarget) -> ev.Result:
             return ev.Done(time.time(), effect.id)
         case landing.Moved():
             return ev.TargetMoved(time.time(), effect.id)
-        case landing.Collided(paths):
+        case landing.OwnerEditsInTheWay(paths):
             return ev.Collided(time.time(), effect.id, paths)
         case landing.Blocked(reason):
             raise Refusal(reason)

@@ -16,7 +16,7 @@ from loopdeck.landing.values import CheckPurpose, RedCommand
 from loopdeck.loop import effects as fx
 from loopdeck.loop.verdicts import from_commands
 from loopdeck.model.runfiles import Verdict
-from loopdeck.repo.checkouts import Checked, SetupFailed
+from loopdeck.repo.checkouts import CheckRun, SetupFailed
 from loopdeck.repo.route import check_through
 from loopdeck.runner.record import Run, safe_name
 
@@ -65,7 +65,7 @@ def run_check(
     return tuple(reds)
 
 
-def _red(command: str, checked: Checked) -> RedCommand:
+def _red(command: str, checked: CheckRun) -> RedCommand:
     output, how = checked.tail, "runs out of time" if checked.timed_out else f"fails with exit status {checked.exit}"
     if checked.exit == 0:
         how = f"changes tracked files ({', '.join(checked.changed[:20])})"

@@ -10,7 +10,7 @@ from loopdeck.repo import candidates
 from loopdeck.repo.checkouts import Checkouts
 from loopdeck.repo.compose import Composer, Entry, Regenerate
 from loopdeck.repo.git import HOOK_TIMEOUT_S, Git
-from loopdeck.repo.landing import Blocked, Collided, Landed, Moved, land
+from loopdeck.repo.landing import Blocked, Landed, Moved, OwnerEditsInTheWay, land
 from loopdeck.repo.snapshot import commit_tree, working_tree
 from loopdeck.repo.target import PushResult, Target, fetch, find_target, no_push_environment, push, try_push
 from tests.support import commit, git, wait_until
@@ -138,7 +138,7 @@ def test_no_work_is_lost_to_a_batch_that_collides_with_edited_untracked_or_ignor
     mine = ["README.md", "new", "local", "dir", "file/inner"]
     for name in mine:
         (repo / name).write_text("mine\n")
-    assert land(Git(repo), MAIN, base, head) == Collided(("README.md", "dir/x", "file", "local", "new"))
+    assert land(Git(repo), MAIN, base, head) == OwnerEditsInTheWay(("README.md", "dir/x", "file", "local", "new"))
     assert {(repo / name).read_text() for name in mine} == {"mine\n"}
     assert git(repo, "rev-parse", "main") == base
 

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 from loopdeck.model.charter import Charter
 from loopdeck.model.errors import Refusal
 from loopdeck.model.sandbox import Opening, Sandboxed
-from loopdeck.repo.checkouts import Checked, Checkout, Checkouts, Setup
+from loopdeck.repo.checkouts import Checkout, Checkouts, CheckRun, Setup
 from loopdeck.repo.compose import COMMIT_ADVICE, Composer, message_of, subject_of
 from loopdeck.runner.record import make_sandbox
 from loopdeck.text_file import one_line
@@ -64,13 +64,13 @@ def measure(survey: Survey, charter: Charter, say: Callable[[str], None], stop: 
         if charter.setup:
             fitting.set_up(Setup(charter.setup, timeout_s))
 
-        def run(command: str, log: str) -> Checked:
+        def run(command: str, log: str) -> CheckRun:
             checked = checkout.check(command, log=logs / log, timeout_s=timeout_s, junit=charter.junit)
             if stop.is_set():
                 raise Refusal("The prepare was cancelled, and no charter was written.")
             return checked
 
-        def run_fitted(command: str, log: str) -> Checked:
+        def run_fitted(command: str, log: str) -> CheckRun:
             checked = run(command, log)
             if checked.ok or not checkout.sandbox(Sandboxed.GATE):
                 return checked
@@ -79,7 +79,7 @@ def measure(survey: Survey, charter: Charter, say: Callable[[str], None], stop: 
             is_opened = fitting.gate(command, checked, trials, lambda: run(command, trials.name))
             return run(command, log) if is_opened else checked
 
-        results: dict[str, Checked] = {}
+        results: dict[str, CheckRun] = {}
         for number, command in enumerate(charter.gate, 1):
             say(f"Running `{command}` on the base")
             first = results[command] = run_fitted(command, f"gate-{number}.log")
@@ -136,7 +136,7 @@ def _sample_message(survey: Survey, charter: Charter) -> str:
     return message_of(task, subject_of(survey.settings.loop.commit_subject, task, title))
 
 
-def _judge(baseline: Baseline, charter: Charter, command: str, first: Checked, last: Checked, log: Path) -> None:
+def _judge(baseline: Baseline, charter: Charter, command: str, first: CheckRun, last: CheckRun, log: Path) -> None:
     """Only what fails twice, and can be told apart from any new failure, is recorded as already red."""
     if last.ok:
         if not first.ok:
@@ -165,7 +165,7 @@ def _judge(baseline: Baseline, charter: Charter, command: str, first: Checked, l
 
 
 def _gate_detects_break(
-    checkout: Checkout, source: str, results: dict[str, Checked], run: Callable[[str, str], Checked]
+    checkout: Checkout, source: str, results: dict[str, CheckRun], run: Callable[[str, str], CheckRun]
 ) -> bool:
     path = checkout.path / source
     whole = path.read_bytes()

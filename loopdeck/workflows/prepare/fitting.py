@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from loopdeck.model.sandbox import Opening, OpeningKind, Sandbox, Sandboxed
-from loopdeck.repo.checkouts import Checked, Checkout, Setup, SetupFailed
+from loopdeck.repo.checkouts import Checkout, CheckRun, Setup, SetupFailed
 from loopdeck.workflows.prepare.openings import TrialRun, narrowest
 
 T = TypeVar("T")
@@ -50,20 +50,20 @@ class SandboxFitting:
         self._open(what, name, attempt, inside.output)
         return attempt()
 
-    def gate(self, command: str, red: Checked, log: Path, run: Callable[[], Checked]) -> bool:
+    def gate(self, command: str, red: CheckRun, log: Path, run: Callable[[], CheckRun]) -> bool:
         """For a command that is red in the sandbox. True if it does better with what has now been opened."""
         if red.changed or not self._checkout.sandbox(Sandboxed.GATE):
             return False
         self._say(f"`{command}` fails in the sandbox. Trying it outside")
         output = log.read_text(errors="replace")
 
-        def afresh() -> Checked:
+        def afresh() -> CheckRun:
             self._checkout.switch(self._commit, self._logs / "setup.log")
             return run()
 
         outside = self._within(None, afresh)
 
-        def is_as_good(checked: Checked) -> bool:
+        def is_as_good(checked: CheckRun) -> bool:
             # Tests that the sandbox alone fails must not be excused as already red.
             return checked.ok or bool(checked.failures and set(checked.failures) <= set(outside.failures))
 
