@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -46,6 +46,15 @@ class TaskSource(Protocol):
         by_owner: bool = False,
     ) -> bool:
         """Returns whether the task changed. Criteria count from 1. Only a note `by_owner` may set a command to run."""
+
+    def rewrite(self, task_id: str, before: NewTask, after: NewTask) -> Task:
+        """The owner's edit: write the fields in which `after` differs from `before`, and leave the rest alone.
+
+        `before` is `rewriting.as_written` of the task that the owner opened. `board/rewriting.py` has the rules.
+        """
+
+    def reorder(self, task_ids: Sequence[str]) -> None:
+        """Make the `ordinal` of these tasks rise in this order. A source that keeps no order refuses, and says so."""
 
     async def follow(self, reread: Callable[[], Awaitable[Board | None]]) -> None:
         """Await `reread` now and whenever the tasks may have changed, until cancelled. It returns None on a failure."""

@@ -110,14 +110,20 @@ def checklist(lines: Sequence[str], sections: Sequence[BodySection], kind: str) 
     return items
 
 
+def check_lines(lines: Sequence[str]) -> list[tuple[int, str]]:
+    """The command of each `Done when:` line, with the index of that line."""
+    checks = []
+    for index, line in unfenced(lines):
+        if "`" in line and (found := _CHECK.match(line := line.strip())):
+            command, closed, rest = line[found.end() :].partition(found[1])
+            if closed and command.strip() and _AFTER_CHECK.fullmatch(rest):
+                checks.append((index, command.strip()))
+    return checks
+
+
 def find_check(lines: Sequence[str], sections: Sequence[BodySection]) -> str:
-    commands: dict[str, None] = {}
-    for section in sections:
-        for _, line in unfenced(lines[section.start : section.stop]):
-            if "`" in line and (found := _CHECK.match(line := line.strip())):
-                command, closed, rest = line[found.end() :].partition(found[1])
-                if closed and command.strip() and _AFTER_CHECK.fullmatch(rest):
-                    commands[command.strip()] = None
+    found = (check_lines(lines[section.start : section.stop]) for section in sections)
+    commands = dict.fromkeys(command for checks in found for _, command in checks)
     return " && ".join(f"({command})" for command in commands) if len(commands) > 1 else "".join(commands)
 
 
@@ -127,6 +133,12 @@ def escaped(text: str, *, by_owner: bool = False) -> list[str]:
     if not by_owner:
         text = commands_proposed(text)
     return [re.sub(r"^(\s*)##(?=\s|$)", r"\1###", line.rstrip()) for line in text.split("\n")]
+
+
+def between_markers(text: str) -> list[str]:
+    """The owner's text for a marked section, where headings and comments are safe, and only a marker is escaped."""
+    text = without_controls(unpasted(text)).strip()
+    return _MARKER.sub(lambda found: "&lt;" + found[0][1:], text).split("\n") if text else []
 
 
 def marked_section(kind: str, lines: Sequence[str]) -> list[str]:

@@ -18,7 +18,7 @@ from loopdeck.board.backlog.locks import locked
 from loopdeck.board.backlog.read import read_board
 from loopdeck.board.selection import only_task
 from loopdeck.model.errors import Refusal
-from loopdeck.model.task import Board, NewTask, Task
+from loopdeck.model.task import Board, BoardConfig, NewTask, Task
 from loopdeck.text_file import MAX_BYTES, code, file_name, one_line, read_document, unfenced, without_controls
 
 MAX_TITLE_CHARS = 500
@@ -57,12 +57,8 @@ def create_task(root: Path, new: NewTask, *, key: str = "", by_owner: bool = Fal
     one.
     """
     title = one_line(new.title)
-    if not 0 < len(title) <= MAX_TITLE_CHARS:
-        raise Refusal(f"A task needs a title of 1 to {MAX_TITLE_CHARS} characters. Put the rest in its description.")
-    if "\n" in new.check.strip() or without_controls(new.check) != new.check or "````" in new.check:
-        raise Refusal("A check is one line of plain text. Join commands with &&, or put them in a script.")
     place = require(root)
-    place.require_config()
+    require_valid(new, place.require_config())
     mark = f"{body.OUR_MARK}{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:16]} -->" if key else ""
     with locked(creation_lock(root, place.folder)):
         board = read_board(root)
@@ -83,6 +79,15 @@ def create_task(root: Path, new: NewTask, *, key: str = "", by_owner: bool = Fal
     return only_task(read_board(root), task_id)
 
 
+def require_valid(new: NewTask, config: BoardConfig) -> None:
+    if not 0 < len(one_line(new.title)) <= MAX_TITLE_CHARS:
+        raise Refusal(f"A task needs a title of 1 to {MAX_TITLE_CHARS} characters. Put the rest in its description.")
+    if "\n" in new.check.strip() or without_controls(new.check) != new.check or "````" in new.check:
+        raise Refusal("A check is one line of plain text. Join commands with &&, or put them in a script.")
+    if new.priority.strip().lower() not in ("", *config.priorities):
+        raise Refusal(f"The board has no priority {new.priority!r}. It has: {', '.join(config.priorities)}.")
+
+
 def _existing_task(board: Board, title: str, mark: str) -> Task | None:
     def words(text: str) -> list[str]:
         return re.findall(r"\w+", text.casefold()) or [text]
@@ -96,8 +101,6 @@ def _existing_task(board: Board, title: str, mark: str) -> Task | None:
 
 def _front_matter(board: Board, new: NewTask, task_id: str, parent: str) -> list[str]:
     priority = new.priority.strip().lower()
-    if priority and priority not in board.config.priorities:
-        raise Refusal(f"The board has no priority {new.priority!r}. It has: {', '.join(board.config.priorities)}.")
     optional = {"milestone": one_line(new.milestone), "parent_task_id": parent, "priority": priority}
     return [
         "---",
@@ -119,15 +122,20 @@ def _block(key: str, values: Sequence[str]) -> list[str]:
     return [f"{key}:", *items] if items else [f"{key}: []"]
 
 
+def described(lines: list[str], check: str) -> list[str]:
+    """The lines of a description that ends with its check."""
+    if not check.strip():
+        return lines
+    done_when = f"Done when: {code(check.strip())}"
+    # If the description leaves a code fence open, put the check first, since inside the fence it would not count.
+    closed = any(index == len(lines) for index, _ in unfenced([*lines, ""]))
+    return ([*lines, "", done_when] if closed else [done_when, "", *lines]) if lines else [done_when]
+
+
 def _body(board: Board, new: NewTask, by_owner: bool) -> list[str]:
     description = body.escaped(new.description, by_owner=by_owner) if new.description.strip() else []
-    if new.check.strip():
-        check = f"Done when: {code(new.check.strip())}"
-        # If the description leaves a code fence open, put the check first, since inside the fence it would not count.
-        closed = any(index == len(description) for index, _ in unfenced([*description, ""]))
-        description = ([*description, "", check] if closed else [check, "", *description]) if description else [check]
     sections = {
-        body.DESCRIPTION: description,
+        body.DESCRIPTION: described(description, new.check),
         body.CRITERIA: _items([body.escaped(one_line(text), by_owner=by_owner)[0] for text in new.criteria]),
         body.DONE: _items([one_line(text) for text in board.config.definition_of_done]),
     }

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from loopdeck.board.backlog import create_board, create_task, edit_task, find_board, read_board
+from loopdeck.board.backlog.rewrite import reorder_tasks, rewrite_task
 from loopdeck.model.task import Board
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ class BacklogSource:
         self._root = root
         self.folder, self.read = partial(find_board, root), partial(read_board, root)
         self.add, self.edit = partial(create_task, root), partial(edit_task, root)
+        self.rewrite, self.reorder = partial(rewrite_task, root), partial(reorder_tasks, root)
 
     def exists(self) -> bool:
         return self.folder() is not None
