@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from loopdeck.agents import health, launch, notices, records, sandboxing
+from loopdeck.agents import health, launch, notices, ports, records, sandboxing
 from loopdeck.agents.access import ToolAccess
 from loopdeck.agents.agent import Agent
 from loopdeck.agents.inbox import Inbox, take_note
@@ -200,7 +200,8 @@ class Fleet:
 
     async def _spawn(self, spec: AgentSpec, prompt: str, resume: str, fork: bool, turns: int) -> Pane:
         settings, old = self._settings(), self._panes.get(spec.name)
-        owner_env, prompted = self._host.environment(), replace(spec, prompt=prompt)
+        port = await asyncio.to_thread(ports.first_port, spec.cwd) if spec.cwd != str(self._paths.root) else 0
+        owner_env, prompted = {**self._host.environment(), **ports.variables(port)}, replace(spec, prompt=prompt)
         token = self.access.token(spec.name) if spec.provider else ""
         plan, env = await asyncio.to_thread(
             launch.prepare, self._paths, settings, owner_env, prompted, resume, fork, self.access.url, token
@@ -208,7 +209,7 @@ class Fleet:
         turn = Turn(turns, TurnPhase.LAUNCHED if prompt and plan.takes_prompt else TurnPhase.NONE)
         session = plan.session or ("" if fork else resume)
         record = AgentRecord(spec, session, started_at=time.time(), turn=turn, resuming=bool(resume and old))
-        record.fork_of = resume if fork else ""
+        record.fork_of, record.port = resume if fork else "", port
         record.tools = bool(spec.provider and self.tool_name(spec.provider, "send_message"))
         if record.tools and prompt and registry.get(spec.provider).lists_tools_at_start:
             self.access.wanted.set()

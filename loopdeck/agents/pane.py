@@ -191,5 +191,13 @@ class Pane:
     def view(self) -> AgentView:
         spec, pid = self.record.spec, self.child.pid if self.child else None
         return AgentView(
-            spec, self.state, self.since, pid, spec.autonomy, frozenset(), message=self.message, changes=self.changes
+            spec,
+            self.state,
+            self.since,
+            pid,
+            spec.autonomy,
+            frozenset(),
+            message=self.message,
+            changes=self.changes,
+            port=self.record.port,
         )

@@ -26,6 +26,8 @@ class AgentRecord:
     ending: str = ""
     ended_under: int | None = None
     """How the agent exited, and the keeper's pid then. Under an earlier keeper the cause may have been a shutdown."""
+    port: int = 0
+    """The `PORT` that it was started with; 0 outside a worktree."""
 
 
 AGENT = Document("agent", AgentRecord)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from watchfiles import awatch
 
+from loopdeck.agents import ports
 from loopdeck.agents.fleet import Fleet
 from loopdeck.agents.pane import Pane
 from loopdeck.background import Tasks
@@ -79,6 +80,7 @@ class Worktrees:
     def _set_up(self, command: str, tree: Worktree, env: Mapping[str, str]) -> str:
         log, mark = self._paths.state / "setup" / f"{tree.path.name}.log", f"{self._paths.id}:setup"
         log.parent.mkdir(exist_ok=True)
+        env = {**env, **ports.variables(ports.first_port(str(tree.path)))}
         outcome = run_command(command, tree.path, log=log, timeout_s=SETUP_TIMEOUT_S, env=env, mark=mark)
         return "" if outcome.ok else f"`{command}` failed in {tree.path}. Its output is in {log}."
 

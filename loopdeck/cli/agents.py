@@ -65,14 +65,23 @@ def new(name: str, no_worktree: bool, provider: str, **options: str | None) -> N
 @click.argument("name")
 @click.argument("command", nargs=-1)
 @click.option("--worktree", is_flag=True, help="Give it a worktree of its own.")
-def shell(name: str, command: tuple[str, ...], worktree: bool) -> None:
+@click.option(
+    "--in", "beside", metavar="AGENT", shell_complete=_complete_name, help="Open it in this agent's worktree."
+)
+def shell(name: str, command: tuple[str, ...], worktree: bool, beside: str | None) -> None:
     """Open a plain terminal pane, with your shell or COMMAND.
 
     \b
-    Example:
+    Examples:
       loopdeck shell server -- npm run dev
+      loopdeck shell tests --in login -- npm test
     """
-    report_start(call_or_start("shell", name=name, command=command, worktree=worktree))
+    if beside is None:
+        report_start(call_or_start("shell", name=name, command=command, worktree=worktree))
+    elif worktree:
+        raise click.UsageError("--in uses the agent's worktree, and --worktree makes a new one. Give one of them.")
+    else:
+        report_start(call(here(), "beside.shell", beside=beside, name=name, command=command))
 
 
 # With `-h`, a text such as "- fix the test" would be read as a row of short options, and print the help.

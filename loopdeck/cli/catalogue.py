@@ -26,6 +26,10 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "close": ("agents", "End an agent; its worktree stays."),
         "revive": ("agents", "Start an agent that has exited again."),
     },
+    "Worktrees": {
+        "edit": ("beside", "Open your editor in an agent's worktree."),
+        "dev": ("beside", "Run the dev server in an agent's worktree."),
+    },
     "Conversations": {
         "chat": ("conversation", "Print an agent's conversation."),
         "conversations": ("conversation", "List this folder's past conversations."),

@@ -17,6 +17,7 @@ from loopdeck.deck.providers import DeckProviders
 from loopdeck.deck.rehearsal import DeckRehearsal
 from loopdeck.deck.review import DeckReview
 from loopdeck.deck.services import Services
+from loopdeck.deck.side_panes import DeckSidePanes
 from loopdeck.deck.state import DeckState
 from loopdeck.deck.table import command, table_of
 from loopdeck.deck.tools import DeckTools
@@ -36,6 +37,7 @@ class Deck:
         self.on_notice = services.notify.add
         self.agents = DeckAgents(services)
         self.drafts = DeckDrafts(services, self.agents)
+        self.side_panes = DeckSidePanes(services, self.agents)
         self.providers = DeckProviders(services)
         self.usage = DeckUsage(services)
         self.morning = DeckMorning(services)

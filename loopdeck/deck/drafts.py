@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from loopdeck.deck.agents import DeckAgents
 from loopdeck.deck.services import Services
+from loopdeck.model.editor import editor_command, editor_of
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
 from loopdeck.store.database import StorageError
@@ -52,11 +53,10 @@ class DeckDrafts:
     async def edit(self, text: str, started: Callable[[str], object]) -> str:
         """What `$VISUAL` or `$EDITOR` makes of the text. `started` is given the name of the editor's pane."""
         env, name = self._services.host.environment(), self._agents.free_name("editor")
-        editor = env.get("VISUAL") or env.get("EDITOR") or "vi"
+        editor = editor_of(env)
         file = self._services.paths.state / f"message-{uuid.uuid4().hex[:8]}.md"
         file.write_text(text, encoding="utf-8")
-        # Through a shell, as git does it, because the variable may hold arguments.
-        await self._agents.shell(name, ("sh", "-c", f'{editor} "$1"', "sh", str(file)))
+        await self._agents.shell(name, editor_command(env, str(file)))
         started(name)
         await self._agents.wait(name, (State.EXITED,), None)
         ending = self._services.fleet.view(name)

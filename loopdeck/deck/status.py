@@ -43,6 +43,7 @@ class AgentStatus(Reply):
     queued: int
     changes: Changes | None
     context: ContextUsage | None
+    port: int | None
 
     @classmethod
     def of(cls, pane: Pane, root: Path, **more: object) -> Self:
@@ -63,6 +64,7 @@ class AgentStatus(Reply):
             queued=view.queued,
             changes=view.changes,
             context=view.context,
+            port=view.port or None,
             **more,
         )
 

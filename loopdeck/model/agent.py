@@ -46,6 +46,8 @@ class AgentSpec:
     """In a sandbox the agent runs commands without asking, unless its autonomy is `ask`."""
     shares_start_up: bool = False
     """Post no card for a start-up dialog, because the agent's loop asks the owner once for all of its agents."""
+    beside: str = ""
+    """`shell`, `editor` or `dev`, for a pane that was opened in another pane's folder."""
 
     @property
     def as_written(self) -> bool:
@@ -77,6 +79,8 @@ class AgentView:
     """Messages that wait until typing is safe."""
     changes: Changes | None = None
     context: ContextUsage | None = None
+    port: int = 0
+    """The first of its worktree's ports; 0 without any."""
 
 
 @dataclass(frozen=True, slots=True)

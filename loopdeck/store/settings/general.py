@@ -42,6 +42,8 @@ class Settings(SettingsSection):
     """The repository's test command, which a goal's or an agent's merge has to pass. It goes before `LOOP.md`'s."""
     setup: Command = ""
     """Runs in each new worktree and gate checkout."""
+    dev: Command = ""
+    """Runs the project for development, in an agent's worktree and with its `$PORT`."""
     scrollback: int = Field(default=10_000, ge=0, le=1_000_000)
     """Lines kept for each pane."""
     leave_keys: Annotated[tuple[str, ...], RUNS] = Field(default=("ctrl+backslash", "f12"), min_length=1)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from loopdeck.model.provider import Readiness
 from loopdeck.model.states import Autonomy, State
 from loopdeck.ui import look
+from loopdeck.ui.actions import beside
 from loopdeck.ui.actions.review import DIFF, MERGE
 from loopdeck.ui.actions.tools import HAND_OFF
 from loopdeck.ui.main_screen import Action, MainScreen
@@ -124,7 +125,7 @@ async def chat(screen: MainScreen) -> None:
 
 
 async def menu(screen: MainScreen) -> None:
-    await screen.offer(screen.agent_name, (*OF_ONE_AGENT, DIFF, MERGE))
+    await screen.offer(screen.agent_name, (*OF_ONE_AGENT, DIFF, MERGE, *beside.OF_ONE_AGENT))
 
 
 OF_ONE_AGENT = (

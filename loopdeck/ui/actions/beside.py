@@ -1,0 +1,54 @@
+"""Working beside an agent, in its folder."""
+
+from __future__ import annotations
+
+from loopdeck.model.states import State
+from loopdeck.ui.main_screen import Action, MainScreen
+from loopdeck.ui.screens.prompts import TextPrompt
+
+
+def _has_agent(screen: MainScreen) -> bool:
+    return screen.agent is not None
+
+
+def type_in(screen: MainScreen, name: str) -> None:
+    if screen.is_active and not screen.pane.has_keyboard:
+        screen.select(name)
+        screen.pane.take_keyboard()
+
+
+async def shell(screen: MainScreen) -> None:
+    type_in(screen, (await screen.deck.side_panes.shell(screen.agent_name)).name)
+
+
+async def editor(screen: MainScreen) -> None:
+    agent = screen.agent_name
+    pane = await screen.deck.side_panes.edit(agent, lambda name: type_in(screen, name))
+    if screen.agent_name == pane:
+        screen.pane.release_keyboard()
+        screen.select(agent)
+    if screen.deck.agents.find(pane):
+        await screen.deck.agents.close(pane)
+
+
+async def dev(screen: MainScreen) -> None:
+    name, panes = screen.agent_name, screen.deck.side_panes
+    old, known, command = panes.dev_pane(name), await panes.dev_command(), ""
+    # After one that has ended, the owner may want to mend the command.
+    if (old and old.state is State.EXITED) or not (old or known.agreed):
+        about = f"It runs in the folder of {name}. $PORT is a port that only this worktree uses."
+        if not (command := await screen.app.ask(TextPrompt("Dev command", about, known.command)) or ""):
+            return
+    started = await panes.dev(name, command)
+    if not screen.pane.has_keyboard:
+        screen.select(started.name)
+    address = await panes.address(started.name)
+    screen.app.tell(f"{started.name} is at {address.url}\n{address.note}".strip())
+
+
+OF_ONE_AGENT = (
+    Action("shell_here", "exclamation_mark", "Open a shell in its worktree", shell, _has_agent),
+    Action("editor", "V", "Open your editor in its worktree", editor, _has_agent),
+    Action("dev", "at", "Run the dev server in its worktree", dev, _has_agent),
+)
+ACTIONS = OF_ONE_AGENT
