@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import fcntl
+import itertools
 import json
 import logging
 import os
@@ -57,7 +58,7 @@ def _read(path: Path) -> dict[str, int]:
 def _free_range(worktree: str, taken: set[int]) -> int:
     # The search starts from the folder's name, so that a worktree which is made again usually gets its old ports.
     start = zlib.crc32(os.fsencode(worktree)) % len(FIRST_PORTS)
-    for first in (*FIRST_PORTS[start:], *FIRST_PORTS[:start]):
+    for first in itertools.chain(FIRST_PORTS[start:], FIRST_PORTS[:start]):
         if first not in taken and not any(map(is_in_use, range(first, first + EACH))):
             return first
     raise Refusal(f"every range from {FIRST_PORTS.start} to {FIRST_PORTS.stop - 1} is taken")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import os
 import time
-from collections.abc import Callable
 from dataclasses import replace
 
 from loopdeck.agents import ports, records
@@ -13,7 +12,7 @@ from loopdeck.agents.pane import Pane
 from loopdeck.deck.agents import DeckAgents
 from loopdeck.deck.services import Services
 from loopdeck.deck.status import StartedAgent
-from loopdeck.deck.table import Reply, command
+from loopdeck.deck.table import Progress, Reply, command, no_progress
 from loopdeck.model.agent import AGENT_MARK, AgentSpec
 from loopdeck.model.editor import editor_command, editor_of
 from loopdeck.model.errors import Refusal
@@ -33,6 +32,8 @@ class DevCommand(Reply):
     command: str
     agreed: bool
     """Whether the owner has given it. One that is only suggested by the repository's files has to be shown first."""
+    pane: State | None
+    """The state of the pane that runs it in this folder, if there is one."""
 
 
 class DevAddress(Reply):
@@ -72,7 +73,8 @@ class DeckSidePanes:
             return self._agents.started(await self._fleet.resume(old.name))
         return await self._open(self._spec(beside, "shell", command))
 
-    async def edit(self, beside: str, started: Callable[[str], object], file: str = "", line: int = 0) -> str:
+    @command("beside.editor")
+    async def edit(self, beside: str, started: Progress = no_progress, file: str = "", line: int = 0) -> str:
         """Run the editor in a pane, whose name `started` is given. Returns that name once the editor has ended well."""
         env = self._services.host.environment()
         # Without the mark, a window that the editor's command opens is not ended together with the pane.
@@ -88,23 +90,21 @@ class DeckSidePanes:
         return pane.name
 
     @command("beside.dev_command")
-    async def dev_command(self) -> DevCommand:
+    async def dev_command(self, beside: str) -> DevCommand:
         """From the owner's checkout, never from an agent's."""
+        state = pane.state if (pane := self._find(beside, "dev")) else None
         if agreed := self._services.reload_settings().dev or LAST_DEV.get(self._services.db, "command"):
-            return DevCommand(command=agreed, agreed=True)
+            return DevCommand(command=agreed, agreed=True, pane=state)
         found = await asyncio.to_thread(suggested_dev_command, self._services.paths.root)
-        return DevCommand(command=found, agreed=False)
-
-    def dev_pane(self, beside: str) -> Pane | None:
-        return self._find(beside, "dev")
+        return DevCommand(command=found, agreed=False, pane=state)
 
     @command("beside.dev")
     async def dev(self, beside: str, command: str = "") -> StartedAgent:
         """Run the dev command in the agent's folder. One that runs there already goes on, unless `command` is given."""
-        old, command = self.dev_pane(beside), command.strip()
+        old, command = self._find(beside, "dev"), command.strip()
         if old and old.state is not State.EXITED and not command:
             return self._agents.started(old)
-        known = await self.dev_command()
+        known = await self.dev_command(beside)
         if not (command or known.agreed):
             example = known.command or "npm run dev"
             raise Refusal(f"No dev command is set. Give it once, as in `loopdeck dev {beside} '{example}'`.")

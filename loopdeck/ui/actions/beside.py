@@ -33,12 +33,14 @@ async def editor(screen: MainScreen) -> None:
 
 async def dev(screen: MainScreen) -> None:
     name, panes = screen.agent_name, screen.deck.side_panes
-    old, known, command = panes.dev_pane(name), await panes.dev_command(), ""
+    known, command = await panes.dev_command(name), ""
     # After one that has ended, the owner may want to mend the command.
-    if (old and old.state is State.EXITED) or not (old or known.agreed):
+    if known.pane is State.EXITED or not (known.pane or known.agreed):
         about = f"It runs in the folder of {name}. $PORT is a port that only this worktree uses."
-        if not (command := await screen.app.ask(TextPrompt("Dev command", about, known.command)) or ""):
+        typed = await screen.app.ask(TextPrompt("Dev command", about, known.command))
+        if not typed:
             return
+        command = typed
     started = await panes.dev(name, command)
     if not screen.pane.has_keyboard:
         screen.select(started.name)
