@@ -7,12 +7,10 @@ import re
 
 from loopdeck.board.chains import chain_lengths
 from loopdeck.board.stages import PARKED_LABEL, TaskStage, stage_of
-from loopdeck.model.charter import Charter, Selector
+from loopdeck.model.charter import Charter, Selector, excluded_label
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import Board, Queued, Task, id_key, id_order
 from loopdeck.text_file import one_line
-
-NEEDS_OWNER = "needs-owner"
 
 
 def only_task(board: Board, task_id: str) -> Task:
@@ -22,10 +20,6 @@ def only_task(board: Board, task_id: str) -> Task:
     if id_key(task.id) in board.ambiguous:
         raise Refusal(f"More than one file has the id {task.id}. `loopdeck board` names them; give one a new id.")
     return task
-
-
-def excluded_label(charter: Charter, task: Task) -> str:
-    return next((label for label in task.labels if label.lower() in (NEEDS_OWNER, *charter.exclude_labels)), "")
 
 
 def selects(board: Board, selector: Selector, task: Task) -> bool:

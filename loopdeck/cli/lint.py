@@ -7,8 +7,10 @@ from pathlib import Path
 
 import click
 
+from loopdeck.board.sources import task_source
 from loopdeck.formats.layout import FOLDER, number_in
 from loopdeck.formats.lint import LintFinding, lint_charter, lint_loopmd, lint_queue
+from loopdeck.model.errors import Refusal
 from loopdeck.store.paths import find_root
 from loopdeck.text_file import without_controls
 
@@ -62,7 +64,11 @@ def queue(files: tuple[Path, ...], repo: Path | None) -> None:
     source, *queues = files if len(files) > 1 else (_charter_of(files[0]), *files)
     folder = source.absolute().parent
     root = repo or find_root(folder.parent if folder.name == FOLDER else Path.cwd())
-    _report(finding for path in queues for finding in lint_queue(source, path, root))
+    try:
+        board = task_source(root).read()
+    except Refusal:
+        board = None
+    _report(finding for path in queues for finding in lint_queue(source, path, board))
 
 
 @lint.command()

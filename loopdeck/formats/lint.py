@@ -7,8 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from loopdeck.board.selection import excluded_label
-from loopdeck.board.sources import task_source
 from loopdeck.formats import loopmd
 from loopdeck.formats.charter import keys, read_charter
 from loopdeck.formats.keyed import KeyedFile, parse_keyed
@@ -17,7 +15,7 @@ from loopdeck.formats.names import PLACEHOLDER, read_time, table_cells
 from loopdeck.formats.rundir import queue_rows
 from loopdeck.formats.selectors import parse_exclude
 from loopdeck.formats.standing import read_pinned
-from loopdeck.model.charter import Charter
+from loopdeck.model.charter import Charter, excluded_label
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import Board, id_key
 from loopdeck.text_file import FileFault, TextFile, unfenced
@@ -139,17 +137,13 @@ def _first_wave(keyed: KeyedFile) -> _Found:
         yield "C4", part.line, f"warning: the first wave has {len(rows) - 1} rows, more than {keys.MAX_WAVE_ROWS}"
 
 
-def lint_queue(charter_path: Path, path: Path, root: Path) -> list[LintFinding]:
+def lint_queue(charter_path: Path, path: Path, board: Board | None) -> list[LintFinding]:
     source, document = _open(charter_path), _open(path)
     if isinstance(source, LintFinding) or isinstance(document, LintFinding):
         return [opened for opened in (source, document) if isinstance(opened, LintFinding)]
     # Read only `exclude`, so that a mistake elsewhere in the charter does not hide the queue's findings.
     ids, labels, _ = parse_exclude(parse_keyed(source.lines(), keys.KEYS).get("exclude").value)
     charter = Charter("", 0, (), exclude_ids=ids, exclude_labels=labels)
-    try:
-        board = task_source(root).read()
-    except Refusal:
-        board = None
     return _findings(path, _queue(document, charter, board))
 
 

@@ -7,6 +7,9 @@ from enum import StrEnum
 
 from loopdeck.model.sandbox import Opening
 from loopdeck.model.states import Autonomy
+from loopdeck.model.task import Task
+
+NEEDS_OWNER = "needs-owner"
 
 
 class Land(StrEnum):
@@ -96,6 +99,10 @@ class Charter:
     @property
     def name(self) -> str:
         return f"loop{self.number}"
+
+
+def excluded_label(charter: Charter, task: Task) -> str:
+    return next((label for label in task.labels if label.lower() in (NEEDS_OWNER, *charter.exclude_labels)), "")
 
 
 @dataclass(frozen=True, slots=True)

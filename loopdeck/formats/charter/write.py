@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-from loopdeck.board.selection import NEEDS_OWNER
 from loopdeck.formats.charter.keys import HARNESSES, OUR_OVERNIGHT, OUR_ROOT
 from loopdeck.formats.names import PLACEHOLDER, named, write_time
 from loopdeck.formats.selectors import write_selector
 from loopdeck.formats.standing import write_pinned
-from loopdeck.model.charter import Charter, WaveRow
+from loopdeck.model.charter import NEEDS_OWNER, Charter, WaveRow
 from loopdeck.text_file import code, one_line
 
 _TITLE_CHARS = 70

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from loopdeck.board.selection import NEEDS_OWNER
 from loopdeck.board.stages import TaskStage, stage_of
 from loopdeck.formats.layout import next_number
 from loopdeck.formats.selectors import write_selector
-from loopdeck.model.charter import Charter, Land, Selector
+from loopdeck.model.charter import NEEDS_OWNER, Charter, Land, Selector
 from loopdeck.model.form import FieldKind, Form, FormField, Pick
 from loopdeck.model.provider import Readiness
 from loopdeck.model.sandbox import Opening, OpeningKind

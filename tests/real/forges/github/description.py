@@ -17,8 +17,12 @@ def document():
 
 
 def _with_null(schema):
-    """GitHub marks a choice as `nullable` without listing null among its values, as OpenAPI would have it."""
-    return schema | {"enum": [*schema["enum"], None]} if schema.get("nullable") is True and "enum" in schema else schema
+    """GitHub writes `nullable` beside a list of values or of schemas, where OpenAPI gives it no effect."""
+    if schema.get("nullable") is not True:
+        return schema
+    if schema.keys() & {"allOf", "oneOf", "anyOf"}:
+        return {"nullable": True, "anyOf": [schema, {"type": "object", "nullable": True, "enum": [None]}]}
+    return schema | {"enum": [*schema["enum"], None]} if "enum" in schema else schema
 
 
 def resolved(part):
