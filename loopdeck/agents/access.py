@@ -67,6 +67,13 @@ class ToolAccess:
         if self._tokens.pop(name, None):
             TOKEN.delete(self._db, name)
 
+    def move(self, name: str, new_name: str) -> None:
+        """The running process keeps its token, which now stands for the new name."""
+        if token := self._tokens.get(name):
+            TOKEN.put(self._db, new_name, token)
+            self._tokens[new_name] = token
+            self.revoke(name)
+
     def holder(self, token: str) -> str | None:
         given = token.encode(errors="replace")
         return next((name for name, own in self._tokens.items() if hmac.compare_digest(own.encode(), given)), None)

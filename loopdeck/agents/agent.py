@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from loopdeck.agents import notices, records, start_up, turns
+from loopdeck.agents import notices, records, start_up, summary, turns
 from loopdeck.agents.dialogs import STALE, DialogCards
 from loopdeck.agents.feed import ConversationFeed
 from loopdeck.agents.inbox import choose
@@ -173,10 +173,33 @@ class Agent(Pane):
             self._phase_since = time.monotonic()
         if turn != self.record.turn:
             self.record.turn = turn
-            try:
-                records.save(self.services.db, self.record)
-            except Refusal as refusal:
-                log.warning("%s", refusal)
+            self._save_record()
+
+    def _save_record(self) -> None:
+        try:
+            records.save(self.services.db, self.record)
+        except Refusal as refusal:
+            log.warning("%s", refusal)
+
+    def _report_end(self, words: str) -> None:
+        record = self.record
+        if record.turn.number > record.reported_turn:
+            record.reported_turn, record.last_words = record.turn.number, summary.last_sentence(words)
+            # A loop or goal reads its own agents' replies.
+            record.unread = not record.spec.owner
+            self._save_record()
+
+    def mark_read(self) -> None:
+        if self.record.unread:
+            self.record.unread = False
+            self._save_record()
+            self.services.changed()
+
+    def rename(self, name: str) -> None:
+        super().rename(name)
+        self.outbox.move_to(name)
+        self.dialogs.rename(name)
+        self.watcher.poke()
 
     def _follow_turn(self, reading: Reading, held_s: float) -> None:
         before, feed = self.record.turn, self.feed
@@ -185,9 +208,14 @@ class Agent(Pane):
             turn = turns.advance(before, reading, held_s, prompted=bool(feed.prompts), replies=feed.reply_count)
             self._set_turn(turn)
         closed = turn.phase if before.open else None
+        if turn.number > before.number:
+            self.mark_read()
+        if closed is TurnPhase.FAILED:
+            self._report_end(reading.message)
         self._announce_state(reading, again=closed is TurnPhase.FAILED and before.phase is TurnPhase.TAKEN)
         if closed is TurnPhase.ENDED and not self.outbox.waiting:
             reply = feed.reply if feed.reply_count > turn.replies else ""
+            self._report_end(reply)
             self.services.announce(AgentTurnEnded(self.name, turn.number, reply))
         elif closed is TurnPhase.DROPPED:
             self.outbox.begin_with(self.record.spec.prompt)
@@ -258,6 +286,7 @@ class Agent(Pane):
                 ).deliver():
                     return
             self._set_turn(self.record.turn.next(TurnPhase.TAKEN, replies))
+            self.mark_read()
             self._announce_state(replace(self.reading, state=State.WORKING, message=""), again=False)
             self.outbox.mark(message, MessageStage.SENT)
             self.services.announce(Delivered(self.name, message.key))
@@ -385,6 +414,9 @@ class Agent(Pane):
             background=self.reading.background and self.child is not None,
             queued=len(self.outbox.waiting),
             context=self.feed.context,
+            unread=self.record.unread,
+            last_words=self.record.last_words,
+            doing=summary.activity(self.feed.entries) if self.state is State.WORKING else "",
         )
 
 

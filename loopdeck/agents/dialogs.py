@@ -73,6 +73,11 @@ class DialogCards:
         self._posted: PostedDialog | None = None
         self._answering = False
 
+    def rename(self, name: str) -> None:
+        """An open dialog gets a new card when the screen is next read."""
+        self.withdraw()
+        self._name, self._key = name, f"dialog:{name}"
+
     def _see(self, reading: Reading) -> SeenDialog | None:
         dialog = reading.dialog if reading.state in DIALOG_STATES else None
         seen = SeenDialog(reading.state, dialog, self._watcher.terminal.cols) if dialog else None

@@ -22,7 +22,7 @@ from loopdeck.agents.pane import DEFAULT_SIZE, SAVED_SCREEN, Pane, PaneServices,
 from loopdeck.agents.records import AgentRecord
 from loopdeck.agents.turns import Turn, TurnPhase
 from loopdeck.background import Listeners, Tasks
-from loopdeck.model.agent import AgentEvent, AgentSpec, AgentView, Closed
+from loopdeck.model.agent import AgentEvent, AgentSpec, AgentView, Closed, StateChanged
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.reading import Choice, Role
@@ -53,6 +53,8 @@ class Fleet:
         self._paths, self._db, self._host, self._settings = paths, db, host, settings
         self._services = PaneServices(db, inbox, Listeners(), Listeners())
         self.subscribe, self.on_change = self._services.announce.add, self._services.changed.add
+        self.renamed: Listeners[[str, str]] = Listeners()
+        """Called with the old name and the new, for whatever else is kept under an agent's name."""
         self._panes: dict[str, Pane] = {}
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._launching: dict[str, AgentSpec] = {}
@@ -168,7 +170,7 @@ class Fleet:
         async with self._lock(name):
             old = self.pane(name)
             await old.stop_reading()
-            await self._host.end(name)
+            await self._host.end(old.record.process_name)
             self.inbox.withdraw(f"notice:{name}")
             try:
                 return await self._again(old, old.record.spec)
@@ -201,7 +203,9 @@ class Fleet:
     async def _spawn(self, spec: AgentSpec, prompt: str, resume: str, fork: bool, turns: int) -> Pane:
         settings, old = self._settings(), self._panes.get(spec.name)
         port = await asyncio.to_thread(ports.first_port, spec.cwd) if spec.cwd != str(self._paths.root) else 0
-        owner_env, prompted = {**self._host.environment(), **ports.variables(port)}, replace(spec, prompt=prompt)
+        owner_env = {**self._host.environment(), **ports.variables(port)}
+        process_name = old.record.process_name if old else self._free_process_name(spec.name)
+        prompted = replace(spec, name=process_name, prompt=prompt)
         token = self.access.token(spec.name) if spec.provider else ""
         plan, env = await asyncio.to_thread(
             launch.prepare, self._paths, settings, owner_env, prompted, resume, fork, self.access.url, token
@@ -210,6 +214,7 @@ class Fleet:
         session = plan.session or ("" if fork else resume)
         record = AgentRecord(spec, session, started_at=time.time(), turn=turn, resuming=bool(resume and old))
         record.fork_of, record.port = resume if fork else "", port
+        record.first_name = process_name if process_name != spec.name else ""
         record.tools = bool(spec.provider and self.tool_name(spec.provider, "send_message"))
         if record.tools and prompt and registry.get(spec.provider).lists_tools_at_start:
             self.access.wanted.set()
@@ -220,10 +225,17 @@ class Fleet:
             if prompt:
                 self._queue_first(spec.name, "" if plan.takes_prompt else prompt)
         cols, rows = old.size if old else DEFAULT_SIZE
-        child = await self._host.spawn(spec.name, plan.argv, cwd=spec.cwd, env=env, cols=cols, rows=rows)
+        child = await self._host.spawn(process_name, plan.argv, cwd=spec.cwd, env=env, cols=cols, rows=rows)
         pane = self._add(record, child, None)
         pane.begin()
         return pane
+
+    def _free_process_name(self, name: str) -> str:
+        """A renamed agent's process still has its first name. No agent's name has a plus."""
+        taken = {pane.record.process_name for pane in self._panes.values()}
+        while name in taken:
+            name += "+"
+        return name
 
     def _queue_first(self, name: str, prompt: str) -> None:
         outbox = Outbox(self._db, name)
@@ -233,7 +245,7 @@ class Fleet:
             self.inbox.withdraw(f"message:{name}:{id}")
 
     def _add(self, record: AgentRecord, child: Child | None, saved: bytes | None, *, adopted: bool = False) -> Pane:
-        spec, folder = record.spec, self._paths.agent_folder(record.spec.name)
+        spec, folder = record.spec, self._paths.agent_folder(record.process_name)
         terminal = open_terminal(child, self._settings().scrollback, saved)
         if spec.provider in registry.names():
             pid, env = child.pid if child else None, self._host.environment()
@@ -262,7 +274,7 @@ class Fleet:
         ended: list[tuple[Pane, str]] = []
         # No await until every pane is added, because the exit of a process without a pane would be missed.
         for record in records.load_all(self._db):
-            name = record.spec.name
+            name = record.process_name
             child = children.pop(name, None)
             if record.turn.phase is TurnPhase.ENDED:
                 # Announce the end of that turn again, since the previous app may have died before acting on it.
@@ -278,7 +290,7 @@ class Fleet:
                 known = record.ended_under and record.ended_under == self._host.keeper_pid
                 ended.append((pane, _ending(child.exit_status or 0) if child else record.ending if known else GONE))
         for name in records.AGENT.stored_keys(self._db):
-            if name in children and children[name].exit_status is None:
+            if name not in self._panes and name in children and children[name].exit_status is None:
                 self._adopt_unreadable(children.pop(name))
         for pane, why in ended:
             await pane.exited(why)
@@ -294,17 +306,18 @@ class Fleet:
         pane.terminal.redraw()
         pane.begin()
 
-    def _on_exit(self, name: str, status: int) -> None:
-        self._tasks.start(self._exited(name, status))
+    def _on_exit(self, process_name: str, status: int) -> None:
+        names = (pane.name for pane in self._panes.values() if pane.record.process_name == process_name)
+        self._tasks.start(self._exited(next(names, process_name.rstrip("+")), process_name, status))
 
-    async def _exited(self, name: str, status: int) -> None:
+    async def _exited(self, name: str, process_name: str, status: int) -> None:
         async with self._lock(name):
             pane = self._panes.get(name)
-            if pane is None or pane.child is None:
+            if pane is None or pane.child is None or pane.record.process_name != process_name:
                 return
             await pane.stop_reading()
             # End the agent's child processes too, so that none of them goes on writing in its worktree.
-            await self._host.end(name)
+            await self._host.end(pane.record.process_name)
             if pane.record.resuming:
                 log.info("%s could not resume its conversation, and starts from its brief", name)
                 with contextlib.suppress(Refusal):
@@ -327,7 +340,7 @@ class Fleet:
             pane = self.pane(name)
             if pane.child:
                 await pane.stop_reading()
-                await self._host.end(name)
+                await self._host.end(pane.record.process_name)
                 await self._mark_exited(pane, why)
 
     async def close(self, name: str) -> None:
@@ -337,7 +350,7 @@ class Fleet:
             if pane is None:
                 return
             await pane.stop_reading()
-            await self._host.end(name)
+            await self._host.end(pane.record.process_name)
             self.meter.note_resting(name)
             if isinstance(pane, Agent):
                 # Read the last model calls for the ledger now, since nothing reads this transcript later.
@@ -352,6 +365,30 @@ class Fleet:
             self._drop_leftovers(name)
             await asyncio.to_thread(shutil.rmtree, pane.folder, ignore_errors=True)
         self._services.announce(Closed(name))
+        self._services.changed()
+
+    def rename(self, name: str, new_name: str) -> None:
+        """The process runs on, and keeps its worktree, branch and conversation."""
+        pane = self.pane(name)
+        self.check_free(new_name)
+        if pane.record.spec.owner or pane.record.spec.provider == UNREADABLE:
+            raise Refusal(f"{name} keeps its name, because a loop, a goal or a stored record finds it by that.")
+        if self._lock(name).locked() or self._lock(new_name).locked():
+            raise Refusal(f"{name} or {new_name} is starting or closing. Try again in a moment.")
+        for item in self.inbox.items():
+            if item.card.agent == name and not item.key.startswith(("dialog:", "notice:")):
+                raise Refusal(f'Answer "{item.card.title}" first, which is addressed to the name {name}.')
+        self.inbox.withdraw(f"notice:{name}")
+        self.meter.note_resting(name)
+        with self._db.transaction():
+            self._drop_leftovers(new_name)
+            records.delete(self._db, name)
+            self.access.move(name, new_name)
+            pane.rename(new_name)
+            records.save(self._db, pane.record)
+        self._panes = {each.name: each for each in self._panes.values()}
+        self._time_work(StateChanged(new_name, pane.state))
+        self.renamed(name, new_name)
         self._services.changed()
 
     def release(self, name: str) -> None:

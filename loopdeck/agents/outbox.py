@@ -110,6 +110,10 @@ class Outbox:
         """The owner's messages that are not known to have reached the agent."""
         return [each.text for each in (*self.failed.values(), *self.waiting) if each.key in ("", FIRST_PROMPT)]
 
+    def move_to(self, agent: str) -> None:
+        self._db.execute("UPDATE messages SET agent = ? WHERE agent = ?", agent, self._agent)
+        self._agent = agent
+
     def forget(self) -> None:
         self._db.execute("DELETE FROM messages WHERE agent = ?", self._agent)
         self.waiting, self.failed = [], {}

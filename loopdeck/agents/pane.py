@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from loopdeck.agents.inbox import Inbox
@@ -63,6 +63,7 @@ class Pane:
         self.since = time.time()
         self.message = ""
         self.changes: Changes | None = None
+        self.merged = False
         self.size = (terminal.cols, terminal.rows)
         self.tasks = Tasks()
         self._successor: Pane | None = None
@@ -137,6 +138,10 @@ class Pane:
             pane = pane._successor
         return pane
 
+    def rename(self, name: str) -> None:
+        self.record.first_name = self.record.process_name
+        self.name, self.record.spec = name, replace(self.record.spec, name=name)
+
     def resize(self, cols: int, rows: int) -> None:
         self.size = (cols, rows)
         if self.child:
@@ -200,4 +205,5 @@ class Pane:
             message=self.message,
             changes=self.changes,
             port=self.record.port,
+            merged=self.merged,
         )

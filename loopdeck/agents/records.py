@@ -28,6 +28,16 @@ class AgentRecord:
     """How the agent exited, and the keeper's pid then. Under an earlier keeper the cause may have been a shutdown."""
     port: int = 0
     """The `PORT` that it was started with; 0 outside a worktree."""
+    last_words: str = ""
+    unread: bool = False
+    reported_turn: int = 0
+    """The newest turn whose end has made the agent unread. After a restart, the same end is announced again."""
+    first_name: str = ""
+    """Set when the process and its folder go by another name than the agent does, as after a rename."""
+
+    @property
+    def process_name(self) -> str:
+        return self.first_name or self.spec.name
 
 
 AGENT = Document("agent", AgentRecord)

@@ -15,12 +15,12 @@ from loopdeck.agents import ports
 from loopdeck.agents.fleet import Fleet
 from loopdeck.agents.pane import Pane
 from loopdeck.background import Tasks
-from loopdeck.model.agent import AgentSpec
+from loopdeck.model.agent import AgentSpec, Changes
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.model.states import State
-from loopdeck.repo import snapshot, worktrees
+from loopdeck.repo import diffs, snapshot, worktrees
 from loopdeck.repo.command import run_command
 from loopdeck.repo.git import Git
 from loopdeck.repo.worktrees import Worktree
@@ -39,7 +39,7 @@ class Worktrees:
     def __init__(self, paths: DeckPaths, db: Database, fleet: Fleet, changed: Callable[[], None]) -> None:
         self._paths, self._db, self._fleet, self._changed = paths, db, fleet, changed
         self._tasks = Tasks()
-        self._making = asyncio.Lock()
+        self._making, self._counting = asyncio.Lock(), asyncio.Lock()
         self._activity, self._stopping = asyncio.Event(), asyncio.Event()
         self._merges: asyncio.Task[None] | None = None
         fleet.on_change(self._activity.set)
@@ -123,12 +123,28 @@ class Worktrees:
             marks = {pane.name: pane.progress for pane in panes}
             for pane in panes:
                 if marks[pane.name] != counted.get(pane.name):
-                    with contextlib.suppress(Refusal, OSError):
-                        spec = pane.record.spec
-                        pane.changes = await asyncio.to_thread(snapshot.changes, Path(spec.cwd), spec.base)
-                        self._changed()
+                    await self._count(pane)
             counted = dict(marks)
             await asyncio.sleep(COUNT_EVERY_S)
+
+    async def _count(self, pane: Pane, *, may_be_merged: bool = False) -> None:
+        """Count the lines that the owner's checkout lacks. Asking git about a merge is slow, so it needs a reason."""
+        root, spec = self._paths.root, pane.record.spec
+        tree = Worktree(Path(spec.cwd), spec.branch, spec.base)
+
+        def count() -> tuple[Changes, bool]:
+            if may_be_merged and worktrees.is_merged(root, tree):
+                return Changes(), True
+            git, base = Git(root), tree.base
+            if tree.branch and not spec.owner:
+                base = diffs.newest_base(git, tree.path, base, git.resolve("HEAD"))
+            return snapshot.changes(tree.path, base), False
+
+        with contextlib.suppress(Refusal, OSError):
+            async with self._counting:
+                may_be_merged |= pane.merged
+                pane.changes, pane.merged = await asyncio.to_thread(count)
+            self._changed()
 
     def _watch_if_needed(self) -> None:
         if self._merges is None and self.known():
@@ -149,7 +165,11 @@ class Worktrees:
             with contextlib.suppress(Refusal, OSError):
                 if not await asyncio.to_thread(worktrees.is_listed, root, tree.path, tree.branch):
                     self._forget(tree)
-                elif not self._is_kept(tree) and await asyncio.to_thread(worktrees.is_merged, root, tree):
+                    continue
+                merged = await asyncio.to_thread(worktrees.is_merged, root, tree)
+                for pane in self._panes_in(tree):
+                    await self._count(pane, may_be_merged=merged)
+                if merged and not self._is_kept(tree) and tree in self.known():
                     self._fleet.inbox.post(f"worktree:{tree.path}", self._card(tree))
 
     def _is_kept(self, tree: Worktree) -> bool:

@@ -185,3 +185,16 @@ def revive(name: str) -> None:
       loopdeck revive login
     """
     report_start(call_or_start("revive", name=name))
+
+
+@click.command()
+@agent_name
+@click.argument("new_name", metavar="NEW")
+def rename(name: str, new_name: str) -> None:
+    """Give an agent or a shell pane another name. It runs on, in the same worktree and on the same branch.
+
+    \b
+    Example:
+      loopdeck rename fix-login login
+    """
+    call(here(), "rename", name=name, new_name=new_name)

@@ -23,6 +23,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "interrupt": ("conversation", "Stop an agent's running turn."),
         "autonomy": ("conversation", "Change what an agent may do without asking."),
         "hand-off": ("tools", "Pass an agent's work to a fresh one."),
+        "rename": ("agents", "Give an agent another name."),
         "close": ("agents", "End an agent; its worktree stays."),
         "revive": ("agents", "Start an agent that has exited again."),
     },

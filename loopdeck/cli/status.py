@@ -64,7 +64,8 @@ def _agents(agents: list[dict[str, Any]]) -> list[str]:
     for agent in agents:
         changes, queued = agent["changes"], agent["queued"]
         counted = changes and changes["files"] and "{files} changed +{added} -{removed}".format(**changes)
-        details = (agent["task"], counted, queued and f"{queued} queued", agent["message"])
+        unread = agent.get("unread") and f"unread: {agent['last_words']}".removesuffix(": ")
+        details = (agent["task"], counted, queued and f"{queued} queued", agent["message"] or unread)
         line = f"{agent['name']:{width}}  {agent['provider']:7} {agent['state']:10}  {'  '.join(filter(None, details))}"
         lines.append(line.rstrip())
     return lines

@@ -60,6 +60,7 @@ class DeckAgents:
     def __init__(self, services: Services) -> None:
         self._services, self._fleet = services, services.fleet
         self._worktrees = Worktrees(services.paths, services.db, services.fleet, services.changed)
+        self.on_rename = self._fleet.renamed.add
         self._fleet.subscribe(self._offer_to_resume)
         services.inbox.handle("resume", self._answer_resume)
         services.inbox.handle("notice", self._answer_signin)
@@ -209,6 +210,14 @@ class DeckAgents:
         pane = await self._fleet.resume(name, spec=spec)
         self._services.inbox.withdraw(f"resume:{name}")
         return self.started(pane, warning)
+
+    def mark_read(self, name: str) -> None:
+        if self.view(name).unread:
+            self._fleet.get(name).mark_read()
+
+    def conversation(self, name: str) -> list[ChatEntry]:
+        """As far as it has been read, which may be a second or two behind the screen."""
+        return list(self._fleet.get(name).feed.entries)
 
     @command("unsent")
     def unsent(self, name: str = "") -> dict[str, list[str]]:

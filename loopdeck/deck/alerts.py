@@ -59,6 +59,10 @@ class OwnerAlerts:
             )
         for item in self._services.inbox.items():
             reasons[f"{item.key}:{squashed(item.card.text)}"] = _words(item.card)
+        for pane in self._services.fleet.panes():
+            if (record := pane.record).unread:
+                words = line(f"{pane.name} · {record.last_words or 'Its turn has ended'}", MAX_CHARACTERS)
+                reasons[f"unread:{record.process_name}:{record.reported_turn}"] = words
         return reasons
 
     async def _call(self, text: str) -> None:

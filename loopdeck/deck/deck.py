@@ -22,6 +22,7 @@ from loopdeck.deck.state import DeckState
 from loopdeck.deck.table import command, table_of
 from loopdeck.deck.tools import DeckTools
 from loopdeck.deck.usage import DeckUsage
+from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.reading import Choice
 from loopdeck.store.paths import DeckPaths
@@ -91,6 +92,14 @@ class Deck:
 
     def inbox(self) -> list[InboxItem]:
         return self._services.inbox.items()
+
+    @command("rename")
+    def rename(self, name: str, new_name: str) -> None:
+        if self.merges.is_running(name):
+            raise Refusal(f"The work of {name} is being merged. Rename it once that has ended.")
+        if self.tools.is_in_hand_off(name):
+            raise Refusal(f"{name} is part of a hand-off that is not finished. Rename it after that.")
+        self._services.fleet.rename(name, new_name)
 
     @command("answer")
     async def answer(self, id: str, option: str | None = None, text: str = "") -> None:

@@ -44,6 +44,8 @@ class AgentStatus(Reply):
     changes: Changes | None
     context: ContextUsage | None
     port: int | None
+    unread: bool
+    last_words: str
 
     @classmethod
     def of(cls, pane: Pane, root: Path, **more: object) -> Self:
@@ -65,6 +67,8 @@ class AgentStatus(Reply):
             changes=view.changes,
             context=view.context,
             port=view.port or None,
+            unread=view.unread,
+            last_words=view.last_words,
             **more,
         )
 

@@ -47,6 +47,7 @@ class DeckTools:
         self.holder = self._access.holder
         """The name of the agent that a token belongs to, if any."""
         self.goal, self.providers = self._hand_offs.goal, services.fleet.providers
+        self.is_in_hand_off = self._hand_offs.involves
         self._unsubscribe: Callable[[], None] = lambda: None
 
     def listen(self) -> None:

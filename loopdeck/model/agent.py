@@ -81,6 +81,14 @@ class AgentView:
     context: ContextUsage | None = None
     port: int = 0
     """The first of its worktree's ports; 0 without any."""
+    unread: bool = False
+    """A turn has ended, and the owner has not looked at it yet."""
+    last_words: str = ""
+    """The last sentence of the newest turn that has ended."""
+    doing: str = ""
+    """The newest tool call or words of the turn that is running."""
+    merged: bool = False
+    """It has done work, and all of that is in the owner's checkout."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,12 +22,15 @@ def in_worktree(git: Git, path: Path, base: str, target: str) -> tuple[str, str]
         raise Refusal(f"{path} is gone or is not a git checkout, so there is no diff.")
     inside = git.at(path)
     head = inside.resolve("HEAD")
-    fork = inside.run("merge-base", "HEAD", target).text
-    if fork and (not base or git.contains(fork, base)):
-        base = fork
     # With no commit yet, compare with the empty tree.
-    base = base or head or git.out("hash-object", "-t", "tree", "--stdin")
+    base = newest_base(git, path, base, target) or head or git.out("hash-object", "-t", "tree", "--stdin")
     return base, working_tree(inside, head, included(git.cwd) if head else ())
+
+
+def newest_base(git: Git, path: Path, base: str, target: str) -> str:
+    """`base`, or the later commit that the checkout at `path` has come to share with `target`."""
+    fork = git.at(path).run("merge-base", "HEAD", target).text
+    return fork if fork and (not base or git.contains(fork, base)) else base
 
 
 def changed_files(git: Git, base: str, tree: str, only: Sequence[str] = ()) -> tuple[FileChange, ...]:

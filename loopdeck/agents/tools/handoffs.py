@@ -40,6 +40,7 @@ class HandOffs:
         self._waiting: dict[str, asyncio.Task[None]] = {}
         self._tasks = Tasks()
         self._fleet.subscribe(self._hear)
+        self._fleet.renamed.add(lambda name, new_name: self._drop(name))
 
     def start(self) -> None:
         for handover in list(self._made.values()):
@@ -60,6 +61,11 @@ class HandOffs:
         open_ = (each for each in self._made.values() if not each.replied)
         own = (each for each in open_ if each.reply_to == name or (each.sender == name and not each.started))
         return ", ".join(each.receiver.name for each in own)
+
+    def involves(self, name: str) -> bool:
+        """Whether the agent sends, receives or waits for a hand-off that has had no reply yet."""
+        open_ = (each for each in self._made.values() if not each.replied)
+        return any(name in (each.sender, each.receiver.name, each.reply_to) for each in open_)
 
     async def hand_off(self, sender: str, asked: HandOff, *, by_owner: bool) -> str:
         """Return the receiver's name.
