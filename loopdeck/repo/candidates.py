@@ -14,6 +14,7 @@ from loopdeck.repo.conflicts import settle
 from loopdeck.repo.git import NO_HOOKS, Git, literal
 from loopdeck.repo.ignored import included
 from loopdeck.repo.snapshot import commit_tree, private_index, reset_paths, working_tree
+from loopdeck.repo.unedited import set_aside
 from loopdeck.sandbox.placeholders import placeholders
 
 
@@ -124,7 +125,8 @@ def rebase(git: Git, worktree: Path, old: str, new: str, ref: str, set_up: str =
 
 def pick(git: Git, commit: str) -> tuple[str, ...]:
     """Merge a commit's change into a checkout, three-way and uncommitted, and return the files that conflict."""
-    result = git.identified().write(*NO_HOOKS, "-c", "rerere.enabled=false", "cherry-pick", "--no-commit", commit)
+    with set_aside(git, f"{commit}^", commit):
+        result = git.identified().write(*NO_HOOKS, "-c", "rerere.enabled=false", "cherry-pick", "--no-commit", commit)
     if result.code and unmerged(git):
         return settle(git)
     result.checked()
@@ -148,4 +150,4 @@ def drop_refs(git: Git, prefix: str, keep: Sequence[str] = ()) -> None:
     for line in git.out("for-each-ref", "--format=%(objectname) %(refname)", prefix).splitlines():
         commit, ref = line.split(" ", 1)
         if commit not in keep:
-            git.write("update-ref", "-d", ref).checked()
+            git.write(*NO_HOOKS, "update-ref", "-d", ref).checked()

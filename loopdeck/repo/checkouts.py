@@ -1,4 +1,4 @@
-"""Clean checkouts for gates and for composing, reused so that `setup` need not run each time.
+"""Checkouts for gates and for composing. Each is reused, and each use starts as a fresh clone would.
 
 They live outside the repository: inside it, a parent's `node_modules` would be tested in the candidate's place.
 """
@@ -6,31 +6,33 @@ They live outside the repository: inside it, a parent's `node_modules` would be 
 from __future__ import annotations
 
 import fcntl
-import hashlib
 import itertools
-import json
-import os
 import re
-import shutil
+import tempfile
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.sandbox import Sandbox, Sandboxed
 from loopdeck.repo import junit as junit_reports
-from loopdeck.repo import private_git, submodules
+from loopdeck.repo import leftovers, private_git, submodules
 from loopdeck.repo.command import CommandResult, end_marked, run_command
 from loopdeck.repo.git import NO_HOOKS, Git
 from loopdeck.repo.ignored import copy_included
-from loopdeck.repo.worktrees import REGISTRY, listed
+from loopdeck.repo.junit import ReportedTest
+from loopdeck.repo.leftovers import delete_tree
+from loopdeck.repo.unedited import edited
+from loopdeck.repo.worktrees import REGISTRY, listed, share_keys
 
 LOCK_FILE = re.compile(
     r"(^|/)([^/]*\.lockb?|[^/]*[-.]lock\.(json|yaml|toml)|[^/]*\.lockfile|npm-shrinkwrap\.json|go\.(mod|sum)"
     r"|(requirements|constraints)[^/]*\.txt|requirements/[^/]*\.txt|package\.json|pyproject\.toml|setup\.(py|cfg))$"
 )
+ENVIRONMENTS_INSIDE = {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "PIPENV_VENV_IN_PROJECT": "1"}
+"""Otherwise these tools keep one environment for each path, with whatever an earlier commit had installed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,10 +53,14 @@ class CheckRun:
     """None when it ran out of time."""
     seconds: float
     tail: str
-    failures: tuple[str, ...] = ()
-    """Failed tests, where there is a JUnit report."""
+    tests: tuple[ReportedTest, ...] = ()
+    """Those in its JUnit reports."""
     changed: tuple[str, ...] = ()
     """Tracked files that the command changed. What passed then is not what would land."""
+
+    @property
+    def failures(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(test.id for test in self.tests if test.failed))
 
     @property
     def timed_out(self) -> bool:
@@ -76,15 +82,18 @@ class Checkouts:
 
     @contextmanager
     def lease(self, commit: str, log: Path) -> Iterator[Checkout]:
-        """The first free checkout, holding exactly `commit` and what `setup` made. `log` takes setup's output."""
+        """The first free checkout, holding exactly `commit`. `setup` runs before its first command, into `log`."""
         try:
             self.home.mkdir(parents=True, exist_ok=True)
             for number in itertools.count(1):
                 with self._locked(str(number)) as checkout:
                     if checkout:
                         checkout.reclaim(commit)
-                        checkout.switch(commit, log)
-                        yield checkout
+                        try:
+                            checkout.switch(commit, log)
+                            yield checkout
+                        finally:
+                            checkout.drop_temporary()
                         return
         except OSError as error:
             raise Refusal(f"Cannot use the checkouts in {self.home}: {error.strerror}.") from error
@@ -121,10 +130,13 @@ class Checkout:
         self.pool = pool
         self.path = path
         self.git = pool.git.at(path)
-        self._record = path.with_suffix(".json")
         self._running = path.with_suffix(".running")
         self._private = path.with_suffix(".sandbox")
         self._commit = ""
+        self._setup_log = path.with_suffix(".log")
+        self._set_up_for: list[str] | None = None
+        """The lock files that `setup` has run with since the last switch."""
+        self._temporary = ""
 
     def reclaim(self, commit: str) -> None:
         """Undo what a deck that was killed left here: a running gate, git's lock files, half a checkout."""
@@ -140,7 +152,6 @@ class Checkout:
         self.git = self.pool.git.at(self.path)
 
     def remove(self) -> None:
-        self._record.unlink(missing_ok=True)
         delete_tree(self.path)
         delete_tree(self._private)
         with REGISTRY:
@@ -152,38 +163,42 @@ class Checkout:
         return linked and self.git.common_dir == self.pool.git.common_dir
 
     def switch(self, commit: str, log: Path) -> None:
+        """Hold `commit` and the included files. Nothing stays that an earlier command made, here or in its /tmp."""
+        share_keys(self.git)
+        layout = leftovers.sweep(self.git)
+        had_files = (self.git.own_dir / "index").exists()
         self._check_out(commit)
         self._commit = commit if re.fullmatch("[0-9a-f]{40,64}", commit) else self.git.resolve("HEAD")
-        _, kept = self._recorded()
-        for name in self._untracked():
-            if name not in kept and not any(f"{parent}/" in kept for parent in PurePosixPath(name).parents):
-                delete_tree(self.path / name)
+        if had_files and layout != leftovers.layout(self.git):
+            leftovers.empty(self.git)
+            self._check_out(self._commit)
         submodules.fill(self.pool.git, self.git)
         copy_included(self.pool.git.cwd, self.path)
-        self.set_up(log)
-
-    def forget_setup(self) -> None:
-        """The next switch removes what `setup` made, and runs it again."""
-        self._record.unlink(missing_ok=True)
         delete_tree(self._private)
+        self.drop_temporary()
+        self._setup_log, self._set_up_for = log, None
 
-    def set_up(self, log: Path) -> None:
-        """Run `setup` unless it has run for the lock files that are in the index."""
+    def drop_temporary(self) -> None:
+        if self._temporary:
+            delete_tree(Path(self._temporary))
+        self._temporary = ""
+
+    def set_up(self) -> None:
+        """Run `setup`, once after each switch. What it changes in tracked files stays, as it would in a clone."""
         setup = self.pool.setup
-        stamp, kept = self._recorded()
-        if not setup.command or (stamp == self._stamp() and all(os.path.lexists(self.path / name) for name in kept)):
-            return
-        self._write_record("", kept)
-        tree = self.git.out("write-tree")
-        before = set(self._untracked()) - kept
-        outcome = self.run(setup.command, log=log, timeout_s=setup.timeout_s, what=Sandboxed.SETUP)
-        if not outcome.ok:
-            raise SetupFailed(setup.command, outcome)
-        # An installer may rewrite a lock file, and what is gated has to be the commit.
-        self.git.write("read-tree", "--reset", "-u", "--no-recurse-submodules", tree).checked()
-        # Python trusts compiled files by size and whole seconds, which two candidates can share.
-        made = {name for name in self._untracked() if "__pycache__" not in name and name not in before}
-        self._write_record(self._stamp(), made)
+        if setup.command and self._set_up_for is None:
+            outcome = self.run(setup.command, log=self._setup_log, timeout_s=setup.timeout_s, what=Sandboxed.SETUP)
+            if not outcome.ok:
+                raise SetupFailed(setup.command, outcome)
+            self._set_up_for = self._lock_files()
+
+    def set_up_for_commit(self) -> None:
+        """Install the tools of the hooks: again if a lock file has changed, and without a trace in tracked files."""
+        if self.pool.setup.command and self._set_up_for != (lock_files := self._lock_files()):
+            tree, self._set_up_for = self.git.out("write-tree"), None
+            self.set_up()
+            self.git.write("read-tree", "--reset", "-u", "--no-recurse-submodules", tree).checked()
+            self._set_up_for = lock_files
 
     def sandbox(self, what: Sandboxed | None) -> Sandbox | None:
         return self.pool.sandbox.around(what, self._private) if self.pool.sandbox and what else None
@@ -198,6 +213,10 @@ class Checkout:
         env: Mapping[str, str] | None = None,
     ) -> CommandResult:
         """`what` chooses the sandbox's openings. None is for a command of the owner's that runs no agent's code."""
+        if what is not Sandboxed.SETUP:
+            self.set_up()
+        # Not beside the checkout: tests make sockets in it, whose paths have to be short.
+        self._temporary = self._temporary or tempfile.mkdtemp(prefix="gate-")
         if sandbox := self.sandbox(what):
             # Its copy is of an earlier commit and index.
             delete_tree(private_git.folder_of(sandbox))
@@ -208,7 +227,7 @@ class Checkout:
                 self.path,
                 log=log,
                 timeout_s=timeout_s,
-                env={**self.pool.git.environment, **(env or {})},
+                env={**ENVIRONMENTS_INSIDE, **self.pool.git.environment, "TMPDIR": self._temporary, **(env or {})},
                 mark=self.pool.mark,
                 stop=self.pool.stop,
                 token=str(self.path),
@@ -224,18 +243,14 @@ class Checkout:
             self._running.unlink()
 
     def check(self, command: str, *, log: Path, timeout_s: float, junit: str = "") -> CheckRun:
-        before = set(self._edited())
+        self.set_up()
+        before = set(edited(self.git, self._commit))
         # A report that was there before, even a committed one, says nothing about this run.
         old = {path: path.stat().st_mtime_ns for path in junit_reports.reports(self.path, junit)}
         outcome = self.run(command, log=log, timeout_s=timeout_s)
-        changed = tuple(name for name in self._edited() if name not in before)
+        changed = tuple(name for name in edited(self.git, self._commit) if name not in before)
         written = [path for path in junit_reports.reports(self.path, junit) if path.stat().st_mtime_ns != old.get(path)]
-        failures = junit_reports.failures(written)
-        return CheckRun(outcome.exit, outcome.seconds, outcome.tail, failures, changed)
-
-    def _edited(self) -> list[str]:
-        names = ("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=untracked")
-        return self.git.names("-c", "diff.autoRefreshIndex=true", *names, self._commit, "--")
+        return CheckRun(outcome.exit, outcome.seconds, outcome.tail, junit_reports.read(written, self.path), changed)
 
     def _check_out(self, commit: str) -> None:
         # A new worktree inherits the owner's sparse checkout, and a gate needs the whole tree.
@@ -243,35 +258,6 @@ class Checkout:
         plain = (*NO_HOOKS, "-c", "submodule.recurse=false")
         self.git.write(*plain, "checkout", "--quiet", "--force", "--detach", commit, "--").checked()
 
-    def _untracked(self) -> list[str]:
-        """Ignored files too; a folder with nothing tracked in it is one name, ending in a slash."""
-        return self.git.names("ls-files", "-z", "--others", "--directory")
-
-    def _stamp(self) -> str:
+    def _lock_files(self) -> list[str]:
         entries = self.git.names("ls-files", "-z", "--stage")
-        locks = [entry for entry in entries if LOCK_FILE.search(entry.partition("\t")[2])]
-        return hashlib.sha256(json.dumps([self.pool.setup.command, locks]).encode()).hexdigest()
-
-    def _recorded(self) -> tuple[str, set[str]]:
-        """What `setup` last ran for, and the files that it made."""
-        try:
-            stamp, kept = json.loads(self._record.read_text())
-        except (FileNotFoundError, ValueError):
-            return "", set()
-        return (stamp, set(kept)) if self.pool.setup.command else ("", set())
-
-    def _write_record(self, stamp: str, kept: set[str]) -> None:
-        self._record.write_text(json.dumps([stamp, sorted(kept)]))
-
-
-def delete_tree(path: Path) -> None:
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    # Go's module cache, for one, is made of read-only folders.
-    path.chmod(0o700)
-    for parent, folders, _ in os.walk(path):
-        for folder in (Path(parent, name) for name in folders):
-            if not folder.is_symlink():
-                folder.chmod(0o700)
-    shutil.rmtree(path)
+        return [entry for entry in entries if LOCK_FILE.search(entry.partition("\t")[2])]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 import tempfile
@@ -16,9 +17,13 @@ from loopdeck.repo.candidates import pick, unmerged
 from loopdeck.repo.checkouts import Checkout, SetupFailed
 from loopdeck.repo.conflicts import settle
 from loopdeck.repo.git import NO_HOOKS, literal
+from loopdeck.repo.leftovers import delete_tree
+from loopdeck.repo.target import no_push_environment
+from loopdeck.repo.unedited import set_aside, stage_edits
 
 TRAILER = "Task"
-COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
+"""Not `post-commit`: it has no say in the commit, and would announce or push one that may never land."""
 COMMIT_ADVICE = "If a hook wants another form of message, set `loop.commit_subject`. Signing has to work unattended."
 
 
@@ -70,7 +75,8 @@ class Composer:
     def merge(self, other: str, message: str) -> tuple[str, ...]:
         """Merge the remote's commits in before the batch, and return the files that conflict."""
         plain = ("-c", "rerere.enabled=false", "merge", "--quiet", "--no-ff", "--no-edit", "--no-autostash")
-        result = self.git.write(*NO_HOOKS, *plain, "-m", message, other, timeout_s=self.timeout_s)
+        with set_aside(self.git, "HEAD", other):
+            result = self.git.write(*NO_HOOKS, *plain, "-m", message, other, timeout_s=self.timeout_s)
         if result.code and unmerged(self.git):
             if conflicts := settle(self.git):
                 self._back_to("HEAD")
@@ -104,29 +110,24 @@ class Composer:
     def commit(self, message: str) -> str:
         """Commit the index. Returns what was said against it, or nothing."""
         try:
-            # The hooks may need a tool that this very commit adds.
-            self.checkout.set_up(self.log)
+            if self._may_have_hooks():
+                # The hooks may need a tool that this very commit adds.
+                self.checkout.set_up_for_commit()
         except SetupFailed as failure:
             return str(failure)
         said = self._commit_once(message)
         # A formatting hook mends the files and then fails, so that the commit is tried again.
-        if said and not self.git.ok("diff", "--quiet", "--ignore-submodules"):
-            self.git.write("add", "--update").checked()
-            said = self._commit_once(message)
-        return said
+        return self._commit_once(message) if said and stage_edits(self.git) else said
 
     def _commit_once(self, message: str) -> str:
-        hooks = self._hooks()
+        hooks = self._only(found) if (found := self._hooks()) else NO_HOOKS
         commit = ("-c", "gc.auto=0", "commit", "--quiet", "--allow-empty", "--cleanup=whitespace")
-        sandbox = self.checkout.sandbox(Sandboxed.HOOKS)
-        if sandbox and self.git.has_hook(*COMMIT_HOOKS, options=hooks):
+        if found and (sandbox := self.checkout.sandbox(Sandboxed.HOOKS)):
             return self._commit_in(sandbox, (*hooks, *commit), message)
         with tempfile.NamedTemporaryFile("w", encoding="utf-8", errors="replace") as file:
             file.write(message)
             file.flush()
-            result = self.git.write(
-                *(NO_HOOKS if sandbox else hooks), *commit, "-F", file.name, timeout_s=self.timeout_s
-            )
+            result = self.git.write(*hooks, *commit, "-F", file.name, timeout_s=self.timeout_s)
         return result.reason if result.code else ""
 
     def _commit_in(self, sandbox: Sandbox, commit: Sequence[str], message: str) -> str:
@@ -154,19 +155,41 @@ class Composer:
         self.git.write("reset", "--quiet", result.text, "--").checked()
         return ""
 
-    def _hooks(self) -> tuple[str, ...]:
+    def _may_have_hooks(self) -> bool:
+        """`setup` may be what fills the folder that `core.hooksPath` names."""
+        return bool(self._hooks()) or self.git.ok("config", "--get", "core.hooksPath")
+
+    def _hooks(self) -> list[Path]:
         """A hooks folder that git ignores, as husky's is, may exist only in the owner's checkout."""
-        folder = self.git.run("config", "--type=path", "--get", "core.hooksPath").text
-        missing = folder and not (self.checkout.path / folder).exists()
-        return ("-c", f"core.hooksPath={self.checkout.pool.git.cwd / folder}") if missing else ()
+        named = self.git.out("rev-parse", "--git-path", "hooks")
+        folder = self.checkout.path / named
+        folder = folder if folder.exists() else self.checkout.pool.git.cwd / named
+        return [folder / name for name in COMMIT_HOOKS if os.access(folder / name, os.X_OK)]
+
+    def _only(self, hooks: Sequence[Path]) -> tuple[str, ...]:
+        """Git's options to run these hooks and no other. They cannot push, since nothing here is gated yet."""
+        folder = self.git.own_dir / "loopdeck-hooks"
+        delete_tree(folder)
+        folder.mkdir()
+        no_push = shlex.quote(no_push_environment(self.git)["GIT_CONFIG_PARAMETERS"] or "")
+        for hook in hooks:
+            # Not a link: many hooks find their other files by their own path.
+            script = f'#!/bin/sh\nGIT_CONFIG_PARAMETERS={no_push} exec {shlex.quote(str(hook))} "$@"\n'
+            (folder / hook.name).write_bytes(os.fsencode(script))
+            (folder / hook.name).chmod(0o755)
+        return "-c", f"core.hooksPath={folder}"
 
     def _regenerate(self, command: str, head: str) -> str:
         self.checkout.switch(head, self.log)
+        try:
+            self.checkout.set_up_for_commit()
+        except SetupFailed as failure:
+            return str(failure)
         before, log = set(self._untracked()), self.log.with_name("regenerate.log")
         outcome = self.checkout.run(command, log=log, timeout_s=self.timeout_s, what=Sandboxed.HOOKS)
         if not outcome.ok:
             return f"`{command}` failed:\n{outcome.tail}"
-        self.git.write("add", "--update").checked()
+        stage_edits(self.git)
         if new := [literal(name) for name in self._untracked() if name not in before]:
             self.git.write("add", "--", *new).checked()
         if self.git.ok("diff", "--cached", "--quiet"):

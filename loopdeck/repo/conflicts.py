@@ -22,31 +22,35 @@ _BASE, _OURS, _THEIRS = "1", "2", "3"
 
 
 def settle(git: Git) -> tuple[str, ...]:
-    """Merge the lists among a checkout's unmerged files, and return the files that still conflict."""
+    """Merge the unmerged lists and encrypted files of a checkout, and return the files that still conflict."""
     stages: dict[str, dict[str, tuple[str, str]]] = {}
     for entry in git.names("ls-files", "-z", "--unmerged"):
         head, _, path = entry.partition("\t")
         mode, blob, stage = head.split()
         stages.setdefault(path, {})[stage] = (mode, blob)
-    return tuple(path for path, sides in stages.items() if not (may_hold_a_list(path) and _settle(git, path, sides)))
+    return tuple(path for path, sides in stages.items() if not _settle(git, path, sides))
 
 
 def _settle(git: Git, path: str, sides: dict[str, tuple[str, str]]) -> bool:
     modes = {mode for mode, _ in sides.values()}
     if not {_OURS, _THEIRS} <= sides.keys() or modes not in ({"100644"}, {"100755"}):
         return False
-    # The repository has its own rule for merging this file.
-    if git.names("check-attr", "-z", "merge", "--", path)[-1] not in ("unspecified", "set", "text"):
+    driver, conversion = git.out("check-attr", "-z", "merge", "filter", "--", path).split("\0")[2::3]
+    # Git cannot merge what it stores encrypted, however far apart the two edits are.
+    is_encrypted = conversion.startswith("git-crypt")
+    # With a driver, the repository has its own rule for merging this file.
+    if driver not in ("unspecified", "set", "text") or not (is_encrypted or may_hold_a_list(path)):
         return False
+    reading = ("--filters", f"--path={path}") if is_encrypted else ("blob",)
     base, ours, theirs = (
-        git.run("cat-file", "blob", sides[stage][1]).checked().stdout if stage in sides else b""
+        git.run("cat-file", *reading, sides[stage][1]).checked().stdout if stage in sides else b""
         for stage in (_BASE, _OURS, _THEIRS)
     )
     try:
         merged = merge_lists(git, path, base, ours, theirs)
     except NeedsDecision:
         return False
-    blob = git.out("hash-object", "-w", "--no-filters", "--stdin", stdin=merged)
+    blob = git.out("hash-object", "-w", f"--path={path}" if is_encrypted else "--no-filters", "--stdin", stdin=merged)
     git.write("update-index", "--cacheinfo", modes.pop(), blob, path).checked()
     git.write("checkout-index", "--force", "--index", "--", path).checked()
     return True
@@ -65,7 +69,7 @@ def merge_lists(git: Git, path: str, base: bytes, ours: bytes, theirs: bytes) ->
         result = git.run("merge-file", "--stdout", "--diff3", f"--marker-size={_MARKER_SIZE}", *labels, *files)
     parts = [re.findall(r"[^\n]*\n", part) for part in _CONFLICT.split(os.fsdecode(result.stdout))]
     # Git's exit status is the number of conflicts, or an error, as for a binary file.
-    if result.code != len(parts) // 4:
+    if result.code != len(parts) // 4 or (result.code and not may_hold_a_list(path)):
         raise NeedsDecision
     lines = parts[0]
     for start in range(1, len(parts), 4):

@@ -32,7 +32,7 @@ NO_PROMPTS = {
     "SSH_ASKPASS_REQUIRE": "never",
 }
 NO_HOOKS = ("-c", "core.hooksPath=/dev/null")
-_RUN_HOOKS = frozenset(("commit", "merge", "push", "worktree", "update-ref", "branch", "config", "rev-parse"))
+_RUN_HOOKS = frozenset(("commit", "merge", "push", "worktree", "update-ref", "branch", "hook", "config", "rev-parse"))
 """Or ask where they are. Any other command would start a hook only in passing, and in a lane's worktree that hook may
 be the lane's own file."""
 _IN_PASSING = (*NO_HOOKS, "-c", "core.fsmonitor=false")
@@ -81,6 +81,11 @@ def undirected(env: Mapping[str, str]) -> dict[str, str]:
 
 def literal(path: str) -> str:
     return f":(top,literal){path}"
+
+
+def listing(names: Sequence[str]) -> bytes:
+    """The input of a command that is given `-z --stdin`."""
+    return b"".join(os.fsencode(name) + b"\0" for name in names)
 
 
 @dataclass(frozen=True)
@@ -145,9 +150,8 @@ class Git:
     def contains(self, tip: str, commit: str) -> bool:
         return self.ok("merge-base", "--is-ancestor", "--end-of-options", commit, tip)
 
-    def has_hook(self, *names: str, options: Sequence[str] = ()) -> bool:
-        folder = self.cwd / self.out(*options, "rev-parse", "--git-path", "hooks")
-        return any(os.access(folder / name, os.X_OK) for name in names)
+    def has_hook(self, name: str) -> bool:
+        return os.access(self.cwd / self.out("rev-parse", "--git-path", "hooks") / name, os.X_OK)
 
     def touched(self, before: str, after: str) -> list[str]:
         return self.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", before, after, "--")
@@ -175,7 +179,8 @@ class Git:
             raise GitError(f"git {_name(args)} cannot write in {self.cwd}: {error.strerror}.") from error
 
     def set_ref(self, ref: str, commit: str) -> None:
-        self.write("update-ref", "--", ref, commit).checked()
+        """For loopdeck's own refs. They hold work that is not gated, which a hook might publish."""
+        self.write(*NO_HOOKS, "update-ref", "--", ref, commit).checked()
 
     def settle(self) -> None:
         """Wait for the writes of a deck that was killed, then clear the locks that a power cut left on our refs."""

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from loopdeck.repo.git import HOOK_TIMEOUT_S, Git
 from loopdeck.repo.target import Target
+from loopdeck.repo.unedited import falsely_changed, set_aside
 from loopdeck.repo.worktrees import listed
 
 IN_PROGRESS = {"MERGE_HEAD": "a merge", "CHERRY_PICK_HEAD": "a cherry-pick", "REVERT_HEAD": "a revert"}
@@ -63,7 +64,9 @@ def land(git: Git, target: Target, base: str, commit: str) -> Landing:
     if checkout := _checkout(git, target):
         plain = ("-c", f"branch.{target.branch}.mergeOptions=", "-c", "submodule.recurse=false")
         forward = ("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit)
-        result = git.at(checkout).using(GIT_REFLOG_ACTION="loopdeck").write(*plain, *forward, timeout_s=HOOK_TIMEOUT_S)
+        there = git.at(checkout).using(GIT_REFLOG_ACTION="loopdeck")
+        with set_aside(there, base, commit):
+            result = there.write(*plain, *forward, timeout_s=HOOK_TIMEOUT_S)
     else:
         result = git.write("update-ref", "-m", "loopdeck: land", target.ref, commit, base)
     return obstacle(git, target, base, commit) or Blocked(result.reason)
@@ -77,6 +80,8 @@ def collisions(git: Git, target: Target, paths: list[str]) -> tuple[str, ...]:
     there = git.at(checkout)
     status = there.names("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules")
     edited = {entry[3:] for entry in status}
+    if edited & set(paths):
+        edited -= set(falsely_changed(there))
     tracked = set(there.names("ls-files", "-z"))
 
     def is_owners(path: str) -> bool:

@@ -19,9 +19,8 @@ trap 'cd /; chmod -R u+w "$top"; rm -rf "$top"' EXIT
 trap 'exit 1' HUP PIPE TERM
 mkdir "$top/work" "$top/out" && cd "$top/work" && tar -xf - && git init -q . >&2 && git add -Af . || exit 1
 git -c user.name=loopdeck -c user.email=loopdeck@localhost commit -qn --no-gpg-sign --allow-empty -m Gate >&2 || exit 1
-sent=$(git rev-parse HEAD)
 if sh -c {setup} </dev/null >&2; then
-  git reset -q --hard "$sent"
+  git add -u && sent=$(git write-tree) || exit 1
   sh -c {command} </dev/null >&2
   echo $? >../out/status
   git diff -z --name-only "$sent" >../out/changed
@@ -51,9 +50,9 @@ def check_through(
             return None
         for number, report in enumerate(data for path, data in results.items() if path.startswith("report.")):
             (folder / f"{number}.xml").write_bytes(report)
-        failures = junit_reports.failures(junit_reports.reports(folder, "*.xml"))
+        tests = junit_reports.read(junit_reports.reports(folder, "*.xml"))
     changed = tuple(os.fsdecode(path) for path in results.get("changed", b"").split(b"\0") if path)
-    return CheckRun(int(results["status"]), outcome.seconds, outcome.tail, failures, changed)
+    return CheckRun(int(results["status"]), outcome.seconds, outcome.tail, tests, changed)
 
 
 def _unpack(path: Path) -> dict[str, bytes]:

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from loopdeck.model.agent import Changes
-from loopdeck.repo.git import FALLBACK_IDENTITY, Git, literal
+from loopdeck.repo.git import FALLBACK_IDENTITY, Git, listing, literal
+from loopdeck.repo.unedited import unedited
 
 
 @contextmanager
@@ -31,17 +32,24 @@ def working_tree(git: Git, base: str = "HEAD", leave_out: Sequence[str] = ()) ->
     with private_index(git) as private:
         assumed = [entry[2:] for entry in private.names("ls-files", "-z", "-v") if entry[0].islower()]
         if assumed:
-            private.out("update-index", "--no-assume-unchanged", "-z", "--stdin", stdin=_listed(assumed))
+            private.out("update-index", "--no-assume-unchanged", "-z", "--stdin", stdin=listing(assumed))
         sparse = ["--sparse"] if (git.own_dir / "info" / "sparse-checkout").exists() else []
         private.out("-c", "core.safecrlf=false", "add", "--all", *sparse)
-        reset_paths(private, base, leave_out)
+        reset_paths(private, base, [*leave_out, *_only_converted(private, base)])
         return private.out("write-tree")
+
+
+def _only_converted(private: Git, base: str) -> list[str]:
+    """The files that `add` has rewritten and nobody has edited. With new attributes, that rewriting is the work."""
+    found = private.run("diff-index", "-z", "--cached", "--name-only", "--no-renames", base, "--").stdout
+    changed = [os.fsdecode(name) for name in found.split(b"\0") if name]
+    return [] if any(name.endswith(".gitattributes") for name in changed) else unedited(private, base, changed)
 
 
 def reset_paths(private: Git, commit: str, paths: Sequence[str]) -> None:
     """Make these paths of a private index what they are in `commit`."""
     if paths:
-        listed = _listed([literal(path) for path in paths])
+        listed = listing([literal(path) for path in paths])
         private.out("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", commit, stdin=listed)
 
 
@@ -59,7 +67,3 @@ def changes(cwd: Path, base: str) -> Changes:
         rows = private.out("diff", "--numstat", "--find-renames", "--end-of-options", base, "--").splitlines()
     counts = [[int(count) if count.isdigit() else 0 for count in row.split("\t")[:2]] for row in rows]
     return Changes(len(counts), sum(added for added, _ in counts), sum(removed for _, removed in counts))
-
-
-def _listed(names: Sequence[str]) -> bytes:
-    return b"".join(os.fsencode(name) + b"\0" for name in names)

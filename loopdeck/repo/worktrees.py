@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import os
 import re
 import shutil
 import threading
@@ -18,6 +19,7 @@ from loopdeck.repo.snapshot import commit_tree, private_index, working_tree
 
 # Git reads every worktree's files while it adds, lists or removes one, and fails on one that is half there.
 REGISTRY = threading.RLock()
+CRYPT_KEYS = "git-crypt"
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,12 +82,28 @@ def add(git: Git, tree: Worktree, *, hooks: bool = True) -> None:
     hide(git.cwd, home.parent if home.parent.name == ".loopdeck" else home)
     # Forced twice, git takes the place of a record whose folder is gone. It never overwrites a folder.
     where = ("--no-track", "-b", tree.branch) if tree.branch else ("--detach", "--force", "--force")
+    # Git-crypt's filter fails until the worktree has the keys, so the files have to come in a second step.
+    later = ("--no-checkout",) if (git.common_dir / CRYPT_KEYS).is_dir() else ()
     with REGISTRY:
-        adding = ("worktree", "add", "--quiet", *where, "--", str(tree.path), tree.base)
+        adding = ("worktree", "add", "--quiet", *later, *where, "--", str(tree.path), tree.base)
         result = git.write(*(() if hooks else NO_HOOKS), *adding, timeout_s=HOOK_TIMEOUT_S)
     # A post-checkout hook that fails or never ends sets the exit status, although the worktree is complete.
     if result.code and not is_listed(git.cwd, tree.path, tree.branch):
         result.checked()
+    if later:
+        inside = git.at(tree.path)
+        share_keys(inside)
+        inside.write("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD").checked()
+        if hooks:
+            hook = ("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(tree.base), tree.base, "1")
+            inside.write(*hook, timeout_s=HOOK_TIMEOUT_S)
+
+
+def share_keys(worktree: Git) -> None:
+    """Git-crypt looks for its keys in the worktree's own git folder. With a link, `git-crypt lock` leaves no copy."""
+    link = worktree.own_dir / CRYPT_KEYS
+    if (worktree.common_dir / CRYPT_KEYS).is_dir() and not os.path.lexists(link):
+        link.symlink_to(Path("..", "..", CRYPT_KEYS))
 
 
 def furnish(git: Git, path: Path) -> None:

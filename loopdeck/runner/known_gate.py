@@ -46,7 +46,7 @@ def known_gate(git: Git, ref: str, settings: Settings) -> KnownGate:
 
 def charter_for(root: Path, gate: KnownGate) -> Charter:
     """What a run needs to run that gate outside a loop."""
-    return Charter(root.name, 0, gate.commands, setup=gate.setup, junit=gate.junit)
+    return Charter(root.name, 0, gate.commands, setup=gate.setup, junit=gate.junit, red_tests=gate.red_at_base)
 
 
 def _last_charter(root: Path) -> Charter | None:

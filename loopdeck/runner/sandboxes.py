@@ -12,8 +12,8 @@ from loopdeck.model.charter import Charter
 from loopdeck.model.errors import Refusal
 from loopdeck.model.sandbox import OpeningKind, Sandbox, Sandboxed, SandboxTool
 from loopdeck.repo import private_git, worktrees
-from loopdeck.repo.checkouts import delete_tree
 from loopdeck.repo.git import literal
+from loopdeck.repo.leftovers import delete_tree
 from loopdeck.runner.record import Run, make_sandbox, safe_name
 from loopdeck.sandbox import refusals
 from loopdeck.sandbox.availability import TURNED_OFF, Availability, probe

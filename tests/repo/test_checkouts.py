@@ -70,29 +70,13 @@ def test_a_stopped_command_gives_no_result_and_its_children_end(tmp_path, log):
     assert is_gone(tmp_path / "pid")
 
 
-def test_setup_runs_again_only_when_a_lock_file_changes_and_only_its_files_stay(repo, log, tmp_path):
-    first = commit(repo, {".gitignore": "deps\n*.out\n", "web/yarn.lock": "1\n"})
-    second = commit(repo, {"a.txt": "a\n"})
-    third = commit(repo, {"web/yarn.lock": "2\n"})
-    checkouts = pool(
-        repo, f"mkdir -p deps; cp web/yarn.lock deps/v; echo x >>web/yarn.lock; echo run >>{tmp_path}/runs"
-    )
-    seen = []
-    for revision in (first, second, third):
-        with checkouts.lease(revision, log) as checkout:
-            assert not checkout.path.is_relative_to(repo)
-            assert git(checkout.path, "status", "--porcelain", "--ignored") == "!! deps/"
-            seen.append(((checkout.path / "deps/v").read_text(), (tmp_path / "runs").read_text().count("run")))
-            assert checkout.check("touch built.out stray", log=log, timeout_s=60).ok
-    assert seen == [("1\n", 1), ("1\n", 1), ("2\n", 2)]
-
-
 def test_a_failed_setup_is_named_and_tried_again(repo, log, tmp_path):
     checkouts = pool(repo, f"cat {tmp_path}/network")
-    with pytest.raises(SetupFailed, match="network"), checkouts.lease("HEAD", log):
-        pass
+    with pytest.raises(SetupFailed, match="network"), checkouts.lease("HEAD", log) as checkout:
+        checkout.check("true", log=tmp_path / "gate.log", timeout_s=60)
     (tmp_path / "network").write_text("up")
-    with checkouts.lease(git(repo, "rev-parse", "HEAD"), log):
+    with checkouts.lease(git(repo, "rev-parse", "HEAD"), log) as checkout:
+        assert checkout.check("true", log=tmp_path / "gate.log", timeout_s=60).ok
         assert log.read_text() == "up"
 
 

@@ -27,9 +27,9 @@ class SandboxFitting:
         failures: list[SetupFailed] = []
 
         def attempt() -> TrialRun:
-            checkout.forget_setup()
             try:
                 checkout.switch(self._commit, log)
+                checkout.set_up()
             except SetupFailed as failure:
                 failures.append(failure)
                 return TrialRun(False, log.read_text(errors="replace"))
@@ -55,10 +55,12 @@ class SandboxFitting:
         if red.changed or not self._checkout.sandbox(Sandboxed.GATE):
             return False
         self._say(f"`{command}` fails in the sandbox. Trying it outside")
-        output = log.read_text(errors="replace")
+        output, usual = log.read_text(errors="replace"), self._checkout.pool.sandbox
 
         def afresh() -> CheckRun:
             self._checkout.switch(self._commit, self._logs / "setup.log")
+            # Only the gate is on trial, so `setup` keeps its own sandbox.
+            self._within(usual, self._checkout.set_up)
             return run()
 
         outside = self._within(None, afresh)

@@ -24,8 +24,9 @@ from loopdeck.model.provider import Readiness
 from loopdeck.model.rehearsal import RehearsalStep, StepResult, passes
 from loopdeck.model.states import Autonomy
 from loopdeck.providers import registry
-from loopdeck.repo.checkouts import SetupFailed, delete_tree
+from loopdeck.repo.checkouts import SetupFailed
 from loopdeck.repo.git import Git
+from loopdeck.repo.leftovers import delete_tree
 from loopdeck.runner import sandboxes, workspaces
 from loopdeck.runner.journal import Journal
 from loopdeck.runner.lanes import lane_spec, trial_spec

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from loopdeck.repo import worktrees
 from loopdeck.repo.candidates import drop_refs
-from loopdeck.repo.checkouts import Checkouts, delete_tree
+from loopdeck.repo.checkouts import Checkouts
 from loopdeck.repo.command import end_marked
+from loopdeck.repo.leftovers import delete_tree
 from loopdeck.runner.record import Run, RunRecord
 from loopdeck.store.documents import Document
 
