@@ -154,7 +154,8 @@ class Worktrees:
         git_dir = await asyncio.to_thread(Git(self._paths.root).out, "rev-parse", "--absolute-git-dir")
         # Every merge, rebase and pull in the main checkout appends to its HEAD's reflog.
         logs = os.path.join(git_dir, "logs")
-        await self._offer_merged()
+        # As a task, so that it runs once the watch below has begun, and no merge falls between the two.
+        self._tasks.start(self._offer_merged())
         if os.path.isdir(logs):
             async for _ in awatch(logs, watch_filter=None, recursive=False, stop_event=self._stopping, step=200):
                 await self._offer_merged()
