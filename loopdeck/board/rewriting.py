@@ -1,24 +1,36 @@
-"""The rules for the owner's rewrite of a task, which hold for every source."""
+"""The rules for writing and rewriting a task, which hold for every source."""
 
 from __future__ import annotations
 
 from dataclasses import fields
 
-from loopdeck.board.backlog import body
+from loopdeck.board.done_when import check_lines
 from loopdeck.board.selection import only_task
 from loopdeck.model.errors import Refusal
-from loopdeck.model.task import Board, NewTask, Task
+from loopdeck.model.task import Board, BoardConfig, NewTask, Task
+from loopdeck.text_file import one_line, without_controls
+
+MAX_TITLE_CHARS = 500
+
+
+def require_valid(new: NewTask, config: BoardConfig) -> None:
+    if not 0 < len(one_line(new.title)) <= MAX_TITLE_CHARS:
+        raise Refusal(f"A task needs a title of 1 to {MAX_TITLE_CHARS} characters. Put the rest in its description.")
+    if "\n" in new.check.strip() or without_controls(new.check) != new.check or "````" in new.check:
+        raise Refusal("A check is one line of plain text. Join commands with &&, or put them in a script.")
+    if new.priority.strip().lower() not in ("", *config.priorities):
+        raise Refusal(f"The board has no priority {new.priority!r}. It has: {', '.join(config.priorities)}.")
 
 
 def as_written(task: Task) -> NewTask:
     """The parts of a task that the owner edits. The check is taken out of the description and the criteria."""
     lines = task.description.split("\n")
-    checks = {index for index, _ in body.check_lines(lines)}
+    checks = {index for index, _ in check_lines(lines)}
     kept = [line for index, line in enumerate(lines) if index not in checks and (line or index - 1 not in checks)]
     return NewTask(
         title=task.title,
         description="\n".join(kept).strip("\n"),
-        criteria=tuple(item.text for item in task.criteria if not body.check_lines([item.text])),
+        criteria=tuple(item.text for item in task.criteria if not check_lines([item.text])),
         check=task.check,
         labels=task.labels,
         dependencies=task.dependencies,

@@ -47,6 +47,8 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "goal": ("goal", "Have an agent work until your criteria are met."),
         "goals": ("goal", "List the goals, or steer one."),
         "board": ("board", "List the Backlog.md board."),
+        "task": ("task", "Show, find, add, change or move a task."),
+        "plan": ("plan", "Have an agent turn an idea into tasks."),
         "prepare": ("prepare", "Write the charter of the next loop."),
         "rehearse": ("rehearse", "Try what the night needs, with no model turn."),
         "run": ("loop", "Run or recover a loop."),

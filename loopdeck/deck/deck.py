@@ -5,6 +5,7 @@ from __future__ import annotations
 from loopdeck.agents.inbox import choose
 from loopdeck.deck.agents import DeckAgents
 from loopdeck.deck.alerts import OwnerAlerts
+from loopdeck.deck.board import DeckBoard
 from loopdeck.deck.drafts import DeckDrafts
 from loopdeck.deck.goals import DeckGoals
 from loopdeck.deck.loop import DeckLoop
@@ -12,6 +13,7 @@ from loopdeck.deck.merges import DeckMerges
 from loopdeck.deck.morning import DeckMorning
 from loopdeck.deck.news import DeckNews
 from loopdeck.deck.older_clients import OlderClients
+from loopdeck.deck.plans import DeckPlans
 from loopdeck.deck.prepare import DeckPrepare
 from loopdeck.deck.providers import DeckProviders
 from loopdeck.deck.rehearsal import DeckRehearsal
@@ -44,6 +46,8 @@ class Deck:
         self.morning = DeckMorning(services)
         self.goals = DeckGoals(services)
         self.loop = DeckLoop(services, self.goals)
+        self.board = DeckBoard(services, self.loop)
+        self.plans = DeckPlans(services, self.board)
         self.prepare = DeckPrepare(services)
         self.rehearsal = DeckRehearsal(services, self.loop)
         self.alerts = OwnerAlerts(services, lambda: self.loop.view() or self.loop.finished)
@@ -68,6 +72,7 @@ class Deck:
         self.merges.recover()
         await self.agents.start()
         await self.prepare.start()
+        await self.plans.start()
         await self.rehearsal.start()
         self.alerts.start()
         self.news.start()
@@ -75,6 +80,7 @@ class Deck:
 
     async def stop(self, *, for_good: bool) -> None:
         """Stop watching the agents. With `for_good` the owner has stopped the deck, so none is offered for resuming."""
+        await self.plans.stop()
         await self.rehearsal.stop()
         await self.tools.stop()
         await self.merges.stop()

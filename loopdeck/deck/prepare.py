@@ -1,4 +1,4 @@
-"""Preparing a loop and adding to the board."""
+"""Preparing a loop."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from loopdeck.deck.services import Services
 from loopdeck.deck.table import Progress, command, no_progress
 from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Form, Prepared
-from loopdeck.model.task import Board, NewTask, Task
 from loopdeck.store.settings.loop import RouteSettings
 from loopdeck.workflows.prepare import Survey, build_form, finish, take_survey
 from loopdeck.workflows.prepare.draft import tasks_to_scout
@@ -78,21 +77,3 @@ class DeckPrepare:
         if self._survey is None:
             raise Refusal("This form has been written already, or was never opened. Open it again.")
         return self._survey
-
-    @command("board")
-    async def board(self) -> Board | None:
-        """None when the repository has none yet."""
-        source = task_source(self._root)
-        return await asyncio.to_thread(lambda: source.read() if source.exists() else None)
-
-    @command("board.create")
-    async def create_board(self, prefix: str = "") -> str:
-        folder = await asyncio.to_thread(task_source(self._root).set_up, prefix)
-        self._services.changed()
-        return str(folder)
-
-    @command("board.add_task")
-    async def add_task(self, new: NewTask) -> Task:
-        task = await asyncio.to_thread(task_source(self._root).add, new, by_owner=True)
-        self._services.changed()
-        return task

@@ -40,6 +40,8 @@ class Form:
     title: str
     fields: tuple[FormField, ...]
     warnings: tuple[str, ...] = ()
+    recommends: bool = True
+    """False when the fields are filled with the present values of something, which are no advice."""
 
     def filled(self, answers: Answers) -> dict[str, str]:
         return {field.key: answers.get(field.key, field.recommended).strip() for field in self.fields}

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from loopdeck.board.reopening import reopen
 from loopdeck.board.sources import task_source
 from loopdeck.formats import layout, settled
 from loopdeck.model.errors import Refusal
 from loopdeck.model.morning import AnswerKind, CloseoutAnswer, CloseoutEntry, CloseoutReport
 from loopdeck.text_file import one_line
-from loopdeck.workflows.reopening import reopen
 
 KEEP = "keep"
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
+from loopdeck.board.reopening import reopen
 from loopdeck.board.selection import only_task
 from loopdeck.board.sources import task_source
 from loopdeck.formats import evidence, layout
@@ -24,7 +25,6 @@ from loopdeck.runner.record import safe_name
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
 from loopdeck.text_file import code, one_line, without_controls
-from loopdeck.workflows.reopening import reopen
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,9 +4,12 @@ import json
 import subprocess
 
 from loopdeck.board.backlog import create_board, create_task, edit_task, read_board
+from loopdeck.board.rewriting import as_written
+from loopdeck.board.sources import task_source
 from loopdeck.board.stages import TaskStage
 from loopdeck.model.task import NewTask
 from tests.board.boards import CONFIG, SAVED, TASK, add, make_board, put
+from tests.board.test_rewrite import OLD_LAYOUT
 
 TITLES = [
     "Import: it's #1 [really]",
@@ -65,3 +68,22 @@ def test_the_cli_reads_loopdecks_edits(rig, repo):
         seen = view(repo, task_id)
         assert (seen["status"], seen["labels"][-1]) == ("Done", "verify:2027-02-01")
         assert seen["acceptanceCriteria"][1]["checked"] and seen["implementationNotes"].endswith("Landed: a → b")
+
+
+def test_the_cli_reads_the_owners_rewrites_and_order(rig, repo):
+    make_board(repo, CONFIG + "remote_operations: false\n")
+    put(repo, SAVED["crlf"](TASK))
+    add(repo, 5, body=OLD_LAYOUT)
+    add(repo, 6)
+    backlog(repo, "task", "create", "Theirs: " + "long " * 30, "--ac", "Three", "-l", "x")
+    source, ids = task_source(repo), ["PAN-7", "PAN-5", "PAN-6", "PAN-4"]
+    add(repo, 3)
+    for task_id, title in zip(ids, TITLES, strict=False):
+        before = as_written(source.read().find(task_id))
+        after = NewTask(title, "Why.\n\n## More\nText.", ("One", "Two"), "make x", ("a: b",), ("PAN-3",), "low")
+        task, seen = source.rewrite(task_id, before, after), view(repo, task_id)
+        assert (seen["title"], seen["description"], seen["priority"]) == (title, task.description, "low")
+        assert (seen["labels"], seen["dependencies"]) == (["a: b"], ["PAN-3"])
+        assert [item["text"] for item in seen["acceptanceCriteria"]] == ["One", "Two"]
+    source.reorder(ids)
+    assert sorted(ids, key=lambda task_id: view(repo, task_id)["ordinal"]) == ids

@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from loopdeck.board.done_when import check_lines
 from loopdeck.model.task import commands_proposed
 from loopdeck.text_file import unfenced, unpasted, without_controls
 
@@ -25,14 +26,6 @@ OUR_MARK = "<!-- loopdeck:"
 _KINDS = {name.lower(): kind for kind, name in HEADINGS.items()} | {"notes": NOTES, "notes & comments": NOTES}
 _MARKER = re.compile(rf"<!--\s*({'|'.join(HEADINGS)}):(BEGIN|END)\s*-->", re.I)
 ITEM = re.compile(r"(\s*)[-*+]\s+\[([ xX])\]\s+(?:#\d+\s+)?(\S.*)")
-_CHECK = re.compile(
-    r"(?:[-*+]\s+|\d+[.)]\s+)?(?:\[[ x]\]\s+)?(?:#\d+\s+)?[*_]{0,2}done\s+when[*_]{0,2}\s*:[*_]{0,2}\s*(`{1,4})(?!`)",
-    re.I,
-)
-# "Done when: `parse()` returns None" is prose that happens to begin with code.
-_AFTER_CHECK = re.compile(
-    r"[\s.;!*_]*|\s*\([^`]*\)\.?|\s+(?:pass|succeeds|exits? (?:with )?(?:0|zero)|is green)[^`]*", re.I
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,17 +101,6 @@ def checklist(lines: Sequence[str], sections: Sequence[BodySection], kind: str) 
         # Without markers Backlog.md skips indented items, so skip them too to number the items as it does.
         items += [(index, item) for index, item in found if section.marked or not item[1]]
     return items
-
-
-def check_lines(lines: Sequence[str]) -> list[tuple[int, str]]:
-    """The command of each `Done when:` line, with the index of that line."""
-    checks = []
-    for index, line in unfenced(lines):
-        if "`" in line and (found := _CHECK.match(line := line.strip())):
-            command, closed, rest = line[found.end() :].partition(found[1])
-            if closed and command.strip() and _AFTER_CHECK.fullmatch(rest):
-                checks.append((index, command.strip()))
-    return checks
 
 
 def find_check(lines: Sequence[str], sections: Sequence[BodySection]) -> str:

@@ -16,12 +16,12 @@ from loopdeck.board.backlog.fields import quoted
 from loopdeck.board.backlog.ids import creation_lock, next_id
 from loopdeck.board.backlog.locks import locked
 from loopdeck.board.backlog.read import read_board
+from loopdeck.board.rewriting import require_valid
 from loopdeck.board.selection import only_task
 from loopdeck.model.errors import Refusal
-from loopdeck.model.task import Board, BoardConfig, NewTask, Task
-from loopdeck.text_file import MAX_BYTES, code, file_name, one_line, read_document, unfenced, without_controls
+from loopdeck.model.task import Board, NewTask, Task
+from loopdeck.text_file import MAX_BYTES, code, file_name, one_line, read_document, unfenced
 
-MAX_TITLE_CHARS = 500
 # File systems allow 255 bytes for the whole name.
 _SLUG_BYTES = 150
 _CONFIG = """\
@@ -77,15 +77,6 @@ def create_task(root: Path, new: NewTask, *, key: str = "", by_owner: bool = Fal
             raise Refusal(f"The task would be larger than {MAX_BYTES // 1024:,} KB. Shorten its description.")
         write_atomic(place.folder / "tasks" / file_name(f"{task_id.lower()} - {_slug(title)}.md"), text)
     return only_task(read_board(root), task_id)
-
-
-def require_valid(new: NewTask, config: BoardConfig) -> None:
-    if not 0 < len(one_line(new.title)) <= MAX_TITLE_CHARS:
-        raise Refusal(f"A task needs a title of 1 to {MAX_TITLE_CHARS} characters. Put the rest in its description.")
-    if "\n" in new.check.strip() or without_controls(new.check) != new.check or "````" in new.check:
-        raise Refusal("A check is one line of plain text. Join commands with &&, or put them in a script.")
-    if new.priority.strip().lower() not in ("", *config.priorities):
-        raise Refusal(f"The board has no priority {new.priority!r}. It has: {', '.join(config.priorities)}.")
 
 
 def _existing_task(board: Board, title: str, mark: str) -> Task | None:

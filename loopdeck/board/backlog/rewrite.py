@@ -10,12 +10,13 @@ from pathlib import Path
 from loopdeck.atomic import write_atomic
 from loopdeck.board.backlog import body
 from loopdeck.board.backlog.config import require
-from loopdeck.board.backlog.create import described, require_valid
+from loopdeck.board.backlog.create import described
 from loopdeck.board.backlog.fields import quoted
 from loopdeck.board.backlog.locks import locked
 from loopdeck.board.backlog.read import read_board
 from loopdeck.board.backlog.taskfile import front_matter, parse_task
-from loopdeck.board.rewriting import as_written, changed_fields, dependencies_for
+from loopdeck.board.done_when import check_lines
+from loopdeck.board.rewriting import as_written, changed_fields, dependencies_for, require_valid
 from loopdeck.board.selection import only_task
 from loopdeck.model.task import Board, NewTask, Task
 from loopdeck.text_file import MAX_BYTES, FileFault, TextFile, one_line
@@ -106,7 +107,7 @@ def _sections(document: TextFile) -> tuple[list[str], list[body.BodySection]]:
 def _without_checks(document: TextFile) -> TextFile:
     lines, sections = _sections(document)
     for section in reversed(sections):
-        for index, _ in reversed(body.check_lines(lines[section.start : section.stop])):
+        for index, _ in reversed(check_lines(lines[section.start : section.stop])):
             document = document.splice(section.start + index, section.start + index + 1, [])
     return document
 

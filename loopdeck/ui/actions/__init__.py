@@ -1,13 +1,13 @@
 """Everything that the owner can do from the main screen, in the order of the help."""
 
-from loopdeck.ui.actions import agents, beside, goal, inbox, loop, morning, review, tools, view
+from loopdeck.ui.actions import agents, beside, board, goal, inbox, loop, morning, review, tools, view
 
 GROUPS = {
     "Inbox": inbox.ACTIONS,
     "Agents": (*agents.ACTIONS, *tools.ACTIONS),
     "Worktrees": beside.ACTIONS,
     "Review": review.ACTIONS,
-    "Loop": (*loop.ACTIONS, *morning.ACTIONS),
+    "Loop": (*board.ACTIONS, *loop.ACTIONS, *morning.ACTIONS),
     "Goals": goal.ACTIONS,
     "Deck": view.ACTIONS,
 }

@@ -7,10 +7,11 @@ from datetime import datetime
 
 from loopdeck.model.clock import next_time
 from loopdeck.ui import look
-from loopdeck.ui.actions.prepare import add_task, prepare_loop
+from loopdeck.ui.actions.prepare import prepare_loop
 from loopdeck.ui.actions.rehearse import RunOrRehearse, rehearse
 from loopdeck.ui.actions.review import DIFF, GATE_OUTPUT, STORY, TIMELINE
 from loopdeck.ui.main_screen import Action, MainScreen
+from loopdeck.ui.screens.board import add_task
 from loopdeck.ui.screens.editor import MessagePrompt
 from loopdeck.ui.screens.prompts import Confirm, TextPrompt
 
@@ -125,7 +126,7 @@ OF_THE_LOOP = (
     Action("prepare", "", "Prepare a loop over the board", prepare, _in("closed")),
     Action("rehearse", "E", "Rehearse: try what the night needs", rehearse, _in("closed")),
     Action("run", "", "Run the newest charter", run, _in("closed")),
-    Action("add_task", "t", "Add a task to the board", add_task),
+    Action("add_task", "t", "Add a task to the board", lambda screen: add_task(screen.app)),
     Action("pause", "p", "Pause: start nothing new", pause, _or_a_goal(_in("running"), paused=False)),
     Action("resume", "P", "Resume what is paused", resume, _or_a_goal(_in("paused"), paused=True)),
     Action("overnight", "O", "Switch overnight on or off", overnight, _or_a_goal(_open)),

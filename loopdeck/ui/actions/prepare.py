@@ -1,57 +1,20 @@
-"""Preparing a loop, and adding to the board."""
+"""Preparing a loop."""
 
 from __future__ import annotations
 
 from loopdeck.model.errors import Refusal
-from loopdeck.model.form import Answers, FieldKind, Form, FormField, Prepared
-from loopdeck.model.task import NewTask
+from loopdeck.model.form import Answers, Prepared
 from loopdeck.ui.main_screen import MainScreen
-from loopdeck.ui.screens.form import FormScreen, fill_in
-from loopdeck.ui.screens.prompts import Confirm, ProgressPopup
-
-TASK = Form(
-    "Add a task",
-    (
-        FormField("title", "", "Title", ""),
-        FormField("description", "", "Description", "", "Say what, not how.", FieldKind.LINES),
-        FormField(
-            "criteria", "", "Criteria", "", "One a line. A reviewer judges them if there is no check.", FieldKind.LINES
-        ),
-        FormField("check", "", "Done when", "", "A command that fails now, and passes once the task is done."),
-        FormField("labels", "", "Labels", "", "Separated by commas."),
-        FormField("needs", "", "Needs", "", "The ids of tasks that must land first, separated by commas."),
-    ),
-)
-
-
-async def _has_board(screen: MainScreen) -> bool:
-    prepare = screen.deck.prepare
-    if await prepare.board():
-        return True
-    offer = Confirm("Create a board?", "This repository has no Backlog.md board. Its tasks would be files in backlog/.")
-    return bool(await screen.app.ask(offer) and await prepare.create_board())
-
-
-def _listed(text: str, separator: str) -> tuple[str, ...]:
-    return tuple(filter(None, map(str.strip, text.split(separator))))
-
-
-async def add_task(screen: MainScreen) -> None:
-    async def add(given: Answers) -> None:
-        lists = _listed(given["labels"], ","), _listed(given["needs"], ",")
-        new = NewTask(given["title"], given["description"], _listed(given["criteria"], "\n"), given["check"], *lists)
-        task = await screen.deck.prepare.add_task(new)
-        screen.app.tell(f"Added {task.id} ({task.title}).")
-
-    if await _has_board(screen):
-        await fill_in(screen.app, TASK, "add", add)
+from loopdeck.ui.screens.board import board_or_new
+from loopdeck.ui.screens.form import FormScreen
+from loopdeck.ui.screens.prompts import ProgressPopup
 
 
 async def prepare_loop(screen: MainScreen) -> Prepared | None:
     """Ask the form until a charter is written. What the owner has typed survives a refusal."""
     app, prepare = screen.app, screen.deck.prepare
     form = (
-        await ProgressPopup("Reading the repository").during(app, prepare.open()) if await _has_board(screen) else None
+        await ProgressPopup("Reading the repository").during(app, prepare.open()) if await board_or_new(app) else None
     )
     given: Answers = {}
     problem = ""

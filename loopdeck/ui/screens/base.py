@@ -47,8 +47,13 @@ class DeckScreen(Screen[T]):
         self.come_forward()
 
     @property
+    def takes_keys(self) -> bool:
+        """For a key that approves something: the screen has been there long enough to have been seen."""
+        return time.monotonic() - self._came_forward_at >= SETTLE_S
+
+    @property
     def takes_clicks(self) -> bool:
-        return self.app.app_focus and time.monotonic() - self._came_forward_at >= SETTLE_S
+        return self.app.app_focus and self.takes_keys
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         key = event.style.meta.get("press")

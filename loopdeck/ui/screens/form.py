@@ -23,6 +23,7 @@ from loopdeck.ui.widgets.fields import CheckboxList, choice, field
 T = TypeVar("T")
 FORM_COLS, MARGIN_COLS = 110, 30
 """As in the stylesheet: the widest form, and what its border and labels take."""
+PHONE_COLS = 60
 
 
 def _marked(spec: FormField, value: str, label: str) -> Content:
@@ -39,7 +40,8 @@ class FieldView(Vertical):
         spec, lines = self.spec, self._value.split("\n")
         labels = {pick.value: f"{pick.value}: {pick.note}" if pick.note else pick.value for pick in spec.picks}
         # The field that has the focus shows all of its help below.
-        room = max(min(self.app.size.width, FORM_COLS) - MARGIN_COLS, 1)
+        cols = self.app.size.width
+        room = max(min(cols, FORM_COLS) - (MARGIN_COLS if cols >= PHONE_COLS else 6), 1)
         hint = textwrap.shorten(spec.help, room, placeholder="…")
         if spec.kind is FieldKind.TEXT:
             yield field(spec.label, Input(self._value, hint, compact=True, select_on_focus=False))
@@ -65,6 +67,7 @@ class FieldView(Vertical):
 class FormScreen(Popup[tuple[str, Answers]]):
     """Ends with the button that was used (`done`, or `other` where it is offered) and the answers."""
 
+    HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-phone"), (PHONE_COLS, "-roomy")]  # type: ignore[misc]
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "finish('done')", priority=True),
         Binding("ctrl+t", "finish('other')", priority=True),
@@ -93,7 +96,8 @@ class FormScreen(Popup[tuple[str, Answers]]):
         for view in self._fields:
             if view in event.widget.ancestors:
                 spec = view.spec
-                advice = f" Recommended: {spec.recommended}" if spec.kind is FieldKind.ONE and spec.recommended else ""
+                advises = self._form.recommends and spec.kind is FieldKind.ONE and spec.recommended
+                advice = f" Recommended: {spec.recommended}" if advises else ""
                 self._help.update(look.line(spec.help + advice, look.MUTED))
 
     def on_input_submitted(self) -> None:

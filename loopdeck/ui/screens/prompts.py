@@ -97,6 +97,16 @@ class Confirm(Page):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "dismiss(True)"), Binding("n,enter", "back")]
 
 
+class GuardedConfirm(Confirm):
+    """For a question that `y` opens, or that lists commands: a doubled or typed-ahead `y` does not answer it."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "agree")]
+
+    def action_agree(self) -> None:
+        if self.takes_keys:
+            self.dismiss(True)
+
+
 class ProgressPopup(Popup[None]):
     """Shown while slow work runs. Esc cancels the work."""
 

@@ -5,16 +5,15 @@ Nothing in that answer is a command or a grant. It only changes what the form re
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import Task, id_key
 from loopdeck.text_file import one_line
+from loopdeck.workflows.consulting import json_answer
 
 MAX_TASKS = 12
 _Line = Annotated[str, AfterValidator(lambda text: one_line(text, 200))]
@@ -65,16 +64,7 @@ def scout_brief(aim: str, tasks: Sequence[Task]) -> str:
 
 def parse_triage(reply: str, tasks: Sequence[Task]) -> tuple[Triage, ...]:
     """Refuses with what is wrong, in words that can be sent back to the scout."""
-    starts = [found.start() for found in re.finditer(r'\{\s*"tasks"', reply)]
-    if not starts:
-        raise Refusal('The answer holds no JSON object that begins with "tasks".')
-    try:
-        answer = _Answer.model_validate(json.JSONDecoder(strict=False).raw_decode(reply, starts[-1])[0])
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise Refusal(f"In the answer, {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
-    except (ValueError, RecursionError) as error:
-        raise Refusal(f"The answer is not valid JSON: {error}.") from None
+    answer = json_answer(reply, _Answer)
     asked = {id_key(task.id): task.id for task in tasks}
     rows: dict[str, Triage] = {}
     numbers: set[int] = set()

@@ -48,10 +48,10 @@ def script(home, tmp_path, monkeypatch):
 async def test_the_deck_prepares_with_a_scout_that_has_to_answer_twice(repo, script):
     script({"Lane: scout": "[[say Looks fine.]]", "Answer again": f"[[say {json.dumps({'tasks': TRIAGE})} ]]"})
     async with deck_at(repo) as deck:
-        assert await deck.prepare.board() is None
-        await deck.prepare.create_board()
+        assert await deck.board.read() is None
+        await deck.board.create()
         for title in "abcd":
-            await deck.prepare.add_task(NewTask(title))
+            await deck.board.add(NewTask(title))
         await deck.prepare.open()
         levels = set()
         deck.subscribe(lambda: levels.update(view.spec.autonomy for view in deck.agents.views()))
@@ -75,8 +75,8 @@ async def test_the_deck_prepares_with_a_scout_that_has_to_answer_twice(repo, scr
 async def test_a_scout_that_dies_and_a_cancelled_write_leave_nothing_behind(repo, script):
     script({"Lane: scout": "[[exit 3]]"})
     async with deck_at(repo) as deck:
-        await deck.prepare.create_board()
-        await deck.prepare.add_task(NewTask("a"))
+        await deck.board.create()
+        await deck.board.add(NewTask("a"))
         await deck.prepare.open()
         with pytest.raises(Refusal, match="stopped before it answered"):
             await deck.prepare.scout({})
