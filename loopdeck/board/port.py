@@ -23,10 +23,10 @@ class TaskSource(Protocol):
         """Create an empty source whose task ids start with `prefix`. Returns the path that was written."""
 
     def folder(self) -> Path | None:
-        """The source's folder in the checkout, if it has one.
+        """Return its folder in the checkout, if it has one. The closeout offers to commit what changed there."""
 
-        No candidate may change it, and the closeout commits it.
-        """
+    def bookkeeping(self) -> list[Path]:
+        """Return the paths that no candidate may change: tasks and settings, but not the project's documents."""
 
     def read(self) -> Board: ...
 

@@ -6,10 +6,10 @@ import math
 import re
 
 from loopdeck.board.chains import chain_lengths
-from loopdeck.board.stages import PARKED_LABEL, TaskStage, stage_of
+from loopdeck.board.stages import TaskStage, stage_of
 from loopdeck.model.charter import Charter, Selector, excluded_label
 from loopdeck.model.errors import Refusal
-from loopdeck.model.task import Board, Queued, Task, id_key, id_order
+from loopdeck.model.task import PARKED_LABEL, Board, Queued, Task, id_key, id_order
 from loopdeck.text_file import one_line
 
 

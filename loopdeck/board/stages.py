@@ -6,9 +6,6 @@ from enum import Enum
 
 from loopdeck.model.task import BoardConfig
 
-PARKED_LABEL = "parked"
-"""The label that marks a parked task on a board that has no status for that."""
-
 
 class TaskStage(Enum):
     """What a status means, with the names that boards give it."""

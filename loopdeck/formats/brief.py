@@ -29,7 +29,7 @@ You have one task, in your own worktree. The brief says what is wanted; how is u
 - Stay inside the worktree and the task. Other lanes are working beside you.
 - Show the task's check failing before you make it pass. With no check, add tests that fail without your change.
 - Never delete, skip or weaken a test, or change what the gate runs, to get green.
-- Do not push, merge, switch branches or edit the task board. There is no need to commit.
+- Do not push, merge, switch branches or edit the board's tasks. There is no need to commit.
 - Ask before you change a guarded path that the task does not call for, or settle a choice that is the owner's.
 
 ## Fences
@@ -57,7 +57,17 @@ Without them:
 """
 
 
-def brief_for(task: Task, lane: str, **fields: Any) -> Brief:
+def brief_for(task: Task, lane: str, facts: LoopFacts | None = None, **fields: Any) -> Brief:
+    more = (
+        ("Implementation plan", task.plan),
+        ("Notes", task.notes),
+        ("Comments", task.comments),
+        ("Final summary", task.summary),
+        *task.details,
+        *task.filing,
+        ("Traps in this repository", facts.traps if facts else ""),
+        ("For every lane in this repository", facts.lane_brief if facts else ""),
+    )
     brief = Brief(
         lane,
         task.id,
@@ -66,6 +76,7 @@ def brief_for(task: Task, lane: str, **fields: Any) -> Brief:
         criteria=tuple(item.text for item in task.criteria),
         definition_of_done=tuple(item.text for item in task.definition_of_done),
         check=task.check,
+        more=tuple((heading, text) for heading, text in more if text.strip()),
     )
     return replace(brief, **fields)
 
@@ -85,8 +96,18 @@ def _task(brief: Brief) -> list[str]:
         f"Why: {without_controls(brief.description).strip() or one_line(brief.title)}",
         *_listed("Acceptance criteria:", brief.criteria, numbered=True),
         *_listed("Definition of Done:", brief.definition_of_done),
+        *(_headed(heading, without_controls(text).strip("\n")) for heading, text in brief.more),
         *_listed("Already decided:", brief.decisions),
     ]
+
+
+def _headed(heading: str, text: str) -> str:
+    return f"{heading}:\n{text}" if "\n" in text else f"{heading}: {text}"
+
+
+def render_task(task: Task) -> str:
+    """Render the task alone, for a lane that already has its brief."""
+    return "\n".join([f"Title: {one_line(task.title)}", *_task(brief_for(task, ""))])
 
 
 def render_brief(brief: Brief) -> str:
@@ -98,7 +119,7 @@ def render_brief(brief: Brief) -> str:
         _opening(brief),
         *_task(replace(brief, description="\n".join(described))),
         f"Done when: {brief.check or 'the gate passes, and a reviewer finds that the task is met'}",
-        f"Scope: {scope}   Others live in: {others}   Root-owned: the task board",
+        f"Scope: {scope}   Others live in: {others}   Root-owned: the board's tasks",
         *([f"Rules: {brief.rules}"] if brief.rules else []),
     ]
     return "\n".join(lines) + "\n"

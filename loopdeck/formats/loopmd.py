@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -33,7 +34,6 @@ def read_loopmd(root: Path) -> LoopFacts:
         keyed = parse_keyed(TextFile.read(path).lines(), KEYS)
         if keyed.text("ci-status") and "{sha}" not in keyed.text("ci-status"):
             raise keyed.get("ci-status").fault("a command with {sha} in it")
-        brief = keyed.part("lane brief")
         return LoopFacts(
             guarded=keyed.choice("tier", ("routine", "guarded")) == "guarded",
             gate=keyed.text("gate"),
@@ -43,11 +43,17 @@ def read_loopmd(root: Path) -> LoopFacts:
             landing_branch=keyed.text("landing-branch"),
             release_on_push=keyed.flag("release-on-push"),
             deploy_on_push=keyed.flag("deploy-on-push"),
-            lane_brief="\n".join(brief.lines).strip("\n") if brief else "",
+            lane_brief=_sections(keyed, r"lane[ -]brief"),
+            traps=_sections(keyed, r"\btraps?\b"),
             unhonoured=tuple(_unhonoured(keyed)),
         )
     except FileFault as fault:
         raise fault.refusal(path) from None
+
+
+def _sections(keyed: KeyedFile, heading: str) -> str:
+    parts = (part for part in keyed.parts if re.search(heading, part.heading, re.I))
+    return "\n\n".join("\n".join(part.lines).strip("\n") for part in parts)
 
 
 def _unhonoured(keyed: KeyedFile) -> Iterator[str]:

@@ -121,3 +121,4 @@ class LoopFacts:
     deploy_on_push: bool = False
     lane_brief: str = ""
     unhonoured: tuple[str, ...] = ()
+    traps: str = ""

@@ -22,6 +22,8 @@ class Brief:
     """Rulings and notes that bear on this task."""
     rules: str = ""
     """The path of LANE.md."""
+    more: tuple[tuple[str, str], ...] = ()
+    """The rest of the task, such as its notes, and what LOOP.md tells every lane. Each has its heading."""
 
 
 @dataclass(frozen=True, slots=True)

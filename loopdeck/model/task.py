@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 
 _ID = re.compile(r"(?:([A-Z]+)-)?([0-9]{1,30}(?:\.[0-9]{1,30})*)")
+PARKED_LABEL = "parked"
+"""Used instead of the status on a board that has none for it."""
 
 
 def id_key(task_id: str, prefix: str = "") -> str:
@@ -63,11 +65,28 @@ class Task:
     """The task has the board's last status, or its file is in `completed/`."""
     blockers: tuple[str, ...] = ()
     """The dependencies that are unfinished, missing or ambiguous."""
+    comments: str = ""
+    summary: str = ""
+    details: tuple[tuple[str, str], ...] = ()
+    """Everything else that is written on it, such as references or a due date, each with its name."""
+    created: str = ""
 
     @property
     def ready(self) -> bool:
         """Ready by Backlog.md's rule. A loop has further conditions: see `Queued`."""
         return not self.done and not self.blockers
+
+    @property
+    def filing(self) -> tuple[tuple[str, str], ...]:
+        """Where the owner has filed it, each value with its name. The label that loopdeck sets is left out."""
+        return (
+            ("Labels", ", ".join(label for label in self.labels if label.lower() != PARKED_LABEL)),
+            ("Priority", self.priority),
+            ("Type", self.type),
+            ("Milestone", self.milestone),
+            ("Part of", self.parent),
+            ("Depends on", ", ".join(self.dependencies)),
+        )
 
     @property
     def named(self) -> str:

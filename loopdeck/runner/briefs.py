@@ -72,7 +72,16 @@ def _brief(run: Run, state: Loop, task: Task, lane: str, rules: str) -> Brief:
     )
     guarded = bool(own and own.guarded)
     scope = row.scope if row else ""
-    return brief_for(task, lane, guarded=guarded, scope=scope, others=tuple(others), decisions=decisions, rules=rules)
+    return brief_for(
+        task,
+        lane,
+        run.record.facts,
+        guarded=guarded,
+        scope=scope,
+        others=tuple(others),
+        decisions=decisions,
+        rules=rules,
+    )
 
 
 def _hand_over(run: Run, workspace: str, name: str, data: bytes) -> Path:

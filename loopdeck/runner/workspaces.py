@@ -77,7 +77,7 @@ def restore_workspace(run: Run, workspace: str, candidate: Candidate) -> None:
 
 def take_candidate(run: Run, effect: fx.TakeCandidate) -> Candidate:
     git, workspace = run.git, effect.workspace
-    board = task_source(run.root).folder()
+    board = task_source(run.root).bookkeeping()
     base = _base(run, workspace)
     sandboxes.add_forced_files(run, workspace)
     taken = candidates.take(
@@ -85,11 +85,7 @@ def take_candidate(run: Run, effect: fx.TakeCandidate) -> Candidate:
         run.worktree(workspace),
         base,
         run.ref(workspace, f"candidate-{effect.id}"),
-        [
-            each.relative_to(run.root).as_posix()
-            for each in (board, run.folder)
-            if each and each.is_relative_to(run.root)
-        ],
+        [each.relative_to(run.root).as_posix() for each in (*board, run.folder) if each.is_relative_to(run.root)],
         git.resolve(run.ref(workspace, "setup")),
     )
     write_patch(run, workspace, "candidate.patch", taken.patch)

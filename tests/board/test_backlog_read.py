@@ -50,7 +50,7 @@ def test_how_a_file_was_saved_makes_no_difference(tmp_path, how):
         ("labels:\n  - import", "labels:\n\t- import # why"),
         ("dependencies:\n  - PAN-2", "dependencies: pan-2"),
         ("dependencies:\n  - PAN-2", "dependencies: [\n  2,\n]"),
-        ("assignee:\n  - '@ann'", "assignee: [@ann, @bo]"),
+        ("assignee:\n  - '@ann'", "assignee: [@ann]"),
         ("- [x] #1", "* [X]"),
         ("<!-- AC:BEGIN -->\n", ""),
     ],

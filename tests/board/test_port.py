@@ -27,6 +27,9 @@ class Remembered:
     def folder(self):
         return None
 
+    def bookkeeping(self):
+        return []
+
     def read(self):
         return Board("", self.config, tuple(self.tasks.values()))
 

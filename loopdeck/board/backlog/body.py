@@ -12,14 +12,15 @@ from loopdeck.model.task import commands_proposed
 from loopdeck.text_file import unfenced, unpasted, without_controls
 
 DESCRIPTION, CRITERIA, DONE, PLAN, NOTES = "SECTION:DESCRIPTION", "AC", "DOD", "SECTION:PLAN", "SECTION:NOTES"
+COMMENTS, SUMMARY = "COMMENTS", "SECTION:FINAL_SUMMARY"
 HEADINGS = {
     DESCRIPTION: "Description",
     CRITERIA: "Acceptance Criteria",
     DONE: "Definition of Done",
     PLAN: "Implementation Plan",
     NOTES: "Implementation Notes",
-    "COMMENTS": "Comments",
-    "SECTION:FINAL_SUMMARY": "Final Summary",
+    COMMENTS: "Comments",
+    SUMMARY: "Final Summary",
 }
 OUR_MARK = "<!-- loopdeck:"
 """Starts the hidden comment by which loopdeck recognises a task that it has made."""
@@ -101,6 +102,14 @@ def checklist(lines: Sequence[str], sections: Sequence[BodySection], kind: str) 
         # Without markers Backlog.md skips indented items, so skip them too to number the items as it does.
         items += [(index, item) for index, item in found if section.marked or not item[1]]
     return items
+
+
+def beside_checklist(lines: Sequence[str], sections: Sequence[BodySection], kind: str) -> str:
+    """Return the text under a checklist's heading that is not one of its items."""
+    items = {index for index, _ in checklist(lines, sections, kind)}
+    spans = (range(section.start, section.stop) for section in sections if section.kind == kind)
+    rest = (lines[index].rstrip() for span in spans for index in span if index not in items)
+    return "\n".join(line for line in rest if line and not (line.startswith(OUR_MARK) or _MARKER.fullmatch(line)))
 
 
 def find_check(lines: Sequence[str], sections: Sequence[BodySection]) -> str:

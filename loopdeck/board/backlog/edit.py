@@ -14,9 +14,9 @@ from loopdeck.board.backlog.locks import locked
 from loopdeck.board.backlog.read import read_board
 from loopdeck.board.backlog.taskfile import front_matter, parse_task
 from loopdeck.board.selection import only_task
-from loopdeck.board.stages import PARKED_LABEL, TaskStage, status_for
+from loopdeck.board.stages import TaskStage, status_for
 from loopdeck.model.errors import Refusal
-from loopdeck.model.task import BoardConfig
+from loopdeck.model.task import PARKED_LABEL, BoardConfig
 from loopdeck.text_file import MAX_BYTES, FileFault, TextFile, one_line, split_lines
 
 

@@ -74,6 +74,16 @@ class YamlFields:
     def all(self, key: str) -> list[YamlField]:
         return self._fields.get(key, [])
 
+    def names(self) -> list[str]:
+        return list(self._fields)
+
+    def shown(self, key: str) -> str:
+        """Return a value for people to read. Any shape is accepted, so an unknown key never costs the task."""
+        try:
+            return ", ".join(self.items(key))
+        except FileFault:
+            return " ".join(line.strip() for field in self.all(key) for line in field.lines).strip()
+
     def text(self, key: str) -> str:
         values = self._agreed(key, [(_scalar(field, field.lines),) for field in self.all(key)])
         return values[0] if values else ""

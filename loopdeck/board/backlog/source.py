@@ -14,6 +14,7 @@ from loopdeck.model.task import Board
 
 log = logging.getLogger(__name__)
 
+_BOOKKEEPING = ("tasks", "completed", "drafts", "archive", "milestones", ".locks", "config.yml", "config.yaml")
 LOOK_ANYWAY_S = 30
 """Reread this often anyway: a watch ends silently if its folder is replaced, and network disks send no events."""
 
@@ -27,6 +28,10 @@ class BacklogSource:
 
     def exists(self) -> bool:
         return self.folder() is not None
+
+    def bookkeeping(self) -> list[Path]:
+        folder = self.folder()
+        return [folder / name for name in _BOOKKEEPING] if folder else []
 
     def set_up(self, prefix: str = "") -> Path:
         return create_board(self._root, prefix=prefix)

@@ -10,6 +10,12 @@ from loopdeck.board.backlog.fields import YamlFields
 from loopdeck.model.task import BoardConfig, Criterion, Task
 from loopdeck.text_file import FileFault, keyword
 
+# These have a field of their own in `Task`, or say nothing about the work.
+_NOT_DETAILS = frozenset(
+    {"id", "title", "status", "priority", "labels", "dependencies", "parent_task_id", "milestone", "type"}
+    | {"ordinal", "created_date", "updated_date", "onstatuschange", "on_status_change"}
+)
+
 
 def front_matter(lines: Sequence[str]) -> tuple[YamlFields, int]:
     """The front matter's fields, and the index of the line that closes it."""
@@ -53,6 +59,17 @@ def parse_task(lines: Sequence[str], config: BoardConfig, path: str) -> Task:
     def items(kind: str) -> tuple[Criterion, ...]:
         return tuple(Criterion(item[3].strip(), item[2] != " ") for _, item in body.checklist(lines, sections, kind))
 
+    def whole(kind: str) -> str:
+        return body.text_of(lines, [section for section in sections if section.kind == kind])
+
+    criteria = items(body.CRITERIA)
+    details = [
+        (key.replace("_", " ").capitalize(), fields.shown(key)) for key in sorted(set(fields.names()) - _NOT_DETAILS)
+    ]
+    details += [
+        (f"Also under {body.HEADINGS[kind]}", body.beside_checklist(lines, sections, kind))
+        for kind in ((body.CRITERIA, body.DONE) if criteria else (body.DONE,))
+    ]
     return Task(
         id=spell_id(task_id, config),
         title=fields.text("title"),
@@ -65,14 +82,18 @@ def parse_task(lines: Sequence[str], config: BoardConfig, path: str) -> Task:
         type=keyword(fields.text("type")).lower(),
         ordinal=_number(fields.text("ordinal")),
         # Include text under unknown headings, since it describes the task too and a lane has to see it.
-        description=text(body.DESCRIPTION, "", *(() if items(body.CRITERIA) else (body.CRITERIA,))),
-        criteria=items(body.CRITERIA),
+        description=text(body.DESCRIPTION, "", *(() if criteria else (body.CRITERIA,))),
+        criteria=criteria,
         definition_of_done=items(body.DONE),
-        plan=text(body.PLAN),
-        notes=body.text_of(lines, [section for section in sections if section.kind == body.NOTES]),
+        plan=whole(body.PLAN),
+        notes=whole(body.NOTES),
         check=body.find_check(lines, sections),
         path=path,
         done=status == config.statuses[-1],
+        comments=whole(body.COMMENTS),
+        summary=whole(body.SUMMARY),
+        details=tuple((name, value) for name, value in details if value),
+        created=fields.shown("created_date"),
     )
 
 
