@@ -30,6 +30,9 @@ class TaskSource(Protocol):
 
     def read(self) -> Board: ...
 
+    def parse(self, data: bytes) -> Task | None:
+        """Read an earlier version of a task's file. Returns None if that is not a task."""
+
     def add(self, new: NewTask, *, key: str = "", by_owner: bool = False) -> Task:
         """Add a task. With a `key`, return the task made for that key, or an open one of the same title, if any."""
 
@@ -44,8 +47,12 @@ class TaskSource(Protocol):
         add_labels: Iterable[str] = (),
         remove_labels: Iterable[str] = (),
         by_owner: bool = False,
+        if_revision: str = "",
     ) -> bool:
-        """Returns whether the task changed. Criteria count from 1. Only a note `by_owner` may set a command to run."""
+        """Returns whether the task changed. Criteria count from 1. Only a note `by_owner` may set a command to run.
+
+        With `if_revision`, a task that has another `task_versions.revision` is left as it is.
+        """
 
     def rewrite(self, task_id: str, before: NewTask, after: NewTask) -> Task:
         """The owner's edit: write the fields in which `after` differs from `before`, and leave the rest alone.

@@ -75,7 +75,7 @@ def timeline(stored: StoredLoop, moves: Sequence[StoryEntry], now: float) -> Tim
     tracks = tuple(
         TimelineRow(
             task,
-            stored.state.works[task].ticket.title,
+            ticket.title if (ticket := stored.ticket(task)) else "",
             tuple(dict.fromkeys(entry.lane for entry in entries if entry.lane)),
             tuple((entry.at, entry.phase) for entry in entries if entry.phase),
         )

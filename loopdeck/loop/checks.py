@@ -66,5 +66,5 @@ def forget_landed(loop: MutableLoop) -> None:
     loop.check_results = {
         key: measure
         for key, measure in loop.check_results.items()
-        if any(loop.works[task].phase is not Phase.LANDED for task in measure.tasks)
+        if any(task in loop.works and loop.works[task].phase is not Phase.LANDED for task in measure.tasks)
     }

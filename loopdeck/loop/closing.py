@@ -9,6 +9,7 @@ from loopdeck.loop import (
     controls,
     dialogs,
     dispatch,
+    edits,
     landing,
     lane_failures,
     lanes,
@@ -108,7 +109,7 @@ def _moves(loop: MutableLoop, work: Work) -> bool:
     lane = loop.lane_of(work)
     match work.phase:
         case Phase.QUEUED:
-            return dispatch.free_slots(loop) > 0 and _route_will_come(loop, work.role)
+            return dispatch.free_slots(loop) > 0 and _lacks_only_a_slot(loop, work)
         case Phase.WORKING if lane and lane.mode is LaneMode.ASLEEP:
             return not routes.is_out(loop, lane.route) or _route_will_come(loop, work.role)
         case Phase.REVIEW if not work.helper:
@@ -129,7 +130,7 @@ def _route_will_come(loop: MutableLoop, role: LaneRole) -> bool:
 
 
 def _lacks_only_a_slot(loop: MutableLoop, work: Work) -> bool:
-    return work.phase is Phase.QUEUED and _route_will_come(loop, work.role)
+    return work.phase is Phase.QUEUED and not edits.waits_for(loop, work) and _route_will_come(loop, work.role)
 
 
 def _put_aside(loop: MutableLoop, work: Work, otherwise: str) -> None:
@@ -173,6 +174,8 @@ def _reason(loop: MutableLoop, work: Work) -> Park | None:
         return Park(ParkReason.OWNER, work.blocked, "that is out of the way")
     if work.phase is Phase.LANDING and (needs := landing.waits_for(loop, work)):
         return Park(ParkReason.DEPENDENCY, f"it needs {needs[0].id}", f"{needs[0].id} has landed")
+    if added := edits.waits_for(loop, work):
+        return Park(ParkReason.DEPENDENCY, f"it needs {added[0]}", f"{added[0]} has landed")
     if lane and dialogs.is_open(lane):
         return Park(ParkReason.AUTHORITY, f"nobody answered `{wording.line(lane.message)}`", "the owner grants that")
     role = LaneRole.REVIEWER if work.phase is Phase.REVIEW else work.role

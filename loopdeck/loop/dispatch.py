@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import blame, lanes, phases, queue, routes, wording
+from loopdeck.loop import blame, edits, lanes, phases, queue, routes, wording
 from loopdeck.loop.effects import StartLane
 from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import LaneMode, Work
@@ -17,7 +17,7 @@ def fill(loop: MutableLoop) -> None:
         return
     queued = [work for work in loop.works.values() if work.phase is Phase.QUEUED]
     for work in sorted(queued, key=lambda work: (not work.has_slot, work.since)):
-        if blame.is_open(work) or not _can_be_prompted(loop, work):
+        if blame.is_open(work) or edits.waits_for(loop, work) or not _can_be_prompted(loop, work):
             loop.save(replace(work, has_slot=False) if work.has_slot else work)
         elif work.has_slot or _make_slot(loop):
             loop.save(_give_slot(loop, work))
@@ -56,6 +56,8 @@ def _sleepers(loop: MutableLoop) -> list[Work]:
 
 
 def _give_slot(loop: MutableLoop, work: Work) -> Work:
+    if work.edit or work.lacks_dependency:
+        work = edits.pass_on(loop, work, same_lane=_has_usable_lane(loop, work))
     if work.comments:
         work = replace(work, prompt=f"{work.prompt}\n\n{wording.commented(work)}".strip(), comments=())
     if _has_usable_lane(loop, work):

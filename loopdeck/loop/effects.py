@@ -24,6 +24,8 @@ from loopdeck.model.loop import LaneRole
 from loopdeck.model.runfiles import Verdict
 from loopdeck.model.task import NewTask
 
+TaskMark = Literal["todo", "started", "parked", "done"]
+
 
 @dataclass(frozen=True, slots=True)
 class StartLane:
@@ -141,7 +143,7 @@ class TakeCandidate:
 class Rebase:
     """Put the worktree's changes on `onto`, with conflict markers where they conflict. `onto` becomes its base.
 
-    Answered by `Done` or `Conflicted`.
+    An empty `onto` means the target. Answered by `Done` or `Conflicted`.
     """
 
     id: str
@@ -176,10 +178,14 @@ class WatchTarget:
 class MarkTask:
     id: str
     task: str
-    stage: Literal["todo", "started", "parked", "done"]
+    stage: TaskMark
     note: str = ""
     ticks: tuple[int, ...] = ()
     """The criteria that were shown, from 1."""
+    origin: str = ""
+    """The ticket's. Another task that has got the id meanwhile is left alone."""
+    revision: str = ""
+    """For `done`: the text that the work was measured against. A task that has changed since is To Do instead."""
     type: Literal["mark_task"] = "mark_task"
 
 

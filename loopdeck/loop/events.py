@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from loopdeck.landing.events import Checked as Checked
 from loopdeck.landing.events import Collided as Collided
@@ -39,6 +39,8 @@ class BoardRead(Event):
     tickets: tuple[Ticket, ...]
     """Best first."""
     done: tuple[str, ...] = ()
+    edited: dict[str, str] = field(default_factory=dict)
+    """The whole text of each task that the owner has edited since the last reading."""
 
 
 @dataclass(frozen=True, slots=True)

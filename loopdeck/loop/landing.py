@@ -10,12 +10,14 @@ from loopdeck.landing import submission as submitted
 from loopdeck.landing.effects import LandingEffect
 from loopdeck.landing.values import Composition
 from loopdeck.loop import checks, conflicts, lanes, phases, red_base, tripwire, wording
-from loopdeck.loop.effects import MarkTask, Rebase, RemoveWorkspace
+from loopdeck.loop.effects import Rebase, RemoveWorkspace
 from loopdeck.loop.events import Result
 from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.policy import MINUTE
 from loopdeck.loop.state import Work
+from loopdeck.loop.values import Ticket
 from loopdeck.model.loop import Park, ParkReason, Phase
+from loopdeck.model.task_versions import landed_note
 
 _OFF_THE_BOARD = "it is no longer on the board, or its file cannot be read"
 
@@ -26,7 +28,25 @@ def cannot_be_withdrawn(loop: MutableLoop, work: Work) -> bool:
 
 def is_built_on(loop: MutableLoop, task: str) -> bool:
     """New lanes have this task's work in their base."""
-    return task in loop.works and loop.works[task].phase in (Phase.LANDED, Phase.STAGED)
+    work, ticket = loop.works.get(task), (loop.tickets or {}).get(task)
+    if work is None or (ticket and ticket.gone) or is_superseded(loop, work):
+        return False
+    return work.phase in (Phase.LANDED, Phase.STAGED)
+
+
+def is_superseded(loop: MutableLoop, work: Work) -> bool:
+    """The board has an open task with this id that this work does not settle: a new one, or the same one reopened."""
+    ticket = (loop.tickets or {}).get(work.id)
+    # A ticket without a revision was stored by 0.1.0, which did not compare the board with git.
+    if ticket is None or not ticket.revision:
+        return False
+    is_reopened = work.phase is Phase.LANDED and not ticket.gone and not phases.is_being_marked(loop, work.id)
+    return is_reopened or ticket.is_other_than(work.ticket)
+
+
+def missing(loop: MutableLoop, ticket: Ticket) -> list[str]:
+    """Return the dependencies and subtasks that new lanes do not have in their base."""
+    return [task for task in ticket.waits_for if not is_built_on(loop, task)]
 
 
 def waits_for(loop: MutableLoop, work: Work) -> list[Work]:
@@ -149,13 +169,14 @@ def _block(loop: MutableLoop, work: Work, reason: str) -> Work:
 def _finish(loop: MutableLoop, work: Work, commit: str) -> Work:
     work = phases.enter(loop, lanes.stop_worker(loop, work), Phase.LANDED)
     loop.do(RemoveWorkspace(loop.new_id(), work.workspace, work.candidate), track=work.id)
-    note = f"Landed by {loop.policy.name} as {commit[:12]}."
-    loop.do(MarkTask(loop.new_id(), work.id, "done", note, _shown(work)), track=phases.BOARD)
+    phases.mark_task(loop, work.ticket, "done", landed_note(loop.policy.name, commit), _shown(work))
+    # Only a reading from after the landing can say that the task is open again.
+    loop.tickets = {task: ticket for task, ticket in (loop.tickets or {}).items() if task != work.id}
     if date := work.ticket.verify_on:
         later = f"it has landed, and can be verified from {date}"
         work = replace(work, park=Park(ParkReason.EVIDENCE_LATER, later, "`loopdeck verify` passes"))
     # Its story and its folder have the rest.
-    work = replace(work, conflict=None)
+    work = replace(work, conflict=None, edit="")
     return replace(work, commit=commit, prompt="", reply="", review=None, failures=(), denied=(), tripped_by="")
 
 

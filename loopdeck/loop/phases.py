@@ -14,7 +14,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from loopdeck.loop import lanes, wording
-from loopdeck.loop.effects import MarkTask, RemoveWorkspace, TakeCandidate
+from loopdeck.loop.effects import MarkTask, RemoveWorkspace, TakeCandidate, TaskMark
 from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Work
 from loopdeck.loop.values import Ticket
@@ -33,8 +33,16 @@ def enter(loop: MutableLoop, work: Work, phase: Phase) -> Work:
     return replace(work, phase=phase, since=loop.now, has_slot=has_slot, blocked="", red_base=None)
 
 
+def mark_task(loop: MutableLoop, ticket: Ticket, stage: TaskMark, note: str = "", ticks: tuple[int, ...] = ()) -> None:
+    loop.do(MarkTask(loop.new_id(), ticket.id, stage, note, ticks, ticket.origin, ticket.revision), track=BOARD)
+
+
+def is_being_marked(loop: MutableLoop, task: str) -> bool:
+    return any(isinstance(job.effect, MarkTask) and job.effect.task == task for job in loop.jobs.values())
+
+
 def begin(loop: MutableLoop, ticket: Ticket) -> Work:
-    loop.do(MarkTask(loop.new_id(), ticket.id, "started"), track=BOARD)
+    mark_task(loop, ticket, "started")
     return Work(ticket, Phase.QUEUED, loop.now, ticket.role, untouched=True)
 
 
@@ -64,7 +72,7 @@ def park(loop: MutableLoop, work: Work, why: Park, *, mark: bool = True) -> Work
     loop.decide(f"park {why.reason}", f"{why.blocker} · resume: {why.resume}", work.id)
     if mark:
         note = wording.park_note(loop.policy.name, why, work.workspace)
-        loop.do(MarkTask(loop.new_id(), work.id, "parked", note), track=BOARD)
+        mark_task(loop, work.ticket, "parked", note)
     return replace(work, park=why)
 
 
@@ -72,7 +80,7 @@ def give_back(loop: MutableLoop, work: Work) -> None:
     """Return a task on which nothing has been done to the board, as if the loop had never taken it."""
     if work.workspace:
         loop.do(RemoveWorkspace(loop.new_id(), work.workspace, None), track=work.id)
-    loop.do(MarkTask(loop.new_id(), work.id, "todo"), track=BOARD)
+    mark_task(loop, work.ticket, "todo")
     del loop.works[work.id]
 
 
@@ -81,12 +89,13 @@ def leave_to_next_loop(loop: MutableLoop, work: Work, why: str) -> None:
     work = lanes.stop_helper(loop, lanes.stop_worker(loop, work))
     kept = f" Its work is kept in the worktree of lane {work.workspace}." if work.workspace else ""
     loop.decide("trouble", f"it is To Do again, as {why}.{kept}", work.id)
-    loop.do(MarkTask(loop.new_id(), work.id, "todo", f"{loop.policy.name} left it, as {why}.{kept}"), track=BOARD)
+    mark_task(loop, work.ticket, "todo", f"{loop.policy.name} left it, as {why}.{kept}")
     del loop.works[work.id]
 
 
 def unpark(loop: MutableLoop, work: Work, prompt: str) -> Work:
     """Start a parked task again, with its work and a clean record."""
     loop.questions.pop(work.id, None)
-    fresh = replace(begin(loop, work.ticket), comments=work.comments, untouched=False)
+    fresh = replace(begin(loop, work.ticket), comments=work.comments, lacks_dependency=work.lacks_dependency)
+    fresh = replace(fresh, untouched=False)
     return replace(fresh, workspace=work.workspace, candidate=work.candidate, review=work.review, prompt=prompt)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import checks, findings, landing, phases, wording
-from loopdeck.loop.effects import MarkTask
+from loopdeck.loop import checks, edits, findings, landing, phases, wording
 from loopdeck.loop.events import BoardRead, BoardUnreadable, Hold, ParkTask, Reorder, Retry
 from loopdeck.loop.mutable import SETTLED, MutableLoop
 from loopdeck.loop.state import Work
@@ -32,7 +31,7 @@ def why_held(loop: MutableLoop, ticket: Ticket) -> str:
         return "held by you"
     if ticket.waits_for and not ticket.started and not ticket.parked:
         # The board hears of a landing a moment after the loop, and of staged work not at all.
-        return "" if all(landing.is_built_on(loop, task) for task in ticket.waits_for) else ticket.hold
+        return ticket.hold if ticket.gone or landing.missing(loop, ticket) else ""
     return ticket.hold
 
 
@@ -48,38 +47,43 @@ def on_board(loop: MutableLoop, event: BoardRead) -> None:
     tickets = (findings.admit(loop, ticket) for ticket in event.tickets)
     loop.tickets = {ticket.id: ticket for ticket in tickets if ticket.admitted or ticket.id in loop.works}
     for work in list(loop.works.values()):
-        if work.phase is Phase.LANDED or landing.cannot_be_withdrawn(loop, work):
+        if work.phase is Phase.LANDED:
             continue
-        if work.id in loop.tickets:
-            loop.save(_follow(loop, work, loop.tickets[work.id]))
-        elif work.id in event.done and work.phase is not Phase.PARKED:
+        if ticket := loop.tickets.get(work.id):
+            if work.id in event.edited and not ticket.is_other_than(work.ticket):
+                loop.save(edits.on_text(loop, work, event.edited[work.id]))
+        elif work.id in event.done and work.phase is not Phase.PARKED and not landing.cannot_be_withdrawn(loop, work):
             loop.questions.pop(work.id, None)
             why = Park(ParkReason.OWNER, "it was marked Done on the board meanwhile", "it is reopened")
             loop.save(phases.park(loop, work, why, mark=False))
+
+
+def follow_board(loop: MutableLoop) -> None:
+    """Bring started tasks in line with the board. One that is landing at this moment follows if that fails."""
+    for work in list(loop.works.values()):
+        if work.phase is Phase.LANDED or landing.cannot_be_withdrawn(loop, work):
+            continue
+        ticket = (loop.tickets or {}).get(work.id, work.ticket)
+        if ticket.is_other_than(work.ticket):
+            loop.save(edits.set_aside_replaced(loop, work))
+        else:
+            loop.save(edits.recall(loop, _follow(loop, work, ticket)))
 
 
 def _follow(loop: MutableLoop, work: Work, ticket: Ticket) -> Work:
     before = work.ticket
     if ticket == before:
         return work
-    work = replace(work, ticket=ticket)
-    if ticket.parked and not before.parked and work.phase is not Phase.PARKED and not _is_being_marked(loop, work):
+    work = edits.on_ticket(loop, replace(work, ticket=ticket), before)
+    # Until its own mark is written, the board may still show a park of the loop's that the owner has undone.
+    newly_parked = ticket.parked and not before.parked and not phases.is_being_marked(loop, work.id)
+    if newly_parked and work.phase is not Phase.PARKED:
         loop.questions.pop(work.id, None)
         return phases.park(loop, work, Park(ParkReason.OWNER, "it was parked on the board", "the owner retries it"))
-    if (ticket.check, ticket.criteria) != (before.check, before.criteria):
-        # What was shown belongs to the task as it was.
-        work = replace(work, review=None, merge_approved=False)
-        if work.phase in (Phase.REVIEW, Phase.APPROVAL, Phase.LANDING, Phase.STAGED):
-            return phases.enter(loop, work, Phase.PROVING)
     reopened = _is_to_do(ticket) and not _is_to_do(before)
     if work.phase is Phase.PARKED and reopened and not loop.controls.closing:
         return _retry(loop, work)
     return work
-
-
-def _is_being_marked(loop: MutableLoop, work: Work) -> bool:
-    """Then the board may still show a park of the loop's own, which the owner has undone since."""
-    return any(isinstance(job.effect, MarkTask) and job.effect.task == work.id for job in loop.jobs.values())
 
 
 def _is_to_do(ticket: Ticket) -> bool:
@@ -123,11 +127,11 @@ def on_retry(loop: MutableLoop, event: Retry) -> None:
         raise Refusal(f"{loop.policy.name} is closing and starts nothing more. Leave {ticket.id} to the next loop.")
     if work and work.phase is not Phase.PARKED:
         raise Refusal(f"{work.id} is neither held nor parked: its phase is {work.phase}.")
-    if ticket.id not in (loop.tickets or {}):
+    if ticket.id not in (loop.tickets or {}) or ticket.gone:
         raise Refusal(f"{ticket.id} is no longer open on the board. Reopen it there first.")
     if ticket.id in loop.held and not work:
         loop.held = tuple(task for task in loop.held if task != ticket.id)
-    elif needs := [task for task in ticket.waits_for if not landing.is_built_on(loop, task)]:
+    elif needs := landing.missing(loop, ticket):
         raise Refusal(f"{ticket.id} needs {', '.join(needs)} first.")
     else:
         loop.save(_retry(loop, work) if work else phases.begin(loop, ticket))

@@ -161,9 +161,9 @@ def _leaves_trial_to_reviewer(loop: MutableLoop, work: Work) -> bool:
 def _covering(work: Work) -> Review | None:
     """The task's last review, unless more is asked now than was asked then."""
     review = work.review
-    if review and (review.security or not work.guarded) and (review.criteria or work.shown_by_check):
-        return review
-    return None
+    if review is None or review.outdated:
+        return None
+    return review if (review.security or not work.guarded) and (review.criteria or work.shown_by_check) else None
 
 
 def _earlier(work: Work) -> Review | None:

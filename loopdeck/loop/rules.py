@@ -21,6 +21,7 @@ from loopdeck.loop import (
     controls,
     dialogs,
     dispatch,
+    edits,
     jobs,
     landing,
     lanes,
@@ -100,6 +101,7 @@ def _observe(loop: MutableLoop, event: ev.Event) -> None:
 
 
 def _advance(loop: MutableLoop) -> None:
+    queue.follow_board(loop)
     controls.watch_clock(loop)
     if loop.halted:
         closing.halt(loop)
@@ -109,6 +111,7 @@ def _advance(loop: MutableLoop) -> None:
     landing.advance(loop)
     red_base.watch(loop)
     push.advance(loop)
+    edits.make_way(loop)
     dispatch.fill(loop)
     if blame.settle(loop):
         _advance(loop)

@@ -97,6 +97,8 @@ class Review:
     """A reviewer's lane, `commands` or `owner`."""
     security: bool = False
     criteria: bool = False
+    outdated: bool = False
+    """The task has been edited since."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -163,6 +165,10 @@ class Work:
     """How its last lane or reviewer failed, until one ends a turn or the blame is found to lie elsewhere."""
     untouched: bool = False
     """No lane that has ended has done anything on it."""
+    edit: str = ""
+    """The task's text after the owner's edit, until a prompt has carried it to its lane."""
+    lacks_dependency: bool = False
+    """It got a dependency after it started, which its worktree does not have yet."""
 
     @property
     def id(self) -> str:

@@ -8,7 +8,8 @@ from loopdeck.loop.events import BoardRead
 from loopdeck.loop.values import Ticket
 from loopdeck.model.charter import WaveRow
 from loopdeck.model.loop import LaneRole
-from loopdeck.model.task import Board, Queued, id_key
+from loopdeck.model.task import WORK_IS_GONE, Board, Queued, id_key
+from loopdeck.model.task_versions import origin, revision
 
 _OWNERS = "needs-owner"
 
@@ -39,6 +40,9 @@ def board_read(
             parked=entry.parked,
             admitted=entry.task.id in admitted,
             verify_on=_verify_on(entry.task.labels),
+            revision=revision(entry.task),
+            origin=origin(entry.task),
+            gone=entry.task.status == WORK_IS_GONE,
         )
         for entry in (*queue, *others)
     )

@@ -27,3 +27,17 @@ class Ticket:
     """The charter's priorities match it and its exclusions do not."""
     verify_on: str = ""
     """The date of its `verify:` label: it lands now, and its evidence comes then."""
+    revision: str = ""
+    """Changes with every edit of the owner's."""
+    origin: str = ""
+    """Tells it from another task that has had, or will have, the same id."""
+    gone: bool = False
+    """It is Done on the board, but its work is no longer on the target."""
+
+    @property
+    def text_digest(self) -> str:
+        return self.revision.partition(".")[0]
+
+    def is_other_than(self, earlier: Ticket) -> bool:
+        """A renamed file with the same text is still the same task."""
+        return bool(earlier.origin) and self.origin != earlier.origin and self.revision != earlier.revision

@@ -2,7 +2,19 @@
 
 from __future__ import annotations
 
-from loopdeck.loop import closing, dialogs, dispatch, landing, lane_failures, lanes, phases, queue, red_base, routes
+from loopdeck.loop import (
+    closing,
+    dialogs,
+    dispatch,
+    edits,
+    landing,
+    lane_failures,
+    lanes,
+    phases,
+    queue,
+    red_base,
+    routes,
+)
 from loopdeck.loop.effects import RunCheck, WatchCi
 from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Lane, LaneMode, Loop, Work
@@ -10,7 +22,7 @@ from loopdeck.model.loop import GateView, LaneRole, LaneView, LoopView, Phase, T
 from loopdeck.model.runfiles import Closeout, LandedRow, ParkedRow, QuestionRow
 from loopdeck.model.text import line
 
-_NOTED = ("excused", "flake", "tripwire", "ci", "route", "finding", "amendment", "trouble")
+_NOTED = ("excused", "flake", "tripwire", "ci", "route", "finding", "amendment", "trouble", "replaced", "reopened")
 _BEFORE_LANDING = (*phases.UNPROVED, Phase.TRIPPED, Phase.REVIEW, Phase.APPROVAL)
 _A_LIMIT = "a usage limit to reset"
 _RED_BASE = "waits for a base on which the gate passes"
@@ -134,6 +146,8 @@ def _task(loop: MutableLoop, work: Work) -> TaskView:
         note = f"waits to see whether other tasks fail too: {line(work.fault.reason)}"
     elif work.phase is Phase.LANDING and (needs := landing.waits_for(loop, work)):
         note = f"needs {needs[0].id}"
+    elif added := edits.waits_for(loop, work):
+        note = f"needs {added[0]}"
     return TaskView(work.id, work.ticket.title, note, work.lane or work.workspace, work.commit, work.park)
 
 
@@ -148,6 +162,8 @@ def _lane(loop: MutableLoop, lane: Lane) -> LaneView:
         activity = "needs you"
     elif lanes.is_helper(lane):
         activity = "reviewing" if lane.role is LaneRole.REVIEWER else "scouting"
+    elif work.phase is Phase.QUEUED and (added := edits.waits_for(loop, work)):
+        activity = f"needs {added[0]}"
     elif work.phase is Phase.WORKING and work.repairs:
         activity = "repairing"
     workspace = lane.name if lanes.is_helper(lane) else work.workspace

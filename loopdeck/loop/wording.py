@@ -20,6 +20,10 @@ BACKGROUND = (
     "Stop it or collect its result, finish the task and end your turn."
 )
 INTERRUPTED = "You were interrupted. Your work is still in this worktree: carry on where you left off."
+NEW_BASE = (
+    "This task got a new dependency, and no longer has to wait for it. Your worktree now holds your changes on the "
+    "newest base. Resolve any conflict markers, make your work fit what is there, and end your turn."
+)
 LIMIT_OVER = "Your provider is available again. Carry on where you left off."
 DENIED = (
     "Denied: the owner is away and has not granted this. Do not try to get the same effect another way. "
@@ -98,6 +102,13 @@ def owner_rejected(work: Work, text: str) -> str:
 
 def commented(work: Work) -> str:
     return "\n\n".join([f"The owner has read your work on {work.id}, and comments:", *work.comments, _END])
+
+
+def edited(work: Work) -> str:
+    return (
+        f"The owner has edited {work.id} since you were given it. It now reads:\n\n{work.edit}\n\n"
+        "Make your work meet this text, then end your turn. If it already does, say so and end your turn."
+    )
 
 
 def answer(question: Question, text: str) -> str:

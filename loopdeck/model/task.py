@@ -8,6 +8,8 @@ from dataclasses import dataclass
 _ID = re.compile(r"(?:([A-Z]+)-)?([0-9]{1,30}(?:\.[0-9]{1,30})*)")
 PARKED_LABEL = "parked"
 """Used instead of the status on a board that has none for it."""
+WORK_IS_GONE = "Done, but its work is gone"
+"""The status that a loop sees for a finished task whose commit was reverted or reset. It is never written."""
 
 
 def id_key(task_id: str, prefix: str = "") -> str:

@@ -32,6 +32,8 @@ class Entry:
     task: str
     subject: str
     candidate: str
+    text_digest: str = ""
+    """Says which text the work was measured against, since an id may be used again and a task may be edited."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,9 +61,10 @@ def subject_of(template: str, task: str, title: str) -> str:
     return re.sub(r"\{(id|title)\}", lambda found: values[found[1]], template)
 
 
-def message_of(task: str, subject: str) -> str:
+def message_of(task: str, subject: str, text_digest: str = "") -> str:
     line = " ".join(subject.replace("\0", " ").split())
-    return f"{line or task}\n\n{TRAILER}: {task}\n"
+    text = f"{TRAILER}-Text: {text_digest}\n" if text_digest else ""
+    return f"{line or task}\n\n{text}{TRAILER}: {task}\n"
 
 
 class Composer:
@@ -95,7 +98,7 @@ class Composer:
             else:
                 if conflicts:
                     self.git.write("reset", "--quiet", "HEAD", "--", *map(literal, conflicts)).checked()
-                message = message_of(entry.task, entry.subject)
+                message = message_of(entry.task, entry.subject, entry.text_digest)
                 if refusal := self.commit(message):
                     self._back_to(done.head)
                     (done.uncommittable if self.commit(message) == refusal else done.refused)[entry.task] = refusal

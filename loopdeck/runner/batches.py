@@ -109,7 +109,10 @@ def compose_tasks(
             return BuiltCommits(_merge(run, effect, base, theirs or base, stop))
         template = run.settings().loop.commit_subject
         subjects = {task: subject_of(template, task, works[task].ticket.title) for task in tasks}
-        entries = [Entry(task, subjects[task], effect.candidates[task].commit) for task in tasks]
+        entries = [
+            Entry(task, subjects[task], effect.candidates[task].commit, works[task].ticket.text_digest)
+            for task in tasks
+        ]
         return _commit_each(run, effect, base, entries, stop)
 
     def was_moved(task: str) -> bool:

@@ -7,41 +7,87 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
+from loopdeck.agents.inbox import Inbox
 from loopdeck.board.selection import queue
 from loopdeck.board.sources import task_source
 from loopdeck.board.stages import TaskStage
+from loopdeck.formats.brief import render_task
 from loopdeck.formats.guarded import guarded_paths
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
+from loopdeck.loop.state import Loop
 from loopdeck.loop.tickets import board_read
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import Board, Task
+from loopdeck.model.task_versions import edited_note, origin, revision
+from loopdeck.runner import closing
+from loopdeck.runner.landed import Comparison, Landings
 from loopdeck.runner.record import Run
 
 STAGES = {"todo": TaskStage.TODO, "started": TaskStage.STARTED, "parked": TaskStage.PARKED, "done": TaskStage.DONE}
 
 
 class LiveBoard:
-    def __init__(self, run: Run, feed: Callable[[ev.Event], None], notify: Callable[[str], None]) -> None:
-        self._run, self._feed, self._notify = run, feed, notify
+    def __init__(
+        self, run: Run, state: Loop, inbox: Inbox, feed: Callable[[ev.Event], None], notify: Callable[[str], None]
+    ) -> None:
+        self._run, self._inbox, self._feed, self._notify = run, inbox, feed, notify
         self._source = task_source(run.root)
+        self._landings = Landings(run.git, run.record.target, self._source)
         # Held from reading to feeding, so that the loop never hears of a board older than its own last edit.
         self._lock = asyncio.Lock()
         self._told: ev.BoardRead | None = None
+        known = (*(work.ticket for work in state.works.values()), *(state.tickets or {}).values())
+        self._revisions = {ticket.id: ticket.revision for ticket in known}
+        """What the loop last heard of each task."""
+        self._compared: Comparison | None = None
+        self._is_closed = False
         self._trouble = ""
 
     async def task(self, task_id: str) -> Task:
-        board = await self._run.in_thread(self._source.read)
+        """The loop hears of this reading too, so it knows of every text that a lane is given."""
+        async with self._lock:
+            board = await self._read()
         if task := board.find(task_id):
             return task
         raise Refusal(f"{task_id} is no longer on the board.")
 
     async def mark(self, effect: fx.MarkTask) -> None:
-        run, stage = self._run, STAGES[effect.stage]
         async with self._lock:
-            await run.in_thread(self._source.edit, effect.task, status=stage, note=effect.note, check=effect.ticks)
-            await self._read()
+            try:
+                await self._run.in_thread(self._mark, effect)
+            finally:
+                await self._read()
+
+    def _mark(self, effect: fx.MarkTask) -> None:
+        task = self._source.read().find(effect.task)
+        if task and effect.origin not in ("", origin(task)) and effect.revision != revision(task):
+            return
+        edit = partial(self._source.edit, effect.task)
+        if effect.stage != "done":
+            edit(status=STAGES[effect.stage], note=effect.note)
+        elif task and effect.note in task.notes:
+            # This is a repeat after a crash, and the owner may have reopened the task since.
+            return
+        elif not edit(status=TaskStage.DONE, note=effect.note, check=effect.ticks, if_revision=effect.revision):
+            if task and task.done:
+                edit(note=effect.note)
+            else:
+                edit(status=TaskStage.TODO, note=f"{effect.note}\n{edited_note(self._run.name)}")
+
+    async def close(self) -> Comparison | None:
+        """Compare the board with git a last time, and write down what differs."""
+        await self.refresh()
+        async with self._lock:
+            self._is_closed = True
+            try:
+                if self._compared:
+                    await self._run.in_thread(self._landings.write_down, self._compared, self._run.name)
+            except Refusal as refusal:
+                self._notify(f"{self._run.name} cannot correct the board: {refusal}")
+        return self._compared
 
     async def add(self, effect: fx.AddTask) -> None:
         run = self._run
@@ -65,17 +111,35 @@ class LiveBoard:
             return None
 
     async def _read(self) -> Board:
-        board, event = await self._run.in_thread(self._event)
-        self._trouble = ""
+        compared, event = await self._run.in_thread(self._event)
+        board, self._trouble = compared.board, ""
+        if self._is_closed:
+            return board
+        self._report(compared)
         if event != self._told:
             self._told = event
-            self._feed(replace(event, at=time.time()))
+            changed = {each.id for each in event.tickets if self._revisions.get(each.id, "") not in ("", each.revision)}
+            self._revisions |= {ticket.id: ticket.revision for ticket in event.tickets}
+            edited = {task.id: render_task(task) for task in board.tasks if task.id in changed}
+            self._feed(replace(event, at=time.time(), edited=edited))
         return board
 
-    def _event(self) -> tuple[Board, ev.BoardRead]:
+    def _report(self, compared: Comparison) -> None:
+        before, self._compared = self._compared, compared
+        if before is None or before.about_gone != compared.about_gone:
+            closing.show_undone(self._inbox, self._run, "Landed work is gone", "\n".join(compared.about_gone))
+            for line in compared.about_gone:
+                self._notify(line)
+        # A task that this loop is about to mark Done is no news.
+        if before is None:
+            for line in compared.about_unmarked:
+                self._notify(line)
+
+    def _event(self) -> tuple[Comparison, ev.BoardRead]:
         charter, facts = self._run.charter, self._run.record.facts
-        board = self._source.read()
+        compared = self._landings.compare(self._source.read())
+        board = compared.board
         globs = (*charter.guarded_paths, *facts.guarded_paths)
         guarded = {task.id for task in board.tasks if facts.guarded}
         guarded |= {row.task for row in charter.first_wave if guarded_paths(re.findall(r"[^\s,;`]+", row.scope), globs)}
-        return board, board_read(0, board, queue(board, charter), charter.first_wave, guarded=guarded)
+        return compared, board_read(0, board, queue(board, charter), charter.first_wave, guarded=guarded)

@@ -65,10 +65,13 @@ def _brief(run: Run, state: Loop, task: Task, lane: str, rules: str) -> Brief:
             theirs = rows.get(id_key(work.id))
             others.append(f"{files or (theirs and theirs.scope) or work.id} ({work.lane})")
     row, own = rows.get(id_key(task.id)), state.works.get(task.id)
+    # What was decided for an earlier task with this id is not about this one.
+    since = max((each.at for each in state.decisions if each.kind == "replaced" and each.task == task.id), default=0)
+    binding = [each for each in state.decisions if each.kind in BINDING]
     decisions = (
         *run.charter.decisions,
         *([row.note] if row and row.note else []),
-        *(each.text for each in state.decisions if each.kind in BINDING and each.task in ("", task.id)),
+        *(each.text for each in binding if not each.task or (each.task == task.id and each.at >= since)),
     )
     guarded = bool(own and own.guarded)
     scope = row.scope if row else ""

@@ -20,13 +20,16 @@ from loopdeck.repo.candidates import drop_refs
 from loopdeck.repo.compose import subject_of
 from loopdeck.repo.git import Git, literal
 from loopdeck.runner import files, sandboxes
+from loopdeck.runner.landed import Comparison
 from loopdeck.runner.record import Run
 
 UNDONE = f"{NOTE}:undone:"
 """Begins the keys of the items that say what a closed loop did not do."""
 
 
-def close(run: Run, state: Loop, used: Sequence[UsageLine], stop: threading.Event) -> list[str]:
+def close(
+    run: Run, state: Loop, used: Sequence[UsageLine], compared: Comparison | None, stop: threading.Event
+) -> list[str]:
     """Returns what the owner should hear of. Nothing but the closeout itself can keep a loop from closing."""
     troubles = [*sandboxes.close(run)]
     try:
@@ -34,7 +37,7 @@ def close(run: Run, state: Loop, used: Sequence[UsageLine], stop: threading.Even
     except (Refusal, OSError) as error:
         troubles.append(f"Could not tidy up: {error}")
     files.write_run_directory(run, state)
-    files.write_closeout(run, state, used)
+    files.write_closeout(run, state, used, compared)
     if command := run.settings().loop.sync:
         outcome = run.command(command, run.root, run.paths.state / "sync.log", stop)
         if not outcome.ok:
@@ -45,8 +48,16 @@ def close(run: Run, state: Loop, used: Sequence[UsageLine], stop: threading.Even
 def post_undone(inbox: Inbox, run: Run, state: Loop) -> None:
     """The loop's own items go when it closes, and the owner may not have seen them yet."""
     for title, text in undone(state).items():
+        show_undone(inbox, run, title, text)
+
+
+def show_undone(inbox: Inbox, run: Run, title: str, text: str) -> None:
+    """Post an item that outlasts the loop. An empty text withdraws it."""
+    if text:
         card = Card("escalation", "", f"{run.name}: {title}", text, (Option("Noted", Role.YES),))
         inbox.post(f"{UNDONE}{title}", card)
+    else:
+        inbox.withdraw(f"{UNDONE}{title}")
 
 
 def withdraw_undone(inbox: Inbox) -> None:

@@ -39,7 +39,7 @@ class LoopRunner(Driver[Loop]):
     ) -> None:
         super().__init__(run, state, queue, fleet, notify, SOURCE)
         self._journal = journal
-        self._board = LiveBoard(run, self.feed, self.say)
+        self._board = LiveBoard(run, state, fleet.inbox, self.feed, self.say)
         self._effects = LoopEffects(run, journal, self.lanes, self._board, self.say)
         self._usage_events = UsageEventSource(fleet.meter, run.record.id, lambda: self.state, self.feed, self.say)
         self._unsubscribe += [

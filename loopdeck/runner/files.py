@@ -20,6 +20,7 @@ from loopdeck.model.loop import Phase, TaskView
 from loopdeck.model.runfiles import DecisionRow, LaneReturn, LaneRow, QuestionRow, QueueFile, TaskRow
 from loopdeck.repo.command import last_lines
 from loopdeck.runner import sandboxes
+from loopdeck.runner.landed import Comparison
 from loopdeck.runner.record import Run
 
 PROVED = (Phase.REVIEW, Phase.APPROVAL, Phase.LANDING, Phase.STAGED, Phase.LANDED)
@@ -110,7 +111,7 @@ def write_batch(run: Run, effect: fx.Compose, works: Mapping[str, Work]) -> None
     write_atomic(run.folder / f"BATCH{effect.batch}.md", rundir.render_batch(_label(run), effect.batch, rows))
 
 
-def write_closeout(run: Run, state: Loop, used: Sequence[UsageLine]) -> None:
+def write_closeout(run: Run, state: Loop, used: Sequence[UsageLine], compared: Comparison | None) -> None:
     charter = run.charter
     report = closeout(state, charter.repo, charter.number, charter.sha256)
     refs = run.git.out("for-each-ref", "--format=%(refname)", f"refs/loopdeck/kept/{run.name}-*").split()
@@ -121,4 +122,7 @@ def write_closeout(run: Run, state: Loop, used: Sequence[UsageLine]) -> None:
             notes.append(f"The work on {work.id} ({work.ticket.title}) is in {path}.")
     if run.git.resolve(run.staging_ref) and state.landing.staged:
         notes.append(f"Gated work that is not merged is on {run.staging_ref}.")
+    if compared:
+        notes += compared.about_unmarked
+        report = replace(report, undone=(*report.undone, *compared.about_gone))
     write_atomic(run.closeout, render_closeout(replace(report, notes=tuple(notes))))

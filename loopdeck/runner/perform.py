@@ -6,7 +6,7 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import assert_never
 
 from loopdeck.loop import effects as fx
@@ -50,10 +50,14 @@ class LoopEffects:
                 candidate = await in_thread(workspaces.take_candidate, run, effect)
                 return ev.CandidateTaken(time.time(), effect.id, candidate)
             case fx.Rebase():
-                if conflicts := await in_thread(workspaces.rebase, run, effect, stop):
+                onto = effect.onto or await in_thread(workspaces.target_tip, run)
+                if conflicts := await in_thread(workspaces.rebase, run, replace(effect, onto=onto), stop):
                     return ev.Conflicted(time.time(), effect.id, conflicts)
             case fx.RunCheck():
                 reds = await in_thread(checks.run_check, run, effect, stop)
+                if effect.batch:
+                    # The target may move next, and the watch on the board can lag behind an edit.
+                    await self.board.refresh()
                 return ev.Checked(time.time(), effect.id, reds)
             case fx.RunReview():
                 verdict = await in_thread(checks.run_review, run, effect, stop)
@@ -65,6 +69,7 @@ class LoopEffects:
                 await in_thread(files.write_batch, run, effect, state.works)
                 composed, made = await in_thread(batches.compose_tasks, run, effect, state.works, stop)
                 self.journal.remember_made(made)
+                await self.board.refresh()
                 return composed
             case fx.StageCommit():
                 await in_thread(run.git.set_ref, run.staging_ref, effect.commit)
@@ -82,8 +87,9 @@ class LoopEffects:
                 await self.board.add(effect)
             case fx.WriteCloseout():
                 used = self.lanes.fleet.meter.ledger.lines(owner=run.record.id)
+                compared = await self.board.close()
                 async with self.writing:
-                    for trouble in await in_thread(closing.close, run, state, used, stop):
+                    for trouble in await in_thread(closing.close, run, state, used, compared, stop):
                         self.say(trouble)
                 closing.post_undone(self.lanes.fleet.inbox, run, state)
                 if offer := await in_thread(closing.board_offer, run.git):

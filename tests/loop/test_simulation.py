@@ -11,6 +11,7 @@ from loopdeck.loop import (
     conflicts,
     dialogs,
     dispatch,
+    edits,
     error_messages,
     jobs,
     landing,
@@ -85,6 +86,9 @@ def _back_off_with_no_timer(loop, *args, setback=lane_failures.on_failure):
         (queue, "has_turn", lambda *_: True, "two batches race"),
         (queue, "free_slots", lambda *_: 1, "too many gates"),
         (merging, "on_gate", lambda _, goal, gate: replace(goal, gate=gate), "an ungated tree lands"),
+        (edits, "recall", lambda _, work: work, "a text that no lane saw|before its dependency"),
+        (edits, "waits_for", lambda *_: [], "before its dependency"),
+        (edits, "make_way", lambda _: None, "the closeout and the target disagree|on the board"),
         (closing, "is_moving", lambda _: True, "the run hangs"),
     ],
 )

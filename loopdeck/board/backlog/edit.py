@@ -17,6 +17,7 @@ from loopdeck.board.selection import only_task
 from loopdeck.board.stages import TaskStage, status_for
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import PARKED_LABEL, BoardConfig
+from loopdeck.model.task_versions import revision
 from loopdeck.text_file import MAX_BYTES, FileFault, TextFile, one_line, split_lines
 
 
@@ -31,6 +32,7 @@ def edit_task(
     add_labels: Iterable[str] = (),
     remove_labels: Iterable[str] = (),
     by_owner: bool = False,
+    if_revision: str = "",
 ) -> bool:
     """Returns whether the file changed. Criteria count from 1, and those that the task no longer has are ignored."""
     config = require(root).require_config()
@@ -44,6 +46,8 @@ def edit_task(
         try:
             before = document = TextFile.read(task.path)
             now = parse_task(document.lines(), config, task.path)
+            if if_revision not in ("", revision(now)):
+                return False
             if name and name != now.status:
                 document = _set_status(document, name)
             document = _set_labels(document, now.labels, add, remove)

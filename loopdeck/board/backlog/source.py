@@ -9,8 +9,11 @@ from functools import partial
 from pathlib import Path
 
 from loopdeck.board.backlog import create_board, create_task, edit_task, find_board, read_board
+from loopdeck.board.backlog.config import require
 from loopdeck.board.backlog.rewrite import reorder_tasks, rewrite_task
-from loopdeck.model.task import Board
+from loopdeck.board.backlog.taskfile import parse_task
+from loopdeck.model.task import Board, Task
+from loopdeck.text_file import FileFault, TextFile
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +35,12 @@ class BacklogSource:
     def bookkeeping(self) -> list[Path]:
         folder = self.folder()
         return [folder / name for name in _BOOKKEEPING] if folder else []
+
+    def parse(self, data: bytes) -> Task | None:
+        try:
+            return parse_task(TextFile.decode(data).lines(), require(self._root).read_config(), "")
+        except FileFault:
+            return None
 
     def set_up(self, prefix: str = "") -> Path:
         return create_board(self._root, prefix=prefix)

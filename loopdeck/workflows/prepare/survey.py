@@ -29,6 +29,7 @@ from loopdeck.repo.ignored import INCLUDE_FILE
 from loopdeck.repo.suggest import Suggestion, local_settings_files, suggest
 from loopdeck.repo.target import Target, find_target
 from loopdeck.runner import sandboxes
+from loopdeck.runner.landed import Landings
 from loopdeck.sandbox.availability import Availability
 from loopdeck.store import settings as settings_files
 from loopdeck.store.paths import DeckPaths
@@ -100,7 +101,11 @@ def take_survey(paths: DeckPaths, env: Mapping[str, str], provider: str = "") ->
     facts = read_loopmd(root)
     target = find_target(git, facts.landing_branch)
     tracked = frozenset(git.names("ls-tree", "-r", "-z", "--name-only", target.ref))
-    board = task_source(root).read() if task_source(root).exists() else None
+    source, board = task_source(root), None
+    if source.exists():
+        compared = Landings(git, target, source).compare(source.read())
+        board = compared.board
+        warnings += [*compared.about_gone, *compared.about_unmarked]
     previous = _read_if_possible(read_charter, layout.newest_charter(root), warnings)
     granted = allowed_in(read_document(standing_file(root)).text) if standing_file(root).exists() else ()
     report = _read_if_possible(read_report, layout.newest_closeout(root), warnings)

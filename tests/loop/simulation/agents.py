@@ -201,7 +201,7 @@ class Agent:
         flaw = clock.random.choice(("check", "gate", "other gate", "review")) if clock.chance(self.world.lying) else ""
         guarded = bool(worktree.change and worktree.change.guarded) or clock.chance(self.world.guarding)
         worktree.change = self.repo.change(
-            self.task, flaw=flaw, guarded=guarded, knows=self.repo.tasks_in(worktree.base)
+            self.task, flaw=flaw, guarded=guarded, knows=self.repo.tasks_in(worktree.base), round=worktree.round
         )
 
     def end_turn(self, **fields):

@@ -31,6 +31,8 @@ class Invariants:
         """For each task, the responses in which one of its agents asked for a permission."""
         self.comments, self.prompts = {}, []
         self.green_runs = {}
+        self.added_needs = {}
+        """For each task, the dependencies that the owner added in time."""
         self.board = ()
         self.readings = {}
         self.troubled_until = dict.fromkeys(world.providers, 0.0)
@@ -58,10 +60,13 @@ class Invariants:
         content, before = repo.commits[commit], repo.commits[repo.main]
         assert before <= content, "the target loses commits"
         assert (GATE, content) in repo.green, "an ungated tree lands"
-        tasks = [change.task for change in content if change.task in repo.tasks]
+        tasks = [change.task for change in repo.current(content) if change.task in repo.tasks]
         assert len(tasks) == len(set(tasks)), "a task lands twice"
-        for change in content - before:
+        for change in repo.current(content - before):
             if task := repo.tasks.get(change.task):
+                for need in self.added_needs.get((task.id, task.round), ()):
+                    is_there = repo.tasks[need].done_by_owner or any(each.task == need for each in content)
+                    assert is_there or repo.tasks[need].round, f"{task.id} lands before its dependency"
                 # Under `ask` the target takes several batches at once, and a check has run on its own batch.
                 trees = [tree for command, tree in repo.green if command == task.check and before < tree <= content]
                 assert not task.check or any(change in tree for tree in trees), f"{task.id} lands with its check red"
@@ -81,19 +86,29 @@ class Invariants:
             assert change.task != "owner" or f"own{change.serial}" in self.may_push, "the owner's commit is pushed"
 
     def marking(self, effect):
-        landed = {change.task: change for change in self.repo.commits[self.repo.main]}
+        landed = {change.task: change for change in self.repo.current(self.repo.commits[self.repo.main])}
         if effect.stage == "todo":
-            kept = (name for name, tree in self.repo.worktrees.items() if tree.task == effect.task and tree.change)
+            kept = (
+                name
+                for name, tree in self.repo.worktrees.items()
+                if tree.task == effect.task and self._is_current(tree)
+            )
             assert all(f"lane {name}." in effect.note for name in kept), f"{effect.task} is given back with work on it"
         if effect.stage == "done":
             assert effect.task in landed, f"{effect.task} is Done and has not landed"
+            text = self.repo.tasks[effect.task].text
+            assert any(text in prompt for prompt in self.prompts), f"{effect.task} is Done on a text that no lane saw"
             assert not effect.ticks or landed[effect.task] in self.reviewed, "criteria are ticked that nobody judged"
 
     def removing(self, workspace):
         worktree = self.repo.worktrees.get(workspace)
         if worktree and worktree.change:
-            assert worktree.task in self.repo.tasks_in(self.repo.main), f"the work on {worktree.task} is thrown away"
+            on_main = {(each.task, each.round) for each in self.repo.commits[self.repo.main]}
+            assert (worktree.task, worktree.round) in on_main, f"the work on {worktree.task} is thrown away"
         assert all(agent.workspace != workspace for agent in self.world.agents.values()), "a live worktree is removed"
+
+    def _is_current(self, worktree):
+        return bool(worktree.change and self.repo.current({worktree.change}))
 
     def adding(self, task):
         lines = task.description.split("\n")
@@ -173,6 +188,8 @@ class Invariants:
     def _blame(self, before, state):
         effects = [job.effect for job in state.jobs.values()]
         given_back = {effect.task for effect in effects if isinstance(effect, do.MarkTask) and effect.stage == "todo"}
+        news = state.decisions[len(before.decisions) :]
+        given_back |= {each.task for each in news if each.kind in ("replaced", "reopened")}
         assert before.works.keys() - given_back <= state.works.keys(), "a task is forgotten"
         for decision in state.decisions[len(before.decisions) :]:
             if decision.kind == "park defect":
@@ -201,7 +218,10 @@ class Invariants:
         if isinstance(effect, do.Rebase):
             self._rebasing(state, state.works[effect.task])
         if isinstance(effect, do.RunCheck):
-            waiting = (state.works[task].phase is not Phase.LANDED for task in self.green_runs.get(effect.key, ()))
+            waiting = (
+                task in state.works and state.works[task].phase is not Phase.LANDED and not self.repo.tasks[task].round
+                for task in self.green_runs.get(effect.key, ())
+            )
             assert not any(waiting), "a tree that has passed is gated again"
 
     def _reviewing(self, state, effect):
@@ -243,6 +263,7 @@ class Invariants:
         fresh = [t for t in self.board if t.id not in state.works and t.id not in self.world.owner.held]
         fresh = [t for t in fresh if not t.hold and not t.title.startswith("finding")]
         queued = [work for work in state.works.values() if work.phase is Phase.QUEUED and not blame.is_open(work)]
+        queued = [work for work in queued if not (work.lacks_dependency and work.ticket.waits_for)]
         if not fresh and not queued:
             return
         roles = {ticket.role for ticket in fresh} | {w.role for w in queued}
@@ -272,16 +293,19 @@ class Invariants:
         for road in self.world.roads.values():
             road.closed()
         assert self.world.queue == LandingQueue(self.policy.gates_at_once), "a turn or a gate slot is never given back"
-        assert {row.task for row in report.landed} == landed, "the closeout and the target disagree"
+        gone = {task.id for task in repo.tasks.values() if task.gone}
+        assert {row.task for row in report.landed} - gone == landed, "the closeout and the target disagree"
         listed = [task.id for task in (*shown.ready, *shown.hold, *shown.landed, *shown.parked)]
         assert len(listed) == len(set(listed)), "a task is listed twice"
         for task in repo.tasks.values():
-            if not (task.done_by_owner or state.no_board):
+            if not (task.done_by_owner or task.stashed or task.gone or state.no_board):
                 assert task.id in listed, f"{task.id} is lost"
                 assert (task.status == "done") == (task.id in landed), f"{task.id} is {task.status} on the board"
                 assert task.status != "started", f"{task.id} is left in progress"
         assert all(row.reason and row.blocker and row.resume for row in report.parked), "a park is not explained"
-        assert all(tree.task not in landed for tree in repo.worktrees.values()), "a landed lane is not cleaned up"
+        assert all(tree.task not in landed or not self._is_current(tree) for tree in repo.worktrees.values()), (
+            "a landed lane is not cleaned up"
+        )
         assert bool(state.remote.unpushed) == any("Not pushed" in text for text in report.undone[:1]), "a hidden push"
         if shown.closing.startswith("nothing"):
             assert not shown.ready or math.inf in self.troubled_until.values(), "it closes while a task is ready"

@@ -86,7 +86,7 @@ class Road:
 
     def restart(self):
         adapter = STORED[type(self.state)]
-        stored = adapter.validate_json(adapter.dump_json(self.state))
+        stored = adapter.validate_json(adapter.dump_json(self.state, by_alias=True))
         assert stored == self.state, "the state does not survive being stored"
         self.feed(ev.Restarted(self.clock.now))
 

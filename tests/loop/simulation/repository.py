@@ -26,6 +26,7 @@ class Change(NamedTuple):
     guarded: bool = False
     knows: frozenset = frozenset()
     """The tasks that were in its base."""
+    round: int = 0
 
 
 @dataclass
@@ -40,6 +41,17 @@ class Task:
     status: str = "todo"
     ticks: tuple = ()
     done_by_owner: bool = False
+    round: int = 0
+    """Work of an earlier round does not count: the task was reopened or reverted, or its id was used again."""
+    origin: int = 0
+    version: int = 0
+    landed_version: int | None = None
+    stashed: bool = False
+    gone: bool = False
+
+    @property
+    def text(self):
+        return f"version {self.version} of {self.id}."
 
 
 @dataclass
@@ -47,6 +59,7 @@ class Worktree:
     task: str
     base: str
     change: Change | None = None
+    round: int = 0
 
 
 @dataclass
@@ -79,20 +92,31 @@ class Repository:
         return Change(task, self.serial, **fields)
 
     def tasks_in(self, commit):
-        return frozenset(change.task for change in self.commits[commit])
+        return frozenset(change.task for change in self.current(self.commits[commit]))
 
-    def board(self):
+    def current(self, content):
+        return {each for each in content if each.task not in self.tasks or each.round == self.tasks[each.task].round}
+
+    def is_done(self, task):
+        """As the runner reads it, with git's word before the board's."""
+        has_landed = task.landed_version == task.version and task.id in self.tasks_in(self.main)
+        return (task.status == "done" and not task.gone) or has_landed
+
+    def board(self, state):
         tickets = []
         for task in self.tasks.values():
-            if task.status != "done":
-                needs = tuple(other for other in task.needs if self.tasks[other].status != "done")
+            if not self.is_done(task):
+                needs = tuple(other for other in task.needs if not self.is_done(self.tasks[other]))
                 hold = task.status if task.status != "todo" else "needs others" if needs else ""
-                stage = {"started": task.status == "started", "parked": task.status == "parked"}
+                more = {"started": task.status == "started", "parked": task.status == "parked", "gone": task.gone}
+                more |= {"revision": task.text, "origin": str(task.origin)}
                 tickets.append(
-                    Ticket(task.id, task.title, task.check, ("a", "b"), task.role, False, hold, needs, **stage)
+                    Ticket(task.id, task.title, task.check, ("a", "b"), task.role, False, hold, needs, **more)
                 )
-        done = tuple(task.id for task in self.tasks.values() if task.status == "done")
-        return ev.BoardRead(self.clock.now, tuple(tickets), done)
+        done = tuple(task.id for task in self.tasks.values() if self.is_done(task))
+        known = {work.id: work.ticket for work in state.works.values()} | (state.tickets or {})
+        edited = {each.id: each.revision for each in tickets if known.get(each.id, each).revision != each.revision}
+        return ev.BoardRead(self.clock.now, tuple(tickets), done, edited)
 
     def take(self, workspace, reviewed=None):
         worktree = self.worktrees[workspace]
@@ -119,7 +143,9 @@ class Repository:
             old = [OLD_FAILURE] * self.old_failure
         else:
             task = command.split()[1]
-            works = command.startswith("true") or any(c.task == task and c.flaw != "check" for c in content)
+            works = command.startswith("true") or any(
+                c.task == task and c.flaw != "check" for c in self.current(content)
+            )
             failed, old = ([] if works else [task]), []
         if not failed and self.clock.chance(self.flakiness):
             failed = ["tests::flaky"]
@@ -131,7 +157,7 @@ class Repository:
 
     def has_clash(self, content):
         """Two changes that are green alone and red together, unless one was written with the other in sight."""
-        by_task = {change.task: change for change in content if change.task in self.tasks}
+        by_task = {change.task: change for change in self.current(content) if change.task in self.tasks}
         return any(
             (other := by_task.get(self.tasks[task].clashes_with))
             and other.task not in change.knows

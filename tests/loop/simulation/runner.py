@@ -17,18 +17,18 @@ def carry_out(world, effect):
     repo, clock = world.repo, world.clock
     match effect:
         case do.MarkTask():
-            world.invariants.marking(effect)
-            task = repo.tasks[effect.task]
-            if not task.done_by_owner:
-                task.status, task.ticks = effect.stage, effect.ticks
-                world.feed(repo.board())
+            _mark(world, effect)
         case do.RunCheck():
             return ev.Checked, tuple(red for command in effect.commands for red in repo.run(command, effect.commit))
         case do.TakeCandidate():
             return ev.CandidateTaken, repo.take(effect.workspace, effect.reviewed)
         case do.StartLane():
-            repo.worktrees.setdefault(effect.workspace, Worktree(effect.task, effect.at or repo.main))
+            repo.worktrees.setdefault(
+                effect.workspace, Worktree(effect.task, effect.at or repo.main, round=_round(world, effect))
+            )
             world.invariants.prompts.append(effect.note)
+            if effect.task in repo.tasks and effect.role is not LaneRole.SCOUT:
+                world.invariants.prompts.append(repo.tasks[effect.task].text)
             _start(world, effect, effect.role, effect.workspace)
         case do.StartReviewer():
             _start(world, effect, LaneRole.REVIEWER, effect.lane, effect.candidate)
@@ -54,7 +54,7 @@ def carry_out(world, effect):
             world.invariants.removing(effect.workspace)
             repo.worktrees.pop(effect.workspace, None)
         case do.Rebase():
-            repo.worktrees[effect.workspace].base = effect.onto
+            repo.worktrees[effect.workspace].base = effect.onto or repo.main
             if clock.chance(0.2):
                 return ev.Conflicted, ("shared.py",)
         case do.WatchTarget():
@@ -74,8 +74,25 @@ def carry_out(world, effect):
             if all(task.title != effect.task.title for task in repo.tasks.values()):
                 name = f"T-{len(repo.tasks) + 1}"
                 repo.tasks[name] = Task(name, effect.task.title, f"{name}.py")
-            world.feed(repo.board())
+            world.feed(repo.board(world.state))
     return (ev.Done,)
+
+
+def _round(world, effect):
+    task, work = world.repo.tasks.get(effect.task), world.state.works.get(effect.task)
+    return task.round if task and work and work.ticket.origin == str(task.origin) else -1
+
+
+def _mark(world, effect):
+    task = world.repo.tasks[effect.task]
+    if task.done_by_owner or effect.origin != str(task.origin):
+        return
+    if effect.stage == "done" and effect.revision != task.text:
+        task.status, task.round = "todo", task.round + 1
+    else:
+        world.invariants.marking(effect)
+        task.status, task.ticks = effect.stage, effect.ticks
+    world.feed(world.repo.board(world.state))
 
 
 def _start(world, effect, role, workspace, candidate=None):
@@ -99,6 +116,9 @@ def _move_target(world, effect):
     if any(task in repo.tasks and repo.tasks[task].file == repo.dirty for task in arriving):
         return ev.Collided, (repo.dirty,)
     world.invariants.landing(effect.commit)
+    for task in arriving & repo.tasks.keys():
+        is_current = world.state.works[task].ticket.revision == repo.tasks[task].text
+        repo.tasks[task].landed_version = repo.tasks[task].version if is_current else None
     repo.main = effect.commit
     return (ev.Done,)
 

@@ -17,6 +17,7 @@ from loopdeck.model.states import State
 from loopdeck.runner.journal import LOOP
 from tests.loop.simulation import runner
 from tests.loop.simulation.agents import MISHAPS, REFUSALS, Agent, Provider, verdict_on
+from tests.loop.simulation.board_changes import change_the_board
 from tests.loop.simulation.clock import START, Clock
 from tests.loop.simulation.invariants import Invariants
 from tests.loop.simulation.other_roads import GoalRoad, MergeRoad
@@ -97,6 +98,8 @@ class World:
         clock = self.clock
         for _ in range(clock.random.choice((0, 1, 3, 6))):
             clock.after(clock.between(0, 1) ** 2 * 3 * HOUR, self.owner.meddle)
+        for _ in range(clock.random.choice((0, 0, 1, 4))):
+            clock.after(clock.between(0, 1) ** 2 * 2 * HOUR, change_the_board, self)
         if clock.chance(0.3):
             self.command(ev.Overnight(clock.now, True, clock.now + 8 * HOUR if clock.chance(0.5) else None))
 
@@ -253,7 +256,7 @@ class World:
 
     def read_board(self):
         now = self.clock.now
-        self.feed(self.repo.board() if now >= self.readable_at else ev.BoardUnreadable(now, "there is none"))
+        self.feed(self.repo.board(self.state) if now >= self.readable_at else ev.BoardUnreadable(now, "there is none"))
 
     def report_limits(self):
         if self.reads_limits:
