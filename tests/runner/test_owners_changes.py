@@ -1,7 +1,7 @@
 """The owner changes the board and the repository, during a loop and between loops."""
 
 from loopdeck.board.backlog import edit_task, read_board
-from loopdeck.workflows.reopening import reopen
+from loopdeck.board.reopening import reopen
 from tests.runner.loops import add_task, closeout, landed, run_through, running, statuses, write_charter
 from tests.support import git
 
