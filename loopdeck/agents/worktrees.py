@@ -14,7 +14,7 @@ from watchfiles import awatch
 from loopdeck.agents import ports
 from loopdeck.agents.fleet import Fleet
 from loopdeck.agents.pane import Pane
-from loopdeck.background import Tasks
+from loopdeck.background import Listeners, Tasks
 from loopdeck.model.agent import AgentSpec, Changes
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card, InboxItem
@@ -39,6 +39,8 @@ class Worktrees:
     def __init__(self, paths: DeckPaths, db: Database, fleet: Fleet, changed: Callable[[], None]) -> None:
         self._paths, self._db, self._fleet, self._changed = paths, db, fleet, changed
         self._tasks = Tasks()
+        self.removed: Listeners[[str]] = Listeners()
+        """Called with the folder of a worktree that is gone."""
         self._making, self._counting = asyncio.Lock(), asyncio.Lock()
         self._activity, self._stopping = asyncio.Event(), asyncio.Event()
         self._merges: asyncio.Task[None] | None = None
@@ -110,6 +112,7 @@ class Worktrees:
         WORKTREE.delete(self._db, str(tree.path))
         KEPT.delete(self._db, str(tree.path))
         self._fleet.inbox.withdraw(f"worktree:{tree.path}")
+        self.removed(str(tree.path))
 
     def _panes_in(self, tree: Worktree) -> list[Pane]:
         return [pane for pane in self._fleet.panes() if pane.record.spec.cwd == str(tree.path)]

@@ -41,6 +41,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     "Review": {
         "diff": ("review", "Show the work of an agent or a task."),
         "comment": ("review", "Comment on a line of a diff."),
+        "comments": ("review", "List or send the comments held for an agent."),
         "merge": ("merge", "Gate a single agent's work, and merge it."),
     },
     "Starting work": {

@@ -11,8 +11,10 @@ import time
 
 import click
 
+from loopdeck.cli.agents import agent_name
 from loopdeck.cli.client import call, here
 from loopdeck.model import figures
+from loopdeck.model.comments import HeldComment
 from loopdeck.model.story import MARKS
 from loopdeck.model.text import printable
 
@@ -52,16 +54,60 @@ def diff(name: str, stat: bool) -> None:
 @click.argument("name", metavar="NAME|TASK")
 @click.argument("place", metavar="FILE[:LINE]")
 @click.argument("text")
-def comment(name: str, place: str, text: str) -> None:
+@click.option("--hold", is_flag=True, help="Collect it, to send with others by `loopdeck comments --send`.")
+def comment(name: str, place: str, text: str, hold: bool) -> None:
     """Comment on a line of a diff. A task goes back to its lane with it.
 
     \b
-    Example:
+    Examples:
       loopdeck comment PAN-4 pantry/units.py:12 "Grams are missing here"
+      loopdeck comment login auth.py:40 "Check the expiry too" --hold
     """
     numbered = re.fullmatch(r"(.+):([0-9]{1,9})", place)
     path, line = (numbered[1], int(numbered[2])) if numbered else (place, 0)
-    click.echo(call(here(), "review.comment", name=name, path=path.removeprefix("./"), line=line, text=text))
+    # A deck of 0.1.0 does not know `hold`.
+    held = {"hold": True} if hold else {}
+    click.echo(
+        call(
+            here(),
+            "review.comment",
+            name=name,
+            path=path.removeprefix("./"),
+            line=line,
+            text=text,
+            patience_s=None,
+            **held,
+        )
+    )
+
+
+@click.command()
+@agent_name
+@click.option("--send", is_flag=True, help="Send them as one message.")
+@click.option("--drop", is_flag=True, help="Do not send them.")
+@click.option("-m", "--message", default="", metavar="TEXT", help="With --send: words to add after them.")
+def comments(name: str, send: bool, drop: bool, message: str) -> None:
+    """List the comments that have collected for an agent, or send them.
+
+    \b
+    Example:
+      loopdeck comments login --send -m "Then run the tests"
+    """
+    if send and drop:
+        raise click.UsageError("Give --send or --drop, not both.")
+    if message and not send:
+        raise click.UsageError("--message goes with --send.")
+    if send:
+        click.echo(call(here(), "comments.send", name=name, closing=message))
+        return
+    held = [HeldComment(**each) for each in call(here(), "comments.list", name=name)]
+    for each in held:
+        click.echo(printable(f"{each.place}  {each.words}"))
+    if not held:
+        click.echo(f"No comments wait for {name}.", err=True)
+    elif drop:
+        call(here(), "comments.drop", name=name)
+        click.echo("Dropped.", err=True)
 
 
 @click.command()

@@ -59,17 +59,17 @@ NAME_LENGTH = 16
 class DeckAgents:
     def __init__(self, services: Services) -> None:
         self._services, self._fleet = services, services.fleet
-        self._worktrees = Worktrees(services.paths, services.db, services.fleet, services.changed)
+        self.worktrees = Worktrees(services.paths, services.db, services.fleet, services.changed)
         self.on_rename = self._fleet.renamed.add
         self._fleet.subscribe(self._offer_to_resume)
         services.inbox.handle("resume", self._answer_resume)
         services.inbox.handle("notice", self._answer_signin)
 
     async def start(self) -> None:
-        self._worktrees.start()
+        self.worktrees.start()
 
     async def stop(self) -> None:
-        await self._worktrees.stop()
+        await self.worktrees.stop()
 
     def views(self) -> list[AgentView]:
         return self._fleet.views()
@@ -121,7 +121,7 @@ class DeckAgents:
         health.require(settings, env, registry.get(provider))
         spec = AgentSpec(name, provider, self._root, autonomy or settings.autonomy, model, effort, prompt)
         if past:
-            spec = await self._worktrees.at(spec, past.cwd) or spec
+            spec = await self.worktrees.at(spec, past.cwd) or spec
             self._check_no_writer(spec)
         return await self._open(spec, worktree and not past and spec.autonomy is not Autonomy.PLAN, resume)
 
@@ -138,7 +138,7 @@ class DeckAgents:
     async def _open(self, spec: AgentSpec, worktree: bool, resume: str = "") -> StartedAgent:
         warning = ""
         if worktree:
-            spec, warning = await self._worktrees.provide(
+            spec, warning = await self.worktrees.provide(
                 spec, self._services.settings(), self._services.host.environment()
             )
         try:
@@ -146,7 +146,7 @@ class DeckAgents:
         except Refusal:
             if worktree and spec.branch:
                 with contextlib.suppress(Refusal):
-                    await self._worktrees.remove(spec.cwd)
+                    await self.worktrees.remove(spec.cwd)
             raise
 
     def started(self, pane: Pane, warning: str = "") -> StartedAgent:
@@ -162,7 +162,7 @@ class DeckAgents:
         """The past conversations of this folder and its single agents' worktrees, newest first."""
         settings, env = self._services.settings(), self._services.host.environment()
         providers = [registry.get(name) for name in ([provider] if provider else registry.names())]
-        folders = [Path(self._root), *(tree.path for tree in self._worktrees.known())]
+        folders = [Path(self._root), *(tree.path for tree in self.worktrees.known())]
 
         def find() -> list[Conversation]:
             pairs = itertools.product(providers, folders)
@@ -201,9 +201,9 @@ class DeckAgents:
         if view.state is not State.EXITED:
             raise Refusal(f"{name} is still running.")
         spec = view.spec
-        if spec.branch and not await self._worktrees.is_real(spec):
+        if spec.branch and not await self.worktrees.is_real(spec):
             lost = spec.cwd
-            spec, warning = await self._worktrees.provide(
+            spec, warning = await self.worktrees.provide(
                 spec, self._services.settings(), self._services.host.environment()
             )
             warning = f"Git no longer lists {lost} on its branch, so {name} works in {spec.cwd}. {warning}".strip()
@@ -230,7 +230,7 @@ class DeckAgents:
         """Returns the owner's messages that it was never sent."""
         spec, dropped = self.view(name).spec, self.unsent(name)
         if remove_worktree:
-            await self._worktrees.remove(spec.cwd)
+            await self.worktrees.remove(spec.cwd)
         await self._fleet.close(name)
         return dropped
 

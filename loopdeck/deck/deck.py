@@ -6,6 +6,7 @@ from loopdeck.agents.inbox import choose
 from loopdeck.deck.agents import DeckAgents
 from loopdeck.deck.alerts import OwnerAlerts
 from loopdeck.deck.board import DeckBoard
+from loopdeck.deck.comments import DeckComments
 from loopdeck.deck.drafts import DeckDrafts
 from loopdeck.deck.goals import DeckGoals
 from loopdeck.deck.loop import DeckLoop
@@ -40,6 +41,7 @@ class Deck:
         self.on_notice = services.notify.add
         self.agents = DeckAgents(services)
         self.drafts = DeckDrafts(services, self.agents)
+        self.comments = DeckComments(services, self.agents, self.drafts)
         self.side_panes = DeckSidePanes(services, self.agents)
         self.providers = DeckProviders(services)
         self.usage = DeckUsage(services)
@@ -52,7 +54,7 @@ class Deck:
         self.rehearsal = DeckRehearsal(services, self.loop)
         self.alerts = OwnerAlerts(services, lambda: self.loop.view() or self.loop.finished)
         self.tools = DeckTools(services)
-        self.review = DeckReview(services, self.agents, self.loop)
+        self.review = DeckReview(services, self.agents, self.loop, self.comments)
         self.merges = DeckMerges(services, self.agents)
         self.news = DeckNews(services, self.review, self.merges, self.goals)
         self.state = DeckState(services, self.loop, self.goals, self.merges)

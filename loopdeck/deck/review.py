@@ -11,6 +11,7 @@ from typing import Annotated
 from pydantic import Field
 
 from loopdeck.deck.agents import DeckAgents
+from loopdeck.deck.comments import DeckComments
 from loopdeck.deck.loop import DeckLoop
 from loopdeck.deck.services import Services
 from loopdeck.deck.table import Reply, command
@@ -19,8 +20,10 @@ from loopdeck.history.stored_loop import StoredLoop
 from loopdeck.loop.cards import diffs as spans
 from loopdeck.loop.values import Ticket
 from loopdeck.model.agent import AgentSpec
+from loopdeck.model.comments import HeldComment
 from loopdeck.model.diff import Diff, DiffLine, FileChange, comment_on, files_of
 from loopdeck.model.errors import Refusal
+from loopdeck.model.figures import plural
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.story import MARKS, LiveOutput, Story, Timeline
 from loopdeck.model.task import id_key
@@ -49,7 +52,8 @@ class PrintedTimeline(Reply):
 
 
 class DeckReview:
-    def __init__(self, services: Services, agents: DeckAgents, loop: DeckLoop) -> None:
+    def __init__(self, services: Services, agents: DeckAgents, loop: DeckLoop, comments: DeckComments) -> None:
+        self._comments = comments
         self._services, self._agents, self._loop = services, agents, loop
         self._journal, self._git = Journal(services.db), Git(services.paths.root)
 
@@ -137,14 +141,20 @@ class DeckReview:
         return await asyncio.to_thread(diffs.lines_of, self._git, file)
 
     @command("review.comment")
-    async def comment_at(self, name: str, path: str, line: int, text: str) -> str:
-        """`line` is a number in the new file, or 0 for the whole file."""
+    async def comment_at(self, name: str, path: str, line: int, text: str, hold: bool = False) -> str:
+        """`line` is a number in the new file, or 0 for the whole file. With `hold`, the comment is collected."""
         found = await self._named_diff(name)
         file = next((file for file in found.files if file.path == path), None)
         if file is None:
             raise Refusal(f"{path} is not in the diff of {name}. `loopdeck diff {name} --stat` lists its files.")
         quoted = (each for each in await self.lines(file) if each.new == line)
-        return await self.comment(found, path, next(quoted, DiffLine(" ", "", line, line)) if line else None, text)
+        at = next(quoted, DiffLine(" ", "", line, line)) if line else None
+        if not hold:
+            return await self.comment(found, path, at, text)
+        if found.tasks:
+            raise Refusal("A comment on a task is not held, since the task could land meanwhile. Leave out --hold.")
+        count = self._comments.change(name, new=HeldComment.on(path, at, text.strip()))
+        return f"{plural(count, 'comment')} held. `loopdeck comments {name} --send` sends them as one message."
 
     @command("review.comment_on_diff")
     async def comment(self, diff: Diff, path: str, line: DiffLine | None, words: str) -> str:

@@ -22,6 +22,10 @@ def count(number: int) -> str:
     return str(number)
 
 
+def plural(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
 def dollars(usd: float) -> str:
     return f"${usd:.4f}" if usd < 0.01 else f"${usd:,.2f}"
 

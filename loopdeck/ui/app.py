@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class DeckApp(App[None], inherit_bindings=False):
-    CSS_PATH: ClassVar = ["deck.tcss", "review.tcss", "pages.tcss"]
+    CSS_PATH: ClassVar = ["deck.tcss", "review.tcss", "beside.tcss", "pages.tcss"]
 
     def __init__(self, deck: Deck) -> None:
         super().__init__(driver_class=RawDriver)

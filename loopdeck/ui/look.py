@@ -106,6 +106,11 @@ def hints(labels: Mapping[str, str]) -> Content:
     return joined([hint(key, label) for key, label in labels.items()])
 
 
+def key_table(labels: Mapping[str, str]) -> Content:
+    width = max(map(len, labels))
+    return Content("\n").join(keyed(f"{keys:>{width}}", label, "  ") for keys, label in labels.items())
+
+
 def key_name(key: str) -> str:
     return KEY_NAMES.get(key) or format_key(key)
 

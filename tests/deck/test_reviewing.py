@@ -37,6 +37,8 @@ async def test_an_agents_work_is_read_commented_on_sent_back_and_merged(repo):
         await owner.press("d")
         await owner.see("2 + y = 2")
         await owner.press("j", "c", *"Why", "enter")
+        await owner.see("s send 1")
+        await owner.press("s", "enter")
         await owner.until(lambda: "Noted" in owner.deck.agents.capture("fix"))
         assert "On a.py:2: Why" in owner.deck.agents.capture("fix")
         await owner.press("M")

@@ -159,16 +159,18 @@ class OwnEditorScreen(ModalScreen[None]):
 class MessagePrompt(Popup[str]):
     """Asks for words that an agent will read. Ends with them, or with None after Esc."""
 
-    def __init__(self, title: str, about: str = "", value: str = "", *, draft_key: str = "") -> None:
+    def __init__(
+        self, title: str, about: str = "", value: str = "", *, draft_key: str = "", verb: str = "send"
+    ) -> None:
         """The draft is kept under the title, unless `draft_key` is given."""
         super().__init__()
-        self._title, self._about = title, about
+        self._title, self._about, self._verb = title, about, verb
         self._editor = MessageEditor(draft_key or title, value)
 
     def compose(self) -> ComposeResult:
         about = [Static(look.text(self._about, look.MUTED), classes="about")] if self._about else []
         keys = Static(look.hints(MessageEditor.HINTS), classes="status")
-        yield frame(self._title, {"enter": "send", "esc": "keep as a draft"}, *about, self._editor, keys)
+        yield frame(self._title, {"enter": self._verb, "esc": "keep as a draft"}, *about, self._editor, keys)
 
     def on_message_editor_submitted(self) -> None:
         if self.is_active:

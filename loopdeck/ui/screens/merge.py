@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.widgets import Input, Static
 
 from loopdeck.model.errors import Refusal
-from loopdeck.model.figures import span
+from loopdeck.model.figures import plural, span
 from loopdeck.model.merge import MergeOutcome, MergePlan
 from loopdeck.ui import look
 from loopdeck.ui.app import DeckApp
@@ -36,15 +36,16 @@ async def merge(app: DeckApp, name: str, seen: str = "") -> None:
         plan = await ProgressPopup(f"Merge {name}").during(app, merges.plan(name))
         if plan and seen and plan.tree != seen:
             raise Refusal(f"The files of {name} have changed since this diff. Read it again, then merge.")
-        if not (plan and (plan := await app.ask(MergeForm(plan)))):
+        if not (plan and (plan := await app.ask(MergeForm(plan, len(app.deck.comments.held(name)))))):
             return
         await merges.start(plan)
     await app.ask(MergeRun(name))
 
 
 class MergeForm(Popup[MergePlan]):
-    def __init__(self, plan: MergePlan) -> None:
+    def __init__(self, plan: MergePlan, unsent: int = 0) -> None:
         super().__init__()
+        self._unsent = unsent
         self._plan, self._shown_at = plan, time.monotonic()
         self._gate = Input(plan.gate, "A test command, such as make test", compact=True, select_on_focus=False)
         self._message = Input(plan.message, compact=True)
@@ -55,7 +56,7 @@ class MergeForm(Popup[MergePlan]):
         about = "The gate runs on the merge in a clean checkout. Only a pass lands."
         rows = {"Gate": self._gate} | ({"Commit": self._message} if plan.message else {})
         yield frame(
-            f"Merge {plan.files} file{'' if plan.files == 1 else 's'} of {plan.agent} into {plan.target}",
+            f"Merge {plural(plan.files, 'file')} of {plan.agent} into {plan.target}",
             {"enter": "gate and merge", "tab": "next field", "esc": "back"},
             Static(look.text(about, look.MUTED), classes="about"),
             *(field(label, widget) for label, widget in rows.items()),
@@ -78,6 +79,8 @@ class MergeForm(Popup[MergePlan]):
             if gate and command
         ]
         cautions = [look.line(f"! The work {each}", look.WARN) for each in plan.cautions.splitlines()]
+        if self._unsent:
+            cautions.append(look.line(f"! You have not sent {plural(self._unsent, 'comment')} on it.", look.WARN))
         self._commands.update(look.joined([heading, *commands, *cautions], "\n"))
 
     def on_input_submitted(self) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import ClassVar
 
 from pygments.lexers import find_lexer_class_for_filename
@@ -30,6 +30,8 @@ KINDS = {
     " ": ("", ""),
     "@": ("$text-primary", ""),
     "!": (f"italic {look.MUTED}", ""),
+    "#": ("$foreground", "on $warning 22%"),
+    "F": ("bold", "on $foreground 10%"),
 }
 
 
@@ -43,7 +45,17 @@ class SyntaxColours(HighlightTheme):
 
 
 def coloured(path: str, lines: Sequence[DiffLine]) -> dict[int, Content]:
-    """The coloured lines by index. A hunk's old and new sides are lexed apart, as a mix of them is not valid code."""
+    """The coloured lines by index. A row of the kind `F` names the file of the rows after it."""
+    starts = [0, *(place for place, line in enumerate(lines) if line.kind == "F")]
+    found: dict[int, Content] = {}
+    for number, (start, end) in enumerate(pairwise([*starts, len(lines)])):
+        part = _coloured_file(lines[start].text if number else path, lines[start:end])
+        found |= {start + place: text for place, text in part.items()}
+    return found
+
+
+def _coloured_file(path: str, lines: Sequence[DiffLine]) -> dict[int, Content]:
+    """A hunk's old and new sides are lexed apart, as a mix of them is not valid code."""
     # The lexer is chosen by the file's name, because guessing from the text loads every lexer.
     lexer = find_lexer_class_for_filename(path.rpartition("/")[2])
     language = lexer.aliases[0] if lexer and lexer.aliases else "text"
@@ -103,12 +115,12 @@ class DiffLines(CursorView):
     def action_shift(self, step: int) -> None:
         top = int(self.scroll_y)
         widest = max((Content(line.text).cell_length for line in self.lines[top : top + self.size.height]), default=0)
-        if step < 0 or widest > self._left + self._room:
+        if step < 0 or widest > self._left + self.room:
             self._left = max(self._left + step * SIDEWAYS, 0)
         self.refresh()
 
     @property
-    def _room(self) -> int:
+    def room(self) -> int:
         return max(self.scrollable_content_region.width - 2 * self._digits - 5, 1)
 
     def render_line(self, y: int) -> Strip:
@@ -126,8 +138,12 @@ class DiffLines(CursorView):
         gutter = Content.assemble(
             (mark, look.KEY), (numbers, look.MUTED), (f" {line.kind if is_code else ' '} ", colour)
         )
+        if line.kind == "#":
+            gutter = Content.assemble((mark, look.KEY), (f"{numbers} ┃ ", look.WARN))
+        elif line.kind == "F":
+            gutter = Content.styled(mark, look.KEY)
         text = self._coloured(place) or Content.styled(line.text, "" if is_code else colour)
-        left, room = self._left if is_code else 0, self._room
+        left, room = self._left if is_code else 0, max(self.scrollable_content_region.width - gutter.cell_length, 1)
         body = Strip(text.render_segments(base)).crop_extend(left, left + room, base.rich_style)
         if text.cell_length > left + room:
             body = body.crop(0, room - 1) + Strip(Content.styled("›", look.KEY).render_segments(base))
@@ -141,5 +157,6 @@ class DiffLines(CursorView):
         return self._blocks[block].get(within)
 
     async def _colour(self, block: dict[int, Content], start: int) -> None:
-        block |= await asyncio.to_thread(coloured, self.path, self.lines[start : start + BLOCK])
+        path = next((line.text for line in reversed(self.lines[:start]) if line.kind == "F"), self.path)
+        block |= await asyncio.to_thread(coloured, path, self.lines[start : start + BLOCK])
         self.refresh()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 from textual.content import Content
@@ -32,6 +33,7 @@ class FileList(CursorView):
     def __init__(self) -> None:
         super().__init__()
         self.files: Sequence[FileChange] = ()
+        self.comments: Counter[str] = Counter()
 
     @property
     def file(self) -> FileChange | None:
@@ -60,6 +62,8 @@ class FileList(CursorView):
                 f"bold {look.cursor(self.app.current_theme.dark)}" if self.has_focus else "on $foreground 12%"
             )
         right = Content.styled("binary", look.MUTED) if file.binary else counts(file.added, file.removed)
+        held = self.comments[file.path]
+        right = look.joined([Content.styled(f"●{held}" if held else "", look.WARN), right], " ")
         room = max(self.scrollable_content_region.width - right.cell_length - 4, 2)
         path = look.line(file.path).plain
         # A long path is cut at its start, to keep the file's name.
