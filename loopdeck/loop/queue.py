@@ -80,6 +80,8 @@ def _follow(loop: MutableLoop, work: Work, ticket: Ticket) -> Work:
     if newly_parked and work.phase is not Phase.PARKED:
         loop.questions.pop(work.id, None)
         return phases.park(loop, work, Park(ParkReason.OWNER, "it was parked on the board", "the owner retries it"))
+    if ticket.excluded_by and not before.excluded_by:
+        return set_aside(loop, work, f"it was labelled {ticket.excluded_by}")
     reopened = _is_to_do(ticket) and not _is_to_do(before)
     if work.phase is Phase.PARKED and reopened and not loop.controls.closing:
         return _retry(loop, work)

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from loopdeck.loop.events import BoardRead
 from loopdeck.loop.values import Ticket
 from loopdeck.model.charter import WaveRow
 from loopdeck.model.loop import LaneRole
-from loopdeck.model.task import WORK_IS_GONE, Board, Queued, id_key
+from loopdeck.model.task import WORK_IS_GONE, Board, Queued, Task, id_key
 from loopdeck.model.task_versions import origin, revision
 
 _OWNERS = "needs-owner"
 
 
 def board_read(
-    at: float, board: Board, queue: Sequence[Queued], first_wave: Sequence[WaveRow] = (), guarded: Collection[str] = ()
+    at: float,
+    board: Board,
+    queue: Sequence[Queued],
+    first_wave: Sequence[WaveRow] = (),
+    guarded: Collection[str] = (),
+    excluded_by: Callable[[Task], str] = lambda task: "",
 ) -> BoardRead:
     """`queue` is what the charter admits. Other open tasks follow it, since the loop may have filed or begun them."""
     seniors = {id_key(row.task) for row in first_wave if row.route == "senior"}
@@ -43,6 +48,7 @@ def board_read(
             revision=revision(entry.task),
             origin=origin(entry.task),
             gone=entry.task.status == WORK_IS_GONE,
+            excluded_by=excluded_by(entry.task),
         )
         for entry in (*queue, *others)
     )

@@ -33,6 +33,8 @@ class Ticket:
     """Tells it from another task that has had, or will have, the same id."""
     gone: bool = False
     """It is Done on the board, but its work is no longer on the target."""
+    excluded_by: str = ""
+    """A label of its that the charter excludes, such as `needs-owner`."""
 
     @property
     def text_digest(self) -> str:

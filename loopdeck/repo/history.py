@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 
 from loopdeck.model.task import id_key
 from loopdeck.repo.git import Git, literal
@@ -13,6 +15,9 @@ from loopdeck.repo.snapshot import private_index
 _TASK = re.compile(r"^\s*Task: (\S+)\s*$", re.M)
 _TEXT = re.compile(r"^\s*Task-Text: (\w+)\s*$", re.M)
 _REVERTS = re.compile(r"This reverts commit ([0-9a-f]{7,})")
+_HAS_TASK = ("--grep=^[[:space:]]*Task: ", "--basic-regexp")
+_MAX_COMPARED = 1000
+"""How many of the owner's newest commits are searched for a revert whose message does not say that it is one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +40,14 @@ class History:
         self._by_task: dict[str, list[TaskCommit]] = {}
         self._reverts: dict[str, str] = {}
         """For each revert, the commit that it names."""
-        self._changes: dict[str, dict[str, str]] = {}
+        self._patches: dict[str, list[str]] = {}
+        """The owner's commits by their patch ids."""
+        self._opposites: dict[str, str] = {}
+        """For each task's commit, the id of the patch that would undo it."""
+        self._before: dict[str, dict[str, str]] = {}
+        """For each task's commit, the `ls-tree` entry that each changed path had before it. A new file had none."""
+        self._author_dates: dict[str, str] = {}
+        self._versions: dict[tuple[str, str], list[bytes]] = {}
         self._files: dict[str, str] = {}
         self._answers: dict[str, bool] = {}
 
@@ -44,9 +56,9 @@ class History:
         if tip == self.tip:
             return
         if not (tip and self.tip and self._git.contains(tip, self.tip)):
-            self.tip, self._by_task, self._reverts = "", {}, {}
+            self.tip, self._by_task, self._reverts, self._patches = "", {}, {}, {}
         if tip:
-            self._read(f"{self.tip}..{tip}" if self.tip else tip)
+            self._read(tip)
         self.tip, self._files, self._answers = tip, {}, {}
 
     def commits_of(self, task: str) -> list[TaskCommit]:
@@ -60,32 +72,54 @@ class History:
             return same
         if not commits:
             return None
-        written_at = self._git.run("log", "-1", "--no-show-signature", "--format=%at", commit, "--").text
-        return next((each for each in commits if str(each.written_at) == written_at), None)
+        if commit not in self._author_dates:
+            shown = self._git.run("log", "-1", "--no-show-signature", "--format=%at", commit, "--")
+            self._author_dates[commit] = shown.text
+        return next((each for each in commits if str(each.written_at) == self._author_dates[commit]), None)
 
     def stands(self, commit: str) -> bool:
         """Whether a task's commit on the branch has been neither reverted nor undone by hand."""
         if commit not in self._answers:
-            reverted = self._is_reverted(commit) and not self._has_change(commit)
+            has_opposite = self._is_reverted(commit) or self._is_followed_by_its_opposite(commit)
+            reverted = has_opposite and not self._has_change(commit)
             self._answers[commit] = not (reverted or self._is_undone(commit))
         return self._answers[commit]
 
     def has_work(self, task: str, commit: str) -> bool:
         """Whether the branch has the work that once landed as `commit`, in whatever commit."""
-        if found := self.successor(task, commit):
+        found = self.successor(task, commit)
+        # An amend can take all of the work out of a commit, and keep its message.
+        if found and (found.commit.startswith(commit) or self._before[found.commit]):
             return self.stands(found.commit)
         if commit not in self._answers:
             self._answers[commit] = self._has_rewritten(task, commit)
         return self._answers[commit]
 
-    def file_at(self, commit: str, path: str) -> bytes | None:
-        shown = self._git.run("cat-file", "blob", f"{commit}:{path}")
-        return None if shown.code else shown.stdout
+    def versions(self, commit: str, path: str) -> list[bytes]:
+        """Return what a file has held up to a commit, newest first. The list ends where the file did not exist."""
+        if (commit, path) not in self._versions:
+            changes = self._git.run("rev-list", commit, "--", literal(path)).text.split()
+            shown = (self._git.run("cat-file", "blob", f"{each}:{path}") for each in changes)
+            self._versions[commit, path] = [each.stdout for each in takewhile(lambda each: not each.code, shown)]
+        return self._versions[commit, path]
 
-    def _read(self, span: str) -> None:
-        wanted = ("--grep=^[[:space:]]*Task: ", "--grep=This reverts commit", "--basic-regexp")
+    def _read(self, tip: str) -> None:
+        span = [tip, f"^{self.tip}"] if self.tip else [tip]
+        landings = self._read_messages(span)
+        unread = [commit for commit in landings if commit not in self._before]
+        self._read_changes(unread)
+        self._opposites |= self._patch_ids(unread, "-R")
+        if self._by_task:
+            since = [] if self.tip else [f"^{landings[0]}"]
+            others = ("rev-list", "--no-merges", f"-{_MAX_COMPARED}", "--invert-grep", *_HAS_TASK, *span, *since, "--")
+            for commit, patch in self._patch_ids(self._git.out(*others).split()).items():
+                self._patches.setdefault(patch, []).append(commit)
+
+    def _read_messages(self, span: list[str]) -> list[str]:
+        """Note the reverts and the tasks' commits. Returns the latter, oldest first."""
         listed = ("log", "-z", "--reverse", "--topo-order", "--no-show-signature", "--format=%H %at %B")
-        for record in self._git.names(*listed, *wanted, span, "--"):
+        landings = []
+        for record in self._git.names(*listed, *_HAS_TASK, "--grep=This reverts commit", *span, "--"):
             commit, written_at, message = record.split(" ", 2)
             if reverted := _REVERTS.search(message):
                 self._reverts[commit] = reverted[1]
@@ -96,36 +130,58 @@ class History:
             found = TaskCommit(commit, int(written_at or 0), subject, texts, is_squash)
             for task in tasks:
                 self._by_task.setdefault(task, []).append(found)
+            landings.append(commit)
+        return landings
+
+    def _read_changes(self, commits: list[str]) -> None:
+        self._before |= {commit: {} for commit in commits}
+        fields = map(os.fsdecode, self._diffs(commits, "-z").split(b"\0")[:-1])
+        commit = ""
+        for field in fields:
+            if not field.startswith(":"):
+                commit = field
+                continue
+            mode, _, blob, _, status = field.removeprefix(":").split()
+            kind = "commit" if mode == "160000" else "blob"
+            self._before[commit][next(fields)] = "" if status == "A" else f"{mode} {kind} {blob}"
+
+    def _patch_ids(self, commits: list[str], *options: str) -> dict[str, str]:
+        """Without context and prefixes, a revert has the same id as the reversed patch, wherever in a file it is."""
+        patches = self._diffs(commits, "--patch", "--unified=0", "--no-prefix", "--full-index", *options)
+        rows = self._git.out("patch-id", "--stable", stdin=patches).splitlines() if patches else []
+        return {commit: patch for patch, commit in map(str.split, rows)}
+
+    def _diffs(self, commits: list[str], *options: str) -> bytes:
+        if not commits:
+            return b""
+        names = "".join(f"{commit}\n" for commit in commits).encode()
+        return self._git.run("diff-tree", "--stdin", "-r", "--no-renames", *options, stdin=names).checked().stdout
+
+    def _is_followed_by_its_opposite(self, commit: str) -> bool:
+        return any(self._git.contains(each, commit) for each in self._patches.get(self._opposites.get(commit, ""), ()))
 
     def _is_reverted(self, commit: str) -> bool:
         reverts = (revert for revert, named in self._reverts.items() if commit.startswith(named))
         return any(not self._is_reverted(revert) for revert in reverts)
 
     def _is_undone(self, commit: str) -> bool:
-        """Every file that it changed is as it was before, and not because a later task asked for that."""
-        before = self._before(commit)
+        """Every file that it changed is as it was before, and not because a later task or a rename made it so."""
+        before = self._before[commit]
         if before and not self._files:
             entries = (entry.partition("\t") for entry in self._git.names("ls-tree", "-r", "-z", self.tip))
             self._files = {path: about for about, _, path in entries}
         if not before or any(self._files.get(path, "") != about for path, about in before.items()):
             return False
-        last = self._git.out("rev-list", "-1", self.tip, "--", literal(next(iter(before))))
-        return last == commit or all(each.commit != last for commits in self._by_task.values() for each in commits)
-
-    def _before(self, commit: str) -> dict[str, str]:
-        """Return each path that the commit changed, with the `ls-tree` entry that it had. A new file had none."""
-        if commit not in self._changes:
-            raw = self._git.names("diff-tree", "-r", "-z", "--no-renames", "--no-commit-id", commit, "--")
-            self._changes[commit] = {}
-            for about, path in zip(raw[::2], raw[1::2], strict=True):
-                mode, _, blob, _, status = about.removeprefix(":").split()
-                kind = "commit" if mode == "160000" else "blob"
-                self._changes[commit][path] = "" if status == "A" else f"{mode} {kind} {blob}"
-        return self._changes[commit]
+        path = next(iter(before))
+        last = self._git.out("rev-list", "-1", self.tip, "--", literal(path))
+        if last != commit and any(each.commit == last for commits in self._by_task.values() for each in commits):
+            return False
+        renames = ("diff-tree", "-r", "-z", "--find-renames", "--diff-filter=R", "--name-status", last, "--")
+        return path not in self._git.names(*renames)
 
     def _has_rewritten(self, task: str, commit: str) -> bool:
         """Look for the work of a commit that is not on the branch, as after a squash."""
-        standing = [each for each in self.commits_of(task) if self.stands(each.commit)]
+        standing = [each for each in self.commits_of(task) if self._before[each.commit] and self.stands(each.commit)]
         if not self._git.resolve(commit):
             # This clone never had the commit. A shallow one may lack the part of history that does.
             return bool(standing) or self._git.out("rev-parse", "--is-shallow-repository") == "true"

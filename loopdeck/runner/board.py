@@ -19,6 +19,7 @@ from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.state import Loop
 from loopdeck.loop.tickets import board_read
+from loopdeck.model.charter import excluded_label
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import Board, Task
 from loopdeck.model.task_versions import edited_note, origin, revision
@@ -142,4 +143,5 @@ class LiveBoard:
         globs = (*charter.guarded_paths, *facts.guarded_paths)
         guarded = {task.id for task in board.tasks if facts.guarded}
         guarded |= {row.task for row in charter.first_wave if guarded_paths(re.findall(r"[^\s,;`]+", row.scope), globs)}
-        return compared, board_read(0, board, queue(board, charter), charter.first_wave, guarded=guarded)
+        excluded_by = partial(excluded_label, charter)
+        return compared, board_read(0, board, queue(board, charter), charter.first_wave, guarded, excluded_by)

@@ -95,11 +95,10 @@ class Landings:
         text = versions.text_digest(task)
         if text in landing.texts:
             return True
-        # A stash also takes away the owner's uncommitted edits, which leaves the text that the commit's tree has.
-        data = self._history.file_at(landing.commit, os.path.relpath(task.path, self._git.cwd)) if task.path else None
-        if data is not None:
-            then = self._source.parse(data)
-            return then is not None and versions.text_digest(then) == text
+        # A stash or a switch to an older branch also takes away edits of the task, and leaves an earlier text.
+        path = os.path.relpath(task.path, self._git.cwd) if task.path else ""
+        if path and (earlier := self._history.versions(landing.commit, path)):
+            return any(then and versions.text_digest(then) == text for then in map(self._source.parse, earlier))
         was_created = task.created[:16] <= f"{datetime.fromtimestamp(landing.written_at, UTC):%Y-%m-%d %H:%M}"
         return not landing.texts and was_created and f" {landing.subject}".endswith(f" {task.title}")
 

@@ -15,13 +15,17 @@ from tests.support import git
 class Owner:
     def __init__(self, repo, is_old):
         self.repo, self.is_old = repo, is_old
-        self.landings = Landings(Git(repo), Target("main"), task_source(repo))
+        self.start_again()
         add_task(repo, 1)
         add_task(repo, 2, needs=[1])
         self.git("add", "backlog")
         self.git("commit", "-qm", "Plan")
         self.git("branch", "before")
         self.land("one\n")
+
+    def start_again(self):
+        """As a restart or the next loop does, with nothing remembered."""
+        self.landings = Landings(Git(self.repo), Target("main"), task_source(self.repo))
 
     def git(self, *words):
         return git(self.repo, *words).strip()
@@ -66,12 +70,44 @@ def owner(repo, request):
         (["rm f1", "commit -m Out"], "gone"),
         (["reset --soft before", "commit -m Squashed"], "Done"),
         (["commit --amend --no-edit --allow-empty -s"], "Done"),
+        (["commit --amend -m Reworded"], "Done"),
+        (["rm f1", "commit --amend --no-edit --allow-empty"], "gone"),
+        (["mv f1 f2", "commit -m Rename"], "Done"),
+        (["rebase --autostash --force-rebase --signoff before"], "Done"),
+        (["rebase --autostash --onto before main"], "gone"),
+        (["stash", "rebase --force-rebase --signoff before"], "unmarked"),
+        (["stash", "revert --no-edit HEAD"], "To Do"),
+        (["revert --no-edit HEAD", "rebase --autostash --force-rebase --signoff before"], "gone"),
+        (["checkout --detach before"], "Done"),
     ],
 )
 def test_done_is_measured_by_git(owner, commands, seen):
     for command in commands:
         owner.git(*command.split())
     assert owner.sees() == seen
+    owner.start_again()
+    assert owner.sees() == seen
+
+
+def test_done_is_measured_so_a_revert_in_the_owners_own_words_counts_in_a_file_that_has_changed_since(owner):
+    owner.write("f1", "top\n1\n2\n3\none\n", "More")
+    owner.land("top\n1\n2\n3\none\ntwo\n")
+    owner.write("f1", "first\ntop\n1\n2\n3\none\ntwo\n", "Yet more")
+    assert owner.sees() == "Done"
+    owner.write("f1", "first\ntop\n1\n2\n3\none\n", "That was a mistake")
+    assert owner.sees() == "gone"
+    owner.start_again()
+    assert owner.sees() == "gone"
+
+
+def test_done_is_measured_so_a_branch_with_an_earlier_text_of_a_landed_task_does_not_run_it(owner):
+    add_task(owner.repo, 1, "Better words.")
+    owner.git("commit", "-qam", "Reword")
+    owner.git("rebase", "--onto", "before", "HEAD~1")
+    owner.land("one\n")
+    owner.git("commit", "-qam", "Update the board")
+    owner.git("switch", "before")
+    assert owner.sees() == "unmarked"
 
 
 @pytest.mark.parametrize("is_amended", [False, True])

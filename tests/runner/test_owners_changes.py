@@ -2,6 +2,7 @@
 
 from loopdeck.board.backlog import edit_task, read_board
 from loopdeck.board.reopening import reopen
+from loopdeck.runner import batches
 from tests.runner.loops import add_task, closeout, landed, run_through, running, statuses, write_charter
 from tests.support import git
 
@@ -70,3 +71,31 @@ async def test_done_is_measured_so_a_revert_is_told_and_a_reused_id_is_a_new_tas
         await watched.closed()
     assert "no longer on main" in closeout(repo) and "no longer on main" in read_board(repo).find("T-1").notes
     assert git(repo, "show", "main:other").strip() == "2"
+
+
+async def test_done_is_measured_against_an_edit_that_is_made_while_the_deck_is_down(repo, tmp_path):
+    add_task(repo, 1)
+    plan(repo, gate=f"until test -e {tmp_path}/go; do sleep 0.1; done")
+    async with running(repo) as watched:
+        await watched.until(lambda: "is being proved" in watched.story())
+    edit_task(repo, "T-1", note="[[write f1 edited]]", by_owner=True)
+    (tmp_path / "go").touch()
+    await run_through(repo)
+    assert landed(repo) == ["T-1"] and git(repo, "show", "main:f1").strip() == "edited"
+
+
+async def test_done_is_measured_so_a_task_that_is_edited_as_the_target_moves_runs_again(repo, monkeypatch):
+    add_task(repo, 1)
+    plan(repo)
+    move_target, seen = batches.move_target, []
+
+    def edit_and_move(run, effect):
+        seen.append(read_board(repo).find("T-1").notes)
+        if len(seen) == 1:
+            edit_task(repo, "T-1", note="[[write f1 edited]]", by_owner=True)
+        return move_target(run, effect)
+
+    monkeypatch.setattr(batches, "move_target", edit_and_move)
+    await run_through(repo)
+    assert landed(repo) == ["T-1", "T-1"] and git(repo, "show", "main:f1").strip() == "edited"
+    assert "edited while it landed" in seen[1] and statuses(repo) == {"T-1": "Done"}
