@@ -28,8 +28,12 @@ OUTPUT_S = 0.3
 @click.option("--gate", default="", metavar="CMD", help="A test command. The repository's own gate runs as well.")
 @click.option("-m", "--message", default="", metavar="TEXT", help="For the commit of what is not yet committed.")
 @click.option("--send-back", is_flag=True, help="Send a conflict or a red gate to the agent.")
+@click.option("--allow", multiple=True, metavar="PATH", help="Let a withheld file land, such as a very large one.")
+@click.option("--leave-out", multiple=True, metavar="PATH", help="Merge without a withheld file.")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask before the gate runs.")
-def merge(name: str, gate: str, message: str, send_back: bool, yes: bool) -> None:
+def merge(
+    name: str, gate: str, message: str, send_back: bool, allow: tuple[str, ...], leave_out: tuple[str, ...], yes: bool
+) -> None:
     """Gate a single agent's work in a clean checkout, and merge it if it passes.
 
     \b
@@ -40,6 +44,11 @@ def merge(name: str, gate: str, message: str, send_back: bool, yes: bool) -> Non
     plan = call(paths, "review.merge_plan", name=name)
     plan |= {"gate": gate, "source": "--gate"} if gate.strip() else {}
     plan |= {"message": message} if message.strip() else {}
+    plan |= {
+        key: [os.path.normpath(path) for path in given]
+        for key, given in (("allow", allow), ("leave_out", leave_out))
+        if given
+    }
     if not plan["gate"]:
         raise Refusal("No test command was found in this repository. Give the gate, as in --gate 'make test'.")
     rows = [f"Merge {plan['files']} file{'' if plan['files'] == 1 else 's'} of {name} into {plan['target']}."]
@@ -65,6 +74,11 @@ def merge(name: str, gate: str, message: str, send_back: bool, yes: bool) -> Non
         then = f"\nIt has been sent to {name}."
     elif ended["outcome"] == MergeOutcome.FAULTY:
         then = f"\nThe inbox offers to send this to {name}."
+        then += (
+            " To decide yourself, add --allow PATH or --leave-out PATH."
+            if "needs your word" in plan["cautions"]
+            else ""
+        )
     # The output of a gate of one command has just been printed.
     evidence = "" if ended["evidence"].startswith(f"$ {plan['gate']}\n") else ended["evidence"]
     raise Refusal(printable(f"Nothing is merged. {ended['said']}\n{evidence}".strip() + then))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.background import Tasks
@@ -11,6 +12,7 @@ from loopdeck.deck.agents import DeckAgents
 from loopdeck.deck.services import Services
 from loopdeck.deck.table import command
 from loopdeck.history.stories import tail
+from loopdeck.landing.concerns import ADVICE
 from loopdeck.loop.events import EmergencyStop
 from loopdeck.loop.single_merge import SingleMerge, new_merge
 from loopdeck.model.agent import AgentEvent, Closed
@@ -27,6 +29,7 @@ from loopdeck.workflows.merge_plan import plan_merge
 
 SOURCE = "unmerged"
 LAST_GATE = Document("merge", str)
+WITHOUT, ALLOW = Option("Merge without these"), Option("Let these land too")
 
 
 class DeckMerges:
@@ -119,15 +122,17 @@ class DeckMerges:
         if runner.state.closed and runner not in self._stopping:
             self._stopping[runner] = stopping = self._tasks.start(runner.stop())
             stopping.add_done_callback(lambda _: self._stopping.pop(runner))
-            self._announce(runner.state.shown)
+            self._announce(runner.state)
         self._services.changed()
 
-    def _announce(self, view: MergeView) -> None:
-        name = view.plan.agent
+    def _announce(self, merge: SingleMerge) -> None:
+        view, name = merge.shown, merge.plan.agent
         if view.outcome is MergeOutcome.FAULTY and self._services.fleet.view(name):
-            options = (Option(f"Send this to {name}", Role.YES), Option("Leave it", Role.NO))
+            options = [Option(f"Send this to {name}", Role.YES), Option("Leave it", Role.NO)]
+            if merge.withheld:
+                options += [WITHOUT, ALLOW] if all(each.can_land for each in merge.withheld) else [WITHOUT]
             text = f"{view.said}\n{view.evidence}".strip()
-            card = Card("escalation", name, "Its work is not merged", text, options, note="Nothing has changed.")
+            card = Card("escalation", name, "Its work is not merged", text, tuple(options), note="Nothing has changed.")
             self._services.inbox.post(f"{SOURCE}:{name}", card)
         else:
             self._services.notify(
@@ -136,8 +141,17 @@ class DeckMerges:
         self._services.changed()
 
     async def _answer(self, item: InboxItem, choice: Choice) -> None:
-        if item.card.options[choice.options[0]].role is Role.YES:
-            self._agents.send(item.card.agent, f"Your work could not be merged. {item.card.text}\n\nPut that right.")
+        name, option = item.card.agent, item.card.options[choice.options[0]]
+        if option.role is Role.YES:
+            advice = ADVICE if WITHOUT in item.card.options else "Put that right."
+            self._agents.send(name, f"Your work could not be merged. {item.card.text}\n\n{advice}")
+        elif option in (WITHOUT, ALLOW):
+            merge = self._runner(name).state
+            plan, paths = merge.plan, tuple(each.path for each in merge.withheld)
+            if option == ALLOW:
+                await self.start(replace(plan, allow=(*plan.allow, *paths)))
+            else:
+                await self.start(replace(plan, leave_out=(*plan.leave_out, *paths)))
 
     def _drop_card(self, event: AgentEvent) -> None:
         if isinstance(event, Closed):

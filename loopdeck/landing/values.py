@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
+from loopdeck.landing.concerns import Concern
+
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
@@ -20,6 +22,12 @@ class Candidate:
     """The base with only the candidate's test files; empty when it changes none, or nothing else."""
     same_as: str = ""
     """The reviewed candidate's commit, if this is the same change on another base."""
+    concerns: tuple[Concern, ...] = ()
+    """What the worktree holds and the commit does not, until somebody decides about it."""
+    left_out: tuple[str, ...] = ()
+    """Litter, and what the owner said to leave out."""
+    allowed: tuple[Concern, ...] = ()
+    """What the commit may hold on the owner's word."""
 
 
 class CheckPurpose(StrEnum):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from loopdeck.landing import push
 from loopdeck.landing.values import Composition, RedBase
-from loopdeck.loop import landing, questions, queue, red_base, review, routes, start_up, wording
+from loopdeck.loop import admission, landing, questions, queue, red_base, review, routes, start_up, wording
 from loopdeck.loop.effects import StageCommit, TakeCandidate, WriteCloseout
 from loopdeck.loop.events import Answered
 from loopdeck.loop.mutable import MutableLoop
@@ -68,6 +68,9 @@ def _offers(loop: MutableLoop) -> Iterator[_LoopCard]:
         work = loop.works[question.task]
         if not loop.controls.overnight or _waits_overnight(loop, work):
             yield _question(loop, work, question)
+    for work in loop.live():
+        if admission.waits_for_owner(loop, work):
+            yield _LoopCard(*admission.card(work), admission.choices(loop, work))
     if loop.controls.overnight:
         return
     for work in loop.live():

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from loopdeck.landing import push
 from loopdeck.loop import (
+    admission,
     controls,
     dialogs,
     dispatch,
@@ -117,7 +118,7 @@ def _moves(loop: MutableLoop, work: Work) -> bool:
         case Phase.WORKING | Phase.REVIEW | Phase.TRIPPED:
             return lane is None or not dialogs.is_open(lane)
         case Phase.PROVING:
-            return True
+            return not admission.waits_for_owner(loop, work)
         case Phase.LANDING:
             return not work.blocked and not landing.waits_for(loop, work)
     return False
@@ -164,6 +165,8 @@ def _park(loop: MutableLoop, work: Work, otherwise: str) -> Work:
 
 def _reason(loop: MutableLoop, work: Work) -> Park | None:
     lane = loop.lane_of(work)
+    if admission.waits_for_owner(loop, work):
+        return admission.park_reason(work)
     if work.phase is Phase.APPROVAL:
         return Park(ParkReason.OWNER, "it passed the gate and waits for a review", "the owner has reviewed it")
     if work.phase is Phase.STAGED:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from loopdeck.loop import admission
 from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.policy import MINUTE
 from loopdeck.loop.state import Conflict, Work
@@ -28,7 +29,9 @@ def ahead_of(loop: MutableLoop, work: Work) -> str:
         theirs = other.conflict
         if other.id == work.id or not (theirs and theirs.sent_back and set(theirs.paths) & set(work.conflict.paths)):
             continue
-        is_moving = other.phase in _UNDER_WAY and not (other.blocked or other.red_base)
+        is_moving = other.phase in _UNDER_WAY and not (
+            other.blocked or other.red_base or admission.waits_for_owner(loop, other)
+        )
         if is_moving and not loop.due(theirs.at + PATIENCE_S):
             return other.id
     return ""

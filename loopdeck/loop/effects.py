@@ -7,11 +7,12 @@ The rules hand out an effect only when those that must come before it are answer
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
 from pydantic import Discriminator
 
+from loopdeck.landing.concerns import OwnersWord
 from loopdeck.landing.effects import Compose as Compose
 from loopdeck.landing.effects import MoveTarget as MoveTarget
 from loopdeck.landing.effects import Push as Push
@@ -136,6 +137,7 @@ class TakeCandidate:
     """The lane's last words, for its `lane-return`."""
     reviewed: Candidate | None = None
     """The candidate that was last reviewed, to compare this one with."""
+    owners_word: OwnersWord = field(default_factory=OwnersWord)
     type: Literal["take_candidate"] = "take_candidate"
 
 

@@ -9,7 +9,7 @@ from loopdeck.landing import answers, batches, gates
 from loopdeck.landing import submission as submitted
 from loopdeck.landing.effects import LandingEffect
 from loopdeck.landing.values import Composition
-from loopdeck.loop import checks, conflicts, lanes, phases, red_base, tripwire, wording
+from loopdeck.loop import admission, checks, conflicts, lanes, phases, red_base, tripwire, wording
 from loopdeck.loop.effects import Rebase, RemoveWorkspace
 from loopdeck.loop.events import Result
 from loopdeck.loop.mutable import MutableLoop
@@ -113,7 +113,8 @@ def _entry(loop: MutableLoop, work: Work) -> submitted.LandingEntry:
 
 
 def _is_worth_waiting(loop: MutableLoop, ready: list[submitted.LandingEntry]) -> bool:
-    coming = any(work.phase in (Phase.PROVING, Phase.REVIEW) and not work.red_base for work in loop.works.values())
+    on_the_way = (work for work in loop.works.values() if work.phase in (Phase.PROVING, Phase.REVIEW))
+    coming = any(not (work.red_base or admission.waits_for_owner(loop, work)) for work in on_the_way)
     # Each task that waits keeps a worktree and an agent.
     if not coming or len(ready) >= loop.policy.lanes:
         return False

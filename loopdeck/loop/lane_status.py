@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from loopdeck.loop import lanes, phases, wording
+from loopdeck.loop import admission, lanes, phases, wording
 from loopdeck.loop.effects import TakeCandidate, Tell
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Loop, Work
 from loopdeck.model.loop import Phase
 from loopdeck.model.tools import NextAction, WorkStatus
@@ -38,6 +39,8 @@ def work_status(state: Loop, name: str) -> WorkStatus:
         action, why = NextAction.STOP, "The loop is stopping. Your work is kept."
     elif any(isinstance(effect, Tell) for effect in effects):
         action, why = NextAction.WAIT, "A message for you is on its way."
+    elif admission.waits_for_owner(MutableLoop(state, state.now), work):
+        why = admission.FOR_THE_AGENT
     elif work.red_base and work.phase is Phase.PROVING:
         why = "The gate fails without your work too. That is not yours to fix: loopdeck waits until it is mended."
     elif work.phase in phases.PROVED and any(isinstance(effect, TakeCandidate) for effect in effects):

@@ -63,7 +63,9 @@ def hand_off(loop: MutableLoop, work: Work) -> Work:
 
 def take_candidate(loop: MutableLoop, work: Work) -> None:
     reviewed = work.review.candidate if work.review else None
-    loop.do(TakeCandidate(loop.new_id(), work.id, work.workspace, work.reply, reviewed), track=work.id)
+    loop.do(
+        TakeCandidate(loop.new_id(), work.id, work.workspace, work.reply, reviewed, work.owners_word), track=work.id
+    )
 
 
 def park(loop: MutableLoop, work: Work, why: Park, *, mark: bool = True) -> Work:

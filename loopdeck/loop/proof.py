@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from loopdeck.landing import batches, gates
 from loopdeck.landing.values import Candidate, CheckPurpose, RedBase, RedCommand
-from loopdeck.loop import checks, phases, red_base, review, tripwire, wording
+from loopdeck.loop import admission, checks, phases, red_base, review, tripwire, wording
 from loopdeck.loop.effects import TakeCandidate
 from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Work
@@ -18,7 +18,7 @@ def on_candidate(loop: MutableLoop, work: Work, candidate: Candidate) -> Work:
         # What is composed lands as it was proved. The later change is kept when the worktree is removed.
         return work
     if work.phase in phases.PROVED:
-        if work.candidate and work.candidate.tree == candidate.tree:
+        if admission.is_same(work.candidate, candidate):
             return work
         work = phases.enter(loop, work, Phase.PROVING)
     if work.candidate and work.candidate.tree != candidate.tree:
@@ -31,6 +31,8 @@ def advance(loop: MutableLoop, work: Work) -> Work:
         return phases.call_back(loop, work)
     if work.candidate is None or loop.doing(TakeCandidate, work.id):
         return work
+    if held := admission.hold(loop, work):
+        return held
     check = (work.ticket.check,) if work.ticket.check else ()
     if not work.candidate.paths:
         if (base := checks.of_work(loop, work, CheckPurpose.CHECK_AT_BASE, check)) is None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from loopdeck.landing import answers, batches
+from loopdeck.landing import answers, batches, concerns
 from loopdeck.landing import queue as turns
 from loopdeck.landing import submission as landing
 from loopdeck.landing.effects import LandingEffect
@@ -35,6 +35,10 @@ class SingleMerge:
     @property
     def plan(self) -> MergePlan:
         return self.shown.plan
+
+    @property
+    def withheld(self) -> tuple[concerns.Concern, ...]:
+        return concerns.for_owner(self.candidate.concerns) if self.candidate else ()
 
     @property
     def ended(self) -> bool:
@@ -88,7 +92,14 @@ def _on_result(loop: MutableLoop, merge: SingleMerge, effect: fx.Effect, event: 
     if isinstance(effect, LandingEffect):
         return _hear(loop, merge, answers.on_answer(loop, _submission(merge), effect, event))
     if isinstance(event, ev.CandidateTaken):
-        return replace(merge, candidate=event.candidate)
+        merge = replace(merge, candidate=event.candidate)
+        if found := concerns.for_owner(event.candidate.concerns):
+            return _end(
+                loop, merge, MergeOutcome.FAULTY, "It holds what only the owner can let land.", concerns.listed(found)
+            )
+        if not event.candidate.paths:
+            return _end(loop, merge, MergeOutcome.HELD, "Nothing is left to merge without what is left out.")
+        return merge
     assert isinstance(event, ev.Failed)
     return _end(loop, merge, MergeOutcome.HELD, event.reason)
 

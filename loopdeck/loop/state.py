@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from loopdeck.landing.concerns import OwnersWord
 from loopdeck.landing.state import CheckResult, LandingProgress, PushState
 from loopdeck.landing.values import Candidate, RedBase
 from loopdeck.loop.effects import Effect
@@ -131,6 +132,9 @@ class Work:
     """What its lane was told last, or will be told when it has a slot."""
     reply: str = ""
     candidate: Candidate | None = None
+    warned_of: tuple[tuple[str, ...], ...] = ()
+    """The withheld paths in each message that has told its lane of some."""
+    owners_word: OwnersWord = field(default_factory=OwnersWord)
     shown_by_check: bool = False
     """Its check is red at base and green on the candidate."""
     review: Review | None = None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from loopdeck.loop import (
+    admission,
     closing,
     dialogs,
     dispatch,
@@ -90,7 +91,7 @@ def closeout(state: Loop, repo: str, number: int, charter_sha256: str) -> Closeo
     notes += [
         f"{d.kind.capitalize()}{f' in {d.task}' if d.task else ''}: {d.text}"
         for d in state.decisions
-        if d.kind in _NOTED
+        if d.kind in (*_NOTED, admission.LEFT_OUT)
     ]
     return Closeout(
         repo,
@@ -142,6 +143,8 @@ def _task(loop: MutableLoop, work: Work) -> TaskView:
     note = work.blocked or (_RED_BASE if work.red_base else "") or _NOTES.get(work.phase, "")
     if work.park:
         note = f"{work.park.reason}: {work.park.blocker}"
+    elif admission.waits_for_owner(loop, work):
+        note = admission.WAITING
     elif work.fault and not work.fault.looks_own:
         note = f"waits to see whether other tasks fail too: {line(work.fault.reason)}"
     elif work.phase is Phase.LANDING and (needs := landing.waits_for(loop, work)):
@@ -151,6 +154,11 @@ def _task(loop: MutableLoop, work: Work) -> TaskView:
     return TaskView(work.id, work.ticket.title, note, work.lane or work.workspace, work.commit, work.park)
 
 
+def _needs_owner(loop: MutableLoop, work: Work, lane: Lane) -> bool:
+    is_held = red_base.is_stuck(loop, work) or admission.waits_for_owner(loop, work)
+    return dialogs.is_open(lane) or is_held or work.phase in (Phase.ASKING, Phase.APPROVAL)
+
+
 def _lane(loop: MutableLoop, lane: Lane) -> LaneView:
     work = loop.works[lane.task]
     activity, until = work.phase.value, None
@@ -158,7 +166,7 @@ def _lane(loop: MutableLoop, lane: Lane) -> LaneView:
         activity, until = "limited", routes.out_until(loop, lane.route)
     elif lane.mode is LaneMode.BACKOFF:
         activity, until = "retrying", lane_failures.retry_at(lane)
-    elif dialogs.is_open(lane) or red_base.is_stuck(loop, work) or work.phase in (Phase.ASKING, Phase.APPROVAL):
+    elif _needs_owner(loop, work, lane):
         activity = "needs you"
     elif lanes.is_helper(lane):
         activity = "reviewing" if lane.role is LaneRole.REVIEWER else "scouting"

@@ -40,9 +40,13 @@ class MergePlan:
     message: str
     """Of the commit that takes what the agent has not committed; empty when there is nothing of the kind."""
     cautions: str = ""
-    """A line for each way in which the work weakens a test or the gate itself."""
+    """A line for each way in which the work weakens a test or the gate itself, and for what admission keeps out."""
     required: str = ""
     """The repository's own gate, which runs even if the owner puts another command in `gate`."""
+    allow: tuple[str, ...] = ()
+    """Paths that admission withholds, and that land on the owner's word."""
+    leave_out: tuple[str, ...] = ()
+    """Those that the rest lands without."""
 
 
 class MergeOutcome(StrEnum):

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from loopdeck.model.errors import Refusal
 from loopdeck.repo import worktrees
+from loopdeck.repo.admission import secrets, unseen
+from loopdeck.repo.admission.sorting import Asked, Withheld, admitted_tree
 from loopdeck.repo.conflicts import settle
 from loopdeck.repo.git import NO_HOOKS, Git, literal
-from loopdeck.repo.ignored import included
-from loopdeck.repo.snapshot import commit_tree, private_index, reset_paths, working_tree
+from loopdeck.repo.snapshot import commit_tree, private_index, reset_paths
 from loopdeck.repo.unedited import set_aside
-from loopdeck.sandbox.placeholders import placeholders
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,24 +26,31 @@ class CandidateCommit:
     base: str
     files: tuple[str, ...]
     patch: bytes
+    withheld: Withheld
 
 
 def take(
-    git: Git, worktree: Path, base: str, ref: str, leave_out: Sequence[str] = (), set_up: str = ""
+    git: Git,
+    worktree: Path,
+    base: str,
+    ref: str,
+    leave_out: Sequence[str] = (),
+    set_up: str = "",
+    asked: Asked | None = None,
 ) -> CandidateCommit:
-    """What the worktree holds, without `leave_out` and the included files. A ref that exists is never moved.
+    """What admission takes from the worktree, without `leave_out`. A ref that exists is never moved.
 
     `set_up` is a commit of what `setup` changed in the worktree. Where the lane left that alone, it is not its work.
     """
-    commit = git.resolve(ref)
-    if not commit:
-        litter = [name for name in placeholders(worktree) if not git.ok("cat-file", "-e", f"{base}:{name}")]
-        files = working_tree(git.at(worktree), base, [*leave_out, *included(git.cwd), *litter])
-        tree = without_setup(git, files, set_up)
+    tree, withheld = admitted_tree(
+        git, worktree, base, asked or Asked(), leave_out, lambda tree: without_setup(git, tree, set_up)
+    )
+    if commit := git.resolve(ref):
+        base, tree = git.resolve(f"{commit}^"), git.tree(commit)
+    else:
         commit = commit_tree(git, tree, [base], f"Candidate from {worktree.name}")
         git.set_ref(ref, commit)
-    base = git.resolve(f"{commit}^")
-    return CandidateCommit(commit, git.tree(commit), base, tuple(git.touched(base, commit)), patch(git, base, commit))
+    return CandidateCommit(commit, tree, base, tuple(git.touched(base, commit)), patch(git, base, commit), withheld)
 
 
 def without_setup(git: Git, tree: str, set_up: str) -> str:
@@ -67,8 +74,9 @@ def only(git: Git, candidate: CandidateCommit, paths: Sequence[str]) -> str:
 
 
 def patch(git: Git, before: str, after: str, paths: Sequence[str] = ()) -> bytes:
+    """For people and reviewers to read: likely secrets are hidden."""
     whole = ("diff-tree", "--patch", "--binary", "--full-index", before, after)
-    return git.run(*whole, "--", *map(literal, paths)).checked().stdout
+    return secrets.hidden_in_patch(git.run(*whole, "--", *map(literal, paths)).checked().stdout)
 
 
 def open_worktree(git: Git, path: Path, base: str, *, hooks: bool = True) -> None:
@@ -90,7 +98,7 @@ def close_worktree(git: Git, path: Path, known: Sequence[str], set_up: str = "")
     """Remove a lane's worktree. If it differs from each of the `known` commits, it is kept under the returned ref."""
     work, kept = "", ""
     if (path / ".git").is_file():
-        work = worktrees.capture(git, path)
+        work = worktrees.capture(git, path, unread=unseen.litter_folders(git.at(path)))
         tree = git.tree(work)
         if not {tree, without_setup(git, tree, set_up)} & {git.tree(commit) for commit in known}:
             kept = worktrees.save(git, path, work)
@@ -106,7 +114,7 @@ def rebase(git: Git, worktree: Path, old: str, new: str, ref: str, set_up: str =
     The work is first stored under `ref`, and a second call starts from there: the worktree may be half moved.
     """
     inside = git.at(worktree)
-    now = worktrees.capture(git, worktree)
+    now = worktrees.capture(git, worktree, unread=unseen.litter_folders(inside))
     if work := git.resolve(ref):
         worktrees.save(git, worktree, now)
     else:

@@ -19,6 +19,7 @@ from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.errors import Refusal
 from loopdeck.model.sandbox import Sandbox
 from loopdeck.processes import ProcessTree, marked, new_mark
+from loopdeck.repo.admission import secrets
 from loopdeck.repo.git import NO_PROMPTS, Git, undirected
 from loopdeck.repo.private_git import in_sandbox
 from loopdeck.sandbox import refusals
@@ -61,7 +62,7 @@ class _CappedLog:
         self.end = bytearray()
 
     def add(self, data: bytes) -> None:
-        self.file.write(data[: max(0, LOG_HEAD_BYTES - self.size)])
+        self.file.write(secrets.hidden_in_bytes(data[: max(0, LOG_HEAD_BYTES - self.size)]))
         self.file.flush()
         self.size += len(data)
         self.end += data
@@ -71,13 +72,13 @@ class _CappedLog:
         if (unwritten := self.size - LOG_HEAD_BYTES) > 0:
             if unwritten > LOG_TAIL_BYTES:
                 self.file.write(f"\n[{unwritten - LOG_TAIL_BYTES} bytes left out]\n".encode())
-            self.file.write(self.end[-unwritten:])
+            self.file.write(secrets.hidden_in_bytes(self.end[-unwritten:]))
         return last_lines(self.end)
 
 
 def last_lines(output: bytes | bytearray) -> str:
     """The end of a command's output, as plain text."""
-    text = CONTROLS.sub("", output[-8 * TAIL_CHARACTERS :].decode(errors="replace"))
+    text = secrets.hidden(CONTROLS.sub("", output[-8 * TAIL_CHARACTERS :].decode(errors="replace")))
     return "\n".join(text.rstrip().split("\n")[-TAIL_LINES:])[-TAIL_CHARACTERS:]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from loopdeck.model.diff import DiffLine, FileChange, numbered
 from loopdeck.model.errors import Refusal
+from loopdeck.repo.admission import secrets
 from loopdeck.repo.git import Git, literal
 from loopdeck.repo.ignored import included
 from loopdeck.repo.snapshot import working_tree
@@ -68,7 +69,7 @@ def lines_of(git: Git, file: FileChange) -> tuple[DiffLine, ...]:
         what = "Too large to show" if max(sizes) > MAX_FILE_BYTES else "Binary file"
         remarks.append(f"{what}: {' → '.join(f'{size:,}' for size in sizes)} bytes.")
     elif before != after:
-        lines = numbered(hunks(git, before, after))
+        lines = numbered(secrets.hidden_in_hunks(file.path, hunks(git, before, after)))
     return (*(DiffLine("!", remark) for remark in remarks), *lines) or (DiffLine("!", "An empty file."),)
 
 
@@ -82,7 +83,7 @@ def hunks(git: Git, before: str, after: str) -> str:
 
 
 def whole_patch(git: Git, base: str, tree: str) -> str:
-    return os.fsdecode(git.run(*_diff_tree(), "--patch", base, tree, "--").checked().stdout)
+    return os.fsdecode(secrets.hidden_in_patch(git.run(*_diff_tree(), "--patch", base, tree, "--").checked().stdout))
 
 
 def _diff_tree() -> tuple[str, ...]:

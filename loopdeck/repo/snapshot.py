@@ -27,16 +27,39 @@ def private_index(git: Git) -> Iterator[Git]:
         yield private
 
 
-def working_tree(git: Git, base: str = "HEAD", leave_out: Sequence[str] = ()) -> str:
-    """The tree of every file that is not ignored. Paths in `leave_out` are as they are in `base`."""
+def working_tree(git: Git, base: str = "HEAD", leave_out: Sequence[str] = (), unread: Sequence[str] = ()) -> str:
+    """The tree of every file that is not ignored. Paths in `leave_out` are as they are in `base`.
+
+    So are those in `unread`, which git does not even read or store.
+    """
     with private_index(git) as private:
         assumed = [entry[2:] for entry in private.names("ls-files", "-z", "-v") if entry[0].islower()]
         if assumed:
             private.out("update-index", "--no-assume-unchanged", "-z", "--stdin", stdin=listing(assumed))
         sparse = ["--sparse"] if (git.own_dir / "info" / "sparse-checkout").exists() else []
-        private.out("-c", "core.safecrlf=false", "add", "--all", *sparse)
-        reset_paths(private, base, [*leave_out, *_only_converted(private, base)])
+        if unread:
+            _add_all_but(private, unread, sparse)
+        else:
+            private.out("-c", "core.safecrlf=false", "add", "--all", *sparse)
+        reset_paths(private, base, [*leave_out, *unread, *_only_converted(private, base)])
         return private.out("write-tree")
+
+
+def _add_all_but(private: Git, paths: Sequence[str], flags: Sequence[str]) -> None:
+    """In two steps, because `add --all` fails when it is told to exclude a path that is ignored."""
+    others = listing([f":(top,literal,exclude){path}" for path in paths])
+    from_input = ("--pathspec-from-file=-", "--pathspec-file-nul")
+    private.out("-c", "core.safecrlf=false", "add", "--update", *flags, *from_input, stdin=others)
+    folders = tuple(f"{path}/" for path in paths)
+    untracked = private.names("ls-files", "-z", "--others", "--exclude-standard")
+    new = (name.rstrip("/") for name in untracked if not f"{name}/".startswith(folders))
+    add_by_force(private, list(new))
+
+
+def add_by_force(private: Git, paths: Sequence[str]) -> None:
+    """Put files into a private index, ignored or not."""
+    adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+    private.out("-c", "core.safecrlf=false", *adding, stdin=listing(paths))
 
 
 def _only_converted(private: Git, base: str) -> list[str]:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from loopdeck.repo import diffs
+from loopdeck.repo.gate_files import GateFiles
 from loopdeck.repo.git import Git
 
 TEST_PATH = re.compile(
@@ -19,14 +20,17 @@ TEST_PATH = re.compile(
     r"|[._-](test|spec)s?\.\w+$|[a-z]Tests?\.\w+$"
 )
 GATE_SETUP = re.compile(
-    r"(^|/)((GNU)?[Mm]akefile|\.?[Jj]ustfile|Taskfile\.ya?ml|Rakefile|conftest\.py|noxfile\.py|sitecustomize\.py"
+    r"(^|/)((GNU)?[Mm]akefile|\.?[Jj]ustfile|Taskfile\.ya?ml|Rakefile|conftest\.py|noxfile\.py|(site|user)customize\.py"
+    r"|\.npmrc|\.yarnrc(\.yml)?|bunfig\.toml|\.cargo/config(\.toml)?|\.?clippy\.toml|nextest\.toml|\.rubocop\.yml"
+    r"|[tj]sconfig[\w.-]*\.json|pyrightconfig\.json|\.?pylintrc|biome\.jsonc?|\.(eslint|prettier)ignore|\.shellcheckrc"
+    r"|(vite|babel|ava)\.config\.\w+|(spec|test|rails)_helper\.rb|setupTests\.\w+|\.c8rc(\.json)?"
     r"|\.?(pytest|tox|mypy)\.(ini|toml)|\.?ruff\.toml|\.coveragerc|\.flake8|\.rspec|phpunit\.xml(\.dist)?"
     r"|(jest|vitest|playwright|cypress|karma|eslint)\.(config|conf|setup)\.\w+|\.(mocharc|eslintrc|nycrc)(\.\w+)?"
     r"|\.golangci\.\w+|\.pre-commit-config\.yaml|\.worktreeinclude)$|^\.(husky|githooks)/"
+    r"|^(pytest|unittest)(\.py$|/)"
 )
 MANIFESTS = ("package.json", "pyproject.toml", "setup.cfg")
 PACKAGING = ("poetry", "uv", "pdm", "setuptools", "metadata", "options")
-SCRIPT = re.compile(r"(?:\b(?:sh|bash|zsh|python[\d.]*|node|ruby|perl)\s+|^)[\"']?(?:\./)?([\w./-]+)")
 SKIP = re.compile(
     r"\bmark\.(skip|xfail)|\b(pytest|unittest)\.(skip|xfail|importorskip|expectedFailure)|@(skip|expectedFailure)"
     r"|\bskipTest\(|\bSkipTest\b|\b(it|test|describe|context|suite|this)\.(skip|only|todo|failing)\b"
@@ -35,6 +39,10 @@ SKIP = re.compile(
 TEST = re.compile(r"\bdef test|\bfunc Test|#\[(\w+::)?test\b|@[Tt]est\b|^(it|test|specify)[ (.]")
 ASSERTION = re.compile(r"\bassert|\bexpect\b|\.should\b|\braises\(|\brequire\.\w+\(|\bt\.(Error|Fatal)", re.IGNORECASE)
 EARLY_EXIT = re.compile(r"^(return;?|(sys\.|process\.|os\._)?exit[ (]0\)?;?)$")
+TEST_AID = re.compile(
+    r"(helper|util|support|common|check|expect|golden|fixture)[^/]*(/|$)|\.(snap|json|ya?ml|txt|csv|out|sh)$"
+)
+TABLE_ROW = re.compile(r"[(\[{].*[)\]}],$|@pytest\.mark\.parametrize|(expected|want)\w* *:?=", re.IGNORECASE)
 COMMENT = ("# ", "//", "/*", "* ")
 
 
@@ -50,8 +58,7 @@ class _Edit:
 def weakenings(git: Git, base: str, commit: str, gates: Sequence[str] = ()) -> list[str]:
     """One sentence for each way in which `commit` deletes, skips or weakens tests or changes the gate's set-up."""
     touched = git.touched(base, commit)
-    commands = [part.strip() for gate in gates for part in re.split(r"[;&|(\n]", gate)]
-    scripts = {script for command in commands for script in SCRIPT.findall(command)}
+    scripts = GateFiles(git, base, touched, TEST_PATH.search).of(gates) if touched and any(gates) else set()
     reasons = [
         f"changes the gate's set-up in {path}"
         for path in touched
@@ -70,6 +77,7 @@ def _weakened(edits: Sequence[_Edit]) -> Iterator[str]:
     for edit in edits:
         lost = [line for line in edit.removed if removed[line] > added[line]]
         new = [line for line in edit.added if added[line] > removed[line]]
+        is_aid = (lost or new) and TEST_AID.search(edit.path) and not any(map(TEST.search, new))
         if edit.deleted and TEST_PATH.search(edit.path):
             yield f"deletes {edit.path}"
         elif any(map(SKIP.search, new)) or (not edit.is_new and any(map(EARLY_EXIT.match, new))):
@@ -78,6 +86,8 @@ def _weakened(edits: Sequence[_Edit]) -> Iterator[str]:
             yield f"removes a test from {edit.path}"
         elif any(map(ASSERTION.search, lost)):
             yield f"removes or changes an assertion in {edit.path}"
+        elif not edit.is_new and TEST_PATH.search(edit.path) and (is_aid or any(map(TABLE_ROW.match, lost))):
+            yield f"changes what tests expect in {edit.path}"
 
 
 def _edits(git: Git, base: str, commit: str, paths: Sequence[str]) -> list[_Edit]:

@@ -160,11 +160,11 @@ def discard(git: Git, path: Path, work: str) -> None:
             shutil.rmtree(path, ignore_errors=True)
 
 
-def capture(git: Git, path: Path, tips: Sequence[str] = ()) -> str:
+def capture(git: Git, path: Path, tips: Sequence[str] = (), unread: Sequence[str] = ()) -> str:
     """A commit of all that a worktree holds, on top of its own commits and `tips`."""
     inside = git.at(path)
     head = inside.resolve("HEAD")
-    files = working_tree(inside, head, included(git.cwd))
+    files = working_tree(inside, head, included(git.cwd), unread)
     parents = [head, *(tip for tip in tips if not git.contains(head, tip))]
     if parents == [head] and files == git.tree(head):
         return head

@@ -9,14 +9,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from loopdeck.formats.guarded import matches
-from loopdeck.landing.values import Composition, Rejection
+from loopdeck.landing import concerns
+from loopdeck.landing.values import Candidate, Composition, Rejection
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.state import Work
 from loopdeck.model.charter import Land
 from loopdeck.model.errors import Refusal
-from loopdeck.repo import landing
+from loopdeck.repo import landing, worktrees
 from loopdeck.repo import target as remote
+from loopdeck.repo.admission.sorting import in_history
 from loopdeck.repo.candidates import with_markers
 from loopdeck.repo.compose import COMMIT_ADVICE, Composer, Entry, Regenerate, subject_of
 from loopdeck.repo.merging import CommitRefused
@@ -63,7 +65,12 @@ def compose(
 
 def _not_admitted(run: Run, effect: fx.Compose, may_have_markers: Callable[[str], bool]) -> list[Rejection]:
     """What a candidate must not hold, whatever the gate says. No gate would notice conflict markers in a README."""
-    return [
+    withheld = [
+        Rejection(entry, "hook", f"These land only on the owner's word:\n{concerns.listed(found)}")
+        for entry, candidate in effect.candidates.items()
+        if (found := concerns.for_owner(candidate.concerns))
+    ]
+    return withheld + [
         Rejection(entry, "hook", f"Conflict markers are left in {', '.join(paths)}.")
         for entry, candidate in effect.candidates.items()
         if may_have_markers(entry) and (paths := with_markers(run.git, candidate.base, candidate.commit))
@@ -78,6 +85,15 @@ def _colliding(run: Run, effect: fx.Compose) -> list[Rejection]:
     edited = landing.collisions(run.git, run.record.target, touched)
     hits = {task: [path for path in edited if path in each.paths] for task, each in effect.candidates.items()}
     return [Rejection(task, "collision", ", ".join(paths)) for task, paths in hits.items() if paths]
+
+
+def clean_start(run: Run, head: str, candidate: Candidate) -> str:
+    """What a branch's candidate is committed on: its head, or its base if its commits hold what may not land."""
+    if not in_history(run.git, candidate.base, head, candidate.tree, candidate.allowed):
+        return head
+    # The branch is about to move off these commits.
+    worktrees.save(run.git, Path(run.name), head, "-commits")
+    return candidate.base
 
 
 def merge_commit(run: Run, base: str, branch: BranchWork, log: Path, stop: threading.Event) -> BuiltCommits:

@@ -55,6 +55,11 @@ class LiveBoard:
             return task
         raise Refusal(f"{task_id} is no longer on the board.")
 
+    async def description(self, task_id: str) -> str:
+        """As it was last read. Empty for a task that has left the board."""
+        board = self._compared.board if self._compared else await self.refresh()
+        return task.description if board and (task := board.find(task_id)) else ""
+
     async def mark(self, effect: fx.MarkTask) -> None:
         async with self._lock:
             try:

@@ -11,6 +11,7 @@ from loopdeck.loop.state import Loop
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card
 from loopdeck.model.reading import Option, Role
+from loopdeck.repo.admission import secrets
 from loopdeck.runner.record import Run
 
 SOURCE = "loop"
@@ -64,4 +65,5 @@ class InboxCards:
         except Refusal as refusal:
             return f"[The diff cannot be shown: {refusal}]"
         rest = f"\n[The rest is left out. `git diff {span[0][:12]} {span[1][:12]}` shows all of it.]"
-        return patch[:MAX_DIFF_BYTES].decode(errors="replace") + (rest if len(patch) > MAX_DIFF_BYTES else "")
+        shown = secrets.hidden_in_patch(patch[: 2 * MAX_DIFF_BYTES])[:MAX_DIFF_BYTES]
+        return shown.decode(errors="replace") + (rest if len(patch) > MAX_DIFF_BYTES else "")

@@ -9,8 +9,8 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Generic, TypeVar
+from dataclasses import dataclass, fields, replace
+from typing import Any, Generic, TypeVar
 
 from loopdeck.agents.fleet import Fleet
 from loopdeck.background import Listeners, Tasks, was_set
@@ -19,6 +19,7 @@ from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.state import Loop
 from loopdeck.model.errors import Refusal
+from loopdeck.repo.admission import secrets
 from loopdeck.runner.cards import InboxCards
 from loopdeck.runner.landing_queue import StoredQueue
 from loopdeck.runner.lane_events import LaneEventSource
@@ -142,7 +143,7 @@ class Driver(ABC, Generic[S]):
         self._drain()
         if self.trouble or not self._live:
             raise Refusal(self.trouble or f"{self.run.name} has stopped.")
-        self._step(event)
+        self._step(_without_secrets(event) if isinstance(event, ev.LaneEvent) else event)
 
     def _drain(self) -> None:
         while self._live and self._waiting:
@@ -236,3 +237,10 @@ class Driver(ABC, Generic[S]):
                 self._drain()
             elif due is not None and time.time() >= due:
                 self.feed(ev.Tick(time.time()))
+
+
+def _without_secrets(call: ev.LaneEvent) -> ev.LaneEvent:
+    """An agent's words go on to the journal, cards, the board and reviewers."""
+    words = {field.name: getattr(call, field.name) for field in fields(call) if field.name != "lane"}
+    hidden: dict[str, Any] = {name: secrets.hidden(text) for name, text in words.items() if isinstance(text, str)}
+    return replace(call, **hidden)

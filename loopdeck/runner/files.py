@@ -18,6 +18,7 @@ from loopdeck.model.figures import closeout_notes
 from loopdeck.model.ledger import UsageLine
 from loopdeck.model.loop import Phase, TaskView
 from loopdeck.model.runfiles import DecisionRow, LaneReturn, LaneRow, QuestionRow, QueueFile, TaskRow
+from loopdeck.repo.admission import secrets
 from loopdeck.repo.command import last_lines
 from loopdeck.runner import sandboxes
 from loopdeck.runner.landed import Comparison
@@ -46,7 +47,7 @@ def write_run_directory(run: Run, state: Loop, written: Loop | None = None) -> N
     ]
     write_atomic(run.folder / "QUEUE.md", rundir.render_queue(label, queue))
     write_atomic(run.folder / "LANES.md", rundir.render_lanes(label, lanes))
-    write_atomic(run.folder / "DECISIONS.md", rundir.render_decisions(label, decisions))
+    write_atomic(run.folder / "DECISIONS.md", secrets.hidden(rundir.render_decisions(label, decisions)))
     write_atomic(run.folder / "QUESTIONS.md", rundir.render_questions(label, questions))
     for work in state.works.values():
         if work.workspace and not (written and written.works.get(work.id) == work):
@@ -125,4 +126,4 @@ def write_closeout(run: Run, state: Loop, used: Sequence[UsageLine], compared: C
     if compared:
         notes += compared.about_unmarked
         report = replace(report, undone=(*report.undone, *compared.about_gone))
-    write_atomic(run.closeout, render_closeout(replace(report, notes=tuple(notes))))
+    write_atomic(run.closeout, secrets.hidden(render_closeout(replace(report, notes=tuple(notes)))))

@@ -13,6 +13,7 @@ from loopdeck.model import agent
 from loopdeck.model.limits import end_of_limit
 from loopdeck.model.reading import Role
 from loopdeck.model.states import DIALOG_STATES, State
+from loopdeck.repo.admission import secrets
 from loopdeck.runner.lanes import LaneAgents
 
 _OTHERS_KEYS = ("", "mail")
@@ -38,7 +39,7 @@ class LaneEventSource:
         elif isinstance(event, agent.DeliveryFailed) and event.key.partition(":")[0] not in _OTHERS_KEYS:
             self._feed(ev.Undelivered(time.time(), lane, event.reason))
         elif isinstance(event, agent.AgentTurnEnded):
-            reply = event.reply
+            reply = secrets.hidden(event.reply)
             for title in parse_findings(reply):
                 self._feed(ev.Found(time.time(), lane, title))
             question, recommendation = parse_question(reply) or ("", "")

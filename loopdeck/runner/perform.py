@@ -47,7 +47,8 @@ class LoopEffects:
             case fx.RemoveWorkspace():
                 await in_thread(workspaces.remove_workspace, run, effect)
             case fx.TakeCandidate():
-                candidate = await in_thread(workspaces.take_candidate, run, effect)
+                ticket, description = state.works[effect.task].ticket, await self.board.description(effect.task)
+                candidate = await in_thread(workspaces.take_candidate, run, effect, ticket, description)
                 return ev.CandidateTaken(time.time(), effect.id, candidate)
             case fx.Rebase():
                 onto = effect.onto or await in_thread(workspaces.target_tip, run)

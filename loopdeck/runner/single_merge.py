@@ -7,9 +7,11 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.agents.fleet import Fleet
+from loopdeck.landing.concerns import Concern, OwnersWord, named
 from loopdeck.landing.state import LandingQueue
 from loopdeck.landing.values import Candidate, Rejection
 from loopdeck.loop import effects as fx
@@ -18,6 +20,8 @@ from loopdeck.loop.single_merge import SingleMerge, step
 from loopdeck.loop.state import Loop
 from loopdeck.model.charter import LoopFacts
 from loopdeck.model.errors import Refusal
+from loopdeck.model.merge import MergePlan
+from loopdeck.repo.admission.sorting import Asked, admitted_tree
 from loopdeck.repo.candidates import drop_refs
 from loopdeck.repo.compose import Composer
 from loopdeck.repo.diffs import in_worktree
@@ -145,12 +149,16 @@ class MergeRunner(Driver[SingleMerge]):
             unfinished = "A merge or rebase in its worktree is not finished and committed."
             return batches.BuiltCommits(base, rejected=[Rejection(plan.agent, "hook", unfinished)])
 
+        candidate = merge.candidate
+        assert candidate is not None
+
         def commit(composer: Composer) -> str:
-            work = commit_pending(composer, plan.tree, plan.message.strip() or f"Work of {plan.agent}")
+            work = commit_pending(composer, candidate.tree, plan.message.strip() or f"Work of {plan.agent}")
             run.git.set_ref(run.ref("work"), work)
             return work
 
-        branch = batches.BranchWork(plan.agent, _head(run, merge), commit, f"Merge the work of {plan.agent}", True)
+        start = batches.clean_start(run, _head(run, merge), candidate)
+        branch = batches.BranchWork(plan.agent, start, commit, f"Merge the work of {plan.agent}", True)
         return batches.merge_commit(run, base, branch, self.log, stop)
 
 
@@ -158,12 +166,32 @@ def _take_candidate(run: Run, merge: SingleMerge) -> Candidate:
     """Its commit's parent is the head of the agent's branch."""
     git, plan, worktree = run.git, merge.plan, Path(merge.worktree)
     head = git.at(worktree).resolve("HEAD")
-    base, tree = in_worktree(git, worktree, "", run.record.target.ref)
-    if tree != plan.tree or head != git.at(worktree).resolve("HEAD"):
+    base, _ = in_worktree(git, worktree, "", run.record.target.ref)
+    asked = Asked(reports=merge.gate.junit)
+    tree, withheld = admitted_tree(git, worktree, base, asked)
+    word = _owners_word(plan, withheld.concerns)
+    if plan.allow or plan.leave_out:
+        tree, withheld = admitted_tree(git, worktree, base, replace(asked, word=word))
+    if in_worktree(git, worktree, "", run.record.target.ref) != (base, plan.tree) or head != git.at(worktree).resolve(
+        "HEAD"
+    ):
         raise Refusal(f"The files of {plan.agent} have changed since you looked. Look at its diff again.")
     commit = commit_tree(git, tree, [head], f"Work of {plan.agent}")
     git.set_ref(run.ref("candidate"), commit)
-    return Candidate(commit, tree, base, tuple(git.touched(base, tree)))
+    paths, concerns = tuple(git.touched(base, tree)), withheld.concerns
+    return Candidate(commit, tree, base, paths, concerns=concerns, left_out=withheld.left_out, allowed=word.allowed)
+
+
+def _owners_word(plan: MergePlan, found: tuple[Concern, ...]) -> OwnersWord:
+    by_path = {concern.path: concern for concern in found}
+    for path in (*plan.allow, *plan.leave_out):
+        if path not in by_path:
+            raise Refusal(f"{path} is not withheld. These are: {named(by_path) or 'none'}.")
+        if path in plan.allow and path in plan.leave_out:
+            raise Refusal(f"{path} cannot both land and be left out. Name it once.")
+        if path in plan.allow and not by_path[path].can_land:
+            raise Refusal(f"{path} is {by_path[path].why}. It can only be left out.")
+    return OwnersWord(tuple(by_path[path] for path in plan.allow), plan.leave_out)
 
 
 def _head(run: Run, merge: SingleMerge) -> str:

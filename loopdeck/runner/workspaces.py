@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import threading
+from dataclasses import replace
 
 from loopdeck.board.sources import task_source
 from loopdeck.formats.guarded import guarded_paths
 from loopdeck.landing.values import Candidate
 from loopdeck.loop import effects as fx
+from loopdeck.loop.values import Ticket
 from loopdeck.model.errors import Refusal
 from loopdeck.model.sandbox import Sandboxed
 from loopdeck.repo import candidates
+from loopdeck.repo.admission import unseen
+from loopdeck.repo.admission.sorting import Asked, keep_ignored
 from loopdeck.repo.checkouts import LOCK_FILE, SetupFailed
 from loopdeck.repo.command import CommandResult
 from loopdeck.repo.conflicts import is_same_change
@@ -52,13 +56,17 @@ def _open_worktree(run: Run, workspace: str, commit: str, stop: threading.Event)
         # What is there belongs to a worktree that was deleted.
         sandboxes.remove(run, workspace)
         sandboxes.run_checkout_hook(run, workspace, commit, stop)
+    if is_new and (inside := run.git.at(run.worktree(workspace))).has_hook("post-checkout"):
+        unseen.note_setup(inside, set())
 
 
 def _set_up(run: Run, workspace: str, stop: threading.Event, *, even_if_it_fails: bool) -> CommandResult:
     """Run `setup`, and record what it changed, which is not the lane's work."""
     path, git, ref = run.worktree(workspace), run.git, run.ref(workspace, "setup")
     before = commit_tree(git, working_tree(git.at(path)), [git.at(path).resolve("HEAD")], "Before setup")
+    present = unseen.present(git.at(path))
     outcome = run.in_worktree(run.setup, workspace, Sandboxed.SETUP, "setup.log", stop)
+    unseen.note_setup(git.at(path), present)
     if outcome.ok or even_if_it_fails:
         git.set_ref(ref, commit_tree(git, working_tree(git.at(path)), [before], "After setup"))
     return outcome
@@ -75,7 +83,7 @@ def restore_workspace(run: Run, workspace: str, candidate: Candidate) -> None:
         sandboxes.follow_base(run, workspace, candidate.base)
 
 
-def take_candidate(run: Run, effect: fx.TakeCandidate) -> Candidate:
+def take_candidate(run: Run, effect: fx.TakeCandidate, ticket: Ticket, description: str) -> Candidate:
     git, workspace = run.git, effect.workspace
     board = task_source(run.root).bookkeeping()
     base = _base(run, workspace)
@@ -87,11 +95,17 @@ def take_candidate(run: Run, effect: fx.TakeCandidate) -> Candidate:
         run.ref(workspace, f"candidate-{effect.id}"),
         [each.relative_to(run.root).as_posix() for each in (*board, run.folder) if each.is_relative_to(run.root)],
         git.resolve(run.ref(workspace, "setup")),
+        Asked(
+            "\n".join((ticket.title, *ticket.criteria, ticket.check)),
+            description,
+            run.charter.junit or run.settings().loop.junit,
+            effect.owners_word,
+        ),
     )
     write_patch(run, workspace, "candidate.patch", taken.patch)
     globs = (*run.charter.guarded_paths, *run.record.facts.guarded_paths)
     loop = run.settings().loop
-    gates = (*run.charter.gate, run.charter.lane_gate or loop.lane_gate, run.setup, *loop.review)
+    gates = (ticket.check, *run.charter.gate, run.charter.lane_gate or loop.lane_gate, run.setup, *loop.review)
     guarded = (
         *(f"touches {path}" for path in guarded_paths(taken.files, globs)),
         *weakenings(git, taken.base, taken.commit, gates),
@@ -105,7 +119,13 @@ def take_candidate(run: Run, effect: fx.TakeCandidate) -> Candidate:
     is_moved = old and old.base != taken.base and git.resolve(old.commit)
     if old and is_moved and is_same_change(git, (old.base, old.commit), (taken.base, taken.commit)):
         same_as = old.commit
-    return Candidate(taken.commit, taken.tree, taken.base, taken.files, guarded, tests_commit, same_as)
+    return replace(candidate_of(taken, guarded), tests_commit=tests_commit, same_as=same_as)
+
+
+def candidate_of(taken: candidates.CandidateCommit, guarded: tuple[str, ...]) -> Candidate:
+    found = taken.withheld
+    candidate = Candidate(taken.commit, taken.tree, taken.base, taken.files, guarded)
+    return replace(candidate, concerns=found.concerns, left_out=found.left_out, allowed=found.allowed)
 
 
 def write_patch(run: Run, workspace: str, name: str, patch: bytes) -> None:
@@ -136,6 +156,7 @@ def remove_workspace(run: Run, effect: fx.RemoveWorkspace) -> None:
     workspace = effect.workspace
     kept = [effect.candidate.commit] if effect.candidate else []
     base, set_up = (run.git.resolve(run.ref(workspace, name)) for name in ("base", "setup"))
+    keep_ignored(run.git, run.worktree(workspace), effect.candidate.concerns if effect.candidate else ())
     sandboxes.remove(run, workspace, kept)
     candidates.close_worktree(run.git, run.worktree(workspace), [*kept, *filter(None, [base])], set_up)
     candidates.drop_refs(run.git, run.ref(workspace), keep=kept)

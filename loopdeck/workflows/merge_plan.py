@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from loopdeck.landing import concerns
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
 from loopdeck.model.merge import MergePlan, all_of
 from loopdeck.repo import diffs, worktrees
+from loopdeck.repo.admission.sorting import Asked, admitted_tree, in_history
 from loopdeck.repo.git import Git
 from loopdeck.repo.snapshot import commit_tree
 from loopdeck.repo.target import find_target
@@ -38,9 +40,16 @@ def plan_merge(git: Git, spec: AgentSpec, last_gate: str, settings: Settings) ->
         source = "your last merge" if last_gate else "this repository's files" if gate else ""
     subject = " ".join(spec.prompt.strip().partition("\n")[0].split())
     subject = subject if 0 < len(subject) <= SUBJECT_CHARACTERS else f"Work of {name}"
-    pending = git.at(path).tree("HEAD") != tree
-    work = commit_tree(git, tree, [base], f"Work of {name}")
-    cautions = "\n".join(weakenings(git, base, work, (gate, setup))[:MAX_CAUTIONS])
+    admitted, withheld = admitted_tree(git, path, base, Asked(reports=known.junit))
+    in_commits = in_history(git, base, git.at(path).resolve("HEAD"), admitted)
+    pending = bool(in_commits) or git.at(path).tree("HEAD") != admitted
+    work = commit_tree(git, admitted, [base], f"Work of {name}")
+    rows = [f"needs your word: {each}" for each in concerns.sentences(concerns.for_owner(withheld.concerns))]
+    if without := [*withheld.left_out, *(each.path for each in withheld.concerns if not each.needs_owner)]:
+        rows.append(f"lands without {concerns.named(without)}")
+    if in_commits:
+        rows.append(f"lands as one commit, because its own commits hold {concerns.named(in_commits)}")
+    cautions = "\n".join([*rows, *weakenings(git, base, work, (gate, setup))[:MAX_CAUTIONS]])
     return MergePlan(
         name, tree, len(files), target.branch, gate, source, setup, subject if pending else "", cautions, known.command
     )

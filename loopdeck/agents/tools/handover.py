@@ -10,6 +10,7 @@ from loopdeck.agents.tools.catalogue import Expected
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
 from loopdeck.repo import snapshot
+from loopdeck.repo.admission import secrets
 from loopdeck.repo.git import Git
 
 OWNER = "owner"
@@ -72,7 +73,8 @@ def _changes(spec: AgentSpec) -> tuple[str, list[str], str]:
     try:
         tree = snapshot.working_tree(git)
         branch, files = git.out("branch", "--show-current"), git.touched(base, tree)
-        diff = git.run("diff-tree", "--patch", "--find-renames", base, tree).checked().stdout.decode(errors="replace")
+        patch = git.run("diff-tree", "--patch", "--find-renames", base, tree).checked().stdout
+        diff = secrets.hidden_in_patch(patch[: 8 * MAX_DIFF]).decode(errors="replace")
     except (Refusal, OSError):
         return "", [], ""
     if len(diff) > MAX_DIFF:

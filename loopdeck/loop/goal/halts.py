@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import dialogs, lanes, phases
+from loopdeck.loop import admission, dialogs, lanes, phases
 from loopdeck.loop.goal.state import Goal, Halt, Obstacle
 from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.policy import MINUTE
@@ -60,7 +60,7 @@ def is_at_work(loop: MutableLoop, goal: Goal) -> bool:
     lane = loop.lanes.get(work.lane)
     busy = lane is not None and lane.mode is LaneMode.BUSY and not dialogs.is_open(lane)
     checking = work.phase is Phase.PROVING and goal.name not in loop.queue.waiting_to_gate
-    return checking or (work.phase is Phase.WORKING and busy)
+    return (checking and not admission.waits_for_owner(loop, work)) or (work.phase is Phase.WORKING and busy)
 
 
 def used(goal: Goal) -> GoalCounts:

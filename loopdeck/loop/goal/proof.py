@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from loopdeck.landing import batches
 from loopdeck.landing.values import Candidate, RedCommand
-from loopdeck.loop import phases, tripwire
+from loopdeck.loop import admission, phases, tripwire
 from loopdeck.loop.effects import Compose, TakeCandidate
 from loopdeck.loop.goal import criterion_checks, halts, wording
 from loopdeck.loop.goal.state import Goal, Obstacle
@@ -20,7 +20,8 @@ def on_candidate(loop: MutableLoop, goal: Goal, work: Work, candidate: Candidate
     if loop.doing(Compose) or batches.cannot_be_withdrawn(loop, work.id):
         # What the owner approved is merged. The later change is kept when the worktree is removed.
         return goal
-    if work.candidate and (work.candidate.tree, work.candidate.base) == (candidate.tree, candidate.base):
+    if work.candidate and work.candidate.base == candidate.base and admission.is_same(work.candidate, candidate):
+        loop.save(replace(work, candidate=replace(work.candidate, left_out=candidate.left_out)))
         return goal
     work = replace(work, candidate=candidate)
     goal = replace(goal, signed=())
@@ -33,6 +34,9 @@ def on_candidate(loop: MutableLoop, goal: Goal, work: Work, candidate: Candidate
 
 def advance(loop: MutableLoop, goal: Goal, work: Work) -> Goal:
     if work.candidate is None or loop.doing(TakeCandidate, work.id):
+        return goal
+    if held := admission.hold(loop, work):
+        loop.save(held)
         return goal
     if (found := criterion_checks.of(loop, goal, work.candidate)) is None:
         return goal

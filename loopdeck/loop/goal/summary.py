@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+from loopdeck.loop import admission
 from loopdeck.loop.goal.state import Goal, GoalCriterion
 from loopdeck.loop.state import Work
 from loopdeck.loop.wording import clip, line
 
-_NOTED = {"finding": "Also found", "ruling": "Decided overnight, as it recommended", "denial": "Denied overnight"}
+_NOTED = {
+    "finding": "Also found",
+    "ruling": "Decided overnight, as it recommended",
+    "denial": "Denied overnight",
+    admission.LEFT_OUT: "Left out",
+}
 
 
 def plan(goal: Goal) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from loopdeck.loop import lanes
+from loopdeck.loop import admission, lanes
 from loopdeck.loop.effects import RunCheck
 from loopdeck.loop.goal import defining, halts
 from loopdeck.loop.goal.state import Goal, GoalCriterion
@@ -37,9 +37,16 @@ def stage(goal: Goal) -> GoalStage:
             if defining.awaits_owner(MutableLoop(goal.loop, goal.loop.now), goal)
             else GoalStage.STARTING
         )
+    if _needs_owners_word(goal):
+        return GoalStage.ESCALATED
     if work.phase is halts.WITH_OWNER:
         return GoalStage.SIGNING if goal.unsigned else GoalStage.READY
     return _STAGES.get(work.phase, GoalStage.WORKING)
+
+
+def _needs_owners_word(goal: Goal) -> bool:
+    work = goal.loop.works.get(goal.name)
+    return work is not None and admission.waits_for_owner(MutableLoop(goal.loop, goal.loop.now), work)
 
 
 def view(goal: Goal) -> GoalView:
@@ -89,6 +96,8 @@ def _note(goal: Goal) -> str:
         return troubles[-1] if troubles else ""
     if goal.loop.controls.paused:
         return "paused: `loopdeck resume` lets it go on"
+    if _needs_owners_word(goal):
+        return admission.WAITING
     if goal.loop.questions:
         return "waits for your answer"
     out = [outage.reason for outage in goal.loop.outages.values() if not outage.until or outage.until > goal.loop.now]
@@ -104,6 +113,8 @@ def work_status(goal: Goal, name: str) -> WorkStatus:
         next_, why = NextAction.STOP, capped or "Your part in this goal is over."
     elif goal.halt and goal.halt.obstacle in halts.OF_THE_AGENT:
         next_, why = NextAction.ESCALATE, f"The goal is with the owner ({goal.halt.obstacle}): {line(goal.halt.reason)}"
+    elif _needs_owners_word(goal):
+        next_, why = NextAction.WAIT, admission.FOR_THE_AGENT
     elif loop.works[lane.task].phase is Phase.ASKING:
         next_, why = NextAction.WAIT, "Your question is with the owner."
     elif loop.works[lane.task].phase is Phase.QUEUED or lanes.is_being_told(loop, lane):

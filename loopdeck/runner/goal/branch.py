@@ -16,6 +16,7 @@ from loopdeck.loop.goal.state import Goal
 from loopdeck.loop.wording import line
 from loopdeck.model.errors import Refusal
 from loopdeck.repo import candidates
+from loopdeck.repo.admission.sorting import Asked, keep_ignored
 from loopdeck.repo.compose import Composer
 from loopdeck.repo.conflicts import settle
 from loopdeck.repo.git import NO_HOOKS, Git
@@ -57,9 +58,11 @@ def take_candidate(goal_run: GoalRun, goal: Goal, effect: fx.TakeCandidate) -> C
     git = goal_run.git
     base, set_up = (git.resolve(goal_run.ref(goal.name, name)) for name in ("base", "setup"))
     ref = goal_run.ref(goal.name, f"candidate-{effect.id}")
-    taken = candidates.take(git, _inside(goal_run, goal).cwd, base, ref, (), set_up)
+    criteria = "\n".join(f"{each.text}\n{each.command}" for each in goal.criteria)
+    asked = Asked(criteria, goal.text, goal.gate.junit if goal.gate else "", effect.owners_word)
+    taken = candidates.take(git, _inside(goal_run, goal).cwd, base, ref, (), set_up, asked)
     weakened = tuple(weakenings(git, taken.base, taken.commit, (*goal.commands, *goal.loop.policy.gate)))
-    return Candidate(taken.commit, taken.tree, taken.base, taken.files, weakened)
+    return workspaces.candidate_of(taken, weakened)
 
 
 def _fingerprint(root: Path) -> str:
@@ -86,7 +89,10 @@ def build(
         _back_on_branch(_inside(goal_run, goal), f"refs/heads/{branch}"),
         f"Merge branch '{branch}'\n\n{goal.text}",
     )
-    work = batches.BranchWork(goal.name, head, lambda composer: _commit(goal_run, goal, composer, candidate), message)
+    start = batches.clean_start(goal_run, head, candidate)
+    work = batches.BranchWork(
+        goal.name, start, lambda composer: _commit(goal_run, goal, composer, candidate, head), message
+    )
     return batches.merge_commit(goal_run, base, work, goal_run.folder / goal.name / "merge.log", stop)
 
 
@@ -99,11 +105,11 @@ def _back_on_branch(inside: Git, branch: str) -> str:
     return inside.resolve("HEAD")
 
 
-def _commit(goal_run: GoalRun, goal: Goal, composer: Composer, candidate: Candidate) -> str:
+def _commit(goal_run: GoalRun, goal: Goal, composer: Composer, candidate: Candidate, head: str) -> str:
     """Make the branch hold the candidate, once: a formatting hook leaves a commit that differs from it."""
     inside, done = _inside(goal_run, goal), goal_run.ref(goal.name, f"committed-{candidate.tree}")
-    head, merging = composer.git.resolve("HEAD"), inside.resolve("MERGE_HEAD")
-    if inside.resolve(done) == head and not merging:
+    start, merging = composer.git.resolve("HEAD"), inside.resolve("MERGE_HEAD")
+    if inside.resolve(done) == head == start and not merging:
         return head
     subject = line(goal.text.partition("\n")[0], 72)
     message = subject if subject == goal.text else f"{subject}\n\n{goal.text}"
@@ -136,6 +142,7 @@ def remove(goal_run: GoalRun, goal: Goal, effect: fx.RemoveWorkspace) -> None:
     known = [effect.candidate.commit] if effect.candidate else []
     tip = git.resolve(f"refs/heads/{branch}")
     set_up = git.resolve(goal_run.ref(goal.name, "setup"))
+    keep_ignored(git, Path(goal.place.worktree), effect.candidate.concerns if effect.candidate else ())
     candidates.close_worktree(git, Path(goal.place.worktree), [*known, *filter(None, [tip])], set_up)
     if tip and git.contains(goal_run.record.target.ref, tip):
         with REGISTRY:
