@@ -124,6 +124,9 @@ class Fleet:
             if _writes(spec) and other.cwd == spec.cwd != str(self._paths.root):
                 raise Refusal(f"{other.name} writes in {spec.cwd}, so {spec.name} may not. Close {other.name} first.")
 
+    def launching_in(self) -> set[str]:
+        return {spec.cwd for spec in self._launching.values()}
+
     def installed(self, provider: str) -> str:
         """Return the provider's name, or raise `Refusal` if its program is not installed."""
         health.require(self._settings(), self._host.environment(), registry.get(provider))

@@ -20,9 +20,10 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.model.states import State
-from loopdeck.repo import diffs, snapshot, worktrees
+from loopdeck.repo import diffs, set_aside, snapshot, worktrees
 from loopdeck.repo.command import run_command
 from loopdeck.repo.git import Git
+from loopdeck.repo.set_aside import SavedWork
 from loopdeck.repo.worktrees import Worktree
 from loopdeck.store.database import Database
 from loopdeck.store.documents import Document
@@ -42,6 +43,7 @@ class Worktrees:
         self.removed: Listeners[[str]] = Listeners()
         """Called with the folder of a worktree that is gone."""
         self._making, self._counting = asyncio.Lock(), asyncio.Lock()
+        self._in_setup: set[str] = set()
         self._activity, self._stopping = asyncio.Event(), asyncio.Event()
         self._merges: asyncio.Task[None] | None = None
         fleet.on_change(self._activity.set)
@@ -74,10 +76,38 @@ class Worktrees:
             return in_place, f"No worktree could be made, so {spec.name} works in {root} itself. {refusal}"
         if tree is None:
             return in_place, ""
+        return _within(spec, tree), await self._take_on(tree, settings, env)
+
+    async def bring_back(
+        self, old: Worktree, saved: SavedWork, settings: Settings, env: Mapping[str, str]
+    ) -> tuple[Worktree, str]:
+        """A new worktree with the saved work, in the old one's place if that is free, and any warning."""
+        root, name = self._paths.root, old.path.name.removeprefix("loopdeck-")
+        async with self._making:
+            tree = await asyncio.to_thread(worktrees.for_agent, root, name, old.path.parent, saved.head)
+        if tree is None:
+            raise Refusal(f"Git no longer has the commit {saved.head[:10]}, which that work was on.")
+        tree = replace(tree, base=await asyncio.to_thread(Git(root).resolve, old.base) or tree.base)
+        WORKTREE.put(self._db, str(tree.path), tree)
+        self._in_setup.add(str(tree.path))
+        try:
+            await asyncio.to_thread(set_aside.put_back, Git(root), saved, tree.path)
+        finally:
+            self._in_setup.discard(str(tree.path))
+        return tree, await self._take_on(tree, settings, env)
+
+    async def _take_on(self, tree: Worktree, settings: Settings, env: Mapping[str, str]) -> str:
         WORKTREE.put(self._db, str(tree.path), tree)
         self._watch_if_needed()
-        warning = await asyncio.to_thread(self._set_up, settings.setup, tree, env) if settings.setup else ""
-        return _within(spec, tree), warning
+        self._in_setup.add(str(tree.path))
+        try:
+            return await asyncio.to_thread(self._set_up, settings.setup, tree, env) if settings.setup else ""
+        finally:
+            self._in_setup.discard(str(tree.path))
+
+    def starting_in(self) -> set[str]:
+        """The folders whose agent is on its way, and has no pane yet."""
+        return self._in_setup | self._fleet.launching_in()
 
     def _set_up(self, command: str, tree: Worktree, env: Mapping[str, str]) -> str:
         log, mark = self._paths.state / "setup" / f"{tree.path.name}.log", f"{self._paths.id}:setup"
@@ -103,9 +133,13 @@ class Worktrees:
             raise Refusal(f"{cwd} is not a worktree that loopdeck made for a single agent, so it stays.")
         if await asyncio.to_thread(worktrees.holds_work, self._paths.root, tree):
             raise Refusal(f"{tree.path} holds work that is not merged, so it stays. Merge {tree.branch} first.")
-        for pane in self._panes_in(tree):
+        await self.remove_tree(tree)
+
+    async def remove_tree(self, tree: Worktree, *, saved: str = "") -> None:
+        """`saved` is a ref that has its work. Without one, only a worktree whose work is merged is removed."""
+        for pane in self.panes_in(tree):
             await self._fleet.close(pane.name)
-        await asyncio.to_thread(worktrees.remove, self._paths.root, tree)
+        await asyncio.to_thread(worktrees.remove, self._paths.root, tree, saved=saved)
         self._forget(tree)
 
     def _forget(self, tree: Worktree) -> None:
@@ -114,7 +148,7 @@ class Worktrees:
         self._fleet.inbox.withdraw(f"worktree:{tree.path}")
         self.removed(str(tree.path))
 
-    def _panes_in(self, tree: Worktree) -> list[Pane]:
+    def panes_in(self, tree: Worktree) -> list[Pane]:
         return [pane for pane in self._fleet.panes() if pane.record.spec.cwd == str(tree.path)]
 
     async def _count_changes(self) -> None:
@@ -171,7 +205,7 @@ class Worktrees:
                     self._forget(tree)
                     continue
                 merged = await asyncio.to_thread(worktrees.is_merged, root, tree)
-                for pane in self._panes_in(tree):
+                for pane in self.panes_in(tree):
                     await self._count(pane, may_be_merged=merged)
                 if merged and not self._is_kept(tree) and tree in self.known():
                     self._fleet.inbox.post(f"worktree:{tree.path}", self._card(tree))
@@ -181,7 +215,7 @@ class Worktrees:
         return KEPT.get(self._db, str(tree.path)) is not None
 
     def _card(self, tree: Worktree) -> Card:
-        names = [pane.name for pane in self._panes_in(tree) if pane.state is not State.EXITED]
+        names = [pane.name for pane in self.panes_in(tree) if pane.state is not State.EXITED]
         options = (Option("Remove the worktree and its branch", Role.YES), Option("Keep them", Role.NO))
         note = f"Removing it closes {', '.join(names)}." if names else ""
         return Card("merge", "", f"{tree.branch} is merged", str(tree.path), options, note=note)

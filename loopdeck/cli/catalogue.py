@@ -30,6 +30,9 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     "Worktrees": {
         "edit": ("beside", "Open your editor in an agent's worktree."),
         "dev": ("beside", "Run the dev server in an agent's worktree."),
+        "discard": ("worktrees", "Drop an agent's unmerged work, recoverably."),
+        "restore": ("worktrees", "Bring discarded work back."),
+        "worktrees": ("worktrees", "List what is left on disk, or clear it."),
     },
     "Conversations": {
         "chat": ("conversation", "Print an agent's conversation."),

@@ -26,6 +26,7 @@ from loopdeck.deck.table import command, table_of
 from loopdeck.deck.tools import DeckTools
 from loopdeck.deck.usage import DeckUsage
 from loopdeck.model.errors import Refusal
+from loopdeck.deck.worktrees import DeckWorktrees
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.reading import Choice
 from loopdeck.store.paths import DeckPaths
@@ -56,6 +57,7 @@ class Deck:
         self.tools = DeckTools(services)
         self.review = DeckReview(services, self.agents, self.loop, self.comments)
         self.merges = DeckMerges(services, self.agents)
+        self.worktrees = DeckWorktrees(services, self.agents, self.merges, self.review)
         self.news = DeckNews(services, self.review, self.merges, self.goals)
         self.state = DeckState(services, self.loop, self.goals, self.merges)
         self._older_clients = OlderClients(services, self.loop, self.merges)

@@ -49,10 +49,10 @@ def is_listed(root: Path, path: Path, branch: str) -> bool:
     return listed(Git(root)).get(path.resolve()) == branch
 
 
-def for_agent(root: Path, name: str, home: Path) -> Worktree | None:
+def for_agent(root: Path, name: str, home: Path, at: str = "HEAD") -> Worktree | None:
     """A new worktree on a new branch, or None outside git and before the first commit."""
     git = Git(root)
-    if not is_repository(root) or not (base := git.resolve("HEAD")):
+    if not is_repository(root) or not (base := git.resolve(at)):
         return None
     slug = re.sub(r"[^\w-]+", "-", name).strip("-") or "agent"
     with REGISTRY:
@@ -114,22 +114,25 @@ def furnish(git: Git, path: Path) -> None:
 def holds_work(root: Path, tree: Worktree) -> bool:
     """Whether it has anything that the owner's checkout lacks."""
     git = Git(root)
-    work = _everything(git, tree)
+    work = everything(git, tree)
     return not _absorbed(git, work, git.resolve("HEAD"))
 
 
 def is_merged(root: Path, tree: Worktree) -> bool:
     git = Git(root)
-    work = _everything(git, tree)
+    work = everything(git, tree)
     return git.tree(work) != git.tree(tree.base) and _absorbed(git, work, git.resolve("HEAD"))
 
 
-def remove(root: Path, tree: Worktree, *, keep: bool = False) -> str:
-    """Remove a worktree and its branch. Unmerged work is refused, or with `keep` saved under the returned ref."""
+def remove(root: Path, tree: Worktree, *, keep: bool = False, saved: str = "") -> str:
+    """Remove a worktree and its branch. Unmerged work is refused, or with `keep` saved under the returned ref.
+
+    `saved` is a ref that has the work already. Should the files have changed since, they count as unmerged.
+    """
     git = Git(root)
-    work = _everything(git, tree)
+    work = everything(git, tree)
     kept = ""
-    if not _absorbed(git, work, git.resolve("HEAD")):
+    if not (saved and git.tree(saved) == git.tree(work)) and not _absorbed(git, work, git.resolve("HEAD")):
         if not keep:
             raise Refusal(f"{tree.path} holds work that is not merged. Merge {tree.branch} first, or keep it.")
         kept = save(git, tree.path, work)
@@ -147,10 +150,14 @@ def save(git: Git, path: Path, work: str, suffix: str = "") -> str:
     return ref
 
 
-def discard(git: Git, path: Path, work: str) -> None:
-    """Delete a worktree whose contents are the commit `work`, which the caller has found merged or has saved."""
+def check_no_inner_work(git: Git, path: Path, work: str) -> None:
     if path.exists() and (inner := submodules.with_own_work(git.at(path), work)):
         raise Refusal(f"{path} is kept: the repository at {inner[0]} inside it holds work that exists nowhere else.")
+
+
+def discard(git: Git, path: Path, work: str) -> None:
+    """Delete a worktree whose contents are the commit `work`, which the caller has found merged or has saved."""
+    check_no_inner_work(git, path, work)
     with REGISTRY:
         if path.resolve() in listed(git):
             result = git.write("worktree", "remove", "--force", "--", str(path))
@@ -171,7 +178,7 @@ def capture(git: Git, path: Path, tips: Sequence[str] = (), unread: Sequence[str
     return commit_tree(git, files, parents, f"Uncommitted work in {path.name}")
 
 
-def _everything(git: Git, tree: Worktree) -> str:
+def everything(git: Git, tree: Worktree) -> str:
     tip = git.resolve(f"refs/heads/{tree.branch}") if tree.branch else ""
     if not tree.path.exists():
         return tip or tree.base

@@ -5,6 +5,7 @@ from __future__ import annotations
 from loopdeck.model.states import State
 from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.prompts import TextPrompt
+from loopdeck.ui.screens.worktrees import WorktreesScreen, confirm_discard
 
 
 def _has_agent(screen: MainScreen) -> bool:
@@ -48,9 +49,28 @@ async def dev(screen: MainScreen) -> None:
     screen.app.tell(f"{started.name} is at {address.url}\n{address.note}".strip())
 
 
+def _has_worktree(screen: MainScreen) -> bool:
+    return bool(screen.agent and screen.agent.spec.branch and not screen.agent.spec.owner)
+
+
+async def discard(screen: MainScreen) -> None:
+    name, agents = screen.agent_name, screen.deck.agents
+    closes = [view.spec.name for view in agents.views() if view.spec.cwd == agents.view(name).spec.cwd]
+    if await confirm_discard(screen.app, name, closes):
+        kept = await screen.deck.worktrees.discard(name)
+        way_back = screen.keymap.shown("worktrees") or f"`loopdeck restore {kept}`"
+        screen.app.tell(f"Discarded the work of {name}. {way_back} can bring it back.")
+
+
+async def worktrees(screen: MainScreen) -> None:
+    if name := await screen.app.ask(WorktreesScreen()):
+        screen.select(name)
+
+
 OF_ONE_AGENT = (
     Action("shell_here", "exclamation_mark", "Open a shell in its worktree", shell, _has_agent),
     Action("editor", "V", "Open your editor in its worktree", editor, _has_agent),
     Action("dev", "at", "Run the dev server in its worktree", dev, _has_agent),
+    Action("discard", "X", "Discard its work; it can be brought back", discard, _has_worktree),
 )
-ACTIONS = OF_ONE_AGENT
+ACTIONS = (*OF_ONE_AGENT, Action("worktrees", "w", "List, clear and bring back worktrees", worktrees))
