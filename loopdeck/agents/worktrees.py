@@ -62,7 +62,9 @@ class Worktrees:
     def known(self) -> list[Worktree]:
         return list(WORKTREE.all(self._db).values())
 
-    async def provide(self, spec: AgentSpec, settings: Settings, env: Mapping[str, str]) -> tuple[AgentSpec, str]:
+    async def provide(
+        self, spec: AgentSpec, settings: Settings, env: Mapping[str, str], *, never_in_place: bool = False
+    ) -> tuple[AgentSpec, str]:
         """Return the spec moved into a new worktree, and any warning for the owner.
 
         If no worktree can be made, the agent works in the main checkout.
@@ -73,6 +75,8 @@ class Worktrees:
             async with self._making:
                 tree = await asyncio.to_thread(worktrees.for_agent, root, spec.name, settings.worktree_root(root))
         except Refusal as refusal:
+            if never_in_place:
+                raise Refusal(f"No worktree could be made for {spec.name}. {refusal}") from refusal
             return in_place, f"No worktree could be made, so {spec.name} works in {root} itself. {refusal}"
         if tree is None:
             return in_place, ""

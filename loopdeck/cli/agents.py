@@ -41,7 +41,7 @@ agent_name = click.argument("name", shell_complete=_complete_name)
     "--provider",
     default="",
     metavar="P",
-    help="claude, codex, pi or agy. Default: the setting, or the first that is ready.",
+    help="claude, codex, pi or agy. Default: the setting, or the first that is ready. A,B: one of each.",
 )
 @click.option("--autonomy", type=AUTONOMY, help="What it may do without asking. Default: the setting, or ask.")
 @click.option(
@@ -55,10 +55,21 @@ def new(name: str, no_worktree: bool, provider: str, **options: str | None) -> N
     """Start an agent in a worktree of its own.
 
     \b
-    Example:
+    Examples:
       loopdeck new login --autonomy edit --prompt "Fix the login redirect"
+      loopdeck new totals --provider claude,codex --prompt "Round totals to cents"
     """
-    report_start(call_or_start("new", name=name, provider=provider.lower(), worktree=not no_worktree, **options))
+    providers = provider.lower().replace(",", " ").split()
+    if len(providers) <= 1:
+        report_start(call_or_start("new", name=name, provider="".join(providers), worktree=not no_worktree, **options))
+        return
+    if options.pop("model"):
+        raise click.UsageError("--model fits one provider. For several, set providers.NAME.model in the settings.")
+    if options.pop("resume") or no_worktree:
+        raise click.UsageError("Agents that are compared start afresh, each in a worktree of its own.")
+    for agent in call_or_start("compare.new", name=name, providers=providers, **options):
+        report_start(agent)
+    click.echo(f"`loopdeck compare {name}` compares them.")
 
 
 @click.command()

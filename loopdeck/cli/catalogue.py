@@ -45,6 +45,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "diff": ("review", "Show the work of an agent or a task."),
         "comment": ("review", "Comment on a line of a diff."),
         "comments": ("review", "List or send the comments held for an agent."),
+        "compare": ("compare", "Compare several agents' work on one prompt."),
         "merge": ("merge", "Gate a single agent's work, and merge it."),
     },
     "Starting work": {

@@ -108,6 +108,7 @@ class DeckAgents:
         worktree: bool = True,
         prompt: str = "",
         resume: str = "",
+        never_in_place: bool = False,
     ) -> StartedAgent:
         """Start an agent; with `resume`, in that past conversation and the folder where it was held."""
         self._fleet.check_free(name)
@@ -123,7 +124,9 @@ class DeckAgents:
         if past:
             spec = await self.worktrees.at(spec, past.cwd) or spec
             self._check_no_writer(spec)
-        return await self._open(spec, worktree and not past and spec.autonomy is not Autonomy.PLAN, resume)
+        return await self._open(
+            spec, worktree and not past and spec.autonomy is not Autonomy.PLAN, resume, never_in_place
+        )
 
     @command("shell")
     async def shell(self, name: str, command: tuple[str, ...] = (), *, worktree: bool = False) -> StartedAgent:
@@ -135,11 +138,13 @@ class DeckAgents:
     def _root(self) -> str:
         return str(self._services.paths.root)
 
-    async def _open(self, spec: AgentSpec, worktree: bool, resume: str = "") -> StartedAgent:
+    async def _open(
+        self, spec: AgentSpec, worktree: bool, resume: str = "", never_in_place: bool = False
+    ) -> StartedAgent:
         warning = ""
         if worktree:
             spec, warning = await self.worktrees.provide(
-                spec, self._services.settings(), self._services.host.environment()
+                spec, self._services.settings(), self._services.host.environment(), never_in_place=never_in_place
             )
         try:
             return self.started(await self._fleet.open(spec, resume=resume), warning)

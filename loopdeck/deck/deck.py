@@ -7,6 +7,7 @@ from loopdeck.deck.agents import DeckAgents
 from loopdeck.deck.alerts import OwnerAlerts
 from loopdeck.deck.board import DeckBoard
 from loopdeck.deck.comments import DeckComments
+from loopdeck.deck.comparisons import DeckComparisons
 from loopdeck.deck.drafts import DeckDrafts
 from loopdeck.deck.goals import DeckGoals
 from loopdeck.deck.loop import DeckLoop
@@ -25,8 +26,8 @@ from loopdeck.deck.state import DeckState
 from loopdeck.deck.table import command, table_of
 from loopdeck.deck.tools import DeckTools
 from loopdeck.deck.usage import DeckUsage
-from loopdeck.model.errors import Refusal
 from loopdeck.deck.worktrees import DeckWorktrees
+from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.reading import Choice
 from loopdeck.store.paths import DeckPaths
@@ -58,6 +59,7 @@ class Deck:
         self.review = DeckReview(services, self.agents, self.loop, self.comments)
         self.merges = DeckMerges(services, self.agents)
         self.worktrees = DeckWorktrees(services, self.agents, self.merges, self.review)
+        self.comparisons = DeckComparisons(services, self.agents, self.worktrees)
         self.news = DeckNews(services, self.review, self.merges, self.goals)
         self.state = DeckState(services, self.loop, self.goals, self.merges)
         self._older_clients = OlderClients(services, self.loop, self.merges)
@@ -87,6 +89,7 @@ class Deck:
         await self.plans.stop()
         await self.rehearsal.stop()
         await self.tools.stop()
+        await self.comparisons.stop()
         await self.merges.stop()
         self.news.stop()
         await self.loop.stop()

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 
 from loopdeck.landing import queue as rules
@@ -59,6 +59,27 @@ class StoredQueue:
         self._queue = queue
         if changed:
             asyncio.get_running_loop().call_soon(self._wake_those_next)
+
+    @asynccontextmanager
+    async def gate_slot(self, name: str) -> AsyncIterator[None]:
+        """For a gate that lands nothing. It waits in the same line, so that it does not disturb one that does."""
+
+        def stand(*, running: int, waiting: bool) -> None:
+            with self.storing(rules.with_wait_for_slot(rules.with_slots(self.now(), name, running), name, waiting)):
+                pass
+
+        woken = asyncio.Event()
+        leave = self.join(Policy(name, ()), woken.set)
+        try:
+            stand(running=0, waiting=True)
+            while rules.free_slots(self.now(), name) <= 0:
+                await woken.wait()
+                woken.clear()
+            stand(running=1, waiting=False)
+            yield
+        finally:
+            stand(running=0, waiting=False)
+            leave()
 
     def _wake_those_next(self) -> None:
         for name in rules.next_up(self.now()):

@@ -47,7 +47,7 @@ def footer(keymap: Keymap, applies: Callable[[str], bool], facts: FooterFacts) -
     hints += [hint("next_item", "next"), hint("card_diff", "its diff"), hint("revive", "revive")]
     hints += [hint("zoom", "unzoom")] if facts.zoomed else []
     hints += [look.hint("enter", facts.enter)] if facts.enter else []
-    hints += [hint("diff", "diff"), hint("merge", "merge")]
+    hints += [hint("compare", "compare"), hint("diff", "diff"), hint("merge", "merge")]
     hints += [hint("gate_output", "gate")] if facts.gate_runs else []
     hints += [hint("new_agent", "new")]
     hints += [hint("loop_menu", "loop"), hint("agent_menu", "agent"), hint("chat", "chat"), hint("grid", "grid")]

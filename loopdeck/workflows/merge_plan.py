@@ -7,7 +7,7 @@ from pathlib import Path
 from loopdeck.landing import concerns
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
-from loopdeck.model.merge import MergePlan, all_of
+from loopdeck.model.merge import KnownGate, MergePlan, all_of
 from loopdeck.repo import diffs, worktrees
 from loopdeck.repo.admission.sorting import Asked, admitted_tree, in_history
 from loopdeck.repo.git import Git
@@ -19,6 +19,16 @@ from loopdeck.store.settings import Settings
 
 SUBJECT_CHARACTERS = 72
 MAX_CAUTIONS = 4
+
+
+def offered_gate(git: Git, ref: str, known: KnownGate, last_gate: str) -> tuple[str, str]:
+    """The command, and where it comes from. Both are empty if there is none."""
+    if known.command:
+        return known.command, known.source
+    if last_gate:
+        return last_gate, "your last merge"
+    gate = all_of(suggested(git, ref).gate)
+    return gate, "this repository's files" if gate else ""
 
 
 def plan_merge(git: Git, spec: AgentSpec, last_gate: str, settings: Settings) -> MergePlan:
@@ -34,10 +44,7 @@ def plan_merge(git: Git, spec: AgentSpec, last_gate: str, settings: Settings) ->
     if not (files := diffs.changed_files(git, base, tree)):
         raise Refusal(f"{name} has nothing that {target.branch} lacks.")
     known = known_gate(git, target.ref, settings)
-    gate, source, setup = known.command, known.source, known.setup
-    if not gate:
-        gate = last_gate or all_of(suggested(git, target.ref).gate)
-        source = "your last merge" if last_gate else "this repository's files" if gate else ""
+    (gate, source), setup = offered_gate(git, target.ref, known, last_gate), known.setup
     subject = " ".join(spec.prompt.strip().partition("\n")[0].split())
     subject = subject if 0 < len(subject) <= SUBJECT_CHARACTERS else f"Work of {name}"
     admitted, withheld = admitted_tree(git, path, base, Asked(reports=known.junit))

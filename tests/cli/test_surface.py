@@ -88,7 +88,7 @@ def json_fields(repo, home):
         wait_until(lambda: json.loads(printed("status", "--json"))["agents"][0]["changes"])
         close_out(repo)
         printed("report", "--ratify", "D1")
-        simple = ("status", "doctor", "conversations", "board", "usage", "log", "report")
+        simple = ("status", "doctor", "conversations", "board", "usage", "log", "report", "worktrees")
         for name, *args in [*zip(simple), ("chat", "w1"), ("explain", "--provider=pi", "README.md")]:
             yield from fields(json.loads(printed(name, *args, "--json").splitlines()[0]), f"json {name} ")
 

@@ -59,6 +59,7 @@ async def test_the_interface_changes_the_deck_only_through_the_table(deck):
     """Besides commands it reads what is in memory, for drawing, and sizes the terminals that it shows."""
     direct = {
         "agents": {"views", "view", "find", "terminal", "free_name", "resize"},
+        "comparisons": {"of", "stamp", "name_for"},
         "goals": {"views", "view"},
         "loop": {"view"},
         "merges": {"is_running"},

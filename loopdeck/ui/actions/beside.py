@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from loopdeck.model.states import State
 from loopdeck.ui.main_screen import Action, MainScreen
+from loopdeck.ui.screens.compare import CompareScreen
 from loopdeck.ui.screens.prompts import TextPrompt
 from loopdeck.ui.screens.worktrees import WorktreesScreen, confirm_discard
 
@@ -67,7 +68,23 @@ async def worktrees(screen: MainScreen) -> None:
         screen.select(name)
 
 
+def _comparison(screen: MainScreen) -> str:
+    return screen.deck.comparisons.of(screen.agent_name)
+
+
+async def compare(screen: MainScreen) -> None:
+    await screen.app.ask(page := CompareScreen(_comparison(screen), screen.agent_name))
+    if page.kept:
+        screen.select(page.kept)
+        others = await screen.deck.comparisons.keep(page.kept)
+        then = f" {key} merges it." if (key := screen.keymap.shown("merge")) else ""
+        screen.app.tell(f"Kept {page.kept}, and discarded {', '.join(others)}.{then}")
+
+
 OF_ONE_AGENT = (
+    Action(
+        "compare", "equals_sign", "Compare it with the others on its prompt", compare, lambda s: bool(_comparison(s))
+    ),
     Action("shell_here", "exclamation_mark", "Open a shell in its worktree", shell, _has_agent),
     Action("editor", "V", "Open your editor in its worktree", editor, _has_agent),
     Action("dev", "at", "Run the dev server in its worktree", dev, _has_agent),

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.content import Content
 from textual.widgets import Input, Static
 
 from loopdeck.model.errors import Refusal
@@ -42,6 +43,15 @@ async def merge(app: DeckApp, name: str, seen: str = "") -> None:
     await app.ask(MergeRun(name))
 
 
+def will_run(gate: str, source: str, setup: str, required: str) -> Content:
+    if not gate:
+        return look.line("No test command is known here. Type one.", look.MUTED)
+    commands = [look.text(f"$ {command}") for command in dict.fromkeys((setup, gate, required)) if command]
+    return look.joined(
+        [look.line(f"This will run{f' (from {source})' if source else ''}:", look.MUTED), *commands], "\n"
+    )
+
+
 class MergeForm(Popup[MergePlan]):
     def __init__(self, plan: MergePlan, unsent: int = 0) -> None:
         super().__init__()
@@ -69,19 +79,11 @@ class MergeForm(Popup[MergePlan]):
     def on_input_changed(self) -> None:
         """Repeat the commands in full below, since a long one does not fit its field."""
         plan, gate = self._plan, self._gate.value.strip()
-        source = f" (from {plan.source})" if gate == plan.gate else ""
-        heading = look.line(
-            f"This will run{source}:" if gate else "No test command is known here. Type one.", look.MUTED
-        )
-        commands = [
-            look.text(f"$ {command}")
-            for command in dict.fromkeys((plan.setup, gate, plan.required))
-            if gate and command
-        ]
+        commands = will_run(gate, plan.source if gate == plan.gate else "", plan.setup, plan.required)
         cautions = [look.line(f"! The work {each}", look.WARN) for each in plan.cautions.splitlines()]
         if self._unsent:
             cautions.append(look.line(f"! You have not sent {plural(self._unsent, 'comment')} on it.", look.WARN))
-        self._commands.update(look.joined([heading, *commands, *cautions], "\n"))
+        self._commands.update(look.joined([commands, *cautions], "\n"))
 
     def on_input_submitted(self) -> None:
         # An Enter that was typed ahead must not approve a command that the owner has not read.

@@ -6,6 +6,7 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.widgets import Input, Select, Static
 
+from loopdeck.deck.status import StartedAgent
 from loopdeck.model.errors import Refusal
 from loopdeck.model.provider import Health, Model, Readiness
 from loopdeck.model.states import Autonomy
@@ -15,6 +16,7 @@ from loopdeck.ui.screens.editor import MessageEditor
 from loopdeck.ui.widgets.fields import autonomy_choice, choice, field, provider_choice
 
 DEFAULT = ("the provider's default", "")
+ALL_READY = "*"
 
 
 class NewAgent(Popup[str]):
@@ -25,6 +27,8 @@ class NewAgent(Popup[str]):
         self._prompt = MessageEditor("new agent", placeholder="What should it do? May stay empty.")
         self._agent_name = Input(placeholder="from the prompt", compact=True)
         self._provider = provider_choice(labels, provider)
+        rivals = [(look.provider_in_full(name, label), name) for name, label in labels.items()]
+        self._rival = choice([("no other agent", ""), *rivals, ("all that are ready", ALL_READY)])
         self._autonomy = autonomy_choice(autonomy)
         self._model, self._effort = choice([DEFAULT]), choice([DEFAULT])
         self._place = choice([("a worktree of its own", "worktree"), ("the repository's checkout", "root")])
@@ -43,6 +47,7 @@ class NewAgent(Popup[str]):
             Static(look.hints(MessageEditor.HINTS), classes="about"),
             field("Name", self._agent_name),
             field("Provider", self._provider),
+            field("Compare to", self._rival),
             field("Autonomy", self._autonomy),
             field("Model", self._model),
             field("Effort", self._effort),
@@ -97,17 +102,41 @@ class NewAgent(Popup[str]):
             self._status.update(Content.styled("Starting…", look.MUTED))
             self.app.attempt(self._start())
 
+    async def _start_one(self) -> StartedAgent:
+        return await self.app.deck.agents.new(
+            self._agent_name.value.strip() or self.app.deck.agents.name_for(self._prompt.text),
+            provider="" if self._pick_provider else str(self._provider.value),
+            autonomy=Autonomy(str(self._autonomy.value)),
+            model=str(self._model.value),
+            effort=str(self._effort.value),
+            worktree=self._place.value == "worktree",
+            prompt=self._prompt.text.strip(),
+        )
+
+    async def _start_several(self) -> StartedAgent:
+        """Returns the first of them."""
+        if self._model.value or self._place.value != "worktree":
+            raise Refusal("Agents that are compared each work in a worktree, with their provider's default model.")
+        await self._check_providers()
+        own, comparisons = str(self._provider.value), self.app.deck.comparisons
+        ready = [name for name, health in self._health.items() if health.state is Readiness.READY and name != own]
+        rivals = ready if self._rival.value == ALL_READY else [str(self._rival.value)]
+        if not rivals:
+            raise Refusal(f"No provider but {own} is ready.")
+        first, *others = await comparisons.new(
+            self._agent_name.value.strip() or comparisons.name_for(self._prompt.text),
+            (own, *rivals),
+            autonomy=Autonomy(str(self._autonomy.value)),
+            effort=str(self._effort.value),
+            prompt=self._prompt.text.strip(),
+        )
+        for other in others:
+            self.app.warn(other.warning)
+        return first
+
     async def _start(self) -> None:
         try:
-            started = await self.app.deck.agents.new(
-                self._agent_name.value.strip() or self.app.deck.agents.name_for(self._prompt.text),
-                provider="" if self._pick_provider else str(self._provider.value),
-                autonomy=Autonomy(str(self._autonomy.value)),
-                model=str(self._model.value),
-                effort=str(self._effort.value),
-                worktree=self._place.value == "worktree",
-                prompt=self._prompt.text.strip(),
-            )
+            started = await self._start_several() if self._rival.value else await self._start_one()
         except Refusal as refusal:
             if not self.is_active:
                 raise
