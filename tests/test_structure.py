@@ -22,13 +22,11 @@ def test_no_modules_import_each_other_in_a_circle():
         pytest.fail(" imports ".join(reversed(error.args[1])))
 
 
-def test_the_classes_of_the_deck_and_its_clients_have_names_of_their_own():
+def test_every_class_has_a_name_of_its_own():
     package, places = Path(loopdeck.__file__).parent, defaultdict(list)
     for path in package.rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ClassDef):
                 places[node.name].append(path.relative_to(package))
     assert places["Deck"] == [Path("deck/deck.py")]
-    twice = {name: paths for name, paths in places.items() if len(paths) > 1}
-    checked = ("api", "cli", "deck", "ui")
-    assert {name: paths for name, paths in twice.items() if any(path.parts[0] in checked for path in paths)} == {}
+    assert {name: paths for name, paths in places.items() if len(paths) > 1} == {}

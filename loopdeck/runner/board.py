@@ -24,7 +24,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.task import Board, Task
 from loopdeck.model.task_versions import edited_note, origin, revision
 from loopdeck.runner import closing
-from loopdeck.runner.landed import Comparison, Landings
+from loopdeck.runner.landed import BoardAgainstGit, Landings
 from loopdeck.runner.record import Run
 
 STAGES = {"todo": TaskStage.TODO, "started": TaskStage.STARTED, "parked": TaskStage.PARKED, "done": TaskStage.DONE}
@@ -43,7 +43,7 @@ class LiveBoard:
         known = (*(work.ticket for work in state.works.values()), *(state.tickets or {}).values())
         self._revisions = {ticket.id: ticket.revision for ticket in known}
         """What the loop last heard of each task."""
-        self._compared: Comparison | None = None
+        self._compared: BoardAgainstGit | None = None
         self._is_closed = False
         self._trouble = ""
 
@@ -83,7 +83,7 @@ class LiveBoard:
             else:
                 edit(status=TaskStage.TODO, note=f"{effect.note}\n{edited_note(self._run.name)}")
 
-    async def close(self) -> Comparison | None:
+    async def close(self) -> BoardAgainstGit | None:
         """Compare the board with git a last time, and write down what differs."""
         await self.refresh()
         async with self._lock:
@@ -130,7 +130,7 @@ class LiveBoard:
             self._feed(replace(event, at=time.time(), edited=edited))
         return board
 
-    def _report(self, compared: Comparison) -> None:
+    def _report(self, compared: BoardAgainstGit) -> None:
         before, self._compared = self._compared, compared
         if before is None or before.about_gone != compared.about_gone:
             closing.show_undone(self._inbox, self._run, "Landed work is gone", "\n".join(compared.about_gone))
@@ -141,7 +141,7 @@ class LiveBoard:
             for line in compared.about_unmarked:
                 self._notify(line)
 
-    def _event(self) -> tuple[Comparison, ev.BoardRead]:
+    def _event(self) -> tuple[BoardAgainstGit, ev.BoardRead]:
         charter, facts = self._run.charter, self._run.record.facts
         compared = self._landings.compare(self._source.read())
         board = compared.board

@@ -20,7 +20,7 @@ from loopdeck.repo.candidates import drop_refs
 from loopdeck.repo.compose import subject_of
 from loopdeck.repo.git import Git, literal
 from loopdeck.runner import files, sandboxes
-from loopdeck.runner.landed import Comparison
+from loopdeck.runner.landed import BoardAgainstGit
 from loopdeck.runner.record import Run
 
 UNDONE = f"{NOTE}:undone:"
@@ -28,7 +28,7 @@ UNDONE = f"{NOTE}:undone:"
 
 
 def close(
-    run: Run, state: Loop, used: Sequence[UsageLine], compared: Comparison | None, stop: threading.Event
+    run: Run, state: Loop, used: Sequence[UsageLine], compared: BoardAgainstGit | None, stop: threading.Event
 ) -> list[str]:
     """Returns what the owner should hear of. Nothing but the closeout itself can keep a loop from closing."""
     troubles = [*sandboxes.close(run)]

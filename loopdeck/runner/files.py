@@ -21,7 +21,7 @@ from loopdeck.model.runfiles import DecisionRow, LaneReturn, LaneRow, QuestionRo
 from loopdeck.repo.admission import secrets
 from loopdeck.repo.command import last_lines
 from loopdeck.runner import sandboxes
-from loopdeck.runner.landed import Comparison
+from loopdeck.runner.landed import BoardAgainstGit
 from loopdeck.runner.record import Run
 
 PROVED = (Phase.REVIEW, Phase.APPROVAL, Phase.LANDING, Phase.STAGED, Phase.LANDED)
@@ -112,7 +112,7 @@ def write_batch(run: Run, effect: fx.Compose, works: Mapping[str, Work]) -> None
     write_atomic(run.folder / f"BATCH{effect.batch}.md", rundir.render_batch(_label(run), effect.batch, rows))
 
 
-def write_closeout(run: Run, state: Loop, used: Sequence[UsageLine], compared: Comparison | None) -> None:
+def write_closeout(run: Run, state: Loop, used: Sequence[UsageLine], compared: BoardAgainstGit | None) -> None:
     charter = run.charter
     report = closeout(state, charter.repo, charter.number, charter.sha256)
     refs = run.git.out("for-each-ref", "--format=%(refname)", f"refs/loopdeck/kept/{run.name}-*").split()

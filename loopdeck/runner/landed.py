@@ -21,7 +21,7 @@ from loopdeck.repo.target import Target
 
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
+class BoardAgainstGit:
     board: Board
     """The board with the statuses that git bears out."""
     branch: str
@@ -52,10 +52,10 @@ class Landings:
         self._git, self._target, self._source = git, target, source
         self._history = History(git, target.ref)
 
-    def compare(self, board: Board) -> Comparison:
+    def compare(self, board: Board) -> BoardAgainstGit:
         self._history.update()
         if not self._history.tip:
-            return Comparison(board, self._target.branch)
+            return BoardAgainstGit(board, self._target.branch)
         unmarked, gone = [], []
         for task in (*board.tasks, *board.completed):
             if id_key(task.id) in board.ambiguous:
@@ -66,9 +66,9 @@ class Landings:
             elif commit := self._lost_landing(task):
                 gone.append((task, commit))
         corrected = _corrected(board, {task.id for task, _ in unmarked}, {task.id for task, _ in gone})
-        return Comparison(corrected, self._target.branch, tuple(unmarked), tuple(gone))
+        return BoardAgainstGit(corrected, self._target.branch, tuple(unmarked), tuple(gone))
 
-    def write_down(self, found: Comparison, loop: str) -> None:
+    def write_down(self, found: BoardAgainstGit, loop: str) -> None:
         """Put the differences on the board, unless that would get in the way of the owner's next git command."""
         if not (found.unmarked or found.gone) or self._is_board_set_aside():
             return

@@ -56,9 +56,11 @@ async def test_the_command_line_calls_only_what_the_table_has(deck):
 
 
 async def test_the_interface_changes_the_deck_only_through_the_table(deck):
-    """Besides commands it reads what is in memory, for drawing, and sizes the terminals that it shows."""
+    """Besides commands it reads what it draws, sizes the terminals that it shows, and keeps its unsent text."""
     direct = {
-        "agents": {"views", "view", "find", "terminal", "free_name", "resize"},
+        "agents": {"views", "view", "find", "terminal", "free_name", "name_for", "resize"},
+        "board": {"follow"},
+        "drafts": {"get", "keep", "history", "remember", "edit"},
         "comparisons": {"of", "stamp", "name_for"},
         "goals": {"views", "view"},
         "loop": {"view"},

@@ -50,6 +50,7 @@ def test_no_work_is_lost_by_a_discard_by_command(repo):
         cli("restore", "a")
         assert (contents(path), git(path, "status", "--porcelain")) == before
         assert git(repo, "rev-parse", agent["branch"]) == head and not git(repo, "for-each-ref", "refs/loopdeck")
+        cli("wait", "a", "--until", "idle", "--timeout", "60")
         assert "Remember me" in cli("chat", "a").stdout and cli.status()["agents"][0]["port"] == agent["port"]
         cli("discard", "a")
         assert cli("worktrees", "--forget", "a").stdout == "Nothing is left on disk.\n"
