@@ -11,7 +11,7 @@ from pathlib import Path
 from loopdeck.model.errors import Refusal
 from loopdeck.repo import worktrees
 from loopdeck.repo.admission import secrets, unseen
-from loopdeck.repo.admission.sorting import Asked, Withheld, admitted_tree
+from loopdeck.repo.admission.sorting import TaskWords, Withheld, admitted_tree
 from loopdeck.repo.conflicts import settle
 from loopdeck.repo.git import NO_HOOKS, Git, literal
 from loopdeck.repo.snapshot import commit_tree, private_index, reset_paths
@@ -36,14 +36,14 @@ def take(
     ref: str,
     leave_out: Sequence[str] = (),
     set_up: str = "",
-    asked: Asked | None = None,
+    asked: TaskWords | None = None,
 ) -> CandidateCommit:
     """What admission takes from the worktree, without `leave_out`. A ref that exists is never moved.
 
     `set_up` is a commit of what `setup` changed in the worktree. Where the lane left that alone, it is not its work.
     """
     tree, withheld = admitted_tree(
-        git, worktree, base, asked or Asked(), leave_out, lambda tree: without_setup(git, tree, set_up)
+        git, worktree, base, asked or TaskWords(), leave_out, lambda tree: without_setup(git, tree, set_up)
     )
     if commit := git.resolve(ref):
         base, tree = git.resolve(f"{commit}^"), git.tree(commit)

@@ -31,7 +31,7 @@ class TaskCommit:
     is_squash: bool
 
 
-class History:
+class TargetHistory:
     """One branch. Call `update` before asking: it reads only the commits that are new."""
 
     def __init__(self, git: Git, ref: str) -> None:

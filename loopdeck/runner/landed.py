@@ -16,7 +16,7 @@ from loopdeck.board.stages import TaskStage, stage_of, status_for
 from loopdeck.model import task_versions as versions
 from loopdeck.model.task import WORK_IS_GONE, Board, Task, id_key
 from loopdeck.repo.git import Git, literal
-from loopdeck.repo.history import History, TaskCommit
+from loopdeck.repo.history import TargetHistory, TaskCommit
 from loopdeck.repo.target import Target
 
 
@@ -50,7 +50,7 @@ class BoardAgainstGit:
 class Landings:
     def __init__(self, git: Git, target: Target, source: TaskSource) -> None:
         self._git, self._target, self._source = git, target, source
-        self._history = History(git, target.ref)
+        self._history = TargetHistory(git, target.ref)
 
     def compare(self, board: Board) -> BoardAgainstGit:
         self._history.update()

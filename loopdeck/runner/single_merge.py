@@ -21,7 +21,7 @@ from loopdeck.loop.state import Loop
 from loopdeck.model.charter import LoopFacts
 from loopdeck.model.errors import Refusal
 from loopdeck.model.merge import MergePlan
-from loopdeck.repo.admission.sorting import Asked, admitted_tree
+from loopdeck.repo.admission.sorting import TaskWords, admitted_tree
 from loopdeck.repo.candidates import drop_refs
 from loopdeck.repo.compose import Composer
 from loopdeck.repo.diffs import in_worktree
@@ -167,7 +167,7 @@ def _take_candidate(run: Run, merge: SingleMerge) -> Candidate:
     git, plan, worktree = run.git, merge.plan, Path(merge.worktree)
     head = git.at(worktree).resolve("HEAD")
     base, _ = in_worktree(git, worktree, "", run.record.target.ref)
-    asked = Asked(reports=merge.gate.junit)
+    asked = TaskWords(reports=merge.gate.junit)
     tree, withheld = admitted_tree(git, worktree, base, asked)
     word = _owners_word(plan, withheld.concerns)
     if plan.allow or plan.leave_out:

@@ -14,7 +14,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.sandbox import Sandboxed
 from loopdeck.repo import candidates
 from loopdeck.repo.admission import unseen
-from loopdeck.repo.admission.sorting import Asked, keep_ignored
+from loopdeck.repo.admission.sorting import TaskWords, keep_ignored
 from loopdeck.repo.checkouts import LOCK_FILE, SetupFailed
 from loopdeck.repo.command import CommandResult
 from loopdeck.repo.conflicts import is_same_change
@@ -95,7 +95,7 @@ def take_candidate(run: Run, effect: fx.TakeCandidate, ticket: Ticket, descripti
         run.ref(workspace, f"candidate-{effect.id}"),
         [each.relative_to(run.root).as_posix() for each in (*board, run.folder) if each.is_relative_to(run.root)],
         git.resolve(run.ref(workspace, "setup")),
-        Asked(
+        TaskWords(
             "\n".join((ticket.title, *ticket.criteria, ticket.check)),
             description,
             run.charter.junit or run.settings().loop.junit,

@@ -9,7 +9,7 @@ from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
 from loopdeck.model.merge import KnownGate, MergePlan, all_of
 from loopdeck.repo import diffs, worktrees
-from loopdeck.repo.admission.sorting import Asked, admitted_tree, in_history
+from loopdeck.repo.admission.sorting import TaskWords, admitted_tree, in_history
 from loopdeck.repo.git import Git
 from loopdeck.repo.snapshot import commit_tree
 from loopdeck.repo.target import find_target
@@ -47,7 +47,7 @@ def plan_merge(git: Git, spec: AgentSpec, last_gate: str, settings: Settings) ->
     (gate, source), setup = offered_gate(git, target.ref, known, last_gate), known.setup
     subject = " ".join(spec.prompt.strip().partition("\n")[0].split())
     subject = subject if 0 < len(subject) <= SUBJECT_CHARACTERS else f"Work of {name}"
-    admitted, withheld = admitted_tree(git, path, base, Asked(reports=known.junit))
+    admitted, withheld = admitted_tree(git, path, base, TaskWords(reports=known.junit))
     in_commits = in_history(git, base, git.at(path).resolve("HEAD"), admitted)
     pending = bool(in_commits) or git.at(path).tree("HEAD") != admitted
     work = commit_tree(git, admitted, [base], f"Work of {name}")

@@ -12,7 +12,7 @@ from loopdeck.landing.concerns import OwnersWord
 from loopdeck.repo import candidates, diffs
 from loopdeck.repo.admission import secrets, unseen
 from loopdeck.repo.admission.contents import MAX_BYTES
-from loopdeck.repo.admission.sorting import Asked, in_history
+from loopdeck.repo.admission.sorting import TaskWords, in_history
 from loopdeck.repo.command import run_command
 from loopdeck.repo.git import Git
 from loopdeck.repo.weakened import weakenings
@@ -42,7 +42,7 @@ class Lane:
 
     def take(self, **asked):
         self.taken += 1
-        return candidates.take(self.git, self.path, self.base, f"refs/loopdeck/c{self.taken}", asked=Asked(**asked))
+        return candidates.take(self.git, self.path, self.base, f"refs/loopdeck/c{self.taken}", asked=TaskWords(**asked))
 
 
 def paths(taken):

@@ -23,7 +23,7 @@ MAX_IGNORED = 200
 
 
 @dataclass(frozen=True, slots=True)
-class Asked:
+class TaskWords:
     """What the owner has said about the work."""
 
     goal: str = ""
@@ -50,7 +50,7 @@ def admitted_tree(
     git: Git,
     worktree: Path,
     base: str,
-    asked: Asked,
+    asked: TaskWords,
     leave_out: Sequence[str] = (),
     without_setup: Callable[[str], str] = str,
 ) -> tuple[str, Withheld]:
@@ -136,7 +136,7 @@ def keep_ignored(git: Git, worktree: Path, concerns: Sequence[Concern]) -> None:
         save(git, worktree, commit_tree(git, tree, [], f"Ignored files in {worktree.name}"), "-ignored")
 
 
-def _ignored_work(inside: Git, asked: Asked, is_apart: Callable[[str], object]) -> Iterator[Concern]:
+def _ignored_work(inside: Git, asked: TaskWords, is_apart: Callable[[str], object]) -> Iterator[Concern]:
     words = f"{asked.goal}\n{asked.details}"
 
     def skip(path: str) -> object:

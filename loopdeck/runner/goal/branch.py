@@ -16,7 +16,7 @@ from loopdeck.loop.goal.state import Goal
 from loopdeck.loop.wording import line
 from loopdeck.model.errors import Refusal
 from loopdeck.repo import candidates
-from loopdeck.repo.admission.sorting import Asked, keep_ignored
+from loopdeck.repo.admission.sorting import TaskWords, keep_ignored
 from loopdeck.repo.compose import Composer
 from loopdeck.repo.conflicts import settle
 from loopdeck.repo.git import NO_HOOKS, Git
@@ -59,7 +59,7 @@ def take_candidate(goal_run: GoalRun, goal: Goal, effect: fx.TakeCandidate) -> C
     base, set_up = (git.resolve(goal_run.ref(goal.name, name)) for name in ("base", "setup"))
     ref = goal_run.ref(goal.name, f"candidate-{effect.id}")
     criteria = "\n".join(f"{each.text}\n{each.command}" for each in goal.criteria)
-    asked = Asked(criteria, goal.text, goal.gate.junit if goal.gate else "", effect.owners_word)
+    asked = TaskWords(criteria, goal.text, goal.gate.junit if goal.gate else "", effect.owners_word)
     taken = candidates.take(git, _inside(goal_run, goal).cwd, base, ref, (), set_up, asked)
     weakened = tuple(weakenings(git, taken.base, taken.commit, (*goal.commands, *goal.loop.policy.gate)))
     return workspaces.candidate_of(taken, weakened)
