@@ -226,7 +226,10 @@ class DeckWorktrees:
                 # The CLIs find a conversation by its folder.
                 session = work.session if tree.path == work.tree.path else ""
                 try:
-                    return self._agents.started(await self._fleet.open(spec, resume=session), warning.strip())
+                    pane = await self._fleet.open(spec, resume=session)
+                    # The CLI may have deleted the conversation since. The agent then starts afresh, and says so.
+                    pane.record.resuming = bool(session)
+                    return self._agents.started(pane, warning.strip())
                 except Refusal as refusal:
                     warning += f" The files are back, but the agent did not start. {refusal}"
             return await self._shell(name, tree, warning.strip())

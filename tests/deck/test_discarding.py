@@ -11,7 +11,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
 from tests.harness import deck_at, running_deck
 from tests.runner.loops import Watched, add_task, configure, write_charter
-from tests.support import commit, eventually, git, loopdeck, make_repo
+from tests.support import commit, eventually, git, loopdeck, make_repo, wait_until
 from tests.ui.driving import at_the_deck
 
 
@@ -50,8 +50,11 @@ def test_no_work_is_lost_by_a_discard_by_command(repo):
         cli("restore", "a")
         assert (contents(path), git(path, "status", "--porcelain")) == before
         assert git(repo, "rev-parse", agent["branch"]) == head and not git(repo, "for-each-ref", "refs/loopdeck")
+        # The stand-in's conversation ends with its pane, as a real CLI's does after some weeks.
+        [card] = wait_until(lambda: cli.status()["inbox"])
+        assert card["title"] == "Its conversation could not be resumed"
         cli("wait", "a", "--until", "idle", "--timeout", "60")
-        assert "Remember me" in cli("chat", "a").stdout and cli.status()["agents"][0]["port"] == agent["port"]
+        assert cli.status()["agents"][0]["port"] == agent["port"]
         cli("discard", "a")
         assert cli("worktrees", "--forget", "a").stdout == "Nothing is left on disk.\n"
         assert not git(repo, "for-each-ref", "refs/loopdeck")
