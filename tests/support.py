@@ -29,12 +29,11 @@ def make_repo(path):
     return path.resolve()
 
 
-def loopdeck(cwd, *args, env=None, check=True, timeout=240):
+def loopdeck(cwd, *args, env=None, check=True, timeout=240, input=""):
     """Run the command as a user does."""
     command = [sys.executable, "-m", "loopdeck", *map(str, args)]
-    done = subprocess.run(
-        command, cwd=cwd, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=timeout
-    )
+    stdin = {"input": input} if input else {"stdin": subprocess.DEVNULL}
+    done = subprocess.run(command, cwd=cwd, env=env, **stdin, capture_output=True, text=True, timeout=timeout)
     assert "Traceback" not in done.stderr and "has a bug here" not in done.stderr, done.stderr
     assert not check or done.returncode == 0, f"{args} exited {done.returncode}: {done.stdout}{done.stderr}"
     return done

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol
 
 from loopdeck.board.stages import TaskStage
-from loopdeck.model.task import Board, NewTask, Task
+from loopdeck.model.task import Board, NewTask, Task, TaskOffer
 
 
 class TaskSource(Protocol):
@@ -62,6 +62,12 @@ class TaskSource(Protocol):
 
     def reorder(self, task_ids: Sequence[str]) -> None:
         """Make the `ordinal` of these tasks rise in this order. A source that keeps no order refuses, and says so."""
+
+    def announce(self, task_id: str, text: str, key: str) -> None:
+        """Show the text once to those who follow the task, if the source has such people. No lane is given it."""
+
+    def accept(self, offers: Sequence[TaskOffer]) -> None:
+        """The owner has seen these of `Board.offers`, and agrees. One that has changed since is refused."""
 
     async def follow(self, reread: Callable[[], Awaitable[Board | None]]) -> None:
         """Await `reread` now and whenever the tasks may have changed, until cancelled. It returns None on a failure."""

@@ -89,6 +89,7 @@ def queue(board: Board, charter: Charter) -> list[Queued]:
         holds = (
             id_key(task.id) in board.ambiguous and "two files have this id",
             parked and "parked",
+            task.hold or None,
             needs and "needs " + ", ".join(name if name in known else f"{name}, not on the board" for name in needs),
             children and f"has open subtasks: {', '.join(children)}",
             stage is TaskStage.STARTED and "in progress elsewhere",

@@ -8,16 +8,22 @@ from typing import Any
 
 import click
 
-from loopdeck.board.backlog import find_board, read_board
+from loopdeck.board.backlog import find_board
+from loopdeck.board.offers import grouped
+from loopdeck.board.port import TaskSource
+from loopdeck.board.sources import task_source
+from loopdeck.cli.client import here, refuse_hosted
 from loopdeck.model.task import Board, Task, id_key
+from loopdeck.model.text import printable
 from loopdeck.store.paths import find_root
 from loopdeck.text_file import one_line
 
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print every task and problem as one JSON object.")
-def board(as_json: bool) -> None:
-    """List the Backlog.md board, and the files on it that cannot be read.
+@click.option("--accept", is_flag=True, help="Show the issues' commands and strangers' texts that wait, and ask.")
+def board(as_json: bool, accept: bool) -> None:
+    """List the board, and what is wrong on it.
 
     \b
     Examples:
@@ -27,8 +33,22 @@ def board(as_json: bool) -> None:
     root = find_root(Path.cwd())
     if not (root / ".git").exists():
         root = next((folder for folder in (root, *root.parents) if find_board(folder)), root)
-    found = read_board(root)
+    if accept:
+        refuse_hosted(here())
+        _ask_to_accept(task_source(root))
+        return
+    found = task_source(root).read()
     click.echo(json.dumps(_as_json(found)) if as_json else "\n".join(_as_lines(found)))
+
+
+def _ask_to_accept(source: TaskSource) -> None:
+    groups = grouped(source.read().offers)
+    for group in groups:
+        click.echo(printable(f"{group.text}\n\n{group.note}"))
+        if click.confirm(group.title):
+            source.accept(group.offers)
+    if not groups:
+        click.echo("Nothing waits for you to accept it.")
 
 
 def _is_ready(found: Board, task: Task) -> bool:
@@ -56,7 +76,8 @@ def _as_lines(found: Board) -> list[str]:
     for task in found.tasks:
         columns.setdefault(task.status or "No status", []).append(task)
     width = max((len(task.id) for task in found.tasks), default=0)
-    lines = [] if found.tasks else ["The board has no tasks. Add one in the deck, or with `backlog task create`."]
+    how = "label an issue `ready`" if "://" in found.folder else "with `backlog task create`"
+    lines = [] if found.tasks else [f"The board has no tasks. Add one in the deck, or {how}."]
     for status, tasks in columns.items():
         if tasks:
             lines.append(f"{one_line(status)} ({len(tasks)})")
@@ -69,4 +90,5 @@ def _as_lines(found: Board) -> list[str]:
 
 def _describe(task: Task) -> str:
     needs = f"needs {', '.join(task.blockers)}" if task.blockers and not task.done else ""
-    return one_line(" · ".join(filter(None, (task.title, task.priority, ", ".join(task.labels), needs))))
+    hold = "" if task.done else task.hold
+    return one_line(" · ".join(filter(None, (task.title, task.priority, ", ".join(task.labels), needs, hold))))

@@ -51,7 +51,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     "Starting work": {
         "goal": ("goal", "Have an agent work until your criteria are met."),
         "goals": ("goal", "List the goals, or steer one."),
-        "board": ("board", "List the Backlog.md board."),
+        "board": ("board", "List the board."),
         "task": ("task", "Show, find, add, change or move a task."),
         "plan": ("plan", "Have an agent turn an idea into tasks."),
         "prepare": ("prepare", "Write the charter of the next loop."),

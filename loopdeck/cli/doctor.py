@@ -9,11 +9,17 @@ from dataclasses import asdict
 import click
 
 from loopdeck.agents import health
+from loopdeck.board.sources import find_tracker
 from loopdeck.cli.client import here
+from loopdeck.model.rehearsal import StepResult
 from loopdeck.model.text import printable
 from loopdeck.providers import registry
+from loopdeck.repo.git import Git
 from loopdeck.sandbox.availability import TURNED_OFF, probe
 from loopdeck.store import settings
+from loopdeck.workflows.forge_check import check_forge
+
+_WORDS = {StepResult.OK: "ready", StepResult.WARNING: "warning", StepResult.FAILED: "not ready"}
 
 
 @click.command()
@@ -31,10 +37,14 @@ def doctor(as_json: bool) -> None:
         registry.get(chosen.provider)  # Refuses an unknown default now, and not at the first agent's start.
     found = health.check_all(chosen, os.environ)
     sandbox = TURNED_OFF if chosen.sandbox.off else probe(os.environ)
+    tracker = find_tracker(root := here().root)
+    forge = check_forge(Git(root), tracker) if tracker.is_forge else []
     if as_json:
         providers = [{"name": name, **asdict(each)} for name, each in found.items()]
-        click.echo(json.dumps({"providers": providers, "sandbox": asdict(sandbox)}))
+        click.echo(json.dumps({"providers": providers, "sandbox": asdict(sandbox), "forge": list(map(asdict, forge))}))
         return
     for name, each in found.items():
         click.echo(printable(f"{name:8}{each.state.words:15}{each.version:10}{each.fix}".rstrip()))
     click.echo(printable(sandbox.warning or f"{'sandbox':8}{'ready':15}{sandbox.tool}"))
+    for step in forge:
+        click.echo(printable(f"{step.name:8}{_WORDS[step.result]:15}{step.detail} {step.fix}".rstrip()))

@@ -6,11 +6,12 @@ import os
 import sys
 import threading
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from loopdeck.cli.client import call, here, refuse_hosted
+from loopdeck.model.charter import TRACKERS
 from loopdeck.model.errors import Refusal
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 @click.option("--lanes", type=click.IntRange(min=1), metavar="N", help="How many tasks are worked at once.")
 @click.option("--provider", metavar="P", help="The agent CLI of the lanes.")
 @click.option("--land", type=click.Choice(["local", "push", "ask"], case_sensitive=False), help="How work lands.")
+@click.option("--tracker", type=click.Choice(TRACKERS, case_sensitive=False), help="Where the tasks are kept.")
 @click.option("--priorities", metavar="SELECTORS", help="Best first, as in 'label:import > milestone:M7'.")
 @click.option("--exclude", metavar="LIST", help="Tasks to leave out, as in 'PAN-9; label:design'.")
 @click.option("--setup", metavar="CMD", help="Installs what the gate needs in a fresh checkout.")
@@ -68,7 +70,7 @@ def prepare(
     answers |= {
         key: value for key, value in (("gate", "\n".join(gate)), ("network", "yes" if network else "")) if value
     }
-    survey = take_survey(paths, os.environ, answers.get("provider", "").strip().lower())
+    survey = take_survey(paths, os.environ, answers.get("provider", "").strip().lower(), answers.pop("tracker", ""))
     for warning in survey.warnings:
         say(warning, "Warning: ", err=True)
     triage = _scout(survey, answers) if scout else ()
@@ -92,10 +94,13 @@ def _scout(survey: Survey, answers: Answers) -> tuple[Triage, ...]:
     from loopdeck.workflows.prepare.scout import Triage
 
     aim, provider, tasks = tasks_to_scout(survey, answers)
+    asked: dict[str, Any] = {"aim": aim, "provider": provider, "tasks": tasks}
+    # A deck of an earlier release may still be running, and knows no such argument.
+    asked |= {"tracker": survey.tracker} if survey.tracker else {}
     ensure_deck(survey.paths)
     click.echo("The scout is reading. Open `loopdeck` in another terminal to watch or answer it…", err=True)
     try:
-        return tuple(map(Triage.model_validate, call(survey.paths, "scout", aim=aim, provider=provider, tasks=tasks)))
+        return tuple(map(Triage.model_validate, call(survey.paths, "scout", **asked)))
     except Refusal as refusal:
         click.echo(f"Warning: going on without the scout. {refusal}", err=True)
         return ()

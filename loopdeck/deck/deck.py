@@ -14,6 +14,7 @@ from loopdeck.deck.loop import DeckLoop
 from loopdeck.deck.merges import DeckMerges
 from loopdeck.deck.morning import DeckMorning
 from loopdeck.deck.news import DeckNews
+from loopdeck.deck.offers import DeckOffers
 from loopdeck.deck.older_clients import OlderClients
 from loopdeck.deck.plans import DeckPlans
 from loopdeck.deck.prepare import DeckPrepare
@@ -53,6 +54,7 @@ class Deck:
         self.board = DeckBoard(services, self.loop)
         self.plans = DeckPlans(services, self.board)
         self.prepare = DeckPrepare(services)
+        self.offers = DeckOffers(services)
         self.rehearsal = DeckRehearsal(services, self.loop)
         self.alerts = OwnerAlerts(services, lambda: self.loop.view() or self.loop.finished)
         self.tools = DeckTools(services)
@@ -80,6 +82,7 @@ class Deck:
         await self.prepare.start()
         await self.plans.start()
         await self.rehearsal.start()
+        self.offers.start()
         self.alerts.start()
         self.news.start()
         self.tools.start()
@@ -87,6 +90,7 @@ class Deck:
     async def stop(self, *, for_good: bool) -> None:
         """Stop watching the agents. With `for_good` the owner has stopped the deck, so none is offered for resuming."""
         await self.plans.stop()
+        await self.offers.stop()
         await self.rehearsal.stop()
         await self.tools.stop()
         await self.comparisons.stop()

@@ -6,7 +6,7 @@ import asyncio
 import threading
 from collections.abc import Sequence
 
-from loopdeck.board.sources import task_source
+from loopdeck.board.sources import find_tracker, task_source
 from loopdeck.deck.services import Services
 from loopdeck.deck.table import Progress, command, no_progress
 from loopdeck.model.errors import Refusal
@@ -47,9 +47,9 @@ class DeckPrepare:
         return await asyncio.to_thread(build_form, survey, self._triage)
 
     @command("scout")
-    async def triage(self, aim: str, provider: str, tasks: Sequence[str]) -> tuple[Triage, ...]:
+    async def triage(self, aim: str, provider: str, tasks: Sequence[str], tracker: str = "") -> tuple[Triage, ...]:
         """Run only the scout, for `loopdeck prepare`, which asks the form in its own terminal."""
-        found = await asyncio.to_thread(task_source(self._root).read)
+        found = await asyncio.to_thread(lambda: task_source(self._root, find_tracker(self._root, tracker)).read())
         known = [task for task in map(found.find, tasks) if task]
         route = next(iter(self._services.reload_settings().loop.roles.scout), RouteSettings())
         route = route.model_copy(update={"provider": route.provider or provider})

@@ -101,12 +101,13 @@ class Forge:
                 raise
             # Gitea tells only an admin. Those who can be assigned are the writers, except in an organisation,
             # where the list has readers too: there nobody else is trusted.
-            if self._owned_by_organisation():
+            if self.is_owned_by_organisation():
                 return False
             return login in map(login_of, self.api.get(f"{self.path}/assignees"))
         return found is not None and found["permission"] in ("write", "admin", "owner")
 
-    def _owned_by_organisation(self) -> bool:
+    def is_owned_by_organisation(self) -> bool:
+        """For Gitea only."""
         try:
             self.api.get(f"{self.path}/teams")
         except ForgeRefused as refused:

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from loopdeck.model.text import clip
+from loopdeck.repo.admission.secrets import HIDDEN, hidden
 from loopdeck.text_file import unpasted, without_controls
 
-HIDDEN = "[hidden: a likely secret]"
 MAX_CHARS = 50_000
 """GitHub takes 65,536 characters in a body or a comment. This leaves room for loopdeck's own lines."""
 _JOINER = "\u2060"
@@ -37,7 +37,7 @@ def safe_text(text: str, *, root: Path, folders: Sequence[str] = (), secrets: It
     path = rf"{start}(?:{'|'.join(map(re.escape, private))})(?![\w-])((?:/[^\s/'\"`:,;()<>\[\]]+)*)"
     # The first name below /home is a person's.
     text = re.sub(path, lambda found: "…/" + found[1][1:].partition("/")[2].rpartition("/")[2], text)
-    return clip(inert(text), MAX_CHARS)
+    return clip(inert(hidden(text)), MAX_CHARS)
 
 
 def inert(text: str) -> str:

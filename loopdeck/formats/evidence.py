@@ -36,10 +36,14 @@ def read_date(text: str) -> date | None:
         return None
 
 
+def noted_commands(text: str) -> list[str]:
+    """The command of each `verify-cmd:` line."""
+    return [uncode(found[1].strip()) for _, line in unfenced(split_lines(text)) if (found := _COMMAND.fullmatch(line))]
+
+
 def command_of(task: Task) -> str:
     """The newest `verify-cmd:`, or else the task's own check."""
-    lines = (line for text in (task.description, task.notes) for _, line in unfenced(split_lines(text)))
-    commands = [uncode(found[1].strip()) for line in lines if (found := _COMMAND.fullmatch(line))]
+    commands = [*noted_commands(task.description), *noted_commands(task.notes)]
     return commands[-1] if commands else task.check
 
 

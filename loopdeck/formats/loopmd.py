@@ -9,7 +9,7 @@ from pathlib import Path
 
 from loopdeck.formats.guarded import split_globs
 from loopdeck.formats.keyed import KeyedFile, parse_keyed
-from loopdeck.model.charter import LoopFacts
+from loopdeck.model.charter import TRACKERS, LoopFacts, Tracker
 from loopdeck.text_file import FileFault, TextFile
 
 REQUIRED = ("tier", "gate", "ci-required", "grafana-stack")
@@ -18,12 +18,11 @@ _INSTEAD = {
     "landing": "loopdeck opens no pull requests; choose `land: local` or `ask` and open one yourself",
     "reviewer": "review commands come from the settings",
     "review": "reviewers come from the settings",
-    "tracker": "tasks come from the Backlog.md board only",
     "receiver": "nothing is sent there",
     "baseline-red": "only the failures under the charter's `already-red` are excused",
     "grafana-stack": "loopdeck reads no dashboards",
 }
-KEYS = tuple(dict.fromkeys((*REQUIRED, *_HONOURED, *_INSTEAD)))
+KEYS = tuple(dict.fromkeys((*REQUIRED, *_HONOURED, "tracker", "tracker-repo", *_INSTEAD)))
 
 
 def read_loopmd(root: Path) -> LoopFacts:
@@ -45,6 +44,7 @@ def read_loopmd(root: Path) -> LoopFacts:
             deploy_on_push=keyed.flag("deploy-on-push"),
             lane_brief=_sections(keyed, r"lane[ -]brief"),
             traps=_sections(keyed, r"\btraps?\b"),
+            tracker=tracker_in(keyed),
             unhonoured=tuple(_unhonoured(keyed)),
         )
     except FileFault as fault:
@@ -56,11 +56,18 @@ def _sections(keyed: KeyedFile, heading: str) -> str:
     return "\n\n".join("\n".join(part.lines).strip("\n") for part in parts)
 
 
+def tracker_in(keyed: KeyedFile) -> Tracker:
+    word = keyed.get("tracker").word.replace("forgejo", "gitea").removesuffix(".md")
+    return Tracker(word if word in TRACKERS else "", keyed.text("tracker-repo").partition(" #")[0].strip(" \"'"))
+
+
 def _unhonoured(keyed: KeyedFile) -> Iterator[str]:
+    if keyed.text("tracker") and not tracker_in(keyed).kind:
+        yield f"LOOP.md: `tracker: {keyed.text('tracker')}` has no effect: it can be {', '.join(TRACKERS)}."
     for key, entry in keyed.entries.items():
         if key not in KEYS:
             yield f"LOOP.md: `{key}` is not a key that loopdeck knows, and has no effect."
-        elif key in _INSTEAD and entry.word not in ("", "none", "direct", "backlog"):
+        elif key in _INSTEAD and entry.word not in ("", "none", "direct"):
             yield f"LOOP.md: `{key}: {entry.value}` has no effect: {_INSTEAD[key]}."
     for entry in keyed.repeats:
         if entry.value != keyed.get(entry.key).value:

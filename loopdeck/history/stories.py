@@ -64,7 +64,7 @@ def _brief(stored: StoredLoop, ticket: Ticket) -> str:
     work = stored.state.works.get(ticket.id)
     if work and work.workspace:
         return tail(stored.run.folder / work.workspace / "brief.md") or "The run directory does not hold it."
-    task = task_source(stored.run.root).read().find(ticket.id)
+    task = task_source(stored.run.root, stored.run.tracker).read().find(ticket.id)
     return "\n".join([task.description if task else "", *(f"- {text}" for text in ticket.criteria)]).strip()
 
 

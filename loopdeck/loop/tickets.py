@@ -27,7 +27,7 @@ def board_read(
     guarded_keys = set(map(id_key, guarded))
     admitted = {entry.task.id for entry in queue}
     others = [
-        Queued(task, _hold(task.labels, task.blockers), task.blockers)
+        Queued(task, task.hold or _hold(task.labels, task.blockers), task.blockers)
         for task in board.tasks
         if not task.done and task.id not in admitted
     ]

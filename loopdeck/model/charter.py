@@ -18,6 +18,23 @@ class Land(StrEnum):
     ASK = "ask"
 
 
+TRACKERS = ("backlog", "github", "gitea")
+
+
+@dataclass(frozen=True, slots=True)
+class Tracker:
+    """Where a repository keeps its tasks."""
+
+    kind: str = ""
+    """One of `TRACKERS`. Empty means Backlog.md."""
+    repository: str = ""
+    """`OWNER/NAME`, if the issues are not in the remote's own repository."""
+
+    @property
+    def is_forge(self) -> bool:
+        return self.kind in ("github", "gitea")
+
+
 @dataclass(frozen=True, slots=True)
 class Selector:
     kind: str
@@ -95,6 +112,8 @@ class Charter:
     sandbox: bool = False
     openings: tuple[Opening, ...] = ()
     """What the loop's sandboxes allow in addition to the settings."""
+    tracker: str = ""
+    """One of `TRACKERS`; empty to go by LOOP.md."""
 
     @property
     def name(self) -> str:
@@ -122,3 +141,11 @@ class LoopFacts:
     lane_brief: str = ""
     unhonoured: tuple[str, ...] = ()
     traps: str = ""
+    tracker: Tracker = Tracker()
+
+    def tracker_for(self, charter: Charter) -> Tracker:
+        return Tracker(charter.tracker or self.tracker.kind, self.tracker.repository)
+
+
+def uses_forge(charter: Charter, facts: LoopFacts) -> bool:
+    return facts.tracker_for(charter).is_forge

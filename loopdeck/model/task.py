@@ -72,11 +72,15 @@ class Task:
     details: tuple[tuple[str, str], ...] = ()
     """Everything else that is written on it, such as references or a due date, each with its name."""
     created: str = ""
+    hold: str = ""
+    """Why its source keeps it from being started."""
+    issue: str = ""
+    """`OWNER/NAME#N`, for a task that is an issue on a forge."""
 
     @property
     def ready(self) -> bool:
         """Ready by Backlog.md's rule. A loop has further conditions: see `Queued`."""
-        return not self.done and not self.blockers
+        return not (self.done or self.blockers or self.hold)
 
     @property
     def filing(self) -> tuple[tuple[str, str], ...]:
@@ -93,6 +97,18 @@ class Task:
     @property
     def named(self) -> str:
         return f"{self.id} ({self.title})"
+
+
+@dataclass(frozen=True, slots=True)
+class TaskOffer:
+    """What the owner has to accept before a task can start. It is shown to the owner, and to no agent."""
+
+    task: str
+    reason: str
+    commands: tuple[str, ...]
+    text: str
+    """The task's words if they are in doubt; empty if only its commands are."""
+    digest: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,6 +143,9 @@ class Board:
     """The `id_key` of each id that more than one file claims."""
     milestones: tuple[tuple[str, str], ...] = ()
     """Id and title."""
+    offers: tuple[TaskOffer, ...] = ()
+    stale: str = ""
+    """Why the source cannot be reached, if the tasks are as they were last seen."""
 
     def find(self, task_id: str) -> Task | None:
         key = id_key(task_id, self.config.prefix)

@@ -26,6 +26,11 @@ def gone_note(loop: str, commit: str, branch: str) -> str:
     return f"{loop} found that the work of {commit[:12]} is no longer on {branch}."
 
 
+def is_park_for_owner(note: str) -> bool:
+    """Whether the note parks a task until the owner has answered or allowed something."""
+    return bool(re.match(r"Parked by loop\d+ \((?:owner|authority)\): ", note))
+
+
 def noted_landings(task: Task) -> list[str]:
     """Return the commits that the task's notes say it landed as, oldest first."""
     return _LANDED.findall(task.notes)

@@ -26,6 +26,7 @@ from loopdeck.repo.junit import ReportedTest
 from loopdeck.repo.leftovers import delete_tree
 from loopdeck.repo.unedited import edited
 from loopdeck.repo.worktrees import REGISTRY, listed, share_keys
+from loopdeck.sandbox import credentials
 
 LOCK_FILE = re.compile(
     r"(^|/)([^/]*\.lockb?|[^/]*[-.]lock\.(json|yaml|toml)|[^/]*\.lockfile|npm-shrinkwrap\.json|go\.(mod|sum)"
@@ -79,6 +80,8 @@ class Checkouts:
     mark: str = ""
     stop: threading.Event = field(default_factory=threading.Event)
     sandbox: Sandbox | None = None
+    hides_logins: bool = False
+    """Keeps the forge's login from gates and hooks, even where no sandbox does."""
 
     @contextmanager
     def lease(self, commit: str, log: Path) -> Iterator[Checkout]:
@@ -220,6 +223,9 @@ class Checkout:
         if sandbox := self.sandbox(what):
             # Its copy is of an earlier commit and index.
             delete_tree(private_git.folder_of(sandbox))
+        if self.pool.hides_logins and what in (Sandboxed.GATE, Sandboxed.HOOKS):
+            own = {**self.pool.git.environment, **(env or {})}
+            env = own | credentials.without_forge_logins(own) | credentials.without_git_helpers(own)
         self._running.touch()
         try:
             return run_command(

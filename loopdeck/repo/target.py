@@ -7,6 +7,7 @@ from enum import StrEnum
 
 from loopdeck.model.errors import Refusal
 from loopdeck.repo.git import NO_HOOKS, Git
+from loopdeck.sandbox import credentials
 
 REMOTE_TIMEOUT_S = 120
 PUSH_TIMEOUT_S = 1800
@@ -115,7 +116,7 @@ def try_push(git: Git, target: Target, *, with_agent: bool = False) -> str:
     return "" if result.code == 0 or "[rejected]" in result.text else result.reason
 
 
-def no_push_environment(git: Git) -> dict[str, str | None]:
+def no_push_environment(git: Git, *, hides_logins: bool = False) -> dict[str, str | None]:
     """Changes to a lane's environment that take the ssh agent away and make `git push` fail.
 
     Pushes between local folders that are not this repository's remotes still work, because test suites make them.
@@ -124,6 +125,11 @@ def no_push_environment(git: Git) -> dict[str, str | None]:
     urls = [entry.partition("\n")[::2] for entry in found.split("\0") if entry]
     rules = [("pushInsteadOf", start) for start in ("https://", "http://", "ssh://", "git://", "git@")]
     rules += [("insteadOf" if key.endswith(".pushurl") else "pushInsteadOf", url) for key, url in urls]
+    settings = [f"url.lanes-may-not-push://.{rule}={url}" for rule, url in rules]
+    changes: dict[str, str | None] = {"SSH_AUTH_SOCK": None, "SSH_AGENT_PID": None}
+    if hides_logins:
+        changes |= {name: value or None for name, value in credentials.without_forge_logins(git.environment).items()}
+        settings.append("credential.helper=")
     # Not GIT_CONFIG_KEY_n: an agent CLI that drops variables named like secrets would leave git unusable.
-    quoted = (f"url.lanes-may-not-push://.{rule}={url}".replace("'", r"'\''") for rule, url in rules)
-    return {"SSH_AUTH_SOCK": None, "SSH_AGENT_PID": None, "GIT_CONFIG_PARAMETERS": " ".join(f"'{q}'" for q in quoted)}
+    quoted = (setting.replace("'", r"'\''") for setting in settings)
+    return changes | {"GIT_CONFIG_PARAMETERS": " ".join(f"'{each}'" for each in quoted)}

@@ -21,6 +21,7 @@ from loopdeck.loop.state import Loop
 from loopdeck.loop.tickets import board_read
 from loopdeck.model.charter import excluded_label
 from loopdeck.model.errors import Refusal
+from loopdeck.model.loop import Question
 from loopdeck.model.task import Board, Task
 from loopdeck.model.task_versions import edited_note, origin, revision
 from loopdeck.runner import closing
@@ -35,7 +36,7 @@ class LiveBoard:
         self, run: Run, state: Loop, inbox: Inbox, feed: Callable[[ev.Event], None], notify: Callable[[str], None]
     ) -> None:
         self._run, self._inbox, self._feed, self._notify = run, inbox, feed, notify
-        self._source = task_source(run.root)
+        self._source = task_source(run.root, run.tracker)
         self._landings = Landings(run.git, run.record.target, self._source)
         # Held from reading to feeding, so that the loop never hears of a board older than its own last edit.
         self._lock = asyncio.Lock()
@@ -44,6 +45,7 @@ class LiveBoard:
         self._revisions = {ticket.id: ticket.revision for ticket in known}
         """What the loop last heard of each task."""
         self._compared: BoardAgainstGit | None = None
+        self._announced: set[str] = set()
         self._is_closed = False
         self._trouble = ""
 
@@ -101,6 +103,21 @@ class LiveBoard:
             await run.in_thread(self._source.add, effect.task, key=f"{run.record.id}:{effect.id}")
             await self._read()
 
+    def new_questions(self, state: Loop) -> list[Question]:
+        new = [question for question in state.questions.values() if question.id not in self._announced]
+        self._announced |= {question.id for question in new}
+        return new
+
+    async def announce(self, question: Question) -> None:
+        advice = f"\n\nIt recommends: {question.recommendation}" if question.recommendation else ""
+        text = f"The agent on this asks: {question.text}{advice}\n\nThe answer is given in loopdeck, not here."
+        try:
+            await self._run.in_thread(
+                self._source.announce, question.task, text, f"{self._run.record.id}:{question.id}"
+            )
+        except Refusal as refusal:
+            self._notify(f"The question on {question.task} was not posted: {refusal}")
+
     async def follow(self) -> None:
         await self._source.follow(self.refresh)
 
@@ -132,6 +149,8 @@ class LiveBoard:
 
     def _report(self, compared: BoardAgainstGit) -> None:
         before, self._compared = self._compared, compared
+        if (stale := compared.board.stale) and not (before and before.board.stale):
+            self._notify(f"{stale} {self._run.name} goes on with the issues as last seen, and tells the forge later.")
         if before is None or before.about_gone != compared.about_gone:
             closing.show_undone(self._inbox, self._run, "Landed work is gone", "\n".join(compared.about_gone))
             for line in compared.about_gone:

@@ -97,6 +97,8 @@ class LoopRunner(Driver[Loop]):
 
     def _show_cards(self) -> None:
         self.cards.follow(self.state, self.trouble)
+        for question in self._board.new_questions(self.state):
+            self._tasks.start(self._board.announce(question))
 
     async def _perform(self, effect: fx.Effect, state: Loop, stop: threading.Event) -> ev.Result:
         ending = [running.task for running in self._running.values() if running.effect is not effect]

@@ -50,7 +50,7 @@ def lane_spec(
         owner=run.record.id,
         allow=tuple(dict.fromkeys(filter(None, commands))) if writes else (),
         network=run.charter.network and writes,
-        env=no_push_environment(run.git),
+        env=no_push_environment(run.git, hides_logins=run.hides_logins),
         sandbox=run.sandbox_of(workspace),
         shares_start_up=True,
     )

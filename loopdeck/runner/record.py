@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from loopdeck.formats import layout
-from loopdeck.model.charter import Charter, LoopFacts
+from loopdeck.model.charter import Charter, LoopFacts, Tracker, uses_forge
 from loopdeck.model.sandbox import Opening, OpeningKind, Sandbox, Sandboxed, SandboxTool
 from loopdeck.repo.checkouts import Checkouts, Setup
 from loopdeck.repo.command import CommandResult, end_marked, run_command
@@ -61,6 +61,15 @@ class Run:
     @property
     def name(self) -> str:
         return self.charter.name
+
+    @property
+    def tracker(self) -> Tracker:
+        return self.record.facts.tracker_for(self.charter)
+
+    @property
+    def hides_logins(self) -> bool:
+        """Whether lanes and gates go without the forge's login even where no sandbox hides it."""
+        return uses_forge(self.charter, self.record.facts)
 
     @property
     def root(self) -> Path:
@@ -136,7 +145,8 @@ class Run:
 
     def checkouts(self, stop: threading.Event, *, set_up: bool = True) -> Checkouts:
         setup = Setup(self.setup if set_up else "", self.timeout_s)
-        return Checkouts(self.git, self.paths.state / "checkouts", setup, self.mark, stop, self.sandbox)
+        home = self.paths.state / "checkouts"
+        return Checkouts(self.git, home, setup, self.mark, stop, self.sandbox, hides_logins=self.hides_logins)
 
 
 def make_sandbox(tool: SandboxTool, paths: DeckPaths, settings: Settings, charter: Charter, log: Path) -> Sandbox:

@@ -85,7 +85,7 @@ def restore_workspace(run: Run, workspace: str, candidate: Candidate) -> None:
 
 def take_candidate(run: Run, effect: fx.TakeCandidate, ticket: Ticket, description: str) -> Candidate:
     git, workspace = run.git, effect.workspace
-    board = task_source(run.root).bookkeeping()
+    board = task_source(run.root, run.tracker).bookkeeping()
     base = _base(run, workspace)
     sandboxes.add_forced_files(run, workspace)
     taken = candidates.take(

@@ -74,3 +74,20 @@ def secret_lines(hidden: Path, env: Mapping[str, str]) -> str:
 
 def variables(env: Mapping[str, str], *, models: bool) -> list[str]:
     return [name for name in env if _VARIABLES.fullmatch(name) or (models and MODEL_VARIABLES.fullmatch(name))]
+
+
+def without_forge_logins(env: Mapping[str, str]) -> dict[str, str]:
+    """Changes to an environment after which `gh` finds no login, and git no agent. Its files can still be read."""
+    tokens = [
+        name for name in variables(env, models=False) if name.startswith(("GH_", "GITHUB_", "GITEA_", "FORGEJO_"))
+    ]
+    hidden = dict.fromkeys((*tokens, "GIT_ASKPASS", "SSH_AUTH_SOCK"), "")
+    # With no login, git would ask for one on the lane's terminal, and wait all night.
+    return hidden | {"GH_CONFIG_DIR": "/nonexistent/loopdeck-hides-the-login", "GIT_TERMINAL_PROMPT": "0"}
+
+
+def without_git_helpers(env: Mapping[str, str]) -> dict[str, str]:
+    """Changes to an environment that add an empty credential helper, which clears git's list of them."""
+    count = int(given) if (given := env.get("GIT_CONFIG_COUNT", "")).isdecimal() else 0
+    setting = {f"GIT_CONFIG_KEY_{count}": "credential.helper", f"GIT_CONFIG_VALUE_{count}": ""}
+    return setting | {"GIT_CONFIG_COUNT": str(count + 1)}

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from loopdeck.agents import health
 from loopdeck.agents.sandboxing import can_hold
+from loopdeck.board.offers import waiting
 from loopdeck.board.sources import task_source
 from loopdeck.formats import layout
 from loopdeck.formats.charter import read_charter
@@ -45,8 +46,9 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
     check_host(charter.name, charter.host)
     if not is_repository(root):
         raise Refusal(f"{root} is not a git repository, and a loop lands commits. Run `git init` and commit first.")
-    board = task_source(root).read()
     facts, standing = read_loopmd(root), read_standing(charter)
+    tracker = facts.tracker_for(charter)
+    board = task_source(root, tracker).read()
     target = find_target(Git(root, env), charter.target or facts.landing_branch)
     land = charter.land or (Land.PUSH if target.remote else Land.LOCAL)
     if land is Land.PUSH and not target.remote:
@@ -83,8 +85,11 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
         *_route_notices(policy),
         *charter.unhonoured,
         *facts.unhonoured,
-        *filter(None, [standing.problem]),
-        *(f"{problem.path} is left out: {problem.message}" for problem in board.problems),
+        *filter(None, [standing.problem, waiting(board.offers)]),
+        *(
+            f"{problem.path}{'' if tracker.is_forge else ' is left out'}: {problem.message}"
+            for problem in board.problems
+        ),
     )
     hide(root, root / "codex")
     worktrees = str(settings.worktree_root(root).resolve())

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from loopdeck.board.reopening import reopen
 from loopdeck.board.selection import only_task
-from loopdeck.board.sources import task_source
+from loopdeck.board.sources import find_tracker, task_source
 from loopdeck.formats import evidence, layout
 from loopdeck.formats.charter import read_charter
 from loopdeck.formats.loopmd import read_loopmd
@@ -76,7 +76,8 @@ def _check_setup(paths: DeckPaths, settings: Settings, stop: threading.Event) ->
     timeout_s = settings.loop.gate_minutes * 60
     setup = Setup((charter.setup if charter else "") or settings.setup, timeout_s)
     sandbox = sandboxes.outside_a_loop(paths, settings, charter)
-    checkouts = Checkouts(git, paths.state / "checkouts", setup, f"{paths.id}:gate", stop, sandbox)
+    home, hides = paths.state / "checkouts", find_tracker(root).is_forge
+    checkouts = Checkouts(git, home, setup, f"{paths.id}:gate", stop, sandbox, hides_logins=hides)
     return _CheckSetup(checkouts, git.resolve(target.ref), paths.state / "verify", timeout_s)
 
 

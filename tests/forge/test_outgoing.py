@@ -57,3 +57,7 @@ def test_local_paths_and_passwords_in_urls_are_taken_out(text, left):
 def test_known_secrets_are_hidden_and_long_text_is_cut():
     assert safe("token 0a1b2c3d4e5f", secrets=["0a1b2c3d4e5f", ""]) == "token [hidden: a likely secret]"
     assert len(safe("@a " * 100_000)) < MAX_CHARS + 100
+
+
+def test_a_secret_that_loopdeck_was_never_told_is_hidden_by_its_shape():
+    assert safe("It used " + "github_pat_" + "11AB3x9Qz7Lm2Kp5Rt8Vw1Yc4Nd6Hf") == "It used [hidden: a likely secret]"

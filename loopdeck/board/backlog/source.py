@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from loopdeck.board.backlog import create_board, create_task, edit_task, find_bo
 from loopdeck.board.backlog.config import require
 from loopdeck.board.backlog.rewrite import reorder_tasks, rewrite_task
 from loopdeck.board.backlog.taskfile import parse_task
-from loopdeck.model.task import Board, Task
+from loopdeck.model.task import Board, Task, TaskOffer
 from loopdeck.text_file import FileFault, TextFile
 
 log = logging.getLogger(__name__)
@@ -44,6 +44,12 @@ class BacklogSource:
 
     def set_up(self, prefix: str = "") -> Path:
         return create_board(self._root, prefix=prefix)
+
+    def announce(self, task_id: str, text: str, key: str) -> None:
+        """Nobody follows a file."""
+
+    def accept(self, offers: Sequence[TaskOffer]) -> None:
+        """The files are the owner's own, so nothing is ever offered."""
 
     async def follow(self, reread: Callable[[], Awaitable[Board | None]]) -> None:
         while True:

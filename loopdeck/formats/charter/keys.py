@@ -14,6 +14,7 @@ OURS = (
     "junit",
     "already-red",
     "sandbox",
+    "tracker",
 )
 KEYS = (*REQUIRED, *OPTIONAL, *OURS)
 

@@ -12,10 +12,11 @@ from loopdeck.formats.charter.keys import KEYS, MAX_LANES, MORE_DECISIONS, OUR_O
 from loopdeck.formats.guarded import split_globs
 from loopdeck.formats.keyed import KeyedFile, parse_keyed
 from loopdeck.formats.layout import number_in
+from loopdeck.formats.loopmd import tracker_in
 from loopdeck.formats.names import ANY_CASE_ID, read_time, row_text, split_named, table_cells
 from loopdeck.formats.selectors import KINDS, parse_exclude, parse_priorities, write_selector
 from loopdeck.formats.standing import parse_pinned, read_pinned
-from loopdeck.model.charter import Charter, Land, WaveRow
+from loopdeck.model.charter import TRACKERS, Charter, Land, WaveRow
 from loopdeck.model.sandbox import Opening, read_opening
 from loopdeck.model.states import Autonomy
 from loopdeck.text_file import FileFault, TextFile, keyword, uncode, unfenced
@@ -94,6 +95,7 @@ def _charter(keyed: KeyedFile, path: Path) -> Charter:
         path=str(path),
         sandbox=sandbox,
         openings=openings,
+        tracker=tracker_in(keyed).kind,
     )
 
 
@@ -179,6 +181,8 @@ def _unhonoured(keyed: KeyedFile, charter: Charter) -> Iterator[str]:
     for entry in keyed.repeats:
         if entry.value != keyed.get(entry.key).value:
             yield f"`{entry.key}` on line {entry.line} has no effect: the first one counts."
+    if keyed.text("tracker") and not charter.tracker:
+        yield f"`tracker: {keyed.text('tracker')}` has no effect: it can be {', '.join(TRACKERS)}."
     if charter.root.lower() not in ("", OUR_ROOT):
         yield f"`root: {charter.root}` is not used: loopdeck is the root. `loopdeck launch` hosts a model as one."
     if charter.harness.endswith("-openai") and not keyed.text("provider"):

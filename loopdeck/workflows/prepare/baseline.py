@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from loopdeck.model.charter import Charter
+from loopdeck.model.charter import Charter, uses_forge
 from loopdeck.model.errors import Refusal
 from loopdeck.model.sandbox import Opening, Sandboxed
 from loopdeck.repo.checkouts import Checkout, Checkouts, CheckRun, Setup
@@ -56,7 +56,8 @@ def measure(survey: Survey, charter: Charter, say: Callable[[str], None], stop: 
     tool, reached = survey.sandbox.tool, logs / "sandbox.jsonl"
     reached.unlink(missing_ok=True)
     sandbox = make_sandbox(tool, survey.paths, survey.settings, charter, reached) if tool else None
-    pool = Checkouts(survey.git, survey.paths.state / "checkouts", Setup(), f"{survey.paths.id}:gate", stop, sandbox)
+    home, mark = survey.paths.state / "checkouts", f"{survey.paths.id}:gate"
+    pool = Checkouts(survey.git, home, Setup(), mark, stop, sandbox, hides_logins=uses_forge(charter, survey.facts))
     say(f"Checking out {survey.target.branch}" + (f" and running `{charter.setup}`" if charter.setup else ""))
     with pool.lease(baseline.commit, logs / "setup.log") as checkout:
         fitting = SandboxFitting(checkout, baseline.commit, logs, say)

@@ -61,6 +61,7 @@ def make_draft(survey: Survey, given: Answers, triage: Sequence[Triage], now: fl
         autonomy=Autonomy(answers["autonomy"]),
         network=answers["network"] == "yes",
         sandbox=True,
+        tracker=survey.tracker,
         openings=_openings(answers["openings"]),
         land=Land(answers["land"]),
         target=survey.target.branch,

@@ -53,16 +53,23 @@ def finish(
     if draft.opens_more:
         more = (opening for _, openings in baseline.needs for opening in openings)
         charter = replace(charter, openings=tuple(dict.fromkeys((*charter.openings, *more))))
+    tracker = survey.facts.tracker_for(charter)
+    source = task_source(root, tracker)
     if survey.board is None:
-        made.append(task_source(root).set_up())
+        made.append(source.set_up())
+    elif tracker.is_forge:
+        try:
+            source.set_up()
+        except Refusal as refusal:
+            warnings.append(f"The labels for issues were not created. {refusal}")
     files = write_loop(survey, charter, draft.allow, time.time())
     for task, decision in draft.unpark:
         try:
-            task_source(root).edit(task, status=TaskStage.TODO, remove_labels=["parked"], note=f"Unparked. {decision}")
+            source.edit(task, status=TaskStage.TODO, remove_labels=["parked"], note=f"Unparked. {decision}")
         except Refusal as refusal:
             warnings.append(f"{task} stays parked. {refusal}")
     written = read_charter(files[0])
-    items = queue(task_source(root).read(), written)
+    items = queue(source.read(), written)
     ready = sum(not item.hold for item in items)
     if not ready:
         warnings.append("No task is ready. Add some to the board, or see what holds them with `loopdeck board`.")

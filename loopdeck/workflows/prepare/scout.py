@@ -47,12 +47,17 @@ class _Answer(BaseModel):
     tasks: tuple[Triage, ...] = Field(min_length=1)
 
 
+def _in_short(task: Task) -> str:
+    """An issue has no file for the scout to read."""
+    return one_line(" · ".join([task.description, *(item.text for item in task.criteria)]), 1500)
+
+
 def scout_brief(aim: str, tasks: Sequence[Task]) -> str:
     lines = [
         "Lane: scout · Task: none (triage the first wave) · Tier: routine",
         f"Why: these tasks are about to be worked in parallel, with nobody watching. The aim: {one_line(aim)}",
         "Read their files and the code that they touch. Change nothing.",
-        *(f"- {one_line(task.named)}: {task.path}" for task in tasks),
+        *(f"- {one_line(task.named)}: {task.path or _in_short(task)}" for task in tasks),
         "For each task, say whether it fits the aim; whether only the owner can do it; the files it will touch;",
         "whether it is hard enough for a senior; if it adds a database migration, a free number that no other task",
         "has; and the choices that it leaves open and the owner should make, each with your recommendation.",

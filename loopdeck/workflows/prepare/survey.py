@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from loopdeck.agents import health
-from loopdeck.board.sources import task_source
+from loopdeck.board.offers import waiting
+from loopdeck.board.sources import find_tracker, task_source
 from loopdeck.formats import layout
 from loopdeck.formats.charter import read_charter
 from loopdeck.formats.evidence import awaited
@@ -52,6 +53,8 @@ class Survey:
     tracked: frozenset[str]
     facts: LoopFacts
     board: Board | None
+    tracker: str
+    """What the flag or the last charter chose; empty to go by LOOP.md."""
     previous: Charter | None
     closeout: Closeout | None
     entries: tuple[CloseoutEntry, ...]
@@ -85,7 +88,7 @@ def standing_file(root: Path) -> Path:
     return root / layout.FOLDER / "standing.md"
 
 
-def take_survey(paths: DeckPaths, env: Mapping[str, str], provider: str = "") -> Survey:
+def take_survey(paths: DeckPaths, env: Mapping[str, str], provider: str = "", tracker: str = "") -> Survey:
     """With a `provider`, the others are not checked, which takes a moment each."""
     root = paths.root
     if not is_repository(root):
@@ -101,7 +104,7 @@ def take_survey(paths: DeckPaths, env: Mapping[str, str], provider: str = "") ->
     facts = read_loopmd(root)
     target = find_target(git, facts.landing_branch)
     tracked = frozenset(git.names("ls-tree", "-r", "-z", "--name-only", target.ref))
-    source, board = task_source(root), None
+    source, board = task_source(root, find_tracker(root, tracker)), None
     if source.exists():
         compared = Landings(git, target, source).compare(source.read())
         board = compared.board
@@ -121,6 +124,7 @@ def take_survey(paths: DeckPaths, env: Mapping[str, str], provider: str = "") ->
         tracked=tracked,
         facts=facts,
         board=board,
+        tracker=tracker or (previous.tracker if previous else ""),
         previous=previous,
         closeout=report.closeout if report else None,
         entries=report.entries if report else (),
@@ -155,6 +159,8 @@ def _read_if_possible(read: Callable[[Path], T], path: Path | None, warnings: li
 
 def _board_warnings(board: Board | None) -> Iterator[str]:
     problems = board.problems if board else ()
+    if board and board.offers:
+        yield waiting(board.offers)
     yield from (f"{problem.path}: {problem.message}" for problem in problems[:5])
     if len(problems) > 5:
         yield f"`loopdeck board` names {len(problems) - 5} more files with problems."

@@ -16,7 +16,7 @@ from loopdeck.formats import layout
 from loopdeck.formats.closeout import is_closeout
 from loopdeck.loop.policy import Policy, Route
 from loopdeck.model.agent import AgentSpec
-from loopdeck.model.charter import Charter, Land
+from loopdeck.model.charter import Charter, Land, uses_forge
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.loop import LaneRole
@@ -36,6 +36,7 @@ from loopdeck.store.documents import Document
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
 from loopdeck.workflows import opening
+from loopdeck.workflows.forge_check import check_forge
 from loopdeck.workflows.rehearse import kept_answers, landing, machine
 from loopdeck.workflows.rehearse.launches import SOURCE, RouteLauncher, name_of
 from loopdeck.workflows.rehearse.rehearsed_run import NAME, UNDER_WAY, RehearsedRun
@@ -145,6 +146,9 @@ class RehearsalSteps:
         if policy.land is Land.PUSH:
             made = Journal(self.deck.db).made()
             await self._step("push", "Trying the push", lambda: [landing.push(run, made)])
+        if uses_forge(run.charter, run.record.facts):
+            remote = run.record.target.remote
+            await self._step("forge", "Asking the forge", lambda: check_forge(run.git, run.tracker, remote))
         await self._quota()
         await self._step("disk", "", lambda: [machine.disk(policy, run.worktree(_LANE), run.paths.state)])
         self._report(await machine.awake(self.env))

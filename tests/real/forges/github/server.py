@@ -7,6 +7,7 @@ import tempfile
 import threading
 import traceback
 from collections import defaultdict
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler
 from importlib import import_module
@@ -183,7 +184,9 @@ class _Handler(BaseHTTPRequestHandler):
         kind = "text/plain" if isinstance(value, bytes) else "application/json; charset=utf-8"
         for name, text in ({"Content-Type": kind, "Content-Length": len(data)} | headers).items():
             self.send_header(name, str(text))
-        self.end_headers()
-        self.wfile.write(data)
+        # The client may have been killed, or have given up.
+        with suppress(ConnectionError):
+            self.end_headers()
+            self.wfile.write(data)
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _serve
