@@ -77,6 +77,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "story": ("review", "Tell a task's story, from brief to commit."),
         "gate-output": ("review", "Print the output of the gates that are running."),
         "report": ("morning", "Show the closeout, or settle its rulings and questions."),
+        "undo": ("undo", "Revert a landed task, and reopen it."),
         "verify": ("morning", "Run the evidence-later checks that are due."),
     },
     "Set-up and diagnosis": {

@@ -64,7 +64,7 @@ def merge(
             raise Refusal("Nothing was run. If that is right, add --yes.")
         click.confirm("Run it, and merge if it passes?", abort=True)
     require_stream(paths)
-    ended = _follow(paths, name, call(paths, "review.merge_start", plan=plan))
+    ended = follow_merge(paths, name, call(paths, "review.merge_start", plan=plan))
     if ended["outcome"] == MergeOutcome.MERGED:
         click.echo(printable(ended["said"]))
         return
@@ -84,7 +84,7 @@ def merge(
     raise Refusal(printable(f"Nothing is merged. {ended['said']}\n{evidence}".strip() + then))
 
 
-def _follow(paths: DeckPaths, name: str, log: str) -> Any:
+def follow_merge(paths: DeckPaths, name: str, log: str) -> Any:
     """Print the output as it comes, until the merge has ended."""
     from loopdeck.repo.command import CONTROLS
 

@@ -1,4 +1,4 @@
-"""`loopdeck report` and `loopdeck verify`. Neither needs a deck."""
+"""`loopdeck report` and `loopdeck verify`. Only the options that use the journal start a deck."""
 
 from __future__ import annotations
 
@@ -19,9 +19,20 @@ from loopdeck.model.text import printable
 @click.option("--ratify", metavar="ID", multiple=True, help="Keep a ruling, or take a question's recommendation.")
 @click.option("--reopen", nargs=2, metavar="ID TEXT", help="Overrule a ruling. Its task is To Do again.")
 @click.option("--answer", nargs=2, metavar="ID TEXT", help="Answer a question. Its task is unparked.")
+@click.option("--page", is_flag=True, help="Print what needs you now, and what landed with its evidence.")
+@click.option("--retry", metavar="TASK", help="Put a parked task back to do.")
+@click.option("--allow", metavar="WHAT", multiple=True, help="With --retry: allow this, as --page words it.")
+@click.option("--push", is_flag=True, help="Push what the loop could not.")
 @click.option("--json", "as_json", is_flag=True, help="Print the closeout as one JSON object.")
 def report(
-    ratify: tuple[str, ...], reopen: tuple[str, str] | None, answer: tuple[str, str] | None, as_json: bool
+    ratify: tuple[str, ...],
+    reopen: tuple[str, str] | None,
+    answer: tuple[str, str] | None,
+    page: bool,
+    retry: str | None,
+    allow: tuple[str, ...],
+    push: bool,
+    as_json: bool,
 ) -> None:
     """Show the newest closeout, or settle its rulings and questions.
 
@@ -30,9 +41,12 @@ def report(
       loopdeck report
       loopdeck report --ratify D1 --ratify D4
       loopdeck report --reopen D2 'Keep both recipes'
+      loopdeck report --retry PAN-44 --allow 'host pypi.org'
     """
     from loopdeck.workflows import closeout_answers
 
+    if allow and not retry:
+        raise click.UsageError("--allow needs --retry.")
     paths = here()
     root, worded = paths.root, [pair for pair in (reopen, answer) if pair]
     if ratify or worded:
@@ -43,7 +57,11 @@ def report(
         click.echo(
             printable(closeout_answers.overrule(root, closeout_answers.newest_report(root), entry, text)), err=as_json
         )
-    if as_json:
+    if page or retry or push:
+        from loopdeck.cli.morning_page import use_page
+
+        use_page(paths, show=page, retry=retry or "", allow=allow, push=push, as_json=as_json)
+    elif as_json:
         click.echo(json.dumps(_as_json(closeout_answers.newest_report(root))))
     elif not (ratify or worded):
         click.echo(printable(_as_text(closeout_answers.newest_report(root))))

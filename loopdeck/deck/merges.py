@@ -71,7 +71,7 @@ class DeckMerges:
     @command("review.merge_start")
     async def start(self, plan: MergePlan) -> Path:
         """Returns the file that its commands print to."""
-        worktree = Path(self._agents.view(plan.agent).spec.cwd)
+        worktree = self._git.cwd if plan.undo else Path(self._agents.view(plan.agent).spec.cwd)
         known = await asyncio.to_thread(known_gate, self._git, Target(plan.target).ref, self._services.settings())
         # An earlier merge of this agent may still be deleting its refs.
         await asyncio.gather(*self._stopping.values())
@@ -127,7 +127,10 @@ class DeckMerges:
 
     def _announce(self, merge: SingleMerge) -> None:
         view, name = merge.shown, merge.plan.agent
-        if view.outcome is MergeOutcome.FAULTY and self._services.fleet.view(name):
+        if undo := view.plan.undo:
+            done = view.outcome is MergeOutcome.MERGED
+            self._services.notify(view.said if done else f"{undo.task} is not undone. {view.said}")
+        elif view.outcome is MergeOutcome.FAULTY and self._services.fleet.view(name):
             options = [Option(f"Send this to {name}", Role.YES), Option("Leave it", Role.NO)]
             if merge.withheld:
                 options += [WITHOUT, ALLOW] if all(each.can_land for each in merge.withheld) else [WITHOUT]

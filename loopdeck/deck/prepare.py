@@ -10,10 +10,10 @@ from loopdeck.board.sources import find_tracker, task_source
 from loopdeck.deck.services import Services
 from loopdeck.deck.table import Progress, command, no_progress
 from loopdeck.model.errors import Refusal
-from loopdeck.model.form import Answers, Form, Prepared
+from loopdeck.model.form import Answers, Form, OfferedTask, Prepared
 from loopdeck.store.settings.loop import RouteSettings
 from loopdeck.workflows.prepare import Survey, build_form, finish, take_survey
-from loopdeck.workflows.prepare.draft import tasks_to_scout
+from loopdeck.workflows.prepare.draft import offered_tasks, tasks_to_scout
 from loopdeck.workflows.prepare.scout import Triage
 from loopdeck.workflows.prepare.scouting import dismiss_scout, run_scout
 
@@ -37,6 +37,10 @@ class DeckPrepare:
         self._survey = await asyncio.to_thread(take_survey, self._services.paths, self._services.host.environment())
         self._triage = ()
         return await asyncio.to_thread(build_form, self._survey)
+
+    @command("prepare.tasks")
+    async def tasks(self, priorities: str, exclude: str) -> list[OfferedTask]:
+        return await asyncio.to_thread(offered_tasks, self._opened(), priorities, exclude)
 
     @command("prepare.scout")
     async def scout(self, answers: Answers) -> Form:

@@ -13,6 +13,8 @@ from loopdeck.model.morning import AnswerKind, CloseoutAnswer, CloseoutEntry, Cl
 from loopdeck.text_file import one_line, read_document
 
 _LINE = re.compile(rf"- (\S+){SEPARATOR}({'|'.join(AnswerKind)}){SEPARATOR}(.+)")
+ALLOWED = "allowed"
+_GRANT = re.compile(rf"- (\S+){SEPARATOR}{ALLOWED}{SEPARATOR}(.+)")
 
 
 def _file(closeout: Path) -> Path:
@@ -25,13 +27,13 @@ def read_report(path: Path) -> CloseoutReport:
     settled = {
         found[1]: CloseoutAnswer(AnswerKind(found[2]), found[3]) for line in lines if (found := _LINE.fullmatch(line))
     }
-    return CloseoutReport(
-        str(path), closeout, tuple(CloseoutEntry(row, settled.get(row.id)) for row in closeout.ratify)
-    )
+    entries = tuple(CloseoutEntry(row, settled.get(row.id)) for row in closeout.ratify)
+    allowed = dict.fromkeys((found[1], found[2]) for line in lines if (found := _GRANT.fullmatch(line)))
+    return CloseoutReport(str(path), closeout, entries, tuple(allowed))
 
 
-def record(closeout: Path, entry_id: str, settlement: CloseoutAnswer) -> None:
-    """Append an answer. The newest line for an entry is the one that counts."""
+def record(closeout: Path, entry_id: str, word: str, text: str) -> None:
+    """Append an answer or a grant. The newest answer for an entry is the one that counts."""
     file = _file(closeout)
     before = read_document(file).text.rstrip("\n") if file.exists() else f"# Settled: {closeout.name}"
-    write_atomic(file, f"{before}\n- {SEPARATOR.join((entry_id, settlement.word, one_line(settlement.text)))}\n")
+    write_atomic(file, f"{before}\n- {SEPARATOR.join((entry_id, word, one_line(text)))}\n")

@@ -105,8 +105,17 @@ def _on_result(loop: MutableLoop, merge: SingleMerge, effect: fx.Effect, event: 
 
 
 def _hear(loop: MutableLoop, merge: SingleMerge, news: list[landing.LandingNews]) -> SingleMerge:
-    agent, target = merge.plan.agent, merge.plan.target
+    agent, target, undo = merge.plan.agent, merge.plan.target, merge.plan.undo
     match news:
+        case [landing.EntryLanded(commit=commit)] if undo:
+            return _end(loop, merge, MergeOutcome.MERGED, f"{undo.task} is undone. {target} is at {commit[:10]}.")
+        case [landing.EntryFails(reds=reds)] if undo:
+            said = f"Without {undo.task}, the gate {reds[0].how or 'fails'}."
+            return _end(loop, merge, MergeOutcome.HELD, said, wording.evidence(reds))
+        case [landing.EntryConflicts(detail=paths)] if undo:
+            how = f"Undo that first, or run `git revert {undo.commit[:10]}` and resolve the conflicts."
+            said = f"Later work has changed the same lines of {wording.line(paths, 600)}. {how}"
+            return _end(loop, merge, MergeOutcome.HELD, said)
         case [landing.EntryLanded(commit=commit)]:
             return _end(
                 loop, merge, MergeOutcome.MERGED, f"The work of {agent} passed the gate. {target} is at {commit[:10]}."

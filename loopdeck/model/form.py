@@ -48,6 +48,18 @@ class Form:
 
 
 @dataclass(frozen=True, slots=True)
+class OfferedTask:
+    """A task that the form's priorities admit."""
+
+    id: str
+    title: str
+    note: str
+    """What it waits for, or why it will not run."""
+    will_run: bool
+    is_excluded: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Prepared:
     charter: str
     """The path of the charter."""

@@ -27,6 +27,16 @@ def all_of(commands: tuple[str, ...]) -> str:
 
 
 @dataclass(frozen=True, slots=True)
+class Undo:
+    """A landed task that is to be taken back out."""
+
+    task: str
+    title: str
+    commit: str
+    why: str = ""
+
+
+@dataclass(frozen=True, slots=True)
 class MergePlan:
     agent: str
     tree: str
@@ -47,6 +57,13 @@ class MergePlan:
     """Paths that admission withholds, and that land on the owner's word."""
     leave_out: tuple[str, ...] = ()
     """Those that the rest lands without."""
+    undo: Undo | None = None
+    """The work is the revert of a task. Then `agent` only names this merge, and `tree` is from before the task."""
+
+    @property
+    def undo_sentence(self) -> str:
+        files = f"{self.files} file{'' if self.files == 1 else 's'}"
+        return f"A new commit on {self.target} takes back its changes to {files}, and the task is to do again."
 
 
 class MergeOutcome(StrEnum):

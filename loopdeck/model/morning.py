@@ -39,6 +39,8 @@ class CloseoutReport:
     path: str
     closeout: Closeout
     entries: tuple[CloseoutEntry, ...]
+    allowed: tuple[tuple[str, str], ...] = ()
+    """Each parked task with something that the owner has allowed for it since, as in `Need.grants`."""
 
     @property
     def headline(self) -> str:
@@ -58,3 +60,93 @@ class Verified:
     @property
     def line(self) -> str:
         return f"{self.task} ({self.title}) {self.result}: {self.detail}"
+
+
+class NeedKind(StrEnum):
+    PUSH = "push"
+    FAILURE = "failure"
+    """Something else that did not happen."""
+    QUESTION = "question"
+    DECISION = "decision"
+    """The loop decided it for the owner."""
+    PARKED = "parked"
+    COMMIT = "commit"
+    """The board's changes are not committed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Need:
+    """One thing that the owner has to settle after a loop."""
+
+    kind: NeedKind
+    id: str
+    """Of the question, decision or task. No other need of the page has it."""
+    text: str
+    task: str = ""
+    title: str = ""
+    advice: str = ""
+    """The agent's recommendation, or what has to be true for a parked task to go on."""
+    lines: tuple[str, ...] = ()
+    """The commits to push, or the files to commit."""
+    grants: tuple[str, ...] = ()
+    """What a parked task was refused: `command PREFIX`, `host NAME` or `service PORT`."""
+    item: str = ""
+    """The id of the inbox item that says the same."""
+    outcome: str = ""
+    """How it was settled; empty while it is open."""
+
+
+@dataclass(frozen=True, slots=True)
+class LandedTask:
+    task: str
+    title: str
+    commit: str
+    files: tuple[tuple[str, int, int], ...] = ()
+    """Each path, with the lines added and removed."""
+    seconds: float | None = None
+    evidence: tuple[str, ...] = ()
+    """Why it counts as done, the strongest reason first."""
+    check: str = ""
+    review: str = ""
+    cost: str = ""
+    is_undone: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Morning:
+    """The newest closeout, with what has become of each of its entries since."""
+
+    report: CloseoutReport
+    needs: tuple[Need, ...]
+    landed: tuple[LandedTask, ...]
+    notes: tuple[str, ...]
+    total: int
+    """How many tasks the loop had."""
+    started: float | None = None
+    ended: float | None = None
+    gate: str = ""
+    """What is known of the target branch as it is now."""
+    cost: str = ""
+    again: tuple[str, ...] = ()
+    """The loop's tasks that the owner has put back to do."""
+    carried: tuple[tuple[str, str], ...] = ()
+    """The loop's answers to prepare's form, for running those again."""
+
+    @property
+    def name(self) -> str:
+        return f"loop{self.report.closeout.number}"
+
+    @property
+    def figures(self) -> list[str]:
+        standing = sum(not each.is_undone for each in self.landed)
+        return [*filter(None, (f"{standing} of {self.total} landed", self.gate, self.cost))]
+
+
+@dataclass(frozen=True, slots=True)
+class PushOffer:
+    """What pushing the target branch would publish."""
+
+    commit: str
+    where: str
+    foreign: tuple[str, ...]
+    """The id and subject of each commit among them that loopdeck did not make."""

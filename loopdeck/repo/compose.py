@@ -34,6 +34,8 @@ class Entry:
     candidate: str
     text_digest: str = ""
     """Says which text the work was measured against, since an id may be used again and a task may be edited."""
+    message: str = ""
+    """The whole message, for a commit that is not the work of a task."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +100,7 @@ class Composer:
             else:
                 if conflicts:
                     self.git.write("reset", "--quiet", "HEAD", "--", *map(literal, conflicts)).checked()
-                message = message_of(entry.task, entry.subject, entry.text_digest)
+                message = entry.message or message_of(entry.task, entry.subject, entry.text_digest)
                 if refusal := self.commit(message):
                     self._back_to(done.head)
                     (done.uncommittable if self.commit(message) == refusal else done.refused)[entry.task] = refusal

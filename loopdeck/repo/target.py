@@ -95,14 +95,22 @@ def push(git: Git, target: Target, commit: str) -> tuple[PushResult, str]:
     result = git.write("push", *only, "--", target.remote, f"{commit}:{target.remote_ref}", timeout_s=PUSH_TIMEOUT_S)
     if result.code == 0:
         return PushResult.DONE, ""
+    reason = _cause_first(result.reason)
     # A lost race has several wordings, by server and by timing, so ask the remote where it stands.
     try:
         tip = fetch(git, target)
     except Refusal:
-        return PushResult.REFUSED, result.reason
+        return PushResult.REFUSED, reason
     if tip and git.contains(tip, commit):
         return PushResult.DONE, ""
-    return (PushResult.BEHIND if tip and not git.contains(commit, tip) else PushResult.REFUSED), result.reason
+    return (PushResult.BEHIND if tip and not git.contains(commit, tip) else PushResult.REFUSED), reason
+
+
+def _cause_first(said: str) -> str:
+    """What a refused push printed, with the remote's own words at the start, since a row shows only that much."""
+    lines = [line.rpartition("\t")[2] if line.startswith("!\t") else line.rstrip() for line in said.splitlines()]
+    lines = [line for line in lines if line not in ("Done", "remote:")]
+    return "\n".join(sorted(lines, key=lambda line: (not line.startswith("remote: "), line.startswith("To "))))
 
 
 def try_push(git: Git, target: Target, *, with_agent: bool = False) -> str:

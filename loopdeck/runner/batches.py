@@ -129,7 +129,7 @@ def compose_tasks(
             Entry(task, subjects[task], effect.candidates[task].commit, works[task].ticket.text_digest)
             for task in tasks
         ]
-        return _commit_each(run, effect, base, entries, stop)
+        return commit_each(run, effect, base, entries, stop)
 
     def was_moved(task: str) -> bool:
         return bool(run.git.out("for-each-ref", run.ref(works[task].workspace, "before") + "-*"))
@@ -139,7 +139,7 @@ def compose_tasks(
     return composed, run.git.out("rev-list", head, "--not", base, theirs or base).split()
 
 
-def _commit_each(run: Run, effect: fx.Compose, base: str, entries: list[Entry], stop: threading.Event) -> BuiltCommits:
+def commit_each(run: Run, effect: fx.Compose, base: str, entries: list[Entry], stop: threading.Event) -> BuiltCommits:
     rejected: list[Rejection] = []
     settings, log = run.settings().loop, run.folder / f"batch{effect.batch}" / "setup.log"
     regenerate = Regenerate(settings.regenerate, lambda path: any(matches(glob, path) for glob in settings.generated))

@@ -20,7 +20,7 @@ from loopdeck.loop.single_merge import SingleMerge, step
 from loopdeck.loop.state import Loop
 from loopdeck.model.charter import LoopFacts
 from loopdeck.model.errors import Refusal
-from loopdeck.model.merge import MergePlan
+from loopdeck.model.merge import MergePlan, Undo
 from loopdeck.repo.admission.sorting import TaskWords, admitted_tree
 from loopdeck.repo.candidates import drop_refs
 from loopdeck.repo.compose import Composer
@@ -29,7 +29,7 @@ from loopdeck.repo.git import Git
 from loopdeck.repo.merging import catch_up, commit_pending
 from loopdeck.repo.snapshot import commit_tree
 from loopdeck.repo.target import Target
-from loopdeck.runner import batches, checks
+from loopdeck.runner import batches, checks, undo
 from loopdeck.runner.driver import Driver
 from loopdeck.runner.journal import Journal
 from loopdeck.runner.known_gate import RunWithoutCharter, charter_for
@@ -121,7 +121,31 @@ class MergeRunner(Driver[SingleMerge]):
 
     async def _perform(self, effect: fx.Effect, state: SingleMerge, stop: threading.Event) -> ev.Result:
         await self.run.in_thread(Journal(self._db).sync)
+        if state.plan.undo:
+            return await self._perform_undo(effect, state, state.plan.undo, stop)
         return await self.run.in_thread(self._do, effect, state, stop)
+
+    async def _perform_undo(
+        self, effect: fx.Effect, merge: SingleMerge, what: Undo, stop: threading.Event
+    ) -> ev.Result:
+        run, plan = self.run, merge.plan
+        match effect:
+            case fx.TakeCandidate():
+                candidate = await run.in_thread(undo.take_candidate, run, plan, what)
+                return ev.CandidateTaken(time.time(), effect.id, candidate)
+            case fx.Compose():
+                composed, made = await run.in_thread(undo.compose, run, effect, plan, what, stop)
+                # A later push takes these along without asking, as it does a loop's own commits.
+                Journal(self._db).remember_made(made)
+                return composed
+            case fx.MoveTarget():
+                result = await run.in_thread(batches.move_target, run, effect)
+                if isinstance(result, ev.Done) and (
+                    trouble := await run.in_thread(undo.reopen_task, run, what, effect)
+                ):
+                    self._notify(trouble)
+                return result
+        return await run.in_thread(self._do, effect, merge, stop)
 
     def _do(self, effect: fx.Effect, merge: SingleMerge, stop: threading.Event) -> ev.Result:
         run = self.run

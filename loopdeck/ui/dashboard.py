@@ -15,6 +15,7 @@ from textual.screen import Screen
 from loopdeck.deck.deck import Deck
 from loopdeck.ui.actions import ACTIONS, GROUPS
 from loopdeck.ui.actions.agents import first_run
+from loopdeck.ui.actions.morning import greet_with_morning
 from loopdeck.ui.app import DeckApp
 from loopdeck.ui.main_screen import MainScreen
 from loopdeck.ui.pane import outer_terminal
@@ -58,6 +59,7 @@ class Dashboard(DeckApp):
         self.main.card.disarm()
         self.main.on_terminal_pane_resized()
         self.attempt(self._welcome())
+        self.attempt(greet_with_morning(self.main))
 
     def _has_work(self) -> bool:
         return bool(self.deck.agents.views() or self.deck.loop.view() or self.deck.goals.views())

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from loopdeck.board.reopening import reopen
+from loopdeck.board.selection import only_task
 from loopdeck.board.sources import task_source
 from loopdeck.formats import layout, settled
 from loopdeck.model.errors import Refusal
@@ -41,6 +43,24 @@ def overrule(root: Path, report: CloseoutReport, entry_id: str, text: str) -> st
     )
 
 
+def retry(root: Path, report: CloseoutReport, task_id: str, grants: Sequence[str], note: str) -> str:
+    """Put a parked task back to do. The next `prepare` takes the grants into its form. Says what was done."""
+    board = task_source(root).read()
+    task = only_task(board, task_id)
+    if task.done:
+        raise Refusal(f"{task.id} has been finished since.")
+    for grant in grants:
+        if (task.id, grant) not in report.allowed:
+            settled.record(Path(report.path), task.id, settled.ALLOWED, grant)
+    words = (
+        f"Retried by the owner after loop{report.closeout.number}.",
+        *(f"Allowed: {each}." for each in grants),
+        note,
+    )
+    said = reopen(root, board, task, " ".join(filter(None, words)))
+    return " ".join(filter(None, (said, _too_late(root, report) if grants else "")))
+
+
 def _entry(report: CloseoutReport, entry_id: str) -> CloseoutEntry:
     for entry in report.entries:
         if entry.row.id.casefold() == entry_id.strip().casefold():
@@ -54,11 +74,15 @@ def _settle(root: Path, report: CloseoutReport, entry: CloseoutEntry, settlement
     if settlement != entry.settled:
         # The board first: if it refuses, the entry is still open to be settled again.
         said.append(_move_task(root, report, entry, settlement))
-        settled.record(Path(report.path), entry.row.id, settlement)
+        settled.record(Path(report.path), entry.row.id, settlement.word, settlement.text)
+    return " ".join(filter(None, (*said, _too_late(root, report))))
+
+
+def _too_late(root: Path, report: CloseoutReport) -> str:
     charter = layout.newest_charter(root)
     if charter and (layout.number_in(charter.name) or 0) > report.closeout.number:
-        said.append(f"{charter.name} was written before this, and does not have it. The next `prepare` does.")
-    return " ".join(filter(None, said))
+        return f"{charter.name} was written before this, and does not have it. The next `prepare` does."
+    return ""
 
 
 def _move_task(root: Path, report: CloseoutReport, entry: CloseoutEntry, settlement: CloseoutAnswer) -> str:

@@ -107,7 +107,7 @@ async def test_from_no_board_to_a_landed_task_by_keys_alone(repo, home):
         await owner.press("l")
         await owner.see("Prepare a loop")
         await owner.press("enter")
-        await owner.see("ctrl+s write")
+        await owner.see("1 task will run")
         await owner.press("ctrl+s")
         await owner.see("Run this loop now?")
         await owner.press("y")

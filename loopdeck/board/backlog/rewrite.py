@@ -118,7 +118,12 @@ def _set_criteria(document: TextFile, criteria: Sequence[str]) -> TextFile:
     old = body.checklist(lines, sections, body.CRITERIA)
     ticked = {item[3].strip() for _, item in old if item[2] != " "}
     texts = [body.escaped(text, by_owner=True)[0] for text in map(one_line, criteria) if text]
-    items = [f"- [{'x' if text in ticked else ' '}] #{number} {text}" for number, text in enumerate(texts, 1)]
+    # Without markers, Backlog.md takes a number for part of the text.
+    numbered = not old or any(section.marked for section in body.of_kind(sections, body.CRITERIA))
+    items = [
+        f"- [{'x' if text in ticked else ' '}] {f'#{number} ' if numbered else ''}{text}"
+        for number, text in enumerate(texts, 1)
+    ]
     for index, _ in reversed(old):
         document = document.splice(index, index + 1, items if index == old[0][0] else [])
     if old or not items:

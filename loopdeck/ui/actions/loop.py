@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from datetime import datetime
+from pathlib import Path
 
 from loopdeck.model.clock import next_time
+from loopdeck.model.form import Answers
 from loopdeck.ui import look
 from loopdeck.ui.actions.prepare import prepare_loop
 from loopdeck.ui.actions.rehearse import RunOrRehearse, rehearse
@@ -39,10 +41,11 @@ def _task_in(*sections: str) -> Callable[[MainScreen], bool]:
 _open = _in("running", "paused", "closing", "stopping")
 
 
-async def prepare(screen: MainScreen) -> None:
-    if prepared := await prepare_loop(screen):
-        rows = [look.text(row) for row in (prepared.charter, *prepared.summary)]
+async def prepare(screen: MainScreen, filled_in: Answers | None = None) -> None:
+    if prepared := await prepare_loop(screen, filled_in):
+        rows = [look.text(row) for row in prepared.summary]
         rows += [look.text(f"! {each}", look.WARN) for each in prepared.warnings]
+        rows.append(look.text(f"Your choices are saved in {Path(prepared.charter).name}.", look.MUTED))
         shown = look.naming(look.joined(rows, "\n"), screen.deck.providers.labels())
         offer = RunOrRehearse("Run this loop now?", shown)
         agreed = await screen.app.ask(offer)

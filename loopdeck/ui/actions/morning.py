@@ -2,13 +2,35 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from functools import partial
+
+from loopdeck.model.errors import Refusal
+from loopdeck.model.morning import Morning
+from loopdeck.ui.actions.loop import prepare
 from loopdeck.ui.main_screen import Action, MainScreen
-from loopdeck.ui.screens.closeout import CloseoutPage
+from loopdeck.ui.screens.morning import MorningPage
 from loopdeck.ui.screens.prompts import Page, ProgressPopup, TextPrompt
 
 
 async def closeout(screen: MainScreen) -> None:
-    await screen.app.ask(CloseoutPage(await screen.deck.morning.report()))
+    await _show(screen, await screen.deck.morning.page())
+
+
+async def greet_with_morning(screen: MainScreen) -> None:
+    """Open the page of a loop that has ended, once, unless the owner is in the middle of something."""
+
+    def is_free() -> bool:
+        return screen.is_active and screen.has_keys and screen.deck.host.attached and screen.deck.morning.is_unseen
+
+    with suppress(Refusal):
+        if is_free() and (morning := await screen.deck.morning.page()) and is_free():
+            await _show(screen, morning)
+
+
+async def _show(screen: MainScreen, morning: Morning) -> None:
+    screen.deck.morning.mark_seen(morning.name)
+    await screen.app.ask(MorningPage(morning, partial(prepare, screen)))
 
 
 async def verify(screen: MainScreen) -> None:
@@ -41,7 +63,7 @@ async def launch(screen: MainScreen) -> None:
 
 
 ACTIONS = (
-    Action("closeout", "C", "Read the closeout; ratify or reopen its rulings", closeout),
+    Action("closeout", "C", "The last loop: what needs you, and what landed", closeout),
     Action("verify", "", "Verify: run the evidence-later checks that are due", verify),
     Action("verify_later", "", "Leave a task's evidence for later", verify_later),
     Action("launch", "", "Host a model as the root of a loop", launch, lambda screen: not screen.deck.loop.view()),

@@ -6,26 +6,24 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Prepared
 from loopdeck.ui.main_screen import MainScreen
 from loopdeck.ui.screens.board import board_or_new
-from loopdeck.ui.screens.form import FormScreen
+from loopdeck.ui.screens.prepare import PrepareScreen
 from loopdeck.ui.screens.prompts import ProgressPopup
 
 
-async def prepare_loop(screen: MainScreen) -> Prepared | None:
+async def prepare_loop(screen: MainScreen, filled_in: Answers | None = None) -> Prepared | None:
     """Ask the form until a charter is written. What the owner has typed survives a refusal."""
     app, prepare = screen.app, screen.deck.prepare
     form = (
         await ProgressPopup("Reading the repository").during(app, prepare.open()) if await board_or_new(app) else None
     )
-    given: Answers = {}
+    given = filled_in or {}
     problem = ""
-    while form and (
-        reply := await app.ask(FormScreen(form, given, done="write", other="ask a scout", problem=problem))
-    ):
+    while form and (reply := await app.ask(PrepareScreen(form, given, problem))):
         button, answers = reply
         given = {spec.key: answers[spec.key] for spec in form.fields if answers[spec.key] != spec.recommended}
         problem, waiting = (
             "",
-            ProgressPopup("Writing the charter" if button == "done" else "A scout reads the first tasks"),
+            ProgressPopup("Running your tests once" if button == "done" else "An agent reads the first tasks"),
         )
         try:
             if button != "done":

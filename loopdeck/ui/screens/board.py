@@ -24,6 +24,7 @@ from loopdeck.ui.screens.plan import open_plan
 from loopdeck.ui.screens.prompts import Confirm
 from loopdeck.ui.screens.story import StoryPage
 from loopdeck.ui.screens.task_form import edit_task
+from loopdeck.ui.screens.undo import undo
 
 GLYPHS = {
     TaskGroup.STARTED: ("▶", look.GOOD),
@@ -65,6 +66,7 @@ class BoardPage(ListPage):
         Binding("T", "reopen"),
         Binding("d", "diff"),
         Binding("S", "story"),
+        Binding("U", "undo"),
         Binding("l", "prepare"),
     ]
 
@@ -204,6 +206,7 @@ class BoardPage(ListPage):
             keys["enter"] = "edit"
             keys |= {"K": "up", "J": "down"} if row.group is TaskGroup.TODO else {"T": "to do again"}
             keys |= {} if row.group is TaskGroup.TODO else {"d": "diff", "S": "story"}
+            keys |= {"U": "undo"} if row.group is TaskGroup.DONE else {}
         keys |= {"t": "add", "i": "plan"} | ({"/": "search"} if self._tasks else {})
         return keys | ({"l": "run a loop"} if self._tasks and not self.app.deck.loop.view() else {})
 
@@ -285,6 +288,10 @@ class BoardPage(ListPage):
     def action_story(self) -> None:
         if row := self._tasks.get(self.selected):
             self.app.push_screen(StoryPage(row.task.id))
+
+    def action_undo(self) -> None:
+        if (row := self._tasks.get(self.selected)) and row.group is TaskGroup.DONE:
+            self.app.attempt(undo(self.app, row.task.id))
 
     def action_prepare(self) -> None:
         if not self.app.deck.loop.view():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import ClassVar, TypeVar
 
 from textual.app import App, ComposeResult
@@ -83,14 +83,21 @@ class FormScreen(Popup[tuple[str, Answers]]):
     def compose(self) -> ComposeResult:
         rows: list[Static | FieldView] = [Static(look.text(self._problem, look.BAD))] if self._problem else []
         rows += [Static(look.text(warning, look.WARN)) for warning in self._form.warnings]
-        group = ""
-        for view in self._fields:
-            if view.spec.group != group:
-                rows.append(Static(look.line(group := view.spec.group, "bold"), classes="group"))
-            rows.append(view)
+        rows += self.grouped(self._fields)
         hints = {"ctrl+s": self._done} | ({"ctrl+t": self._other} if self._other else {})
         hints |= {"tab": "next field", "esc": "back"}
         yield frame(self._form.title, hints, VerticalScroll(*rows, can_focus=False), self._help, classes="form")
+
+    @staticmethod
+    def grouped(views: Sequence[FieldView]) -> list[Static | FieldView]:
+        """With a heading before each group."""
+        rows: list[Static | FieldView] = []
+        group = ""
+        for view in views:
+            if view.spec.group != group:
+                rows.append(Static(look.line(group := view.spec.group, "bold"), classes="group"))
+            rows.append(view)
+        return rows
 
     def on_descendant_focus(self, event: DescendantFocus) -> None:
         for view in self._fields:

@@ -14,9 +14,10 @@ from loopdeck.formats.names import read_time
 from loopdeck.formats.selectors import KINDS, parse_exclude, parse_priorities, write_selector
 from loopdeck.model.charter import Charter, Land, WaveRow
 from loopdeck.model.errors import Refusal
-from loopdeck.model.form import Answers, FieldKind, Form
+from loopdeck.model.form import Answers, FieldKind, Form, OfferedTask
 from loopdeck.model.sandbox import Opening, read_opening
 from loopdeck.model.states import Autonomy
+from loopdeck.model.task import Queued, id_key
 from loopdeck.providers import registry
 from loopdeck.repo.suggest import junit_report
 from loopdeck.text_file import one_line, without_controls
@@ -147,6 +148,32 @@ def tasks_to_scout(survey: Survey, given: Answers) -> tuple[str, str, list[str]]
     if not ready:
         raise Refusal("No task is ready, so a scout has nothing to look at.")
     return charter.aim, answers["provider"], ready[:MAX_TASKS]
+
+
+def offered_tasks(survey: Survey, priorities: str, exclude: str) -> list[OfferedTask]:
+    """In the loop's order. Those that are excluded by name are among them, so that they can be taken back."""
+    charter = _selection(survey, {"aim": "", "priorities": priorities, "exclude": exclude})
+    items = queue(survey.board, replace(charter, exclude_ids=())) if survey.board else []
+    excluded = set(map(id_key, charter.exclude_ids))
+    running = _will_run([item for item in items if id_key(item.task.id) not in excluded])
+    stuck = {item.task.id for item in items} - _will_run(items)
+
+    def offered(item: Queued) -> OfferedTask:
+        task, runs, is_excluded = item.task, item.task.id in running, id_key(item.task.id) in excluded
+        after = f"after {', '.join(item.waits_for)}" if item.waits_for else ""
+        note = after if runs else "left out" if is_excluded else f"will not run: {item.hold}"
+        return OfferedTask(task.id, task.title, note, runs, is_excluded)
+
+    # A task that is left out keeps its place, so that the list does not jump under the cursor.
+    return sorted(map(offered, items), key=lambda task: task.id in stuck)
+
+
+def _will_run(items: Sequence[Queued]) -> set[str]:
+    free = [item for item in items if not (item.parked or item.started)]
+    running = {item.task.id for item in free if not item.hold}
+    while more := {item.task.id for item in free if item.waits_for and set(item.waits_for) <= running} - running:
+        running |= more
+    return running
 
 
 def _first_wave(survey: Survey, charter: Charter, triage: Sequence[Triage], freed: set[str]) -> Iterator[WaveRow]:

@@ -126,9 +126,9 @@ def _sandbox(survey: Survey, last: Charter) -> Iterator[FormField]:
     hosts = registries(survey.root, survey.tracked, survey.git.environment)
     # What else the last charter opened was found by trying, and is found again if it is still needed.
     kept = (each for each in last.openings if each.only is None)
-    openings = dict.fromkeys((*(Opening(OpeningKind.HOST, host) for host in hosts), *kept))
+    openings = dict.fromkeys(map(str, (*(Opening(OpeningKind.HOST, host) for host in hosts), *kept, *survey.opened)))
     hint = "What lanes and gates may use besides their own folder: host NAME, service PORT or writable PATH."
-    yield FormField("openings", "Sandbox", "Open", "\n".join(map(str, openings)), hint, FieldKind.LINES)
+    yield FormField("openings", "Sandbox", "Open", "\n".join(openings), hint, FieldKind.LINES)
     if survey.sandbox.tool:
         hint = "For a setup, gate or hook that passes only outside the sandbox."
         picks = (Pick("yes", "the narrowest opening that works"), Pick("no", "only say what it needs"))

@@ -61,6 +61,8 @@ class Survey:
     """Its rulings and questions, with what the owner has said of them since."""
     granted: tuple[str, ...]
     """The `allow:` lines that the owner has given before."""
+    opened: tuple[str, ...]
+    """The hosts and services that the owner has allowed since the last loop."""
     providers: dict[str, Health]
     suggestion: Suggestion
     include: tuple[str, ...]
@@ -75,10 +77,10 @@ class Survey:
     @property
     def denied_commands(self) -> list[str]:
         """Lanes are also denied files, plans and tools, which no `allow:` line can grant."""
-        return [text for text in (self.closeout.denied if self.closeout else ()) if _can_be_granted(text)]
+        return [text for text in (self.closeout.denied if self.closeout else ()) if can_be_granted(text)]
 
 
-def _can_be_granted(text: str) -> bool:
+def can_be_granted(text: str) -> bool:
     first = next(iter(text.split()), "")
     is_file = first.startswith(("/", "../", "~")) and not shutil.which(first)
     return len(text) <= MAX_GRANT_CHARS and not is_file and not re.fullmatch(r"[A-Z][a-z]+:?|https?://.*|", first)
@@ -112,6 +114,8 @@ def take_survey(paths: DeckPaths, env: Mapping[str, str], provider: str = "", tr
     previous = _read_if_possible(read_charter, layout.newest_charter(root), warnings)
     granted = allowed_in(read_document(standing_file(root)).text) if standing_file(root).exists() else ()
     report = _read_if_possible(read_report, layout.newest_closeout(root), warnings)
+    allowed = [grant for _, grant in report.allowed] if report else []
+    commands = [grant.removeprefix("command ") for grant in allowed if grant.startswith("command ")]
     if provider:
         providers = {registry.get(provider).name: health.check(settings, env, provider)}
     else:
@@ -128,7 +132,8 @@ def take_survey(paths: DeckPaths, env: Mapping[str, str], provider: str = "", tr
         previous=previous,
         closeout=report.closeout if report else None,
         entries=report.entries if report else (),
-        granted=tuple(dict.fromkeys((*granted, *(read_standing(previous).allow if previous else ())))),
+        granted=tuple(dict.fromkeys((*granted, *(read_standing(previous).allow if previous else ()), *commands))),
+        opened=tuple(grant for grant in allowed if not grant.startswith("command ")),
         providers=providers,
         suggestion=suggest(root, tracked),
         include=() if (root / INCLUDE_FILE).exists() else local_settings_files(git),

@@ -111,14 +111,16 @@ def test_an_agent_cannot_settle_a_ruling_or_give_verify_a_command(repo, night):
 async def test_the_closeout_is_read_and_settled_by_its_keys(repo, night):
     async with at_the_deck(repo, (80, 24)) as owner:
         await owner.press("C")
-        await owner.see("loop3 · 2 landed, 1 parked, 3 for you to settle")
+        await owner.see("2 of 3 landed")
         await owner.see("Is [b]1/0[/b] an error?")
-        await owner.press("y", "y")
-        await owner.see("2 for you to settle")
-        await owner.press("j", "r")
-        await owner.see("Reopen D2")
+        await owner.until(lambda: owner.app.screen.takes_keys)
+        await owner.press("j", "y")
+        await owner.see("✓ T-1")
+        await owner.see("kept")
+        await owner.press("y", "j", "r")
+        await owner.see("T-2: What holds instead?")
         await owner.press(*"new", "enter")
-        await owner.see("reopened: new")
+        await owner.see("changed: new")
         assert (statuses(repo)["T-1"], statuses(repo)["T-2"]) == ("Done", "To Do")
 
 
@@ -128,8 +130,9 @@ async def test_what_did_not_happen_leads_the_page_and_is_no_ruling(repo, night):
     async with at_the_deck(repo, (80, 24)) as owner:
         await owner.press("C")
         await owner.see("✗ Not pushed: main is frozen.")
+        await owner.until(lambda: owner.app.screen.takes_keys)
         await owner.press("y", "j", "r")
-        await owner.see("Reopen D1")
+        await owner.see("Your answer")
         assert not (repo / "codex/loop3/SETTLED.md").exists()
 
 
@@ -178,6 +181,7 @@ async def test_a_task_lands_as_evidence_later_and_is_verified_from_the_interface
         ("T-1", "evidence-later")
     ]
     async with at_the_deck(repo) as owner:
-        await owner.see("C closeout")
+        await owner.see("can be verified from")
+        await owner.press("escape")
         owner.app.main.perform("verify")
         await owner.see("T-1 (Task 1) passed: grep 1 f1")
