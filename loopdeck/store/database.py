@@ -93,7 +93,11 @@ class Database:
 
     def execute(self, sql: str, *parameters: object) -> list[sqlite3.Row]:
         with self._explained():
-            return self._connection.execute(sql, parameters).fetchall()
+            try:
+                return self._connection.execute(sql, parameters).fetchall()
+            except UnicodeEncodeError:
+                # A text names a file whose name is not UTF-8.
+                return self._connection.execute(sql, list(map(_escaped, parameters))).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -141,3 +145,7 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+
+
+def _escaped(value: object) -> object:
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, is_dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -51,7 +52,11 @@ class Document(Generic[T]):
     def dump(self, value: T) -> str:
         if self.shape is str:
             return str(value)
-        text = self.adapter.dump_json(value, by_alias=True).decode()
+        try:
+            text = self.adapter.dump_json(value, by_alias=True).decode()
+        except ValueError:
+            # A file name that is not UTF-8 holds lone surrogates. Python's JSON keeps them, and pydantic's does not.
+            text = json.dumps(self.adapter.dump_python(value, mode="json", by_alias=True), separators=(",", ":"))
         return text.replace("{", self._head, 1) if self._head else text
 
     def load(self, text: str) -> T:
@@ -61,6 +66,9 @@ class Document(Generic[T]):
         if not (self._head and str(text).startswith(self._head)):
             text = json.dumps(self.as_version(text, self.version))
         try:
+            if "\\udc" in text:
+                with suppress(json.JSONDecodeError):
+                    return self.adapter.validate_python(json.loads(text))
             return self.adapter.validate_json(text)
         except ValidationError as error:
             first = error.errors()[0]
