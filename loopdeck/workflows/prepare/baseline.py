@@ -151,7 +151,7 @@ def _judge(baseline: Baseline, charter: Charter, command: str, first: CheckRun, 
         trouble = f"changes tracked files ({', '.join(last.changed[:3])}), which fails a gate. Make it only check"
     elif last.exit in _COMMAND_NOT_RUN:
         trouble = "could not be run in a clean checkout. Correct it, or have `setup` install it"
-    elif "&&" in re.sub(r"^\(?cd \S+ &&", "", command):
+    elif "&&" in re.sub(r"^\(?cd (\S+|'[^']*') &&", "", command):
         trouble = "is red, and what follows its `&&` would never run if it were excused. Give each command by itself"
     elif tests:
         baseline.red_tests += tests

@@ -22,6 +22,7 @@ from loopdeck.providers import registry
 from loopdeck.repo.suggest import junit_report
 from loopdeck.text_file import one_line, without_controls
 from loopdeck.workflows.prepare.form import DEFAULT_AIM, build_form
+from loopdeck.workflows.prepare.not_ready import NotReady, leaving_out, not_ready
 from loopdeck.workflows.prepare.open_questions import open_questions, settled_decisions
 from loopdeck.workflows.prepare.scout import MAX_TASKS, Triage
 from loopdeck.workflows.prepare.survey import Survey
@@ -36,6 +37,7 @@ class CharterDraft:
     """Each task, with the decision that frees it."""
     opens_more: bool
     """The sandbox is opened as far as a step needs."""
+    not_ready: list[NotReady]
 
 
 def make_draft(survey: Survey, given: Answers, triage: Sequence[Triage], now: float) -> CharterDraft:
@@ -53,6 +55,8 @@ def make_draft(survey: Survey, given: Answers, triage: Sequence[Triage], now: fl
     unanswered = [question.task for question, answer in questions if question.needs_owner and not answer]
     charter = _selection(survey, answers)
     last = survey.previous or charter
+    left_out = not_ready(survey.board, charter)
+    charter = leaving_out(survey.board, charter, left_out)
     charter = replace(
         charter,
         gate=gate,
@@ -89,6 +93,7 @@ def make_draft(survey: Survey, given: Answers, triage: Sequence[Triage], now: fl
         _lines(answers.get("include", "")),
         unpark,
         answers.get("open-more") == "yes",
+        left_out,
     )
 
 
@@ -144,6 +149,7 @@ def tasks_to_scout(survey: Survey, given: Answers) -> tuple[str, str, list[str]]
     """The aim, the provider, and the tasks that would come first."""
     answers = _checked(build_form(survey), given)
     charter = _selection(survey, answers)
+    charter = leaving_out(survey.board, charter, not_ready(survey.board, charter))
     ready = [item.task.id for item in queue(survey.board, charter) if not item.hold] if survey.board else []
     if not ready:
         raise Refusal("No task is ready, so a scout has nothing to look at.")

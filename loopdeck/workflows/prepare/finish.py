@@ -27,6 +27,7 @@ from loopdeck.workflows.prepare.baseline import ASSUMED_TASK_S, NIGHT_S, Baselin
 from loopdeck.workflows.prepare.draft import CharterDraft, make_draft
 from loopdeck.workflows.prepare.files import write_loop
 from loopdeck.workflows.prepare.fitting import advice
+from loopdeck.workflows.prepare.not_ready import listed
 from loopdeck.workflows.prepare.scout import Triage
 from loopdeck.workflows.prepare.survey import Survey
 
@@ -83,6 +84,8 @@ def finish(
             "tasks. Give a quicker --lane-gate, or raise `loop.gates_at_once` in the settings."
         )
     summary = [*_summary(written, baseline, ready, len(items) - ready, estimate)]
+    if draft.not_ready:
+        summary.insert(1, listed(draft.not_ready))
     if survey.sandbox.tool:
         opened = [*map(str, (*written.openings, *survey.settings.sandbox.openings))]
         opened += ["the network"] if written.network else []

@@ -14,6 +14,7 @@ from loopdeck.model.sandbox import Opening, OpeningKind
 from loopdeck.model.states import Autonomy
 from loopdeck.model.task import BoardConfig
 from loopdeck.providers import registry
+from loopdeck.workflows.prepare.not_ready import is_waiting_label, listed, not_ready
 from loopdeck.workflows.prepare.open_questions import open_questions
 from loopdeck.workflows.prepare.registries import registries
 from loopdeck.workflows.prepare.scout import Triage
@@ -57,9 +58,13 @@ def _work(survey: Survey, last: Charter, triage: Sequence[Triage]) -> Iterator[F
         for row in triage
         if row.needs_owner or not row.fits
     ]
-    labels = [write_selector(Selector("label", label)) for label in last.exclude_labels if label != NEEDS_OWNER]
+    own = [label for label in last.exclude_labels if label != NEEDS_OWNER and not is_waiting_label(label)]
+    labels = [write_selector(Selector("label", label)) for label in own]
     excluded = "; ".join((*owners[:_NAMED_EXCLUSIONS], *scouted, *labels))
-    yield FormField("exclude", "Work", "Exclude", excluded, f"Ids and label:x. label:{NEEDS_OWNER} is always excluded.")
+    hint = f"Ids and label:x. label:{NEEDS_OWNER} is always excluded."
+    if waiting := not_ready(board, _NOTHING_YET):
+        hint += f" {listed(waiting)}"
+    yield FormField("exclude", "Work", "Exclude", excluded, hint)
 
 
 def _checks(survey: Survey, last: Charter) -> Iterator[FormField]:

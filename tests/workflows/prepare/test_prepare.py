@@ -20,12 +20,17 @@ from loopdeck.repo.suggest import suggest
 from loopdeck.workflows.prepare import build_form, finish, take_survey
 from loopdeck.workflows.prepare.baseline import tasks_per_night
 from loopdeck.workflows.prepare.draft import parse_budget
-from tests.board.boards import add, write
+from tests.board import boards
+from tests.board.boards import write
 from tests.harness import paths_at
 from tests.runner.loops import configure
 from tests.support import commit, git, loopdeck, make_repo
 
 STANDIN = {"LOOPDECK_STANDIN": "1"}
+
+
+def add(root, number, *more, body="Do it.", **keys):
+    return boards.add(root, number, *more, body=body, **keys)
 
 
 def survey(root):
