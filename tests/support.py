@@ -5,6 +5,8 @@ import subprocess
 import sys
 import time
 
+from loopdeck.store.paths import DeckPaths
+
 GITCONFIG = "[user]\nname = Dev\nemail = dev@example.com\n[init]\ndefaultBranch = main\n"
 PATIENCE_S = 60
 
@@ -20,6 +22,10 @@ def commit(repo, files, message="Change files"):
     git(repo, "add", "--", *files)
     git(repo, "commit", "-qm", message)
     return git(repo, "rev-parse", "HEAD")
+
+
+def worktrees_of(repo):
+    return DeckPaths.find(repo).worktrees
 
 
 def make_repo(path):

@@ -62,6 +62,7 @@ def sample_loop(folder: Path, pace_s: float) -> Iterator[tuple[DeckPaths, str]]:
     for name in [name for name in os.environ if name.startswith("GIT_")]:
         del os.environ[name]
     os.environ.update({"XDG_STATE_HOME": str(folder / "state"), "XDG_CONFIG_HOME": str(folder), SWITCH: str(scripts)})
+    os.environ["XDG_DATA_HOME"] = str(folder / "data")
     offer_standin()
     sample.write_project(root)
     board.create_board(root, prefix=sample.PREFIX)

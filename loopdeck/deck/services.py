@@ -8,6 +8,7 @@ from loopdeck.agents import health
 from loopdeck.agents.fleet import Fleet
 from loopdeck.agents.inbox import Inbox
 from loopdeck.background import Listeners
+from loopdeck.deck.moving import follow_move
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.reading import Choice, Option, Role
@@ -28,6 +29,7 @@ class Services:
         self._loaded = settings.load(paths)
         self._declined: tuple[str, ...] = ()
         self.db = Database(paths.database)
+        follow_move(paths, self.db)
         self.changed: Listeners[[]] = Listeners()
         """Call it when anything that the deck shows may have changed."""
         self.notify: Listeners[[str]] = Listeners()

@@ -104,6 +104,8 @@ def _on_failed(loop: MutableLoop, job: Job, event: ev.Failed) -> None:
         case do.StartLane() | do.StartReviewer() if work and effect.lane in loop.lanes:
             lane = loop.lanes[effect.lane]
             loop.save(blame.on_fault(loop, work, lane, reason, at_start=True, of_machine=event.of_machine))
+        case do.TakeCandidate() | do.Rebase() if work and event.of_machine and lane_failures.can_start_over(work):
+            loop.save(lane_failures.on_worktree_gone(loop, work, reason))
         case do.StopLane() | do.TakeCandidate() | do.Rebase() if work and work.phase in phases.UNPROVED:
             loop.save(phases.park(loop, work, Park(ParkReason.DEFECT, trouble, "that is put right")))
         case do.Tell() if effect.lane in loop.lanes:

@@ -8,7 +8,7 @@ from loopdeck.loop import blame, error_messages, lanes, phases, review, routes, 
 from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.policy import MINUTE
 from loopdeck.loop.state import Lane, LaneMode, Work
-from loopdeck.model.loop import LaneRole
+from loopdeck.model.loop import LaneRole, Phase
 from loopdeck.model.states import State
 
 FAILED_STATES = (State.EXITED, State.ERROR, State.LIMITED, State.SIGNIN)
@@ -16,6 +16,7 @@ _BACKOFF_S = (2.0, 20.0, 120.0)
 _OWN_RESUME_S = 5 * MINUTE
 _STATE_REPORT_S = 5.0
 _UNREACHABLE_LANES = 2
+_LOST_WORKTREES = 2
 
 
 def on_failure(loop: MutableLoop, work: Work, lane: Lane, resets_at: float | None = None) -> Work:
@@ -60,6 +61,17 @@ def replace_unreachable_lane(loop: MutableLoop, work: Work, lane: Lane) -> Work:
     if work.unreachable_lanes >= _UNREACHABLE_LANES:
         return blame.on_fault(loop, replace(work, unreachable_lanes=0), lane, why, at_start=True)
     return phases.hand_off(loop, replace(work, unreachable_lanes=work.unreachable_lanes + 1))
+
+
+def can_start_over(work: Work) -> bool:
+    """The limit is for a lane that deletes its own worktree each time."""
+    return work.phase in (Phase.QUEUED, Phase.WORKING, Phase.PROVING) and work.lost_worktrees < _LOST_WORKTREES
+
+
+def on_worktree_gone(loop: MutableLoop, work: Work, reason: str) -> Work:
+    """Its agent sits in a deleted folder. A new one gets a new worktree, with the last candidate if there is one."""
+    loop.decide("trouble", f"{wording.line(reason, 400)} A new lane takes over.", work.id)
+    return phases.hand_off(loop, replace(work, lost_worktrees=work.lost_worktrees + 1))
 
 
 def on_provider_lost(loop: MutableLoop, work: Work, lane: Lane, reason: str) -> Work:

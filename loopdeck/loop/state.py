@@ -173,6 +173,7 @@ class Work:
     """The task's text after the owner's edit, until a prompt has carried it to its lane."""
     lacks_dependency: bool = False
     """It got a dependency after it started, which its worktree does not have yet."""
+    lost_worktrees: int = 0
 
     @property
     def id(self) -> str:

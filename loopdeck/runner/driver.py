@@ -23,8 +23,9 @@ from loopdeck.repo.admission import secrets
 from loopdeck.runner.cards import InboxCards
 from loopdeck.runner.landing_queue import StoredQueue
 from loopdeck.runner.lane_events import LaneEventSource
-from loopdeck.runner.lanes import LaneAgents, MachineFault
+from loopdeck.runner.lanes import LaneAgents
 from loopdeck.runner.record import Run
+from loopdeck.runner.workspaces import MachineFault
 from loopdeck.store.database import StorageError
 
 log = logging.getLogger(__name__)

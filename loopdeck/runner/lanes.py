@@ -20,10 +20,7 @@ from loopdeck.repo.checkouts import SetupFailed
 from loopdeck.repo.target import no_push_environment
 from loopdeck.runner import briefs, workspaces
 from loopdeck.runner.record import Run
-
-
-class MachineFault(Refusal):
-    """A lane's worktree could not be made or set up."""
+from loopdeck.runner.workspaces import MachineFault
 
 
 @contextmanager

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import shutil
+import tempfile
 import threading
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from loopdeck.board.sources import task_source
 from loopdeck.formats.guarded import guarded_paths
@@ -18,10 +22,16 @@ from loopdeck.repo.admission.sorting import TaskWords, keep_ignored
 from loopdeck.repo.checkouts import LOCK_FILE, SetupFailed
 from loopdeck.repo.command import CommandResult
 from loopdeck.repo.conflicts import is_same_change
+from loopdeck.repo.leftovers import delete_tree
+from loopdeck.repo.moved import is_cut_off
 from loopdeck.repo.snapshot import commit_tree, working_tree
 from loopdeck.repo.weakened import TEST_PATH, weakenings
 from loopdeck.runner import sandboxes
 from loopdeck.runner.record import Run
+
+
+class MachineFault(Refusal):
+    """A lane's worktree could not be made or set up, or is gone."""
 
 
 def target_tip(run: Run) -> str:
@@ -36,11 +46,14 @@ def open_workspace(run: Run, workspace: str, at: str, stop: threading.Event, *, 
     path, git = run.worktree(workspace), run.git
     base = git.resolve(run.ref(workspace, "base"))
     if not base:
+        if is_cut_off(path):
+            # It belongs to an earlier clone at the repository's path, and git can no longer save what it holds.
+            _move_aside(path)
         # Whatever is there belongs to an earlier loop of this name, whose journal is gone.
         candidates.close_worktree(git, path, [])
         base = at or target_tip(run)
         git.set_ref(run.ref(workspace, "base"), base)
-    is_new = not path.exists()
+    is_new = is_gone(path)
     _open_worktree(run, workspace, base, stop)
     if set_up and run.setup and (is_new or not git.resolve(run.ref(workspace, "setup"))):
         outcome = _set_up(run, workspace, stop, even_if_it_fails=False)
@@ -50,14 +63,30 @@ def open_workspace(run: Run, workspace: str, at: str, stop: threading.Event, *, 
 
 
 def _open_worktree(run: Run, workspace: str, commit: str, stop: threading.Event) -> None:
-    is_new = not run.worktree(workspace).exists()
-    candidates.open_worktree(run.git, run.worktree(workspace), commit, hooks=run.sandbox is None)
+    path = run.worktree(workspace)
+    is_new = is_gone(path)
+    # An agent whose folder is deleted under it may make the folder again, to write its files.
+    remains = _move_aside(path) if is_new and path.exists() else None
+    candidates.open_worktree(run.git, path, commit, hooks=run.sandbox is None)
+    if remains:
+        with suppress(shutil.Error):
+            shutil.copytree(remains, path, symlinks=True, ignore=shutil.ignore_patterns(".git"), dirs_exist_ok=True)
+            if not any(remains.rglob("*/.git")):
+                delete_tree(remains)
     if is_new and run.sandbox:
         # What is there belongs to a worktree that was deleted.
         sandboxes.remove(run, workspace)
         sandboxes.run_checkout_hook(run, workspace, commit, stop)
-    if is_new and (inside := run.git.at(run.worktree(workspace))).has_hook("post-checkout"):
+    if is_new and (inside := run.git.at(path)).has_hook("post-checkout"):
         unseen.note_setup(inside, set())
+
+
+def is_gone(worktree: Path) -> bool:
+    return not (worktree / ".git").exists() or is_cut_off(worktree)
+
+
+def _move_aside(path: Path) -> Path:
+    return path.rename(tempfile.mkdtemp(prefix=f"{path.name}-old-", dir=path.parent))
 
 
 def _set_up(run: Run, workspace: str, stop: threading.Event, *, even_if_it_fails: bool) -> CommandResult:
@@ -75,7 +104,7 @@ def _set_up(run: Run, workspace: str, stop: threading.Event, *, even_if_it_fails
 def restore_workspace(run: Run, workspace: str, candidate: Candidate) -> None:
     """Bring back, from its last candidate, a worktree that has been deleted."""
     path = run.worktree(workspace)
-    if not path.exists():
+    if is_gone(path):
         run.git.set_ref(run.ref(workspace, "base"), candidate.base)
         candidates.drop_refs(run.git, run.ref(workspace, "setup"))
         _open_worktree(run, workspace, candidate.commit, threading.Event())
@@ -168,7 +197,7 @@ def _base(run: Run, workspace: str) -> str:
     """Where the lane's own work starts: later than recorded if it has merged the target in by itself."""
     path, git = run.worktree(workspace), run.git
     base = git.resolve(run.ref(workspace, "base"))
-    if not base or not (path / ".git").exists():
-        raise Refusal(f"The worktree {path} is gone.")
+    if not base or is_gone(path):
+        raise MachineFault(f"The worktree {path} is gone.")
     fork = git.at(path).run("merge-base", "HEAD", run.record.target.ref).text
     return fork if fork and git.contains(fork, base) else base

@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 import stat
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from loopdeck.model.errors import Refusal
 
 # The longest socket path that every supported system accepts (`sun_path` without its terminator).
 MAX_SOCKET_PATH = 103
+_MARK = ".git/loopdeck-deck"
 
 
 def _xdg(variable: str, default: str) -> Path:
@@ -67,6 +69,29 @@ def make_private(folder: Path) -> None:
         raise Refusal(f"Cannot use {folder}: {error.strerror}. Fix that, or point XDG_STATE_HOME elsewhere.") from error
 
 
+def _mark(root: Path) -> tuple[str, Path | None]:
+    """The id of the repository's deck, and the path at which that last saw it."""
+    try:
+        id, _, last = os.fsdecode((root / _MARK).read_bytes()).partition("\n")
+    except OSError:
+        return "", None
+    return (id, Path(last)) if last and re.fullmatch(r"[A-Za-z0-9-]+", id) else ("", None)
+
+
+def _new_id(root: Path) -> str:
+    name, seed = re.sub(r"[^A-Za-z0-9]+", "-", root.name).strip("-")[:20], os.fsencode(root)
+    while True:
+        id = f"{name}-{hashlib.sha256(seed).hexdigest()[:10]}"
+        try:
+            holder = Path(os.fsdecode((state_home() / "decks" / id / "root").read_bytes()))
+        except OSError:
+            return id
+        if holder == root or _mark(holder)[0] != id:
+            return id
+        # That deck has moved away with the repository that was here before.
+        seed += b"/"
+
+
 @dataclass(frozen=True, slots=True)
 class DeckPaths:
     root: Path
@@ -76,14 +101,35 @@ class DeckPaths:
     @classmethod
     def find(cls, start: Path) -> DeckPaths:
         root = find_root(start)
-        home = state_home()
-        digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:10]
-        name = re.sub(r"[^A-Za-z0-9]+", "-", root.name).strip("-")[:20]
-        return cls(root, f"{name}-{digest}", home / "decks" / f"{name}-{digest}")
+        id, last = _mark(root)
+        # A repository that has been moved keeps its deck. A copy of one, whose original is still there, does not.
+        if not (id and (last == root or (last and _mark(last)[0] != id))):
+            id = _new_id(root)
+        return cls(root, id, state_home() / "decks" / id)
 
     def create(self) -> None:
         for folder in (self.state.parent.parent, self.state, self.sockets):
             make_private(folder)
+        if self.last_root() is None:
+            self.mark_root()
+
+    def last_root(self) -> Path | None:
+        """Where the repository was when this deck last started."""
+        id, root = _mark(self.root)
+        return root if id == self.id else None
+
+    def mark_root(self) -> None:
+        """Record in the repository and in the deck's folder that they belong together."""
+        if self.last_root() != self.root and (self.root / ".git").is_dir():
+            # Without the marks the deck is found by its path, so a read-only repository is no trouble.
+            with suppress(OSError):
+                (self.state / "root").write_bytes(os.fsencode(self.root))
+                (self.root / _MARK).write_bytes(os.fsencode(f"{self.id}\n{self.root}"))
+
+    @property
+    def worktrees(self) -> Path:
+        """Not in the state folder, which people delete: a worktree may hold the only copy of some work."""
+        return _xdg("XDG_DATA_HOME", ".local/share") / "worktrees" / self.id
 
     @property
     def sockets(self) -> Path:

@@ -6,7 +6,7 @@ from loopdeck.model.agent import Changes
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import Autonomy, State
 from tests.harness import deck_at
-from tests.support import commit, eventually, git
+from tests.support import commit, eventually, git, worktrees_of
 
 
 @pytest.fixture
@@ -27,7 +27,7 @@ async def new_spec(deck, name="a", **options):
 
 async def test_an_agent_gets_a_worktree_and_its_row_counts_the_changes(deck, repo):
     spec = await new_spec(deck, prompt="[[write cart.py one\\ntwo]]")
-    assert (spec.cwd, spec.branch) == (str(repo / ".loopdeck/worktrees/loopdeck-a"), "loopdeck/a")
+    assert (spec.cwd, spec.branch) == (str(worktrees_of(repo) / "loopdeck-a"), "loopdeck/a")
     await eventually(lambda: deck.agents.view("a").changes == Changes(1, 2, 0))
     assert git(repo, "status", "--porcelain") == ""
 
@@ -44,7 +44,8 @@ async def test_outside_git_there_is_no_worktree(tmp_path):
 
 
 async def test_when_no_worktree_can_be_made_it_says_so_and_works_in_place(deck, repo):
-    (repo / ".loopdeck").write_text("in the way")
+    worktrees_of(repo).parent.mkdir(parents=True)
+    worktrees_of(repo).write_text("in the way")
     started = await new(deck)
     assert deck.agents.view("a").spec.cwd == str(repo)
     assert "No worktree could be made" in started.warning

@@ -7,7 +7,7 @@ from loopdeck.board import sources
 from loopdeck.board.stages import TaskStage, status_for
 from loopdeck.model.task import Board, BoardConfig, Task
 from tests.runner.loops import closeout, landed, running, write_charter
-from tests.support import git
+from tests.support import git, worktrees_of
 
 
 class Remembered:
@@ -54,7 +54,7 @@ async def test_a_loop_works_the_tasks_of_another_source_and_hears_of_new_ones(re
         await watched.until(lambda: source.tasks["T-1"].status == "In Progress")
         source.put(2, "[[write f2 2]]")
         await watched.until(lambda: landed(repo) == ["T-2"])
-        (repo / ".loopdeck/worktrees/loop1-w1/f0").touch()
+        (worktrees_of(repo) / "loop1-w1/f0").touch()
         await watched.closed()
     assert landed(repo) == ["T-2", "T-1"] and "T-1" in closeout(repo)
     assert [task.status for task in source.tasks.values()] == ["Done", "Done"]

@@ -5,11 +5,11 @@ import sys
 from loopdeck.store.paths import DeckPaths
 from tests.harness import running_deck
 from tests.runner.loops import add_task
-from tests.support import loopdeck
+from tests.support import loopdeck, worktrees_of
 
 
 def test_an_agent_driven_from_the_command_line(repo):
-    worktree = repo / ".loopdeck/worktrees/loopdeck-a"
+    worktree = worktrees_of(repo) / "loopdeck-a"
     with running_deck(repo) as cli:
         cli("new", "a", "--provider", "standin", "--prompt", "[[permit touch made]] [[say Made it]]")
         cli("wait", "a", "--until", "permission", "--timeout", "60")

@@ -12,7 +12,7 @@ from loopdeck.ui import look
 from loopdeck.ui.widgets.card import GUARD_S
 from tests.harness import deck_at
 from tests.runner.loops import Watched, add_task, landed, write_charter
-from tests.support import eventually, git
+from tests.support import eventually, git, worktrees_of
 from tests.tmux import Tmux, needs_tmux
 from tests.ui.driving import at_the_deck
 
@@ -46,7 +46,7 @@ async def test_an_agents_work_is_read_commented_on_sent_back_and_merged(repo):
         await owner.see("Not merged. The gate fails")
         assert not (repo / "a.py").exists()
         await owner.press("s")
-        await owner.until((repo / ".loopdeck/worktrees/loopdeck-fix/b").exists)
+        await owner.until((worktrees_of(repo) / "loopdeck-fix/b").exists)
         await owner.press("escape", "M")
         await owner.see("This will run (from your last merge):")
         await confirm(owner)

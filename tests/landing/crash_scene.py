@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tests.runner.loops import add_task, configure, statuses, write_charter
-from tests.support import commit, git, loopdeck, make_repo, wait_until
+from tests.support import commit, git, loopdeck, make_repo, wait_until, worktrees_of
 
 # The work of `first` holds the turn until the others have lined up, and then fails.
 GATE = """\
@@ -44,7 +44,7 @@ def run(folder, env, start):
         return [name for (data,) in rows for line in ("landing", "waiting") for name in json.loads(data)[line]]
 
     def worktree_of(name):
-        return next(repo.glob(f".loopdeck/worktrees/*{name}*"))
+        return next(worktrees_of(repo).glob(f"*{name}*"))
 
     def line_up(*command):
         ahead, quiet = len(in_line()), dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)

@@ -4,7 +4,7 @@ import json
 import sys
 
 from tests.harness import Cli
-from tests.support import wait_until
+from tests.support import wait_until, worktrees_of
 from tests.tmux import Tmux
 
 
@@ -13,7 +13,7 @@ def asks_to_run(command):
 
 
 def test_y_approves_a_real_permission_and_n_prevents_it(rig, repo):
-    cli, worktree = Cli(repo, rig.env), repo / ".loopdeck/worktrees/loopdeck-agent"
+    cli, worktree = Cli(repo, rig.env), worktrees_of(repo) / "loopdeck-agent"
     try:
         with Tmux([sys.executable, "-m", "loopdeck"], repo, rig.env, size=(80, 24)) as tmux:
             tmux.see("✓ claude · Claude Code")

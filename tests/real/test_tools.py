@@ -11,7 +11,7 @@ import pytest
 from tests.harness import running_deck
 from tests.real.mocks import claude
 from tests.runner.loops import add_task, landed, write_charter
-from tests.support import wait_until
+from tests.support import wait_until, worktrees_of
 
 APIS = {"claude": "anthropic", "codex": "openai", "pi": "openai"}
 
@@ -48,7 +48,7 @@ def test_it_calls_the_tools_from_its_first_prompt_and_after_the_app_is_killed(ri
 
 def test_claude_code_hands_a_review_to_codex_and_receives_the_reply(rig, repo):
     rig.script("openai", {"A hand-off from": calling(rig, "codex", "report_result", summary="The rate is wrong.")})
-    write = ["Write", {"file_path": str(repo / ".loopdeck/worktrees/loopdeck-ada/price.py"), "content": "TAX = 91\n"}]
+    write = ["Write", {"file_path": str(worktrees_of(repo) / "loopdeck-ada/price.py"), "content": "TAX = 91\n"}]
     hand_off = ["mcp__loopdeck__hand_off", {"provider": "codex", "expected": "review", "goal": "Add tax"}]
     prompt = claude.script(rig, {"tools": [write]}, {"tools": [hand_off]})
     with running_deck(repo) as cli:

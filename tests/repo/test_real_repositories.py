@@ -153,3 +153,17 @@ def test_files_under_git_crypt_are_plain_for_lanes_and_gates_and_land_encrypted(
     assert land(repo, done.head) == landing.Landed()
     assert (repo / "margins").read_text() == "tea 2\n-\n-\nrum 2\n"
     assert blob(repo, "main:margins").startswith(b"\0GITCRYPT")
+
+
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
+def test_files_in_lfs_are_whole_for_lanes_hooks_and_gates_and_land_as_pointers(repo, pool):
+    git(repo, "lfs", "install", "--local")
+    commit(repo, {".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n", "old.bin": "old\n"})
+    hook(repo, "pre-commit", "grep -q new new.bin")
+    path = lane(repo, "w1", {"new.bin": "new\n"})
+    assert (path / "old.bin").read_text() == "old\n"
+    done = compose(pool(), path)
+    checked = gate(pool(), done.head, "touch *.bin; git status --short; cat old.bin new.bin")
+    assert (checked.ok, checked.tail) == (True, "old\nnew")
+    assert land(repo, done.head) == landing.Landed()
+    assert (repo / "new.bin").read_text() == "new\n" and blob(repo, "main:new.bin").startswith(b"version ")

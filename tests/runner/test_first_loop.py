@@ -8,7 +8,7 @@ from loopdeck.formats.returns import parse_return
 from loopdeck.model.errors import Refusal
 from tests.harness import deck_at, running_deck
 from tests.runner.loops import add_task, closeout, configure, landed, run_through, running, statuses, write_charter
-from tests.support import commit, git, loopdeck, make_repo
+from tests.support import commit, git, loopdeck, make_repo, worktrees_of
 
 
 def test_done_is_measured_from_the_command_line_to_the_closeout(tmp_path, home):
@@ -52,7 +52,7 @@ async def test_done_is_measured_so_a_lane_that_never_passes_is_parked_with_its_w
     assert landed(repo) == [] and statuses(repo) == {"T-1": "To Do"}
     assert "T-1 (Task 1) · defect" in closeout(repo)
     assert "escalated" in (repo / "codex/loop1/DECISIONS.md").read_text()
-    assert (repo / ".loopdeck/worktrees/loop1-w1/wrong").exists()
+    assert (worktrees_of(repo) / "loop1-w1/wrong").exists()
 
 
 async def test_twenty_tasks_leave_worktrees_bounded_by_the_lanes_and_no_branches(repo):
@@ -63,14 +63,14 @@ async def test_twenty_tasks_leave_worktrees_bounded_by_the_lanes_and_no_branches
 
     def count():
         nonlocal most
-        most = max(most, len(list(repo.glob(".loopdeck/worktrees/*"))))
+        most = max(most, len(list(worktrees_of(repo).glob("*"))))
         return watched.loop.finished
 
     async with running(repo) as watched:
         await watched.until(count)
     assert len(set(landed(repo))) == 20
     assert 0 < most <= 12
-    assert list(repo.glob(".loopdeck/worktrees/*")) == []
+    assert list(worktrees_of(repo).glob("*")) == []
     assert git(repo, "for-each-ref", "--format=%(refname)") == "refs/heads/main"
 
 
@@ -122,8 +122,8 @@ async def test_no_work_is_lost_in_an_emergency_stop_which_ends_the_gate(repo, tm
     with pytest.raises(ProcessLookupError):
         os.kill(int((tmp_path / "pid").read_text()), 0)
     assert landed(repo) == []
-    assert str(repo / ".loopdeck/worktrees/loop1-w1") in closeout(repo)
-    assert (repo / ".loopdeck/worktrees/loop1-w1/f1").exists()
+    assert str(worktrees_of(repo) / "loop1-w1") in closeout(repo)
+    assert (worktrees_of(repo) / "loop1-w1/f1").exists()
 
 
 @pytest.mark.parametrize(

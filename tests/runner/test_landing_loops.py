@@ -13,7 +13,7 @@ from tests.runner.loops import (
     statuses,
     write_charter,
 )
-from tests.support import commit, git
+from tests.support import commit, git, worktrees_of
 
 
 def logging_gate(tmp_path, command="true"):
@@ -46,7 +46,7 @@ async def test_what_lands_is_what_was_gated_when_the_owner_commits_during_the_ga
 
 
 async def test_a_conflict_goes_back_to_its_lane_on_the_new_base_until_its_markers_are_gone(repo):
-    add_task(repo, 1, f"[[until {repo}/.loopdeck/worktrees/loop1-w2]][[write f1 1]][[write README.md one]]")
+    add_task(repo, 1, f"[[until {worktrees_of(repo)}/loop1-w2]][[write f1 1]][[write README.md one]]")
     resolve = "[[run grep -q '<<<<<<<' README.md && cat f1 f2 >README.md]]"
     add_task(
         repo, 2, f"[[until {repo}/f1]][[write f2 2]][[write README.md two]][[next]][[say Resolved.]][[next]]{resolve}"
@@ -191,7 +191,7 @@ async def test_an_emergency_stop_does_not_wait_for_a_lanes_setup(repo, tmp_path)
 
 async def test_setup_runs_again_on_a_new_base_and_what_it_rewrites_is_neither_landed_nor_kept(repo):
     commit(repo, {"deps.lock": "one\n"})
-    add_task(repo, 1, f"[[until {repo}/.loopdeck/worktrees/loop1-w2/installed]][[write f1 1]][[write README.md one]]")
+    add_task(repo, 1, f"[[until {worktrees_of(repo)}/loop1-w2/installed]][[write f1 1]][[write README.md one]]")
     work = "[[write f2 2]][[write README.md two]][[next]][[run cp installed README.md]]"
     add_task(repo, 2, f"[[until {repo}/.git/moved]]{work}")
     write_charter(repo, setup="head -1 deps.lock >installed && echo rewritten >>deps.lock")

@@ -17,7 +17,7 @@ from loopdeck.store.database import Database
 from tests import crash
 from tests.harness import deck_at, paths_at, running_deck
 from tests.runner.loops import Watched, add_task, configure, landed, run_through, running, statuses, write_charter
-from tests.support import git, wait_until
+from tests.support import git, wait_until, worktrees_of
 from tests.tmux import Tmux, needs_tmux
 
 
@@ -34,7 +34,7 @@ async def test_no_work_is_lost_in_a_reboot_and_the_frozen_charter_still_holds(re
     add_task(repo, 1, f"[[run {first}]][[run mv half f1]]")
     write_charter(repo)
     async with running(repo) as watched:
-        await watched.until((repo / ".loopdeck/worktrees/loop1-w1/half").exists)
+        await watched.until((worktrees_of(repo) / "loop1-w1/half").exists)
     write_charter(repo, gate="false")
     async with deck_at(repo) as deck:
         assert "has changed" in (await deck.loop.run()).notices[0]
@@ -51,7 +51,7 @@ async def test_no_work_is_lost_when_a_parked_tasks_worktree_is_deleted_before_it
         await watched.loop.pause()
         await watched.loop.park("T-1")
         await watched.until(lambda: not watched.loop._code._runner.state.jobs)
-        shutil.rmtree(repo / ".loopdeck/worktrees/loop1-w1")
+        shutil.rmtree(worktrees_of(repo) / "loop1-w1")
         await watched.loop.retry("T-1")
         await watched.loop.resume()
         await watched.closed()
@@ -98,7 +98,7 @@ async def test_no_work_is_lost_to_a_damaged_state_or_to_a_loop_that_starts_over_
     add_task(repo, 1, f"[[write precious x]][[until {tmp_path}/never]]")
     write_charter(repo)
     async with running(repo) as watched:
-        await watched.until((repo / ".loopdeck/worktrees/loop1-w1/precious").exists)
+        await watched.until((worktrees_of(repo) / "loop1-w1/precious").exists)
     db = Database(paths_at(repo).database)
     db.put("loop", "loop1", '{"policy": 7')
     db.close()

@@ -12,7 +12,7 @@ from loopdeck.store.settings import Settings
 from tests.runner.loops import add_task, closeout, configure, landed, run_through, script_standins, write_charter
 from tests.runner.loops import running as loop_running
 from tests.sandbox.helpers import ELSEWHERE, fetch, needs_bubblewrap, running, web_server
-from tests.support import commit, git
+from tests.support import commit, git, worktrees_of
 
 pytestmark = needs_bubblewrap
 
@@ -67,7 +67,7 @@ async def test_a_lanes_git_follows_its_worktree_to_a_new_base(repo):
     async with loop_running(repo, overnight=True) as watched:
         await watched.until(lambda: "w1 has started" in watched.story())
         commit(repo, {"code.py": "x = 2\n"}, "The owner's")
-        (repo / ".loopdeck/worktrees/loop1-w1/go").touch()
+        (worktrees_of(repo) / "loop1-w1/go").touch()
         await watched.closed()
     assert (repo / "log").read_text().startswith("The owner's\n") and (repo / "differs").read_text() == "code.py\n"
 

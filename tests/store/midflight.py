@@ -15,7 +15,7 @@ from contextlib import closing
 from pathlib import Path
 
 from loopdeck.store.paths import DeckPaths
-from tests.runner.loops import add_task, write_charter
+from tests.runner.loops import add_task, configure, write_charter
 from tests.support import GITCONFIG, make_repo, wait_until
 
 WAIT_FOR_GO = "[[until ../../../../go]]" * 2
@@ -173,6 +173,8 @@ def record(program, folder):
             path = os.environ["PATH"]
             os.environ.clear()
             os.environ.update(PATH=path, HOME=str(home), HOLD=str(home / "held"), LOOPDECK_STANDIN="1")
+            # Inside the repository, where `pack` finds them.
+            configure(home, 'worktrees = ".loopdeck/worktrees"\n')
             cli = Release([program], make_repo(home / "shop"), os.environ)
             try:
                 cli("start")

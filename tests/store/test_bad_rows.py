@@ -12,7 +12,7 @@ from loopdeck.store.paths import DeckPaths
 from tests.harness import running_deck
 from tests.runner.loops import add_task, landed, write_charter
 from tests.store.midflight import WAIT_FOR_GO, unpack
-from tests.support import wait_until
+from tests.support import wait_until, worktrees_of
 
 NEWER = '{"_version":99,"spec":"of another shape"}'
 KINDS = ("agent", "worktree", "goal", "root", "handoff", "note", "mail")
@@ -65,7 +65,7 @@ def test_a_live_agent_whose_row_is_bad_goes_on_as_a_plain_pane_and_keeps_its_wor
     write_charter(repo)
     with running_deck(repo) as cli:
         cli("run")
-        wait_until(lambda: (repo / ".loopdeck/worktrees/loop1-w1/half").exists() and len(cli.status()["agents"]) == 2)
+        wait_until(lambda: (worktrees_of(repo) / "loop1-w1/half").exists() and len(cli.status()["agents"]) == 2)
         pids = {agent["name"]: agent["pid"] for agent in cli.status()["agents"]}
         wait_until(lambda: all(agent["state"] == "working" for agent in cli.status()["agents"]))
         sql(repo, "UPDATE documents SET data = ? WHERE kind = 'agent' AND key = 'w1'", NEWER)

@@ -10,6 +10,7 @@ from loopdeck.board.stages import TaskStage
 from loopdeck.model.errors import Refusal
 from tests.board.boards import add
 from tests.runner.loops import add_task, landed, statuses, write_charter
+from tests.support import worktrees_of
 from tests.ui.driving import at_the_deck
 
 
@@ -76,7 +77,7 @@ async def test_a_running_loop_follows_the_order_and_shows_what_it_does(repo):
         await owner.see("In progress · 1")
         await owner.press("G", "K")
         await owner.until(lambda: [task.id for task in owner.deck.loop.view().ready] == ["T-3", "T-2"])
-        (repo / ".loopdeck/worktrees/loop1-w1/go").touch()
+        (worktrees_of(repo) / "loop1-w1/go").touch()
         await owner.see("Done · 3")
         assert landed(repo) == ["T-1", "T-3", "T-2"]
 

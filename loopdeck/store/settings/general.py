@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from loopdeck.model.states import Autonomy
+from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings.base import RUNS, Command, SettingsSection
 from loopdeck.store.settings.goal import GoalSettings
 from loopdeck.store.settings.loop import LoopSettings
@@ -36,8 +37,8 @@ class Settings(SettingsSection):
     """For new agents; by default the first that is ready."""
     autonomy: Annotated[Autonomy, RUNS] = Autonomy.ASK
     """For new single agents."""
-    worktrees: Annotated[str, RUNS] = ".loopdeck/worktrees"
-    """Where worktrees are made; a relative path starts at the repository."""
+    worktrees: Annotated[str, RUNS] = ""
+    """Where worktrees are made; by default outside the repository, at which a relative path starts."""
     gate: Command = ""
     """The repository's test command, which a goal's or an agent's merge has to pass. It goes before `LOOP.md`'s."""
     setup: Command = ""
@@ -58,7 +59,7 @@ class Settings(SettingsSection):
     goal: GoalSettings = Field(default_factory=GoalSettings)
 
     def worktree_root(self, root: Path) -> Path:
-        return root / Path(self.worktrees).expanduser()
+        return root / Path(self.worktrees).expanduser() if self.worktrees else DeckPaths.find(root).worktrees
 
     def of(self, provider: str) -> ProviderSettings:
         return self.providers.get(provider) or ProviderSettings()

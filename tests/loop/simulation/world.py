@@ -221,7 +221,8 @@ class World:
         if isinstance(effect, do.StartLane) and self.setup_fails and effect.lane not in self.agents:
             kind, *details = ev.Failed, "setup failed", True
         elif effect.id in self.broken and not (job and job.replayed) and clock.chance(0.8):
-            kind, *details = ev.Failed, "it broke"
+            # A candidate that cannot be taken is as often one whose worktree the owner has deleted.
+            kind, *details = ev.Failed, "it broke", isinstance(effect, do.TakeCandidate) and len(self.broken) % 2 == 0
         else:
             kind, *details = runner.carry_out(self, effect)
         if self.crash_steps and isinstance(effect, do.MoveTarget | do.Push | do.StageCommit) and clock.chance(0.2):

@@ -10,7 +10,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.runner.goal.goal_run import slug
 from tests.runner.goal.goals import owning
 from tests.runner.loops import configure, script_standins
-from tests.support import commit, git
+from tests.support import commit, git, worktrees_of
 
 
 async def begin(owner, text, *checks):
@@ -42,7 +42,7 @@ async def test_a_goal_goes_from_proposal_to_merge_and_leaves_the_owners_edit_alo
     assert ((repo / "greeting").read_text(), (repo / "README.md").read_text()) == ("hi\n", "Mine\n")
     assert git(repo, "status", "--porcelain") == "M README.md"
     assert git(repo, "for-each-ref", "--format=%(refname)") == "refs/heads/main"
-    assert not list(repo.glob(".loopdeck/worktrees/*"))
+    assert not list(worktrees_of(repo).glob("*"))
 
 
 async def test_no_work_is_lost_when_two_goals_conflict_and_the_owners_file_is_in_the_way(repo):
@@ -75,7 +75,7 @@ async def test_what_lands_is_what_was_gated_and_a_goal_outlives_reboots(repo, tm
     seen = tmp_path / "seen"
     async with owning(repo) as owner:
         await begin(owner, f"[[write f 1]][[until {tmp_path}/go]][[write g 1]]", f"ls >{seen}; test -e g -a ! -e veto")
-        await owner.until(lambda: list(repo.glob(".loopdeck/worktrees/*/f")))
+        await owner.until(lambda: list(worktrees_of(repo).glob("*/f")))
     (tmp_path / "go").touch()
     async with owning(repo) as owner:
         item = await owner.item("merge into main")
@@ -130,7 +130,7 @@ async def test_the_tools_give_a_verdict_and_the_token_cap_stops_the_agent(repo, 
     configure(home, "[goal]\nmax_tokens = 500\n")
     async with owning(repo) as owner:
         await begin(owner, f"[[write f 1]][[until {tmp_path}/go]][[use 400 100]][[wait 600]]", "echo no g; test -f g")
-        await owner.until(lambda: list(repo.glob(".loopdeck/worktrees/*/f")))
+        await owner.until(lambda: list(worktrees_of(repo).glob("*/f")))
         verdict = await owner.deck.tools.call("goal1-w1", "check_done", {"summary": "Done."})
         while verdict.startswith("WAIT"):
             verdict = await owner.deck.tools.call("goal1-w1", "get_next_action", {})
