@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import threading
 from collections.abc import Callable, Coroutine
 from typing import Any, Generic, ParamSpec
 
@@ -48,6 +49,20 @@ class Listeners(Generic[P]):
                 callback(*args, **kwargs)
             except Exception:
                 log.exception("%r failed", callback)
+
+
+class WhenCancelled(threading.Event):
+    """Counts as set once the task that made it is cancelled.
+
+    It is the `stop_event` for `watchfiles.awatch`, whose cancellation otherwise waits until its thread times out.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._task = asyncio.current_task()
+
+    def is_set(self) -> bool:
+        return super().is_set() or bool(self._task and self._task.cancelling())
 
 
 async def was_set(event: asyncio.Event, timeout_s: float | None) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
 
+from loopdeck.background import WhenCancelled
 from loopdeck.board.backlog import create_board, create_task, edit_task, find_board, read_board
 from loopdeck.board.backlog.config import require
 from loopdeck.board.backlog.rewrite import reorder_tasks, rewrite_task
@@ -69,7 +70,9 @@ async def _watch(folder: Path, reread: Callable[[], Awaitable[object]]) -> None:
     # Reread once now, to catch an edit made between the last reading and the start of the watch.
     catching_up = asyncio.ensure_future(reread())
     try:
-        async for _ in awatch(folder, step=200, rust_timeout=LOOK_ANYWAY_S * 1000, yield_on_timeout=True):
+        async for _ in awatch(
+            folder, step=200, rust_timeout=LOOK_ANYWAY_S * 1000, yield_on_timeout=True, stop_event=WhenCancelled()
+        ):
             await reread()
     finally:
         catching_up.cancel()

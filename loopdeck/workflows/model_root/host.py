@@ -12,7 +12,7 @@ from pathlib import Path
 import watchfiles
 
 from loopdeck.agents.fleet import GONE, Fleet
-from loopdeck.background import Listeners, Tasks, was_set
+from loopdeck.background import Listeners, Tasks, WhenCancelled, was_set
 from loopdeck.formats.names import write_time
 from loopdeck.model.agent import AgentEvent, AgentTurnEnded, Closed, StateChanged
 from loopdeck.model.errors import Refusal
@@ -121,7 +121,9 @@ class RootHost:
         while True:
             try:
                 folder = Path(self.root.closeout).parent
-                async for _ in watchfiles.awatch(folder, watch_filter=lambda _, path: path.endswith(".md"), step=100):
+                async for _ in watchfiles.awatch(
+                    folder, watch_filter=lambda _, path: path.endswith(".md"), step=100, stop_event=WhenCancelled()
+                ):
                     self._look.set()
             except (OSError, RuntimeError) as error:
                 log.info("cannot watch the run directory: %s", error)
