@@ -3,7 +3,7 @@
 # A command's function has its name, with `_` for `-`.
 GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     "The deck": {
-        "demo": ("demo", "Run a loop on a sample project, with no account."),
+        "demo": ("demo", "Try agents and a loop on a sample project, with no account."),
         "doctor": ("doctor", "Show which providers are ready, and what the rest need."),
         "start": ("lifecycle", "Start the deck in the background."),
         "stop": ("lifecycle", "End the deck and its agents."),

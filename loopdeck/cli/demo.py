@@ -25,7 +25,7 @@ LANES = 3
 @click.command()
 @click.option("--headless", is_flag=True, help="Answer for you, print the progress, and check the result.")
 def demo(headless: bool) -> None:
-    """Run a whole loop on a sample repository. Its agents are scripted stand-ins, so it needs no account.
+    """Run a loop and two single agents on a sample repository. All are scripted stand-ins, so it needs no account.
 
     \b
     Examples:
@@ -42,6 +42,7 @@ def demo(headless: bool) -> None:
         if headless:
             _follow_and_answer(paths, name)
         else:
+            start_single_agents(paths)
             attach_deck(paths)
     _report(paths.root, must_be_whole=headless)
 
@@ -80,6 +81,14 @@ def sample_loop(folder: Path, pace_s: float) -> Iterator[tuple[DeckPaths, str]]:
         yield paths, call(paths, "loop.run", charter="", overnight=False)["name"]
     finally:
         stop_deck(paths)
+
+
+def start_single_agents(paths: DeckPaths) -> None:
+    from loopdeck.demo import sample
+    from loopdeck.demo.standin.provider import PROVIDER
+
+    for name, (prompt, *_) in sample.SINGLE_AGENTS.items():
+        call(paths, "new", name=name, provider=PROVIDER.name, autonomy="edit", prompt=prompt)
 
 
 def _follow_and_answer(paths: DeckPaths, name: str) -> None:

@@ -18,6 +18,22 @@ REVIEW = (
     "[[say Reading the patch.]] [[wait {pace}]] "
     "[[say This verdict is scripted.\\nVERDICT: PASS\\nCriterion 1: met - tests/test_words.py covers both]]"
 )
+SINGLE_AGENTS = {
+    "readme": (
+        "Add an example to the README",
+        "[[say I will add a short example.]]",
+        f"[[write README.md {FILES['README.md']}\n## Example\n\n    tidy(' Olive  Oil')  # 'olive oil'\n]]",
+        "[[say I added an example of tidy. Shall I list the units too?]] [[next]]",
+        "[[say Noted. I am a scripted stand-in, so this is all my work: d shows it, and M merges it.]]",
+    ),
+    "sorting": (
+        "Sort the shopping list",
+        "[[say I will see whether anything sorts already.]] [[permit git grep -n sorted]]",
+        "[[write pantry/order.py def by_name(items):\n    return sorted(items, key=str.lower)\n]]",
+        "[[run sh test.sh]] [[say The list is sorted by name, and the tests pass.]]",
+    ),
+}
+"""The agents that work beside the loop, by name: the prompt of each, and then the steps of its script."""
 
 
 def git(root: Path, *args: str) -> str:
@@ -65,6 +81,8 @@ def scripts(pace_s: float) -> str:
         # Made-up usage figures, so that the usage screens have something to show.
         usage = f"[[use {9000 + 700 * number} {400 + 90 * number}]] [[window five_hour {80 - 4 * number} 9000]] "
         found[rf"\ALane: \S+ · Task: {PREFIX}-0*{number} "] = usage + f" [[wait {pace_s}]] ".join(_steps(task))
+    for prompt, *steps in SINGLE_AGENTS.values():
+        found[rf"\A{prompt}"] = f" [[wait {pace_s}]] ".join(steps)
     return json.dumps(found)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.reading import Choice, Role
 from loopdeck.ui.app import DeckApp
@@ -31,25 +33,45 @@ def chosen(view: CardView, key: str) -> tuple[int, ...]:
     return () if index is None else (index,)
 
 
-def press(app: DeckApp, view: CardView, key: str) -> bool:
+def press(app: DeckApp, view: CardView, key: str, *, clicked: bool = False) -> bool:
     """Act on a key. False if it would agree to a card of which a part has not been shown."""
     item, options = view.item, chosen(view, key)
-    if not view.takes_key() or item is None or not options:
+    if not view.armed or item is None or not options:
         return True
     roles = {item.card.options[index].role for index in options}
+    in_words = key == "r" or Role.TEXT in roles
     if item.card.multiple and key.isdecimal():
         view.ticked ^= set(options)
         view.draw_options()
-    elif key == "r" or Role.TEXT in roles:
-        card, title = item.card, "Why not?" if Role.NO in roles else "Your answer"
-        about = card.note if card.draft else card.text
-        prompt = MessagePrompt(card.title if card.draft else title, about, card.draft, draft_key=f"answer {item.key}")
-        app.push_screen(prompt, lambda text: _send(app, view, item, options, text) if text else None)
-    elif roles == {Role.NO} or view.whole:
-        _send(app, view, item, options, "")
-    else:
+        app.keystrokes.was_no_text()
+        return True
+    if not (in_words or roles == {Role.NO} or view.whole):
         return False
+    armed_at = view.armed_at
+
+    def act(stood_alone: bool) -> None:
+        view.mark("")
+        # While the key waited, the card may have been replaced or covered.
+        if not (stood_alone and view.armed and view.armed_at == armed_at and view.screen.is_active):
+            return
+        if in_words:
+            _ask_for_words(app, view, item, options, "Why not?" if Role.NO in roles else "Your answer")
+        else:
+            _send(app, view, item, options, "")
+
+    if clicked:
+        act(True)
+    else:
+        view.mark(key, options)
+        app.keystrokes.hold(partial(view.call_later, act))
     return True
+
+
+def _ask_for_words(app: DeckApp, view: CardView, item: InboxItem, options: tuple[int, ...], title: str) -> None:
+    card = item.card
+    about = card.note if card.draft else card.text
+    prompt = MessagePrompt(card.title if card.draft else title, about, card.draft, draft_key=f"answer {item.key}")
+    app.push_screen(prompt, lambda text: _send(app, view, item, options, text) if text else None)
 
 
 def _send(app: DeckApp, view: CardView, item: InboxItem, options: tuple[int, ...], text: str) -> None:
@@ -57,6 +79,7 @@ def _send(app: DeckApp, view: CardView, item: InboxItem, options: tuple[int, ...
         try:
             await app.deck.choose(item.id, Choice(options, text))
         except Exception:
+            view.answered = False
             if text:
                 app.notify(f"Your words were: {text}", markup=False, timeout=20)
             raise
@@ -64,6 +87,6 @@ def _send(app: DeckApp, view: CardView, item: InboxItem, options: tuple[int, ...
             view.busy = False
             view.disarm()
 
-    view.busy = True
+    view.busy = view.answered = True
     view.draw_options()
     app.attempt(send())

@@ -6,13 +6,16 @@ import logging
 from collections.abc import Awaitable
 from typing import ClassVar, TypeVar
 
+from textual import events
 from textual.app import App
 from textual.screen import Screen
 
 from loopdeck.deck.deck import Deck
 from loopdeck.model.errors import Refusal
 from loopdeck.model.text import printable
+from loopdeck.ui.keystrokes import Keystrokes
 from loopdeck.ui.pane import RawDriver
+from loopdeck.ui.pane.driver import raw_driver
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -29,6 +32,17 @@ class DeckApp(App[None], inherit_bindings=False):
             raise Refusal(f'There is no theme "{theme}". There are: {", ".join(self.available_themes)}.')
         self.theme = theme
         self.animation_level = "none"
+        self.keystrokes = Keystrokes(self.warn, lambda: bool((driver := raw_driver(self)) and driver.router.busy))
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste | events.MouseDown) and not event.is_forwarded:
+            self.owner_acted()
+            if not isinstance(event, events.MouseDown) and not self.keystrokes.admits(event):
+                return
+        await super().on_event(event)
+
+    def owner_acted(self) -> None:
+        """Called for every key, paste and click, before it has any effect."""
 
     def attempt(self, work: Awaitable[object]) -> None:
         """Run in the background."""

@@ -42,6 +42,9 @@ class Dashboard(DeckApp):
         self._attach_changed(self.deck.host.attached)
         self.up.set()
 
+    def owner_acted(self) -> None:
+        self.main.note_presence()
+
     def _call_owner(self, text: str) -> None:
         wanted = self.deck.settings().notify
         if wanted.bell:
@@ -55,6 +58,7 @@ class Dashboard(DeckApp):
             self.call_later(self._greet)
 
     def _greet(self) -> None:
+        self.main.follows_cards = True
         self.main.redraw_soon()
         self.main.card.disarm()
         self.main.on_terminal_pane_resized()

@@ -13,10 +13,10 @@ from loopdeck.ui import look
 from loopdeck.ui.keymap import Keymap
 from loopdeck.ui.widgets.card import offered
 
-LEAST_SIZE = (50, 14)
+LEAST_SIZE = (40, 14)
 FIRST_STEPS = ("new_agent", "new_goal", "add_task", "loop_menu", "new_shell", "palette")
 WHILE_IT_RUNS = ("gate_output", "timeline", "loop_menu", "new_agent")
-AFTERWARDS = ("closeout", "timeline", "story", "diff", "loop_menu")
+AFTERWARDS = ("closeout", "timeline", "story", "diff", "new_agent", "loop_menu")
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +25,9 @@ class FooterFacts:
     """The card that would take a key now."""
     enter: str
     """What Enter does, in a word; empty if nothing."""
+    waiting: str
+    """What the key for `next` leads to, in words; empty if nothing waits elsewhere."""
+    narrow: bool
     zoomed: bool
     gate_runs: bool
     has_timeline: bool
@@ -38,37 +41,49 @@ def footer(keymap: Keymap, applies: Callable[[str], bool], facts: FooterFacts) -
         return keymap.hint(action, word) if applies(action) else Content()
 
     hints = []
-    if card := facts.card:
+    if (card := facts.card) and not facts.narrow:
         hints += [hint("yes", "submit" if card.multiple else "yes"), hint("no", "no")]
         if not (count := len(offered(card))):
             hints.append(hint("open_item", "its pane"))
         elif card.multiple or not hints[0]:
             hints.append(look.hint(f"1-{min(count, 9)}" if count > 1 else "1", "choose"))
-    hints += [hint("next_item", "next"), hint("card_diff", "its diff"), hint("revive", "revive")]
+    hints += [hint("next", facts.waiting)] if facts.waiting else []
+    hints += [hint("card_diff", "its diff"), hint("revive", "revive")]
     hints += [hint("zoom", "unzoom")] if facts.zoomed else []
     hints += [look.hint("enter", facts.enter)] if facts.enter else []
+    hints += [hint("new_agent", "new"), hint("palette", "more")] if facts.narrow else []
     hints += [hint("compare", "compare"), hint("diff", "diff"), hint("merge", "merge")]
     hints += [hint("gate_output", "gate")] if facts.gate_runs else []
-    hints += [hint("new_agent", "new")]
+    hints += [] if facts.narrow else [hint("new_agent", "new")]
     hints += [hint("loop_menu", "loop"), hint("agent_menu", "agent"), hint("chat", "chat"), hint("grid", "grid")]
     hints += [hint("timeline", "timeline")] if facts.has_timeline else []
     hints += [hint("usage", "usage"), hint("palette", "find")]
     leave = "detach" if facts.can_detach else "quit"
-    return [each for each in hints if each], look.joined([hint("help", "help"), hint("detach", leave)])
+    right = [hint("help", "help"), Content() if facts.narrow else hint("detach", leave)]
+    return [each for each in hints if each], look.joined(right)
+
+
+def typing_footer(keymap: Keymap, name: str, has_others: bool) -> list[Content]:
+    hints = [look.line(f"Typing in {name}", "bold"), look.keyed(keymap.leave, "back")]
+    words = (
+        {"next_pane": "next pane", "previous_pane": "previous pane", "next": "next that waits"} if has_others else {}
+    )
+    keys = [look.keyed(key, word) for action, word in words.items() if (key := keymap.shown(action))]
+    return [*hints, *(Content("then ") + key for key in keys[:1]), *keys[1:]]
 
 
 def empty_pane(keymap: Keymap, applies: Callable[[str], bool], loop: LoopView | None) -> Content:
     """The text in place of a pane. A card may cover all but its first rows, so those say the most."""
     steps: tuple[str, ...] = FIRST_STEPS
-    head = [Content.styled("An agent's own terminal shows here.", "bold")]
+    head = [Content.styled("No agents yet.", "bold"), look.line("Each gets its own worktree and terminal.", look.MUTED)]
     if loop and loop.state == "closed":
-        counts = f"{len(loop.landed)} landed" + (f", {len(loop.parked)} parked" if loop.parked else "")
-        head, steps = [look.line(f"✓ {loop.name} has closed out: {counts}.", f"bold {look.GOOD}")], AFTERWARDS
-        head.append(keymap.hint("detach", "Leave the deck", "  "))
+        counts = f"{len(loop.landed)} landed" + (f", {len(loop.parked)} stopped" if loop.parked else "")
+        glyph, style = ("‖", look.WARN) if loop.parked else ("✓", look.GOOD)
+        head, steps = [look.line(f"{glyph} {loop.name} has ended: {counts}.", f"bold {style}")], AFTERWARDS
     elif loop:
-        head, steps = [look.line(f"{loop.name} is {loop.state}, and no lane is at work now.", "bold")], WHILE_IT_RUNS
+        head, steps = [look.line(f"{loop.name} is {loop.state}, and no agent is at work now.", "bold")], WHILE_IT_RUNS
     rows = [keymap.hint(name, keymap.labels[name], "  ") for name in steps if applies(name)]
-    return look.joined([*head, *rows], "\n")
+    return look.joined([*head, Content(" "), *rows], "\n")
 
 
 def too_small(cols: int, rows: int) -> Content:
@@ -76,9 +91,3 @@ def too_small(cols: int, rows: int) -> Content:
     if cols >= LEAST_SIZE[0] and rows >= LEAST_SIZE[1]:
         return Content()
     return Content(f"Too small: {cols}x{rows}.\nThe deck needs {LEAST_SIZE[0]}x{LEAST_SIZE[1]}. The agents go on.")
-
-
-def empty_queue(keymap: Keymap, loop: LoopView | None) -> str:
-    if loop and loop.state != "closed":
-        return "No task waits for a lane."
-    return f"No loop runs. Press {keymap.shown('loop_menu')} to work the board."

@@ -52,10 +52,10 @@ class Keymap:
 
     def help(self) -> Content:
         moving = [
-            ("j k", "Move; tab changes the panel"),
-            ("enter", "Give the selected pane the keyboard"),
-            (self.leave, "Take it back"),
-            ("1-9", "Choose an option of the inbox item by its number"),
+            ("j k", "Move; tab changes the list"),
+            ("enter", "Type in the selected pane"),
+            (self.leave, "Stop typing in it"),
+            ("1-9", "Choose a card's option by its number"),
             (self.shown("palette"), "Find an action by name, also one with no key"),
         ]
         groups = {"Moving": moving} | {

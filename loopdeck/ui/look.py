@@ -18,6 +18,7 @@ from loopdeck.model.text import printable
 
 MUTED, GOOD, WARN, BAD, KEY = "$foreground 60%", "$text-success", "$text-warning", "$text-error", "bold $text-accent"
 NEEDS_YOU = ("?", "needs you", f"bold {WARN}")
+UNREAD = ("●", "unread", "bold $text-primary")
 STATES = {
     State.STARTING: ("·", "starting", MUTED),
     State.IDLE: ("○", "idle", ""),
@@ -35,7 +36,7 @@ STATES = {
 # Mid tones, which read on a dark and on a light background.
 PROVIDER_COLOURS = dict(zip(PROVIDER_NAMES, cycle(("#d97757", "#3f9fd0", "#2aa198", "#cc6fa8", "#c9952b"))))
 OTHER_PROVIDER = "#a57fe0"
-KEY_NAMES = {"ctrl+backslash": "ctrl+\\", "enter": "enter"}
+KEY_NAMES = {"ctrl+backslash": "ctrl+\\", "enter": "enter", "space": "space"}
 DIFF_STYLES = (("+++", "bold"), ("---", "bold"), ("diff ", "bold"), ("+", GOOD), ("-", BAD), ("@@", "$text-primary"))
 
 
@@ -80,7 +81,7 @@ def provider_in_full(name: str, label: str) -> Content:
 def changes(counted: Changes | None) -> Content:
     if not counted or not counted.files:
         return Content()
-    return Content.assemble((f"{counted.files}f ", MUTED), (f"+{counted.added}", GOOD), (f" −{counted.removed}", BAD))
+    return Content.assemble((f"+{counted.added}", GOOD), (f" −{counted.removed}", BAD))
 
 
 def diff(patch: str) -> Content:

@@ -1,4 +1,4 @@
-"""The deck on one screen: agents, queue, the live pane and the inbox."""
+"""The deck on one screen: the lists, and the selected agent's live pane and card."""
 
 from __future__ import annotations
 
@@ -20,8 +20,10 @@ from loopdeck.model.agent import AgentView
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.loop import LoopView
-from loopdeck.model.states import State
-from loopdeck.ui import answering, guidance, look
+from loopdeck.model.states import DIALOG_STATES, State
+from loopdeck.model.text import printable
+from loopdeck.ui import answering, attention, guidance, look
+from loopdeck.ui.attention import Stop
 from loopdeck.ui.keymap import Keymap, Shortcut
 from loopdeck.ui.pane import TerminalPane, outer_terminal
 from loopdeck.ui.screens.base import DeckScreen
@@ -39,13 +41,16 @@ from loopdeck.ui.widgets.rows import Rows
 from loopdeck.ui.widgets.text import Text
 
 TALL_ROWS = 34
+WIDE_COLS = 120
+PHONE_COLS = 60
 LAYOUT_S = 0.05
 AGEING_S = 30.0
-"""The screen is redrawn this often, because no event says that a reading of a limit has aged or expired."""
+"""The screen is redrawn this often, because no event says that a minute has passed or a limit's reading is old."""
 FEW_ROWS = 20
 REST_S = 0.3
 CLOCKS_PER_S = 7
 """Each working agent's row has a clock, and Textual takes half a millisecond a row. Many clocks tick more slowly."""
+MOVES = {"j": 1, "down": 1, "k": -1, "up": -1}
 WHOLE_DIALOGS = (80, 24)
 """An agent's terminal is kept at least this large while nobody types in it, so that its dialogs can be read whole."""
 
@@ -60,7 +65,7 @@ class Action(Shortcut):
 
 
 class MainScreen(DeckScreen[None]):
-    HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-narrow"), (120, "-wide")]  # type: ignore[misc]
+    HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-narrow"), (WIDE_COLS, "-wide")]  # type: ignore[misc]
     VERTICAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-short"), (TALL_ROWS, "-tall")]  # type: ignore[misc]
     AUTO_FOCUS = "#agents"
     deck: Deck
@@ -73,8 +78,8 @@ class MainScreen(DeckScreen[None]):
         settings = deck.settings()
         self.deck, self.keymap = deck, Keymap(groups, settings.keys, settings.leave_keys)
         self._actions = {action.name: action for group in groups.values() for action in group}
-        self.agents = Rows(id="agents", empty=f"No agents yet. Press {self.keymap.shown('new_agent')} to start one.")
-        self.queue = Rows(id="queue")
+        self.agents = Rows(id="agents")
+        self.queue = Rows(id="queue", empty="No task is waiting.")
         self.goals = Rows(id="goals")
         self.pane = TerminalPane(leave_keys=settings.leave_keys)
         self.card = CardView(answering.letters(self.keymap), id="inbox")
@@ -82,6 +87,7 @@ class MainScreen(DeckScreen[None]):
         self._top, self._hints = bars.Bar(id="top"), bars.Bar(id="hints")
         self._empty_pane, self._small = Text(id="empty-pane"), Static(id="small")
         self._frame = Container(self.pane, self._empty_pane, id="pane")
+        self._stage = Container(self._frame, self.card, id="stage")
         self._unchecked = bars.Bar(id="unchecked")
         self._news = bars.Bar(id="news")
         self.agent_name = ""
@@ -95,17 +101,28 @@ class MainScreen(DeckScreen[None]):
         self._rests_until = 0.0
         self._rest: Timer | None = None
         self._window_title = ""
+        self.follows_cards = True
+        """Until the owner's first key, the selection goes to a card by itself. After that it would surprise them."""
+        self.typed_in: list[str] = []
+        """The two panes that last had the keyboard, the newer at the end."""
+        self._stops: list[Stop] = []
+        self._gaze = attention.Gaze()
+        self._glance: Timer | None = None
+        self._dialog_under_keys = ""
+        self._focus_is_default = True
+        self._typed_ahead: list[str] | None = None
+        """What the owner types while a new pane starts; None when none does."""
+        self.pane.on_typed = self.note_presence
 
     def compose(self) -> ComposeResult:
-        self.agents.border_title, self.queue.border_title = "Agents", "Queue"
-        self.goals.border_title = "Goals"
-        self._limits.border_title = "Limits: left, and next reset"
+        self.agents.border_title, self.goals.border_title = "Agents", "Goals"
+        self._limits.border_title = "Usage left, and when it resets"
         yield self._top
         yield self._unchecked
         yield self._news
         with Container(id="panels"):
             yield Container(self.agents, self.goals, self.queue, self._limits, id="lists")
-            yield Container(self._frame, self.card, id="stage")
+            yield self._stage
         yield self._hints
         yield self._small
 
@@ -146,45 +163,86 @@ class MainScreen(DeckScreen[None]):
 
     def redraw(self) -> None:
         self._due = False
-        views, now = self.deck.agents.views(), time.time()
+        views, items, now = self.deck.agents.views(), self.deck.inbox(), time.time()
         self.loop = loop = self.deck.loop.view() or self.deck.loop.finished
-        working = sum(view.state is State.WORKING for view in views)
-        if abs(now - self._row_time) >= working // CLOCKS_PER_S:
+        goals = self.deck.goals.views()
+        answered = self.card.answered and self.card.item not in items
+        self._items, self._stops = items, attention.stops(items, views)
+        self._draw_lists(views, goal_rows(goals, now), now)
+        if items and (self.follows_cards or answered) and not self._cards_here() and self._is_free():
+            self.agents.select(self._stops[0].row)
+        self._draw_pane()
+        self._draw_card()
+        self._draw_bars(views, now)
+        self._draw_hints()
+        self._note_seen()
+        rows = self.agents.option_count + self.queue.option_count
+        self._rests_until = time.monotonic() + (REST_S if rows > FEW_ROWS else 0)
+        # Times show seconds only in their first minute. After that, the redraw every `AGEING_S` is enough.
+        ages = [now - view.since for view in views if view.state is State.WORKING]
+        ages += [now - gate.since for gate in loop.gates] if loop else []
+        ages += [goal.elapsed_s(now) for goal in goals if not goal.ended_at]
+        (self._clock.resume if min(ages, default=60) < 60 else self._clock.pause)()
+
+    def _is_free(self) -> bool:
+        """Whether the selection can move without changing what the owner is in the middle of."""
+        return self.is_active and not (self.pane.has_keyboard or self.pane.browsing or self._typed_ahead is not None)
+
+    def _draw_lists(self, views: Sequence[AgentView], goals: Mapping[str, Content], now: float) -> None:
+        loop, (cols, rows) = self.loop, self.app.size
+        if abs(now - self._row_time) >= sum(view.state is State.WORKING for view in views) // CLOCKS_PER_S:
             self._row_time = now
-        self.agents.show(agent_rows(views, loop, self._row_time) | root_lane_rows(self.deck.loop.root_agent, loop))
-        self.set_class(self.deck.loop.unchecked, "-unchecked")
-        self._unchecked.show([look.line(UNCHECKED, look.WARN)], Content())
-        self.queue.when_empty(guidance.empty_queue(self.keymap, loop))
+        wide = cols >= WIDE_COLS
+        width = min(max(cols * 3 // 10, 40), 56) if wide else cols
+        share = (0.6 if loop or goals else 0.85) if wide else 0.34 if loop or goals else 0.42
+        self.query_one("#lists").styles.width = width
+        self.agents.styles.max_height = rows if wide and not (loop or goals) else int(rows * share)
+        room = width - 2, int(rows * share) - 2
+        agents = agent_rows(views, self._items, loop, self._row_time, room)
+        agents |= root_lane_rows(self.deck.loop.root_agent, loop)
+        self.agents.show(agents)
+        for view in views if self.pane.terminal and self.agent_name not in agents else ():
+            # A renamed agent keeps the selection.
+            if self.deck.agents.terminal(view.spec.name) is self.pane.terminal:
+                self.agents.select(view.spec.name)
         # Unless the owner is in the queue, its cursor stays at the top and does not follow a task that lands.
         self.queue.show(self._queue_rows.of(loop, now), keep_place=self.focused not in (self.queue, None))
-        if self.queue.border_title != (caption := look.joined([Content("Queue"), progress_bar(loop)], " ")).markup:
+        if self.queue.border_title != (caption := look.joined([Content("Tasks"), progress_bar(loop)], " ")).markup:
             self.queue.border_title = caption
-        self.set_class(self.deck.news.unread is not None, "-news")
-        if news := self.deck.news.unread:
+        self.goals.show(goals)
+        lists = {self.agents: bool(agents), self.goals: bool(goals), self.queue: bool(loop)}
+        shown = [each for each, filled in lists.items() if filled]
+        for each, filled in lists.items():
+            each.display = filled
+            each.set_class(shown[-1:] == [each], "-last")
+        self.set_class(not shown, "-no-lists")
+        # A list loses the focus when it is hidden, and `j` and `k` would then do nothing.
+        if shown and self._is_free() and not self.has_class("-zoomed"):
+            self._focus_is_default |= self.focused not in shown
+            if self._focus_is_default:
+                self.set_focus(shown[0], scroll_visible=False)
+
+    def _draw_bars(self, views: Sequence[AgentView], now: float) -> None:
+        self.set_class(self.deck.loop.unchecked, "-unchecked")
+        self._unchecked.show([look.line(UNCHECKED, look.WARN)], Content())
+        # The top line already counts the cards, so news of nothing else needs no line.
+        news = self.deck.news.unread
+        self.set_class(bool(news and (news.landed or news.parked)), "-news")
+        if news:
             self._news.show(news_line(news, now), self.keymap.hint("news", "details"))
-        self.goals.show(goals := goal_rows(self.deck.goals.views(), now))
-        self.goals.display, self.queue.display = bool(goals), bool(loop) or not goals
-        self._draw_pane()
-        self._draw_inbox()
-        self._items = self.deck.inbox()
-        count = len(self._items)
-        windows = self.deck.usage.windows()
+        windows, name = self.deck.usage.windows(), self.deck.paths.root.name
         self._limits.draw(windows, filter(None, (view.spec.provider for view in views)), now)
-        limit = busiest(windows, now) if self.size.width >= WHOLE_DIALOGS[0] else Content()
-        right = look.joined([limit, bars.waiting(count)], "   ")
-        summary = bars.summary(self.deck.paths.root.name, loop)
-        if loop and loop.state == "closed":
-            summary.insert(2, self.keymap.hint("closeout", "closeout"))
-        self._top.show(summary, right)
-        self._draw_hints()
-        title = (f"({count}) " if count else "") + f"{self.deck.paths.root.name} · loopdeck"
+        working = sum(view.state is State.WORKING and bool(view.spec.provider) for view in views)
+        summary = [part for part in bars.summary(name, working, self.loop) if part]
+        if self.loop and self.loop.state == "closed":
+            summary.append(self.keymap.hint("closeout", "report"))
+        limit = busiest(windows, now) if self.size.width >= (WIDE_COLS if self._stops else PHONE_COLS) else Content()
+        counts = [bars.waiting(len(self._items)), bars.unread(len(self._stops) - len(self._items))]
+        self._top.show(summary, look.joined([*counts, limit], "   "))
+        title = (f"({len(self._stops)}) " if self._stops else "") + f"{name} · loopdeck"
         if title != self._window_title:
             self._window_title = title
             outer_terminal.set_title(self.app, title)
-        rows = self.agents.option_count + self.queue.option_count
-        self._rests_until = time.monotonic() + (REST_S if rows > FEW_ROWS else 0)
-        counting = working or (loop and loop.gates) or goals
-        (self._clock.resume if counting else self._clock.pause)()
 
     def _draw_pane(self) -> None:
         left, self.agent_name = self.agent_name, (self.agents.selected or "").partition("/")[0]
@@ -196,35 +254,67 @@ class MainScreen(DeckScreen[None]):
                 self.app.push_screen(NoticePopup(f"{left} has closed", Content("Its pane no longer takes your keys.")))
             self.pane.show(terminal)
             self._fit(left, shown=False)
+        self._guard_dialog()
         self._empty_pane.display = view is None
+        self.set_class(view is None and bool(self._cards_here()), "-card-alone")
         if view is None:
             self._empty_pane.show(guidance.empty_pane(self.keymap, self.applies, self.loop))
         _label(self._frame, pane_title(view) if view else Content(), pane_subtitle(view) if view else Content())
 
+    def _guard_dialog(self) -> None:
+        """In a pane, a dialog that opens in the middle of a sentence would take its next digit or its Enter."""
+        view = self.agent if self.pane.has_keyboard else None
+        name = view.spec.name if view and view.state in DIALOG_STATES else ""
+        if name and name != self._dialog_under_keys:
+            self.pane.wait_for_pause()
+        self._dialog_under_keys = name
+
     def _fit(self, name: str, *, shown: bool) -> None:
         view = self.deck.agents.find(name)
-        cols, rows = self.pane.size
-        if view is None or not (cols and rows and self.deck.host.attached):
+        # A card takes rows from the pane but not from the terminal, so that no agent repaints because of one.
+        cols, rows = (size - 2 for size in self._stage.size)
+        if view is None or min(cols, rows) < 1 or not self.deck.host.attached:
             return
         if view.spec.provider and not (shown and self.pane.has_keyboard):
             cols, rows = cols if shown else max(cols, WHOLE_DIALOGS[0]), max(rows, WHOLE_DIALOGS[1])
         self.deck.agents.resize(name, cols, rows)
 
-    def _draw_inbox(self, step: int = 0) -> None:
-        items, shown = self.deck.inbox(), self.card.item
-        place = next((place for place, item in enumerate(items) if shown and item.key == shown.key), 0)
-        place = (place + step) % len(items) if items else 0
-        self.card.show(items[place] if items else None)
-        title = [Content("Inbox")]
-        if items:
-            about = heading(items[place].card, self.deck.providers.labels())
-            title = [Content(f"Inbox {place + 1}/{len(items)}"), about]
-        if self.pane.has_keyboard:
-            more = look.keyed(self.keymap.leave, "to answer") if items else Content()
-        else:
+    def _cards_here(self) -> list[InboxItem]:
+        """The cards of the selected row. No other card is shown, so an answer is always for the agent in the pane."""
+        row = self.agents.selected or ""
+        keys = {stop.item for stop in self._stops if stop.row == (row.partition("/")[0] or row)}
+        return [item for item in self._items if item.key in keys]
+
+    def _draw_card(self, wanted: str = "") -> None:
+        items, key = self._cards_here(), wanted or (self.card.item.key if self.card.item else "")
+        item = next((item for item in items if item.key == key), items[0] if items else None)
+        self.card.show(item)
+        self.set_class(item is not None, "-asking")
+        self.set_class(item is None and not self.pane.has_keyboard, "-toasts-below")
+        if item:
+            place = f"{self._items.index(item) + 1} of {len(self._items)}" if self._items[1:] else ""
+            title = look.joined([heading(item.card, self.deck.providers.labels()), Content(place)])
             fits = self.card.whole and not self.card.hides_options
-            more = Content() if fits else self.keymap.hint("view_item", "shows all of it")
-        _label(self.card, look.joined(title), more)
+            _label(self.card, title, Content() if fits else self.keymap.hint("view_item", "shows all of it"))
+
+    def note_presence(self) -> None:
+        self._gaze.touch()
+        self.follows_cards = self._focus_is_default = False
+        self._note_seen()
+
+    def _note_seen(self) -> None:
+        visible = self.is_active and self.app.app_focus and self.deck.host.attached and not self.has_class("-small")
+        self._gaze.show(self.agent_name if visible else "")
+        if not visible or Stop(self.agent_name) not in self._stops or (wait_s := self._gaze.seen_in_s()) is None:
+            return
+        if wait_s:
+            self._glance = self._glance or self.set_timer(wait_s, self._end_glance)
+        elif self.agent:
+            self.deck.agents.mark_read(self.agent_name)
+
+    def _end_glance(self) -> None:
+        self._glance = None
+        self._note_seen()
 
     def _draw_hints(self) -> None:
         offered = self.card.item if self.card.armed else None
@@ -232,16 +322,20 @@ class MainScreen(DeckScreen[None]):
             # The card's answers replace the hints, so a click that was aimed at a hint must not count.
             self.come_forward()
         self._offered = offered
-        if self.pane.has_keyboard:
-            self._hints.show(
-                [look.line(f"Typing in {self.agent_name}"), look.keyed(self.keymap.leave, "leave")], Content()
-            )
+        if self._typed_ahead is not None:
+            self._hints.show([look.line("Starting…", "bold"), look.hint("esc", "do not wait for it")], Content())
+        elif self.pane.has_keyboard:
+            others = self.agents.option_count > 1
+            self._hints.show(guidance.typing_footer(self.keymap, self.agent_name, others), Content())
         elif self.pane.browsing:
             self._hints.show([look.line(f"Scrollback of {self.agent_name}"), look.hint("q", "back")], Content())
         else:
+            stop = attention.after(self._here, self._stops)
             facts = guidance.FooterFacts(
                 card=offered.card if offered else None,
                 enter=self._enter_word(),
+                waiting="" if stop is None else "next" if stop.item else "next unread",
+                narrow=self.size.width < PHONE_COLS,
                 zoomed=self.has_class("-zoomed"),
                 gate_runs=bool(self.loop and self.loop.gates),
                 has_timeline=not self.deck.loop.unchecked,
@@ -259,8 +353,8 @@ class MainScreen(DeckScreen[None]):
     def applies(self, action: str) -> bool:
         return self._actions[action].applies(self)
 
-    def answer(self, key: str) -> None:
-        if not answering.press(self.app, self.card, key):
+    def answer(self, key: str, *, clicked: bool = False) -> None:
+        if not answering.press(self.app, self.card, key, clicked=clicked):
             self.show_whole_card()
 
     def show_whole_card(self) -> None:
@@ -268,23 +362,76 @@ class MainScreen(DeckScreen[None]):
             self.app.push_screen(WholeCard(self.card.item, self.keymap))
 
     async def show_started(self, starting: Awaitable[StartedAgent]) -> None:
-        started = await starting
+        """Give a new pane the keyboard. What the owner types before it is there is kept for it."""
+        typed: list[str] = []
+        self._typed_ahead = typed
+        self._draw_hints()
+        try:
+            started = await starting
+        finally:
+            if waited := self._typed_ahead is typed:
+                self._typed_ahead = None
+                self._draw_hints()
         self.app.warn(started.warning)
-        if not self.pane.has_keyboard:
-            self.select(started.name)
+        if not waited:
+            return
+        self.type_in(started.name)
+        if typed and started.provider == "shell":
+            self.deck.agents.terminal(started.name).type("".join(typed).encode(errors="replace"))
+        elif typed:
+            # An agent may start with a dialog, which these keys would answer.
+            self.deck.drafts.keep(f"Message for {started.name}", "".join(typed).replace("\r", "\n"))
+            self.app.tell(f"What you typed while {started.name} started is kept as a draft of a message to it.")
 
     def select(self, name: str) -> None:
-        self.agents.filter = ""
+        self.agents.filter, self.follows_cards = "", False
         self.redraw()
         self.agents.select(name)
         self.redraw()
 
+    def type_in(self, name: str) -> None:
+        """Select a pane and give it the keyboard, unless the owner has meanwhile begun something else."""
+        if self._is_free():
+            self.select(name)
+            if self.focused in (self.queue, self.goals):
+                self.set_focus(self.agents)
+            self.pane.take_keyboard()
+            self._guard_dialog()
+
+    def neighbour(self, step: int) -> str:
+        """The agent that is `step` places further down the list, going round."""
+        names = [key for key in self.agents.keys if "/" not in key] or [""]
+        return names[(names.index(self.agent_name) + step) % len(names) if self.agent_name in names else 0]
+
+    @property
+    def _here(self) -> Stop:
+        item = self.card.item
+        return next((stop for stop in self._stops if item and stop.item == item.key), Stop(self.agent_name))
+
+    def next_stop(self) -> None:
+        if Stop(self.agent_name) in self._stops:
+            self.deck.agents.mark_read(self.agent_name)
+        elif not self._stops:
+            self.app.tell("Nothing needs you, and nothing is unread.")
+        self._go_to(attention.after(self._here, self._stops))
+
     def next_item(self) -> None:
-        self._draw_inbox(1)
+        self._go_to(attention.after(self._here, [stop for stop in self._stops if stop.item]))
+
+    def _go_to(self, stop: Stop | None) -> None:
+        if stop:
+            self.select(stop.row)
+            self._draw_card(stop.item)
+            if not self.has_class("-zoomed"):
+                self.set_focus(self.agents)
+            if self.agent:
+                self.deck.agents.mark_read(self.agent_name)
 
     def zoom(self) -> None:
         self.toggle_class("-zoomed")
-        self._draw_hints()
+        if self.has_class("-zoomed"):
+            self.set_focus(None)
+        self.redraw()
 
     def show_help(self) -> None:
         self.app.push_screen(Page("Keys", self.keymap.help()))
@@ -304,6 +451,7 @@ class MainScreen(DeckScreen[None]):
 
     def perform(self, name: str) -> None:
         self._draw_pane()
+        self._draw_card()
         action = self._actions[name]
         try:
             if action.applies(self) and (work := action.run(self)):
@@ -317,10 +465,18 @@ class MainScreen(DeckScreen[None]):
         name = self.keymap.action(event.key)
         if self.has_class("-small") and name != "detach":
             return
-        if name:
+        is_digit = not name and event.key in tuple("123456789")
+        if self._typed_ahead is not None:
+            self._type_ahead(event, self._typed_ahead)
+        elif (name in answering.LETTERS or is_digit) and not self._cards_here():
+            self.next_item()
+        elif name:
             self.perform(name)
-        elif event.key in tuple("123456789"):
+        elif is_digit:
+            self._draw_card()
             self.answer(event.key)
+        elif event.key in MOVES and self.has_class("-zoomed"):
+            self.select(self.neighbour(MOVES[event.key]))
         elif event.key == "enter" and self.focused is self.queue:
             self.perform("task_menu")
         elif event.key == "enter" and self.focused is self.goals:
@@ -328,10 +484,27 @@ class MainScreen(DeckScreen[None]):
         elif event.key == "enter" and self.agent:
             self._draw_pane()
             self.pane.take_keyboard()
+            self._guard_dialog()
         else:
             return
         event.stop()
         event.prevent_default()
+
+    def _type_ahead(self, event: events.Key, typed: list[str]) -> None:
+        if event.key == "escape":
+            self._typed_ahead = None
+            self._draw_hints()
+        elif event.key == "backspace":
+            del typed[-1:]
+        elif event.key == "enter" or event.is_printable:
+            typed.append("\r" if event.key == "enter" else event.character or "")
+
+    def on_paste(self, event: events.Paste) -> None:
+        if self._typed_ahead is not None:
+            # On one line, since the shell has not said yet that it can tell a paste from Enter.
+            self._typed_ahead.append(" ".join(printable(event.text.replace("\r", "\n")).split()))
+        elif self.agent:
+            self.app.tell(f"Nothing was pasted. Press enter to type in {self.agent_name} first.")
 
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         self.redraw()
@@ -359,9 +532,13 @@ class MainScreen(DeckScreen[None]):
         if self.pane.has_keyboard:
             # Otherwise the pane would change while the owner types, as soon as its row stopped matching the filter.
             self.agents.filter = ""
+            self.typed_in = [*(name for name in self.typed_in if name != self.agent_name), self.agent_name][-2:]
         self._fit(self.agent_name, shown=True)
         self.come_forward()
         self.on_screen_resume()
+
+    def on_terminal_pane_typing_dropped(self) -> None:
+        self.app.warn(f"{self.agent_name} is asking something, so it did not get your last keys. Pause, then answer.")
 
     def on_screen_resume(self) -> None:
         # Keys that were meant for the pane or a popup must not answer a card.
@@ -373,7 +550,7 @@ class MainScreen(DeckScreen[None]):
 
     def on_card_view_clicked(self, event: CardView.Clicked) -> None:
         if event.item is self.card.item:
-            self.answer(event.key)
+            self.answer(event.key, clicked=True)
 
     def on_descendant_focus(self) -> None:
         self._draw_hints()

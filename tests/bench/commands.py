@@ -88,7 +88,7 @@ def loop():
         lay_out_loop(repo, TASKS, LANES, TASK_S)
         try:
             window = Window([LOOPDECK], repo)
-            window.see("Agents")
+            window.see("help")
             began = time.perf_counter()
             with subprocess.Popen([LOOPDECK, "run", "--headless"], cwd=repo, stdout=subprocess.DEVNULL) as running:
                 while running.poll() is None:

@@ -84,6 +84,7 @@ def json_fields(repo, home):
     with running_deck(repo):
         printed("run")
         printed("goal", "Tidy up", "--check", "false", "--provider", "standin")
+        wait_until(lambda: '"name": "w1"' in json.dumps(json.loads(printed("status", "--json"))["agents"]))
         printed("wait", "w1", "--until", "permission", "--timeout", "60")
         wait_until(lambda: json.loads(printed("status", "--json"))["agents"][0]["changes"])
         close_out(repo)

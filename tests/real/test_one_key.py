@@ -23,6 +23,8 @@ def test_y_approves_a_real_permission_and_n_prevents_it(rig, repo):
             tmux.see("New agent")
             tmux.type(asks_to_run("touch approved.txt"))
             tmux.press("Enter")
+            tmux.see("Typing in")
+            tmux.press("F12")
             tmux.see("y yes")
             assert "│ touch approved.txt" in tmux.screen()
             tmux.press("y")

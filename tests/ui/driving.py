@@ -42,11 +42,28 @@ class Owner:
         y, row = next((y, row) for y, row in enumerate(self.text().split("\n")) if words in row)
         return self.app.screen.get_style_at(row.index(words), y)
 
+    async def go_to_card(self, words):
+        """Bring up the card with these words, and wait until it takes a key."""
+        main = self.app.main
+
+        def has_words(item):
+            return item and words in f"{item.card.title}\n{item.card.text}"
+
+        await self.until(lambda: main.is_active and any(map(has_words, self.deck.inbox())))
+        if main.pane.has_keyboard:
+            await self.press("ctrl+backslash")
+        while not has_words(main.card.item):
+            await self.until(lambda: self.app.keystrokes.quiet)
+            await self.press("i")
+        await self.until(lambda: main.card.armed and self.app.keystrokes.quiet)
+
     async def answer(self, words, *keys):
-        """Wait for the card with these words to take keys, then press them."""
-        card = self.app.main.card
-        await self.until(lambda: card.armed and words in f"{card.item.card.title}\n{card.item.card.text}")
-        await self.press(*keys)
+        """Press each key on the card with these words, and wait until it has taken effect."""
+        await self.go_to_card(words)
+        for key in keys:
+            await self.press(key)
+            await self.until(lambda: not self.app.keystrokes.holding)
+            await self.pilot.pause()
 
     async def start(self, name, prompt="", until=State.IDLE):
         await self.deck.agents.new(name, provider="standin", worktree=False, prompt=prompt)

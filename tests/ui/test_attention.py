@@ -63,7 +63,7 @@ def test_the_bell_the_title_and_the_notification_cross_a_default_tmux(repo):
                 return data in seen
 
             try:
-                wait_until(lambda: shows(b"Nothing needs you"))
+                wait_until(lambda: shows(b"stand-in"))
                 cli("send", "a", "[[permit make]]")
                 notification = "\x1b]9;loopdeck: shop: a · Run a command · make\x07".encode()
                 wait_until(lambda: shows(notification) and seen.count(b"\x07") > seen.count(b"\x1b]9;"))

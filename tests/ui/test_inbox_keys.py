@@ -13,13 +13,16 @@ async def test_one_key_answers_without_entering_or_resizing_the_pane(repo, size)
     async with at_the_deck(repo, size) as owner:
         await owner.start("a")
         await owner.see("❯")
-        before = owner.app.main.pane.size
+        terminal = owner.deck.agents.terminal("a")
+        await owner.until(lambda: terminal.cols == owner.app.main.pane.size.width)
+        before = terminal.cols, terminal.rows
         owner.deck.agents.send("a", "[[permit touch yes]] [[permit touch no]]")
         await owner.see("y Yes   2 Yes, and always allow this command   n No")
-        assert owner.app.main.pane.size == before
+        await owner.go_to_card("touch yes")
+        assert (terminal.cols, terminal.rows) == before
         await owner.answer("touch yes", "y")
         await owner.answer("touch no", "n")
-        await owner.see("Nothing needs you")
+        await owner.until(lambda: "needs you" not in owner.text())
         assert ((repo / "yes").exists(), (repo / "no").exists()) == (True, False)
 
 
@@ -28,9 +31,11 @@ async def test_no_wrong_key_a_card_that_has_just_appeared_ignores_keys(repo, mon
         await owner.start("a", "[[permit touch one]] [[permit touch two]]", State.PERMISSION)
         await owner.until(lambda: owner.app.main.card.armed)
         monkeypatch.setattr(card, "GUARD_S", 3600)
-        await owner.press("y", "y")
-        await owner.until(lambda: [item.card.text for item in owner.deck.inbox()] == ["touch two"])
         await owner.press("y")
+        await owner.until(lambda: [item.card.text for item in owner.deck.inbox()] == ["touch two"])
+        await owner.until(lambda: owner.app.keystrokes.quiet and "│ touch two" in owner.text())
+        await owner.press("y")
+        assert not owner.app.keystrokes.holding
         [item] = owner.deck.inbox()
         await owner.deck.answer(item.id, "no")
         await owner.deck.agents.wait("a", (State.IDLE,), 60)
@@ -54,14 +59,15 @@ async def test_no_wrong_key_a_long_command_is_approved_only_after_all_of_it_was_
         assert owner.deck.inbox()
         await owner.press("y")
         await owner.until((repo / "made").exists)
-        await owner.see("Nothing needs you")
+        await owner.until(lambda: "needs you" not in owner.text())
 
 
 async def test_keys_typed_in_a_pane_never_answer_a_card(repo):
     async with at_the_deck(repo) as owner:
         await owner.start("a")
         await owner.start("b", "[[permit touch made]]", State.PERMISSION)
-        await owner.answer("touch made", "enter", "y", "1")
+        await owner.go_to_card("touch made")
+        await owner.press("k", "enter", "y", "1")
         await owner.see("❯ y1")
         await owner.deck.agents.close("a")
         await owner.see("a has closed")
@@ -99,7 +105,7 @@ async def test_several_options_are_ticked_and_then_submitted(repo):
         assert "Which [/nope]?\\x1b[2J" in owner.text()
         assert "[red]Checks" in owner.text()
         assert "Next" not in owner.text()
-        await owner.press("y")
+        await owner.answer("Which", "y")
         assert await owner.until(lambda: answers) == [Choice((0, 2))]
 
 
@@ -110,7 +116,7 @@ async def test_no_wrong_key_toasts_never_cover_a_card(repo):
         await owner.start("a", "[[permit " + "\\n".join(rows) + "]]", State.PERMISSION)
         for _ in range(12):
             owner.app.tell("Something has happened. " * 4)
-        for sign in ("Inbox 1/1", "j/k space scroll"):
+        for sign in ("─ a · Run a command", "j/k space scroll"):
             await owner.until(lambda sign=sign: all(each in owner.text() for each in (sign, "has happened", *rows)))
             await owner.press("v")
 
@@ -137,7 +143,8 @@ async def test_a_card_shows_the_owners_keys_and_not_those_of_the_cli(repo, home)
 async def test_options_that_do_not_fit_the_box_are_one_key_away(repo):
     options = tuple(Option(f"{'word ' * 20}end{number}") for number in range(1, 9))
     async with at_the_deck(repo, (80, 24)) as owner:
-        owner.deck._services.inbox.post("test:1", Card("question", "", "Design", "Which?", options))
+        await owner.start("a")
+        owner.deck._services.inbox.post("test:1", Card("question", "a", "Design", "Which?", options))
         await owner.see("v shows all of it")
         assert "end8" not in owner.text()
         await owner.press("v")

@@ -1,6 +1,7 @@
 """Snapshots of the screen, as text. After a change that is meant: `REWRITE=1 pytest tests/ui/test_look.py`."""
 
 import os
+import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -30,7 +31,9 @@ ASKING = InboxItem(
 
 def agent(name, provider, task, state):
     spec = AgentSpec(name, provider, "", task=task, title="Save the cart")
-    return AgentView(spec, state, 0, None, Autonomy.EDIT, frozenset({"chat"}), changes=Changes(2, 31, 4))
+    return AgentView(
+        spec, state, time.time() - 300, None, Autonomy.EDIT, frozenset({"chat"}), changes=Changes(2, 31, 4)
+    )
 
 
 def stage(owner, monkeypatch, loop, agents=(), items=()):
@@ -59,7 +62,7 @@ async def looks_like(owner, name):
     assert shown() == wanted
 
 
-@pytest.mark.parametrize("size", [(80, 24), (120, 34)])
+@pytest.mark.parametrize("size", [(45, 30), (80, 24), (120, 34)])
 async def test_the_deck_from_empty_to_closed(repo, monkeypatch, size):
     async with at_the_deck(repo, size) as owner:
         await looks_like(owner, f"empty-{size[0]}")
@@ -75,10 +78,10 @@ async def test_the_focus_shows_without_colour(repo, monkeypatch):
     async with at_the_deck(repo, (80, 24)) as owner:
         stage(owner, monkeypatch, RUNNING, [agent(name, "pi", "SHOP-4", State.IDLE) for name in ("w1", "w2")])
         await owner.see("╔═ Agents")
-        await owner.see("w2 SHOP-4")
+        await owner.see("○ w2")
         assert [bool(owner.app.screen.get_style_at(3, y).underline) for y in (2, 3)] == [True, False]
         await owner.press("tab")
-        await owner.until(lambda: "╔═ Queue" in owner.text() and "╭─ Agents" in owner.text())
+        await owner.until(lambda: "╔═ Tasks" in owner.text() and "╭─ Agents" in owner.text())
 
 
 async def test_toasts_hide_no_title_and_a_closed_loop_is_not_overnight(repo, monkeypatch):
@@ -88,7 +91,7 @@ async def test_toasts_hide_no_title_and_a_closed_loop_is_not_overnight(repo, mon
         for _ in range(9):
             owner.app.tell("Something has happened.")
         await owner.until(lambda: owner.text().count("has happened") > 3)
-        assert all(title in owner.text() for title in ("overnight", "─ Agents", "─ Queue", "─ w1 · pi"))
+        assert all(title in owner.text() for title in ("overnight", "─ Agents", "─ Tasks", "─ w1 · pi"))
         stage(owner, monkeypatch, replace(RUNNING, state="closed", overnight=True))
         await owner.see("✓ closed")
         assert "overnight" not in owner.text()
@@ -117,6 +120,7 @@ async def test_a_form_marks_its_field_its_providers_and_its_ticks(repo):
 
 async def test_a_queue_whose_tasks_are_all_in_lanes_does_not_deny_the_loop(repo, monkeypatch):
     async with at_the_deck(repo) as owner:
-        await owner.see("No loop runs.")
+        await owner.see("No agents yet.")
+        assert "Tasks" not in owner.text()
         stage(owner, monkeypatch, LoopView("loop2", "running", 3, 1))
-        await owner.see("No task waits for a lane.")
+        await owner.see("No task is waiting.")

@@ -24,13 +24,14 @@ async def test_clicks_select_rows_open_tiles_choose_in_menus_and_answer_cards(re
         await owner.click("Send a message")
         await owner.see("Message for first")
         await owner.press("escape")
+        await owner.click("? second")
         await owner.until(lambda: main.is_active and main.card.armed)
         await owner.click("y Yes  ")
         await owner.until((repo / "made").exists)
         await owner.press("a")
         await owner.see("enter choose")
         await owner.press("x")
-        await owner.see("Close first?")
+        await owner.see("Close second?")
 
 
 async def test_no_wrong_key_a_click_has_the_guards_of_a_key(repo, monkeypatch):
@@ -60,7 +61,9 @@ async def test_no_wrong_key_a_click_has_the_guards_of_a_key(repo, monkeypatch):
         await owner.press("escape")
         await owner.pilot.resize_terminal(40, 10)
         await owner.see("Too small: 40x10.")
-        await owner.answer("touch made", "y")  # The card is hidden.
+        await owner.until(lambda: view.armed and owner.app.keystrokes.quiet)
+        await owner.press("y")  # The card is hidden.
+        assert not owner.app.keystrokes.holding
         await owner.pilot.resize_terminal(80, 24)
         await owner.until(lambda: view.armed and "allow this command   n No" in owner.text().split("\n")[21])
         await owner.click("n No  ")
@@ -74,7 +77,7 @@ async def test_a_click_on_a_hint_presses_its_key_but_not_on_a_screen_that_has_ju
         await owner.start("a", "[[permit touch made]]", State.PERMISSION)
         await owner.click("y yes")
         await owner.until((repo / "made").exists)
-        await owner.see("Nothing needs you")
+        await owner.until(lambda: "needs you" not in owner.text())
         await owner.click("a agent")
         await owner.click("Close it")
         monkeypatch.setattr(base, "SETTLE_S", 3600)

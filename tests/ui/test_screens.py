@@ -47,12 +47,12 @@ async def test_a_refused_name_keeps_the_form(repo):
 async def test_a_shell_is_opened_typed_in_and_closed(repo, monkeypatch):
     monkeypatch.setenv("SHELL", "/bin/sh")
     async with at_the_deck(repo) as owner:
-        await owner.see("No agents yet. Press + to start one.")
+        await owner.see("+  Start an agent")
         await owner.press("s")
         await owner.see("New shell")
         await owner.press("j", "enter")
         await owner.see("loopdeck/shell")
-        await owner.press("enter", *"pwd", "enter")
+        await owner.press(*"pwd", "enter")
         await owner.see("loopdeck-shell")
         await owner.press("ctrl+backslash", "x")
         await owner.see("Close shell?")

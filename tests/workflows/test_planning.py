@@ -44,7 +44,7 @@ def planner(repo, home, monkeypatch):
 
 async def test_no_wrong_key_a_plan_is_edited_and_accepted_by_keys_and_nothing_happens_before(repo, planner):
     async with at_the_deck(repo) as owner:
-        await owner.press("i")
+        await owner.press("B")
         await owner.see("What do you want built?")
         await owner.press(*"idea", "enter")
         await owner.see("3 tasks, not on the board yet")

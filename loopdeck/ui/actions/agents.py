@@ -16,7 +16,7 @@ from loopdeck.ui.screens.chat import Chat
 from loopdeck.ui.screens.editor import MessagePrompt
 from loopdeck.ui.screens.first_run import DefaultsPopup, WelcomePopup
 from loopdeck.ui.screens.new_agent import NewAgent
-from loopdeck.ui.screens.prompts import Confirm, MenuPopup
+from loopdeck.ui.screens.prompts import Confirm, MenuPopup, TextPrompt
 from loopdeck.ui.widgets.fields import AUTONOMY
 
 
@@ -34,7 +34,7 @@ async def new_agent(screen: MainScreen) -> None:
     deck, settings = screen.deck, screen.deck.settings()
     form = NewAgent(settings.provider, settings.autonomy, deck.providers.labels())
     if name := await screen.app.ask(form):
-        screen.select(name)
+        screen.type_in(name)
 
 
 async def new_shell(screen: MainScreen) -> None:
@@ -107,7 +107,14 @@ async def fork(screen: MainScreen) -> None:
 
 
 async def revive(screen: MainScreen) -> None:
-    await screen.show_started(screen.deck.agents.resume(screen.agent_name))
+    screen.app.warn((await screen.deck.agents.resume(screen.agent_name)).warning)
+
+
+async def rename(screen: MainScreen) -> None:
+    name = screen.agent_name
+    new_name = await screen.app.ask(TextPrompt(f"Rename {name}", "Its worktree and branch keep their names.", name))
+    if new_name and new_name != name:
+        screen.deck.rename(name, new_name)
 
 
 def _command(command: str, key: str, label: str, *, goes_on_in_pane: bool = False) -> Action:
@@ -132,12 +139,13 @@ OF_ONE_AGENT = (
     Action("message", "m", "Send a message", send, running),
     Action("chat", "c", "Read the conversation", chat, can("chat", live=False)),
     _command("interrupt", "I", "Interrupt the turn"),
-    Action("autonomy", "A", "Change the autonomy", autonomy, can("autonomy")),
+    Action("autonomy", "A", "Change what it may do without asking", autonomy, can("autonomy")),
     _command("compact", "", "Compact the conversation"),
     _command("rewind", "", "Rewind the conversation", goes_on_in_pane=True),
     _command("mcp", "", "Show its MCP servers", goes_on_in_pane=True),
     HAND_OFF,
     Action("fork", "", "Fork the conversation", fork, can("fork", live=False)),
+    Action("rename", "N", "Rename it", rename, lambda screen: screen.agent is not None and not screen.agent.spec.owner),
     Action("revive", "R", "Start it again", revive, lambda screen: bool(screen.agent) and not running(screen)),
     Action("close", "x", "Close it", close, lambda screen: bool(screen.agent)),
     Action(

@@ -13,19 +13,13 @@ def _has_agent(screen: MainScreen) -> bool:
     return screen.agent is not None
 
 
-def type_in(screen: MainScreen, name: str) -> None:
-    if screen.is_active and not screen.pane.has_keyboard:
-        screen.select(name)
-        screen.pane.take_keyboard()
-
-
 async def shell(screen: MainScreen) -> None:
-    type_in(screen, (await screen.deck.side_panes.shell(screen.agent_name)).name)
+    await screen.show_started(screen.deck.side_panes.shell(screen.agent_name))
 
 
 async def editor(screen: MainScreen) -> None:
     agent = screen.agent_name
-    pane = await screen.deck.side_panes.edit(agent, lambda name: type_in(screen, name))
+    pane = await screen.deck.side_panes.edit(agent, screen.type_in)
     if screen.agent_name == pane:
         screen.pane.release_keyboard()
         screen.select(agent)

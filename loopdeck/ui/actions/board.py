@@ -19,5 +19,5 @@ async def plan(screen: MainScreen) -> None:
 
 ACTIONS = (
     Action("board", "b", "The board: read, edit and order tasks", board),
-    Action("plan", "i", "Plan: have an agent turn an idea into tasks", plan),
+    Action("plan", "B", "Plan: have an agent turn an idea into tasks", plan),
 )

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from loopdeck.model.states import State
 from loopdeck.ui.main_screen import Action, MainScreen
+from loopdeck.ui.screens.chat import as_scrollback
 from loopdeck.ui.screens.grid import PaneGrid
 from loopdeck.ui.screens.prompts import Confirm, TextPrompt
 from loopdeck.ui.screens.usage import UsageScreen
@@ -12,6 +15,28 @@ from loopdeck.ui.widgets.rows import Rows
 
 def _has_agent(screen: MainScreen) -> bool:
     return screen.agent is not None
+
+
+def _has_panes(screen: MainScreen) -> bool:
+    return bool(screen.deck.agents.views())
+
+
+def type_in_neighbour(screen: MainScreen, step: int) -> None:
+    screen.type_in(screen.neighbour(step))
+
+
+def type_in_last(screen: MainScreen) -> None:
+    """The pane that was typed in before this one, or the one that was typed in last if that is not selected."""
+    others = [name for name in screen.typed_in if name != screen.agent_name and screen.deck.agents.find(name)]
+    screen.type_in(others[-1] if others else screen.agent_name)
+
+
+def browse(screen: MainScreen, *, search: bool) -> None:
+    name, agents = screen.agent_name, screen.deck.agents
+    # A full-screen CLI leaves nothing in the scrollback, so its conversation stands in for that.
+    has_none = "chat" in agents.view(name).abilities and agents.terminal(name).emulator.screen.alternate
+    entries = agents.conversation(name) if has_none else []
+    screen.pane.browse(search, as_scrollback(entries, agents.capture(name)) if entries else "")
 
 
 async def grid(screen: MainScreen) -> None:
@@ -26,7 +51,9 @@ def _list_has_focus(screen: MainScreen) -> bool:
 async def filter_list(screen: MainScreen) -> None:
     rows = screen.focused
     if isinstance(rows, Rows):
-        typed = await screen.app.ask(TextPrompt(f"Filter the {rows.id}", value=rows.filter))
+        typed = await screen.app.ask(
+            TextPrompt(f"Filter the {'tasks' if rows is screen.queue else rows.id}", value=rows.filter)
+        )
         rows.filter = typed or ""
         screen.redraw()
 
@@ -58,12 +85,25 @@ async def stop(screen: MainScreen) -> None:
 
 
 ACTIONS = (
+    Action(
+        "next_pane",
+        "greater_than_sign,full_stop",
+        "Type in the next pane",
+        partial(type_in_neighbour, step=1),
+        _has_panes,
+    ),
+    Action(
+        "previous_pane",
+        "less_than_sign,comma",
+        "Type in the previous pane",
+        partial(type_in_neighbour, step=-1),
+        _has_panes,
+    ),
+    Action("last_pane", "semicolon", "Type in the pane that you typed in before", type_in_last, _has_panes),
     Action("zoom", "z", "Zoom the pane", lambda screen: screen.zoom(), _has_agent),
     Action("grid", "g", "Show all panes in a grid", grid, _has_agent),
-    Action(
-        "scrollback", "left_square_bracket", "Scroll back and copy", lambda screen: screen.pane.browse(), _has_agent
-    ),
-    Action("search", "", "Search the scrollback", lambda screen: screen.pane.browse(search=True), _has_agent),
+    Action("scrollback", "left_square_bracket", "Scroll back and copy", partial(browse, search=False), _has_agent),
+    Action("search", "", "Search the scrollback", partial(browse, search=True), _has_agent),
     Action("filter", "slash", "Filter the list that has the focus", filter_list, _list_has_focus),
     Action("unfilter", "escape", "Clear the filter", unfilter, _is_filtered),
     Action("usage", "u", "Show limits and usage", lambda screen: screen.app.ask(UsageScreen())),

@@ -25,6 +25,8 @@ _FRAME_S = 1 / 60
 _WATCHED_FRAME_S = 1 / 30
 _ECHO_S = 0.03
 """Output this soon after a key is painted at once."""
+PAUSE_S = 0.5
+"""After `wait_for_pause`, text and Enter are dropped until the keyboard has been still for this long."""
 
 
 class TerminalPane(CellGrid):
@@ -39,6 +41,9 @@ class TerminalPane(CellGrid):
     @dataclass
     class KeyboardChanged(Message):
         pane: TerminalPane
+
+    class TypingDropped(Message):
+        """Posted once for each `wait_for_pause` that drops a key."""
 
     def __init__(
         self,
@@ -58,6 +63,8 @@ class TerminalPane(CellGrid):
         self._drawn_at = 0.0
         self._room = (0, 0)
         self._to_copy = ""
+        self.on_typed: Callable[[], None] = lambda: None
+        self._drops_until, self._has_dropped = 0.0, False
         self._adopt(terminal)
 
     @property
@@ -152,17 +159,36 @@ class TerminalPane(CellGrid):
     def take_keyboard(self) -> None:
         if self.terminal and self._view and not self.has_keyboard:
             self._take_focus()
-            self.has_keyboard, self._browser = True, None
+            self._stop_browsing()
+            self.has_keyboard = True
             self._bells, self._view.screen.on_copy = self._view.screen.bells, self._copy
             if self.driver:
                 self.driver.router.holder = self
             self.receive(Input("focus", b"\x1b[I"))
             self._keyboard_moved()
 
-    def browse(self, search: bool = False) -> None:
+    def wait_for_pause(self) -> None:
+        """For when a dialog comes under the owner's fingers, which what they are typing must not answer."""
+        self._drops_until, self._has_dropped = time.monotonic() + PAUSE_S, False
+
+    def _drops(self, item: Input) -> bool:
+        now = time.monotonic()
+        if now >= self._drops_until or not _is_text(item):
+            return False
+        self._drops_until = now + PAUSE_S
+        if not self._has_dropped:
+            self._has_dropped = True
+            self.post_message(self.TypingDropped())
+        return True
+
+    def browse(self, search: bool = False, instead: str = "") -> None:
+        """`instead` is text to browse in place of the scrollback, for a full-screen program, which has none."""
         if self._view and not self._browser:
             self._take_focus()
             self._let_go()
+            if instead:
+                self._view = Viewport.of_text(instead, self._room[0], max(self._room[1] - 1, 1))
+                self._pointer = None
             self._browser = ScrollbackBrowser(self._view, max(self._room[1] - 1, 1), search=search)
             self._keyboard_moved()
 
@@ -191,7 +217,13 @@ class TerminalPane(CellGrid):
             self._view.screen.on_copy = None
         if self.driver and self.driver.router.holder is self:
             self.driver.router.holder = None
-        self.has_keyboard, self._browser = False, None
+        self.has_keyboard, self._drops_until = False, 0.0
+        self._stop_browsing()
+
+    def _stop_browsing(self) -> None:
+        self._browser = None
+        if self.terminal and self._view and self._view.screen is not self.terminal.emulator.screen:
+            self._adopt(self.terminal)
 
     def _keyboard_moved(self) -> None:
         self.can_focus = self.has_keyboard or self.browsing
@@ -208,7 +240,8 @@ class TerminalPane(CellGrid):
                 self.terminal.type(item.data)
         elif item.kind == "key" and keys.plain(item.data) in self._leave_keys:
             self.release_keyboard()
-        else:
+        elif not self._drops(item):
+            self.on_typed()
             self.terminal.type((keys.paste if item.kind == "paste" else keys.for_program)(item.data, screen))
             if self._view.scrolled_to is not None or self._view.selection:
                 self._view.scrolled_to = self._view.selection = None
@@ -303,3 +336,8 @@ class TerminalPane(CellGrid):
         elif self._pointer:
             self._pointer.wheel(event, up, self._room[1], self.has_keyboard)
         self._draw()
+
+
+def _is_text(item: Input) -> bool:
+    key = keys.plain(item.data) if item.kind == "key" else b"text"
+    return key in (b"\r", b"\n") or key[:1] >= b" "

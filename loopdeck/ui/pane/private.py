@@ -32,14 +32,15 @@ def parse_key(key: str) -> list[Message]:
 def replace_row(rows: OptionList, key: str, row: Content) -> None:
     """Repaint one row of a list, where Textual's own way renders all of them again."""
     index, option, cache = rows.get_option_index(key), rows.get_option(key), rows._option_render_cache
-    if rows.styles.text_wrap != "nowrap" or "\n" in f"{option.prompt}{row}":
+    height = row.plain.count("\n") + 1
+    if rows.styles.text_wrap != "nowrap" or height != str(option.prompt).count("\n") + 1:
         # A wrapped row may change its height, so Textual has to lay out the list again.
         rows.replace_option_prompt(key, row)
         return
     option._set_prompt(row)
     for stale in [each for each in cache.keys() if each[0] is option]:  # noqa: SIM118  It cannot be iterated.
         cache.discard(stale)
-    rows.refresh_line(rows._index_to_line.get(index, index))
+    rows.refresh_lines(rows._index_to_line.get(index, index), height)
 
 
 class MouseParser:

@@ -39,6 +39,11 @@ class InputRouter:
         self._queue: deque[Input] = deque()
         self._waiting: asyncio.Task[None] | None = None
 
+    @property
+    def busy(self) -> bool:
+        """Input has been read that Textual has not handled yet."""
+        return bool(self._queue or self._waiting)
+
     def route(self, items: Iterable[Input] = ()) -> None:
         self._queue.extend(items)
         while self._queue and not self._waiting:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from loopdeck.terminal.emulator import Emulator
 from loopdeck.terminal.emulator.device import Device
 from loopdeck.terminal.emulator.pen import Pen, pen_of, style_of
 from loopdeck.terminal.emulator.row import TAIL, GridRow, is_wrapped, packed_text, unpack
@@ -28,6 +29,13 @@ class Viewport:
         """The top line while scrolled back. None follows the output."""
         self.selection: tuple[CellPosition, CellPosition] | None = None
         """Both ends are included, and either may come first."""
+
+    @classmethod
+    def of_text(cls, text: str, cols: int, rows: int) -> Viewport:
+        """Shows text as a terminal would after printing it. The text may hold styles, and must hold no other codes."""
+        emulator = Emulator(cols, rows)
+        emulator.feed(text.replace("\n", "\r\n").encode(errors="replace"))
+        return cls(emulator.screen)
 
     @property
     def first(self) -> int:

@@ -59,13 +59,13 @@ class WholeCard(ReadOnlyPopup[None]):
             event.stop().prevent_default()
             self.action_answer(letter)
 
-    def action_answer(self, key: str) -> None:
-        if not answering.press(self.app, self._view, key):
+    def action_answer(self, key: str, clicked: bool = False) -> None:
+        if not answering.press(self.app, self._view, key, clicked=clicked):
             self.action_page(1)
             self._view.disarm()
 
     def on_card_view_clicked(self, event: CardView.Clicked) -> None:
-        self.action_answer(event.key)
+        self.action_answer(event.key, clicked=True)
 
     def action_diff(self) -> None:
         if self._item.card.diff:

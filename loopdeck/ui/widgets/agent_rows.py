@@ -4,57 +4,136 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from textual.content import Content
 
 from loopdeck.model.agent import AgentView, Changes
 from loopdeck.model.figures import moment, span
-from loopdeck.model.loop import LaneView, LoopView
-from loopdeck.model.states import State
+from loopdeck.model.inbox import Card, InboxItem
+from loopdeck.model.loop import LaneRole, LaneView, LoopView
+from loopdeck.model.states import DIALOG_STATES, State
+from loopdeck.model.text import line
 from loopdeck.ui import look
+from loopdeck.ui.attention import own_row
 
-MAX_NAME = 16
+MAX_NAME, LEAST_NAME, TIME_COLS = 20, 8, 4
+ONE_LINE_COLS = 70
+"""A list this wide has room for a row's words beside its figures."""
+ROLES = {LaneRole.REVIEWER: "review", LaneRole.SCOUT: "advice"}
+LANE_WORDS = {"proving": "being checked", "review": "in review", "tripped": "stuck", "staged": "ready to merge"}
+"""A loop's words for what becomes of a lane's work, where they are not plain."""
 
 
-def agent_rows(views: Sequence[AgentView], loop: LoopView | None, now: float) -> dict[str, Content]:
+class _Row(NamedTuple):
+    glyph: str
+    style: str
+    name: str
+    provider: str
+    elapsed: str
+    result: Changes | str | None
+    """Its line counts, or a word in their place."""
+    words: str
+    words_style: str
+
+
+class _Columns(NamedTuple):
+    name: int
+    provider: int
+    result: int
+    whole: int
+    two_lines: bool
+
+
+def agent_rows(
+    views: Sequence[AgentView], items: Sequence[InboxItem], loop: LoopView | None, now: float, room: tuple[int, int]
+) -> dict[str, Content]:
+    """A row for each card that has no agent, and then for each agent. `room` is the most that the list can show."""
     lanes = {lane.name: lane for lane in loop.lanes} if loop else {}
     # Lanes are listed in the loop's order, since those that start together come up in any order.
     places = {name: place for place, name in enumerate(lanes)}
-    views = sorted(views, key=lambda view: places.get(view.spec.name, -1))
-    labels = [(f"{view.spec.name} {view.spec.task}", view.spec.provider) for view in views]
-    columns = zip(*(_cells(*label) for label in labels), strict=True)
-    widths = tuple(max(cell.cell_length for cell in column) for column in columns)
-    return {
-        view.spec.name: _row(label, widths, _activity(view, lanes.get(view.spec.name), now), view.changes, view.queued)
-        for view, label in zip(views, labels, strict=True)
+    cards = {item.card.agent: item.card for item in reversed(items)}
+    rows = {
+        view.spec.name: _agent_row(view, lanes.get(view.spec.name), cards.get(view.spec.name), now)
+        for view in sorted(views, key=lambda view: places.get(view.spec.name, -1))
     }
+    others = {own_row(item): item.card for item in items if item.card.agent not in rows}
+    count, (cols, lines) = len(rows) + len(others), room
+    two_lines = cols < ONE_LINE_COLS and 2 * count <= lines
+    columns = _columns(list(rows.values()), cols - 1 if count > lines else cols, two_lines)
+    drawn = {key: _card_row(card, two_lines) for key, card in others.items()}
+    return drawn | {key: _drawn(row, columns) for key, row in rows.items()}
+
+
+def _columns(rows: Sequence[_Row], cols: int, two_lines: bool) -> _Columns:
+    provider = max((look.provider(row.provider).cell_length for row in rows), default=0)
+    result = max((_result(row.result).cell_length for row in rows), default=0)
+    name = max((look.line(row.name).cell_length for row in rows), default=0)
+    room = cols - len("? ") - 1 - provider - 1 - TIME_COLS - 1 - result
+    return _Columns(min(name, MAX_NAME, max(room, LEAST_NAME)), provider, result, cols, two_lines)
 
 
 @lru_cache(256)
-def _cells(name: str, provider: str) -> tuple[Content, Content]:
-    return look.line(name).truncate(MAX_NAME, ellipsis=True), look.provider(provider)
+def _result(result: Changes | str | None) -> Content:
+    return look.line(result, look.GOOD) if isinstance(result, str) else look.changes(result)
 
 
 @lru_cache(256)
-def _row(
-    label: tuple[str, str], widths: tuple[int, ...], doing: tuple[str, str, str], changes: Changes | None, queued: int
-) -> Content:
-    glyph, word, style = doing
-    aligned = [cell.pad_right(width - cell.cell_length) for cell, width in zip(_cells(*label), widths, strict=True)]
-    waiting = Content.styled(f"{queued} queued" if queued else "", look.MUTED)
-    parts = [Content.styled(glyph, style), *aligned, look.line(word, style), look.changes(changes), waiting]
-    return look.joined(parts, " ")
+def _drawn(row: _Row, columns: _Columns) -> Content:
+    name = look.line(row.name, "bold" if row.glyph in "?●" else "").truncate(columns.name, ellipsis=True, pad=True)
+    provider = look.provider(row.provider).truncate(columns.provider, pad=True)
+    elapsed = Content.styled(row.elapsed.rjust(TIME_COLS), look.MUTED)
+    left = Content.assemble((f"{row.glyph} ", row.style), name, " ", provider, " ", elapsed)
+    result, words = _result(row.result), look.line(row.words, row.words_style)
+    if columns.whole >= ONE_LINE_COLS:
+        return Content.assemble(left, " ", result.pad_left(columns.result - result.cell_length), "  ", words)
+    if not columns.two_lines:
+        return Content.assemble((f"{row.glyph} ", row.style), name, " ", elapsed, " ", words)
+    gap = max(columns.whole - left.cell_length - result.cell_length, 1)
+    return Content.assemble(left, result.pad_left(gap), "\n  ", words)
 
 
-def _activity(view: AgentView, lane: LaneView | None, now: float) -> tuple[str, str, str]:
+def _card_row(card: Card, two_lines: bool) -> Content:
+    glyph, word, style = look.NEEDS_YOU
+    first = Content.assemble((f"{glyph} ", style), look.line(card.title or card.kind, "bold"))
+    return Content.assemble(first, "\n  " if two_lines else "  ", look.line(f"{word}: {line(card.text)}", look.WARN))
+
+
+def _agent_row(view: AgentView, lane: LaneView | None, card: Card | None, now: float) -> _Row:
+    glyph, words, style = _state(view, lane, card, now)
+    words_style = look.WARN if glyph == "?" else "" if view.unread else look.MUTED
+    if lane and glyph != "?":
+        words = f"{lane.title} · {words}" if view.state is State.WORKING else f"{words} · {lane.title}"
+    if view.queued:
+        words = f"{view.queued} to send · {words}"
+    age_s = now - view.since
+    # Only work has a running clock, so a deck where nothing runs draws nothing.
+    elapsed = span(age_s) if view.state is State.WORKING or age_s >= 60 else "now"
+    name = f"{lane.task} {ROLES.get(lane.role, '')}" if lane else view.spec.name
+    result = "merged" if view.merged else view.changes
+    return _Row(glyph, style, name, view.spec.provider, elapsed, result, words, words_style)
+
+
+def _state(view: AgentView, lane: LaneView | None, card: Card | None, now: float) -> tuple[str, str, str]:
+    """A glyph, what to say under the name, and the glyph's style."""
     glyph, word, style = look.state_of(view)
+    if card:
+        glyph, word, style = look.NEEDS_YOU
+        return glyph, f"{word}: {line(card.text) if card.kind in DIALOG_STATES else card.title}", style
     if view.state is State.WORKING:
-        return glyph, span(now - view.since), style
+        return glyph, view.doing or line(" ".join(view.spec.command)) or word, style
     if lane and lane.until:
-        return glyph, f"until {moment(lane.until, now)}", style
-    if lane and view.state is State.IDLE and not view.background:
-        return look.NEEDS_YOU if lane.activity == "needs you" else ("◆", lane.activity, "$text-primary")
-    return glyph, word, style
+        return glyph, f"waits until {moment(lane.until, now)}", style
+    if view.state is not State.IDLE or view.background:
+        return glyph, f"{word}: {line(view.message)}" if view.message else word, style
+    if lane:
+        plain = LANE_WORDS.get(lane.activity, lane.activity)
+        return look.NEEDS_YOU if lane.activity == "needs you" else ("◆", plain, "$text-primary")
+    if view.unread:
+        glyph, word, style = look.UNREAD
+    elif view.merged:
+        glyph, style = "✓", look.GOOD
+    return glyph, view.last_words or word, style
 
 
 def pane_title(view: AgentView) -> Content:

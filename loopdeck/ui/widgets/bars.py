@@ -33,19 +33,19 @@ class Bar(Widget):
         return look.joined(parts).truncate(room, ellipsis=True, pad=True) + "  " + self._right
 
 
-def summary(repository: str, loop: LoopView | None) -> list[Content]:
-    parts = [look.line(repository, "bold")]
+def summary(repository: str, working: int, loop: LoopView | None) -> list[Content]:
+    parts = [look.line(repository, "bold"), Content.styled(f"▶ {working} working" if working else "", look.GOOD)]
     if loop is None:
         return parts
     glyph, style = LOOP_GLYPHS.get(loop.state, ("‖", look.WARN))
-    state = f"{loop.busy}/{loop.cap} lanes" if loop.state == "running" else loop.state
-    parts += [look.line(f"{loop.name} ").append(Content.styled(f" {glyph} {state}", style))]
+    state = Content.styled("" if loop.state == "running" else f"{glyph} {loop.state}", style)
+    parts += [look.joined([look.line(loop.name), state], " ")]
     if loop.waiting_for:
         # A narrow bar loses its end, so the wait comes early, with its time before its reason.
         parts += [look.line(f"waits{_until(loop.waiting_until)} for {loop.waiting_for}", look.WARN)]
     if loop.overnight and loop.state != "closed":
         parts += [look.line(f"overnight{_until(loop.overnight_until)}", "$text-primary")]
-    counts = (("landed", loop.landed), ("ready", loop.ready), ("parked", loop.parked))
+    counts = (("landed", loop.landed), ("to do", (*loop.ready, *loop.hold)), ("stopped", loop.parked))
     parts += [Content(f"{len(tasks)} {word}") for word, tasks in counts if tasks or word == "landed"]
     return parts
 
@@ -56,3 +56,8 @@ def _until(at: float | None) -> str:
 
 def waiting(count: int) -> Content:
     return Content.styled(f"? {count} need{'s' if count == 1 else ''} you" if count else "", f"bold {look.WARN}")
+
+
+def unread(count: int) -> Content:
+    glyph, word, style = look.UNREAD
+    return Content.styled(f"{glyph} {count} {word}" if count else "", style)

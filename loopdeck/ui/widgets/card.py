@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from textual import events
@@ -21,9 +21,6 @@ from loopdeck.ui import look
 
 GUARD_S = 0.5
 """A card ignores keys for this long after it appears, so that a double press cannot answer the next one."""
-REPEAT_S = 0.12
-"""Presses closer than this are a key that is held down."""
-EMPTY = "Nothing needs you. Permissions and questions appear here."
 _OWN_KEY = re.compile(r" \((?:[a-z]|esc|tab|shift\+tab)\)$")
 """The agent CLI's own key for an option is left out of its label, as on a card it would do something else."""
 _GIT_PLUMBING = re.compile(r"^index [0-9a-f]+\.\.[0-9a-f]+.*\n(?:--- .*\n\+\+\+ .*\n)?", re.MULTILINE)
@@ -67,10 +64,11 @@ class CardView(Vertical):
         self.keys = keys
         self.item: InboxItem | None = None
         self.ticked: set[int] = set()
-        self.busy = False
-        self._armed_at = self._pressed_at = self._window_entered_at = 0.0
+        self.busy = self.answered = False
+        self.armed_at = self._window_entered_at = 0.0
+        self._marked: set[int | str] = set()
         self._held: CardView.Clicked | None = None
-        self._body, self._options = Static(Content.styled(EMPTY, look.MUTED)), _Options(classes="options")
+        self._body, self._options = Static(), _Options(classes="options")
         self.scroller = VerticalScroll(self._body, can_focus=False)
 
     def compose(self) -> ComposeResult:
@@ -80,16 +78,16 @@ class CardView(Vertical):
     def show(self, item: InboxItem | None) -> None:
         if (item and item.id) == (self.item and self.item.id):
             return
-        self.item, self.busy = item, False
+        self.item, self.busy, self.answered = item, False, False
         options = item.card.options if item else ()
         self.ticked = {index for index, option in enumerate(options) if option.checked}
         self.set_class(item is not None, "-waiting")
-        self._body.update(_body(item.card) if item else Content.styled(EMPTY, look.MUTED))
+        self._body.update(_body(item.card) if item else Content())
         self.scroller.scroll_home(animate=False)
         self.disarm()
 
     def disarm(self) -> None:
-        self._armed_at = time.monotonic() + GUARD_S
+        self.armed_at = time.monotonic() + GUARD_S
         self.draw_options()
         self.set_timer(GUARD_S + 0.02, self._arm)
 
@@ -99,20 +97,20 @@ class CardView(Vertical):
 
     @property
     def armed(self) -> bool:
-        return self.item is not None and not self.busy and time.monotonic() >= self._armed_at
+        return self.item is not None and not self.busy and time.monotonic() >= self.armed_at
 
-    def takes_key(self) -> bool:
-        """Whether a key that is pressed now counts."""
-        now = time.monotonic()
-        held, self._pressed_at = now - self._pressed_at < REPEAT_S, now
-        if held and not self.armed:
-            self.disarm()
-        return self.armed
+    def mark(self, key: str, options: Sequence[int] = ()) -> None:
+        """Show at once which answer a key has picked, since that takes effect only after a moment."""
+        self._marked = {key} if key == "r" or (self.item and self.item.card.multiple) else set(options)
+        if key == "r" and self.item and not self.item.card.takes_reason:
+            self._marked = set(options)
+        self.draw_options()
 
     @property
     def whole(self) -> bool:
         """All of the card is on the screen, or has been scrolled through."""
-        return self.scroller.scroll_y >= self.scroller.max_scroll_y
+        cut_off = self.scroller.region.bottom > self.content_region.bottom
+        return self.scroller.scroll_y >= self.scroller.max_scroll_y and not cut_off
 
     @property
     def hides_options(self) -> bool:
@@ -122,6 +120,9 @@ class CardView(Vertical):
         self.watch(self.app, "app_focus", self._window_entered, init=False)
 
     def _window_entered(self) -> None:
+        if self.item:
+            # Keys that were meant for another window may still be coming.
+            self.disarm()
         self._window_entered_at = time.monotonic()
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
@@ -159,15 +160,16 @@ class CardView(Vertical):
         for index, option in enumerate(offered(card)):
             box = ("[x] " if index in self.ticked else "[ ] ") if card.multiple else ""
             label = _OWN_KEY.sub("", option.label) if card.kind == "permission" else option.label
-            hint = self._answer(letters.get(index, str(index + 1)), box + label)
+            hint = self._answer(letters.get(index, str(index + 1)), box + label, index in self._marked)
             yield hint + look.line(option.detail, look.MUTED).pad_left(2) if option.detail else hint
         if card.multiple:
-            yield self._answer("y", "Submit")
+            yield self._answer("y", "Submit", "y" in self._marked)
         if card.takes_reason:
-            yield self._answer("r", "No, and say why")
+            yield self._answer("r", "No, and say why", "r" in self._marked)
 
-    def _answer(self, key: str, label: str) -> Content:
-        return look.keyed(self.keys.get(key, key), label).stylize(Style.from_meta({"answer": key}))
+    def _answer(self, key: str, label: str, marked: bool) -> Content:
+        hint = look.keyed(self.keys.get(key, key), label).stylize(Style.from_meta({"answer": key}))
+        return hint.stylize("reverse") if marked else hint
 
 
 def _body(card: Card) -> Content:

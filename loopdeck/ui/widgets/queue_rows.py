@@ -39,12 +39,14 @@ def _rows(loop: LoopView, now: float) -> Iterator[_Row]:
     gated = {task: gate for gate in loop.gates if gate.batch for task in gate.tasks}
     for task in loop.landing:
         gate = gated.get(task.id)
-        yield _Row("Landing", "$text-primary", task, f"gate {span(now - gate.since)}" if gate else task.note)
+        yield _Row(
+            "testing" if gate else "landing", "$text-primary", task, span(now - gate.since) if gate else task.note
+        )
     for task in loop.ready:
-        yield _Row("Ready", "", task)
+        yield _Row("next", "", task)
     for task in loop.hold:
-        yield _Row("Hold", look.MUTED, task, task.note)
+        yield _Row("waits", look.MUTED, task, task.note)
     for task in loop.parked:
-        yield _Row("Parked", look.WARN, task, task.park.reason if task.park else task.note)
+        yield _Row("stopped", look.WARN, task, task.park.blocker if task.park else task.note)
     for task in reversed(loop.landed):
-        yield _Row("Landed", look.GOOD, task)
+        yield _Row("landed", look.GOOD, task)

@@ -7,7 +7,7 @@ from textual.content import Content
 from loopdeck.model.loop import LoopView
 from loopdeck.ui import look
 
-UNCHECKED = "A model is the root: loopdeck does not check or land this work."
+UNCHECKED = "A model runs this loop: loopdeck does not check or land this work."
 
 
 def root_lane_rows(root: str, loop: LoopView | None) -> dict[str, Content]:

@@ -22,7 +22,7 @@ class SelectList(OptionList):
 
 
 class Rows(SelectList):
-    """A list of one-line rows that keeps its selection while they change."""
+    """A list of rows that keeps its selection while they change."""
 
     def __init__(self, *, empty: str = "", id: str | None = None) -> None:
         super().__init__(id=id)
@@ -35,6 +35,10 @@ class Rows(SelectList):
     def selected(self) -> str | None:
         option = self.highlighted_option
         return option.id if option else None
+
+    @property
+    def keys(self) -> list[str]:
+        return list(self._rows)
 
     def select(self, key: str) -> None:
         if key in self._rows:

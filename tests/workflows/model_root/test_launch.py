@@ -38,7 +38,7 @@ async def test_a_model_root_is_shown_answered_and_followed_to_its_closeout(repo,
             repo / "codex/loop3/QUESTIONS.md", "### Q1: T-4 (photos)\nHow large?\n\n**Recommendation:** 5 MB\n"
         )
         await owner.see("w1 T-1")
-        await owner.see("Ready   T-2")
+        await owner.see("next    T-2")
         await owner.answer("How large?", "y")
         await owner.until(lambda: deck.loop.view().state == "paused")
         assert prompts(deck)[-1] == 'The owner answers Q1 T-4 ("How large?"): 5 MB'
