@@ -17,4 +17,4 @@ def reopen(root: Path, board: Board, task: Task, note: str) -> str:
         return f"{task.id} is among the completed tasks, so {made.id} takes it up again."
     unticked = range(1, len(task.criteria) + 1) if task.done else ()
     task_source(root).edit(task.id, status=TaskStage.TODO, remove_labels=["parked"], note=note, uncheck=unticked)
-    return f"{task.id} is To Do again."
+    return f"{task.id} is marked ready." if task.hold else f"{task.id} is To Do again."

@@ -90,4 +90,5 @@ class DeckBoard:
             await self._loop.retry(task)
             return f"{loop.name} takes {task} up again."
         board = await asyncio.to_thread((await self._source()).read)
-        return await asyncio.to_thread(reopen, self._root, board, only_task(board, task), "Reopened by the owner.")
+        found = only_task(board, task)
+        return await asyncio.to_thread(reopen, self._root, board, found, "" if found.hold else "Reopened by the owner.")

@@ -85,6 +85,16 @@ class Forge:
             raise Refusal(f"{self.address.url} does not exist, or your login cannot see it. Check the remote's URL.")
         return found
 
+    def missing_scopes(self) -> list[str]:
+        """What a Gitea token lacks. Gitea checks that first, so an edit of number 0, which never exists, tells."""
+        missing = []
+        for scope, kind in () if self.is_github else (("write:issue", "issues"), ("write:repository", "pulls")):
+            try:
+                self.api.send("PATCH", f"{self.path}/{kind}/0", {})
+            except ForgeRefused as refused:
+                missing += [scope] if refused.status == 403 and "scope" in refused.said else []
+        return missing
+
     def can_write(self, login: str) -> bool:
         """Whether this person may push. Being a member, a past contributor or able to set labels is not enough."""
         asked_at, allowed = self._access.get(login, (0, False))

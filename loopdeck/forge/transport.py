@@ -109,7 +109,9 @@ class GiteaTransport:
         return ForgeReply(response.status_code, dict(response.headers), response.content)
 
     def _log_in(self) -> str:
-        if token := self._git.environment.get("GITEA_TOKEN", "").strip():
+        env = self._git.environment
+        only_for = env.get("GITEA_URL", "").strip().rstrip("/").lower()
+        if only_for in ("", self._address.site.lower()) and (token := env.get("GITEA_TOKEN", "").strip()):
             if not re.fullmatch(r"[!-~]+", token):
                 raise ForgeLoginNeeded(f"GITEA_TOKEN holds more than a token. {self.login_advice()}")
             self.secret = token
@@ -120,6 +122,7 @@ class GiteaTransport:
         said = self._git.run("credential", "fill", stdin=f"url={url}\n\n".encode()).text
         found = dict(line.partition("=")[::2] for line in said.splitlines())
         if not found.get("password"):
-            raise ForgeLoginNeeded(f"There is no login for {self._address.site}. {self.login_advice()}")
+            unused = f" GITEA_TOKEN is only for GITEA_URL, which is {only_for}." if env.get("GITEA_TOKEN") else ""
+            raise ForgeLoginNeeded(f"There is no login for {self._address.site}.{unused} {self.login_advice()}")
         self.secret = found["password"]
         return "Basic " + base64.b64encode(f"{found.get('username', '')}:{self.secret}".encode()).decode()

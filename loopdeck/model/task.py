@@ -146,6 +146,12 @@ class Board:
     offers: tuple[TaskOffer, ...] = ()
     stale: str = ""
     """Why the source cannot be reached, if the tasks are as they were last seen."""
+    unsent: int = 0
+    """Changes that the tasks already show, and that the source has not been told of."""
+
+    @property
+    def is_on_a_forge(self) -> bool:
+        return "://" in self.folder
 
     def find(self, task_id: str) -> Task | None:
         key = id_key(task_id, self.config.prefix)

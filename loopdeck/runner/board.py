@@ -95,6 +95,8 @@ class LiveBoard:
                     await self._run.in_thread(self._landings.write_down, self._compared, self._run.name)
             except Refusal as refusal:
                 self._notify(f"{self._run.name} cannot correct the board: {refusal}")
+        if self._compared and self._compared.board.stale:
+            closing.show_undone(self._inbox, self._run, "The forge has not been told", self._compared.about_unsent)
         return self._compared
 
     async def add(self, effect: fx.AddTask) -> None:

@@ -125,5 +125,9 @@ def write_closeout(run: Run, state: Loop, used: Sequence[UsageLine], compared: B
         notes.append(f"Gated work that is not merged is on {run.staging_ref}.")
     if compared:
         notes += compared.about_unmarked
-        report = replace(report, undone=(*report.undone, *compared.about_gone))
+        undone = [*report.undone, *compared.about_gone]
+        if compared.about_unsent:
+            # With no failure, the forge is only slow.
+            (undone if compared.board.stale else notes).append(compared.about_unsent)
+        report = replace(report, undone=tuple(undone))
     write_atomic(run.closeout, secrets.hidden(render_closeout(replace(report, notes=tuple(notes)))))

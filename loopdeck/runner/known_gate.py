@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from loopdeck.board.sources import find_tracker
 from loopdeck.formats import layout
 from loopdeck.formats.charter import read_charter
 from loopdeck.formats.loopmd import read_loopmd
@@ -23,6 +24,10 @@ from loopdeck.store.settings import Settings
 
 class RunWithoutCharter(Run):
     """A goal's or a merge's. Its gates, checks and hooks get the sandbox that the last loop's had."""
+
+    @property
+    def hides_logins(self) -> bool:
+        return super().hides_logins or find_tracker(self.root).is_forge
 
     def checkouts(self, stop: threading.Event, *, set_up: bool = True) -> Checkouts:
         sandbox = sandboxes.outside_a_loop(self.paths, self.settings(), _last_charter(self.root))

@@ -46,6 +46,15 @@ class BoardAgainstGit:
             for task, commit in self.gone
         ]
 
+    @property
+    def about_unsent(self) -> str:
+        if not self.board.unsent:
+            return ""
+        return (
+            f"Changes to issues that have not reached the forge: {self.board.unsent}. {self.board.stale} "
+            "A running deck sends them as soon as it can, and so does `loopdeck board`."
+        ).replace("  ", " ")
+
 
 class Landings:
     def __init__(self, git: Git, target: Target, source: TaskSource) -> None:
@@ -130,7 +139,9 @@ def _corrected(board: Board, landed: set[str], gone: set[str]) -> Board:
             return replace(task, status=done, done=True)
         if task.id in gone:
             return replace(task, status=WORK_IS_GONE, done=False)
-        blockers = (name for name in task.dependencies if name in gone or name in task.blockers)
+        # An issue is also held by its sub-issues, which are no dependencies.
+        names = dict.fromkeys((*task.dependencies, *task.blockers))
+        blockers = (name for name in names if name in gone or name in task.blockers)
         return replace(task, blockers=tuple(name for name in blockers if name not in landed))
 
     return replace(board, tasks=tuple(map(correct, board.tasks)))

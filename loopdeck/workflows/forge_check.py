@@ -1,4 +1,4 @@
-"""What `doctor` and `rehearse` say about the forge. This blocks, and changes nothing there."""
+"""What `doctor` and `rehearse` say about the forge. This blocks."""
 
 from __future__ import annotations
 
@@ -33,6 +33,10 @@ def _steps(git: Git, tracker: Tracker, remote: str) -> Iterator[RehearsalStep]:
     if not rights.get("push") or found.get("archived"):
         detail = f"{forge.me} may not write to {address.url}."
         yield RehearsalStep("forge", StepResult.FAILED, detail, "Ask for write access, or log in as someone else.")
+        return
+    if missing := forge.missing_scopes():
+        detail = f"The token for {address.site} lacks {' and '.join(missing)}."
+        yield RehearsalStep("forge", StepResult.FAILED, detail, "Make one that may write issues and repositories.")
         return
     yield RehearsalStep("forge", StepResult.OK, f"{forge.me} may write to {address.url}.")
     url = urlsplit(git.run("config", "--get", f"remote.{address.remote}.url").text)

@@ -129,3 +129,14 @@ def test_the_client_loads_neither_pydantic_nor_the_deck():
     script = f"import sys, {modules}; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert [name for name in loaded if name.startswith(("pydantic", "loopdeck.deck", "asyncio"))] == []
+
+
+def test_a_repository_without_a_forge_loads_no_code_for_one(repo):
+    script = (
+        "import sys, pathlib, loopdeck.deck.deck, loopdeck.cli.board, loopdeck.cli.doctor, loopdeck.cli.prepare\n"
+        "loopdeck.board.sources.task_source(pathlib.Path.cwd()).exists(); print(*sys.modules)"
+    )
+    loaded = subprocess.run([sys.executable, "-c", script], cwd=repo, capture_output=True, text=True, check=True)
+    assert [
+        name for name in loaded.stdout.split() if name.startswith(("loopdeck.forge", "loopdeck.board.issues"))
+    ] == []

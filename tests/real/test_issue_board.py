@@ -18,11 +18,16 @@ from loopdeck.formats.evidence import command_of
 from loopdeck.model.charter import Charter
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import NewTask
+from loopdeck.model.task_versions import text_digest
+from loopdeck.repo.compose import message_of
+from loopdeck.repo.git import Git
+from loopdeck.repo.target import Target
+from loopdeck.runner.landed import Landings
 from loopdeck.text_file import unpasted
 from tests.real.forges.github.issue_routes import new_issue
 from tests.real.forges.github.server import DROP
 from tests.real.forges.site import OWNER, STRANGER, WRITER
-from tests.support import loopdeck, wait_until
+from tests.support import commit, loopdeck, wait_until
 
 CRITERIA = "## Acceptance criteria\r\n- [ ] AC1 Cents are kept\r\n- [ ] AC2 Zero is shown"
 PARKED = "Parked by loop1 (owner): a question: Cents? Resume when Q1 is answered."
@@ -282,3 +287,23 @@ source.edit("ISSUE-1", status=TaskStage.DONE, note="Landed.", check=[1, 2])
     assert kills == 7
     assert (len(github.comments(number)), len(github.tables["issues"]), github.labels(2)) == (1, 2, ["ready"])
     assert github.read(number)["state"] == "closed"
+
+
+def test_the_owners_words_go_out_as_typed_and_a_second_attempt_opens_no_second_issue(github):
+    source, new = source_of(github), NewTask("Import", "Ask @ann about /tmp/a/b.csv")
+    github.after = lambda call: DROP if call.method == "POST" else None
+    with pytest.raises(Refusal, match="cannot be reached"):
+        source.add(new, by_owner=True)
+    github.after = lambda call: None
+    assert source.add(new, by_owner=True).id == "ISSUE-1"
+    assert github.read(1)["body"].endswith(new.description)
+    assert source.add(new, by_owner=True).id == "ISSUE-2"
+
+
+def test_a_sub_issue_that_is_not_ready_holds_its_parent_while_other_work_lands(github):
+    parent, part, _ = github.issue("Parent"), github.issue("Part", labels=()), github.issue("Other")
+    github.api("POST", f"/issues/{parent}/sub_issues", {"sub_issue_id": github.read(part)["id"]})
+    source = source_of(github)
+    commit(github.repo, {"a": "a"}, message_of("ISSUE-3", "Other", text_digest(source.read().find("3"))))
+    board = Landings(Git(github.repo), Target("main"), source).compare(source.read()).board
+    assert board.find("3").done and board.find("1").blockers == ("ISSUE-2",)

@@ -4,13 +4,18 @@ import json
 import threading
 
 from loopdeck.board.issues import source as issue_source
+from loopdeck.board.sources import task_source
 from loopdeck.forge import api
+from loopdeck.model.charter import Tracker
+from loopdeck.repo.git import Git
+from loopdeck.workflows.forge_check import check_forge
 from tests.harness import deck_at, running_deck
-from tests.real.forges.github.server import DROP
-from tests.real.forges.site import STRANGER
+from tests.real.forges.github.server import DROP, TOKENS
+from tests.real.forges.site import OWNER, STRANGER
 from tests.real.mocks.claude import writes
-from tests.runner.loops import Watched, landed, running, write_charter
+from tests.runner.loops import Watched, configure, landed, running, script_standins, write_charter
 from tests.support import eventually, git, loopdeck
+from tests.ui.driving import at_the_deck
 
 
 def test_real_lanes_work_the_issues_of_a_real_gitea_and_never_see_a_strangers_words(rig, gitea, repo):
@@ -115,3 +120,80 @@ def test_doctor_says_what_the_forge_lacks(github, repo):
     assert forge_steps() == [("failed", "dev may not write to https://github.com/dev/shop.")]
     github.log_in("")
     assert "gh auth login --hostname github.com" in loopdeck(repo, "doctor").stdout
+
+
+def test_a_gitea_token_with_too_few_scopes_or_for_another_site_is_named(gitea, repo, home, monkeypatch):
+    def said():
+        return [f"{step.result}: {step.detail}" for step in check_forge(Git(repo), Tracker("gitea"))]
+
+    assert said()[-1] == "ok: Open issues labelled ready: 0."
+    monkeypatch.setenv("GITEA_TOKEN", gitea.server.new_token(OWNER, "read:issue", "read:repository", "read:user"))
+    assert said() == [f"failed: The token for {gitea.server.url} lacks write:issue and write:repository."]
+    (home / ".git-credentials").unlink()
+    monkeypatch.setenv("GITEA_URL", f"{gitea.server.url}/another")
+    assert "GITEA_TOKEN is only for GITEA_URL" in said()[0]
+
+
+async def test_an_expired_login_stops_the_rehearsal_but_no_loop_and_the_closeout_leads_with_it(
+    github, repo, monkeypatch
+):
+    monkeypatch.setattr(api, "LONGEST_WAIT_S", 0.5)
+    github.issue("One", "[[write f1 1]]\n\nDone when: `test -f f1`")
+    write_charter(repo, tracker="github")
+    async with deck_at(repo) as deck:
+        await accept_commands(deck)
+        github.log_in("expired")
+        tried = {news.tried.name: news.tried async for news in deck.rehearsal.rehearse() if news.tried}
+        assert tried["forge"].result == "failed" and "gh auth login" in tried["forge"].detail
+        await deck.loop.run()
+        await Watched(deck).closed()
+        assert landed(repo) == ["ISSUE-1"]
+        [card] = [item.card for item in deck.inbox() if "The forge has not been told" in item.card.title]
+        assert "forge: 2. github.com no longer accepts the login" in card.text
+        assert "not reached the forge: 2" in next((repo / "codex").glob("closeout-*.md")).read_text()[:1000]
+        github.log_in(TOKENS[OWNER])
+        await eventually(lambda: github.read(1)["state"] == "closed")
+
+
+async def test_the_board_screen_reads_edits_plans_and_readies_issues(gitea, repo, home, monkeypatch):
+    (repo / "LOOP.md").write_text("tracker: gitea\n")
+    gitea.issue("Fractions", "Keep [b]this[/b] text.\n\n- [ ] It parses")
+    gitea.issue("Found by a lane", labels=("blocked",))
+    gitea.issue("A title from outside", by=STRANGER)
+    task_source(repo).read()
+    gitea.unlabel(2, "blocked")
+    tasks = [
+        {"name": "new-1", "title": "Show it", "description": "Ask @wanda.", "needs": ["new-2"]},
+        {"name": "new-2", "title": "Round it", "check": "test -f f2", "needs": ["ISSUE-1"]},
+    ]
+    configure(home, 'provider = "standin"\n')
+    script_standins(
+        repo, monkeypatch, {"idea": f"[[say {json.dumps({'tasks': tasks}, indent=1).replace(chr(10), '')}]]"}
+    )
+    async with at_the_deck(repo, (140, 40)) as owner:
+        await owner.press("b")
+        for words in ("Keep [b]this[/b] text.", "○ It parses", "it is not labelled ready", f"An issue by {STRANGER}"):
+            await owner.see(words)
+        await owner.press("enter")
+        await owner.see("Edit ISSUE-1")
+        await owner.press("s", "ctrl+s")
+        await owner.until(lambda: "ISSUE-1 Fractionss" in owner.text() and "Edit ISSUE-1" not in owner.text())
+        await owner.press("j")
+        await owner.see("T mark ready")
+        await owner.press("T")
+        await owner.see("ISSUE-2 is marked ready")
+        await owner.press("i")
+        await owner.see("What do you want built?")
+        await owner.press(*"idea", "enter")
+        await owner.see("2 tasks, not on the board yet")
+        await owner.press("y")
+        await owner.see("Add 2 tasks to the board?")
+        await owner.until(lambda: owner.app.screen.takes_keys)
+        await owner.press("y")
+        await owner.see("To do · 5")
+    assert (gitea.read(1)["title"], gitea.labels(2), gitea.comments(2)) == ("Fractionss", ["ready"], [])
+    assert [(task.title, task.dependencies, task.check, task.hold) for task in task_source(repo).read().tasks[3:]] == [
+        ("Round it", ("ISSUE-1",), "test -f f2", ""),
+        ("Show it", ("ISSUE-4",), "", ""),
+    ]
+    assert "@wanda" not in gitea.read(5)["body"]

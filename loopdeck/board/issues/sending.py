@@ -65,15 +65,18 @@ def _change(issues: ForgeIssues, file: MirrorFile, change: IssueChange) -> None:
     look_at(issues, file, issues.get(issue.number) or issue)
 
 
-def open_issue(issues: ForgeIssues, file: MirrorFile, new: NewTask, key: str, not_before: float) -> int:
+def open_issue(
+    issues: ForgeIssues, file: MirrorFile, new: NewTask, key: str, not_before: float, *, as_typed: bool = False
+) -> int:
     """Open the issue for `key`, unless that has been done at some time since `not_before`. Returns its number."""
     forge, hidden = issues.forge, mark(key)
     recent = issues.changed_since(not_before - CLOCK_MARGIN_S)
     issue = next((each for each in recent if hidden in each.body and each.author == forge.me), None)
     if issue is None:
-        criteria = [Criterion(forge.safe(text)) for text in new.criteria]
-        text = body.write_body(forge.safe(new.description), criteria, inert(new.check))
-        issue = issues.create(one_line(forge.safe(new.title), MAX_TITLE_CHARS), f"{hidden}\n{text}")
+        safe = str if as_typed else forge.safe
+        criteria = [Criterion(safe(text)) for text in new.criteria]
+        text = body.write_body(safe(new.description), criteria, new.check if as_typed else inert(new.check))
+        issue = issues.create(one_line(safe(new.title), MAX_TITLE_CHARS), f"{hidden}\n{text}")
     set_links(issues, issue, NewTask(""), new)
     if new.milestone:
         issues.set_milestone(issue.number, new.milestone)

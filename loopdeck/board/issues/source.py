@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import hashlib
 import re
 import secrets
 import time
@@ -92,10 +93,10 @@ class IssueSource:
             exchange.ask(self._patience_s)
         if exchange.trouble and not self._file.read().since:
             raise Refusal(str(exchange.trouble))
-        board, unsent = self._board(), len(self._file.read().unsent)
+        board = self._board()
         if not exchange.trouble:
             return board
-        waiting = f" Changes that wait to be sent: {unsent}." if unsent else ""
+        waiting = f" Changes that wait to be sent: {board.unsent}." if board.unsent else ""
         problem = BoardProblem(board.config.name, f"{exchange.trouble} Its issues are as last seen.{waiting}")
         return replace(board, problems=(problem, *board.problems), stale=str(exchange.trouble))
 
@@ -127,7 +128,11 @@ class IssueSource:
         new = _checked(board, new, Task("", ""))
         if key and (twin := _twin(board, new, self._file.read().opened.get(key))):
             return twin
-        key = key or secrets.token_hex(8)
+        # A plan's tasks have keys. The owner has accepted them, but an agent wrote their words.
+        is_typed = by_owner and not key
+        # The same words after a failure get the same key, and so find the issue that the first attempt opened.
+        attempt = f"{len(self._file.read().opened)}:{new!r}".encode()
+        key = key or (hashlib.sha256(attempt).hexdigest() if by_owner else secrets.token_hex(8))
         if by_owner:
             # The owner waits for the number, and still has the words if this fails.
             if new.milestone:
@@ -136,7 +141,7 @@ class IssueSource:
             with self._file.changing() as mirror:
                 mirror.accepted_commands += body.read_body(written).commands
             with self._file.locked("forge"):
-                sending.open_issue(self._issues, self._file, new, key, time.time() - OWNER_RETRIES_S)
+                sending.open_issue(self._issues, self._file, new, key, time.time() - OWNER_RETRIES_S, as_typed=is_typed)
         else:
             proposed = tuple(map(commands_proposed, new.criteria))
             new = replace(new, description=commands_proposed(new.description), criteria=proposed)

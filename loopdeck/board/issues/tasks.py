@@ -59,6 +59,7 @@ def board_of(mirror: Mirror, address: ForgeAddress) -> Board:
         problems=(*problems, *([BoardProblem(address.repository, mirror.refused)] if mirror.refused else ())),
         milestones=tuple((title, title) for title in dict.fromkeys(task.milestone for task in tasks) if title),
         offers=tuple(offers),
+        unsent=len(mirror.unsent),
     )
 
 

@@ -75,7 +75,7 @@ class GoalEffects:
             cwd=str(goal_run.root),
             owner=goal_run.record.id,
             title=line(goal.text, 60),
-            env=no_push_environment(goal_run.git) if goal.place.branch else {},
+            env=no_push_environment(goal_run.git, hides_logins=goal_run.hides_logins) if goal.place.branch else {},
         )
         if effect.task == goal.study:
             study = goal.loop.works.get(goal.study)

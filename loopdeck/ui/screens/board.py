@@ -150,7 +150,16 @@ class BoardPage(ListPage):
         for group in TaskGroup:
             found = [PageRow(self._row(self._tasks[key], notes, id_cols, width), key) for key in self._matching(group)]
             rows += section(f"{group} · {len(found)}", found, first=not rows)
-        return rows + section("Cannot be read", problems, first=not rows)
+        return rows + section(self._problems_title, problems, first=not rows)
+
+    @property
+    def _problems_title(self) -> str:
+        return "Problems" if self._board and self._board.is_on_a_forge else "Cannot be read"
+
+    def _lacks_ready(self, row: ListedTask) -> bool:
+        """An issue, such as a finding, that waits only for someone to mark it ready."""
+        offers = self._board.offers if self._board else ()
+        return bool(row.task.hold) and all(offer.task != row.task.id for offer in offers)
 
     def _row(self, row: ListedTask, notes: Mapping[str, str], id_cols: int, width: int) -> Content:
         task, note = row.task, notes.get(row.task.id) or row.hold
@@ -166,7 +175,7 @@ class BoardPage(ListPage):
             return "Plan", paragraphs(plan.idea, plan.failure, not_on_the_board_yet=titles)
         if key.startswith(PROBLEM) and self._board:
             problem = self._board.problems[int(key.removeprefix(PROBLEM))]
-            return "Cannot be read", paragraphs(problem.path, problem.message)
+            return self._problems_title, paragraphs(problem.path, problem.message)
         if row := self._tasks.get(key):
             return row.task.id, self._task_text(row)
         if not self._is_read or self._trouble:
@@ -181,7 +190,8 @@ class BoardPage(ListPage):
         task, words = row.task, row.written
         note = self._in_loop().get(task.id) or row.hold
         facts = (task.status, task.priority and f"{task.priority} priority", ", ".join(task.labels), task.milestone)
-        head = [look.line(task.title, "bold"), look.line(" · ".join(filter(None, facts)), look.MUTED)]
+        facts_line = " · ".join(filter(None, (*facts, task.issue)))
+        head = [look.line(task.title, "bold"), look.line(facts_line, look.MUTED)]
         needed_by = [each.task.id for each in self._tasks.values() if task.id in each.task.dependencies]
         return paragraphs(
             look.joined([*head, look.line(note, look.WARN)], "\n"),
@@ -190,6 +200,7 @@ class BoardPage(ListPage):
             done_when=f"$ {task.check}" if task.check else look.text("a reviewer agrees", look.MUTED),
             needs=self._named(task.dependencies),
             needed_by=self._named(tuple(needed_by)),
+            comments=task.comments,
             plan=task.plan,
             notes=task.notes,
         )
@@ -207,6 +218,7 @@ class BoardPage(ListPage):
             keys |= {"K": "up", "J": "down"} if row.group is TaskGroup.TODO else {"T": "to do again"}
             keys |= {} if row.group is TaskGroup.TODO else {"d": "diff", "S": "story"}
             keys |= {"U": "undo"} if row.group is TaskGroup.DONE else {}
+            keys |= {"T": "mark ready"} if self._lacks_ready(row) else {}
         keys |= {"t": "add", "i": "plan"} | ({"/": "search"} if self._tasks else {})
         return keys | ({"l": "run a loop"} if self._tasks and not self.app.deck.loop.view() else {})
 
@@ -268,7 +280,7 @@ class BoardPage(ListPage):
                 await self._reread()
 
     def action_reopen(self) -> None:
-        if (row := self._tasks.get(self.selected)) and row.group is not TaskGroup.TODO:
+        if (row := self._tasks.get(self.selected)) and (row.group is not TaskGroup.TODO or self._lacks_ready(row)):
             self.app.attempt(self._reopen(row))
 
     async def _reopen(self, row: ListedTask) -> None:

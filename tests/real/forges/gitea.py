@@ -85,10 +85,12 @@ class GiteaServer:
     def _add_user(self, name):
         user = {"username": name, "password": PASSWORD, "email": f"{name}@example.com", "must_change_password": False}
         self._client.post(f"{self.url}/api/v1/admin/users", json=user, auth=("root", PASSWORD)).raise_for_status()
-        token = {"name": "tests", "scopes": ["write:issue", "write:repository", "write:user", "write:organization"]}
-        return self._client.post(f"{self.url}/api/v1/users/{name}/tokens", json=token, auth=(name, PASSWORD)).json()[
-            "sha1"
-        ]
+        return self.new_token(name, "write:issue", "write:repository", "write:user", "write:organization")
+
+    def new_token(self, name, *scopes):
+        token = {"name": " ".join(scopes), "scopes": scopes}
+        reply = self._client.post(f"{self.url}/api/v1/users/{name}/tokens", json=token, auth=(name, PASSWORD))
+        return reply.json()["sha1"]
 
     def call(self, method, path, body=None, by=OWNER):
         login = {"Authorization": f"Bearer {self.tokens[by]}"}
