@@ -14,12 +14,16 @@ MAX_CHARS = 50_000
 """GitHub takes 65,536 characters in a body or a comment. This leaves room for loopdeck's own lines."""
 _JOINER = "\u2060"
 """Has no width, so the text reads the same, and `unpasted` removes it when loopdeck reads the text back."""
+_CLOSING = re.compile(
+    r"(?<![A-Za-z0-9])[cfr](?=(?:los(?:e|es|ed)|ix(?:es|ed)?|esolve[sd]?|eopen(?:s|ed)?)"  # a word that closes...
+    r"[\W_]{1,20}(?:[\w.-]{1,100}/[\w.-]{1,100}[#!]\d|(?<=[#!])\d|gh-\d|https?:))",  # ...before an issue's name
+    re.IGNORECASE,
+)
 _ACTIVE = re.compile(
     r"(?<![A-Za-z0-9])@(?=[\W_]{0,4}[A-Za-z0-9])"  # a mention, but no mail address
     r"|<(?=[A-Za-z/!?])|!(?=\[)"  # HTML, a hidden comment or an image
     r"|&(?=#|\w+;)"  # an entity, which could spell any of these
-    r"|(?<![A-Za-z0-9])[cfr](?=(?:los(?:e|es|ed)|ix(?:es|ed)?|esolve[sd]?|eopen(?:s|ed)?)"  # a word that closes...
-    r"[\W_]{1,20}(?:[\w.-]{1,100}/[\w.-]{1,100}[#!]\d|(?<=[#!])\d|gh-\d|https?:))",  # ...before an issue's name
+    f"|{_CLOSING.pattern}",
     re.IGNORECASE,
 )
 _PRIVATE_FOLDERS = ("/home", "/Users", "/root", "/tmp", "/var/folders", "/private/var", "/private/tmp")
@@ -43,3 +47,8 @@ def safe_text(text: str, *, root: Path, folders: Sequence[str] = (), secrets: It
 def inert(text: str) -> str:
     """The same text to a reader, but nothing in it mentions, closes, hides or loads anything."""
     return _ACTIVE.sub(rf"\g<0>{_JOINER}", text)
+
+
+def closing_nothing(text: str) -> str:
+    """For a commit's subject, which closes an issue that it names after a word such as "fix"."""
+    return _CLOSING.sub(rf"\g<0>{_JOINER}", text)

@@ -154,7 +154,7 @@ class Board:
         return "://" in self.folder
 
     def find(self, task_id: str) -> Task | None:
-        key = id_key(task_id, self.config.prefix)
+        key = id_key(task_id.removeprefix("#") if self.is_on_a_forge else task_id, self.config.prefix)
         return next((task for task in (*self.tasks, *self.completed) if id_key(task.id) == key), None)
 
 

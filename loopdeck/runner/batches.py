@@ -14,7 +14,7 @@ from loopdeck.landing.values import Candidate, Composition, Rejection
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.state import Work
-from loopdeck.model.charter import Land
+from loopdeck.model.charter import Land, uses_forge
 from loopdeck.model.errors import Refusal
 from loopdeck.repo import landing, worktrees
 from loopdeck.repo import target as remote
@@ -124,7 +124,7 @@ def compose_tasks(
         if effect.merge_remote:
             return BuiltCommits(_merge(run, effect, base, theirs or base, stop))
         template = run.settings().loop.commit_subject
-        subjects = {task: subject_of(template, task, works[task].ticket.title) for task in tasks}
+        subjects = {task: subject_of(template, task, _title(run, works[task])) for task in tasks}
         entries = [
             Entry(task, subjects[task], effect.candidates[task].commit, works[task].ticket.text_digest)
             for task in tasks
@@ -165,6 +165,15 @@ def commit_each(run: Run, effect: fx.Compose, base: str, entries: list[Entry], s
         Rejection(task, "commit", f"{COMMIT_ADVICE} Git said: {said}") for task, said in done.uncommittable.items()
     ]
     return BuiltCommits(done.head, done.commits, rejected)
+
+
+def _title(run: Run, work: Work) -> str:
+    """An agent may have written it, and on a forge a subject can close any issue."""
+    if not uses_forge(run.charter, run.record.facts):
+        return work.ticket.title
+    from loopdeck.forge.outgoing import closing_nothing  # Imported late: most repositories use no forge.
+
+    return closing_nothing(work.ticket.title)
 
 
 def _merge(run: Run, effect: fx.Compose, ours: str, theirs: str, stop: threading.Event) -> str:

@@ -51,7 +51,7 @@ class BoardAgainstGit:
         if not self.board.unsent:
             return ""
         return (
-            f"Changes to issues that have not reached the forge: {self.board.unsent}. {self.board.stale} "
+            f"Changes to issues that had not reached the forge by the end: {self.board.unsent}. {self.board.stale} "
             "A running deck sends them as soon as it can, and so does `loopdeck board`."
         ).replace("  ", " ")
 

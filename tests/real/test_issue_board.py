@@ -211,7 +211,7 @@ def test_the_owner_adds_rewrites_and_orders_issues(site):
     after = NewTask("Third", "Because.", ("It is quick",), "make", ("api",), ("ISSUE-2",), "p1", "ISSUE-1")
     assert as_written(source.rewrite("ISSUE-3", new, after)) == after == as_written(source.read().find("3"))
     assert (site.read(3)["title"], site.labels(3), source.read().offers) == ("Third", ["api", "p1", "ready"], ())
-    listing.move(source, "ISSUE-2", "ISSUE-1", before=True)
+    listing.move(source, "#2", "ISSUE-1", before=True)
     assert list(holds(source)) == ["ISSUE-3", "ISSUE-2", "ISSUE-1"]
     site.change(3, by=WRITER, body="A colleague's words.")
     with pytest.raises(Refusal, match="edited on the forge"):

@@ -22,7 +22,7 @@ def test_real_lanes_work_the_issues_of_a_real_gitea_and_never_see_a_strangers_wo
     rig.script("anthropic", {f"make{number}": writes(f"f{number}") for number in (1, 2)})
     gitea.push()
     for number in (1, 2):
-        gitea.issue(f"File {number}", f"Make it. #make{number}\n\nDone when: `test -f f{number}`", labels=())
+        gitea.issue(f"Fix #3 in part {number}", f"Make it. #make{number}\n\nDone when: `test -f f{number}`", labels=())
         gitea.comment(number, "A comment from outside", by=STRANGER)
         gitea.label(number, "ready")
     gitea.block(1, 2)
@@ -30,6 +30,7 @@ def test_real_lanes_work_the_issues_of_a_real_gitea_and_never_see_a_strangers_wo
     with running_deck(repo, rig.env) as cli:
         flags = ("--tracker", "gitea", "--land", "push", "--provider", "claude")
         assert "holds back ISSUE-1, ISSUE-2, ISSUE-3" in cli("prepare", "--yes", "--gate", "true", *flags).stderr
+        assert "ISSUE-3" not in next((repo / "codex").glob("charter-*")).read_text().partition("## First")[0]
         cli("board", "--accept", input="y\nn\n")
         said = cli("run", "--headless").stdout
     assert landed(repo, "origin/main") == ["ISSUE-2", "ISSUE-1"], said
@@ -149,8 +150,8 @@ async def test_an_expired_login_stops_the_rehearsal_but_no_loop_and_the_closeout
         await Watched(deck).closed()
         assert landed(repo) == ["ISSUE-1"]
         [card] = [item.card for item in deck.inbox() if "The forge has not been told" in item.card.title]
-        assert "forge: 2. github.com no longer accepts the login" in card.text
-        assert "not reached the forge: 2" in next((repo / "codex").glob("closeout-*.md")).read_text()[:1000]
+        assert "by the end: 2. github.com no longer accepts the login" in card.text
+        assert "not reached the forge by the end: 2" in next((repo / "codex").glob("closeout-*.md")).read_text()[:1000]
         github.log_in(TOKENS[OWNER])
         await eventually(lambda: github.read(1)["state"] == "closed")
 

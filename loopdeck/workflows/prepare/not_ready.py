@@ -41,6 +41,9 @@ def _find(board: Board, charter: Charter) -> Iterator[NotReady]:
     for task in (item.task for item in queue(board, charter)):
         if any(each.kind == "id" and selects(board, each, task) for each in charter.priorities):
             continue
+        # Its words are withheld until the owner accepts them, and then it has to be able to join the loop.
+        if task.hold:
+            continue
         if labels := [label for label in task.labels if is_waiting_label(label) and label.lower() not in asked_for]:
             yield NotReady(task, labels[0].lower())
         elif not any((task.description.strip(), task.criteria, task.plan.strip(), task.notes.strip(), task.check)):
