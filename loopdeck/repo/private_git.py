@@ -6,6 +6,7 @@ config and those hooks, so git is never run on this folder from outside.
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import shlex
@@ -63,12 +64,25 @@ def take_exported(sandbox: Sandbox, git: Git) -> list[str]:
     try:
         git.out("unpack-objects", "-q", stdin=(out / "pack").read_bytes())
         tips = (out / "tips").read_text(errors="replace").split()
+        _take_lfs_files(folder_of(sandbox), git.common_dir)
     except OSError as error:
         raise Refusal(f"Cannot read the commits that were made in a sandbox: {error}") from error
     shutil.rmtree(out, ignore_errors=True)
     copied = folder_of(sandbox).with_name(_FIRST_REFS)
     old = set(copied.read_text(errors="replace").split()) if copied.exists() else set()
     return [commit for commit in map(git.resolve, sorted(set(tips) - old)) if commit]
+
+
+def _take_lfs_files(private: Path, real: Path) -> None:
+    """Commits hold only pointers to the files that Git LFS stored in the sandbox. Each is named by its SHA-256."""
+    for path in private.glob("lfs/objects/*/*/*"):
+        copy = real / path.relative_to(private)
+        if not copy.exists() and path.is_file():
+            with path.open("rb") as file:
+                is_whole = hashlib.file_digest(file, "sha256").hexdigest() == path.name
+            if is_whole:
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                Path(shutil.copyfile(path, copy.with_suffix(".part"))).rename(copy)
 
 
 def forced_files(sandbox: Sandbox, git: Git) -> list[str]:
@@ -90,10 +104,17 @@ def _git_mounts(sandbox: Sandbox, git: Git) -> Iterator[Mount]:
     if not private.exists():
         _make(git, private)
     yield Mount("--ro-bind" if sandbox.read_only else "--bind", real, private)
-    for objects in _object_folders(git):
+    for number, objects in enumerate(_object_folders(git)):
         for name in ("objects", "lfs"):
             if (objects.parent / name).is_dir():
                 yield Mount("--ro-bind", objects.parent / "shared" / name, objects.parent / name)
+        # Git LFS needs an absolute path here. It is written at each start, because the repository may have moved.
+        alternates = private.with_name(f"alternates-{number}")
+        alternates.write_bytes(os.fsencode(objects.parent / "shared/objects\n"))
+        yield Mount("--ro-bind", objects / "info/alternates", alternates)
+    if (real / "objects/info/alternates").exists():
+        listed = git.out("-c", "core.quotePath=false", "count-objects", "-v")
+        yield from (Mount.read_only(Path(path)) for path in re.findall(r"(?m)^alternate: (/.*)", listed))
     # The `.git` file is read-only, or the sandbox could point loopdeck's git commands at a folder of its choice.
     yield Mount.read_only(git.cwd.resolve() / ".git")
 
@@ -137,5 +158,4 @@ def _make(git: Git, private: Path) -> None:
         own = draft / objects.relative_to(real)
         for folder in (own / "info", own.parent / "shared/objects", own.parent / "shared/lfs"):
             folder.mkdir(parents=True)
-        (own / "info/alternates").write_text("../shared/objects\n")
     draft.rename(private)
