@@ -15,6 +15,7 @@ from loopdeck.repo.admission.sorting import TaskWords, Withheld, admitted_tree
 from loopdeck.repo.conflicts import settle
 from loopdeck.repo.git import NO_HOOKS, Git, literal
 from loopdeck.repo.snapshot import commit_tree, private_index, reset_paths
+from loopdeck.repo.target import no_push_settings
 from loopdeck.repo.unedited import set_aside
 
 
@@ -90,7 +91,9 @@ def open_worktree(git: Git, path: Path, base: str, *, hooks: bool = True) -> Non
         shutil.rmtree(path)
     elif path.exists() and any(path.iterdir()):
         raise Refusal(f"{path} is in the way and is not a worktree of this repository. Move it elsewhere.")
-    worktrees.add(git, worktrees.Worktree(path, "", base), hooks=hooks)
+    # `base` may be a candidate, which a post-checkout hook must not publish.
+    no_push = git.using(GIT_CONFIG_PARAMETERS=no_push_settings(git))
+    worktrees.add(no_push, worktrees.Worktree(path, "", base), hooks=hooks)
     worktrees.furnish(git, path)
 
 

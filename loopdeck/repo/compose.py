@@ -18,7 +18,7 @@ from loopdeck.repo.checkouts import Checkout, SetupFailed
 from loopdeck.repo.conflicts import settle
 from loopdeck.repo.git import NO_HOOKS, literal
 from loopdeck.repo.leftovers import delete_tree
-from loopdeck.repo.target import no_push_environment
+from loopdeck.repo.target import no_push_settings
 from loopdeck.repo.unedited import set_aside, stage_edits
 
 TRAILER = "Task"
@@ -176,7 +176,7 @@ class Composer:
         folder = self.git.own_dir / "loopdeck-hooks"
         delete_tree(folder)
         folder.mkdir()
-        no_push = shlex.quote(no_push_environment(self.git)["GIT_CONFIG_PARAMETERS"] or "")
+        no_push = shlex.quote(no_push_settings(self.git))
         for hook in hooks:
             # Not a link: many hooks find their other files by their own path.
             script = f'#!/bin/sh\nGIT_CONFIG_PARAMETERS={no_push} exec {shlex.quote(str(hook))} "$@"\n'

@@ -124,6 +124,11 @@ def try_push(git: Git, target: Target, *, with_agent: bool = False) -> str:
     return "" if result.code == 0 or "[rejected]" in result.text else result.reason
 
 
+def no_push_settings(git: Git) -> str:
+    """A value of GIT_CONFIG_PARAMETERS under which a hook's `git push` fails."""
+    return no_push_environment(git)["GIT_CONFIG_PARAMETERS"] or ""
+
+
 def no_push_environment(git: Git, *, hides_logins: bool = False) -> dict[str, str | None]:
     """Changes to a lane's environment that take the ssh agent away and make `git push` fail.
 

@@ -115,7 +115,7 @@ def commit_crlf(repo):
     assert blob(repo, "main:build.bat") == CRLF
 
 
-def test_a_file_that_was_committed_with_crlf_is_nobodys_change(repo, pool):
+def test_what_lands_is_what_was_gated_so_a_file_that_was_committed_with_crlf_is_nobodys_change(repo, pool):
     commit_crlf(repo)
     path = lane(repo, "w1", {"a": "a\n"})
     os.utime(path / "build.bat", (1, 1))
@@ -128,7 +128,7 @@ def test_a_file_that_was_committed_with_crlf_is_nobodys_change(repo, pool):
     assert candidates.close_worktree(Git(repo), path, [take(repo, path).commit]) == ""
 
 
-def test_an_edit_of_a_file_that_was_committed_with_crlf_lands_but_not_over_the_owners(repo, pool):
+def test_no_work_is_lost_so_an_edit_of_a_crlf_file_lands_but_not_over_the_owners(repo, pool):
     commit_crlf(repo)
     done = compose(pool(), lane(repo, "w1", {"build.bat": "echo three\n"}))
     (repo / "build.bat").write_bytes(CRLF + b"mine\r\n")
@@ -139,7 +139,7 @@ def test_an_edit_of_a_file_that_was_committed_with_crlf_lands_but_not_over_the_o
 
 
 @pytest.mark.skipif(not shutil.which("git-crypt"), reason="git-crypt is not installed")
-def test_files_under_git_crypt_are_plain_for_lanes_and_gates_and_land_encrypted(repo, pool):
+def test_what_lands_is_what_was_gated_under_git_crypt_and_it_lands_encrypted(repo, pool):
     subprocess.run(["git-crypt", "init"], cwd=repo, check=True, capture_output=True)
     commit(repo, {".gitattributes": "margins filter=git-crypt diff=git-crypt\n", "margins": "tea 1\n-\n-\nrum 1\n"})
     hook(repo, "pre-commit", "git cat-file --filters :margins | grep -q tea")
@@ -156,7 +156,7 @@ def test_files_under_git_crypt_are_plain_for_lanes_and_gates_and_land_encrypted(
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="git-lfs is not installed")
-def test_files_in_lfs_are_whole_for_lanes_hooks_and_gates_and_land_as_pointers(repo, pool):
+def test_what_lands_is_what_was_gated_with_files_in_lfs_and_they_land_as_pointers(repo, pool):
     git(repo, "lfs", "install", "--local")
     commit(repo, {".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n", "old.bin": "old\n"})
     hook(repo, "pre-commit", "grep -q new new.bin")
@@ -167,3 +167,11 @@ def test_files_in_lfs_are_whole_for_lanes_hooks_and_gates_and_land_as_pointers(r
     assert (checked.ok, checked.tail) == (True, "old\nnew")
     assert land(repo, done.head) == landing.Landed()
     assert (repo / "new.bin").read_text() == "new\n" and blob(repo, "main:new.bin").startswith(b"version ")
+
+
+def test_what_lands_is_what_was_gated_so_no_hook_publishes_the_candidate_that_a_reviewer_checks_out(repo):
+    remote, base = add_remote(repo), git(repo, "rev-parse", "main")
+    candidate = take(repo, lane(repo, "w1", {"a": "x\n"}))
+    hook(repo, "post-checkout", "touch ran; git push -q origin HEAD:refs/heads/main")
+    candidates.open_worktree(Git(repo), repo.parent / "r1", candidate.commit)
+    assert (repo.parent / "r1/ran").exists() and git(remote, "rev-parse", "main") == base
