@@ -18,6 +18,7 @@ from loopdeck.model.loop import Park, ParkReason, Phase
 from loopdeck.model.reading import Option, Role
 
 LEFT_OUT = "left out"
+ALLOWED = "allowed by the owner"
 WAITING = "holds files that need your word"
 FOR_THE_AGENT = "Your work holds files that only the owner can let land, and the owner has been asked."
 _MAX_WARNINGS = 3
@@ -79,6 +80,7 @@ def choices(loop: MutableLoop, work: Work) -> list[tuple[Option, Callable[[str],
         go_on(replace(word, left_out=(*word.left_out, *paths)), f"the owner leaves out {concerns.named(paths)}")
 
     def allow(_: str) -> None:
+        loop.decide(ALLOWED, f"{concerns.named(paths)}.", work.id)
         go_on(replace(word, allowed=(*word.allowed, *found)), f"the owner lets {concerns.named(paths)} land")
 
     def send_back(text: str) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from loopdeck.loop import blame, error_messages, lanes, phases, review, routes, tripwire, wording
+from loopdeck.loop.effects import Rebase, TakeCandidate
 from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.policy import MINUTE
 from loopdeck.loop.state import Lane, LaneMode, Work
@@ -65,13 +66,19 @@ def replace_unreachable_lane(loop: MutableLoop, work: Work, lane: Lane) -> Work:
 
 def can_start_over(work: Work) -> bool:
     """The limit is for a lane that deletes its own worktree each time."""
-    return work.phase in (Phase.QUEUED, Phase.WORKING, Phase.PROVING) and work.lost_worktrees < _LOST_WORKTREES
+    return work.phase in phases.UNPROVED and work.lost_worktrees < _LOST_WORKTREES
 
 
 def on_worktree_gone(loop: MutableLoop, work: Work, reason: str) -> Work:
     """Its agent sits in a deleted folder. A new one gets a new worktree, with the last candidate if there is one."""
     loop.decide("trouble", f"{wording.line(reason, 400)} A new lane takes over.", work.id)
-    return phases.hand_off(loop, replace(work, lost_worktrees=work.lost_worktrees + 1))
+    for id, job in list(loop.jobs.items()):
+        # These would fail too, and count as further deletions.
+        if job.track == work.id and isinstance(job.effect, TakeCandidate | Rebase):
+            del loop.jobs[id]
+    work = replace(work, lost_worktrees=work.lost_worktrees + 1)
+    # An open question stays, and its answer starts the new lane.
+    return lanes.stop_worker(loop, work) if work.phase is Phase.ASKING else phases.hand_off(loop, work)
 
 
 def on_provider_lost(loop: MutableLoop, work: Work, lane: Lane, reason: str) -> Work:

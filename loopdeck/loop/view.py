@@ -91,7 +91,7 @@ def closeout(state: Loop, repo: str, number: int, charter_sha256: str) -> Closeo
     notes += [
         f"{d.kind.capitalize()}{f' in {d.task}' if d.task else ''}: {d.text}"
         for d in state.decisions
-        if d.kind in (*_NOTED, admission.LEFT_OUT)
+        if d.kind in (*_NOTED, admission.LEFT_OUT, admission.ALLOWED)
     ]
     return Closeout(
         repo,

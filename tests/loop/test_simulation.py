@@ -6,6 +6,7 @@ from loopdeck.landing import gates, queue
 from loopdeck.landing.state import CheckResult
 from loopdeck.landing.submission import EntryStaged
 from loopdeck.loop import (
+    admission,
     blame,
     closing,
     conflicts,
@@ -89,6 +90,9 @@ def _back_off_with_no_timer(loop, *args, setback=lane_failures.on_failure):
         (edits, "recall", lambda _, work: work, "a text that no lane saw|before its dependency"),
         (edits, "waits_for", lambda *_: [], "before its dependency"),
         (edits, "make_way", lambda _: None, "the closeout and the target disagree|on the board"),
+        (admission, "hold", lambda *_: None, "before the owner has decided"),
+        (admission, "_note", lambda *_: None, "the closeout does not name"),
+        (lane_failures, "can_start_over", lambda _: False, "a task pays for its worktree"),
         (closing, "is_moving", lambda _: True, "the run hangs"),
     ],
 )

@@ -12,6 +12,7 @@ _NOTED = {
     "ruling": "Decided overnight, as it recommended",
     "denial": "Denied overnight",
     admission.LEFT_OUT: "Left out",
+    admission.ALLOWED: "Allowed by you",
 }
 
 

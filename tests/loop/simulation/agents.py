@@ -200,9 +200,11 @@ class Agent:
         clock, worktree = self.clock, self.repo.worktrees[self.workspace]
         flaw = clock.random.choice(("check", "gate", "other gate", "review")) if clock.chance(self.world.lying) else ""
         guarded = bool(worktree.change and worktree.change.guarded) or clock.chance(self.world.guarding)
-        worktree.change = self.repo.change(
-            self.task, flaw=flaw, guarded=guarded, knows=self.repo.tasks_in(worktree.base), round=worktree.round
-        )
+        knows, strays = self.repo.tasks_in(worktree.base), self.world.strays.left_by(worktree.change)
+        if not worktree.deleted:
+            worktree.change = self.repo.change(
+                self.task, flaw=flaw, guarded=guarded, knows=knows, round=worktree.round, strays=strays
+            )
 
     def end_turn(self, **fields):
         if self.messages:

@@ -1,10 +1,10 @@
-"""An owner who edits, reopens and replaces tasks, and who stashes and reverts."""
+"""An owner who edits, reopens and replaces tasks, and who stashes, reverts and switches branch."""
 
 from loopdeck.landing.batches import cannot_be_withdrawn
 from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.phases import is_being_marked
 
-CHANGES = ("edit", "edit", "edit", "depend", "depend", "stash", "revert", "reopen", "reuse id")
+CHANGES = ("edit", "edit", "edit", "depend", "depend", "stash", "revert", "reopen", "reuse id", "switch branch")
 
 
 def change_the_board(world):
@@ -16,10 +16,10 @@ def change_the_board(world):
     done = [task for task in tasks if task.status == "done" and not task.gone and not is_being_marked(loop, task.id)]
     unfinished = [task for task in tasks if task.status != "done" and not task.stashed]
     change = clock.random.choice(CHANGES)
-    among = {"edit": unfinished, "depend": unfinished, "reuse id": [*done, *unfinished]}.get(change, done)
-    if not among:
+    among = dict.fromkeys(("edit", "depend", "switch branch"), unfinished) | {"reuse id": [*done, *unfinished]}
+    if not among.get(change, done):
         return
-    task = clock.random.choice(among)
+    task = clock.random.choice(among.get(change, done))
     match change:
         case "edit":
             task.version += 1
@@ -31,6 +31,9 @@ def change_the_board(world):
         case "stash":
             for each in done:
                 each.status, each.stashed = "todo", True
+        case "switch branch":
+            task.away = True
+            clock.after(clock.between(10, 5000), _switch_back, world, task)
         case "revert":
             task.gone, task.round = True, task.round + 1
             world.owner.commit()
@@ -41,3 +44,9 @@ def change_the_board(world):
             task.origin, task.version = task.origin + 1, task.version + 1
             world.invariants.comments.pop(task.id, None)
     world.read_board()
+
+
+def _switch_back(world, task):
+    if not world.state.controls.closing:
+        task.away = False
+        world.read_board()

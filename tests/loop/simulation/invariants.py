@@ -5,17 +5,18 @@ from collections import Counter
 
 from loopdeck.board.backlog.body import find_check, find_sections
 from loopdeck.landing.state import LandingQueue
-from loopdeck.loop import blame
+from loopdeck.loop import admission, blame
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.conflicts import PATIENCE_S
 from loopdeck.loop.lane_failures import retry_at
+from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import LaneMode
 from loopdeck.loop.view import closeout, view
 from loopdeck.model.charter import Land
 from loopdeck.model.loop import Phase
 from loopdeck.model.states import State
-from tests.loop.simulation.repository import BROKEN, GATE, OLD_FAILURE
+from tests.loop.simulation.repository import BROKEN, GATE, GONE, OLD_FAILURE
 
 STARTS = (do.StartLane, do.StartReviewer, do.Compose, do.Push, do.RunReview)
 IN_SLOT = (Phase.WORKING, Phase.PROVING)
@@ -26,7 +27,7 @@ class Invariants:
         self.world, self.repo, self.policy = world, world.repo, world.policy
         self.reviewed, self.merge_approved, self.may_push = set(), set(), set()
         self.failed, self.started = set(), []
-        self.wakes = Counter()
+        self.wakes, self.deletions = Counter(), Counter()
         self.asked = {}
         """For each task, the responses in which one of its agents asked for a permission."""
         self.comments, self.prompts = {}, []
@@ -63,6 +64,7 @@ class Invariants:
         tasks = [change.task for change in repo.current(content) if change.task in repo.tasks]
         assert len(tasks) == len(set(tasks)), "a task lands twice"
         for change in repo.current(content - before):
+            self.world.strays.check(change, "lands")
             if task := repo.tasks.get(change.task):
                 for need in self.added_needs.get((task.id, task.round), ()):
                     is_there = repo.tasks[need].done_by_owner or any(each.task == need for each in content)
@@ -193,6 +195,7 @@ class Invariants:
         assert before.works.keys() - given_back <= state.works.keys(), "a task is forgotten"
         for decision in state.decisions[len(before.decisions) :]:
             if decision.kind == "park defect":
+                assert GONE not in decision.text or self.deletions[decision.task] > 2, "a task pays for its worktree"
                 assert "bad configuration" not in decision.text or self._some_lane_ran, "a task pays for a CLI"
                 assert "setup failed" not in decision.text or self._some_lane_ran, "a task pays for the machine"
                 assert "unknown parameter" not in decision.text or self._some_lane_ran, "a task pays for a provider"
@@ -281,6 +284,7 @@ class Invariants:
         return (
             work.phase in IN_SLOT
             and not work.red_base
+            and not admission.waits_for_owner(MutableLoop(state, now), work)
             and not (asleep and now < agent.details["resets_at"] and not agent.messages)
         )
 
@@ -290,6 +294,7 @@ class Invariants:
         repo, shown, report = self.repo, view(state), closeout(state, "repo", 1, "0" * 64)
         landed = repo.tasks_in(repo.main) & repo.tasks.keys()
         assert not self.world.agents, "agents outlive the loop"
+        self.world.strays.closed(report)
         for road in self.world.roads.values():
             road.closed()
         assert self.world.queue == LandingQueue(self.policy.gates_at_once), "a turn or a gate slot is never given back"
@@ -298,7 +303,7 @@ class Invariants:
         listed = [task.id for task in (*shown.ready, *shown.hold, *shown.landed, *shown.parked)]
         assert len(listed) == len(set(listed)), "a task is listed twice"
         for task in repo.tasks.values():
-            if not (task.done_by_owner or task.stashed or task.gone or state.no_board):
+            if not (task.done_by_owner or task.stashed or task.gone or task.away or state.no_board):
                 assert task.id in listed, f"{task.id} is lost"
                 assert (task.status == "done") == (task.id in landed), f"{task.id} is {task.status} on the board"
                 assert task.status != "started", f"{task.id} is left in progress"

@@ -35,7 +35,7 @@ class Road:
 
     def write(self):
         flaw = self.clock.random.choice(("", "", "", "gate", "check"))
-        self.change = self.repo.change(self.entry, flaw=flaw)
+        self.change = self.repo.change(self.entry, flaw=flaw, strays=self.world.strays.left_by(self.change))
 
     def feed(self, event):
         world = self.world
@@ -65,7 +65,8 @@ class Road:
         match effect:
             case do.TakeCandidate():
                 commit = repo.commit(repo.commits[self.base] | {self.change})
-                return ev.CandidateTaken, Candidate(commit, repo.tree(commit), self.base, (self.entry,))
+                candidate = Candidate(commit, repo.tree(commit), self.base, (self.entry,))
+                return ev.CandidateTaken, self.world.strays.sort(candidate, self.change, effect.owners_word)
             case do.Compose():
                 base, kind = repo.main, self.clock.random.choice(("",) * 8 + ("conflict", "hook"))
                 if kind:
@@ -131,6 +132,8 @@ class GoalRoad(Road):
         elif shown:
             key = next(iter(shown))
             self.approved |= key.startswith("merge")
+            if key.startswith("admit"):
+                self.world.strays.answered(self.entry, shown[key], 0)
             self.feed(ev.Answered(now, key, 0))
             if self.clock.chance(0.1):
                 self.clock.after(self.clock.between(0, 600), self.when_up, lambda: self.feed(StopGoal(self.clock.now)))

@@ -41,6 +41,9 @@ class Owner:
             self.mend(name)
         if kind == "start" and card and self.world.up:
             self.world.start_ups.chosen(card, option)
+        if kind == "admit" and card and self.world.up:
+            option = clock.random.randrange(len(card.options))
+            self.world.strays.answered(name.partition(":")[0], card, option)
         if self.world.command(ev.Answered(clock.now, key, option, "because")) and option == 0:
             if kind in ("review", "merge"):
                 base, commit = diffs(state)[key]

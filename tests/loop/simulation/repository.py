@@ -11,6 +11,7 @@ from loopdeck.model.loop import LaneRole
 
 GATE = "make test"
 LANE_GATE = "make quick"
+GONE = "The worktree is gone."
 OLD_FAILURE = "tests::old"
 BROKEN = "tests::broken"
 """By a commit of the owner's."""
@@ -27,6 +28,8 @@ class Change(NamedTuple):
     knows: frozenset = frozenset()
     """The tasks that were in its base."""
     round: int = 0
+    strays: tuple = ()
+    """What its worktree held besides, for admission to find."""
 
 
 @dataclass
@@ -48,6 +51,8 @@ class Task:
     landed_version: int | None = None
     stashed: bool = False
     gone: bool = False
+    away: bool = False
+    """The owner is on a branch whose board lacks it."""
 
     @property
     def text(self):
@@ -60,6 +65,8 @@ class Worktree:
     base: str
     change: Change | None = None
     round: int = 0
+    taken: Change | None = None
+    deleted: bool = False
 
 
 @dataclass
@@ -105,7 +112,7 @@ class Repository:
     def board(self, state):
         tickets = []
         for task in self.tasks.values():
-            if not self.is_done(task):
+            if not self.is_done(task) and not task.away:
                 needs = tuple(other for other in task.needs if not self.is_done(self.tasks[other]))
                 hold = task.status if task.status != "todo" else "needs others" if needs else ""
                 more = {"started": task.status == "started", "parked": task.status == "parked", "gone": task.gone}

@@ -5,7 +5,7 @@ from loopdeck.loop import events as ev
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.states import State
 from tests.loop.simulation.agents import Agent
-from tests.loop.simulation.repository import Task, Worktree
+from tests.loop.simulation.repository import GONE, Task, Worktree
 
 SLOW = (do.RunCheck, do.RunReview, do.WatchCi)
 FALLIBLE = (*SLOW, do.StartLane, do.StartReviewer, do.TakeCandidate, do.Compose, do.StageCommit, do.MoveTarget, do.Push)
@@ -15,17 +15,23 @@ FALLIBLE += (do.WatchTarget, do.StartTrial, do.AnswerStartUp)
 def carry_out(world, effect):
     """The kind of event that answers the effect, and its further fields."""
     repo, clock = world.repo, world.clock
+    if isinstance(effect, do.RunCheck | do.RunReview | do.StartReviewer):
+        world.strays.running(effect)
     match effect:
+        case do.TakeCandidate() | do.Rebase() if repo.worktrees[effect.workspace].deleted:
+            return ev.Failed, GONE, True
         case do.MarkTask():
             _mark(world, effect)
         case do.RunCheck():
             return ev.Checked, tuple(red for command in effect.commands for red in repo.run(command, effect.commit))
         case do.TakeCandidate():
-            return ev.CandidateTaken, repo.take(effect.workspace, effect.reviewed)
+            worktree, candidate = repo.worktrees[effect.workspace], repo.take(effect.workspace, effect.reviewed)
+            worktree.taken = worktree.change
+            return ev.CandidateTaken, world.strays.sort(candidate, worktree.change, effect.owners_word)
         case do.StartLane():
             repo.worktrees.setdefault(
                 effect.workspace, Worktree(effect.task, effect.at or repo.main, round=_round(world, effect))
-            )
+            ).deleted = False
             world.invariants.prompts.append(effect.note)
             if effect.task in repo.tasks and effect.role is not LaneRole.SCOUT:
                 world.invariants.prompts.append(repo.tasks[effect.task].text)

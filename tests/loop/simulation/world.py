@@ -18,6 +18,7 @@ from loopdeck.runner.journal import LOOP
 from tests.loop.simulation import runner
 from tests.loop.simulation.agents import MISHAPS, REFUSALS, Agent, Provider, verdict_on
 from tests.loop.simulation.board_changes import change_the_board
+from tests.loop.simulation.careless import Strays, delete_a_worktree
 from tests.loop.simulation.clock import START, Clock
 from tests.loop.simulation.invariants import Invariants
 from tests.loop.simulation.other_roads import GoalRoad, MergeRoad
@@ -32,7 +33,7 @@ MAX_TIME_S = 60 * 24 * HOUR
 class World:
     def __init__(self, seed, trace=False):
         self.clock = clock = Clock(seed)
-        self.trace = trace
+        self.trace, self.strays = trace, Strays(self, seed)
         self.lying, self.asking, self.guarding = clock.rate(0.7), clock.rate(0.4), clock.rate(0.5)
         self.finding, self.failing, self.deafness = clock.rate(0.2), clock.rate(0.08), clock.rate(0.5) ** 2
         self.mishaps = [(name, clock.between(0, 0.5) ** 2 * 2) for name in MISHAPS if clock.chance(0.2)]
@@ -100,6 +101,8 @@ class World:
             clock.after(clock.between(0, 1) ** 2 * 3 * HOUR, self.owner.meddle)
         for _ in range(clock.random.choice((0, 0, 1, 4))):
             clock.after(clock.between(0, 1) ** 2 * 2 * HOUR, change_the_board, self)
+        for _ in range(self.strays.dice.random.choice((0, 0, 0, 0, 1, 4))):
+            clock.after(self.strays.dice.between(0, 1) ** 2 * HOUR, delete_a_worktree, self)
         if clock.chance(0.3):
             self.command(ev.Overnight(clock.now, True, clock.now + 8 * HOUR if clock.chance(0.5) else None))
 
@@ -221,8 +224,7 @@ class World:
         if isinstance(effect, do.StartLane) and self.setup_fails and effect.lane not in self.agents:
             kind, *details = ev.Failed, "setup failed", True
         elif effect.id in self.broken and not (job and job.replayed) and clock.chance(0.8):
-            # A candidate that cannot be taken is as often one whose worktree the owner has deleted.
-            kind, *details = ev.Failed, "it broke", isinstance(effect, do.TakeCandidate) and len(self.broken) % 2 == 0
+            kind, *details = ev.Failed, "it broke"
         else:
             kind, *details = runner.carry_out(self, effect)
         if self.crash_steps and isinstance(effect, do.MoveTarget | do.Push | do.StageCommit) and clock.chance(0.2):
@@ -280,7 +282,7 @@ class Night(World):
     def __init__(self, seed):
         super().__init__(seed)
         self.mishaps, self.failing, self.deafness, self.readable_at = [], 0.0, 0.0, START
-        self.refused, self.start_ups.menus = {}, {}
+        self.refused, self.start_ups.menus, self.strays.rate = {}, {}, 0.0
         for provider in self.providers.values():
             provider.turns_per_window, provider.limit = 15, "limit"
         self.reads_limits = self.clock.chance(0.7)
