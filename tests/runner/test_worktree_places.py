@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 
@@ -10,6 +11,8 @@ from loopdeck.repo.git import Git
 from loopdeck.repo.moved import relink
 from loopdeck.store.paths import DeckPaths
 from tests.harness import deck_at, paths_at
+from tests.landing.test_three_roads import ended, single_agent
+from tests.runner.goal.goals import owning
 from tests.runner.loops import Watched, add_task, configure, landed, run_through, running, write_charter
 from tests.support import commit, git, make_repo, worktrees_of
 
@@ -83,3 +86,17 @@ async def test_no_work_is_lost_and_the_task_lands_when_a_lanes_worktree_is_delet
         await watched.closed()
         assert "is gone" in watched.story()
     assert landed(repo) == ["T-1"] and (repo / "late").exists() == written_again
+
+
+async def test_no_work_is_lost_by_a_goal_or_a_single_agent_when_the_repository_is_moved(repo, tmp_path):
+    async with owning(repo) as owner:
+        await single_agent(owner)
+        await owner.goals.new("[[write f 1]]", ["test -e f"], provider="standin", yes=True)
+        await owner.item("goal1: merge")
+    moved = repo.rename(tmp_path / "bazaar")
+    async with owning(moved) as owner:
+        await owner.answer("goal1: merge", "yes")
+        assert (await owner.over()).stage == "merged"
+        await owner.deck.merges.start(replace(await owner.deck.merges.plan("fix"), gate="true"))
+        assert (await ended(owner)).outcome == "merged"
+    assert (moved / "f").exists() and (moved / "single").exists() and not repo.exists()
