@@ -74,7 +74,7 @@ def _back_off_with_no_timer(loop, *args, setback=lane_failures.on_failure):
         (review, "_passes", lambda _: True, "past a failed review|without the review|nobody judged"),
         (landing, "_follow", _mark_done_when_staged, "Done and has not landed"),
         (phases, "call_back", lambda _, work: replace(work, comments=()), "lands past a comment"),
-        (lane_failures, "setback", _back_off_with_no_timer, "nothing wakes"),
+        (lane_failures, "on_failure", _back_off_with_no_timer, "nothing wakes"),
         (gates, "explains", lambda *_: False, "a lane is blamed for main"),
         (review, "carry_over", lambda work: work, "reviewed twice"),
         (conflicts, "ahead_of", lambda *_: "", "races"),
