@@ -8,6 +8,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
+from textual.events import Resize
 
 from loopdeck.model.figures import plural
 from loopdeck.model.worktrees import DiskEntry, DiskState, size
@@ -64,9 +65,16 @@ class WorktreesScreen(ReadOnlyPopup[str]):
     async def _load(self) -> None:
         entries = await self.app.deck.worktrees.entries()
         self._entries = {f"{each.state is DiskState.DISCARDED}:{each.name}": each for each in entries}
+        self._rows.when_empty(NONE)
+        self._draw()
+
+    def on_resize(self, event: Resize) -> None:
+        self.call_after_refresh(self._draw)
+
+    def _draw(self) -> None:
+        entries = self._entries.values()
         room = max(min(self._rows.size.width - 23, WIDEST_NAME), 8)
         width = min(max((look.line(each.name).cell_length for each in entries), default=0), room)
-        self._rows.when_empty(NONE)
         self._rows.show({key: _row(each, width, self._rows.size.width > 60) for key, each in self._entries.items()})
         total = size(sum(each.bytes for each in entries)) if entries else ""
         self._box.border_title = look.joined([Content("Worktrees"), Content(total)])
@@ -163,10 +171,16 @@ class WorktreesScreen(ReadOnlyPopup[str]):
 
 def _row(entry: DiskEntry, name_width: int, with_branch: bool) -> Content:
     glyph, style = LOOKS[entry.state]
+    name = entry.name
+    if len(name) > name_width:
+        # The names of compared agents differ only at their ends.
+        name = f"{name[: name_width // 3]}…{name[name_width // 3 + 1 - name_width :]}"
+    # Discarded work is in git, and "0 kB" would read as if it were gone.
+    taken = size(entry.bytes) if entry.bytes else ""
     return Content.assemble(
         (f"{glyph} ", style),
-        look.line(entry.name).truncate(name_width, ellipsis=True, pad=True),
+        look.line(name).truncate(name_width, ellipsis=True, pad=True),
         (f"  {entry.state:9}", style),
-        f" {size(entry.bytes):>7}  ",
+        f" {taken:>7}  ",
         look.line(entry.branch if with_branch else "", look.MUTED),
     )
