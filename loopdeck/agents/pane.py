@@ -205,5 +205,6 @@ class Pane:
             message=self.message,
             changes=self.changes,
             port=self.record.port,
+            doing=spec.title if spec.beside == "dev" else "",
             merged=self.merged,
         )

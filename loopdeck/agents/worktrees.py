@@ -222,7 +222,7 @@ class Worktrees:
         names = [pane.name for pane in self.panes_in(tree) if pane.state is not State.EXITED]
         options = (Option("Remove the worktree and its branch", Role.YES), Option("Keep them", Role.NO))
         note = f"Removing it closes {', '.join(names)}." if names else ""
-        return Card("merge", "", f"{tree.branch} is merged", str(tree.path), options, note=note)
+        return Card("merge", "", f"{tree.branch} is merged", f"Remove its worktree?\n{tree.path}", options, note=note)
 
     async def _answer(self, item: InboxItem, choice: Choice) -> None:
         cwd = item.key.partition(":")[2]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator, Iterable
 from functools import partial
 from typing import Any, ClassVar
@@ -21,6 +22,9 @@ from loopdeck.ui.main_screen import MainScreen
 from loopdeck.ui.pane import outer_terminal
 from loopdeck.ui.screens.first_run import WelcomePopup
 
+AWAY_S = 60
+"""After this long without a key, a loop that ends opens its page by itself."""
+
 
 class Dashboard(DeckApp):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c,ctrl+q", "explain_leaving")]
@@ -29,6 +33,8 @@ class Dashboard(DeckApp):
         super().__init__(deck)
         self.up = asyncio.Event()
         self._welcoming = self._greeting = False
+        self._acted_at = time.monotonic()
+        self._greeted_after = ""
         self.main = MainScreen(deck, GROUPS)
 
     def get_default_screen(self) -> Screen[None]:
@@ -38,12 +44,21 @@ class Dashboard(DeckApp):
         self.deck.on_notice(self.tell)
         self.deck.alerts.called.add(lambda text: self.call_later(self._call_owner, text))
         self.deck.subscribe(self._drop_needless_welcome)
+        self.deck.subscribe(self._greet_after_loop)
         self.deck.host.on_attach(self._attach_changed)
         self._attach_changed(self.deck.host.attached)
         self.up.set()
 
     def owner_acted(self) -> None:
+        self._acted_at = time.monotonic()
         self.main.note_presence()
+
+    def _greet_after_loop(self) -> None:
+        """For a terminal that stays attached all night."""
+        if (loop := self.deck.loop.finished) and loop.name != self._greeted_after:
+            self._greeted_after = loop.name
+            if time.monotonic() - self._acted_at >= AWAY_S:
+                self.call_later(lambda: self.attempt(greet_with_morning(self.main)))
 
     def _call_owner(self, text: str) -> None:
         wanted = self.deck.settings().notify

@@ -110,6 +110,8 @@ async def test_by_keys_a_shell_the_editor_and_the_dev_server_open_in_the_worktre
         await owner.press("enter")
         await owner.see(f"a-dev is at http://localhost:{started.port}")
         assert fetch(f"http://localhost:{started.port}/edited") == "hi\n"
+        owner.app.clear_notifications()
+        await owner.see(f"│  http://localhost:{started.port}")
         monkeypatch.setenv("VISUAL", "no-such-editor")
         await owner.press("V")
         await owner.see("`no-such-editor` failed")

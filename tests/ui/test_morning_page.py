@@ -78,7 +78,7 @@ async def test_the_page_is_offered_once(repo):
     add_task(repo, 1)
     write_charter(repo)
     await run_through(repo)
-    async with at_the_deck(repo, (50, 30)) as owner:
+    async with at_the_deck(repo, (45, 30)) as owner:
         await owner.see("1 of 1 landed · main passed its tests")
         await settled(owner)
         await owner.press("y")
@@ -87,6 +87,17 @@ async def test_the_page_is_offered_once(repo):
         assert not deck.morning.is_unseen
         commit(repo, {"broken": ""})
         assert (await deck.morning.page()).gate == ""
+
+
+@pytest.mark.parametrize("away", [True, False])
+async def test_a_loop_that_ends_opens_its_page_only_for_an_owner_who_is_away(repo, monkeypatch, away):
+    monkeypatch.setattr("loopdeck.ui.dashboard.AWAY_S", 0 if away else 3600)
+    add_task(repo, 1)
+    write_charter(repo)
+    async with at_the_deck(repo) as owner:
+        await owner.deck.loop.run()
+        await owner.see("1 of 1 landed" if away else "C report")
+        assert owner.deck.morning.is_unseen != away
 
 
 def test_the_same_is_settled_by_command(repo, frozen):
@@ -172,7 +183,7 @@ async def test_preparing_opens_on_the_tasks_and_a_tick_leaves_one_out(repo, home
     add_task(repo, 1)
     add_task(repo, 2, needs=[1])
     add_task(repo, 11)
-    async with at_the_deck(repo, (50, 30)) as owner:
+    async with at_the_deck(repo, (45, 30)) as owner:
         await owner.press("b")
         await owner.see("To do · 3")
         await owner.press("l")
