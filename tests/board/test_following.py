@@ -6,7 +6,7 @@ from tests.support import eventually
 
 
 async def test_following_the_board_ends_when_it_is_cancelled_and_not_when_its_watch_times_out(repo, monkeypatch):
-    monkeypatch.setattr("loopdeck.board.backlog.source.LOOK_ANYWAY_S", 60)
+    monkeypatch.setattr("loopdeck.board.backlog.watching.LOOK_ANYWAY_S", 60)
     add_task(repo, 1)
     source, readings = task_source(repo), []
 

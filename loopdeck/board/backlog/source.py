@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import asyncio
-import logging
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from loopdeck.background import WhenCancelled
 from loopdeck.board.backlog import create_board, create_task, edit_task, find_board, read_board
 from loopdeck.board.backlog.config import require
 from loopdeck.board.backlog.rewrite import reorder_tasks, rewrite_task
@@ -16,11 +13,7 @@ from loopdeck.board.backlog.taskfile import parse_task
 from loopdeck.model.task import Board, Task, TaskOffer
 from loopdeck.text_file import FileFault, TextFile
 
-log = logging.getLogger(__name__)
-
 _BOOKKEEPING = ("tasks", "completed", "drafts", "archive", "milestones", ".locks", "config.yml", "config.yaml")
-LOOK_ANYWAY_S = 30
-"""Reread this often anyway: a watch ends silently if its folder is replaced, and network disks send no events."""
 
 
 class BacklogSource:
@@ -53,26 +46,7 @@ class BacklogSource:
         """The files are the owner's own, so nothing is ever offered."""
 
     async def follow(self, reread: Callable[[], Awaitable[Board | None]]) -> None:
-        while True:
-            if (board := await reread()) is None:
-                await asyncio.sleep(LOOK_ANYWAY_S / 10)
-                continue
-            try:
-                await _watch(self._root / board.folder, reread)
-            except (OSError, RuntimeError) as error:
-                log.info("cannot watch the board: %s", error)
-                await asyncio.sleep(LOOK_ANYWAY_S)
+        # Imported late, so that commands that only read the board start faster.
+        from loopdeck.board.backlog.watching import follow_board
 
-
-async def _watch(folder: Path, reread: Callable[[], Awaitable[object]]) -> None:
-    from watchfiles import awatch  # Imported late, so that commands that only read the board start faster.
-
-    # Reread once now, to catch an edit made between the last reading and the start of the watch.
-    catching_up = asyncio.ensure_future(reread())
-    try:
-        async for _ in awatch(
-            folder, step=200, rust_timeout=LOOK_ANYWAY_S * 1000, yield_on_timeout=True, stop_event=WhenCancelled()
-        ):
-            await reread()
-    finally:
-        catching_up.cancel()
+        await follow_board(self._root, reread)
