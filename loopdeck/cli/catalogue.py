@@ -47,6 +47,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "comments": ("review", "List or send the comments held for an agent."),
         "compare": ("compare", "Compare several agents' work on one prompt."),
         "merge": ("merge", "Gate a single agent's work, and merge it."),
+        "pr": ("pr", "Gate an agent's or a goal's work, and open a pull request."),
     },
     "Starting work": {
         "goal": ("goal", "Have an agent work until your criteria are met."),

@@ -9,15 +9,13 @@ from dataclasses import asdict
 import click
 
 from loopdeck.agents import health
-from loopdeck.board.sources import find_tracker
 from loopdeck.cli.client import here
 from loopdeck.model.rehearsal import StepResult
 from loopdeck.model.text import printable
 from loopdeck.providers import registry
-from loopdeck.repo.git import Git
 from loopdeck.sandbox.availability import TURNED_OFF, probe
 from loopdeck.store import settings
-from loopdeck.workflows.forge_check import check_forge
+from loopdeck.workflows.forge_check import check_repository
 
 _WORDS = {StepResult.OK: "ready", StepResult.WARNING: "warning", StepResult.FAILED: "not ready"}
 
@@ -37,8 +35,7 @@ def doctor(as_json: bool) -> None:
         registry.get(chosen.provider)  # Refuses an unknown default now, and not at the first agent's start.
     found = health.check_all(chosen, os.environ)
     sandbox = TURNED_OFF if chosen.sandbox.off else probe(os.environ)
-    tracker = find_tracker(root := here().root)
-    forge = check_forge(Git(root), tracker) if tracker.is_forge else []
+    forge = check_repository(here().root)
     if as_json:
         providers = [{"name": name, **asdict(each)} for name, each in found.items()]
         click.echo(json.dumps({"providers": providers, "sandbox": asdict(sandbox), "forge": list(map(asdict, forge))}))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -23,17 +23,28 @@ OUTPUT_S = 0.3
 """How often the output is read. It is a file, and tells nobody when it grows."""
 
 
+def work_options(command: Callable[..., None]) -> Callable[..., None]:
+    """What `merge` and `pr` both take, and pass on to `gate_work`."""
+    for option in (
+        click.option("-y", "--yes", is_flag=True, help="Do not ask before the gate runs."),
+        click.option("--leave-out", multiple=True, metavar="PATH", help="Go on without a withheld file."),
+        click.option(
+            "--allow", multiple=True, metavar="PATH", help="Let a withheld file land, such as a very large one."
+        ),
+        click.option("--send-back", is_flag=True, help="Send a conflict or a red gate to the agent."),
+        click.option("-m", "--message", default="", metavar="TEXT", help="For the commit that loopdeck makes."),
+        click.option(
+            "--gate", default="", metavar="CMD", help="A test command. The repository's own gate runs as well."
+        ),
+    ):
+        command = option(command)
+    return command
+
+
 @click.command()
 @agent_name
-@click.option("--gate", default="", metavar="CMD", help="A test command. The repository's own gate runs as well.")
-@click.option("-m", "--message", default="", metavar="TEXT", help="For the commit of what is not yet committed.")
-@click.option("--send-back", is_flag=True, help="Send a conflict or a red gate to the agent.")
-@click.option("--allow", multiple=True, metavar="PATH", help="Let a withheld file land, such as a very large one.")
-@click.option("--leave-out", multiple=True, metavar="PATH", help="Merge without a withheld file.")
-@click.option("-y", "--yes", is_flag=True, help="Do not ask before the gate runs.")
-def merge(
-    name: str, gate: str, message: str, send_back: bool, allow: tuple[str, ...], leave_out: tuple[str, ...], yes: bool
-) -> None:
+@work_options
+def merge(name: str, **options: Any) -> None:
     """Gate a single agent's work in a clean checkout, and merge it if it passes.
 
     \b
@@ -41,7 +52,22 @@ def merge(
       loopdeck merge login --gate "make test" -m "Fix the login redirect"
     """
     paths = here()
-    plan = call(paths, "review.merge_plan", name=name)
+    gate_work(paths, call(paths, "review.merge_plan", name=name), **options)
+
+
+def gate_work(
+    paths: DeckPaths,
+    plan: Any,
+    *,
+    gate: str,
+    message: str,
+    send_back: bool,
+    allow: tuple[str, ...],
+    leave_out: tuple[str, ...],
+    yes: bool,
+) -> None:
+    """Show the plan of a merge or a pull request, carry it out, and print how it ended."""
+    name, by_pull = plan["agent"], bool(plan.get("pull"))
     plan |= {"gate": gate, "source": "--gate"} if gate.strip() else {}
     plan |= {"message": message} if message.strip() else {}
     plan |= {
@@ -51,7 +77,7 @@ def merge(
     }
     if not plan["gate"]:
         raise Refusal("No test command was found in this repository. Give the gate, as in --gate 'make test'.")
-    rows = [f"Merge {plan['files']} file{'' if plan['files'] == 1 else 's'} of {name} into {plan['target']}."]
+    rows = [_heading(plan)]
     rows += [f"! The work {each}" for each in plan["cautions"].splitlines()]
     rows += [f"Setup: {plan['setup']}"] if plan["setup"] else []
     rows.append(f"Gate, from {plan['source']}: {plan['gate']}")
@@ -62,10 +88,10 @@ def merge(
     if not yes and not (gate.strip() and not plan["setup"]):
         if not os.isatty(0):
             raise Refusal("Nothing was run. If that is right, add --yes.")
-        click.confirm("Run it, and merge if it passes?", abort=True)
+        click.confirm(f"Run it, and {'push' if by_pull else 'merge'} if it passes?", abort=True)
     require_stream(paths)
     ended = follow_merge(paths, name, call(paths, "review.merge_start", plan=plan))
-    if ended["outcome"] == MergeOutcome.MERGED:
+    if ended["outcome"] in (MergeOutcome.MERGED, MergeOutcome.OPENED):
         click.echo(printable(ended["said"]))
         return
     then = ""
@@ -81,7 +107,17 @@ def merge(
         )
     # The output of a gate of one command has just been printed.
     evidence = "" if ended["evidence"].startswith(f"$ {plan['gate']}\n") else ended["evidence"]
-    raise Refusal(printable(f"Nothing is merged. {ended['said']}\n{evidence}".strip() + then))
+    nothing = "" if by_pull else "Nothing is merged."
+    raise Refusal(printable(f"{nothing} {ended['said']}\n{evidence}".strip() + then))
+
+
+def _heading(plan: Any) -> str:
+    work = f"{plan['files']} file{'' if plan['files'] == 1 else 's'} of {plan['agent']}"
+    if not plan.get("pull"):
+        return f"Merge {work} into {plan['target']}."
+    if number := plan["pull_number"]:
+        return f"Add a commit to pull request #{number}: {plan['message']}"
+    return f"Open a pull request into {plan['target']} with {work}: {plan['message']}"
 
 
 def follow_merge(paths: DeckPaths, name: str, log: str) -> Any:

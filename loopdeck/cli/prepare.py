@@ -25,8 +25,9 @@ if TYPE_CHECKING:
 @click.option("--gate", metavar="CMD", multiple=True, help="What has to pass. Repeat it for separate commands.")
 @click.option("--lanes", type=click.IntRange(min=1), metavar="N", help="How many tasks are worked at once.")
 @click.option("--provider", metavar="P", help="The agent CLI of the lanes.")
-@click.option("--land", type=click.Choice(["local", "push", "ask"], case_sensitive=False), help="How work lands.")
 @click.option("--tracker", type=click.Choice(TRACKERS, case_sensitive=False), help="Where the tasks are kept.")
+@click.option("--land", type=click.Choice(["local", "push", "ask", "pr"], case_sensitive=False), help="How work lands.")
+@click.option("--auto-merge", is_flag=True, help="With pull requests: merge those that are green.")
 @click.option("--priorities", metavar="SELECTORS", help="Best first, as in 'label:import > milestone:M7'.")
 @click.option("--exclude", metavar="LIST", help="Tasks to leave out, as in 'PAN-9; label:design'.")
 @click.option("--setup", metavar="CMD", help="Installs what the gate needs in a fresh checkout.")
@@ -39,7 +40,13 @@ if TYPE_CHECKING:
 @click.option("--scout", is_flag=True, help="Have a read-only agent triage the first wave. Starts the deck.")
 @click.option("-y", "--yes", is_flag=True, help="Take every recommendation, and start no agent.")
 def prepare(
-    gate: tuple[str, ...], allow: tuple[str, ...], network: bool, scout: bool, yes: bool, **options: str | int | None
+    gate: tuple[str, ...],
+    allow: tuple[str, ...],
+    network: bool,
+    auto_merge: bool,
+    scout: bool,
+    yes: bool,
+    **options: str | int | None,
 ) -> None:
     """Write the charter of the next loop.
 
@@ -71,6 +78,7 @@ def prepare(
         key: value for key, value in (("gate", "\n".join(gate)), ("network", "yes" if network else "")) if value
     }
     survey = take_survey(paths, os.environ, answers.get("provider", "").strip().lower(), answers.pop("tracker", ""))
+    answers |= {"auto-merge": "yes"} if auto_merge else {}
     for warning in survey.warnings:
         say(warning, "Warning: ", err=True)
     triage = _scout(survey, answers) if scout else ()

@@ -35,7 +35,7 @@ def status(as_json: bool, short: bool) -> None:
     if as_json:
         click.echo(json.dumps(state))
         return
-    lines = _agents(state["agents"]) + _loop(state["loop"])
+    lines = _agents(state["agents"]) + _loop(state["loop"]) + _pulls(state.get("pulls", ()))
     for goal in state["goals"]:
         lines += ["", *goal_lines(goal)]
     for item in state["inbox"]:
@@ -87,6 +87,14 @@ def _loop(loop: dict[str, Any] | None) -> list[str]:
         f"Loop: {loop['state']}{waits}",
         *(f"  {name:8} {' '.join(loop[name])}" for name in lists if loop[name]),
     ]
+
+
+def _pulls(pulls: list[dict[str, Any]]) -> list[str]:
+    lines = []
+    for pull in (each for each in pulls if not each["ended_at"]):
+        checks = ", ".join(f"{check['name']} {check['state']}" for check in pull["checks"])
+        lines.append("  " + "  ".join(filter(None, (pull["subject"], pull["url"], pull["note"], checks))))
+    return ["", "Pull requests:", *lines] if lines else []
 
 
 def _item(item: dict[str, Any]) -> list[str]:

@@ -131,6 +131,7 @@ class CodeRoot:
             services.landing,
             services.fleet,
             services.notify,
+            services.pulls,
         )
         self._runner, self.finished = runner, None
         services.supervisors[record.id] = LaneSupervisor(runner)

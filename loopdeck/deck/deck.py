@@ -19,6 +19,7 @@ from loopdeck.deck.older_clients import OlderClients
 from loopdeck.deck.plans import DeckPlans
 from loopdeck.deck.prepare import DeckPrepare
 from loopdeck.deck.providers import DeckProviders
+from loopdeck.deck.pulls import DeckPulls
 from loopdeck.deck.rehearsal import DeckRehearsal
 from loopdeck.deck.review import DeckReview
 from loopdeck.deck.services import Services
@@ -62,8 +63,9 @@ class Deck:
         self.merges = DeckMerges(services, self.agents)
         self.worktrees = DeckWorktrees(services, self.agents, self.merges, self.review)
         self.comparisons = DeckComparisons(services, self.agents, self.worktrees)
+        self.pulls = DeckPulls(services, self.agents)
         self.news = DeckNews(services, self.review, self.merges, self.goals)
-        self.state = DeckState(services, self.loop, self.goals, self.merges)
+        self.state = DeckState(services, self.loop, self.goals, self.merges, self.pulls)
         self._older_clients = OlderClients(services, self.loop, self.merges)
         self.commands = table_of(self, *vars(self).values())
         """Every method of the objects above that is marked as a command."""
@@ -71,6 +73,7 @@ class Deck:
     async def start(self) -> None:
         await self.usage.start()
         self.tools.listen()
+        self._services.pulls.listen()
         self.loop.listen()
         self.goals.listen()
         self.merges.listen()
@@ -78,6 +81,7 @@ class Deck:
         self.loop.start()
         self.goals.start()
         self.merges.recover()
+        self.pulls.start()
         await self.agents.start()
         await self.prepare.start()
         await self.plans.start()
@@ -94,10 +98,12 @@ class Deck:
         await self.rehearsal.stop()
         await self.tools.stop()
         await self.comparisons.stop()
+        self.pulls.stop_cards()
         await self.merges.stop()
         self.news.stop()
         await self.loop.stop()
         await self.goals.stop()
+        await self._services.pulls.stop()
         await self.alerts.stop()
         await self.agents.stop()
         if for_good:

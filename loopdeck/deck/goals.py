@@ -12,15 +12,18 @@ from loopdeck.deck.services import Services
 from loopdeck.deck.status import GoalStatus
 from loopdeck.deck.table import command
 from loopdeck.loop import events as ev
-from loopdeck.loop.goal.state import Goal, ReopenGoal, StopGoal
+from loopdeck.loop.goal.state import Goal, PullAsked, ReopenGoal, StopGoal
 from loopdeck.loop.goal.view import view
 from loopdeck.model.errors import Refusal
 from loopdeck.model.goal import GoalStage, GoalView
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.reading import Choice
+from loopdeck.repo.git import Git
+from loopdeck.repo.target import find_target
 from loopdeck.runner.goal.engine import GOAL, KIND, GoalRunner
 from loopdeck.runner.goal.goal_run import GoalRun, set_goal
 from loopdeck.runner.goal.supervisor import GoalSupervisor
+from loopdeck.workflows.forge_target import on_forge, refuse_owners_commits
 
 ENDED_SHOWN = 10
 
@@ -91,6 +94,21 @@ class DeckGoals:
         await self.control(name, ReopenGoal(time.time()))
         return GoalStatus.of(self.view(name))
 
+    @command("goal.pull")
+    async def open_pull(self, name: str) -> GoalStatus:
+        """Open a pull request in the place of the merge."""
+        place, git = self._runner(name).state.place, Git(self._services.paths.root)
+
+        def check() -> None:
+            local = find_target(git, place.target)
+            refuse_owners_commits(git, place.branch, local, on_forge(git, local)[0])
+
+        if place.branch:
+            await asyncio.to_thread(check)
+        self._services.reload_settings()
+        await self.control(name, PullAsked(time.time()))
+        return GoalStatus.of(self.view(name))
+
     async def control(self, name: str, event: ev.Event) -> None:
         await self._runner(name).command(event)
 
@@ -108,6 +126,7 @@ class DeckGoals:
             services.landing,
             services.fleet,
             services.notify,
+            services.pulls,
         )
         self._runners[goal.name] = runner
         services.supervisors[runner.run.record.id] = GoalSupervisor(runner)

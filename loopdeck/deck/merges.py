@@ -14,6 +14,7 @@ from loopdeck.deck.table import command
 from loopdeck.history.stories import tail
 from loopdeck.landing.concerns import ADVICE
 from loopdeck.loop.events import EmergencyStop
+from loopdeck.loop.pulls.state import GivenUp
 from loopdeck.loop.single_merge import SingleMerge, new_merge
 from loopdeck.model.agent import AgentEvent, Closed
 from loopdeck.model.errors import Refusal
@@ -25,7 +26,7 @@ from loopdeck.repo.target import Target
 from loopdeck.runner.known_gate import known_gate
 from loopdeck.runner.single_merge import SINGLE_MERGE, MergeRunner, SingleMergeRun
 from loopdeck.store.documents import Document
-from loopdeck.workflows.merge_plan import plan_merge
+from loopdeck.workflows.merge_plan import is_pull_of, plan_merge, plan_pull
 
 SOURCE = "unmerged"
 LAST_GATE = Document("merge", str)
@@ -68,11 +69,20 @@ class DeckMerges:
         spec, last = self._agents.view(name).spec, LAST_GATE.get(self._services.db, "gate") or ""
         return await asyncio.to_thread(plan_merge, self._git, spec, last, self._services.reload_settings())
 
+    @command("review.pull_plan")
+    async def pull_plan(self, name: str) -> MergePlan:
+        """The same for a pull request: a new one, or one more commit on the agent's open one."""
+        spec, last = self._agents.view(name).spec, LAST_GATE.get(self._services.db, "gate") or ""
+        reports = self._services.pulls.reports.values()
+        its = next((each for each in reports if each.is_open and is_pull_of(each.key, spec)), None)
+        return await asyncio.to_thread(plan_pull, self._git, spec, last, self._services.reload_settings(), its)
+
     @command("review.merge_start")
     async def start(self, plan: MergePlan) -> Path:
         """Returns the file that its commands print to."""
         worktree = self._git.cwd if plan.undo else Path(self._agents.view(plan.agent).spec.cwd)
-        known = await asyncio.to_thread(known_gate, self._git, Target(plan.target).ref, self._services.settings())
+        target = Target(plan.target, on_forge=bool(plan.pull))
+        known = await asyncio.to_thread(known_gate, self._git, target.ref, self._services.settings())
         # An earlier merge of this agent may still be deleting its refs.
         await asyncio.gather(*self._stopping.values())
         if self.is_running(plan.agent):
@@ -91,7 +101,10 @@ class DeckMerges:
 
     @command("review.merge_cancel")
     def cancel(self, name: str) -> None:
-        self._runner(name).feed(EmergencyStop(time.time()))
+        runner = self._runner(name)
+        runner.feed(EmergencyStop(time.time()))
+        if runner.state.proposal and not runner.state.ended and runner.state.plan.pull in self._services.pulls.reports:
+            self._services.pulls.runner(runner.state.plan.pull).feed(GivenUp(time.time()))
 
     @command("review.merge_output")
     async def progress(self, name: str) -> tuple[MergeView, str]:
@@ -101,7 +114,8 @@ class DeckMerges:
 
     @command("review.merge_send_back")
     async def send_back(self, name: str) -> None:
-        if (item := self._services.inbox.find(f"{SOURCE}:{name}")) is None:
+        inbox, pull = self._services.inbox, self._runners[name].state.plan.pull if name in self._runners else ""
+        if (item := inbox.find(f"{SOURCE}:{name}") or inbox.find(f"pull:{pull}")) is None:
             raise Refusal(f"There is no failure that waits to be sent to {name}.")
         await self._services.inbox.answer(item.id, Choice((0,)))
 
@@ -113,7 +127,7 @@ class DeckMerges:
     def _host(self, merge: SingleMerge) -> MergeRunner:
         services = self._services
         run = SingleMergeRun.of(merge, services.paths, services.settings)
-        runner = MergeRunner(merge, run, services.db, services.landing, services.fleet, services.notify)
+        runner = MergeRunner(merge, run, services.db, services.landing, services.fleet, services.notify, services.pulls)
         self._runners[merge.plan.agent] = runner
         runner.changed.add(lambda: self._follow(runner))
         return runner
@@ -122,7 +136,9 @@ class DeckMerges:
         if runner.state.closed and runner not in self._stopping:
             self._stopping[runner] = stopping = self._tasks.start(runner.stop())
             stopping.add_done_callback(lambda _: self._stopping.pop(runner))
-            self._announce(runner.state)
+            # A pull request tells the owner of itself.
+            if runner.state.plan.pull not in self._services.pulls.reports or not runner.state.proposal:
+                self._announce(runner.state)
         self._services.changed()
 
     def _announce(self, merge: SingleMerge) -> None:

@@ -14,6 +14,7 @@ from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.model.tools import Supervisor
 from loopdeck.runner.landing_queue import StoredQueue
+from loopdeck.runner.pulls.host import PullHost
 from loopdeck.store import settings
 from loopdeck.store.database import Database
 from loopdeck.store.paths import DeckPaths
@@ -39,6 +40,7 @@ class Services:
         self.landing = StoredQueue(self.db, self.settings)
         self.inbox = Inbox(self.db)
         self.fleet = Fleet(paths, self.db, host, self.inbox, self.settings)
+        self.pulls = PullHost(paths, self.settings, self.db, self.landing, self.fleet, self.notify)
         self.notify.add(lambda text: log.info("%s", text))
         self.inbox.subscribe(self.changed)
         self.fleet.on_change(self.changed)

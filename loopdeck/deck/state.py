@@ -14,8 +14,18 @@ from loopdeck.background import was_set
 from loopdeck.deck.goals import DeckGoals
 from loopdeck.deck.loop import DeckLoop
 from loopdeck.deck.merges import DeckMerges
+from loopdeck.deck.pulls import DeckPulls
 from loopdeck.deck.services import Services
-from loopdeck.deck.status import AgentStatus, DeckStatus, GoalStatus, ItemStatus, LimitStatus, LoopStatus, WholeStatus
+from loopdeck.deck.status import (
+    AgentStatus,
+    DeckStatus,
+    GoalStatus,
+    ItemStatus,
+    LimitStatus,
+    LoopStatus,
+    PullStatus,
+    WholeStatus,
+)
 from loopdeck.deck.table import Reply, command
 from loopdeck.model.changes import Topic
 from loopdeck.model.figures import instant, window_json
@@ -36,7 +46,19 @@ class LogLine(Reply):
     text: str
 
 
-Value = DeckStatus | AgentStatus | ItemStatus | LoopStatus | GoalStatus | MergeView | LimitStatus | LogLine | str | int
+Value = (
+    DeckStatus
+    | AgentStatus
+    | ItemStatus
+    | LoopStatus
+    | GoalStatus
+    | MergeView
+    | PullStatus
+    | LimitStatus
+    | LogLine
+    | str
+    | int
+)
 
 
 class StateChange(Reply):
@@ -47,7 +69,10 @@ class StateChange(Reply):
 
 
 class DeckState:
-    def __init__(self, services: Services, loop: DeckLoop, goals: DeckGoals, merges: DeckMerges) -> None:
+    def __init__(
+        self, services: Services, loop: DeckLoop, goals: DeckGoals, merges: DeckMerges, pulls: DeckPulls
+    ) -> None:
+        self._pulls = pulls
         self._services, self._loop, self._goals = services, loop, goals
         self._stopping = asyncio.Event()
         self._readers: set[asyncio.Task[Any]] = set()
@@ -58,6 +83,7 @@ class DeckState:
             # A goal's status has a running clock, by which it would differ at every look.
             Topic.GOAL: lambda: {goal.name: goal for goal in goals.views()},
             Topic.MERGE: lambda: {merge.plan.agent: merge for merge in merges.views()},
+            Topic.PULL: lambda: {each.branch: PullStatus.of(each) for each in pulls.views()},
             Topic.LIMIT: self._limits,
         }
 
@@ -83,6 +109,7 @@ class DeckState:
             loop=LoopStatus.of(loop, self._loop.root_agent, not self._loop.unchecked) if loop else None,
             goals=[GoalStatus.of(goal) for goal in self._goals.views()],
             limits=list(self._limits().values()),
+            pulls=[PullStatus.of(each) for each in self._pulls.views()],
         )
 
     @command("events")
@@ -135,7 +162,8 @@ class DeckState:
                 await changed.wait()
 
     def _agents(self) -> dict[str, AgentStatus]:
-        return {pane.name: AgentStatus.of(pane, self._services.paths.root) for pane in self._services.fleet.panes()}
+        root, panes = self._services.paths.root, self._services.fleet.panes()
+        return {pane.name: AgentStatus.of(pane, root, self._pulls.of_agent(pane.record.spec)) for pane in panes}
 
     def _inbox(self) -> dict[str, ItemStatus]:
         return {item.id: ItemStatus.of(item) for item in self._services.inbox.items()}

@@ -13,6 +13,7 @@ from loopdeck.model.figures import instant
 from loopdeck.model.goal import CriterionState, GoalStage, GoalView
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.loop import LaneRole, LoopView
+from loopdeck.model.pulls import CiState, PullStage, PullView
 from loopdeck.model.reading import Role
 from loopdeck.model.states import Autonomy, State
 from loopdeck.model.usage import ContextUsage
@@ -25,6 +26,41 @@ class DeckStatus(Reply):
     app_pid: int
     keeper_pid: int | None
     root: str
+
+
+class CiCheckStatus(Reply):
+    name: str
+    state: CiState
+    url: str | None
+
+
+class PullStatus(Reply):
+    subject: str
+    """The task, goal or agent whose work it holds."""
+    title: str
+    state: PullStage
+    note: str
+    number: int | None
+    url: str | None
+    branch: str
+    base: str
+    checks: list[CiCheckStatus]
+    ended_at: str | None
+
+    @classmethod
+    def of(cls, view: PullView) -> Self:
+        return cls(
+            subject=view.subject,
+            title=view.title,
+            state=view.stage,
+            note=view.note,
+            number=view.number or None,
+            url=view.url or None,
+            branch=view.branch,
+            base=view.base,
+            checks=[CiCheckStatus(name=each.name, state=each.state, url=each.url or None) for each in view.checks],
+            ended_at=instant(view.ended_at),
+        )
 
 
 class AgentStatus(Reply):
@@ -41,6 +77,7 @@ class AgentStatus(Reply):
     background: bool
     message: str
     queued: int
+    pr: PullStatus | None
     changes: Changes | None
     context: ContextUsage | None
     port: int | None
@@ -48,7 +85,7 @@ class AgentStatus(Reply):
     last_words: str
 
     @classmethod
-    def of(cls, pane: Pane, root: Path, **more: object) -> Self:
+    def of(cls, pane: Pane, root: Path, pull: PullView | None = None, **more: object) -> Self:
         view = pane.view()
         spec = view.spec
         return cls(
@@ -64,6 +101,7 @@ class AgentStatus(Reply):
             background=view.background,
             message=view.message,
             queued=view.queued,
+            pr=PullStatus.of(pull) if pull else None,
             changes=view.changes,
             context=view.context,
             port=view.port or None,
@@ -236,3 +274,4 @@ class WholeStatus(Reply):
     loop: LoopStatus | None
     goals: list[GoalStatus]
     limits: list[LimitStatus]
+    pulls: list[PullStatus]

@@ -53,7 +53,8 @@ def mark(key: str) -> str:
 
 def is_marked(text: str) -> bool:
     """Whether loopdeck posted the text. It posts under the owner's name, so the author does not tell."""
-    return bool(_MARK.search(text))
+    # Only at the start: a reply that quotes such a text has its mark too.
+    return bool(_MARK.match(text))
 
 
 def unmarked(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import os
 import re
 from collections.abc import Iterator
@@ -10,19 +11,18 @@ from pathlib import Path
 from loopdeck.formats.guarded import split_globs
 from loopdeck.formats.keyed import KeyedFile, parse_keyed
 from loopdeck.model.charter import TRACKERS, LoopFacts, Tracker
-from loopdeck.text_file import FileFault, TextFile
+from loopdeck.text_file import FileFault, TextFile, uncode
 
 REQUIRED = ("tier", "gate", "ci-required", "grafana-stack")
 _HONOURED = ("release-on-push", "deploy-on-push", "ci-status", "ci-max-minutes", "guarded-paths", "landing-branch")
 _INSTEAD = {
-    "landing": "loopdeck opens no pull requests; choose `land: local` or `ask` and open one yourself",
     "reviewer": "review commands come from the settings",
     "review": "reviewers come from the settings",
     "receiver": "nothing is sent there",
     "baseline-red": "only the failures under the charter's `already-red` are excused",
     "grafana-stack": "loopdeck reads no dashboards",
 }
-KEYS = tuple(dict.fromkeys((*REQUIRED, *_HONOURED, "tracker", "tracker-repo", *_INSTEAD)))
+KEYS = tuple(dict.fromkeys((*REQUIRED, *_HONOURED, "landing", "tracker", "tracker-repo", *_INSTEAD)))
 
 
 def read_loopmd(root: Path) -> LoopFacts:
@@ -45,6 +45,8 @@ def read_loopmd(root: Path) -> LoopFacts:
             lane_brief=_sections(keyed, r"lane[ -]brief"),
             traps=_sections(keyed, r"\btraps?\b"),
             tracker=tracker_in(keyed),
+            lands_by_pull=keyed.get("landing").word == "pr",
+            ci_required=_check_names(keyed) if "ci-required" in keyed.entries else None,
             unhonoured=tuple(_unhonoured(keyed)),
         )
     except FileFault as fault:
@@ -61,6 +63,12 @@ def tracker_in(keyed: KeyedFile) -> Tracker:
     return Tracker(word if word in TRACKERS else "", keyed.text("tracker-repo").partition(" #")[0].strip(" \"'"))
 
 
+def _check_names(keyed: KeyedFile) -> tuple[str, ...]:
+    """Commas part them, and one with a comma in it is quoted."""
+    (names,) = csv.reader([",".join(keyed.items("ci-required"))], skipinitialspace=True)
+    return tuple(dict.fromkeys(filter(None, (uncode(name.strip()) for name in names))))
+
+
 def _unhonoured(keyed: KeyedFile) -> Iterator[str]:
     if keyed.text("tracker") and not tracker_in(keyed).kind:
         yield f"LOOP.md: `tracker: {keyed.text('tracker')}` has no effect: it can be {', '.join(TRACKERS)}."
@@ -72,8 +80,8 @@ def _unhonoured(keyed: KeyedFile) -> Iterator[str]:
     for entry in keyed.repeats:
         if entry.value != keyed.get(entry.key).value:
             yield f"LOOP.md: `{entry.key}` on line {entry.line} has no effect: the first one counts."
-    if keyed.text("ci-required") and not keyed.text("ci-status"):
-        yield "LOOP.md: the `ci-required` checks are not watched. Add a `ci-status` command to have them watched."
+    if keyed.get("landing").word not in ("", "none", "direct", "pr"):
+        yield f"LOOP.md: `landing: {keyed.get('landing').value}` has no effect: write `direct` or `pr`."
     if (mutexes := keyed.part("mutexes")) and any(
         line.strip(" -.").lower() not in ("", "none") for line in mutexes.lines
     ):

@@ -66,6 +66,11 @@ def advance(by: Submitter, submission: Submission) -> list[LandingNews]:
 def start(by: Submitter, submission: Submission) -> tuple[str, ...]:
     """Begin the next batch if it is this submitter's turn, or else stand in the line. Returns the entries in it."""
     name, chosen, waits = by.terms.name, list[LandingEntry](), False
+    if by.terms.land is Land.PR:
+        # It moves no branch that another's gate depends on, so it takes no turn.
+        if not by.landing.batch and (chosen := _next_batch(by, submission)):
+            _compose(by, chosen)
+        return tuple(entry.id for entry in chosen)
     if not (by.landing.batch or by.landing.merging):
         by.queue = queue.with_turn(by.queue, name, landing=False, waiting=name in by.queue.waiting)
         if not (by.paused or by.halted):
@@ -138,7 +143,8 @@ def _gate(by: Submitter, batch: Batch, composition: Composition, entries: list[L
 
 def _deliver(by: Submitter, composition: Composition, entries: list[LandingEntry]) -> None:
     """Where a gated commit goes. Only here and in `merge_staged` does anything leave the queue."""
-    if by.landing.staged or (by.terms.land is Land.ASK and not all(entry.approved for entry in entries)):
+    asks = by.terms.land is Land.ASK and not all(entry.approved for entry in entries)
+    if by.landing.staged or asks or by.terms.land is Land.PR:
         by.do(StageCommit(by.new_id(), composition.commit), track=TRACK)
     else:
         by.do(MoveTarget(by.new_id(), composition.base, composition.commit), track=TRACK)

@@ -45,9 +45,20 @@ def with_wait_for_slot(queue: LandingQueue, name: str, waiting: bool) -> Landing
     return replace(queue, waiting_to_gate=_with(queue.waiting_to_gate, name, waiting))
 
 
+def with_merge(queue: LandingQueue, name: str, waiting: bool) -> LandingQueue:
+    if (name in queue.merging) == waiting:
+        return queue
+    return replace(queue, merging=_with(queue.merging, name, waiting))
+
+
+def merges_next(queue: LandingQueue, name: str) -> bool:
+    """One pull request at a time catches up with the target and is merged, since that puts all the others behind."""
+    return queue.merging[:1] == (name,)
+
+
 def next_up(queue: LandingQueue) -> list[str]:
     """Those that wait for something which they can now have. Each needs an event, to take it."""
-    turn = [name for name in queue.waiting[:1] if has_turn(queue, name)]
+    turn = [name for name in queue.waiting[:1] if has_turn(queue, name)] + list(queue.merging[:1])
     return list(dict.fromkeys([*turn, *(name for name in queue.waiting_to_gate if free_slots(queue, name) > 0)]))
 
 
@@ -55,6 +66,7 @@ def only(queue: LandingQueue, names: Collection[str]) -> LandingQueue:
     """Without the submitters that are gone, such as one whose stored state cannot be read."""
     lines = (queue.landing, queue.waiting, queue.waiting_to_gate)
     landing, waiting, waiting_to_gate = (tuple(name for name in line if name in names) for line in lines)
+    queue = replace(queue, merging=tuple(name for name in queue.merging if name in names))
     gating = {name: count for name, count in queue.gating.items() if name in names}
     return replace(queue, landing=landing, waiting=waiting, gating=gating, waiting_to_gate=waiting_to_gate)
 

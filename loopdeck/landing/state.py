@@ -24,6 +24,8 @@ class LandingQueue:
     gating: dict[str, int] = field(default_factory=dict)
     """How many slots each is using."""
     waiting_to_gate: tuple[str, ...] = ()
+    merging: tuple[str, ...] = ()
+    """The pull requests that loopdeck is to merge, first come first."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,6 +24,8 @@ from loopdeck.loop import (
 )
 from loopdeck.loop.effects import Rebase, RunCheck, RunReview, TakeCandidate, WatchCi, WatchTarget, WriteCloseout
 from loopdeck.loop.mutable import MutableLoop
+from loopdeck.loop.pulls import authors
+from loopdeck.loop.pulls import tasks as pull_tasks
 from loopdeck.loop.state import LaneMode, Work
 from loopdeck.model.loop import LaneRole, Park, ParkReason, Phase
 from loopdeck.model.states import State
@@ -55,7 +57,7 @@ def consider(loop: MutableLoop) -> None:
         # A task that only lacks a slot gets one when the others are parked.
         for work in [work for work in live if not _lacks_only_a_slot(loop, work)] or live:
             _put_aside(loop, work, "the loop closed before it could go on")
-    elif not is_busy(loop):
+    if not (loop.live() or is_busy(loop)):
         loop.do(WriteCloseout(loop.new_id()))
 
 
@@ -119,6 +121,8 @@ def _moves(loop: MutableLoop, work: Work) -> bool:
             return lane is None or not dialogs.is_open(lane)
         case Phase.PROVING:
             return not admission.waits_for_owner(loop, work)
+        case Phase.LANDING if authors.is_proposed(loop, work):
+            return pull_tasks.is_moving(loop, work)
         case Phase.LANDING:
             return not work.blocked and not landing.waits_for(loop, work)
     return False
@@ -135,6 +139,9 @@ def _lacks_only_a_slot(loop: MutableLoop, work: Work) -> bool:
 
 
 def _put_aside(loop: MutableLoop, work: Work, otherwise: str) -> None:
+    if authors.is_proposed(loop, work):
+        pull_tasks.leave(loop, work)
+        return
     lane = loop.lanes.get(work.lane)
     is_held_up = lane is None or lane.seen in (*lane_failures.FAILED_STATES, State.TRUST)
     if work.untouched and is_held_up and not (work.candidate or work.comments or work.id in loop.questions):

@@ -20,7 +20,7 @@ def on_comment(loop: MutableLoop, event: Commented) -> None:
     if work.phase is Phase.LANDED or landing.cannot_be_withdrawn(loop, work):
         when = "has landed" if work.phase is Phase.LANDED else "has passed the gate and is landing at this moment"
         raise Refusal(f"{work.id} {when}. Add a task to the board for what you want changed.")
-    if loop.halted:
+    if loop.halted or work.phase is Phase.IN_PULL:
         raise Refusal(f"{loop.policy.name} is stopping, and prompts no lane again.")
     if work.phase is Phase.PARKED:
         queue.on_retry(loop, Retry(event.at, work.id))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from loopdeck.loop import blame, edits, lanes, phases, queue, routes, wording
+from loopdeck.loop import blame, edits, landing, lanes, phases, queue, routes, wording
 from loopdeck.loop.effects import StartLane
 from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import LaneMode, Work
@@ -73,7 +73,7 @@ def _start_lane(loop: MutableLoop, work: Work) -> Work:
     name = lanes.register(loop, work, work.role, route)
     workspace = work.workspace or name
     note = wording.hand_off(work) if work.workspace else work.prompt
-    at = loop.landing.staged.commit if loop.landing.staged else ""
+    at = landing.base_for(loop, work.ticket)
     loop.do(StartLane(loop.new_id(), name, work.id, work.role, route, workspace, at, note), track=work.id)
     return replace(work, lane=name, workspace=workspace, route=route)
 

@@ -51,7 +51,7 @@ def pass_on(loop: MutableLoop, work: Work, *, same_lane: bool) -> Work:
     """Add the changes to the task's next prompt. A new lane finds the new text in its brief."""
     parts = [work.prompt]
     if work.lacks_dependency and (work.candidate or loop.doing(TakeCandidate, work.id)):
-        onto = loop.landing.staged.commit if loop.landing.staged else ""
+        onto = landing.base_for(loop, work.ticket)
         loop.do(Rebase(loop.new_id(), work.id, work.workspace, onto), track=work.id)
         parts.append(wording.NEW_BASE)
     if work.edit and same_lane:

@@ -19,6 +19,8 @@ from loopdeck.landing.effects import Push as Push
 from loopdeck.landing.effects import RunCheck as RunCheck
 from loopdeck.landing.effects import StageCommit as StageCommit
 from loopdeck.landing.effects import WatchCi as WatchCi
+from loopdeck.landing.forge_steps import ForgeStep
+from loopdeck.landing.proposals import AllowMerge, ProposeWork, ResumePull
 from loopdeck.landing.values import Candidate
 from loopdeck.loop.policy import Route
 from loopdeck.model.loop import LaneRole
@@ -225,6 +227,10 @@ Effect = Annotated[
     | WatchTarget
     | Push
     | WatchCi
+    | ProposeWork
+    | AllowMerge
+    | ResumePull
+    | ForgeStep
     | MarkTask
     | AddTask
     | WriteCloseout,

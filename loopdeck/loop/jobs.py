@@ -6,12 +6,14 @@ from dataclasses import replace
 
 from loopdeck.landing import push
 from loopdeck.landing.effects import LandingEffect
+from loopdeck.landing.proposals import ProposeWork, ResumePull
 from loopdeck.landing.values import CheckPurpose
 from loopdeck.loop import blame, findings, landing, lane_failures, phases, proof, red_base, review, wording
 from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.effects import Effect
 from loopdeck.loop.mutable import MutableLoop
+from loopdeck.loop.pulls import authors
 from loopdeck.loop.state import Job, Loop
 from loopdeck.model.loop import Park, ParkReason
 
@@ -106,13 +108,16 @@ def _on_failed(loop: MutableLoop, job: Job, event: ev.Failed) -> None:
             loop.save(blame.on_fault(loop, work, lane, reason, at_start=True, of_machine=event.of_machine))
         case do.TakeCandidate() | do.Rebase() if work and event.of_machine and lane_failures.can_start_over(work):
             loop.save(lane_failures.on_worktree_gone(loop, work, reason))
-        case do.StopLane() | do.TakeCandidate() | do.Rebase() if work and work.phase in phases.UNPROVED:
+        case do.StopLane() | do.TakeCandidate() | do.Rebase() | ResumePull() if work and work.phase in phases.UNPROVED:
             loop.save(phases.park(loop, work, Park(ParkReason.DEFECT, trouble, "that is put right")))
         case do.Tell() if effect.lane in loop.lanes:
             lane_failures.on_undelivered(loop, loop.lanes[effect.lane], reason)
         case do.AnswerStartUp():
             # Either the dialog has gone, or it is put to the owner again.
             pass
+        case ProposeWork():
+            if authors.on_not_proposed(loop, effect):
+                loop.save(landing.block(loop, loop.works[effect.subject], trouble))
         case do.MarkTask():
             loop.decide("trouble", f"the board does not show it as {effect.stage}: {wording.line(reason)}", effect.task)
         case _:

@@ -8,14 +8,17 @@ from typing import assert_never
 from loopdeck.landing import answers, batches, gates
 from loopdeck.landing import submission as submitted
 from loopdeck.landing.effects import LandingEffect
+from loopdeck.landing.proposals import DoneMark
 from loopdeck.landing.values import Composition
 from loopdeck.loop import admission, checks, conflicts, lanes, phases, red_base, tripwire, wording
 from loopdeck.loop.effects import Rebase, RemoveWorkspace
 from loopdeck.loop.events import Result
 from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.policy import MINUTE
+from loopdeck.loop.pulls import authors
 from loopdeck.loop.state import Work
 from loopdeck.loop.values import Ticket
+from loopdeck.model.charter import Land
 from loopdeck.model.loop import Park, ParkReason, Phase
 from loopdeck.model.task_versions import landed_note
 
@@ -29,6 +32,8 @@ def cannot_be_withdrawn(loop: MutableLoop, work: Work) -> bool:
 def is_built_on(loop: MutableLoop, task: str) -> bool:
     """New lanes have this task's work in their base."""
     work, ticket = loop.works.get(task), (loop.tickets or {}).get(task)
+    if authors.can_be_built_on(loop, task):
+        return True
     if work is None or (ticket and ticket.gone) or is_superseded(loop, work):
         return False
     return work.phase in (Phase.LANDED, Phase.STAGED)
@@ -46,7 +51,12 @@ def is_superseded(loop: MutableLoop, work: Work) -> bool:
 
 def missing(loop: MutableLoop, ticket: Ticket) -> list[str]:
     """Return the dependencies and subtasks that new lanes do not have in their base."""
-    return [task for task in ticket.waits_for if not is_built_on(loop, task)]
+    return [task for task in ticket.waits_for if not is_built_on(loop, task)] or authors.side_by_side(loop, ticket)
+
+
+def base_for(loop: MutableLoop, ticket: Ticket) -> str:
+    """The commit that a task is built on; empty for the target."""
+    return loop.landing.staged.commit if loop.landing.staged else authors.stack(loop, ticket)
 
 
 def waits_for(loop: MutableLoop, work: Work) -> list[Work]:
@@ -55,11 +65,12 @@ def waits_for(loop: MutableLoop, work: Work) -> list[Work]:
 
 
 def advance_task(loop: MutableLoop, work: Work) -> Work:
-    if work.id in (loop.tickets or {}):
+    # The merge of its pull request may close the task before the loop hears of that merge.
+    if work.id in (loop.tickets or {}) or authors.is_proposed(loop, work):
         work = replace(work, blocked="") if work.blocked == _OFF_THE_BOARD else work
     elif not cannot_be_withdrawn(loop, work) and (work.blocked != _OFF_THE_BOARD or loop.due(work.retry_at)):
         # The owner may have archived it. Landed now, it could not be marked Done, and a later loop would redo it.
-        return _block(loop, work, _OFF_THE_BOARD)
+        return block(loop, work, _OFF_THE_BOARD)
     if not batches.is_in_batch(loop, work.id):
         for other in waits_for(loop, work):
             if other.phase is Phase.PARKED:
@@ -69,6 +80,8 @@ def advance_task(loop: MutableLoop, work: Work) -> Work:
 
 
 def advance(loop: MutableLoop) -> None:
+    if loop.policy.land is Land.PR:
+        return
     submission = _submission(loop)
     if news := batches.advance(loop, submission):
         _hear(loop, news)
@@ -132,7 +145,8 @@ def _hear(loop: MutableLoop, news: list[submitted.LandingNews]) -> None:
 def _follow(loop: MutableLoop, work: Work, news: submitted.LandingNews) -> Work:
     match news:
         case submitted.EntryLanded():
-            return _finish(loop, work, news.commit)
+            done = DoneMark(shown_criteria(work), work.ticket.origin, work.ticket.revision)
+            return finish(loop, work, news.commit, landed_note(loop.policy.name, news.commit), done)
         case submitted.EntryStaged():
             return replace(phases.enter(loop, work, Phase.STAGED), commit=news.commit)
         case submitted.EntryUnstaged():
@@ -152,7 +166,7 @@ def _follow(loop: MutableLoop, work: Work, news: submitted.LandingNews) -> Work:
         case submitted.EntryOnRedBase():
             return red_base.hold(loop, work, news.base)
         case submitted.EntryHeld():
-            return _block(loop, work, news.reason)
+            return block(loop, work, news.reason)
         case _:
             assert_never(news)
 
@@ -162,15 +176,16 @@ def _rebase(loop: MutableLoop, work: Work, base: str) -> None:
         loop.do(Rebase(loop.new_id(), work.id, work.workspace, base), track=work.id)
 
 
-def _block(loop: MutableLoop, work: Work, reason: str) -> Work:
+def block(loop: MutableLoop, work: Work, reason: str) -> Work:
     pause_s = min(max(loop.now - work.since, 10.0), 15 * MINUTE)
     return replace(work, blocked=wording.line(reason, 400), retry_at=loop.now + pause_s)
 
 
-def _finish(loop: MutableLoop, work: Work, commit: str) -> Work:
+def finish(loop: MutableLoop, work: Work, commit: str, note: str, done: DoneMark) -> Work:
     work = phases.enter(loop, lanes.stop_worker(loop, work), Phase.LANDED)
-    loop.do(RemoveWorkspace(loop.new_id(), work.workspace, work.candidate), track=work.id)
-    phases.mark_task(loop, work.ticket, "done", landed_note(loop.policy.name, commit), _shown(work))
+    if work.workspace:
+        loop.do(RemoveWorkspace(loop.new_id(), work.workspace, work.candidate), track=work.id)
+    phases.mark_task(loop, replace(work.ticket, origin=done.origin, revision=done.revision), "done", note, done.ticks)
     # Only a reading from after the landing can say that the task is open again.
     loop.tickets = {task: ticket for task, ticket in (loop.tickets or {}).items() if task != work.id}
     if date := work.ticket.verify_on:
@@ -181,7 +196,7 @@ def _finish(loop: MutableLoop, work: Work, commit: str) -> Work:
     return replace(work, commit=commit, prompt="", reply="", review=None, failures=(), denied=(), tripped_by="")
 
 
-def _shown(work: Work) -> tuple[int, ...]:
+def shown_criteria(work: Work) -> tuple[int, ...]:
     """The criteria that a reviewer found met on this very tree, and those that are the task's check."""
     review, check = work.review, work.ticket.check
     current = review and work.candidate and review.candidate.tree == work.candidate.tree

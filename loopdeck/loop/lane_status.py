@@ -20,6 +20,7 @@ _OF_PHASE = {
     Phase.APPROVAL: (NextAction.WAIT, "The checks pass, and the owner reviews your work."),
     Phase.LANDING: (NextAction.DONE, _PASSED),
     Phase.STAGED: (NextAction.DONE, _PASSED),
+    Phase.IN_PULL: (NextAction.DONE, _PASSED),
     Phase.LANDED: (NextAction.DONE, _PASSED),
     Phase.PARKED: (NextAction.STOP, "The task is parked."),
 }

@@ -8,7 +8,7 @@ from loopdeck.loop.effects import Effect
 from loopdeck.loop.state import Job, Lane, Loop, StartUpHold, Work
 from loopdeck.model.loop import Decision, Phase
 
-SETTLED = (Phase.LANDED, Phase.PARKED)
+SETTLED = (Phase.LANDED, Phase.IN_PULL, Phase.PARKED)
 _ALONE = LandingQueue()
 
 
@@ -33,6 +33,7 @@ class MutableLoop(Submitter):
         self.windows = state.windows
         self.landing = state.landing
         self.remote = state.remote
+        self.pulls = state.pulls.copy()
         self.filed = state.filed
         self.decisions = state.decisions
         self.served = state.served
@@ -62,6 +63,7 @@ class MutableLoop(Submitter):
             windows=self.windows,
             landing=self.landing,
             remote=self.remote,
+            pulls=self.pulls,
             filed=self.filed,
             decisions=self.decisions,
             served=self.served,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from loopdeck.landing.proposals import PullSeen
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.jobs import is_news
@@ -19,6 +20,7 @@ PHASES = {
     Phase.REVIEW: "is in review",
     Phase.APPROVAL: "waits for your review",
     Phase.LANDING: "waits to land",
+    Phase.IN_PULL: "is left to its pull request",
     Phase.STAGED: "is gated and waits for your word",
 }
 
@@ -32,6 +34,8 @@ def _lines(before: Loop, event: ev.Event, after: Loop) -> Iterator[str]:
         yield "The loop goes on from its journal."
     if isinstance(event, ev.Result) and is_news(before, event):
         yield from _result(before.jobs[event.id].effect, event)
+    if isinstance(event, PullSeen):
+        yield from _pull(before, event)
     for work in after.works.values():
         earlier = before.works.get(work.id)
         if not earlier or earlier.phase is not work.phase:
@@ -41,6 +45,15 @@ def _lines(before: Loop, event: ev.Event, after: Loop) -> Iterator[str]:
     if after.controls.closed and not before.controls.closed:
         yield from undone(after).values()
         yield f"{after.policy.name} has closed out."
+
+
+def _pull(before: Loop, event: PullSeen) -> Iterator[str]:
+    shown, tie = event.report.shown, before.pulls.get(event.report.shown.subject)
+    earlier = tie.report.shown if tie and tie.report else None
+    if shown.url and shown.url != (earlier and earlier.url):
+        yield f"{shown.subject} has {shown.name}: {shown.url}"
+    if shown.note != (earlier and earlier.note):
+        yield f"{shown.name} of {shown.subject}: {shown.note}."
 
 
 def _result(effect: fx.Effect, result: ev.Result) -> Iterator[str]:

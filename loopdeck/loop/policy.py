@@ -57,6 +57,7 @@ class Policy:
     """How long the loop stays open when only the owner can move it."""
     merge_wait_s: float = 24 * HOUR
     """The same while gated work waits to be merged, which has to last through a night."""
+    auto_merge: bool = False
     attended: bool = False
     """The owner waits for the landing, as for a goal's, so a red is told at once."""
     reviewers_run_tests: bool = False

@@ -7,6 +7,7 @@ from dataclasses import replace
 from loopdeck.loop import checks, edits, findings, landing, phases, wording
 from loopdeck.loop.events import BoardRead, BoardUnreadable, Hold, ParkTask, Reorder, Retry
 from loopdeck.loop.mutable import SETTLED, MutableLoop
+from loopdeck.loop.pulls import authors
 from loopdeck.loop.state import Work
 from loopdeck.loop.values import Ticket
 from loopdeck.model.errors import Refusal
@@ -52,6 +53,8 @@ def on_board(loop: MutableLoop, event: BoardRead) -> None:
         if ticket := loop.tickets.get(work.id):
             if work.id in event.edited and not ticket.is_other_than(work.ticket):
                 loop.save(edits.on_text(loop, work, event.edited[work.id]))
+        elif authors.is_proposed(loop, work) or work.phase is Phase.IN_PULL:
+            continue
         elif work.id in event.done and work.phase is not Phase.PARKED and not landing.cannot_be_withdrawn(loop, work):
             loop.questions.pop(work.id, None)
             why = Park(ParkReason.OWNER, "it was marked Done on the board meanwhile", "it is reopened")
@@ -61,7 +64,7 @@ def on_board(loop: MutableLoop, event: BoardRead) -> None:
 def follow_board(loop: MutableLoop) -> None:
     """Bring started tasks in line with the board. One that is landing at this moment follows if that fails."""
     for work in list(loop.works.values()):
-        if work.phase is Phase.LANDED or landing.cannot_be_withdrawn(loop, work):
+        if work.phase in (Phase.LANDED, Phase.IN_PULL) or landing.cannot_be_withdrawn(loop, work):
             continue
         ticket = (loop.tickets or {}).get(work.id, work.ticket)
         if ticket.is_other_than(work.ticket):

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from loopdeck.landing import push
+from loopdeck.landing.proposals import PullSeen
 from loopdeck.landing.state import LandingQueue
 from loopdeck.loop import (
     blame,
@@ -37,6 +38,8 @@ from loopdeck.loop import (
 from loopdeck.loop import events as ev
 from loopdeck.loop.effects import Effect, WriteCloseout
 from loopdeck.loop.mutable import MutableLoop
+from loopdeck.loop.pulls import authors
+from loopdeck.loop.pulls import tasks as pull_tasks
 from loopdeck.loop.state import Loop, Work
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import Phase
@@ -94,6 +97,8 @@ def _observe(loop: MutableLoop, event: ev.Event) -> None:
             queue.on_board(loop, event)
         case ev.BoardUnreadable():
             queue.on_unreadable(loop, event)
+        case PullSeen():
+            pull_tasks.on_seen(loop, event)
         case ev.LimitsRead():
             loop.windows = event.windows
         case ev.SpendRead():
@@ -109,6 +114,7 @@ def _advance(loop: MutableLoop) -> None:
     for work in loop.live():
         loop.save(_advance_task(loop, work))
     landing.advance(loop)
+    pull_tasks.advance(loop)
     red_base.watch(loop)
     push.advance(loop)
     edits.make_way(loop)
@@ -118,6 +124,7 @@ def _advance(loop: MutableLoop) -> None:
         return
     checks.launch(loop)
     closing.consider(loop)
+    authors.steer(loop)
 
 
 def _advance_task(loop: MutableLoop, work: Work) -> Work:

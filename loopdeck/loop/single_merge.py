@@ -8,6 +8,7 @@ from loopdeck.landing import answers, batches, concerns
 from loopdeck.landing import queue as turns
 from loopdeck.landing import submission as landing
 from loopdeck.landing.effects import LandingEffect
+from loopdeck.landing.proposals import Proposal, ProposeWork, PullReport, PullSeen
 from loopdeck.landing.state import LandingQueue
 from loopdeck.landing.values import Candidate
 from loopdeck.loop import checks, jobs, wording
@@ -17,6 +18,7 @@ from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.policy import Policy
 from loopdeck.loop.state import Loop
 from loopdeck.model.merge import KnownGate, MergeOutcome, MergePlan, MergeView
+from loopdeck.model.pulls import PullStage
 
 TRIES = 3
 
@@ -31,6 +33,8 @@ class SingleMerge:
     checks: tuple[str, ...] = ()
     """What the owner asked for, where that is not the repository's gate."""
     candidate: Candidate | None = None
+    proposal: str = ""
+    """The id under which a pull request has the candidate. That gates it, and outlasts this merge."""
 
     @property
     def plan(self) -> MergePlan:
@@ -65,25 +69,29 @@ def step(merge: SingleMerge, queue: LandingQueue, event: ev.Event) -> tuple[Sing
     loop = MutableLoop(merge.loop, max(event.at, merge.loop.now), queue)
     if isinstance(event, ev.Result) and (job := loop.jobs.pop(event.id, None)):
         merge = _on_result(loop, merge, job.effect, event)
-    elif isinstance(event, ev.EmergencyStop):
+    elif isinstance(event, PullSeen) and event.report.proposal == merge.proposal:
+        merge = _on_pull(loop, merge, event.report)
+    elif isinstance(event, ev.EmergencyStop) and not merge.proposal:
         loop.controls = replace(loop.controls, stop_at=loop.now)
 
     if loop.halted and not batches.cannot_be_withdrawn(loop, merge.plan.agent):
         merge = _end(loop, merge, MergeOutcome.HELD, "It was stopped before it landed.")
+    if merge.plan.pull and merge.candidate and not (merge.proposal or merge.ended):
+        merge = _propose(loop, merge, merge.candidate)
     merge = _hear(loop, merge, batches.advance(loop, _submission(merge)))
     if not loop.landing.batch and loop.counters.get("batch", 0) >= TRIES:
         moved = f"{merge.plan.target} moved during each of {TRIES} runs of the gate. Merge again when it is quiet."
         merge = _end(loop, merge, MergeOutcome.HELD, moved)
     batches.start(loop, _submission(merge))
     checks.launch(loop)
-    if not merge.ended:
+    if not (merge.ended or merge.proposal):
         merge = replace(merge, shown=replace(merge.shown, said=_progress(loop)))
     effects = (jobs.replay(loop) if isinstance(event, ev.Restarted) else []) + jobs.release(loop)
     return replace(merge, loop=loop.freeze()), loop.queue, effects
 
 
 def _submission(merge: SingleMerge) -> landing.Submission:
-    if merge.ended or merge.candidate is None:
+    if merge.ended or merge.candidate is None or merge.plan.pull:
         return landing.Submission({})
     return landing.Submission({merge.plan.agent: landing.LandingEntry(merge.plan.agent, merge.candidate, merge.checks)})
 
@@ -100,8 +108,33 @@ def _on_result(loop: MutableLoop, merge: SingleMerge, effect: fx.Effect, event: 
         if not event.candidate.paths:
             return _end(loop, merge, MergeOutcome.HELD, "Nothing is left to merge without what is left out.")
         return merge
+    if isinstance(event, ev.Done):
+        return merge
     assert isinstance(event, ev.Failed)
     return _end(loop, merge, MergeOutcome.HELD, event.reason)
+
+
+def _propose(loop: MutableLoop, merge: SingleMerge, candidate: Candidate) -> SingleMerge:
+    plan, policy = merge.plan, loop.policy
+    title, _, description = (plan.message.strip() or f"Work of {plan.agent}").partition("\n")
+    evidence = tuple(f"`{command}` passes." for command in merge.checks)
+    proposal = Proposal(f"{plan.agent}-{loop.now}", candidate, title, policy.gate, merge.checks, policy.red_at_base)
+    proposal = replace(proposal, description=description, evidence=evidence)
+    loop.do(ProposeWork(loop.new_id(), plan.pull, plan.agent, proposal))
+    return replace(merge, proposal=proposal.id)
+
+
+def _on_pull(loop: MutableLoop, merge: SingleMerge, report: PullReport) -> SingleMerge:
+    shown = report.shown
+    if report.is_pushed:
+        return _end(loop, merge, MergeOutcome.OPENED, f"The work of {shown.subject} passed the gate: {shown.url}")
+    if report.repair:
+        return _end(loop, merge, MergeOutcome.FAULTY, f"It is not pushed: {shown.note}.", report.repair.evidence)
+    if shown.stage is PullStage.HELD:
+        return _end(loop, merge, MergeOutcome.HELD, f"It is not pushed yet, and loopdeck keeps trying: {shown.note}")
+    if not report.is_open:
+        return _end(loop, merge, MergeOutcome.HELD, f"It is not pushed: its pull request was {shown.note}.")
+    return merge if merge.ended else replace(merge, shown=replace(merge.shown, said=f"It {shown.note}"))
 
 
 def _hear(loop: MutableLoop, merge: SingleMerge, news: list[landing.LandingNews]) -> SingleMerge:

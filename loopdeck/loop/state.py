@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from loopdeck.landing.concerns import OwnersWord
+from loopdeck.landing.proposals import PullTie
 from loopdeck.landing.state import CheckResult, LandingProgress, PushState
 from loopdeck.landing.values import Candidate, RedBase
 from loopdeck.loop.effects import Effect
@@ -290,6 +291,8 @@ class Loop:
     windows: tuple[UsageWindow, ...] = ()
     landing: LandingProgress = field(default_factory=LandingProgress)
     remote: PushState = field(default_factory=PushState)
+    pulls: dict[str, PullTie] = field(default_factory=dict)
+    """By task."""
     filed: tuple[FiledTask, ...] = ()
     decisions: tuple[Decision, ...] = ()
     served: tuple[str, ...] = ()

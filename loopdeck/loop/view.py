@@ -18,6 +18,7 @@ from loopdeck.loop import (
 )
 from loopdeck.loop.effects import RunCheck, WatchCi
 from loopdeck.loop.mutable import MutableLoop
+from loopdeck.loop.pulls import authors
 from loopdeck.loop.state import Lane, LaneMode, Loop, Work
 from loopdeck.model.loop import GateView, LaneRole, LaneView, LoopView, Phase, TaskView
 from loopdeck.model.runfiles import Closeout, LandedRow, ParkedRow, QuestionRow
@@ -58,7 +59,7 @@ def view(state: Loop) -> LoopView:
         lanes=tuple(_lane(loop, lane) for lane in loop.lanes.values()),
         ready=tuple(task for task in waiting if not task.note),
         hold=(*unattended, *(task for task in waiting if task.note)),
-        landing=tasks(Phase.LANDING, Phase.STAGED),
+        landing=tasks(Phase.LANDING, Phase.STAGED, Phase.IN_PULL),
         landed=tasks(Phase.LANDED),
         parked=tasks(Phase.PARKED),
         gates=tuple(
@@ -86,6 +87,11 @@ def closeout(state: Loop, repo: str, number: int, charter_sha256: str) -> Closeo
     notes = [f"The loop closed: {shown.closing}."]
     if state.remote.unpushed:
         notes.append(_not_pushed(state))
+    notes += [
+        f"Open: {task.id} ({task.title}), {task.note}. {report.shown.url}".strip()
+        for task in shown.landing
+        if task.id in state.pulls and (report := state.pulls[task.id].report)
+    ]
     if left := [task.id + (f" ({task.note})" if task.note else "") for task in (*shown.ready, *shown.hold)]:
         notes.append(f"Not started: {', '.join(left)}.")
     notes += [
@@ -122,6 +128,10 @@ def undone(state: Loop) -> dict[str, str]:
             found[f"{provider} was left out"] = f"{provider} was left out: {held.left_out}. {advice}"
     for provider, why in state.policy.not_ready.items():
         found[f"{provider} was left out"] = f"{provider} was left out, as it was not ready: {why}"
+    for work in state.works.values():
+        report = state.pulls[work.id].report if work.phase is Phase.IN_PULL else None
+        if report and not report.is_pushed:
+            found[f"{work.id} is not pushed"] = f"The work on {work.id} is not on the forge yet: {report.shown.note}"
     if state.no_board:
         found["The board could not be read"] = f"The board could not be read: {state.no_board}"
     return found
@@ -147,6 +157,8 @@ def _task(loop: MutableLoop, work: Work) -> TaskView:
         note = admission.WAITING
     elif work.fault and not work.fault.looks_own:
         note = f"waits to see whether other tasks fail too: {line(work.fault.reason)}"
+    elif work.phase in (Phase.LANDING, Phase.IN_PULL) and (report := authors.open_report(loop, work.id)):
+        note = work.blocked or f"{report.shown.name}: {report.shown.note}"
     elif work.phase is Phase.LANDING and (needs := landing.waits_for(loop, work)):
         note = f"needs {needs[0].id}"
     elif added := edits.waits_for(loop, work):

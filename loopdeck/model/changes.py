@@ -13,6 +13,7 @@ class Topic(StrEnum):
     LOOP = "loop"
     GOAL = "goal"
     MERGE = "merge"
+    PULL = "pull"
     LIMIT = "limit"
     LOG = "log"
     NOTICE = "notice"

@@ -16,6 +16,7 @@ class Land(StrEnum):
     LOCAL = "local"
     PUSH = "push"
     ASK = "ask"
+    PR = "pr"
 
 
 TRACKERS = ("backlog", "github", "gitea")
@@ -114,6 +115,8 @@ class Charter:
     """What the loop's sandboxes allow in addition to the settings."""
     tracker: str = ""
     """One of `TRACKERS`; empty to go by LOOP.md."""
+    auto_merge: bool = False
+    """With `land: pr`, loopdeck merges a pull request that is green. Otherwise that is left to people."""
 
     @property
     def name(self) -> str:
@@ -139,6 +142,9 @@ class LoopFacts:
     release_on_push: bool = False
     deploy_on_push: bool = False
     lane_brief: str = ""
+    lands_by_pull: bool = False
+    ci_required: tuple[str, ...] | None = None
+    """The checks that a pull request needs besides those of the forge's rules. None when the key is missing."""
     unhonoured: tuple[str, ...] = ()
     traps: str = ""
     tracker: Tracker = Tracker()
@@ -147,5 +153,9 @@ class LoopFacts:
         return Tracker(charter.tracker or self.tracker.kind, self.tracker.repository)
 
 
+def by_pull(charter: Charter, facts: LoopFacts) -> bool:
+    return charter.land is Land.PR if charter.land else facts.lands_by_pull
+
+
 def uses_forge(charter: Charter, facts: LoopFacts) -> bool:
-    return facts.tracker_for(charter).is_forge
+    return facts.tracker_for(charter).is_forge or by_pull(charter, facts)

@@ -22,6 +22,8 @@ class Phase(StrEnum):
     LANDING = "landing"
     STAGED = "staged"
     """Gated, and on the staging ref until the owner says to merge."""
+    IN_PULL = "in-pull-request"
+    """The loop has closed, and the task's pull request goes on without it."""
     LANDED = "landed"
     PARKED = "parked"
 

@@ -59,6 +59,10 @@ class MergePlan:
     """Those that the rest lands without."""
     undo: Undo | None = None
     """The work is the revert of a task. Then `agent` only names this merge, and `tree` is from before the task."""
+    pull: str = ""
+    """The key of the pull request that the work goes to, if it is not merged here."""
+    pull_number: int = 0
+    """Of that pull request, if it is open already."""
 
     @property
     def undo_sentence(self) -> str:
@@ -69,6 +73,8 @@ class MergePlan:
 class MergeOutcome(StrEnum):
     RUNNING = "running"
     MERGED = "merged"
+    OPENED = "opened"
+    """Its pull request has the work."""
     FAULTY = "faulty"
     """A conflict, a hook or a red gate: the agent can put that right."""
     HELD = "held"

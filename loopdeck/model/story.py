@@ -13,6 +13,7 @@ MARKS = {
     Phase.REVIEW: ("◆", "in review"),
     Phase.TRIPPED: ("◆", "in review"),
     Phase.LANDING: ("»", "landing"),
+    Phase.IN_PULL: ("»", "landing"),
     Phase.ASKING: ("?", "needs you"),
     Phase.APPROVAL: ("?", "needs you"),
     Phase.STAGED: ("?", "needs you"),
@@ -20,7 +21,7 @@ MARKS = {
     Phase.LANDED: ("✓", "landed"),
     Phase.PARKED: ("‖", "parked"),
 }
-_ENDS = (Phase.LANDED, Phase.PARKED)
+_ENDS = (Phase.IN_PULL, Phase.LANDED, Phase.PARKED)
 
 
 @dataclass(frozen=True, slots=True)

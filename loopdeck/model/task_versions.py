@@ -9,13 +9,24 @@ from pathlib import PurePath
 from loopdeck.model.task import Task
 
 _LANDED = re.compile(r"^Landed by loop\d+ as ([0-9a-f]{12})\.$", re.M)
+_MERGED = re.compile(r"^Merged in pull request #\d+ as [0-9a-f]{12}\.$", re.M)
 _OWN_NOTE = re.compile(
-    rf"{_LANDED.pattern}|^(?:Parked by loop\d+ \([\w-]+\): |loop\d+ left it, as |loop\d+ found that ).*", re.M
+    rf"{_LANDED.pattern}|{_MERGED.pattern}|"
+    r"^(?:Parked by loop\d+ \([\w-]+\): |loop\d+ left it, as |loop\d+ found that ).*",
+    re.M,
 )
 
 
 def landed_note(loop: str, commit: str) -> str:
     return f"Landed by {loop} as {commit[:12]}."
+
+
+def merged_note(number: int, commit: str) -> str:
+    return f"Merged in pull request #{number} as {commit[:12]}."
+
+
+def is_noted_as_merged(task: Task) -> bool:
+    return bool(_MERGED.search(task.notes))
 
 
 def edited_note(loop: str) -> str:

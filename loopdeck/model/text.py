@@ -40,3 +40,8 @@ def clip(text: str, limit: int = 3000) -> str:
 def gist(text: str) -> str:
     """A program's message on one line, with its start and its end."""
     return line(clip(text, 1200), 1300)
+
+
+def quoted(text: str) -> str:
+    """As a Markdown quotation, at whose end a code block or a heading that it has begun ends too."""
+    return "\n".join(f"> {line}".rstrip() for line in text.strip().splitlines())

@@ -19,10 +19,16 @@ class Target:
     branch: str
     remote: str = ""
     remote_ref: str = ""
+    on_forge: bool = False
+    """Work lands by pull request, so the remote's branch counts and the local one is left alone."""
 
     @property
     def ref(self) -> str:
-        return f"refs/heads/{self.branch}"
+        return self.fetched_ref if self.on_forge else f"refs/heads/{self.branch}"
+
+    @property
+    def fetched_ref(self) -> str:
+        return f"refs/loopdeck/remote/{self.branch}"
 
 
 class PushResult(StrEnum):
@@ -77,7 +83,7 @@ def known_tip(git: Git, target: Target) -> str:
 
 def fetch(git: Git, target: Target) -> str:
     """The remote's tip; empty when it has no such branch yet. Refused when the remote cannot be reached."""
-    ref = f"refs/loopdeck/remote/{target.branch}"
+    ref = target.fetched_ref
     quiet = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
     result = git.write("fetch", *quiet, "--", target.remote, f"+{target.remote_ref}:{ref}", timeout_s=REMOTE_TIMEOUT_S)
     if result.code == 0:
@@ -118,7 +124,8 @@ def try_push(git: Git, target: Target, *, with_agent: bool = False) -> str:
     alone = Git(
         git.cwd, {name: value for name, value in git.environment.items() if with_agent or name != "SSH_AUTH_SOCK"}
     )
-    dry = ("push", "--dry-run", "--porcelain", "--no-verify", "--", target.remote, f"{target.ref}:{target.remote_ref}")
+    there = "refs/heads/loopdeck/dry-run" if target.on_forge else target.remote_ref
+    dry = ("push", "--dry-run", "--porcelain", "--no-verify", "--", target.remote, f"{target.ref}:{there}")
     result = alone.write(*NO_HOOKS, *dry, timeout_s=REMOTE_TIMEOUT_S)
     # Being behind is no trouble: it shows that the remote let us in, and landing merges first.
     return "" if result.code == 0 or "[rejected]" in result.text else result.reason

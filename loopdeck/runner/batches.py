@@ -79,7 +79,7 @@ def _not_admitted(run: Run, effect: fx.Compose, may_have_markers: Callable[[str]
 
 def _colliding(run: Run, effect: fx.Compose) -> list[Rejection]:
     """Found before the gate, these cost no run of it. Staging touches no checkout, so nothing collides with that."""
-    if run.charter.land is Land.ASK:
+    if run.charter.land in (Land.ASK, Land.PR):
         return []
     touched = sorted({path for candidate in effect.candidates.values() for path in candidate.paths})
     edited = landing.collisions(run.git, run.record.target, touched)

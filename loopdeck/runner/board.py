@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 
 from loopdeck.agents.inbox import Inbox
+from loopdeck.board.port import TaskSource
 from loopdeck.board.selection import queue
 from loopdeck.board.sources import task_source
 from loopdeck.board.stages import TaskStage
@@ -65,25 +66,9 @@ class LiveBoard:
     async def mark(self, effect: fx.MarkTask) -> None:
         async with self._lock:
             try:
-                await self._run.in_thread(self._mark, effect)
+                await self._run.in_thread(write_mark, self._source, effect, self._run.name)
             finally:
                 await self._read()
-
-    def _mark(self, effect: fx.MarkTask) -> None:
-        task = self._source.read().find(effect.task)
-        if task and effect.origin not in ("", origin(task)) and effect.revision != revision(task):
-            return
-        edit = partial(self._source.edit, effect.task)
-        if effect.stage != "done":
-            edit(status=STAGES[effect.stage], note=effect.note)
-        elif task and effect.note in task.notes:
-            # This is a repeat after a crash, and the owner may have reopened the task since.
-            return
-        elif not edit(status=TaskStage.DONE, note=effect.note, check=effect.ticks, if_revision=effect.revision):
-            if task and task.done:
-                edit(note=effect.note)
-            else:
-                edit(status=TaskStage.TODO, note=f"{effect.note}\n{edited_note(self._run.name)}")
 
     async def close(self) -> BoardAgainstGit | None:
         """Compare the board with git a last time, and write down what differs."""
@@ -171,3 +156,20 @@ class LiveBoard:
         guarded |= {row.task for row in charter.first_wave if guarded_paths(re.findall(r"[^\s,;`]+", row.scope), globs)}
         excluded_by = partial(excluded_label, charter)
         return compared, board_read(0, board, queue(board, charter), charter.first_wave, guarded, excluded_by)
+
+
+def write_mark(source: TaskSource, effect: fx.MarkTask, loop: str) -> None:
+    task = source.read().find(effect.task)
+    if task and effect.origin not in ("", origin(task)) and effect.revision != revision(task):
+        return
+    edit = partial(source.edit, effect.task)
+    if effect.stage != "done":
+        edit(status=STAGES[effect.stage], note=effect.note)
+    elif task and effect.note in task.notes:
+        # This is a repeat after a crash, and the owner may have reopened the task since.
+        return
+    elif not edit(status=TaskStage.DONE, note=effect.note, check=effect.ticks, if_revision=effect.revision):
+        if task and task.done:
+            edit(note=effect.note)
+        else:
+            edit(status=TaskStage.TODO, note=f"{effect.note}\n{edited_note(loop)}")

@@ -10,13 +10,16 @@ from collections.abc import Callable
 from functools import partial
 
 from loopdeck.agents.fleet import Fleet
+from loopdeck.landing.proposals import PullReport, PullSeen
 from loopdeck.landing.state import LandingQueue
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.narration import narrate
+from loopdeck.loop.pulls.tasks import is_told_of, marks_the_board
 from loopdeck.loop.rules import step
 from loopdeck.loop.state import Loop
 from loopdeck.loop.story import story_entries
+from loopdeck.model.charter import Land
 from loopdeck.model.errors import Refusal
 from loopdeck.runner import closing, files
 from loopdeck.runner.board import LiveBoard
@@ -26,6 +29,7 @@ from loopdeck.runner.driver import Driver
 from loopdeck.runner.journal import Journal
 from loopdeck.runner.landing_queue import StoredQueue
 from loopdeck.runner.perform import LoopEffects
+from loopdeck.runner.pulls.host import PullAuthor, PullHost
 from loopdeck.runner.record import Run
 from loopdeck.runner.usage_events import UsageEventSource
 from loopdeck.store.database import StorageError
@@ -35,18 +39,38 @@ log = logging.getLogger(__name__)
 
 class LoopRunner(Driver[Loop]):
     def __init__(
-        self, run: Run, state: Loop, journal: Journal, queue: StoredQueue, fleet: Fleet, notify: Callable[[str], None]
+        self,
+        run: Run,
+        state: Loop,
+        journal: Journal,
+        queue: StoredQueue,
+        fleet: Fleet,
+        notify: Callable[[str], None],
+        pulls: PullHost,
     ) -> None:
         super().__init__(run, state, queue, fleet, notify, SOURCE)
         self._journal = journal
         self._board = LiveBoard(run, state, fleet.inbox, self.feed, self.say)
-        self._effects = LoopEffects(run, journal, self.lanes, self._board, self.say)
+        self._effects = LoopEffects(run, journal, self.lanes, self._board, self.say, pulls)
         self._usage_events = UsageEventSource(fleet.meter, run.record.id, lambda: self.state, self.feed, self.say)
         self._unsubscribe += [
             fleet.subscribe(self._lane_events.hear),
             fleet.meter.limits.changed.add(self._usage_events.tell_limits),
             fleet.meter.ledger.changed.add(self._usage_events.tell_spend),
         ]
+        if state.policy.land is Land.PR:
+            self._unsubscribe.append(pulls.join(PullAuthor(self._wants, self.feed, self._attends, self._marks)))
+
+    def _wants(self, report: PullReport) -> bool:
+        return is_told_of(self.state, report)
+
+    def _attends(self, report: PullReport) -> bool:
+        return self.state.tickets is None or report.shown.subject in self.state.works
+
+    async def _marks(self, report: PullReport) -> bool:
+        if not self.state.controls.closed:
+            await self.command(PullSeen(time.time(), report))
+        return marks_the_board(self.state, report.key, report.shown.subject)
 
     @property
     def loop(self) -> Loop:

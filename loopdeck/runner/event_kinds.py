@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from loopdeck.landing.proposals import PullSeen
 from loopdeck.loop import events as ev
 from loopdeck.store.documents import Document
 
@@ -33,6 +34,7 @@ EVENTS: tuple[Document[Any], ...] = (
     Document("Overnight", ev.Overnight),
     Document("ParkTask", ev.ParkTask),
     Document("Pause", ev.Pause),
+    Document("PullSeen", PullSeen),
     Document("PushRefused", ev.PushRefused),
     Document("Reorder", ev.Reorder),
     Document("Restarted", ev.Restarted),

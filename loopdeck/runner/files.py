@@ -24,7 +24,7 @@ from loopdeck.runner import sandboxes
 from loopdeck.runner.landed import BoardAgainstGit
 from loopdeck.runner.record import Run
 
-PROVED = (Phase.REVIEW, Phase.APPROVAL, Phase.LANDING, Phase.STAGED, Phase.LANDED)
+PROVED = (Phase.REVIEW, Phase.APPROVAL, Phase.LANDING, Phase.STAGED, Phase.IN_PULL, Phase.LANDED)
 
 
 def write_run_directory(run: Run, state: Loop, written: Loop | None = None) -> None:

@@ -18,7 +18,8 @@ from loopdeck.repo.checkouts import Checkouts
 from loopdeck.repo.git import Git
 from loopdeck.repo.suggest import Suggestion, suggest
 from loopdeck.runner import sandboxes
-from loopdeck.runner.record import Run
+from loopdeck.runner.record import Run, safe_name
+from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
 
 
@@ -63,3 +64,8 @@ def _last_charter(root: Path) -> Charter | None:
 
 def suggested(git: Git, ref: str) -> Suggestion:
     return suggest(git.cwd, frozenset(git.names("ls-tree", "-r", "-z", "--name-only", ref)))
+
+
+def merge_log(paths: DeckPaths, agent: str) -> Path:
+    """Where the gate of a single agent's work prints."""
+    return paths.state / "merges" / f"{safe_name(agent)}.log"

@@ -97,7 +97,7 @@ class Landings:
             return None
         noted = versions.noted_landings(task)
         is_reopened = any(found.is_squash or history.successor(task.id, commit) == found for commit in noted)
-        return None if is_reopened else found
+        return None if is_reopened or versions.is_noted_as_merged(task) else found
 
     def _is_for(self, landing: TaskCommit, task: Task) -> bool:
         """Whether the commit is for this task as it is written, and not for another with the same id."""

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import assert_never
 
+from loopdeck.landing.forge_steps import ForgeStep
+from loopdeck.landing.proposals import AllowMerge, Author, ProposeWork, ResumePull
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.state import Loop
@@ -16,6 +18,8 @@ from loopdeck.runner import batches, checks, closing, files, workspaces
 from loopdeck.runner.board import LiveBoard
 from loopdeck.runner.journal import Journal
 from loopdeck.runner.lanes import LaneAgents
+from loopdeck.runner.pulls import authoring
+from loopdeck.runner.pulls.host import PullHost
 from loopdeck.runner.record import Run
 
 TARGET_EVERY_S = 5.0
@@ -29,6 +33,7 @@ class LoopEffects:
     lanes: LaneAgents
     board: LiveBoard
     say: Callable[[str], None]
+    pulls: PullHost
     writing: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held while the run directory is written, so that an older state never overwrites the last."""
 
@@ -37,6 +42,10 @@ class LoopEffects:
         run, in_thread = self.run, self.run.in_thread
         if not isinstance(effect, fx.Tell | fx.Deny):
             await in_thread(self.journal.sync)
+        if isinstance(effect, ForgeStep):
+            raise TypeError(f"a loop has no use for {type(effect).__name__}")
+        if isinstance(effect, fx.StartLane):
+            effect = await authoring.with_newest_base(run, effect, stop)
         match effect:
             case fx.StartLane() | fx.StartReviewer():
                 await self.lanes.start(effect, state, await self.board.task(effect.task), stop)
@@ -79,9 +88,12 @@ class LoopEffects:
             case fx.WatchTarget():
                 while (tip := await in_thread(workspaces.target_tip, run)) == effect.commit:
                     await asyncio.sleep(TARGET_EVERY_S)
+                    await authoring.follow_forge(run, 60.0)
                 return ev.TargetAt(time.time(), effect.id, tip)
             case fx.Push():
                 return await in_thread(batches.push, run, effect, self.journal.made())
+            case ProposeWork() | AllowMerge() | ResumePull():
+                await authoring.perform(self.pulls, run, Author.TASK, effect, stop)
             case fx.MarkTask():
                 await self.board.mark(effect)
             case fx.AddTask():

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from loopdeck.agents.fleet import Fleet
 from loopdeck.landing.concerns import Concern, OwnersWord, named
+from loopdeck.landing.proposals import Author, ProposeWork
 from loopdeck.landing.state import LandingQueue
 from loopdeck.landing.values import Candidate, Rejection
 from loopdeck.loop import effects as fx
@@ -32,8 +33,9 @@ from loopdeck.repo.target import Target
 from loopdeck.runner import batches, checks, undo
 from loopdeck.runner.driver import Driver
 from loopdeck.runner.journal import Journal
-from loopdeck.runner.known_gate import RunWithoutCharter, charter_for
+from loopdeck.runner.known_gate import RunWithoutCharter, charter_for, merge_log
 from loopdeck.runner.landing_queue import StoredQueue
+from loopdeck.runner.pulls.host import PullAuthor, PullHost
 from loopdeck.runner.record import Run, RunRecord, safe_name
 from loopdeck.store.database import Database
 from loopdeck.store.documents import Document
@@ -50,7 +52,9 @@ class SingleMergeRun(RunWithoutCharter):
     def of(cls, merge: SingleMerge, paths: DeckPaths, settings: Callable[[], Settings]) -> SingleMergeRun:
         plan = merge.plan
         charter = charter_for(paths.root, merge.gate)
-        record = RunRecord(f"merge-{safe_name(plan.agent)}", charter, LoopFacts(), Target(plan.target), "")
+        record = RunRecord(
+            f"merge-{safe_name(plan.agent)}", charter, LoopFacts(), Target(plan.target, on_forge=bool(plan.pull)), ""
+        )
         return cls(record, paths, Git(paths.root), settings)
 
     @property
@@ -59,7 +63,7 @@ class SingleMergeRun(RunWithoutCharter):
 
     @property
     def log(self) -> Path:
-        return self.paths.state / "merges" / f"{self.name.removeprefix('merge-')}.log"
+        return merge_log(self.paths, self.name.removeprefix("merge-"))
 
 
 class MergeRunner(Driver[SingleMerge]):
@@ -71,9 +75,12 @@ class MergeRunner(Driver[SingleMerge]):
         queue: StoredQueue,
         fleet: Fleet,
         notify: Callable[[str], None],
+        pulls: PullHost,
     ) -> None:
         super().__init__(run, merge, queue, fleet, notify, run.name)
-        self.log, self._db = run.log, db
+        self.log, self._db, self._pulls = run.log, db, pulls
+        if key := merge.plan.pull:
+            self._unsubscribe.append(pulls.join(PullAuthor(lambda each: each.key == key, self.feed, lambda _: False)))
 
     @property
     def loop(self) -> Loop:
@@ -121,6 +128,9 @@ class MergeRunner(Driver[SingleMerge]):
 
     async def _perform(self, effect: fx.Effect, state: SingleMerge, stop: threading.Event) -> ev.Result:
         await self.run.in_thread(Journal(self._db).sync)
+        if isinstance(effect, ProposeWork):
+            await self._propose(effect)
+            return ev.Done(time.time(), effect.id)
         if state.plan.undo:
             return await self._perform_undo(effect, state, state.plan.undo, stop)
         return await self.run.in_thread(self._do, effect, state, stop)
@@ -146,6 +156,18 @@ class MergeRunner(Driver[SingleMerge]):
                     self._notify(trouble)
                 return result
         return await run.in_thread(self._do, effect, merge, stop)
+
+    async def _propose(self, effect: ProposeWork) -> None:
+        """The owner has seen what the pull request asked for, and the agent may have merged its branch."""
+        proposal = effect.proposal
+        if report := self._pulls.reports.get(effect.key):
+            if not report.is_open and report.proposal != proposal.id:
+                raise Refusal(f"{report.shown.name} was {report.shown.note} meanwhile. Ask again for a new one.")
+            tip = report.branch_tip
+            has_tip = bool(tip) and await self.run.in_thread(self.run.git.contains, proposal.candidate.commit, tip)
+            answers = report.repair.comments if report.repair else ()
+            proposal = replace(proposal, on=tip if has_tip else "", answers=answers)
+        await self._pulls.perform(replace(effect, proposal=proposal), Author.AGENT, self.run)
 
     def _do(self, effect: fx.Effect, merge: SingleMerge, stop: threading.Event) -> ev.Result:
         run = self.run

@@ -167,12 +167,20 @@ def write_patch(run: Run, workspace: str, name: str, patch: bytes) -> None:
 
 def rebase(run: Run, effect: fx.Rebase, stop: threading.Event) -> tuple[str, ...]:
     """Returns the files that conflict."""
-    git, workspace = run.git, effect.workspace
-    before, set_up = run.ref(workspace, f"before-{effect.id}"), run.ref(workspace, "setup")
-    path, base = run.worktree(workspace), _base(run, workspace)
-    conflicts = candidates.rebase(git, path, base, effect.onto, before, git.resolve(set_up))
-    git.set_ref(run.ref(workspace, "base"), effect.onto)
-    sandboxes.follow_base(run, workspace, effect.onto)
+    return move(run, effect.workspace, effect.id, _base(run, effect.workspace), effect.onto, stop)
+
+
+def move(
+    run: Run, workspace: str, id: str, old: str, new: str, stop: threading.Event, *, base: str = ""
+) -> tuple[str, ...]:
+    """Put what the worktree has changed since `old` on `new`. Its work then counts from `base`, or else from `new`."""
+    git, path = run.git, run.worktree(workspace)
+    before, set_up = run.ref(workspace, f"before-{id}"), run.ref(workspace, "setup")
+    conflicts = candidates.rebase(git, path, old, new, before, git.resolve(set_up))
+    if base:
+        git.at(path).write("reset", "--quiet", base, "--").checked()
+    git.set_ref(run.ref(workspace, "base"), base or new)
+    sandboxes.follow_base(run, workspace, base or new)
     candidates.drop_refs(git, set_up)
     # An installer might settle a lock file's conflict, which would then look resolved and not be in the candidate.
     if run.setup and not any(map(LOCK_FILE.search, conflicts)):

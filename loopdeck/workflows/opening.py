@@ -17,7 +17,7 @@ from loopdeck.formats.charter import read_charter
 from loopdeck.formats.loopmd import read_loopmd
 from loopdeck.formats.standing import read_standing
 from loopdeck.loop.policy import MINUTE, Policy, Route
-from loopdeck.model.charter import Charter, Land
+from loopdeck.model.charter import Charter, Land, LoopFacts
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.provider import Readiness
@@ -32,6 +32,7 @@ from loopdeck.runner.record import RunRecord
 from loopdeck.sandbox.availability import Availability
 from loopdeck.store.settings import Settings
 from loopdeck.store.settings.loop import RouteSettings
+from loopdeck.workflows.forge_target import on_forge
 from loopdeck.workflows.hosts import check_host
 
 
@@ -50,7 +51,8 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
     tracker = facts.tracker_for(charter)
     board = task_source(root, tracker).read()
     target = find_target(Git(root, env), charter.target or facts.landing_branch)
-    land = charter.land or (Land.PUSH if target.remote else Land.LOCAL)
+    land = charter.land or (Land.PR if facts.lands_by_pull else Land.PUSH if target.remote else Land.LOCAL)
+    target, of_forge = on_forge(Git(root, env), target) if land is Land.PR else (target, [])
     if land is Land.PUSH and not target.remote:
         raise Refusal("The charter says `land: push`, but there is no remote. Add one, or write `land: local`.")
     loop, sandbox = settings.loop, sandboxes.availability(settings, env, charter)
@@ -62,6 +64,7 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
         not_ready=_not_ready(charter, usable[LaneRole.WORKER], settings, env),
         lanes=charter.lanes,
         land=land,
+        auto_merge=charter.auto_merge and land is Land.PR,
         lane_gate=tuple(filter(None, [charter.lane_gate or loop.lane_gate])),
         gates_at_once=sandboxes.gates_at_once(settings, charter, sandbox.tool),
         reviewers_run_tests=sandbox.tool is SandboxTool.BUBBLEWRAP,
@@ -79,8 +82,12 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
     )
     where = f"{target.branch}, and is pushed to {target.remote}" if land is Land.PUSH else target.branch
     asks = " on your word" if land is Land.ASK else ""
+    if land is Land.PR:
+        merger = "loopdeck merges when it is green" if charter.auto_merge else "waits for people to merge it"
+        where = f"{target.remote}/{target.branch} by a pull request, which {merger}"
     notices = (
         f"Work that passes `{' && '.join(charter.gate)}` lands on {where}{asks}.",
+        *of_forge,
         *_sandbox_notices(sandbox, charter, policy),
         *_route_notices(policy),
         *charter.unhonoured,
@@ -90,6 +97,7 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
             f"{problem.path}{'' if tracker.is_forge else ' is left out'}: {problem.message}"
             for problem in board.problems
         ),
+        *_ci_notices(facts, land),
     )
     hide(root, root / "codex")
     worktrees = str(settings.worktree_root(root).resolve())
@@ -103,6 +111,11 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
         notices,
         sandbox.tool,
     ), policy
+
+
+def _ci_notices(facts: LoopFacts, land: Land) -> Iterator[str]:
+    if facts.ci_required and not facts.ci_status and land is not Land.PR:
+        yield "LOOP.md: the `ci-required` checks are not watched. Add a `ci-status` command to have them watched."
 
 
 def _sandbox_notices(sandbox: Availability, charter: Charter, policy: Policy) -> Iterator[str]:

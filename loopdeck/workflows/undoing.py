@@ -19,6 +19,8 @@ def plan_undo(git: Git, task_id: str, landed_on: Target | None, settings: Settin
     board = task_source(git.cwd).read()
     task = only_task(board, task_id)
     target = landed_on or find_target(git, read_loopmd(git.cwd).landing_branch)
+    if target.on_forge:
+        raise Refusal(f"{task.id} lands by pull request. Revert that on the forge, then set the task to To Do.")
     history = TargetHistory(git, target.ref)
     history.update()
     commits = history.commits_of(task.id)

@@ -71,10 +71,9 @@ def test_a_value_that_cannot_be_followed_is_refused_with_its_line(tmp_path, line
 def test_what_cannot_be_honoured_is_named(tmp_path):
     text = "# Charter: p loop3\ngate: x\nlanding: pr\npreflight: y\ngate: z\npriorities: vibes\nexclude: big ones\n"
     charter = read(tmp_path, text + "gate-route: the build farm\n")
-    assert charter.land is Land.LOCAL
-    for name, said in zip(
-        ("landing", "preflight", "line 5", "vibes", "big ones", "gate-route"), charter.unhonoured, strict=True
-    ):
+    assert charter.land is Land.PR
+    assert "landing" in read(tmp_path, text + "land: local\n").unhonoured[0]
+    for name, said in zip(("preflight", "line 5", "vibes", "big ones", "gate-route"), charter.unhonoured, strict=True):
         assert name in said
     assert read(tmp_path, text + "gate-route: run `ssh -T big`, else local\n").runner_command == "ssh -T big"
 
@@ -126,7 +125,20 @@ def test_loopmd(tmp_path, save):
     write(tmp_path / "LOOP.md", save(text + "## Lane brief\n\n- No floats.\n\n## Traps\n- x\n"))
     facts = read_loopmd(tmp_path)
     assert (facts.guarded, facts.gate, facts.guarded_paths) == (True, "make test", ("a/{b,c}", "d"))
-    assert facts.lane_brief == "- No floats." and ["landing" in text for text in facts.unhonoured] == [True]
+    assert facts.lane_brief == "- No floats." and facts.lands_by_pull and not facts.unhonoured
+
+
+@pytest.mark.parametrize(
+    ("line", "names"),
+    [
+        ("", None),
+        ("ci-required: none", ()),
+        ('ci-required: lint, "test (3.11, linux)"', ("lint", "test (3.11, linux)")),
+    ],
+)
+def test_loopmd_names_the_required_checks(tmp_path, line, names):
+    write(tmp_path / "LOOP.md", f"# Loop: p\n{line}\n".encode())
+    assert read_loopmd(tmp_path).ci_required == names
 
 
 def test_the_queue_is_ranked_and_says_what_holds_each_task(tmp_path):

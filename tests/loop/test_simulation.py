@@ -3,6 +3,7 @@ from dataclasses import replace
 import pytest
 
 from loopdeck.landing import gates, queue
+from loopdeck.landing.proposals import DoneMark
 from loopdeck.landing.state import CheckResult
 from loopdeck.landing.submission import EntryStaged
 from loopdeck.loop import (
@@ -53,7 +54,7 @@ def _park_at_once(loop, work, lane, reason, **_):
 
 def _mark_done_when_staged(loop, work, news, follow=landing._follow):
     if isinstance(news, EntryStaged):
-        landing._finish(loop, replace(work, lane="", workspace=""), news.commit)
+        landing.finish(loop, replace(work, lane="", workspace=""), news.commit, "", DoneMark())
     return follow(loop, work, news)
 
 

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -50,8 +51,8 @@ def test_every_event_of_a_loop_has_a_stored_name(documents):
         below = [each for each in kind.__subclasses__() if "__slots__" in vars(each)]
         return [leaf for each in below for leaf in leaves(each)] or [kind]
 
-    # A goal is stored whole, without its events.
-    journaled = {kind for kind in leaves(Event) if ".goal." not in kind.__module__}
+    # A goal and a pull request are stored whole, without their events.
+    journaled = {kind for kind in leaves(Event) if not re.search(r"\.(goal|pulls|forge_steps)\b", kind.__module__)}
     unnamed = sorted(kind.__name__ for kind in journaled - {document.shape for document in EVENTS})
     assert not unnamed, f"Add a line for each of {unnamed} to loopdeck/runner/event_kinds.py."
 

@@ -4,6 +4,7 @@ REQUIRED = ("harness", "root", "aim", "priorities", "exclude", "lanes", "gate", 
 OPTIONAL = ("host", "guarded-paths", "authority", "live", "budget")
 OURS = (
     "land",
+    "auto-merge",
     "target",
     "provider",
     "routes",

@@ -51,8 +51,7 @@ def _charter(keyed: KeyedFile, path: Path) -> Charter:
     standing = parse_pinned(keyed.text("standing")) or ("", "")
     harness = keyed.get("harness").word
     land = keyed.choice("land", [value.value for value in Land])
-    # The default is to push, so a charter that asks for pull requests lands locally instead.
-    land = land or ("local" if keyed.get("landing").word == "pr" else "")
+    land = land or ("pr" if keyed.get("landing").word == "pr" else "")
     autonomy = keyed.choice("autonomy", ("ask", "edit", "full"))
     exclude_ids, exclude_labels, _ = parse_exclude("; ".join(keyed.get("exclude").items))
     runner = _RUNNER.search(keyed.get("gate-route").value)
@@ -71,6 +70,7 @@ def _charter(keyed: KeyedFile, path: Path) -> Charter:
         autonomy=Autonomy(autonomy) if autonomy else None,
         network=keyed.flag("network"),
         land=Land(land) if land else None,
+        auto_merge=keyed.flag("auto-merge"),
         target=keyed.text("target"),
         priorities=parse_priorities(" > ".join(keyed.items("priorities"))),
         exclude_ids=exclude_ids,
@@ -175,7 +175,8 @@ def _decisions(keyed: KeyedFile, path: Path) -> Iterator[str]:
 def _unhonoured(keyed: KeyedFile, charter: Charter) -> Iterator[str]:
     for key in keyed.entries:
         if key == "landing" and keyed.get(key).word == "pr":
-            yield f"`landing: pr`: loopdeck opens no pull requests. It lands as `land: {charter.land}`."
+            if charter.land is not Land.PR:
+                yield f"`landing: pr` has no effect, since the charter also says `land: {charter.land}`."
         elif key not in KEYS:
             yield f"`{key}` is not a key that loopdeck knows, and has no effect."
     for entry in keyed.repeats:

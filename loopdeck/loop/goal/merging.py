@@ -15,6 +15,7 @@ from loopdeck.loop.goal.state import Goal, Halt, Obstacle
 from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Work
 from loopdeck.loop.wording import clip, evidence, refused_commit
+from loopdeck.model.charter import Land
 from loopdeck.model.goal import GoalStage
 from loopdeck.model.loop import Phase
 from loopdeck.model.merge import KnownGate
@@ -65,7 +66,7 @@ def _landing(loop: MutableLoop, goal: Goal) -> Work | None:
 
 
 def _submission(loop: MutableLoop, goal: Goal) -> submitted.Submission:
-    if (work := _landing(loop, goal)) is None:
+    if (work := _landing(loop, goal)) is None or loop.policy.land is Land.PR:
         return submitted.Submission({})
     assert work.candidate is not None
     ready = goal.gate is not None and not loop.doing(TakeCandidate)

@@ -6,18 +6,20 @@ from dataclasses import replace
 
 from loopdeck.landing import batches
 from loopdeck.landing.effects import LandingEffect
+from loopdeck.landing.proposals import PullSeen
 from loopdeck.landing.state import LandingQueue
 from loopdeck.landing.values import RedCommand
 from loopdeck.loop import blame, checks, controls, dialogs, dispatch, jobs, lanes, questions, turns
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
-from loopdeck.loop.goal import cards, criterion_checks, defining, halts, merging, proof
+from loopdeck.loop.goal import cards, criterion_checks, defining, halts, merging, proof, pull
 from loopdeck.loop.goal.state import (
     GateRead,
     Goal,
     GoalCriterion,
     GoalLocation,
     Proposed,
+    PullAsked,
     ReopenGoal,
     Reported,
     StopGoal,
@@ -31,7 +33,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.goal import GoalCounts, GoalStage
 from loopdeck.model.loop import Phase
 
-_Command = ev.Answered | ev.Pause | ev.Resume | ev.EmergencyStop | ev.Overnight | StopGoal | ReopenGoal
+_Command = ev.Answered | ev.Pause | ev.Resume | ev.EmergencyStop | ev.Overnight | StopGoal | ReopenGoal | PullAsked
 _LAST_WORDS_S = MINUTE
 """How long an agent that hears DONE inside a tool call has to end its turn."""
 
@@ -73,6 +75,8 @@ def step(goal: Goal, queue: LandingQueue, event: ev.Event) -> tuple[Goal, Landin
         goal = replace(goal, counts=replace(goal.counts, tokens=event.total))
     elif isinstance(event, GateRead):
         goal = merging.on_gate(loop, goal, event.gate)
+    elif isinstance(event, PullSeen):
+        goal = pull.on_seen(loop, goal, event)
     elif isinstance(event, _Command):
         goal = _on_command(loop, goal, event)
 
@@ -93,6 +97,8 @@ def _on_command(loop: MutableLoop, goal: Goal, event: _Command) -> Goal:
     if control := controls.OF_ALL_WORK.get(type(event)):
         control(loop, event)
         return goal
+    if isinstance(event, PullAsked):
+        return pull.on_asked(loop, goal)
     if isinstance(event, ReopenGoal):
         if not goal.held:
             raise Refusal(f"{goal.name} is not held. `loopdeck goals` shows where it stands.")
@@ -112,7 +118,7 @@ def _on_lane_event(loop: MutableLoop, goal: Goal, event: ev.LaneEvent) -> Goal:
         case Proposed():
             return defining.on_proposal(loop, goal, work, event.proposal)
         case ev.DoneClaimed() if studies:
-            raise Refusal("There are no criteria to check yet. Propose them.")
+            raise Refusal("There are no criteria to check yet. ProposeWork them.")
         case ev.TurnEnded() if event.turn > lane.turn:
             goal = replace(goal, counts=replace(goal.counts, turns=goal.counts.turns + 1))
             if studies and (studied := defining.on_reply(loop, goal, work, event)):
@@ -174,7 +180,7 @@ def _advance(loop: MutableLoop, goal: Goal) -> Goal:
     while not goal.end and (work := halts.current(loop, goal)) and work.phase is not phase:
         phase = work.phase
         goal = _advance_work(loop, goal)
-    goal = merging.advance(loop, goal)
+    goal = merging.advance(loop, pull.advance(loop, goal))
     if goal.end:
         _wind_up(loop, goal)
     else:

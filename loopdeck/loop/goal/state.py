@@ -152,3 +152,8 @@ class StopGoal(Event):
 @dataclass(frozen=True, slots=True)
 class ReopenGoal(Event):
     """The owner wants the question again that they answered with Not yet."""
+
+
+@dataclass(frozen=True, slots=True)
+class PullAsked(Event):
+    """The owner wants a pull request in the place of the merge."""

@@ -98,6 +98,8 @@ def _note(goal: Goal) -> str:
         return "paused: `loopdeck resume` lets it go on"
     if _needs_owners_word(goal):
         return admission.WAITING
+    if (tie := goal.loop.pulls.get(goal.name)) and tie.report and stage(goal) in (GoalStage.MERGING, GoalStage.HELD):
+        return f"{tie.report.shown.name}: {tie.report.shown.note}"
     if goal.loop.questions:
         return "waits for your answer"
     out = [outage.reason for outage in goal.loop.outages.values() if not outage.until or outage.until > goal.loop.now]

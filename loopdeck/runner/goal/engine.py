@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from loopdeck.agents.fleet import Fleet
+from loopdeck.landing.proposals import PullReport
 from loopdeck.landing.state import LandingQueue
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
@@ -24,6 +25,7 @@ from loopdeck.runner.goal.perform import GoalEffects
 from loopdeck.runner.journal import Journal
 from loopdeck.runner.known_gate import known_gate
 from loopdeck.runner.landing_queue import StoredQueue
+from loopdeck.runner.pulls.host import PullAuthor, PullHost
 from loopdeck.store.database import Database
 from loopdeck.store.documents import Document, Upgrade
 
@@ -59,10 +61,12 @@ class GoalRunner(Driver[Goal]):
         queue: StoredQueue,
         fleet: Fleet,
         notify: Callable[[str], None],
+        pulls: PullHost,
     ) -> None:
         super().__init__(goal_run, goal, queue, fleet, notify, f"{KIND}:{goal.name}")
         self._db, self._ledger = db, fleet.meter.ledger
-        self._effects = GoalEffects(goal_run, Journal(db), self.lanes)
+        self._effects = GoalEffects(goal_run, Journal(db), self.lanes, pulls)
+        self._unsubscribe.append(pulls.join(PullAuthor(self._is_its_pull, self.feed, lambda _: not self.halted)))
         self._unsubscribe += [fleet.subscribe(self._hear), self._ledger.changed.add(self._count_tokens)]
 
     @property
@@ -91,6 +95,9 @@ class GoalRunner(Driver[Goal]):
         self._report_restart()
         self._count_tokens()
         self._go_live()
+
+    def _is_its_pull(self, report: PullReport) -> bool:
+        return any(tie.key == report.key for tie in self.loop.pulls.values())
 
     def _hear(self, event: AgentEvent) -> None:
         if event.name.startswith(self.state.agent("")):

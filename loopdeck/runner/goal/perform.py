@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass, replace
 from functools import partial
 
+from loopdeck.landing.proposals import AllowMerge, Author, ProposeWork, ResumePull
 from loopdeck.landing.values import RedCommand
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
@@ -21,6 +22,8 @@ from loopdeck.runner.goal import branch
 from loopdeck.runner.goal.goal_run import GoalRun
 from loopdeck.runner.journal import Journal
 from loopdeck.runner.lanes import LaneAgents, on_this_machine
+from loopdeck.runner.pulls import authoring
+from loopdeck.runner.pulls.host import PullHost
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +31,7 @@ class GoalEffects:
     goal_run: GoalRun
     journal: Journal
     lanes: LaneAgents
+    pulls: PullHost
 
     async def perform(self, effect: fx.Effect, goal: Goal, stop: threading.Event) -> ev.Result:
         """`goal` is the state that asked for the effect. Setting `stop` ends a command, and never a git write."""
@@ -60,6 +64,8 @@ class GoalEffects:
                 return await in_thread(batches.move_target, goal_run, effect)
             case fx.Rebase():
                 await in_thread(branch.merge_target_in, goal_run, goal, effect)
+            case ProposeWork() | AllowMerge() | ResumePull():
+                await authoring.perform(self.pulls, goal_run.gated(goal), Author.GOAL, effect, stop)
             case fx.RemoveWorkspace():
                 await in_thread(branch.remove, goal_run, goal, effect)
             case _:

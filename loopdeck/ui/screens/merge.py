@@ -25,22 +25,28 @@ from loopdeck.ui.widgets.fields import field
 LOOKS = {
     MergeOutcome.RUNNING: ("▶", "$text-primary", {"x": "stop", "esc": "let it run"}),
     MergeOutcome.MERGED: ("✓", look.GOOD, {"esc": "back"}),
+    MergeOutcome.OPENED: ("✓", look.GOOD, {"esc": "back"}),
     MergeOutcome.FAULTY: ("✗ Not merged.", look.BAD, {"s": "send it to the agent", "esc": "back"}),
     MergeOutcome.HELD: ("‖ Not merged.", look.WARN, {"esc": "back"}),
 }
 
 
-async def merge(app: DeckApp, name: str, seen: str = "") -> None:
+async def merge(app: DeckApp, name: str, seen: str = "", *, by_pull: bool = False) -> None:
     """`seen` is the tree of the diff that the owner has read."""
     merges = app.deck.merges
     if not merges.is_running(name):
-        plan = await ProgressPopup(f"Merge {name}").during(app, merges.plan(name))
+        planning = merges.pull_plan(name) if by_pull else merges.plan(name)
+        plan = await ProgressPopup(_heading(name, by_pull)).during(app, planning)
         if plan and seen and plan.tree != seen:
             raise Refusal(f"The files of {name} have changed since this diff. Read it again, then merge.")
         if not (plan and (plan := await app.ask(MergeForm(plan, len(app.deck.comments.held(name)))))):
             return
         await merges.start(plan)
-    await app.ask(MergeRun(name))
+    await app.ask(MergeRun(name, by_pull))
+
+
+def _heading(name: str, by_pull: bool) -> str:
+    return f"Pull request of {name}" if by_pull else f"Merge {name}"
 
 
 def will_run(gate: str, source: str, setup: str, required: str) -> Content:
@@ -65,9 +71,14 @@ class MergeForm(Popup[MergePlan]):
         plan = self._plan
         about = "The gate runs on the merge in a clean checkout. Only a pass lands."
         rows = {"Gate": self._gate} | ({"Commit": self._message} if plan.message else {})
+        title = f"Merge {plural(plan.files, 'file')} of {plan.agent} into {plan.target}"
+        if plan.pull:
+            what = f"Add a commit to pull request #{plan.pull_number}" if plan.pull_number else "Open a pull request"
+            title = f"{what}: {plan.agent} into {plan.target}"
+            about = "The gate runs in a clean checkout. Only a pass is pushed, as one commit."
         yield frame(
-            f"Merge {plural(plan.files, 'file')} of {plan.agent} into {plan.target}",
-            {"enter": "gate and merge", "tab": "next field", "esc": "back"},
+            title,
+            {"enter": "gate and push" if plan.pull else "gate and merge", "tab": "next field", "esc": "back"},
             Static(look.text(about, look.MUTED), classes="about"),
             *(field(label, widget) for label, widget in rows.items()),
             self._commands,
@@ -94,8 +105,8 @@ class MergeForm(Popup[MergePlan]):
 class MergeRun(OutputPage):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("x", "stop"), Binding("s", "send")]
 
-    def __init__(self, name: str) -> None:
-        super().__init__(f"Merge {name}")
+    def __init__(self, name: str, by_pull: bool = False) -> None:
+        super().__init__(_heading(name, by_pull))
         self._agent, self._outcome = name, MergeOutcome.RUNNING
 
     async def update_page(self) -> None:

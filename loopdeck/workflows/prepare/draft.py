@@ -49,8 +49,10 @@ def make_draft(survey: Survey, given: Answers, triage: Sequence[Triage], now: fl
         raise Refusal("No test command was found in this repository. Give the gate, as in --gate 'make test'.")
     if not (answers["lanes"].isdecimal() and len(answers["lanes"]) < 9 and 0 < int(answers["lanes"]) <= MAX_LANES):
         raise Refusal(f"Lanes must be a whole number from 1 to {MAX_LANES}, not {answers['lanes']!r}.")
-    if answers["land"] == Land.PUSH and not survey.target.remote:
-        raise Refusal("`land: push` needs a remote, and this repository has none. Add one, or land locally.")
+    if (land := answers["land"]) in (Land.PUSH, Land.PR) and not survey.target.remote:
+        raise Refusal(f"`land: {land}` needs a remote, and this repository has none. Add one, or land locally.")
+    if (auto_merge := answers.get("auto-merge") == "yes") and land != Land.PR:
+        raise Refusal("Auto-merge is for pull requests. Choose `--land pr` too, or leave it out.")
     questions = [(question, answers[question.field.key]) for question in open_questions(survey, triage)]
     unanswered = [question.task for question, answer in questions if question.needs_owner and not answer]
     charter = _selection(survey, answers)
@@ -68,7 +70,8 @@ def make_draft(survey: Survey, given: Answers, triage: Sequence[Triage], now: fl
         sandbox=True,
         tracker=survey.tracker,
         openings=_openings(answers["openings"]),
-        land=Land(answers["land"]),
+        land=Land(land),
+        auto_merge=auto_merge,
         target=survey.target.branch,
         exclude_ids=tuple(dict.fromkeys((*charter.exclude_ids, *unanswered))),
         lane_gate=answers["lane-gate"],

@@ -17,12 +17,15 @@ from loopdeck.model.charter import Charter, Land
 from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, Prepared
 from loopdeck.model.provider import Readiness
+from loopdeck.model.rehearsal import StepResult
 from loopdeck.model.states import Autonomy
 from loopdeck.repo.checkouts import SetupFailed
 from loopdeck.repo.ignored import INCLUDE_FILE
 from loopdeck.repo.target import try_push
 from loopdeck.runner import sandboxes
 from loopdeck.text_file import one_line
+from loopdeck.workflows.forge_check import check_pulls
+from loopdeck.workflows.forge_target import on_forge
 from loopdeck.workflows.prepare.baseline import ASSUMED_TASK_S, NIGHT_S, Baseline, measure, tasks_per_night
 from loopdeck.workflows.prepare.draft import CharterDraft, make_draft
 from loopdeck.workflows.prepare.files import write_loop
@@ -42,7 +45,11 @@ def finish(
 ) -> Prepared:
     """`say` is told each slow step. Setting `stop` ends the running command, and then no charter is written."""
     root, draft = survey.root, make_draft(survey, answers, triage, time.time())
-    made = []
+    made, of_forge = [], list[str]()
+    if draft.charter.land is Land.PR:
+        say(f"Fetching {survey.target.branch} from {survey.target.remote}")
+        target, of_forge = on_forge(survey.git, survey.target)
+        survey = replace(survey, target=target)
     if draft.include:
         # Before the gate runs, because it may need them.
         write_atomic(root / INCLUDE_FILE, "".join(f"/{name.lstrip('/')}\n" for name in draft.include))
@@ -50,7 +57,7 @@ def finish(
     charter, baseline = _measure(survey, draft.charter, say, stop)
     charter = replace(charter, red_commands=tuple(baseline.red_commands), red_tests=tuple(baseline.red_tests))
     warnings = [advice(name, openings, taken=draft.opens_more) for name, openings in baseline.needs]
-    warnings += [*baseline.warnings, *_unattended(survey, draft, say)]
+    warnings += [*baseline.warnings, *of_forge, *_unattended(survey, draft, say)]
     if draft.opens_more:
         more = (opening for _, openings in baseline.needs for opening in openings)
         charter = replace(charter, openings=tuple(dict.fromkeys((*charter.openings, *more))))
@@ -113,12 +120,16 @@ def _unattended(survey: Survey, draft: CharterDraft, say: Callable[[str], None])
     charter, target, facts = draft.charter, survey.target, survey.facts
     if (found := survey.providers[charter.provider]).state is not Readiness.READY:
         yield f"{charter.provider} is not ready, so no lane can start yet. {found.fix}".strip()
-    if charter.land is Land.PUSH:
+    if charter.land in (Land.PUSH, Land.PR):
         say(f"Trying a push to {target.remote}, as a dry run and without your ssh agent")
         if reason := try_push(survey.git, target):
             yield f"Once your ssh agent has gone, pushes will fail and work will wait here: {one_line(reason, 300)}"
-        if facts.release_on_push or facts.deploy_on_push:
+        if (facts.release_on_push or facts.deploy_on_push) and (charter.land is Land.PUSH or charter.auto_merge):
             yield f"LOOP.md says that every push {'deploys' if facts.deploy_on_push else 'makes a release'}."
+    if charter.land is Land.PR:
+        say("Asking the forge")
+        steps = check_pulls(survey.git, target, facts, auto_merge=charter.auto_merge)
+        yield from (f"{step.detail} {step.fix}".strip() for step in steps if step.result is not StepResult.OK)
     asks = not survey.sandbox.tool or charter.autonomy is Autonomy.ASK
     if asks and (still := [command for command in survey.denied_commands if not command.startswith(draft.allow)]):
         listed = ", ".join(f"`{one_line(command, 80)}`" for command in still[:10])

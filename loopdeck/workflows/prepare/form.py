@@ -146,10 +146,15 @@ def _landing(survey: Survey, last: Charter) -> Iterator[FormField]:
         Pick(Land.LOCAL, f"move {target.branch} here, and push nothing"),
         Pick(Land.ASK, "gated batches wait for you in the inbox"),
         Pick(Land.PUSH, f"push {target.branch} to {target.remote}" if target.remote else "there is no remote"),
+        Pick(Land.PR, "a pull request for each task" if target.remote else "there is no remote"),
     )
+    usual = Land.PR if target.remote and (survey.facts.lands_by_pull or last.land is Land.PR) else Land.LOCAL
     yield FormField(
-        "land", group, "Land", Land.LOCAL.value, f"How gated work reaches {target.branch}.", FieldKind.ONE, picks
+        "land", group, "Land", usual.value, f"How gated work reaches {target.branch}.", FieldKind.ONE, picks
     )
+    if target.remote:
+        merges = (Pick("no", "people merge them"), Pick("yes", "loopdeck merges those that are green"))
+        yield FormField("auto-merge", group, "Auto-merge", "no", "Only for pull requests.", FieldKind.ONE, merges)
     hint = "Globs whose changes get a security review, besides the default ones and LOOP.md's."
     yield FormField("guarded-paths", group, "Guarded paths", ", ".join(last.guarded_paths), hint)
     hint = "When to close out: HH:MM in local time, a span such as 8h, or none."

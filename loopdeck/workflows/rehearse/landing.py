@@ -68,11 +68,13 @@ def push(run: Run, made: Collection[str]) -> RehearsalStep:
             return RehearsalStep(
                 "push", StepResult.WARNING, detail, "Stay logged in, or give git a key that needs no agent."
             )
-        fix = f"Make `git push {target.remote} {target.branch}` work with no prompt, or prepare with `--land local`."
+        what = "BRANCH" if target.on_forge else target.branch
+        fix = f"Make `git push {target.remote} {what}` work with no prompt, or prepare with `--land local`."
         return RehearsalStep(
             "push", StepResult.FAILED, f"A dry push to {target.remote} fails:\n{last_lines(reason)}", fix
         )
-    if foreign := batches.foreign_commits(run, target_tip(run), remote.known_tip(git, target), made):
+    tip = target_tip(run)
+    if not target.on_forge and (foreign := batches.foreign_commits(run, tip, remote.known_tip(git, target), made)):
         detail = f"{target.branch} has commits of yours that {target.remote} lacks, so the push would wait for you:"
         return RehearsalStep(
             "push", StepResult.WARNING, "\n".join((detail, *foreign[:_LAST_LINES])), "Push them first."

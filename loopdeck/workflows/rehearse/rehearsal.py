@@ -36,7 +36,7 @@ from loopdeck.store.documents import Document
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
 from loopdeck.workflows import opening
-from loopdeck.workflows.forge_check import check_forge
+from loopdeck.workflows.forge_check import check_needs
 from loopdeck.workflows.rehearse import kept_answers, landing, machine
 from loopdeck.workflows.rehearse.launches import SOURCE, RouteLauncher, name_of
 from loopdeck.workflows.rehearse.rehearsed_run import NAME, UNDER_WAY, RehearsedRun
@@ -143,12 +143,12 @@ class RehearsalSteps:
             await self._step("gate", "Running the gate", lambda: list(landing.gates(run, policy, self.stop)))
             await self._step("commit", "", lambda: [landing.commit(run, self.stop)])
         await self._step("sandbox", "", lambda: list(self._refused()))
-        if policy.land is Land.PUSH:
+        if policy.land in (Land.PUSH, Land.PR):
             made = Journal(self.deck.db).made()
             await self._step("push", "Trying the push", lambda: [landing.push(run, made)])
         if uses_forge(run.charter, run.record.facts):
-            remote = run.record.target.remote
-            await self._step("forge", "Asking the forge", lambda: check_forge(run.git, run.tracker, remote))
+            facts = run.record.facts
+            await self._step("forge", "Asking the forge", lambda: check_needs(run.git, run.charter, facts, run.tracker))
         await self._quota()
         await self._step("disk", "", lambda: [machine.disk(policy, run.worktree(_LANE), run.paths.state)])
         self._report(await machine.awake(self.env))

@@ -11,6 +11,7 @@ from loopdeck.loop import single_merge
 from loopdeck.loop.goal import cards, criteria, rules
 from loopdeck.loop.goal.state import GateRead, Goal, GoalLocation, StopGoal
 from loopdeck.loop.policy import HOUR, Policy, Route
+from loopdeck.loop.pulls.state import Pull
 from loopdeck.model.errors import Refusal
 from loopdeck.model.goal import GoalCounts, GoalStage
 from loopdeck.model.loop import LaneRole
@@ -18,7 +19,7 @@ from loopdeck.model.merge import KnownGate, MergeOutcome, MergePlan
 from tests.loop.simulation import runner
 from tests.loop.simulation.repository import GATE
 
-STORED = {kind: TypeAdapter(kind) for kind in (Goal, single_merge.SingleMerge)}
+STORED = {kind: TypeAdapter(kind) for kind in (Goal, single_merge.SingleMerge, Pull)}
 
 
 class Road:

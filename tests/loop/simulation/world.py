@@ -31,6 +31,9 @@ MAX_TIME_S = 60 * 24 * HOUR
 
 
 class World:
+    flag = ""
+    """Chooses this kind of run on the command line."""
+
     def __init__(self, seed, trace=False):
         self.clock = clock = Clock(seed)
         self.trace, self.strays = trace, Strays(self, seed)
@@ -70,7 +73,7 @@ class World:
             (GATE,),
             routes,
             lanes=clock.random.randint(1, 3),
-            land=clock.random.choice(list(Land)),
+            land=clock.random.choice((Land.LOCAL, Land.PUSH, Land.ASK)),
             lane_gate=(LANE_GATE,) * clock.chance(0.3),
             gates_at_once=1 + clock.chance(0.3),
             red_at_base=(OLD_FAILURE,) * self.repo.old_failure,
@@ -226,13 +229,16 @@ class World:
         elif effect.id in self.broken and not (job and job.replayed) and clock.chance(0.8):
             kind, *details = ev.Failed, "it broke"
         else:
-            kind, *details = runner.carry_out(self, effect)
+            kind, *details = self.carry_out(effect)
         if self.crash_steps and isinstance(effect, do.MoveTarget | do.Push | do.StageCommit) and clock.chance(0.2):
             self.crash()
         if lifetime == self.lifetime:
             self.feed(kind(clock.now, effect.id, *details))
             if clock.chance(0.02):
                 clock.after(clock.between(20, 600), lambda: self.feed(kind(clock.now, effect.id, *details)))
+
+    def carry_out(self, effect):
+        return runner.carry_out(self, effect)
 
     def crash(self):
         """Whatever was under way is dropped, before or after it took effect. Sometimes the agents die too."""
@@ -310,9 +316,9 @@ def _brief(value):
     )
 
 
-def simulate(seed, trace=False):
+def simulate(seed, trace=False, kind=World):
     try:
-        return World(seed, trace).run()
+        return kind(seed, trace).run()
     except Exception as error:
-        error.add_note(f"Seed {seed}. To see it: python -m tests.loop.simulation --seed {seed}")
+        error.add_note(f"Seed {seed}. To see it: python -m tests.loop.simulation --seed {seed}{kind.flag}")
         raise

@@ -168,7 +168,10 @@ class _Handler(BaseHTTPRequestHandler):
         user = token_of(TOKENS, self.headers.get("Authorization", ""))
         call = Call(self.command, path, dict(parse_qsl(parts.query)), json.loads(sent) if sent else None, user)
         hub.calls.append(call)
-        if not (reply := hub.before(call)):
+        if parts.path.startswith("/stored/"):
+            # A job's log is not served by the API, which only redirects to it.
+            reply = 200, hub.tables["logs"][int(parts.path.rpartition("/")[2])].encode(), {}
+        elif not (reply := hub.before(call)):
             reply = (*hub.answer(call), call.reply_headers)
             reply = hub.after(call) or reply
         self.close_connection = True
