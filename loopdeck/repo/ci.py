@@ -30,6 +30,8 @@ class CiCommand:
     folder: str = ""
     variables: tuple[str, ...] = ()
     """Each as `NAME=value`, quoted for the shell."""
+    step: str = ""
+    """The name of the step that runs it."""
 
 
 def ci_commands(read: Callable[[str], str], tracked: Collection[str]) -> list[CiCommand]:
@@ -65,7 +67,8 @@ def _walk(node: object, within: CiCommand, budget: Iterator[int]) -> Iterator[Ci
         within = _inside(node, within)
         scripts = [node[key] for key in _SCRIPT_KEYS if key in node]
         lines = [line for script in scripts for line in (script if isinstance(script, list) else [script])]
-        yield from _split("\n".join(line for line in lines if isinstance(line, str)), within)
+        step = replace(within, step=str(node.get("name", "")))
+        yield from _split("\n".join(line for line in lines if isinstance(line, str)), step)
         for key, child in node.items():
             if key not in ("with", "strategy", "on") and not _NOT_A_CHECK.search(key):
                 yield from _walk(child, within, budget)

@@ -118,12 +118,15 @@ def _task_runners(project: Project) -> Iterator[Package]:
 
 
 def _python(project: Project) -> Iterator[Package]:
-    marks = ("pyproject.toml", "setup.py", "requirements.txt", "Pipfile.lock")
-    tests: dict[str, list[str]] = {folder: [] for folder in ("", *project.folders_with(*marks))}
+    marks = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile.lock")
+    marked = project.folders_with(*marks)
+    tests: dict[str, list[str]] = {folder: [] for folder in ("", *marked)}
     for name in sorted(project.tracked):
         if re.search(r"(^|/)(test_[^/]*|[^/]*_test)\.py$", name):
             folder = next(folder for folder in upwards(posixpath.dirname(name)) if folder in tests)
-            tests[folder].append(name.removeprefix(f"{folder}/"))
+            if folder not in marked and "unittest" in project.text(name):
+                folder = _found_from(project, name)
+            tests.setdefault(folder, []).append(name.removeprefix(f"{folder}/"))
     for folder, own in tests.items():
         if folder and not own:
             continue
@@ -149,6 +152,13 @@ def _python(project: Project) -> Iterator[Package]:
             unpackaged = top in ("test", "tests") and not project.has(folder, f"{top}/__init__.py")
             test = f"{python} -m unittest" + (f" discover -s {top}" if unpackaged else "")
         yield Package(folder, "python", test, setup, (test,) if test else (), tools)
+
+
+def _found_from(project: Project, test: str) -> str:
+    """The folder from which unittest finds a test, since it does not look into folders without `__init__.py`."""
+    start = re.sub(r"(^|/)tests?(/.*|$)", "", posixpath.dirname(test))
+    folder = next((each for each in upwards(start) if not project.has(each, "__init__.py")), "")
+    return "" if _NOT_THE_PRODUCT.search(folder) else folder
 
 
 def _node(project: Project) -> Iterator[Package]:

@@ -27,7 +27,11 @@ _LANGUAGES = {
 }
 """The programs whose commands are taken from CI. The last row's may test any language."""
 _TESTS = re.compile(r"\b(tests?|pytest|unittest|tox|nox|jest|vitest|mocha|rspec|nextest|gotestsum|verify)\b|_tests?\b")
-_ALL_CHECKS = re.compile(r"(make|just|task|\S*gradlew?) (check|ci)\b|\S+ run ci$|((ba)?sh )?\S*\b(ci|check)(\.sh)?$")
+_ALL_CHECKS = re.compile(
+    r"(make|just|task|\S*gradlew?) (check|ci)\b|\S+ run ci$"
+    r"|((ba)?sh |python3? )?\S*(\b|_)(ci|ci/run|checks?)(\.sh|\.py)?( -\S+)*$"
+)
+_TEST_STEP = re.compile(r"(?i)(run )?(the |all )?(unit )?(tests?|checks|test suite)")
 _OTHER_CHECKS = re.compile(r"\b(check|lint|type-?check|mypy|flake8|pyright|pylint|eslint|tsc|clippy|vet)\b")
 _NOT_TAKEN = re.compile(
     r"[$`|;<>&]|\b(install|sync|add|setup|deploy|publish|release|upload|push|e2e|playwright|cypress|docker|fix|write)\b"
@@ -86,7 +90,9 @@ def _checks(
         own = command.line.removesuffix(line)
         program, folder = line.partition(" ")[0], command.folder
         language = next((name for name, programs in _LANGUAGES.items() if re.fullmatch(programs, program)), None)
-        is_test = bool(_TESTS.search(line) or _ALL_CHECKS.match(line))
+        is_own_script = any(project.has(folder, posixpath.normpath(word)) for word in line.split()[:2])
+        is_all = bool(_ALL_CHECKS.match(line) or (is_own_script and _TEST_STEP.fullmatch(command.step)))
+        is_test = is_all or bool(_TESTS.search(line))
         if language is None or folder not in folders or _NOT_TAKEN.search(command.line) or (folder, line) in seen:
             continue
         tools = next((each.tools for each in found if each.folder == folder and each.tools), "")
@@ -100,7 +106,7 @@ def _checks(
             continue
         if is_test or _OTHER_CHECKS.search(line):
             seen.add((folder, line))
-            is_lint = bool(_OTHER_CHECKS.search(line)) and not _ALL_CHECKS.match(line) and " test " not in f"{line} "
+            is_lint = bool(_OTHER_CHECKS.search(line)) and not is_all and " test " not in f"{line} "
             yield Package(folder, language, " ".join([*command.variables, own + runnable])), is_test and not is_lint
 
 

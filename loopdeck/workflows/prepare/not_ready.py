@@ -11,8 +11,9 @@ from loopdeck.model.charter import Charter
 from loopdeck.model.task import Board, Task
 
 _LABEL = re.compile(
-    r"((status|state) )?((needs?|awaiting|waiting (for|on)) (triage|design|info|information|more info|discussion"
-    r"|decision|spec|repro|reproduction|clarification|refinement)|triage|untriaged|blocked|on hold|won'?t ?fix)"
+    r"((status|state|s) )?((needs?|awaiting|waiting (for|on)) (\w+ )?(triage|design|ux|info|information|discussion"
+    r"|input|decision|spec|repro|reproduction|clarification|refinement|grooming)|triage( needed)?|untriaged"
+    r"|blocked( .+)?|not ready|on hold|won ?t ?fix)"
 )
 _MAX_LISTED = 20
 
@@ -28,7 +29,7 @@ class NotReady:
 
 
 def is_waiting_label(label: str) -> bool:
-    return bool(_LABEL.fullmatch(re.sub(r"[\s:/_-]+", " ", label.lower()).strip()))
+    return bool(_LABEL.fullmatch(re.sub(r"[\W_]+", " ", label.lower()).strip()))
 
 
 def not_ready(board: Board | None, charter: Charter) -> list[NotReady]:

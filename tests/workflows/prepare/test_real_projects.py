@@ -11,6 +11,7 @@ from loopdeck.board.selection import queue
 from loopdeck.formats.charter import read_charter
 from loopdeck.repo.suggest import suggest
 from loopdeck.workflows.prepare import finish
+from loopdeck.workflows.prepare.not_ready import is_waiting_label
 from tests.board.boards import add, write
 from tests.workflows.prepare.test_prepare import survey
 
@@ -50,6 +51,10 @@ API, WEB = "(cd 'apps/my api' && npm test)", "(cd web && npm test)"
         ({**TWO, "Makefile": "test: front\nfront:\n\tcd web; npm test\nclean:\n\trm apps/*/x\n"}, ["make test", API]),
         ({"pnpm-workspace.yaml": "", "pnpm-lock.yaml": "", "p/a/package.json": node()}, ["(cd p/a && pnpm test)"]),
         ({"go.mod": "", "sdk/go.mod": "", "vendor/x/go.mod": ""}, ["go test ./...", "(cd sdk && go test ./...)"]),
+        (
+            dict.fromkeys(("a/tests/test_a.py", "b/test_b.py", "c/d/test_d.py", "c/d/__init__.py"), "import unittest"),
+            [f"(cd {each} && python3 -m unittest{' discover -s tests' * (each == 'a')})" for each in "abc"],
+        ),
         ({"Cargo.toml": "[workspace]", "crates/a/Cargo.toml": ""}, ["cargo test --workspace"]),
         ({"pom.xml": "<modules>", "a/pom.xml": "", "c/Makefile": "test:"}, ["mvn -B test", "(cd c && make test)"]),
         (
@@ -92,6 +97,17 @@ def test_the_gate_is_what_ci_runs_and_the_packages_that_it_leaves_out(suggested,
 )
 def test_what_cannot_run_here_or_does_more_than_check_is_not_taken_from_ci(suggested, ci):
     assert suggested({"go.mod": ""} | ci).gate == ("go test ./...",)
+
+
+@pytest.mark.parametrize(("step", "script"), [("Run the tests", "all.sh"), ("Go", "ci/run.sh"), ("Go", "do_checks.sh")])
+def test_a_script_that_ci_tests_with_is_the_gate(suggested, step, script):
+    ci = github("run: sh notify.sh", f"name: {step}\n        run: sh {script}")
+    assert suggested({"go.mod": "", "notify.sh": "", script: ""} | ci).gate == (f"sh {script}",)
+
+
+def test_a_label_that_says_wait_is_known_however_it_is_spelt():
+    assert all(map(is_waiting_label, ("🚧 blocked", "blocked: upstream", "S-blocked", "needs_ux", "won't fix")))
+    assert not any(map(is_waiting_label, ("unblocked", "blocker", "design", "needs-tests", "triaged")))
 
 
 def test_cis_linter_joins_the_tests_and_does_not_replace_them(suggested):
