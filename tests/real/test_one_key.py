@@ -13,7 +13,7 @@ def asks_to_run(command):
 
 
 def test_y_approves_a_real_permission_and_n_prevents_it(rig, repo):
-    cli, worktree = Cli(repo, rig.env), worktrees_of(repo) / "loopdeck-agent"
+    cli = Cli(repo, rig.env)
     try:
         with Tmux([sys.executable, "-m", "loopdeck"], repo, rig.env, size=(80, 24)) as tmux:
             tmux.see("✓ claude · Claude Code")
@@ -27,13 +27,15 @@ def test_y_approves_a_real_permission_and_n_prevents_it(rig, repo):
             tmux.press("F12")
             tmux.see("y yes")
             assert "│ touch approved.txt" in tmux.screen()
+            name = cli.status()["agents"][0]["name"]
+            worktree = worktrees_of(repo) / f"loopdeck-{name}"
             tmux.press("y")
             wait_until((worktree / "approved.txt").exists, tmux.screen)
-            cli("send", "agent", asks_to_run("touch denied.txt"))
+            cli("send", name, asks_to_run("touch denied.txt"))
             tmux.see("│ touch denied.txt")
             tmux.see("n no")
             tmux.press("n")
-            cli("wait", "agent", "--until", "idle", "--timeout", "60")
+            cli("wait", name, "--until", "idle", "--timeout", "60")
             assert not (worktree / "denied.txt").exists()
     finally:
         cli("stop", check=False)
