@@ -12,11 +12,17 @@ from loopdeck.ui.screens.base import SETTLE_S
 from tests.harness import Cli
 from tests.real.mocks.claude import writes
 from tests.rig.mock_anthropic import bash
-from tests.runner.loops import configure, landed, statuses
+from tests.runner.loops import PATIENCE_S, configure, landed, statuses
 from tests.support import commit, git, wait_until
 from tests.tmux import Tmux
 
 MAKEFILE = f"test:\n\t@! grep -s floor *.py\ndev:\n\t@{sys.executable} -m http.server -b 127.0.0.1 $$PORT\n"
+SETTINGS = """
+provider = "claude"
+autonomy = "edit"
+providers.pi.program = "not-installed"
+loop.roles.worker = ["claude"]
+"""
 PLAN = {
     "summary": "Two small steps.",
     "tasks": [
@@ -104,7 +110,7 @@ class Desk(Tmux):
 @pytest.fixture
 def desk(rig, repo, home):
     commit(repo, {"Makefile": MAKEFILE})
-    configure(home, 'provider = "claude"\nautonomy = "edit"\n[loop.roles]\nworker = ["claude"]\n')
+    configure(home, SETTINGS)
     rig.script("anthropic", CLAUDE)
     rig.script("openai", CODEX)
     try:
@@ -229,11 +235,12 @@ def plan_and_loop(desk, repo):
     desk.press("C-s")
     desk.read("Run this loop now?")
     desk.press("y")
-    desk.see("C report")
+    wait_until(lambda: re.search("C report|2 of 2 landed", desk.screen()), desk.screen, PATIENCE_S)
     assert landed(repo) == ["TASK-1", "TASK-2"]
 
 
 def morning_and_undo(desk, repo):
+    # If the loop took over a minute, the page has opened by itself, and there the key does nothing.
     desk.press("C")
     desk.see("2 of 2 landed")
     desk.see("its check failed before, passes now")

@@ -60,7 +60,7 @@ class BoardPage(ListPage):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("slash", "search"),
         Binding("t,plus", "add"),
-        Binding("i", "plan"),
+        Binding("B", "plan"),
         Binding("K,shift+up", "move(-1)"),
         Binding("J,shift+down", "move(1)"),
         Binding("T", "reopen"),
@@ -182,7 +182,7 @@ class BoardPage(ListPage):
             return "", look.text(self._trouble or "Reading the board…")
         if self._tasks:
             return "", look.line(f"No task has the words: {self._search.value}")
-        steps = [look.hint("i", "Describe an idea, and an agent proposes tasks", "  ")]
+        steps = [look.hint("B", "Describe an idea, and an agent proposes tasks", "  ")]
         steps.append(look.hint("t", "Write a task yourself", "  "))
         return "No tasks yet", paragraphs(look.joined(steps, "\n"), look.text(ABOUT, look.MUTED))
 
@@ -219,7 +219,7 @@ class BoardPage(ListPage):
             keys |= {} if row.group is TaskGroup.TODO else {"d": "diff", "S": "story"}
             keys |= {"U": "undo"} if row.group is TaskGroup.DONE else {}
             keys |= {"T": "mark ready"} if self._lacks_ready(row) else {}
-        keys |= {"t": "add", "i": "plan"} | ({"/": "search"} if self._tasks else {})
+        keys |= {"t": "add", "B": "plan"} | ({"/": "search"} if self._tasks else {})
         return keys | ({"l": "run a loop"} if self._tasks and not self.app.deck.loop.view() else {})
 
     def action_search(self) -> None:

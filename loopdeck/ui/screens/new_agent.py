@@ -117,7 +117,9 @@ class NewAgent(Popup[str]):
         """Returns the first of them."""
         if self._model.value or self._place.value != "worktree":
             raise Refusal("Agents that are compared each work in a worktree, with their provider's default model.")
-        await self._check_providers()
+        # Checking runs every CLI, which takes seconds.
+        if self._pick_provider or (self._rival.value == ALL_READY and not self._health):
+            await self._check_providers()
         own, comparisons = str(self._provider.value), self.app.deck.comparisons
         ready = [name for name, health in self._health.items() if health.state is Readiness.READY and name != own]
         rivals = ready if self._rival.value == ALL_READY else [str(self._rival.value)]
