@@ -49,7 +49,7 @@ def test_by_command(repo):
         assert (first / "g").read_text() == "more\n"
 
 
-@pytest.mark.parametrize("size", [(120, 40), (60, 30)])
+@pytest.mark.parametrize("size", [(120, 40), (45, 30)])
 async def test_by_keys(repo, home, monkeypatch, size):
     monkeypatch.setattr(registry, "names", lambda: ("standin",))
     configure(home, "gate = 'cat f; grep -q right f'")
@@ -62,8 +62,9 @@ async def test_by_keys(repo, home, monkeypatch, size):
         assert [view.spec.prompt for view in agents.views()] == ["sum", "sum"]
         for view, text in zip(agents.views(), ("wrong", "right"), strict=True):
             Path(view.spec.cwd, "f").write_text(f"{text}\n")
-        owner.app.main.pane.release_keyboard()
-        await owner.see("= compare")
+        await owner.see("Typing in sum-standin")
+        await owner.press("ctrl+backslash")
+        await owner.see("= compare" if size[0] == 120 else "enter type")
         await owner.press("equals_sign")
         await owner.until(lambda: "+ wrong" in owner.text() and ("+ right" in owner.text()) == (size[0] == 120))
         await owner.press("t")

@@ -1,6 +1,7 @@
 """The morning after a real loop, by keys and by command."""
 
 import json
+import re
 
 import pytest
 
@@ -192,7 +193,8 @@ async def test_preparing_opens_on_the_tasks_and_a_tick_leaves_one_out(repo, home
         assert "Priorities" not in owner.text()
         await owner.press("space")
         await owner.see("1 task will run · 2 will not")
-        await owner.press("end", "space")
+        assert re.findall(r"\] (T-\d+)", owner.text()) == ["T-1", "T-11", "T-2"]
+        await owner.press("j", "space")
         await owner.see("No task will run")
         await owner.press("home", "space")
         await owner.see("2 tasks will run")

@@ -165,7 +165,7 @@ def offered_tasks(survey: Survey, priorities: str, exclude: str) -> list[Offered
     items = queue(survey.board, replace(charter, exclude_ids=())) if survey.board else []
     excluded = set(map(id_key, charter.exclude_ids))
     running = _will_run([item for item in items if id_key(item.task.id) not in excluded])
-    stuck = {item.task.id for item in items} - _will_run(items)
+    places = {task: place for place, task in enumerate(_will_run(items))}
 
     def offered(item: Queued) -> OfferedTask:
         task, runs, is_excluded = item.task, item.task.id in running, id_key(item.task.id) in excluded
@@ -174,14 +174,16 @@ def offered_tasks(survey: Survey, priorities: str, exclude: str) -> list[Offered
         return OfferedTask(task.id, task.title, note, runs, is_excluded)
 
     # A task that is left out keeps its place, so that the list does not jump under the cursor.
-    return sorted(map(offered, items), key=lambda task: task.id in stuck)
+    return sorted(map(offered, items), key=lambda task: places.get(task.id, len(places)))
 
 
-def _will_run(items: Sequence[Queued]) -> set[str]:
-    free = [item for item in items if not (item.parked or item.started)]
-    running = {item.task.id for item in free if not item.hold}
-    while more := {item.task.id for item in free if item.waits_for and set(item.waits_for) <= running} - running:
-        running |= more
+def _will_run(items: Sequence[Queued]) -> dict[str, None]:
+    """Their ids, each after those that it waits for."""
+    waiting = [item for item in items if item.waits_for and not (item.parked or item.started)]
+    running = dict.fromkeys(item.task.id for item in items if not (item.hold or item.parked or item.started))
+    while freed := [item.task.id for item in waiting if set(item.waits_for) <= running.keys()]:
+        running |= dict.fromkeys(freed)
+        waiting = [item for item in waiting if item.task.id not in running]
     return running
 
 
