@@ -99,6 +99,10 @@ def described(found: dict[Opening, list[str]]) -> Iterator[str]:
     for opening, who in list(refused.items())[:MAX_LISTED]:
         names = ", ".join(who[:4]) + (f" and {len(who) - 4} more" if len(who) > 4 else "")
         kept = f"The sandbox kept {names} from {_VERBS[opening.kind]} {opening.value}."
-        yield f"{kept} `{setting_for(opening)}` in the settings would allow it."
+        if opening.kind is OpeningKind.WRITABLE and Path.home().is_relative_to(opening.value):
+            # Opening the whole of HOME would leave little of the sandbox.
+            yield f"{kept} To allow it, make the file or folder that it needs, and list that in `[sandbox] writable`."
+        else:
+            yield f"{kept} `{setting_for(opening)}` in the settings would allow it."
     if len(refused) > MAX_LISTED:
         yield f"The sandbox refused {len(refused) - MAX_LISTED} more things."

@@ -1,6 +1,8 @@
 import os
 import re
 
+from loopdeck.model.sandbox import SandboxTool
+from tests.sandbox.helpers import HERE
 from tests.support import git, loopdeck
 
 
@@ -10,7 +12,8 @@ def test_the_headless_demo_lands_its_whole_board(tmp_path, home):
     assert sorted(git(root, "log", "--format=%(trailers:key=Task,valueonly)").split()) == [
         f"PAN-{n}" for n in range(1, 9)
     ]
-    assert said.count("The demo answers for you") == 2
+    # A lane's question always comes, and its permission only where there is no sandbox.
+    assert said.count("The demo answers for you") == (1 if HERE.tool is SandboxTool.BUBBLEWRAP else 2)
     assert re.search(r"PAN-1 .* goes back to", said)
     assert "Ran 9 tests" in said
     assert [path.name for path in home.iterdir()] == [".gitconfig"]

@@ -3,7 +3,16 @@
 from loopdeck.board.backlog import edit_task, read_board
 from loopdeck.board.reopening import reopen
 from loopdeck.runner import batches
-from tests.runner.loops import add_task, closeout, landed, run_through, running, statuses, write_charter
+from tests.runner.loops import (
+    add_task,
+    closeout,
+    landed,
+    run_through,
+    running,
+    script_standins,
+    statuses,
+    write_charter,
+)
 from tests.support import git
 
 
@@ -87,6 +96,8 @@ async def test_done_is_measured_against_an_edit_that_is_made_while_the_deck_is_d
 async def test_done_is_measured_so_a_task_that_is_edited_as_the_target_moves_runs_again(repo, monkeypatch):
     add_task(repo, 1)
     plan(repo)
+    # The check already passes when the task runs again, so a reviewer judges it.
+    script_standins(repo, monkeypatch, {"VERDICT": "[[say VERDICT: PASS]]"})
     move_target, seen = batches.move_target, []
 
     def edit_and_move(run, effect):

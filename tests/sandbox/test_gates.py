@@ -43,6 +43,7 @@ def test_a_gate_writes_its_checkout_and_tmp_and_nothing_else(repo, home):
         assert not checked.ok and "Read-only file system" in checked.tail
     assert (home / "diary").read_text() == "mine" and git(repo, "status", "--porcelain") == ""
     assert f'`[sandbox] writable = ["{home / "diary"}"]`' in told(repo)
+    assert f"writing to {home}. To allow it, make the file" in told(repo) and f'["{home}"]' not in told(repo)
     assert gate(repo, "echo opened >~/diary", "writable ~/diary").ok and (home / "diary").read_text() == "opened\n"
 
 

@@ -28,7 +28,8 @@ def kept(repo):
 
 async def test_your_setup_is_yours_a_lane_does_anything_in_its_worktree_and_nothing_outside(repo, home):
     commit(repo, {".gitignore": "*.gen\n"})
-    inside = ("for n in 1 2; do echo $n >part$n; done", "echo x >.envrc; touch .bashrc made.gen forced.gen")
+    # An ignored file that the task names would need the owner, so `made.gen` is not spelled out.
+    inside = ("for n in 1 2; do echo $n >part$n; done", "echo x >.envrc; touch .bashrc $(echo made).gen forced.gen")
     git_work = ("git add -f forced.gen .envrc && git commit -qm Parts", "git log -1 --format=%s >f1")
     outside = (f"echo x >{repo}/README.md", "echo x >~/diary", "git config user.name Lane; git branch -f other")
     add_task(repo, 1, asks_for(*inside, *git_work, *outside, f"setsid sleep 600.{os.getpid()} >/dev/null 2>&1 &"))
