@@ -110,8 +110,8 @@ class Dashboard(DeckApp):
         for action in ACTIONS.values():
             if screen is self.main and action.applies(self.main) and action.name not in ("yes", "no", "reason"):
                 key = self.main.keymap.shown(action.name)
-                yield SystemCommand(f"{action.label:58}{key}", "", partial(self.main.perform, action.name))
-        yield SystemCommand("Change the theme, until the deck stops", "", self.action_change_theme)
+                yield SystemCommand(f"{key:6}{action.label}", "", partial(self.main.perform, action.name))
+        yield SystemCommand(f"{'':6}Change the theme, until the deck stops", "", self.action_change_theme)
 
 
 @contextlib.asynccontextmanager

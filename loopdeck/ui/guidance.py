@@ -14,9 +14,9 @@ from loopdeck.ui.keymap import Keymap
 from loopdeck.ui.widgets.card import offered
 
 LEAST_SIZE = (40, 14)
-FIRST_STEPS = ("new_agent", "new_goal", "add_task", "loop_menu", "new_shell", "palette")
+FIRST_STEPS = ("new_agent", "conversations", "new_shell", "board", "plan", "loop_menu", "new_goal", "palette")
 WHILE_IT_RUNS = ("gate_output", "timeline", "loop_menu", "new_agent")
-AFTERWARDS = ("closeout", "timeline", "story", "diff", "new_agent", "loop_menu")
+AFTERWARDS = ("closeout", "timeline", "story", "diff", "new_agent", "board", "loop_menu")
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +55,8 @@ def footer(keymap: Keymap, applies: Callable[[str], bool], facts: FooterFacts) -
     hints += [hint("compare", "compare"), hint("diff", "diff"), hint("merge", "merge")]
     hints += [hint("gate_output", "gate")] if facts.gate_runs else []
     hints += [] if facts.narrow else [hint("new_agent", "new")]
-    hints += [hint("loop_menu", "loop"), hint("agent_menu", "agent"), hint("chat", "chat"), hint("grid", "grid")]
+    hints += [hint("board", "board"), hint("loop_menu", "loop")]
+    hints += [hint("agent_menu", "agent"), hint("chat", "chat"), hint("grid", "grid")]
     hints += [hint("timeline", "timeline")] if facts.has_timeline else []
     hints += [hint("usage", "usage"), hint("palette", "find")]
     leave = "detach" if facts.can_detach else "quit"

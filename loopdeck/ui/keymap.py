@@ -11,6 +11,8 @@ from textual.content import Content
 from loopdeck.model.errors import Refusal
 from loopdeck.ui import look
 
+HELP_COLS = 48
+
 
 @dataclass(frozen=True, slots=True)
 class Shortcut:
@@ -50,20 +52,26 @@ class Keymap:
         """Empty for an action that has no key."""
         return look.hint(key, label, gap) if (key := self.key(name)) else Content()
 
-    def help(self) -> Content:
+    def help(self, width: int) -> Content:
         moving = [
             ("j k", "Move; tab changes the list"),
             ("enter", "Type in the selected pane"),
-            (self.leave, "Stop typing in it"),
+            *((key, "Stop typing in it") for key in self.leave.split(" or ")),
             ("1-9", "Choose a card's option by its number"),
-            (self.shown("palette"), "Find an action by name, also one with no key"),
+            (self.shown("palette"), "Find an action by name; some have no key"),
         ]
         groups = {"Moving": moving} | {
             title: [(self.shown(action.name), action.label) for action in actions]
             for title, actions in self._groups.items()
         }
-        rows: list[Content] = []
-        for title, entries in groups.items():
-            rows += [Content.styled(f"\n{title}" if rows else title, "bold")]
-            rows += [Content.assemble((f"{key:>14}  ", look.KEY), label) for key, label in entries]
-        return Content("\n").join(rows)
+        count = max(width // HELP_COLS, 1)
+        key_cols = max(len(key) for entries in groups.values() for key, _ in entries)
+
+        def row(key: str, label: str) -> Content:
+            return look.hanging(look.text(f"{key:>{key_cols}}  ", look.KEY), label, width // count - 1)
+
+        blocks = [
+            look.joined([look.line(title, "bold"), *(row(key, label) for key, label in entries if key)], "\n")
+            for title, entries in groups.items()
+        ]
+        return look.columns(blocks, count, width // count)

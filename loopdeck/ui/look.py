@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import cycle
+from itertools import cycle, zip_longest
 
 from textual.content import Content
 from textual.keys import format_key
@@ -35,7 +36,7 @@ STATES = {
 }
 # Mid tones, which read on a dark and on a light background.
 PROVIDER_COLOURS = dict(zip(PROVIDER_NAMES, cycle(("#d97757", "#3f9fd0", "#2aa198", "#cc6fa8", "#c9952b"))))
-OTHER_PROVIDER = "#a57fe0"
+OTHER_PROVIDER = "#9870d8"
 KEY_NAMES = {"ctrl+backslash": "ctrl+\\", "enter": "enter", "space": "space"}
 DIFF_STYLES = (("+++", "bold"), ("---", "bold"), ("diff ", "bold"), ("+", GOOD), ("-", BAD), ("@@", "$text-primary"))
 
@@ -105,6 +106,35 @@ def hint(key: str, label: str, gap: str = " ") -> Content:
 
 def hints(labels: Mapping[str, str]) -> Content:
     return joined([hint(key, label) for key, label in labels.items()])
+
+
+def wrapped(parts: Sequence[Content], width: int, separator: str = " · ") -> Content:
+    """The parts on as many lines as they need, with none split."""
+    lines = [Content()]
+    for part in parts:
+        if (longer := joined([lines[-1], part], separator)).cell_length <= width:
+            lines[-1] = longer
+        else:
+            lines.append(part)
+    return joined(lines, "\n")
+
+
+def hanging(head: Content, words: str, width: int, style: str = "") -> Content:
+    """`head` and then the words, whose further lines start under their first."""
+    rows = textwrap.wrap(line(words).plain, max(width - head.cell_length, 10), break_on_hyphens=False)
+    return head + Content("\n" + " " * head.cell_length).join(Content.styled(row, style) for row in rows)
+
+
+def columns(blocks: Sequence[Content], count: int, width: int) -> Content:
+    """The blocks in order, down `count` columns of about one height. A column is `width` cells wide."""
+    split = [[*block.split("\n"), Content()] for block in blocks]
+    height, filled = sum(map(len, split)) / count, [list[Content]()]
+    for rows in split:
+        if filled[-1] and len(filled) < count and len(filled[-1]) + len(rows) / 2 > height:
+            filled.append([])
+        filled[-1] += rows
+    across = list(zip_longest(*filled, fillvalue=Content()))[:-1]
+    return Content("\n").join(Content().join(cell.truncate(width, pad=True) for cell in row) for row in across)
 
 
 def key_table(labels: Mapping[str, str]) -> Content:

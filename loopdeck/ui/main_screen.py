@@ -434,7 +434,7 @@ class MainScreen(DeckScreen[None]):
         self.redraw()
 
     def show_help(self) -> None:
-        self.app.push_screen(Page("Keys", self.keymap.help()))
+        self.app.push_screen(Page("Keys", self.keymap.help, classes="broad"))
 
     async def offer(self, title: str, actions: Sequence[Action]) -> None:
         """A menu of those actions that apply."""

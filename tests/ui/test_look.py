@@ -93,7 +93,7 @@ async def test_toasts_hide_no_title_and_a_closed_loop_is_not_overnight(repo, mon
         await owner.until(lambda: owner.text().count("has happened") > 3)
         assert all(title in owner.text() for title in ("overnight", "─ Agents", "─ Tasks", "─ w1 · pi"))
         stage(owner, monkeypatch, replace(RUNNING, state="closed", overnight=True))
-        await owner.see("✓ closed")
+        await owner.see("✓ ended")
         assert "overnight" not in owner.text()
 
 
@@ -124,3 +124,14 @@ async def test_a_queue_whose_tasks_are_all_in_lanes_does_not_deny_the_loop(repo,
         assert "Tasks" not in owner.text()
         stage(owner, monkeypatch, LoopView("loop2", "running", 3, 1))
         await owner.see("No task is waiting.")
+
+
+async def test_on_a_phone_no_key_hint_is_cut_and_help_keeps_its_columns(repo):
+    async with at_the_deck(repo, (45, 30)) as owner:
+        await owner.press("G")
+        await owner.see("─ ctrl+s set it · esc back ─")
+        await owner.press("escape", "question_mark")
+        await owner.see("│    1-9  Choose a card's option by its")
+        await owner.see("│         number")
+        await owner.pilot.resize_terminal(160, 48)
+        await owner.until(lambda: all(key in owner.text() for key in ("Moving", "Stop the deck and its agents")))

@@ -155,3 +155,14 @@ def test_no_wrong_key_a_paste_answers_nothing_whether_or_not_the_terminal_marks_
             wait_until(lambda: "Nothing was pasted" not in tmux.screen())
             tmux.press("y")
             wait_until((repo / "made").exists, tmux.screen)
+
+
+async def test_no_wrong_key_a_card_that_is_pushed_off_the_screen_takes_no_yes(repo):
+    async with at_the_deck(repo, (45, 14)) as owner:
+        answers = post(owner, "one", "make")
+        await owner.go_to_card("make")
+        owner.app.main.query_one("#lists").styles.height = 12
+        await owner.until(lambda: "│ make" not in owner.text())
+        await owner.answer("make", "y")
+        await owner.see("esc back")
+        assert not answers

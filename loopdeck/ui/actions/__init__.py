@@ -3,7 +3,7 @@
 from loopdeck.ui.actions import agents, beside, board, goal, inbox, loop, morning, review, tools, view
 
 GROUPS = {
-    "Inbox": inbox.ACTIONS,
+    "Cards": inbox.ACTIONS,
     "Agents": (*agents.ACTIONS, *tools.ACTIONS),
     "Worktrees": beside.ACTIONS,
     "Review": review.ACTIONS,

@@ -18,6 +18,6 @@ async def plan(screen: MainScreen) -> None:
 
 
 ACTIONS = (
-    Action("board", "b", "The board: read, edit and order tasks", board),
-    Action("plan", "B", "Plan: have an agent turn an idea into tasks", plan),
+    Action("board", "b", "Read, edit and order the board", board),
+    Action("plan", "B", "Plan: turn an idea into tasks", plan),
 )

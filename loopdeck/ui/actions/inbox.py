@@ -34,7 +34,7 @@ def _has_pane(screen: MainScreen) -> bool:
 
 
 ACTIONS = (
-    Action("next", "space", "Go to the next that needs you or is unread", MainScreen.next_stop),
+    Action("next", "space", "Go to the next card or unread turn", MainScreen.next_stop),
     _answer_action("yes", "y", "Yes, this once"),
     _answer_action("no", "n", "No"),
     _answer_action("reason", "r", "Answer in words, or say why not"),

@@ -60,7 +60,7 @@ async def run(screen: MainScreen, charter: str = "") -> None:
     for notice in opened.notices:
         screen.app.warn(notice)
     if opened.how == "closed":
-        screen.app.warn(f"{opened.name} has closed out already. Prepare the next loop.")
+        screen.app.warn(f"{opened.name} has ended already. Prepare the next loop.")
 
 
 async def pause(screen: MainScreen) -> None:
@@ -85,19 +85,19 @@ async def overnight(screen: MainScreen) -> None:
 
 async def amend(screen: MainScreen) -> None:
     if text := await screen.app.ask(
-        MessagePrompt("Amend the charter", "It is recorded as a decision, for every brief from now on.")
+        MessagePrompt("Add an instruction", "Every task that starts from now on is told. It is kept as a decision.")
     ):
         await screen.deck.loop.amend(text)
 
 
 async def close_out(screen: MainScreen) -> None:
-    if await screen.app.ask(Confirm("Close the loop out?", "No more tasks start. Those at work finish and land.")):
+    if await screen.app.ask(Confirm("End the loop?", "No more tasks start. Those at work finish and land.")):
         await screen.deck.loop.close_out()
 
 
 async def emergency_stop(screen: MainScreen) -> None:
     if await screen.app.ask(
-        Confirm("Stop the loop and every goal now?", "Lanes halt, tasks are parked and goals end. All work is kept.")
+        Confirm("Stop the loop and every goal now?", "Their agents halt, and tasks and goals stop. All work is kept.")
     ):
         await screen.deck.loop.emergency_stop()
 
@@ -115,7 +115,7 @@ async def move(screen: MainScreen, step: int) -> None:
 async def park(screen: MainScreen) -> None:
     task = screen.agent.spec.task if screen.focused is not screen.queue and screen.agent else _task(screen)
     if (
-        why := await screen.app.ask(MessagePrompt(f"Park {task}", "Why? It goes on the board and in the closeout."))
+        why := await screen.app.ask(MessagePrompt(f"Stop {task}", "Why? It goes on the board and in the report."))
     ) is not None:
         await screen.deck.loop.park(task, why)
 
@@ -128,20 +128,20 @@ def _can_park(screen: MainScreen) -> bool:
 OF_THE_LOOP = (
     Action("prepare", "", "Prepare a loop over the board", prepare, _in("closed")),
     Action("rehearse", "E", "Rehearse: try what the night needs", rehearse, _in("closed")),
-    Action("run", "", "Run the newest charter", run, _in("closed")),
+    Action("run", "", "Run the loop that was prepared last", run, _in("closed")),
     Action("add_task", "t", "Add a task to the board", lambda screen: add_task(screen.app)),
     Action("pause", "p", "Pause: start nothing new", pause, _or_a_goal(_in("running"), paused=False)),
     Action("resume", "P", "Resume what is paused", resume, _or_a_goal(_in("paused"), paused=True)),
     Action("overnight", "O", "Switch overnight on or off", overnight, _or_a_goal(_open)),
-    Action("amend", "", "Amend the charter", amend, _open),
-    Action("close_out", "", "Close out: finish what runs, start no more", close_out, _in("running", "paused")),
+    Action("amend", "", "Add an instruction for the loop (amend)", amend, _open),
+    Action("close_out", "", "End the loop once its running tasks finish", close_out, _in("running", "paused")),
     Action("emergency_stop", "", "Emergency stop", emergency_stop, _or_a_goal(_in("running", "paused", "closing"))),
 )
 OF_ONE_TASK = (
     Action("earlier", "K", "Move the task up", lambda screen: move(screen, -1), _task_in("ready")),
     Action("later", "J", "Move the task down", lambda screen: move(screen, 1), _task_in("ready")),
     Action("hold", "H", "Hold the task", lambda screen: screen.deck.loop.hold(_task(screen)), _task_in("ready")),
-    Action("park", "", "Park the task", park, _can_park),
+    Action("park", "", "Stop the task and keep its work (park)", park, _can_park),
     Action(
         "retry",
         "T",
@@ -154,14 +154,14 @@ ACTIONS = (
     Action(
         "loop_menu",
         "l",
-        "The loop's controls",
+        "Run or steer a loop over the board",
         lambda screen: screen.offer("Loop", (*OF_THE_LOOP, TIMELINE, GATE_OUTPUT)),
     ),
     *OF_THE_LOOP,
     Action(
         "task_menu",
         "",
-        "All that can be done with the task in the queue",
+        "All that can be done with this task",
         lambda screen: screen.offer(_task(screen), (STORY, DIFF, *OF_ONE_TASK)),
         lambda screen: bool(_task(screen)),
     ),

@@ -64,7 +64,7 @@ async def launch(screen: MainScreen) -> None:
 
 ACTIONS = (
     Action("closeout", "C", "The last loop: what needs you, and what landed", closeout),
-    Action("verify", "", "Verify: run the evidence-later checks that are due", verify),
-    Action("verify_later", "", "Leave a task's evidence for later", verify_later),
-    Action("launch", "", "Host a model as the root of a loop", launch, lambda screen: not screen.deck.loop.view()),
+    Action("verify", "", "Verify: run the checks that were left for later", verify),
+    Action("verify_later", "", "Leave a task's check for later", verify_later),
+    Action("launch", "", "Have a model run a loop (launch)", launch, lambda screen: not screen.deck.loop.view()),
 )

@@ -79,20 +79,20 @@ DIFF = Action(
     lambda screen: bool(_queued(screen) or _agent(screen) or _has_card_diff(screen)),
 )
 MERGE = Action(
-    "merge", "M", "Gate its work and merge it", lambda screen: merge(screen.app, screen.agent_name), _is_single
+    "merge", "M", "Test its work and merge it", lambda screen: merge(screen.app, screen.agent_name), _is_single
 )
 STORY = Action("story", "S", "Show the task's story", story, lambda screen: bool(_task(screen)))
-TIMELINE = Action("timeline", "L", "Show the timeline of the lanes", timeline, lambda screen: bool(screen.loop))
+TIMELINE = Action("timeline", "L", "Show the timeline of the loop", timeline, lambda screen: bool(screen.loop))
 GATE_OUTPUT = Action(
     "gate_output",
     "e",
-    "Watch the gate that runs",
+    "Watch the tests that run (the gate)",
     gate_output,
     lambda screen: bool(screen.loop and screen.loop.state != "closed"),
 )
 ACTIONS = (
     DIFF,
-    Action("card_diff", "D", "Show the inbox item's diff", card_diff, _has_card_diff),
+    Action("card_diff", "D", "Show the card's diff", card_diff, _has_card_diff),
     MERGE,
     STORY,
     TIMELINE,

@@ -19,6 +19,8 @@ from loopdeck.ui.app import DeckApp
 T = TypeVar("T")
 SETTLE_S = 0.5
 """A click this soon after a screen or its window appeared is ignored, as it was aimed at something else."""
+_USUAL_KEYS = ("j/k", "j/k space", "tab", "esc")
+_CORNER_COLS = 6
 
 
 class DeckScreen(Screen[T]):
@@ -87,11 +89,27 @@ class ReadOnlyPopup(Popup[T]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "back")]
 
 
-def frame(title: str, hints: Mapping[str, str], *children: Widget, classes: str = "") -> Vertical:
-    """A popup's box, with its keys in the lower border."""
-    box = Vertical(*children, classes=f"popup {classes}")
+class PopupBox(Vertical):
+    """A popup's box, with its keys in the lower border. Where they do not fit, those that need no telling go first."""
+
+    _keys: Mapping[str, str]
+
+    def show_keys(self, keys: Mapping[str, str]) -> None:
+        self._keys = keys
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        keys, room = dict(self._keys), self.outer_size.width - _CORNER_COLS
+        for key in _USUAL_KEYS:
+            if 0 < room < look.hints(keys).cell_length:
+                keys.pop(key, None)
+        self.border_subtitle = look.hints(keys)
+
+
+def frame(title: str, hints: Mapping[str, str], *children: Widget, classes: str = "") -> PopupBox:
+    box = PopupBox(*children, classes=f"popup {classes}")
     box.border_title = look.line(title)
-    box.border_subtitle = look.hints(hints)
+    box.show_keys(hints)
     return box
 
 

@@ -19,7 +19,8 @@ from loopdeck.model.figures import plural
 from loopdeck.model.text import printable
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import Popup, Scroller, frame
-from loopdeck.ui.screens.editor import MessageEditor
+from loopdeck.ui.screens.editor import MessageEditor, editor_keys
+from loopdeck.ui.widgets.text import FittedText
 
 
 def with_comments(
@@ -58,7 +59,7 @@ class SendComments(Popup[bool]):
         rows = (Content.assemble(look.line(each.place, look.KEY), "  ", look.text(each.words)) for each in comments)
         self._list = Scroller(Static(Content("\n").join(rows)))
         self._last_words = MessageEditor(f"comments for {agent}", placeholder="Anything to add? May stay empty.")
-        self._status = Static(look.hints(MessageEditor.HINTS), classes="status")
+        self._status = FittedText(editor_keys, classes="status")
 
     def compose(self) -> ComposeResult:
         yield frame(self._title, {"enter": "send", "esc": "not yet"}, self._list, self._last_words, self._status)
@@ -72,7 +73,8 @@ class SendComments(Popup[bool]):
         try:
             self.app.tell(self.app.deck.comments.send(self._agent, self._last_words.text))
         except Refusal as refusal:
-            self._status.update(look.text(f"Not sent. {refusal}", look.BAD))
+            complaint = look.text(f"Not sent. {refusal}", look.BAD)
+            self._status.fit(lambda width: complaint)
         else:
             self._last_words.take()
             self.dismiss(True)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.content import Content
 from textual.message import Message
 from textual.screen import ModalScreen
 from textual.timer import Timer
@@ -19,8 +19,14 @@ from loopdeck.ui import look
 from loopdeck.ui.app import DeckApp
 from loopdeck.ui.pane import TerminalPane
 from loopdeck.ui.screens.base import Popup, frame
+from loopdeck.ui.widgets.text import FittedText
 
 SAVE_AFTER_S = 1.0
+
+
+def editor_keys(width: int) -> Content:
+    keys = {"ctrl+j": "new line", "up": "history", "ctrl+g": "$EDITOR"}
+    return look.wrapped([look.hint(key, label) for key, label in keys.items()], width)
 
 
 class MessageEditor(TextArea):
@@ -30,7 +36,6 @@ class MessageEditor(TextArea):
     With `enter_submits` off, Enter starts a new line.
     """
 
-    HINTS: ClassVar[Mapping[str, str]] = {"ctrl+j": "new line", "up": "history", "ctrl+g": "$EDITOR"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+j,shift+enter,alt+enter", "new_line"),
         Binding("ctrl+g", "open_editor"),
@@ -169,7 +174,7 @@ class MessagePrompt(Popup[str]):
 
     def compose(self) -> ComposeResult:
         about = [Static(look.text(self._about, look.MUTED), classes="about")] if self._about else []
-        keys = Static(look.hints(MessageEditor.HINTS), classes="status")
+        keys = FittedText(editor_keys, classes="status")
         yield frame(self._title, {"enter": self._verb, "esc": "keep as a draft"}, *about, self._editor, keys)
 
     def on_message_editor_submitted(self) -> None:

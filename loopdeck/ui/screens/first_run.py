@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Callable
 from typing import ClassVar
 
@@ -16,8 +15,9 @@ from loopdeck.model.states import Autonomy
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import Popup, Scroller, frame
 from loopdeck.ui.widgets.fields import autonomy_choice, field, provider_choice
+from loopdeck.ui.widgets.text import FittedText
 
-NAME_COLS, FIX_COLS = 30, 68
+NAME_COLS, ROW_COLS = 30, 60
 MARKS = {Readiness.READY: ("✓", look.GOOD), Readiness.SIGNIN: ("?", look.WARN), Readiness.UNSUPPORTED: ("✗", look.BAD)}
 
 
@@ -34,7 +34,8 @@ class WelcomePopup(Popup[dict[str, Health]]):
         super().__init__()
         self._sign_in = sign_in
         self._found: dict[str, Health] = {}
-        self._list = Static()
+        self._checking = True
+        self._list = FittedText(self._rows)
 
     def compose(self) -> ComposeResult:
         intro = Static("loopdeck runs the agent CLIs that you have installed, each in a pane.", classes="about")
@@ -45,20 +46,26 @@ class WelcomePopup(Popup[dict[str, Health]]):
         self.action_check()
 
     def action_check(self) -> None:
-        self._list.update(Content.styled("Checking…", look.MUTED))
+        self._checking = True
+        self._list.fit(self._rows)
         self.app.attempt(self._check())
 
     async def _check(self) -> None:
-        self._found, labels = await self.app.deck.providers.health(), self.app.deck.providers.labels()
-        rows = []
+        self._found, self._checking = await self.app.deck.providers.health(), False
+        self._list.fit(self._rows)
+
+    def _rows(self, width: int) -> Content:
+        if self._checking:
+            return Content.styled("Checking…", look.MUTED)
+        rows, labels, roomy = [], self.app.deck.providers.labels(), width >= ROW_COLS
         for name, health in self._found.items():
             glyph, style = MARKS.get(health.state, ("○", look.MUTED))
             state = look.text(f"{health.state.words:16}{health.version}", style)
-            who = look.provider_in_full(name, labels[name]).truncate(NAME_COLS, pad=True)
-            rows.append(Content.assemble((f"{glyph} ", style), who, state))
-            fix = textwrap.wrap(health.fix, FIX_COLS, break_on_hyphens=False)
-            rows += [look.text(f"  {row}", look.MUTED) for row in fix]
-        self._list.update(look.joined(rows, "\n"))
+            who = look.provider_in_full(name, labels[name] if roomy else name)
+            who = who.truncate(NAME_COLS if roomy else NAME_COLS // 3, pad=True)
+            rows.append(Content.assemble((f"{glyph} ", style), who, state).rstrip())
+            rows += [look.hanging(Content("  "), health.fix, width, look.MUTED)] if health.fix else []
+        return look.joined(rows, "\n")
 
     def action_next(self) -> None:
         if self._found:

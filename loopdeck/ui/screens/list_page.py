@@ -110,7 +110,7 @@ class ListPage(ReadOnlyPopup[None]):
             self._described = self.selected
             self._scroller.scroll_home(animate=False)
         hints = [look.hint(key, label) for key, label in {**self.keys(self.selected), "esc": "back"}.items()]
-        self._keys.show(wrapped(hints, self.app.size.width - 2))
+        self._keys.show(look.wrapped(hints, self.app.size.width - 2))
 
     def on_option_list_option_highlighted(self) -> None:
         self._describe()
@@ -135,17 +135,6 @@ def spread(left: Content, right: Content, width: int) -> Content:
     """One line with `right` at its end. `left` is cut to make room."""
     room = width - right.cell_length - 2 if right else width
     return left.truncate(max(room, 1), ellipsis=True, pad=True) + (Content("  ") + right if right else Content())
-
-
-def wrapped(parts: Sequence[Content], width: int) -> Content:
-    """The parts on as many lines as they need, with none split."""
-    lines = [Content()]
-    for part in parts:
-        if (longer := look.joined([lines[-1], part])).cell_length <= width:
-            lines[-1] = longer
-        else:
-            lines.append(part)
-    return look.joined(lines, "\n")
 
 
 def paragraphs(*parts: Content | str, **titled: Content | str) -> Content:

@@ -43,7 +43,7 @@ class OutputPage(RefreshingPage):
         super().__init__()
         self.status, self.output = Text(classes="heading"), Text()
         self.scroller = Scroller(self.output)
-        self.box = frame(title, {"j/k": "scroll", "esc": "back"}, self.status, self.scroller, classes="wide")
+        self.box = frame(title, {"j/k": "scroll", "esc": "back"}, self.status, self.scroller, classes="growing")
 
     def compose(self) -> ComposeResult:
         yield self.box

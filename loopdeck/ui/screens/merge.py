@@ -70,7 +70,7 @@ class MergeForm(Popup[MergePlan]):
     def compose(self) -> ComposeResult:
         plan = self._plan
         about = "The gate runs on the merge in a clean checkout. Only a pass lands."
-        rows = {"Gate": self._gate} | ({"Commit": self._message} if plan.message else {})
+        rows = {"Tests": self._gate} | ({"Commit": self._message} if plan.message else {})
         title = f"Merge {plural(plan.files, 'file')} of {plan.agent} into {plan.target}"
         if plan.pull:
             what = f"Add a commit to pull request #{plan.pull_number}" if plan.pull_number else "Open a pull request"
@@ -78,7 +78,7 @@ class MergeForm(Popup[MergePlan]):
             about = "The gate runs in a clean checkout. Only a pass is pushed, as one commit."
         yield frame(
             title,
-            {"enter": "gate and push" if plan.pull else "gate and merge", "tab": "next field", "esc": "back"},
+            {"enter": "test and push" if plan.pull else "test and merge", "tab": "next field", "esc": "back"},
             Static(look.text(about, look.MUTED), classes="about"),
             *(field(label, widget) for label, widget in rows.items()),
             self._commands,
@@ -115,7 +115,7 @@ class MergeRun(OutputPage):
         glyph, style, keys = LOOKS[view.outcome]
         took = f" · {span(time.time() - view.at)}" if view.outcome is MergeOutcome.RUNNING else ""
         self.status.show(look.text(f"{glyph} {view.said}{took}", f"bold {style}"))
-        self.box.border_subtitle = look.hints(keys)
+        self.box.show_keys(keys)
         self.show_output(output if _shows(output, view.evidence) else view.evidence)
 
     def action_stop(self) -> None:

@@ -12,8 +12,9 @@ from loopdeck.model.provider import Health, Model, Readiness
 from loopdeck.model.states import Autonomy
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import Popup, frame
-from loopdeck.ui.screens.editor import MessageEditor
+from loopdeck.ui.screens.editor import MessageEditor, editor_keys
 from loopdeck.ui.widgets.fields import autonomy_choice, choice, field, provider_choice
+from loopdeck.ui.widgets.text import FittedText
 
 DEFAULT = ("the provider's default", "")
 ALL_READY = "*"
@@ -44,7 +45,7 @@ class NewAgent(Popup[str]):
             "New agent",
             {"enter": "start", "tab": "next field", "esc": "back"},
             self._prompt,
-            Static(look.hints(MessageEditor.HINTS), classes="about"),
+            FittedText(editor_keys, classes="about"),
             field("Name", self._agent_name),
             field("Provider", self._provider),
             field("Compare to", self._rival),

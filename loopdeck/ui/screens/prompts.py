@@ -15,6 +15,7 @@ from textual.widgets import Input, OptionList, Static
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import Popup, ReadOnlyPopup, Scroller, frame
 from loopdeck.ui.widgets.rows import Rows
+from loopdeck.ui.widgets.text import FittedText
 
 T = TypeVar("T")
 
@@ -75,10 +76,12 @@ class Page(ReadOnlyPopup[bool]):
 
     HINTS: ClassVar[dict[str, str]] = {"esc": "back"}
 
-    def __init__(self, title: str, body: str | Content) -> None:
+    def __init__(self, title: str, body: str | Content | Callable[[int], Content], classes: str = "") -> None:
+        """`body` can be a function of the width."""
         super().__init__()
-        self._scroller = Scroller(Static(look.text(body) if isinstance(body, str) else body))
-        self._box = frame(title, self.HINTS, self._scroller)
+        body = look.text(body) if isinstance(body, str) else body
+        self._scroller = Scroller(Static(body) if isinstance(body, Content) else FittedText(body))
+        self._box = frame(title, self.HINTS, self._scroller, classes=classes)
 
     def compose(self) -> ComposeResult:
         yield self._box
@@ -87,7 +90,7 @@ class Page(ReadOnlyPopup[bool]):
         self.watch(self._scroller, "show_vertical_scrollbar", self._show_scroll_hint)
 
     def _show_scroll_hint(self, is_long: bool) -> None:
-        self._box.border_subtitle = look.hints(({"j/k space": "scroll"} if is_long else {}) | self.HINTS)
+        self._box.show_keys(({"j/k space": "scroll"} if is_long else {}) | self.HINTS)
 
 
 class Confirm(Page):

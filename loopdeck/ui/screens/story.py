@@ -17,7 +17,7 @@ from loopdeck.ui import look
 from loopdeck.ui.screens.base import Scroller, frame
 from loopdeck.ui.screens.diff import DiffScreen
 from loopdeck.ui.screens.live import RefreshingPage
-from loopdeck.ui.widgets.text import Text
+from loopdeck.ui.widgets.text import FittedText, Text
 
 RESULTS = {True: ("✓ ", look.GOOD), False: ("✗ ", look.BAD), None: ("", "")}
 FOLDED_LINES = 8
@@ -50,6 +50,7 @@ class StoryStep(Vertical):
 
 
 class StoryPage(RefreshingPage):
+    HORIZONTAL_BREAKPOINTS: ClassVar[list[tuple[int, str]]] = [(0, "-phone"), (60, "-roomy")]  # type: ignore[misc]
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("d", "diff"),
         Binding("z", "unfold"),
@@ -60,7 +61,7 @@ class StoryPage(RefreshingPage):
     def __init__(self, task: str) -> None:
         super().__init__()
         self._about, self._whole = task, False
-        self._facts = Text(classes="heading")
+        self._facts = FittedText(lambda width: Content(), classes="heading")
         self._steps: list[StoryStep] = []
         self._scroller = Scroller(self._facts)
         hints = {"j/k": "scroll", "G": "end", "z": "unfold", "d": "diff", "esc": "back"}
@@ -72,8 +73,8 @@ class StoryPage(RefreshingPage):
     async def update_page(self) -> None:
         story = await self.app.deck.review.story(self._about)
         self._box.border_title = look.line(f"{story.task} {story.title}")
-        facts = [Content.styled(f"{name:9}", look.MUTED) + look.line(value) for name, value in story.facts]
-        self._facts.show(Content("\n").join(facts))
+        facts = [(Content.styled(f"{name:9}", look.MUTED), value) for name, value in story.facts]
+        self._facts.fit(lambda width: Content("\n").join(look.hanging(name, value, width) for name, value in facts))
         while len(self._steps) > len(story.beats):
             await self._steps.pop().remove()
         new = [StoryStep(entry) for entry in story.beats[len(self._steps) :]]

@@ -19,8 +19,9 @@ from loopdeck.ui.screens.diff import DiffScreen
 from loopdeck.ui.screens.live import RefreshingPage
 from loopdeck.ui.screens.story import StoryPage
 from loopdeck.ui.widgets.rows import Rows
-from loopdeck.ui.widgets.text import Text
+from loopdeck.ui.widgets.text import FittedText, Text
 
+PLAIN = {"proving": "being checked", "parked": "stopped"}
 MARK_STYLES = {
     "▆": "$text-primary",
     "▂": "$text-accent",
@@ -37,9 +38,9 @@ class TimelinePage(RefreshingPage):
     def __init__(self) -> None:
         super().__init__()
         self._axis, self._rows = Text(), Rows(empty="No task has started yet.")
-        self._legend = Text(_legend())
+        self._legend = FittedText(_legend, classes="status")
         hints = {"enter": "story", "d": "diff", "esc": "back"}
-        self._box = frame("Timeline", hints, self._axis, self._rows, self._legend, classes="wide")
+        self._box = frame("Timeline", hints, self._axis, self._rows, self._legend, classes="growing")
 
     def compose(self) -> ComposeResult:
         yield self._box
@@ -69,10 +70,10 @@ def _row(timeline: Timeline, track: TimelineRow, label: int, width: int) -> Cont
     return Content.assemble(look.joined(names, " ").truncate(label, ellipsis=True, pad=True), " ", *bar)
 
 
-def _legend() -> Content:
+def _legend(width: int) -> Content:
     phases = {word: phase for phase, (_, word) in MARKS.items()}
-    entries = [Content.assemble(_marks(phase, 1), f" {word:11}") for word, phase in phases.items()]
-    return Content("\n").join(Content(" ").join(row) for row in (entries[:4], entries[4:]))
+    entries = [Content.assemble(_marks(phase, 1), f" {PLAIN.get(word, word)}") for word, phase in phases.items()]
+    return look.wrapped(entries, width, "   ")
 
 
 def _marks(phase: Phase | None, count: int) -> Content:

@@ -77,7 +77,7 @@ class UndoRun(OutputPage):
         runs = view.outcome is MergeOutcome.RUNNING
         said = look.text(f"▶ {view.said}", "bold") if runs else look.text(f"✗ Not undone. {view.said}", look.BAD)
         self.status.show(said)
-        self.box.border_subtitle = look.hints({"x": "stop", "esc": "let it run"} if runs else {"esc": "back"})
+        self.box.show_keys({"x": "stop", "esc": "let it run"} if runs else {"esc": "back"})
         self.show_output(view.evidence or output)
 
     def action_stop(self) -> None:

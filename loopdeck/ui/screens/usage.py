@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -18,10 +19,12 @@ from loopdeck.ui import look
 from loopdeck.ui.screens.base import ReadOnlyPopup, Scroller, frame
 from loopdeck.ui.widgets.limits import UNKNOWN, busiest, gauge, share
 from loopdeck.ui.widgets.rows import Rows
+from loopdeck.ui.widgets.text import FittedText
 
 REDRAW_S = 5.0
 """The page is redrawn this often, because no event says that times and ages have grown."""
-PLOT_ROWS, DAY_COLS, GAUGE_CELLS = 4, 9, 20
+PLOT_ROWS, DAY_COLS, GAUGE_CELLS, BRIEF_COLS = 4, 9, 20, 64
+LEAST_DAY_COLS = len("Mon 31 ")
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _NEWLINE = Content("\n")
 
@@ -32,7 +35,7 @@ class UsageScreen(ReadOnlyPopup[None]):
     def __init__(self) -> None:
         super().__init__()
         self._report: UsageReport | None = None
-        self._summary, self._rows, self._detail = Static(id="summary"), Rows(), Static()
+        self._summary, self._rows, self._detail = Static(id="summary"), Rows(), FittedText(lambda width: Content())
         self._scroller = Scroller(self._detail)
 
     def compose(self) -> ComposeResult:
@@ -46,14 +49,14 @@ class UsageScreen(ReadOnlyPopup[None]):
         while self in self.app.screen_stack:
             self._report = report = await self.app.deck.usage.report()
             self._summary.update(summary(report))
-            self._rows.show(provider_rows(report))
+            self._rows.show(provider_rows(report, brief=self.app.size.width < BRIEF_COLS))
             self._draw_detail()
             await asyncio.sleep(REDRAW_S)
 
     def _draw_detail(self) -> None:
         for each in self._report.providers if self._report else ():
             if self._report and each.provider == self._rows.selected:
-                self._detail.update(detail(each, self._report.at))
+                self._detail.fit(partial(detail, each, self._report.at))
 
     def on_option_list_option_highlighted(self) -> None:
         self._draw_detail()
@@ -82,13 +85,15 @@ def summary(report: UsageReport) -> Content:
     return _NEWLINE.join(Content.assemble((f"{name:15}", look.MUTED), value) for name, value in facts.items())
 
 
-def provider_rows(report: UsageReport) -> dict[str, Content]:
+def provider_rows(report: UsageReport, *, brief: bool) -> dict[str, Content]:
     providers = sorted(report.providers, key=lambda each: not (each.lines or each.windows))
     width = max((len(each.provider) for each in providers), default=0)
     rows = {}
     for each, used in zip(providers, figures.aligned([_used(each) for each in providers], left=0), strict=True):
         name = look.provider(each.provider).pad_right(width - len(each.provider))
         limit = busiest(each.windows, report.at, named=False) or Content.styled("limits unknown", look.MUTED)
+        if brief:
+            used = _used(each)[-1].ljust(max(len(_used(other)[-1]) for other in providers))
         rows[each.provider] = look.joined([name, Content.styled(used, "" if each.lines else look.MUTED), limit], "  ")
     return rows
 
@@ -104,15 +109,15 @@ def _used(usage: ProviderUsage) -> tuple[str, str, str]:
     )
 
 
-def detail(usage: ProviderUsage, now: float) -> Content:
+def detail(usage: ProviderUsage, now: float, cols: int) -> Content:
     heading = look.joined([look.provider(usage.provider), Content(figures.described(usage.totals))])
-    parts = [[heading, *_windows(usage, now)]]
+    parts = [[heading, *_windows(usage, now, cols)]]
     if usage.lines:
-        parts += [_plot(usage), _table(figures.table(usage.lines)), _tasks(usage.lines)]
+        parts += [_plot(usage, cols), _table(figures.table(usage.lines), cols), _tasks(usage.lines, cols)]
     return Content("\n\n").join(_NEWLINE.join(part) for part in parts if part)
 
 
-def _windows(usage: ProviderUsage, now: float) -> list[Content]:
+def _windows(usage: ProviderUsage, now: float, cols: int) -> list[Content]:
     width = max((len(figures.window_name(window)) for window in usage.windows), default=0)
     rows = []
     for window in usage.windows:
@@ -123,39 +128,42 @@ def _windows(usage: ProviderUsage, now: float) -> list[Content]:
         resets = f"resets {figures.moment(window.resets_at, now)}" if window.resets_at else ""
         age = figures.age(window, now)
         notes = Content.styled(", ".join(filter(None, (resets, age and f"read {age}"))), look.MUTED)
-        cells = GAUGE_CELLS if width < GAUGE_CELLS else GAUGE_CELLS // 4
+        cells = GAUGE_CELLS if width < GAUGE_CELLS and cols >= BRIEF_COLS else GAUGE_CELLS // 4
         rows.append(look.joined([name, gauge(window, cells), share(window, " left"), notes], "  "))
     return rows or [Content.styled("Its limits are unknown: it has not reported any.", look.MUTED)]
 
 
-def _plot(usage: ProviderUsage) -> list[Content]:
+def _plot(usage: ProviderUsage, cols: int) -> list[Content]:
     """Tokens by day. Any use at all shows."""
-    tokens = [totals.tokens for _, totals in usage.days]
+    day_cols = max(min(DAY_COLS, cols // len(usage.days)), LEAST_DAY_COLS)
+    days = usage.days[-max(cols // day_cols, 1) :]
+    tokens = [totals.tokens for _, totals in days]
     heights = [math.ceil(each / (max(tokens) or 1) * PLOT_ROWS * 8) for each in tokens]
 
     def row(cells: Sequence[str], style: str = "") -> Content:
-        return Content.styled("".join(cell.center(DAY_COLS) for cell in cells), style)
+        return Content.styled("".join(cell.center(day_cols) for cell in cells), style)
 
     bars = [
-        row([_EIGHTHS[min(max(height - level * 8, 0), 8)] * (DAY_COLS - 4) for height in heights], "$text-primary")
+        row([_EIGHTHS[min(max(height - level * 8, 0), 8)] * (day_cols - 4) for height in heights], "$text-primary")
         for level in reversed(range(PLOT_ROWS))
     ]
     return [
         Content.styled("Tokens by day", "bold"),
         *bars,
         row([figures.count(each) if each else "·" for each in tokens]),
-        row([day.strftime("%a %d") for day, _ in usage.days], look.MUTED),
+        row([day.strftime("%a %d") for day, _ in days], look.MUTED),
     ]
 
 
-def _table(rows: Sequence[str]) -> list[Content]:
-    return [look.text(rows[0], "bold"), *map(look.text, rows[1:])]
+def _table(rows: Sequence[str], cols: int) -> list[Content]:
+    """A row that wrapped would scramble the columns, so it is cut."""
+    return [row.truncate(cols, ellipsis=True) for row in (look.text(rows[0], "bold"), *map(look.text, rows[1:]))]
 
 
-def _tasks(lines: Sequence[UsageLine]) -> list[Content]:
+def _tasks(lines: Sequence[UsageLine], cols: int) -> list[Content]:
     """Only where a task had several agents: otherwise the table by agent has said it."""
     tasks = by_task(lines)
     if len(tasks) == sum(bool(line.task) for line in lines):
         return []
     rows = [(task, *figures.cells(totals)) for task, totals in tasks.items()]
-    return _table(figures.aligned([("task", *figures.COLUMNS), *rows], left=1))
+    return _table(figures.aligned([("task", *figures.COLUMNS), *rows], left=1), cols)

@@ -106,7 +106,7 @@ class WorktreesScreen(ReadOnlyPopup[str]):
         meaning = look.line(MEANINGS[entry.state].format(entry.note.removesuffix(".")))
         self._about.show(look.joined([meaning, look.line(where, look.MUTED), look.hints(keys)], "\n"))
         clear = {"c": f"clear {size(sum(each.bytes for each in self._spare))} spare"} if self._spare else {}
-        self._box.border_subtitle = look.hints(clear | {"esc": "back"})
+        self._box.show_keys(clear | {"esc": "back"})
 
     def _change(self, work: Awaitable[None]) -> None:
         async def run() -> None:

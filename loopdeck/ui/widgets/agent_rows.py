@@ -95,8 +95,9 @@ def _drawn(row: _Row, columns: _Columns) -> Content:
 
 def _card_row(card: Card, two_lines: bool) -> Content:
     glyph, word, style = look.NEEDS_YOU
+    about = card.text.strip().partition("\n")[0] or word
     first = Content.assemble((f"{glyph} ", style), look.line(card.title or card.kind, "bold"))
-    return Content.assemble(first, "\n  " if two_lines else "  ", look.line(f"{word}: {line(card.text)}", look.WARN))
+    return Content.assemble(first, "\n  " if two_lines else "  ", look.line(line(about), look.WARN))
 
 
 def _agent_row(view: AgentView, lane: LaneView | None, card: Card | None, now: float) -> _Row:
@@ -141,7 +142,7 @@ def pane_title(view: AgentView) -> Content:
     parts = [look.line(spec.name, "bold"), look.provider(spec.provider), look.line(f"{spec.task} {spec.title}")]
     if spec.provider:
         parts += [look.line(spec.model), look.line(view.autonomy)]
-    return look.joined(parts)
+    return look.joined([*parts, Content(f":{view.port}" if view.port and not spec.owner else "")])
 
 
 def pane_subtitle(view: AgentView) -> Content:

@@ -12,7 +12,7 @@ from loopdeck.model.figures import moment
 from loopdeck.model.loop import LoopView
 from loopdeck.ui import look
 
-LOOP_GLYPHS = {"running": ("▶", look.GOOD), "closed": ("✓", look.GOOD)}
+LOOP_WORDS = {"closing": "ending", "closed": "ended"}
 
 
 class Bar(Widget):
@@ -37,8 +37,9 @@ def summary(repository: str, working: int, loop: LoopView | None) -> list[Conten
     parts = [look.line(repository, "bold"), Content.styled(f"▶ {working} working" if working else "", look.GOOD)]
     if loop is None:
         return parts
-    glyph, style = LOOP_GLYPHS.get(loop.state, ("‖", look.WARN))
-    state = Content.styled("" if loop.state == "running" else f"{glyph} {loop.state}", style)
+    glyph, style = ("✓", look.GOOD) if loop.state == "closed" and not loop.parked else ("‖", look.WARN)
+    word = LOOP_WORDS.get(loop.state, loop.state)
+    state = Content.styled("" if loop.state == "running" else f"{glyph} {word}", style)
     parts += [look.joined([look.line(loop.name), state], " ")]
     if loop.waiting_for:
         # A narrow bar loses its end, so the wait comes early, with its time before its reason.

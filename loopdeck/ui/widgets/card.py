@@ -13,6 +13,7 @@ from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.message import Message
 from textual.style import Style
+from textual.widget import Widget
 from textual.widgets import Static
 
 from loopdeck.model.inbox import Card, InboxItem
@@ -109,12 +110,18 @@ class CardView(Vertical):
     @property
     def whole(self) -> bool:
         """All of the card is on the screen, or has been scrolled through."""
-        cut_off = self.scroller.region.bottom > self.content_region.bottom
+        shown = self.scroller.region
+        cut_off = not shown.height or shown.bottom > self._last_row
         return self.scroller.scroll_y >= self.scroller.max_scroll_y and not cut_off
 
     @property
     def hides_options(self) -> bool:
-        return self._options.region.bottom > self.content_region.bottom
+        return self._options.region.bottom > self._last_row
+
+    @property
+    def _last_row(self) -> int:
+        """On a small screen the lists can push the card partly out of its parent."""
+        return min(self.content_region.bottom, self.query_ancestor(Widget).region.bottom)
 
     def on_mount(self) -> None:
         self.watch(self.app, "app_focus", self._window_entered, init=False)

@@ -33,15 +33,19 @@ def progress_bar(loop: LoopView | None) -> Content:
     return Content(f"{len(loop.landed)}/{total} ") + bar if total else bar
 
 
+def _count(word: str, count: int) -> Content:
+    glyph, style = NEWS[word]
+    return Content.styled(f"{glyph} {count} {'stopped' if word == 'parked' else word}", style)
+
+
 def news_line(news: News, now: float) -> list[Content]:
-    counts = [Content.styled(f"{NEWS[word][0]} {len(rows)} {word}", NEWS[word][1]) for word, rows in news.parts.items()]
+    counts = [_count(word, len(rows)) for word, rows in news.parts.items()]
     return [Content.styled(f"Since {figures.moment(news.since, now)}", "bold"), *counts]
 
 
 def news_page(news: News) -> Content:
     blocks = []
     for word, rows in news.parts.items():
-        glyph, style = NEWS[word]
         lines = [Content.assemble(look.line(name, "bold"), " ", look.line(about)) for name, about in rows]
-        blocks.append(Content("\n").join([Content.styled(f"{glyph} {len(rows)} {word}", style), *lines]))
-    return Content("\n\n").join(blocks) or Content("Nothing has landed or parked, and nothing waits for you.")
+        blocks.append(Content("\n").join([_count(word, len(rows)), *lines]))
+    return Content("\n\n").join(blocks) or Content("Nothing has landed or stopped, and nothing waits for you.")
