@@ -9,7 +9,7 @@ from collections import deque
 from pathlib import Path
 from unittest.mock import patch
 
-from loopdeck.cli.demo import sample_loop
+from loopdeck.cli.demo import sample_loop, start_single_agents
 from loopdeck.demo import sample
 from tests.picture import draw
 from tests.support import wait_until
@@ -54,20 +54,36 @@ def visit(tmux, key, name, *signs):
     tmux.see("q quit")
 
 
+def go_to(tmux, agent):
+    def shown():
+        return re.findall(r"─ (\S+) · standin", tmux.screen())
+
+    for _ in range(12):
+        if (before := wait_until(shown, tmux.screen)) == [agent]:
+            return
+        tmux.press("j")
+        wait_until(lambda: shown() != before, tmux.screen)
+    raise AssertionError(f"no row of {agent} in:\n{tmux.screen()}")
+
+
 def tour(tmux, go_on):
-    tmux.see("PAN-4 standin")
+    tmux.see("PAN-4 ")
     tmux.see("1 landed")
-    tmux.press("End")
-    shoot(tmux, "deck", r"return dict\(totals\)", r"PAN-4 standin \S+ 2f", r"PAN-1 standin \d+s 2f", "y yes")
+    go_to(tmux, "sorting")
+    shoot(tmux, "deck", r"PAN-4 +standin +\S+ +\+\d", r"PAN-1 +standin +\S+ +\+\d", "units too", "y yes")
+    go_to(tmux, "w4")
     tmux.run("resize-window", "-x", 132, "-y", 26)
     visit(tmux, "d", "diff", r"return(\x1b\[[0-9;]+m)+ ")
-    visit(tmux, "g", "grid", "press a number", "Write pantry/amounts.py", r"return dict\(totals\)")
+    visit(tmux, "g", "grid", "press a number", r"return dict\(totals\)")
     go_on.touch()
     tmux.see("6 landed")
     visit(tmux, "L", "timeline", "PAN-7.*✓")
     visit(tmux, "u", "usage", "Tokens by day")
     tmux.run("resize-window", "-x", 80, "-y", 24)
-    shoot(tmux, "deck-80x24", "Agents.*Queue", "y yes.*q quit", "press a number")
+    go_to(tmux, "sorting")
+    shoot(tmux, "deck-80x24", "Agents", "Tasks", "y yes.*q quit")
+    tmux.run("resize-window", "-x", 45, "-y", 30)
+    shoot(tmux, "deck-45x30", "Agents", "Tasks", "y Yes", r"\? help")
 
 
 def main():
@@ -80,6 +96,7 @@ def main():
             sample_loop(folder, PACE_S) as (paths, _),
             Tmux([sys.executable, "-m", "loopdeck"], paths.root, size=(132, 36)) as tmux,
         ):
+            start_single_agents(paths)
             tour(tmux, folder / "go-on")
 
 

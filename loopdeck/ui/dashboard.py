@@ -24,6 +24,7 @@ from loopdeck.ui.screens.first_run import WelcomePopup
 
 AWAY_S = 60
 """After this long without a key, a loop that ends opens its page by itself."""
+PALETTE_COLS, PALETTE_EDGE_COLS = 70, 8
 
 
 class Dashboard(DeckApp):
@@ -110,8 +111,9 @@ class Dashboard(DeckApp):
         for action in ACTIONS.values():
             if screen is self.main and action.applies(self.main) and action.name not in ("yes", "no", "reason"):
                 key = self.main.keymap.shown(action.name)
-                yield SystemCommand(f"{key:6}{action.label}", "", partial(self.main.perform, action.name))
-        yield SystemCommand(f"{'':6}Change the theme, until the deck stops", "", self.action_change_theme)
+                label = action.label.ljust(min(self.size.width - PALETTE_EDGE_COLS, PALETTE_COLS) - len(key) - 1)
+                yield SystemCommand(f"{label} {key}".rstrip(), "", partial(self.main.perform, action.name))
+        yield SystemCommand("Change the theme, until the deck stops", "", self.action_change_theme)
 
 
 @contextlib.asynccontextmanager

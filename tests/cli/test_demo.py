@@ -1,9 +1,11 @@
 import os
 import re
+import sys
 
 from loopdeck.model.sandbox import SandboxTool
 from tests.sandbox.helpers import HERE
 from tests.support import git, loopdeck
+from tests.tmux import Tmux, needs_tmux
 
 
 def test_the_headless_demo_lands_its_whole_board(tmp_path, home):
@@ -17,3 +19,15 @@ def test_the_headless_demo_lands_its_whole_board(tmp_path, home):
     assert re.search(r"PAN-1 .* goes back to", said)
     assert "Ran 9 tests" in said
     assert [path.name for path in home.iterdir()] == [".gitconfig"]
+
+
+@needs_tmux
+def test_the_demo_shows_single_agents_beside_its_loop(tmp_path, home):
+    command = ["sh", "-c", '"$0" -m loopdeck demo; cat', sys.executable]
+    with Tmux(command, tmp_path, os.environ | {"TMPDIR": str(tmp_path)}, size=(160, 48)) as tmux:
+        try:
+            for words in ("Parse fractions", "Shall I list the units too?", "needs you: git grep -n sorted", "unread"):
+                tmux.see(words)
+        finally:
+            tmux.press("q")
+            tmux.see("The sample stays in")

@@ -1,5 +1,6 @@
 import asyncio
 import os
+import re
 import sys
 import time
 
@@ -52,6 +53,8 @@ async def test_an_agents_work_is_read_commented_on_sent_back_and_merged(repo):
         await confirm(owner)
         await owner.see("passed the gate")
         assert git(repo, "ls-files").split() == ["README.md", "a.py", "b"]
+        await owner.press("escape")
+        await owner.until(lambda: re.search(r"fix standin +\w+ merged", owner.text()))
 
 
 async def test_a_task_is_watched_called_back_and_told_of_after_the_loop(repo, tmp_path):

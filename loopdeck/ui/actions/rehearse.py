@@ -42,13 +42,18 @@ async def rehearse(screen: MainScreen, charter: str = "") -> bool:
     while not screen.is_active or screen.pane.has_keyboard:
         await asyncio.sleep(_LOOK_EVERY_S)
     worst_first = sorted(tried, key=lambda each: -list(StepResult).index(each.result))
-    await screen.app.ask(Page(verdict(tried), look.joined([row for each in worst_first for row in _rows(each)], "\n")))
+
+    def page(width: int) -> Content:
+        return look.joined([row for each in worst_first for row in _rows(each, width)], "\n")
+
+    await screen.app.ask(Page(verdict(tried), page))
     return passes(tried)
 
 
-def _rows(tried: RehearsalStep) -> Iterator[Content]:
+def _rows(tried: RehearsalStep, width: int) -> Iterator[Content]:
     first, *rest = tried.detail.split("\n")
-    yield look.text(f"{tried.result.glyph} {tried.name}", _STYLES[tried.result]) + look.text(f": {first}")
+    row = look.hanging(Content(f"{tried.result.glyph} "), f"{tried.name}: {first}", width)
+    yield row.stylize(_STYLES[tried.result], 0, len(tried.name) + 2)
     yield from (look.text(f"    {row}", look.MUTED) for row in rest)
     if tried.fix:
-        yield look.text(f"    Fix: {tried.fix}")
+        yield look.hanging(Content("  Fix: "), tried.fix, width)

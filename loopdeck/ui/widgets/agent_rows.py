@@ -60,7 +60,8 @@ def agent_rows(
     others = {own_row(item): item.card for item in items if item.card.agent not in rows}
     count, (cols, lines) = len(rows) + len(others), room
     two_lines = cols < ONE_LINE_COLS and 2 * count <= lines
-    columns = _columns(list(rows.values()), cols - 1 if count > lines else cols, two_lines)
+    # The last column is left to the scroll bar.
+    columns = _columns(list(rows.values()), cols - 1, two_lines)
     drawn = {key: _card_row(card, two_lines) for key, card in others.items()}
     return drawn | {key: _drawn(row, columns) for key, row in rows.items()}
 

@@ -44,6 +44,9 @@ class Rows(SelectList):
         if key in self._rows:
             self.highlighted = self.get_option_index(key)
 
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.scroll_to_highlight)
+
     def when_empty(self, text: str) -> None:
         if text != self._empty:
             self._empty = text
