@@ -37,7 +37,7 @@ def type_at_once(owner, text):
 
 
 async def test_no_wrong_key_words_that_are_typed_at_a_card_answer_nothing(repo):
-    words = ["yarn", "npm", "2 more", "run\r", "y\r", "yy", "wy"]
+    words = ["yarn", "npm", "2 more", "run\r", "y\r", "yy", "jy"]
     async with at_the_deck(repo) as owner:
         answers = post(owner, "one", "make")
         for keys in words:
