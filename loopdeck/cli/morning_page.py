@@ -48,6 +48,10 @@ def _lines(morning: Morning) -> Iterator[str]:
     for need in needs:
         yield "  " + ": ".join(filter(None, (f"{need.task} {need.title}".strip(), need.text)))
         yield from (f"      loopdeck {command}" for command in _commands(need))
+    if morning.pulls:
+        yield "\nPull requests"
+    for pull in morning.pulls:
+        yield f"  {pull.subject} {pull.title}: {' · '.join(filter(None, (pull.note, pull.checks_line, pull.url)))}"
     if morning.landed:
         yield "\nLanded"
     for task in morning.landed:

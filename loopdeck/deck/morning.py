@@ -55,7 +55,9 @@ class DeckMorning:
             run, journal = stored.run, self._journal
             stories = {task: journal.story_entries(run.name, task) for task in stored.state.works}
             used = self._services.fleet.meter.ledger.lines(owner=run.record.id)
-            night = NightRecord(run, stored.state, stories, used, journal.made())
+            reports = self._services.pulls.reports
+            pulls = {task: reports[tie.key].shown for task, tie in stored.state.pulls.items() if tie.key in reports}
+            night = NightRecord(run, stored.state, stories, used, journal.made(), pulls)
         return self._with_inbox(await asyncio.to_thread(build_morning, Git(self._root), report, night))
 
     def _stored(self, report: CloseoutReport) -> StoredLoop | None:

@@ -47,6 +47,15 @@ class DeckPulls:
         found = (each.shown for each in reversed(self._host.reports.values()) if _is_of(each, spec))
         return next(found, None)
 
+    def of_agents(self) -> dict[str, PullView]:
+        """By the agent's name."""
+        panes = self._services.fleet.panes() if self._host.reports else ()
+        return {pane.name: pull for pane in panes if (pull := self.of_agent(pane.record.spec))}
+
+    def of_tasks(self) -> dict[str, PullView]:
+        """Each task's newest."""
+        return {each.shown.subject: each.shown for each in self._host.reports.values() if each.author is Author.TASK}
+
     def _follow(self) -> None:
         for key, report in self._host.reports.items():
             shown, now = report.shown, (report.shown.number, report.is_open)
@@ -58,13 +67,17 @@ class DeckPulls:
         self._services.changed()
 
     def _show_cards(self) -> None:
-        inbox, wanted = self._services.inbox, {}
+        inbox, wanted, causes = self._services.inbox, {}, set()
         for key, report in self._host.reports.items():
             card = cards.card(report, is_attended=self._host.is_attended(report), agent=self._single_agent(report))
             if card is None:
                 self._answered.pop(key, None)
-            elif card != self._answered.get(key):
+                continue
+            # One outage holds them all, and is one card.
+            cause = key if report.repair else report.shown.note
+            if card != self._answered.get(key) and cause not in causes:
                 wanted[f"{SOURCE}:{key}"] = card
+            causes.add(cause)
         for item in inbox.items():
             if item.key.startswith(f"{SOURCE}:") and item.key not in wanted:
                 inbox.withdraw(item.key)
@@ -80,7 +93,9 @@ class DeckPulls:
         report = self._host.reports[key]
         card = cards.card(report, is_attended=False, agent=item.card.agent)
         if option == cards.AGAIN:
-            await self._host.runner(key).command(TryAgain(time.time()))
+            same = [each for each in self._host.reports.values() if each.shown.note == report.shown.note]
+            for runner in [self._host.runner(each.key) for each in same if each.is_open]:
+                await runner.command(TryAgain(time.time()))
         elif option == cards.GIVE_UP:
             await self._host.runner(key).command(GivenUp(time.time()))
         elif card:

@@ -21,7 +21,7 @@ from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.pulls import authors
 from loopdeck.loop.state import Lane, LaneMode, Loop, Work
 from loopdeck.model.loop import GateView, LaneRole, LaneView, LoopView, Phase, TaskView
-from loopdeck.model.runfiles import Closeout, LandedRow, ParkedRow, QuestionRow
+from loopdeck.model.runfiles import OPEN_PULL, Closeout, LandedRow, ParkedRow, QuestionRow
 from loopdeck.model.text import line
 
 _NOTED = ("excused", "flake", "tripwire", "ci", "route", "finding", "amendment", "trouble", "replaced", "reopened")
@@ -88,7 +88,7 @@ def closeout(state: Loop, repo: str, number: int, charter_sha256: str) -> Closeo
     if state.remote.unpushed:
         notes.append(_not_pushed(state))
     notes += [
-        f"Open: {task.id} ({task.title}), {task.note}. {report.shown.url}".strip()
+        f"{OPEN_PULL}{task.id} ({task.title}), {task.note}. {report.shown.url}".strip()
         for task in shown.landing
         if task.id in state.pulls and (report := state.pulls[task.id].report)
     ]

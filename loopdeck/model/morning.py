@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import StrEnum
 
-from loopdeck.model.runfiles import Closeout, QuestionRow
+from loopdeck.model.pulls import PullStage, PullView
+from loopdeck.model.runfiles import OPEN_PULL, Closeout, QuestionRow
 
 
 class AnswerKind(StrEnum):
@@ -46,6 +47,8 @@ class CloseoutReport:
     def headline(self) -> str:
         closeout, unsettled = self.closeout, sum(entry.settled is None for entry in self.entries)
         counts = f"{len(closeout.landed)} landed, {len(closeout.parked)} parked, {unsettled} for you to settle"
+        if pulls := sum(note.startswith(OPEN_PULL) for note in closeout.notes):
+            counts = f"{pulls} in pull requests, {counts}"
         return f"{len(closeout.undone)} did not happen, {counts}" if closeout.undone else counts
 
 
@@ -131,6 +134,8 @@ class Morning:
     """The loop's tasks that the owner has put back to do."""
     carried: tuple[tuple[str, str], ...] = ()
     """The loop's answers to prepare's form, for running those again."""
+    pulls: tuple[PullView, ...] = ()
+    """Those that the loop left open, as they stand now."""
 
     @property
     def name(self) -> str:
@@ -139,7 +144,10 @@ class Morning:
     @property
     def figures(self) -> list[str]:
         standing = sum(not each.is_undone for each in self.landed)
-        return [*filter(None, (f"{standing} of {self.total} landed", self.gate, self.cost))]
+        standing += sum(pull.stage is PullStage.MERGED for pull in self.pulls)
+        opened = sum(not pull.has_ended for pull in self.pulls)
+        waiting = f"{opened} in pull requests" if opened else ""
+        return [*filter(None, (f"{standing} of {self.total} landed", waiting, self.gate, self.cost))]
 
 
 @dataclass(frozen=True, slots=True)

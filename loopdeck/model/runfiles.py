@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+OPEN_PULL = "Left to its pull request: "
+"""Begins a note of the closeout."""
+
 
 @dataclass(frozen=True, slots=True)
 class Brief:

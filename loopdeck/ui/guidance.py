@@ -79,6 +79,7 @@ def empty_pane(keymap: Keymap, applies: Callable[[str], bool], loop: LoopView | 
     head = [Content.styled("No agents yet.", "bold"), look.line("Each gets its own worktree and terminal.", look.MUTED)]
     if loop and loop.state == "closed":
         counts = f"{len(loop.landed)} landed" + (f", {len(loop.parked)} stopped" if loop.parked else "")
+        counts += f", {len(loop.landing)} left to pull requests" if loop.landing else ""
         glyph, style = ("‖", look.WARN) if loop.parked else ("✓", look.GOOD)
         head, steps = [look.line(f"{glyph} {loop.name} has ended: {counts}.", f"bold {style}")], AFTERWARDS
     elif loop:

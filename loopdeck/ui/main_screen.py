@@ -194,11 +194,13 @@ class MainScreen(DeckScreen[None]):
             self._row_time = now
         wide = cols >= WIDE_COLS
         width = min(max(cols * 3 // 10, 40), 56) if wide else cols
-        share = (0.6 if loop or goals else 0.85) if wide else 0.34 if loop or goals else 0.42
+        tasks = self._queue_rows.of(loop, self.deck.pulls.of_tasks(), now)
+        has_more = bool(loop or goals or tasks)
+        share = (0.6 if has_more else 0.85) if wide else 0.34 if has_more else 0.42
         self.query_one("#lists").styles.width = width
-        self.agents.styles.max_height = rows if wide and not (loop or goals) else int(rows * share)
+        self.agents.styles.max_height = rows if wide and not has_more else int(rows * share)
         room = width - 2, int(rows * share) - 2
-        agents = agent_rows(views, self._items, loop, self._row_time, room)
+        agents = agent_rows(views, self._items, loop, self._row_time, room, self.deck.pulls.of_agents())
         agents |= root_lane_rows(self.deck.loop.root_agent, loop)
         self.agents.show(agents)
         for view in views if self.pane.terminal and self.agent_name not in agents else ():
@@ -206,11 +208,11 @@ class MainScreen(DeckScreen[None]):
             if self.deck.agents.terminal(view.spec.name) is self.pane.terminal:
                 self.agents.select(view.spec.name)
         # Unless the owner is in the queue, its cursor stays at the top and does not follow a task that lands.
-        self.queue.show(self._queue_rows.of(loop, now), keep_place=self.focused not in (self.queue, None))
+        self.queue.show(tasks, keep_place=self.focused not in (self.queue, None))
         if self.queue.border_title != (caption := look.joined([Content("Tasks"), progress_bar(loop)], " ")).markup:
             self.queue.border_title = caption
         self.goals.show(goals)
-        lists = {self.agents: bool(agents), self.goals: bool(goals), self.queue: bool(loop)}
+        lists = {self.agents: bool(agents), self.goals: bool(goals), self.queue: bool(loop or tasks)}
         shown = [each for each, filled in lists.items() if filled]
         for each, filled in lists.items():
             each.display = filled

@@ -18,7 +18,8 @@ from loopdeck.model.ledger import UsageLine, total
 from loopdeck.model.listing import TaskGroup
 from loopdeck.model.loop import ParkReason
 from loopdeck.model.morning import AnswerKind, CloseoutReport, LandedTask, Morning, Need, NeedKind
-from loopdeck.model.runfiles import LandedRow, ParkedRow
+from loopdeck.model.pulls import PullView
+from loopdeck.model.runfiles import OPEN_PULL, LandedRow, ParkedRow
 from loopdeck.model.sandbox import OpeningKind
 from loopdeck.model.story import StoryEntry
 from loopdeck.repo.git import Git
@@ -44,6 +45,8 @@ class NightRecord:
     stories: Mapping[str, Sequence[StoryEntry]]
     used: Sequence[UsageLine]
     made: frozenset[str]
+    pulls: Mapping[str, PullView]
+    """By task, as they stand now."""
 
 
 def build_morning(git: Git, report: CloseoutReport, night: NightRecord | None) -> Morning:
@@ -64,14 +67,18 @@ def build_morning(git: Git, report: CloseoutReport, night: NightRecord | None) -
     if night is None:
         return morning
     shown, charter = view(night.state), night.run.charter
+    pulls = tuple(night.pulls[task.id] for task in shown.landing if task.id in night.pulls)
+    merging = (("auto-merge", "yes"),) if night.state.policy.auto_merge else ()
     return replace(
         morning,
-        total=len({*had, *(task.id for task in (*shown.ready, *shown.hold))}),
+        notes=tuple(note for note in notes if not (pulls and note.startswith(OPEN_PULL))),
+        pulls=pulls,
+        total=len({*had, *(task.id for task in (*shown.ready, *shown.hold, *shown.landing))}),
         started=min((entries[0].at for entries in night.stories.values() if entries), default=None),
         ended=night.state.now,
         gate=_gate(night) if landed else "",
         cost=figures.mixed_spend(night.used) if total(night.used).tokens else "",
-        carried=(("land", night.state.policy.land.value), ("aim", charter.aim)),
+        carried=(("land", night.state.policy.land.value), ("aim", charter.aim), *merging),
     )
 
 
@@ -158,7 +165,11 @@ def _landed(git: Git, report: CloseoutReport, night: NightRecord | None) -> Iter
 
 
 def _files(git: Git, commit: str) -> tuple[tuple[str, int, int], ...]:
-    counted = git.names("diff-tree", "-r", "-z", "--numstat", "--no-renames", "--no-commit-id", commit, "--")
+    if not git.resolve(f"{commit}^"):
+        return ()
+    counted = git.names(
+        "diff-tree", "-r", "-z", "--numstat", "--no-renames", "--no-commit-id", f"{commit}^", commit, "--"
+    )
     rows = (entry.split("\t", 2) for entry in counted)
     # A binary file has `-` for its counts.
     return tuple((path, int(added.strip("-") or 0), int(removed.strip("-") or 0)) for added, removed, path in rows)
@@ -173,6 +184,8 @@ def _with_record(task: LandedTask, row: LandedRow, night: NightRecord) -> Landed
     names |= {found[1]: found[2] for entry in entries if (found := _REVIEWER.match(entry.heading))}
     verdicts = [(found[1], entry.body) for entry in entries if (found := _VERDICT.fullmatch(entry.heading))]
     evidence += [f"reviewed by {names.get(by, by)}" for by, _ in verdicts[-1:]]
+    if pull := night.pulls.get(row.task):
+        evidence += filter(None, (f"{pull.name} {pull.note}", pull.checks_line))
     used = total(line for line in night.used if line.task == row.task)
     return replace(
         task,

@@ -9,7 +9,7 @@ from loopdeck.model.provider import Readiness
 from loopdeck.model.states import Autonomy, State
 from loopdeck.ui import look
 from loopdeck.ui.actions import beside
-from loopdeck.ui.actions.review import DIFF, MERGE
+from loopdeck.ui.actions.review import DIFF, MERGE, PULL_REQUEST
 from loopdeck.ui.actions.tools import HAND_OFF
 from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.chat import Chat
@@ -132,7 +132,7 @@ async def chat(screen: MainScreen) -> None:
 
 
 async def menu(screen: MainScreen) -> None:
-    await screen.offer(screen.agent_name, (*OF_ONE_AGENT, DIFF, MERGE, *beside.OF_ONE_AGENT))
+    await screen.offer(screen.agent_name, (*OF_ONE_AGENT, DIFF, MERGE, PULL_REQUEST, *beside.OF_ONE_AGENT))
 
 
 OF_ONE_AGENT = (

@@ -10,7 +10,7 @@ from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.diff import DiffScreen
 from loopdeck.ui.screens.gate import GateOutput
 from loopdeck.ui.screens.merge import merge
-from loopdeck.ui.screens.prompts import Page
+from loopdeck.ui.screens.prompts import Confirm, Page
 from loopdeck.ui.screens.story import StoryPage
 from loopdeck.ui.screens.timeline import TimelinePage
 from loopdeck.ui.widgets.progress import news_page
@@ -71,6 +71,22 @@ def _is_single(screen: MainScreen) -> bool:
     return bool(screen.agent and screen.agent.spec.branch and not screen.agent.spec.owner)
 
 
+def _goal(screen: MainScreen) -> str:
+    """The selected goal, or the one that the selected agent works on."""
+    if screen.focused is screen.goals:
+        return (screen.goals.selected or "").partition("/")[0]
+    return next((goal.name for goal in screen.deck.goals.views() if goal.agent and goal.agent == screen.agent_name), "")
+
+
+async def pull_request(screen: MainScreen) -> None:
+    if not (name := _goal(screen)):
+        await merge(screen.app, screen.agent_name, by_pull=True)
+    elif await screen.app.ask(
+        Confirm(f"Open a pull request for {name}?", "Its work is gated, and pushed if it passes.")
+    ):
+        await screen.deck.goals.open_pull(name)
+
+
 DIFF = Action(
     "diff",
     "d",
@@ -80,6 +96,13 @@ DIFF = Action(
 )
 MERGE = Action(
     "merge", "M", "Test its work and merge it", lambda screen: merge(screen.app, screen.agent_name), _is_single
+)
+PULL_REQUEST = Action(
+    "pull_request",
+    "#",
+    "Gate its work and open a pull request",
+    pull_request,
+    lambda screen: _is_single(screen) or bool(_goal(screen)),
 )
 STORY = Action("story", "S", "Show the task's story", story, lambda screen: bool(_task(screen)))
 TIMELINE = Action("timeline", "L", "Show the timeline of the loop", timeline, lambda screen: bool(screen.loop))
@@ -94,6 +117,7 @@ ACTIONS = (
     DIFF,
     Action("card_diff", "D", "Show the card's diff", card_diff, _has_card_diff),
     MERGE,
+    PULL_REQUEST,
     STORY,
     TIMELINE,
     GATE_OUTPUT,

@@ -13,6 +13,7 @@ from textual.widgets import Static
 
 from loopdeck.model.form import Answers
 from loopdeck.model.morning import LandedTask, Morning, Need, NeedKind
+from loopdeck.model.pulls import PullView
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import Popup, Scroller, frame
 from loopdeck.ui.screens.diff import DiffScreen
@@ -47,8 +48,13 @@ class MorningPage(ListPage):
     def _landed(self, key: str) -> LandedTask | None:
         return next((task for task in self._morning.landed if key == f"landed {task.task}"), None)
 
+    def _pull(self, key: str) -> PullView | None:
+        return next((pull for pull in self._morning.pulls if key == f"pull {pull.subject}"), None)
+
     @property
     def _task_id(self) -> str:
+        if pull := self._pull(self.selected):
+            return pull.subject
         row = self._need(self.selected) or self._landed(self.selected)
         return row.task if row else ""
 
@@ -62,6 +68,8 @@ class MorningPage(ListPage):
             words = look.line(f"○ To do again: {', '.join(morning.again)}")
             needs.append(PageRow(spread(words, look.keyed("enter", "run"), width), AGAIN))
         rows = section("Needs you" if any(not need.outcome for need in morning.needs) else "Settled", needs, first=True)
+        pulls = [PageRow(shown.pull_row(pull, width), f"pull {pull.subject}") for pull in morning.pulls]
+        rows += section("Pull requests", pulls, first=not rows)
         landed = zip(morning.landed, shown.landed_rows(morning.landed, width), strict=True)
         rows += section("Landed", [PageRow(text, f"landed {task.task}") for task, text in landed], first=not rows)
         notes = [
@@ -75,6 +83,8 @@ class MorningPage(ListPage):
             return shown.need_detail(need)
         if task := self._landed(key):
             return task.task, shown.landed_detail(task)
+        if pull := self._pull(key):
+            return pull.name, shown.pull_detail(pull)
         if key == AGAIN:
             about = "Enter prepares a loop of just these, with your answers and what you have allowed."
             return "To do again", paragraphs(", ".join(self._morning.again), about)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,10 +12,12 @@ from loopdeck.model.agent import AgentView, Changes
 from loopdeck.model.figures import moment, span
 from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.loop import LaneRole, LaneView, LoopView
+from loopdeck.model.pulls import PullView
 from loopdeck.model.states import DIALOG_STATES, State
 from loopdeck.model.text import line
 from loopdeck.ui import look
 from loopdeck.ui.attention import own_row
+from loopdeck.ui.widgets.pull_rows import pull_look
 
 MAX_NAME, LEAST_NAME, TIME_COLS = 20, 8, 4
 ONE_LINE_COLS = 70
@@ -31,8 +33,8 @@ class _Row(NamedTuple):
     name: str
     provider: str
     elapsed: str
-    result: Changes | str | None
-    """Its line counts, or a word in their place."""
+    result: Changes | PullView | str | None
+    """Its line counts, or its pull request or a word in their place."""
     words: str
     words_style: str
 
@@ -46,7 +48,12 @@ class _Columns(NamedTuple):
 
 
 def agent_rows(
-    views: Sequence[AgentView], items: Sequence[InboxItem], loop: LoopView | None, now: float, room: tuple[int, int]
+    views: Sequence[AgentView],
+    items: Sequence[InboxItem],
+    loop: LoopView | None,
+    now: float,
+    room: tuple[int, int],
+    pulls: Mapping[str, PullView],
 ) -> dict[str, Content]:
     """A row for each card that has no agent, and then for each agent. `room` is the most that the list can show."""
     lanes = {lane.name: lane for lane in loop.lanes} if loop else {}
@@ -54,7 +61,9 @@ def agent_rows(
     places = {name: place for place, name in enumerate(lanes)}
     cards = {item.card.agent: item.card for item in reversed(items)}
     rows = {
-        view.spec.name: _agent_row(view, lanes.get(view.spec.name), cards.get(view.spec.name), now)
+        view.spec.name: _agent_row(
+            view, lanes.get(view.spec.name), cards.get(view.spec.name), pulls.get(view.spec.name), now
+        )
         for view in sorted(views, key=lambda view: places.get(view.spec.name, -1))
     }
     others = {own_row(item): item.card for item in items if item.card.agent not in rows}
@@ -75,7 +84,9 @@ def _columns(rows: Sequence[_Row], cols: int, two_lines: bool) -> _Columns:
 
 
 @lru_cache(256)
-def _result(result: Changes | str | None) -> Content:
+def _result(result: Changes | PullView | str | None) -> Content:
+    if isinstance(result, PullView):
+        return look.line(result.brief, pull_look(result)[1])
     return look.line(result, look.GOOD) if isinstance(result, str) else look.changes(result)
 
 
@@ -101,7 +112,7 @@ def _card_row(card: Card, two_lines: bool) -> Content:
     return Content.assemble(first, "\n  " if two_lines else "  ", look.line(line(about), look.WARN))
 
 
-def _agent_row(view: AgentView, lane: LaneView | None, card: Card | None, now: float) -> _Row:
+def _agent_row(view: AgentView, lane: LaneView | None, card: Card | None, pull: PullView | None, now: float) -> _Row:
     glyph, words, style = _state(view, lane, card, now)
     words_style = look.WARN if glyph == "?" else "" if view.unread else look.MUTED
     if lane and glyph != "?":
@@ -112,7 +123,9 @@ def _agent_row(view: AgentView, lane: LaneView | None, card: Card | None, now: f
     # Only work has a running clock, so a deck where nothing runs draws nothing.
     elapsed = span(age_s) if view.state is State.WORKING or age_s >= 60 else "now"
     name = f"{lane.task} {ROLES.get(lane.role, '')}" if lane else view.spec.name
-    result = "merged" if view.merged else view.changes
+    # An agent that has gone back to work after its pull request ended shows its line counts again.
+    is_news = pull and not (pull.ended_at and pull.ended_at < view.since)
+    result = pull if is_news else "merged" if view.merged else view.changes
     return _Row(glyph, style, name, view.spec.provider, elapsed, result, words, words_style)
 
 

@@ -9,8 +9,10 @@ from textual.content import Content
 
 from loopdeck.model import figures
 from loopdeck.model.morning import LandedTask, Morning, Need, NeedKind
+from loopdeck.model.pulls import PullView
 from loopdeck.ui import look
 from loopdeck.ui.screens.list_page import paragraphs, spread
+from loopdeck.ui.widgets.pull_rows import check_marks, pull_look
 
 GLYPHS = {
     NeedKind.PUSH: ("✗", look.BAD),
@@ -98,6 +100,19 @@ def need_detail(need: Need) -> tuple[str, Content]:
         waiting_to_be_pushed="\n".join(need.lines) if is_push else "",
         files="" if is_push else "\n".join(need.lines),
     )
+
+
+def pull_row(pull: PullView, width: int) -> Content:
+    glyph, style = pull_look(pull)
+    name = Content.assemble((f"{glyph} ", style), (f"{pull.subject} ", look.MUTED), look.line(pull.title))
+    under = look.joined([check_marks(pull), look.line(pull.note, look.MUTED)]).pad_left(2)
+    return look.joined([spread(name, look.line(pull.brief, style), width), spread(under, Content(), width)], "\n")
+
+
+def pull_detail(pull: PullView) -> Content:
+    checks = (f"· {check.name} {check.state} {check.url}".strip() for check in pull.checks)
+    where = f"{pull.branch} into {pull.base}"
+    return paragraphs(look.line(pull.title, "bold"), pull.url, state=pull.note, checks="\n".join(checks), branch=where)
 
 
 def _counts(added: int, removed: int) -> Content:
