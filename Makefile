@@ -41,6 +41,7 @@ crash: $(READY)
 
 simulate: $(READY)
 	$(BIN)/python -m tests.loop.simulation --seeds 100000
+	$(BIN)/python -m tests.loop.simulation --seeds 10000 --pulls
 
 # With REPO=PATH GATE=COMMAND, and perhaps SETUP, COMMITS and PROVIDER, it only replays that repository.
 bench: agents

@@ -33,7 +33,7 @@ class StoredLoop:
 
     def task_diff(self, ticket: Ticket) -> Diff:
         work = self.state.works.get(ticket.id)
-        if work is None or not work.workspace:
+        if work is None or not (work.workspace or work.candidate):
             raise Refusal(f"{ticket.id} has not been started, so it has no diff.")
         what, base, tree = self._span(work)
         batch = self.batch()

@@ -150,13 +150,15 @@ def _landed(git: Git, report: CloseoutReport, night: NightRecord | None) -> Iter
     later = {row.task: row.blocker for row in report.closeout.parked if row.reason == ParkReason.EVIDENCE_LATER}
     for row in report.closeout.landed:
         is_here = bool(row.sha and git.resolve(row.sha))
+        # A forge's merge need not have the `Task:` line by which the history follows a task.
+        is_followed = is_here and night is not None and row.task not in night.pulls
         task = LandedTask(
             row.task,
             row.title,
             row.sha,
             _files(git, row.sha) if is_here else (),
             evidence=("loopdeck has no record of its tests",),
-            is_undone=is_here and night is not None and not history.has_work(row.task, row.sha),
+            is_undone=is_followed and not history.has_work(row.task, row.sha),
         )
         task = _with_record(task, row, night) if night else task
         count = sum(each.is_ruling and not each.settled and each.row.task == row.task for each in report.entries)

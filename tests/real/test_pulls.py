@@ -1,17 +1,20 @@
 """Landing by pull request, on a real Gitea and through the real `gh`. The stand-in agent plays the lanes."""
 
+import os
 import re
+import signal
 
 import pytest
 
 from loopdeck.board.backlog import read_board
+from loopdeck.forge import api
 from loopdeck.loop.pulls import standing
 from loopdeck.model.pulls import PullStage
-from tests.harness import deck_at
+from tests.harness import deck_at, running_deck
 from tests.real.forges.github.pull_routes import add_check_run, merge_now
-from tests.real.forges.github.server import DROP
+from tests.real.forges.github.server import DROP, TOKENS
 from tests.real.forges.pulls import Ci, People
-from tests.real.forges.site import STRANGER, WRITER
+from tests.real.forges.site import OWNER, STRANGER, WRITER
 from tests.runner.loops import Watched, add_task, closeout, running, script_standins, statuses, write_charter
 from tests.support import commit, git
 
@@ -21,6 +24,7 @@ TEMPLATE = "## What changes\n<!-- Say it in a line.\n# not a heading -->\n\n## H
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
     monkeypatch.setattr(standing, "_SOONEST_S", 1.0)
+    monkeypatch.setattr(standing, "_LATEST_S", 2.0)
 
 
 def protected(site, files=None, **charter):
@@ -130,26 +134,42 @@ async def test_pull_requests_outlast_their_loop_and_the_next_one_repairs_them(si
     assert [pull["number"] for pull in people.pulls()] == sorted(each.number for each in (one, two, three))
 
 
-async def test_an_outage_and_lost_replies_stop_no_lane_and_repeat_nothing(github, repo):
+async def test_an_outage_a_rate_limit_and_an_expired_login_stop_no_lane(github, repo, monkeypatch):
+    monkeypatch.setattr(api, "LONGEST_WAIT_S", 1)
     people = protected(github, auto_merge="yes")
-    add_task(repo, 1, "[[write f1 1]][[write lint bad]][[next]][[run rm lint]]")
+    add_task(repo, 1)
     add_task(repo, 2, needs=[1])
-    writes = set()
-
-    def lose_the_first_reply(call):
-        if call.method != "GET" and (key := (call.method, call.path, str(call.body))) not in writes:
-            writes.add(key)
-            return DROP
-
-    github.before, github.after = lambda call: (502, {"message": "Bad Gateway"}, {}), lose_the_first_reply
-    with Ci(people, "! test -e lint"):
+    github.before = lambda call: (502, {"message": "Bad Gateway"}, {})
+    with Ci(people):
         async with running(repo) as watched:
             await watched.until(lambda: [each.subject for each in watched.deck.pulls.views()] == ["T-1", "T-2"])
             assert not people.pulls() and "Bad Gateway" in watched.deck.pulls.views()[0].note
+            github.before = lambda call: (403, {"message": "Slow down"}, {"Retry-After": "2"})
+            await watched.until(lambda: "rate limit" in watched.deck.pulls.views()[0].note)
+            github.log_in("expired")
             github.before = lambda call: None
+            await watched.until(lambda: "gh auth login" in watched.deck.pulls.views()[0].note)
+            github.log_in(TOKENS[OWNER])
             await watched.closed()
     assert statuses(repo) == {"T-1": "Done", "T-2": "Done"} and len(people.pulls()) == 2
-    assert [len(github.comments(pull["number"])) for pull in people.pulls()] == [1, 0]
+
+
+def test_killed_after_each_write_it_opens_no_second_pull_request_and_posts_no_second_comment(github, repo):
+    people = protected(github, auto_merge="yes")
+    add_task(repo, 1, "[[write f1 1]][[write lint bad]][[next]][[run rm lint]]")
+    writes = []
+
+    def kill(call):
+        if call.method != "GET":
+            writes.append(call.path.rpartition("/")[2])
+            os.kill(cli.status()["deck"]["app_pid"], signal.SIGKILL)
+            return DROP
+
+    with running_deck(repo) as cli, Ci(people, "! test -e lint"):
+        github.after = kill
+        cli("run", "--headless")
+    assert writes == ["pulls", "comments", "merge"]
+    assert statuses(repo) == {"T-1": "Done"} and "lint" not in people.files()
 
 
 async def test_a_merge_queue_is_used_and_a_cancelled_check_is_run_again(github, repo):
