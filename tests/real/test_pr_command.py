@@ -1,7 +1,5 @@
 """`loopdeck pr`, for a single agent and for a goal, through the whole product."""
 
-from pathlib import Path
-
 from tests.harness import running_deck
 from tests.real.forges.pulls import People
 from tests.real.forges.site import WRITER
@@ -22,8 +20,8 @@ def test_a_single_agents_work_is_gated_opened_repaired_and_followed_to_its_merge
     gitea.protect()
     people = People(gitea)
     with running_deck(repo) as cli:
-        cli("new", "login", "--provider", "standin", "--worktree")
-        worktree = Path(cli.status()["agents"][0]["cwd"])
+        cli("new", "login", "--provider", "standin")
+        worktree = repo / cli.status()["agents"][0]["worktree"]
         commit(worktree, {"login": "1", "broken": ""}, "The agent's own commit")
         refused = cli("pr", "login", "--yes", check=False)
         assert refused.returncode == 1 and "the gate fails" in refused.stderr and not people.pulls()
@@ -55,8 +53,8 @@ def test_a_single_agents_work_is_gated_opened_repaired_and_followed_to_its_merge
         assert "not the gated tree" not in pull_in(cli, "login", "merged by wanda")["note"]
 
         commit(repo, {"private": ""}, "Not pushed yet")
-        cli("new", "other", "--provider", "standin", "--worktree")
-        Path(cli.status()["agents"][1]["cwd"], "other").write_text("1")
+        cli("new", "other", "--provider", "standin")
+        (repo / cli.status()["agents"][1]["worktree"] / "other").write_text("1")
         assert "would publish them" in cli("pr", "other", "--yes", check=False).stderr
     assert len(people.pulls()) == 1 and NOISE not in people.git("log", "--all", "-p")
 

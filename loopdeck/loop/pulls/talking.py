@@ -120,7 +120,8 @@ def on_answer(loop: MutableLoop, pull: Pull, step: steps.ForgeStep, event: ev.Re
             return replace(pull, refused=Setback(wording.gist(reason), since, loop.now), changed_at=since)
         case steps.PullMergeTried(answer=answer), _:
             queued_at = loop.now if answer is MergeAnswer.QUEUED else None
-            return replace(pull, reading=None, refused=None, queued_at=queued_at)
+            reading = None if answer is MergeAnswer.MOVED else pull.reading
+            return replace(pull, reading=reading, read_at=0.0, refused=None, queued_at=queued_at)
         case _, steps.CommentOnPull(key=key):
             return replace(pull, replies=tuple(reply for reply in pull.replies if reply[0] != key))
     return pull

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from loopdeck.board.sources import task_source
+from loopdeck.forge.errors import ForgeRefused
 from loopdeck.forge.forge import open_forge
 from loopdeck.forge.pulls import pulls_of
 from loopdeck.forge.pulls.port import ForgePulls
@@ -85,9 +86,8 @@ class ForgeSteps:
             is_on_target = bool(facts.merged_as) and facts.base == target.branch
             if is_on_target and not git.resolve(facts.merged_as):
                 raise Refusal(f"its merge, {facts.merged_as[:12]}, is not on {target.remote}/{target.branch} yet")
-            before = pull.reading.checks if pull.reading else ()
             merged_tree = git.tree(facts.merged_as) if is_on_target else ""
-            return steps.PullReading(tip, facts, checks=before, merged_tree=merged_tree)
+            return steps.PullReading(tip, facts, checks=self._last_checks(facts), merged_tree=merged_tree)
         # The forge's own account of the head can lag behind a push.
         branch_tip = facts.head if facts.head == pull.branch_tip else remote.fetch(git, self.run.branch(pull.branch))
         checks, all_known = self._checks(branch_tip or facts.head)
@@ -118,6 +118,12 @@ class ForgeSteps:
         required = tuple(dict.fromkeys((*self._required[1], *(named or ()))))
         found = counted(self._pulls.checks(commit), required) if required or named is None else ()
         return tuple(self._with_log(check, commit) for check in found), bool(required) or named is not None
+
+    def _last_checks(self, ended: PullFacts) -> tuple[CiCheck, ...]:
+        """They are only shown, and the forge may have dropped the commit with its branch."""
+        with suppress(ForgeRefused):
+            return self._checks(ended.head)[0]
+        return ()
 
     def _with_log(self, check: CiCheck, commit: str) -> CiCheck:
         if check.state is not CiState.FAILED:
