@@ -14,6 +14,8 @@ class People:
         self.clone, self._lock = site.repo.parent / "colleague", threading.Lock()
         url = str(site.bare) if self.is_github else site.url.replace("//", f"//{WRITER}:{site.server.tokens[WRITER]}@")
         git(site.repo.parent, "clone", "-q", url, "colleague")
+        # Gitea takes a repository for empty until it has worked through its first push.
+        wait_until(lambda: site.call("GET", f"{site.path}/pulls")[0] == 200)
 
     def pulls(self, state="all"):
         return sorted(self.site.api("GET", f"/pulls?state={state}"), key=lambda pull: pull["number"])
