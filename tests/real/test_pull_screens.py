@@ -23,7 +23,7 @@ async def test_the_morning_and_the_rows_follow_pull_requests_and_a_key_opens_one
         for words in ("0 of 2 landed · 2 in pull requests", "T-1 Skip [b]blank[/b] lines", f"PR {one} green", "✓ ci"):
             await owner.see(words)
         print(owner.text())  # SHOW
-        await owner.press("d")
+        await owner.press("j", "d")
         await owner.see("candidate")
         await owner.press("escape", "escape")
         people.check(people.pull(two)["head"]["sha"], False)
