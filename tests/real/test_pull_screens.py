@@ -22,7 +22,6 @@ async def test_the_morning_and_the_rows_follow_pull_requests_and_a_key_opens_one
     async with at_the_deck(repo) as owner:
         for words in ("0 of 2 landed · 2 in pull requests", "T-1 Skip [b]blank[/b] lines", f"PR {one} green", "✓ ci"):
             await owner.see(words)
-        print(owner.text())  # SHOW
         await owner.press("j", "d")
         await owner.see("candidate")
         await owner.press("escape", "escape")
@@ -30,7 +29,6 @@ async def test_the_morning_and_the_rows_follow_pull_requests_and_a_key_opens_one
         people.merge(one)
         await owner.see("T-2 ✗ ci · its check fails")
         await owner.see("T-1 ✓ ci · merged by wanda")
-        print(owner.text())  # SHOW
         assert (await owner.deck.morning.page()).figures[:2] == ["1 of 2 landed", "1 in pull requests"]
 
         await owner.deck.agents.new(name="docs", provider="standin", worktree=True)
@@ -40,10 +38,8 @@ async def test_the_morning_and_the_rows_follow_pull_requests_and_a_key_opens_one
         await owner.until(lambda: owner.app.main.agent_name == "docs" and owner.app.keystrokes.quiet)
         await owner.press("#")
         await owner.see("Open a pull request: docs into main")
-        print(owner.text())  # SHOW
         await owner.press("enter")
         await owner.see("passed the gate")
         await owner.press("escape")
         people.check(people.pull(3)["head"]["sha"])
         await owner.see("PR 3 green")
-        print(owner.text())  # SHOW
