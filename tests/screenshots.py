@@ -51,7 +51,7 @@ def visit(tmux, key, name, *signs):
     tmux.press(key)
     shoot(tmux, name, "esc back", *signs)
     tmux.press("Escape")
-    tmux.see("q quit")
+    wait_until(lambda: "esc back" not in tmux.screen(), tmux.screen)
 
 
 def go_to(tmux, agent):
@@ -79,8 +79,8 @@ def tour(tmux, go_on):
     tmux.see("6 landed")
     visit(tmux, "L", "timeline", "PAN-7.*✓")
     visit(tmux, "u", "usage", "Tokens by day")
-    tmux.run("resize-window", "-x", 80, "-y", 24)
     go_to(tmux, "sorting")
+    tmux.run("resize-window", "-x", 80, "-y", 24)
     shoot(tmux, "deck-80x24", "Agents", "Tasks", "y yes.*q quit")
     tmux.run("resize-window", "-x", 45, "-y", 30)
     shoot(tmux, "deck-45x30", "Agents", "Tasks", "y Yes", r"\? help")

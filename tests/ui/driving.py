@@ -35,7 +35,8 @@ class Owner:
         await self.press("colon")
         await self.see("Search for commands")
         self.app.screen.query_one("CommandInput").value = label
-        await self.until(lambda: self.text().count(label) == 2 and "Start an agent" not in self.text())
+        found = self.app.screen.query_one("CommandList")
+        await self.until(lambda: found.highlighted_option and label in found.highlighted_option.hit.text)
         await self.press("enter")
 
     def style_of(self, words):

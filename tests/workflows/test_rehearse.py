@@ -151,7 +151,7 @@ async def test_the_prepare_screen_offers_it_and_then_the_run(repo):
     (repo / "LOOP.md").write_text("# Loop: shop\ntier: routine\ngate: test -f README.md\n")
     async with at_the_deck(repo) as owner:
         await owner.choose("Prepare a loop over the board")
-        await owner.see("ctrl+s write")
+        await owner.see("ctrl+s go on")
         await owner.press("ctrl+s")
         await owner.see("r rehearse first")
         await owner.press("r")
