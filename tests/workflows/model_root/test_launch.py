@@ -54,7 +54,7 @@ async def test_a_model_root_is_shown_answered_and_followed_to_its_closeout(repo,
             await deck.loop.run()
 
         close_out(repo)
-        await owner.see("C closeout")
+        await owner.see("C report")
         await owner.until((repo / "codex/synced").exists)
         assert deck.state.status().loop is None
         assert [task.id for task in deck.loop.finished.landed] == ["T-1", "T-2"]
