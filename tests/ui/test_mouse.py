@@ -99,7 +99,7 @@ async def test_no_wrong_key_a_click_on_a_hint_is_never_typed_to_an_agent(repo, m
         await owner.press("enter")
         await owner.see("Typing in a")
         monkeypatch.setattr(main.pane, "receive", typed.append)
-        await owner.click("C report")
+        await owner.click("C closeout")
         await owner.pilot.pause()
         await owner.press("x")
         assert [each.data for each in typed if each.kind == "key"] == [b"x"]
