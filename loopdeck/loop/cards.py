@@ -126,7 +126,8 @@ def _approval(loop: MutableLoop, work: Work) -> _LoopCard:
 
     candidate = work.candidate
     assert candidate is not None
-    lines = [f"{wording.named(work.ticket)} passes the gate, and you are its reviewer."]
+    gate = "is gated before it lands" if work.shares_gate else "passes the gate"
+    lines = [f"{wording.named(work.ticket)} {gate}, and you are its reviewer."]
     if work.guarded:
         lines.append(f"It is guarded: {'; '.join(candidate.guarded) or 'by its scope or the tier'}.")
     if not work.shown_by_check:

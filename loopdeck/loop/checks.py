@@ -26,11 +26,11 @@ def of_work(loop: MutableLoop, work: Work, purpose: CheckPurpose, commands: tupl
     return gates.result_of(loop, RunCheck("", purpose, commands, commit, key, (work.id,), work.workspace), place)
 
 
-def has_tried(loop: MutableLoop, work: Work) -> bool:
-    """The candidate's new tests have run on its base, or are running there."""
+def has_begun(loop: MutableLoop, work: Work, purpose: CheckPurpose) -> bool:
+    """The gate has run or is running: on the candidate, or on its new tests with the base's code."""
     assert work.candidate is not None
-    gate, commit = loop.policy.lane_gate or loop.policy.gate, work.candidate.tests_commit
-    key = gates.key(CheckPurpose.TESTS_AT_BASE, gate, commit, work.candidate.base)
+    tree = work.candidate.tests_commit if purpose is CheckPurpose.TESTS_AT_BASE else work.candidate.tree
+    key = gates.key(purpose, loop.policy.lane_gate or loop.policy.gate, tree, work.candidate.base)
     running = (job.effect.key for job in loop.jobs.values() if isinstance(job.effect, RunCheck))
     return key in loop.check_results or key in running
 

@@ -175,7 +175,11 @@ def _reason(loop: MutableLoop, work: Work) -> Park | None:
     if admission.waits_for_owner(loop, work):
         return admission.park_reason(work)
     if work.phase is Phase.APPROVAL:
-        return Park(ParkReason.OWNER, "it passed the gate and waits for a review", "the owner has reviewed it")
+        return Park(
+            ParkReason.OWNER,
+            "it waits for a review" if work.shares_gate else "it passed the gate and waits for a review",
+            "the owner has reviewed it",
+        )
     if work.phase is Phase.STAGED:
         return Park(ParkReason.OWNER, f"it is gated as {work.commit[:12]} but not merged", "the owner merges it")
     if work.red_base and red_base.is_stuck(loop, work):

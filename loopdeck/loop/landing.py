@@ -138,6 +138,8 @@ def _is_worth_waiting(loop: MutableLoop, ready: list[submitted.LandingEntry]) ->
 def _hear(loop: MutableLoop, news: list[submitted.LandingNews]) -> None:
     for each in news:
         loop.save(_follow(loop, loop.works[each.entry], each))
+        if isinstance(each, submitted.EntryFails | submitted.EntryOnRedBase):
+            loop.green_in_a_row = 0
     if any(isinstance(each, submitted.EntryLanded) for each in news):
         checks.forget_landed(loop)
 

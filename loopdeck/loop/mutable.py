@@ -43,6 +43,7 @@ class MutableLoop(Submitter):
         self.start_ups = state.start_ups.copy()
         self.answers = state.answers
         self.tried = state.tried
+        self.green_in_a_row = state.green_in_a_row
         self.wanted = []
 
     def freeze(self) -> Loop:
@@ -73,6 +74,7 @@ class MutableLoop(Submitter):
             start_ups=self.start_ups,
             answers=self.answers,
             tried=self.tried,
+            green_in_a_row=self.green_in_a_row,
         )
 
     def save(self, work: Work) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from loopdeck.landing import batches, gates
 from loopdeck.landing.values import Candidate, CheckPurpose, RedBase, RedCommand
-from loopdeck.loop import admission, checks, phases, red_base, review, tripwire, wording
+from loopdeck.loop import admission, checks, phases, red_base, review, shared_gate, tripwire, wording
 from loopdeck.loop.effects import TakeCandidate
 from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Work
@@ -41,7 +41,8 @@ def advance(loop: MutableLoop, work: Work) -> Work:
 
     policy = loop.policy
     gate = (CheckPurpose.LANE_GATE, policy.lane_gate) if policy.lane_gate else (CheckPurpose.GATE, policy.gate)
-    for purpose, commands in ((CheckPurpose.CHECK, check), gate):
+    work = replace(work, shares_gate=shared_gate.is_enough(loop, work))
+    for purpose, commands in ((CheckPurpose.CHECK, check), *(() if work.shares_gate else (gate,))):
         if (measure := checks.of_work(loop, work, purpose, commands)) is None:
             review.prepare(loop, work)
             return work
@@ -51,11 +52,14 @@ def advance(loop: MutableLoop, work: Work) -> Work:
         if purpose is CheckPurpose.CHECK and any(red.command in check for red in measure.reds):
             return _repair(loop, work, "the task's check", measure.reds)
         if measure.reds:
+            loop.green_in_a_row = 0
             return _on_red_gate(loop, work, gate[1], work.candidate.base, measure.reds)
 
     # A check that was green before the work says nothing about the work, and a reviewer has to.
     if (base := checks.of_work(loop, work, CheckPurpose.CHECK_AT_BASE, check)) is None:
         return work
+    if not (work.shares_gate or work.repairs):
+        loop.green_in_a_row += 1
     shown = any(red.excusable for red in base.reds)
     return phases.enter(loop, replace(work, shown_by_check=shown, denied=(), nudges=0), Phase.REVIEW)
 

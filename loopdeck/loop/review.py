@@ -129,7 +129,7 @@ def _call_reviewer(loop: MutableLoop, work: Work) -> Work:
 def _evidence(loop: MutableLoop, work: Work) -> str | None:
     """What loopdeck has measured, for the reviewer. None while it is still measuring."""
     candidate = _candidate(work)
-    facts = ["The gate passes on this candidate."]
+    facts = ["The gate runs after your review." if work.shares_gate else "The gate passes on this candidate."]
     if candidate.guarded:
         facts.append(f"It is guarded because of: {'; '.join(candidate.guarded)}.")
     if work.ticket.check:
@@ -155,7 +155,8 @@ def _leaves_trial_to_reviewer(loop: MutableLoop, work: Work) -> bool:
     """Trying the new tests costs loopdeck a whole gate, while a reviewer in a sandbox can run just those."""
     others = sum(each.phase is Phase.PROVING and not each.red_base for each in loop.live() if each.id != work.id)
     wanted = others + (work.phase is Phase.PROVING) + (loop.landing.batch is not None)
-    return loop.policy.reviewers_run_tests and wanted >= loop.policy.gates_at_once and not checks.has_tried(loop, work)
+    is_busy = work.shares_gate or wanted >= loop.policy.gates_at_once
+    return loop.policy.reviewers_run_tests and is_busy and not checks.has_begun(loop, work, CheckPurpose.TESTS_AT_BASE)
 
 
 def _covering(work: Work) -> Review | None:

@@ -175,6 +175,8 @@ class Work:
     lacks_dependency: bool = False
     """It got a dependency after it started, which its worktree does not have yet."""
     lost_worktrees: int = 0
+    shares_gate: bool = False
+    """Its candidate is gated only in its batch."""
 
     @property
     def id(self) -> str:
@@ -309,3 +311,5 @@ class Loop:
     """The owner's, to start-up dialogs in this loop or in its rehearsal."""
     tried: tuple[tuple[str, str], ...] = ()
     """The provider of each trial that got through, and the wording of the dialog that led to it."""
+    green_in_a_row: int = 0
+    """The candidates that have passed their own gate, unrepaired, since a gate was last red."""

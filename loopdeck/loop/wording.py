@@ -66,8 +66,9 @@ def failed(work: Work, what: str, reds: tuple[RedCommand, ...]) -> str:
 
 
 def failed_in_batch(work: Work, reds: tuple[RedCommand, ...]) -> str:
+    how = "fails" if work.shares_gate else "passed by itself, but fails"
     return (
-        f"{work.id} passed by itself, but fails together with what has landed since. "
+        f"{work.id} {how} together with what has landed since. "
         f"Your worktree now holds your changes on the new base.\n\n{evidence(reds)}\n\n{_END}"
     )
 

@@ -8,6 +8,7 @@ from loopdeck.loop import effects as do
 from loopdeck.loop import events as ev
 from loopdeck.loop.policy import HOUR, Policy, Route
 from loopdeck.loop.rules import step
+from loopdeck.loop.shared_gate import GREEN_IN_A_ROW
 from loopdeck.loop.state import Loop
 from loopdeck.loop.view import view
 from loopdeck.model.charter import Land
@@ -50,11 +51,12 @@ class World:
             self.routes, self.reads_limits = (Route("east", "north"), Route("east", "south")), False
             for provider in self.providers.values():
                 provider.limit = "You've hit your Opus limit"
-        self.policy = self._policy()
+        self.policy = replace(self._policy(), reviewers_run_tests=seed % 2 == 1)
         self._fill_board(12 if clock.chance(0.01) else clock.random.choice((1, 2, 2, 3, 3, 4)))
         self.refused = {task: clock.random.choice(REFUSALS) for task in self.repo.tasks if clock.chance(0.05)}
         self.setup_fails, self.start_ups = False, StartUps(self)
-        self.state = Loop(self.policy)
+        # Most boards here are too short to earn shared gates, so some loops start with them.
+        self.state = Loop(self.policy, green_in_a_row=GREEN_IN_A_ROW if seed % 4 == 1 else 0)
         self.agents: dict[str, Agent] = {}
         self.owner, self.invariants = Owner(self), Invariants(self)
         self.up, self.lifetime, self.steps, self.last_event = True, 0, 0, None
