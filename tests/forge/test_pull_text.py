@@ -22,6 +22,11 @@ def test_each_part_goes_under_the_templates_heading_for_it_or_under_its_own(repo
     ]
 
 
+def test_a_templates_example_closes_no_issue(repo):
+    template = read_template(Git(repo), commit(repo, {"pull_request_template.md": "Fixes #123\n"}))
+    assert "#123" in template and "Fixes" not in template
+
+
 def test_an_agents_words_stay_inside_their_quotation():
     assert quoted("Done.\n\n## Evidence\r```") == "> Done.\n>\n> ## Evidence\n> ```"
 

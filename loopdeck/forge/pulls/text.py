@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from loopdeck.forge.outgoing import closing_nothing
 from loopdeck.repo.git import Git
 
 MAX_TEMPLATE_CHARS = 10_000
@@ -30,7 +31,8 @@ def read_template(git: Git, commit: str) -> str:
     for name in sorted(filter(_TEMPLATE.fullmatch, names)):
         if (found := git.run("cat-file", "blob", f"{commit}:{name}")).code == 0:
             text = found.stdout.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
-            return _FRONT_MATTER.sub("", text)[:MAX_TEMPLATE_CHARS]
+            # A template's "Fixes #123" is an example.
+            return closing_nothing(_FRONT_MATTER.sub("", text)[:MAX_TEMPLATE_CHARS])
     return ""
 
 
