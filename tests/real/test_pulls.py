@@ -3,6 +3,7 @@
 import os
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -105,10 +106,11 @@ async def test_pull_requests_outlast_their_loop_and_the_next_one_repairs_them(si
     add_task(repo, 3, "[[write shared ours\\n]][[write f3 3]]")
     script_standins(repo, monkeypatch, {"conflicts with what": "[[run grep -q '<<<<' shared && echo both > shared]]"})
     async with running(repo, overnight=True) as watched:
+        lanes = [Path(view.spec.cwd) for view in await watched.until(watched.deck.agents.views)]
         await watched.closed()
         one, two, three = [await pull_of(watched, f"T-{n}", "waits for somebody") for n in (1, 2, 3)]
     assert set(statuses(repo).values()) == {"In Progress"} and one.url in closeout(repo)
-    assert not list((repo / ".loopdeck/worktrees").iterdir())
+    assert lanes and not any(lane.exists() for lane in lanes)
 
     people.push("main", {"broken": "", "shared": "theirs\n"})
     people.merge(one.number)
