@@ -37,7 +37,9 @@ class DeckApp(App[None], inherit_bindings=False):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste | events.MouseDown) and not event.is_forwarded:
             self.owner_acted()
-            if not isinstance(event, events.MouseDown) and not self.keystrokes.admits(event):
+            if isinstance(event, events.MouseDown):
+                self.keystrokes.clicked()
+            elif not self.keystrokes.admits(event):
                 return
         await super().on_event(event)
 

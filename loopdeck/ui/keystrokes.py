@@ -64,6 +64,10 @@ class Keystrokes:
         """The key that was just pressed ticked a box, so an answer may follow at once."""
         self._text_at = self._text_before_at
 
+    def clicked(self) -> None:
+        """What a click chooses is no part of a word that was typed before it."""
+        self._text_before_at = -TYPING_S
+
     def _end_wait(self) -> None:
         if self._held and self._is_behind():
             # After a stall, the rest of a word can still be on its way.

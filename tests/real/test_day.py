@@ -247,6 +247,7 @@ def morning_and_undo(desk, repo):
     desk.press("j", "j", "d")
     desk.see("+ made")
     desk.back("+ made")
+    desk.read("2 of 2 landed")
     desk.press("U")
     desk.read("Undo TASK-2?")
     desk.enter("Not yet")

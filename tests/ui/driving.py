@@ -4,6 +4,7 @@ import contextlib
 
 from loopdeck.model.states import State
 from loopdeck.ui.dashboard import Dashboard
+from loopdeck.ui.pane.router import Input, InputRouter
 from tests.harness import deck_at
 from tests.support import eventually
 
@@ -69,6 +70,11 @@ class Owner:
     async def start(self, name, prompt="", until=State.IDLE):
         await self.deck.agents.new(name, provider="standin", worktree=False, prompt=prompt)
         await self.deck.agents.wait(name, (until,), 60)
+
+
+def type_at_once(owner, text):
+    """As from a terminal: without the pilot's wait after each key, which a busy machine could stretch into a pause."""
+    InputRouter(owner.app, owner.app.post_message).route([Input("text", text.encode())])
 
 
 @contextlib.asynccontextmanager

@@ -13,7 +13,7 @@ from loopdeck.ui.screens.morning import MorningPage
 from tests.harness import deck_at, running_deck
 from tests.runner.loops import add_remote, add_task, configure, landed, run_through, statuses, write_charter
 from tests.support import commit, git
-from tests.ui.driving import at_the_deck
+from tests.ui.driving import at_the_deck, type_at_once
 
 REFUSE = "#!/bin/sh\necho 'main is frozen' >&2\nexit 1\n"
 
@@ -33,7 +33,7 @@ async def frozen(repo, home):
 
 
 async def settled(owner):
-    await owner.until(lambda: owner.app.screen.takes_keys)
+    await owner.until(lambda: owner.app.screen.takes_keys and owner.app.keystrokes.quiet)
 
 
 async def test_the_page_comes_first_and_each_key_settles_its_row(repo, frozen):
@@ -60,12 +60,13 @@ async def test_the_page_comes_first_and_each_key_settles_its_row(repo, frozen):
         assert not any("Not pushed" in item.card.title for item in owner.deck.inbox())
 
         await settled(owner)
-        await owner.press("j", "y")
+        await owner.press("down", "y")
         await owner.see("every agent may")
         await settled(owner)
         await owner.press("y")
         await owner.see("To do again: T-2")
         owner.app.screen.draw("again")
+        await settled(owner)
         await owner.press("enter")
         await owner.see("1 task will run")
         await owner.see("May run: touch f2")
@@ -73,6 +74,25 @@ async def test_the_page_comes_first_and_each_key_settles_its_row(repo, frozen):
         await owner.see("Run this loop now?")
         await owner.press("y")
         await owner.until(lambda: landed(frozen.parents[1]) == ["T-1", "T-2"])
+
+
+async def test_no_wrong_key_words_that_are_typed_at_the_page_settle_nothing(repo, frozen):
+    frozen.unlink()
+    async with at_the_deck(repo) as owner:
+        await owner.see("Not pushed")
+        page, needs = owner.app.screen, (await owner.deck.morning.page()).needs
+        push, stopped = (f"need {need.id}" for need in needs[:2])
+        for row, words in ((push, "ls\r"), (stopped, "yarn"), (stopped, "run it\r"), ("landed T-1", "Use it\r")):
+            page.draw(row)
+            owner.app.clear_notifications()
+            await owner.until(lambda: "looked like typing" not in owner.text())
+            await settled(owner)
+            type_at_once(owner, words)
+            await owner.see("looked like typing")
+            await settled(owner)
+            assert page.is_active, words
+        assert (await owner.deck.morning.page()).needs == needs
+    assert landed(frozen.parents[1]) == []
 
 
 async def test_the_page_is_offered_once(repo):
@@ -136,7 +156,8 @@ async def test_a_task_is_undone_by_keys_and_the_next_loop_does_it_again(repo):
     await run_through(repo)
     async with at_the_deck(repo) as owner:
         await owner.see("Landed")
-        await owner.press("j", "U")
+        await settled(owner)
+        await owner.press("down", "U")
         await owner.see("$ test ! -e broken")
         await settled(owner)
         await owner.press(*"Too slow", "enter")

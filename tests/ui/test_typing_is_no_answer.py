@@ -10,11 +10,10 @@ from loopdeck.model.reading import Option, Role
 from loopdeck.model.states import State
 from loopdeck.ui import keystrokes
 from loopdeck.ui.pane import pane
-from loopdeck.ui.pane.router import Input, InputRouter
 from tests.harness import running_deck
 from tests.support import wait_until
 from tests.tmux import Tmux, needs_tmux
-from tests.ui.driving import at_the_deck
+from tests.ui.driving import at_the_deck, type_at_once
 
 OPTIONS = (Option("Yes", Role.YES), Option("Always", Role.LASTING), Option("No", Role.NO))
 
@@ -29,11 +28,6 @@ def post(owner, name, text):
     owner.deck._services.inbox.handle("test", handler)
     owner.deck._services.inbox.post(f"test:{name}", Card("permission", "", "Run", text, OPTIONS, takes_reason=True))
     return answers
-
-
-def type_at_once(owner, text):
-    """As from a terminal: without the pilot's wait after each key, which a busy machine could stretch into a pause."""
-    InputRouter(owner.app, owner.app.post_message).route([Input("text", text.encode())])
 
 
 async def test_no_wrong_key_words_that_are_typed_at_a_card_answer_nothing(repo):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import ClassVar, TypeVar
 
 from textual import events
@@ -52,6 +53,18 @@ class DeckScreen(Screen[T]):
     def takes_keys(self) -> bool:
         """For a key that approves something: the screen has been there long enough to have been seen."""
         return time.monotonic() - self._came_forward_at >= SETTLE_S
+
+    def if_meant(self, act: Callable[[], object]) -> None:
+        """For a key that settles something. As on a card, it counts only if it is no part of typed text."""
+        before = self.subject(), self._came_forward_at
+
+        def then(stood_alone: bool) -> None:
+            # While the key waited, the screen may have been covered or its selection moved.
+            if stood_alone and self.is_active and before == (self.subject(), self._came_forward_at):
+                act()
+
+        if self.takes_keys:
+            self.app.keystrokes.hold(partial(self.call_later, then))
 
     @property
     def takes_clicks(self) -> bool:

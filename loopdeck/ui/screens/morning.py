@@ -114,17 +114,18 @@ class MorningPage(ListPage):
     def on_option_list_option_selected(self) -> None:
         need = self._need(self.selected)
         if self.selected == AGAIN:
-            self._settle(self._run_again())
+            self.if_meant(lambda: self._settle(self._run_again()))
         elif need and "enter" in shown.need_keys(need):
-            if self.takes_keys:
-                self._settle(self._push())
+            self.if_meant(lambda: self._settle(self._push()))
         else:
             self.action_story()
 
     def action_agree(self) -> None:
-        need, deck, report = self._need(self.selected), self.app.deck, self._morning.report
-        if need is None or "y" not in shown.need_keys(need) or not self.takes_keys:
-            return
+        if (need := self._need(self.selected)) and "y" in shown.need_keys(need):
+            self.if_meant(partial(self._agree, need))
+
+    def _agree(self, need: Need) -> None:
+        deck, report = self.app.deck, self._morning.report
         if need.item:
             self._settle(deck.answer(need.item, "yes"))
         elif need.kind is NeedKind.PARKED:
@@ -134,7 +135,7 @@ class MorningPage(ListPage):
 
     def action_reply(self) -> None:
         if (need := self._need(self.selected)) and "r" in shown.need_keys(need):
-            self._settle(self._reply(need))
+            self.if_meant(lambda: self._settle(self._reply(need)))
 
     async def _reply(self, need: Need) -> str:
         morning, report = self.app.deck.morning, self._morning.report
@@ -180,7 +181,7 @@ class MorningPage(ListPage):
 
     def action_undo(self) -> None:
         if (task := self._landed(self.selected)) and not task.is_undone:
-            self._settle(undo(self.app, task.task))
+            self.if_meant(lambda: self._settle(undo(self.app, task.task)))
 
 
 class AllowPopup(Popup[tuple[str, ...]]):

@@ -101,13 +101,12 @@ class Confirm(Page):
 
 
 class GuardedConfirm(Confirm):
-    """For a question that `y` opens, or that lists commands: a doubled or typed-ahead `y` does not answer it."""
+    """For a question that `y` opens, or that lists commands: a `y` that is doubled or in a word is no answer."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("y", "agree")]
 
     def action_agree(self) -> None:
-        if self.takes_keys:
-            self.dismiss(True)
+        self.if_meant(lambda: self.dismiss(True))
 
 
 class ProgressPopup(Popup[None]):
