@@ -78,7 +78,7 @@ def tour(tmux, go_on):
     go_on.touch()
     tmux.see("6 landed")
     visit(tmux, "L", "timeline", "PAN-7.*✓")
-    visit(tmux, "u", "usage", "Tokens by day")
+    visit(tmux, "u", "usage", "Busiest limit")
     go_to(tmux, "sorting")
     tmux.run("resize-window", "-x", 80, "-y", 24)
     shoot(tmux, "deck-80x24", "Agents", "Tasks", "y yes.*q quit")

@@ -64,9 +64,12 @@ def cells(totals: Totals) -> tuple[str, ...]:
 
 
 def table(lines: Sequence[UsageLine]) -> list[str]:
-    """A table with a heading row, and a row for each agent and task."""
-    rows = [("agent", "task", *COLUMNS), *((line.agent, line.task or "-", *cells(line.totals)) for line in lines)]
-    return aligned(rows, left=2)
+    return aligned(table_cells(lines), left=2)
+
+
+def table_cells(lines: Sequence[UsageLine]) -> list[tuple[str, ...]]:
+    """A heading row, and a row for each agent and task."""
+    return [("agent", "task", *COLUMNS), *((line.agent, line.task or "-", *cells(line.totals)) for line in lines)]
 
 
 def aligned(rows: Sequence[Sequence[str]], *, left: int) -> list[str]:

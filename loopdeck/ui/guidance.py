@@ -15,6 +15,23 @@ from loopdeck.ui.widgets.card import offered
 
 LEAST_SIZE = (40, 14)
 FIRST_STEPS = ("new_agent", "conversations", "new_shell", "board", "plan", "loop_menu", "new_goal", "palette")
+WAYS_TO_WORK = (
+    (
+        "Work beside agents",
+        "Each gets its own worktree and terminal. What it asks comes to you as a card,\n"
+        "and you read its diff and test its work before you merge.",
+        ("new_agent", "conversations", "new_shell"),
+    ),
+    (
+        "Leave a board of tasks to a loop",
+        "Several agents take the tasks in order, by day or overnight. Only work that\n"
+        "passes your tests lands, and a page tells you afterwards what needs you.",
+        ("board", "plan", "loop_menu"),
+    ),
+    ("Keep one agent at a goal", "It goes on until the checks that you name pass.", ("new_goal",)),
+    ("Find your way", "Every action has a name, and most have a key.", ("palette", "help", "usage")),
+)
+"""The first steps, as a large screen shows them."""
 WHILE_IT_RUNS = ("gate_output", "timeline", "loop_menu", "new_agent")
 AFTERWARDS = ("closeout", "timeline", "story", "diff", "new_agent", "board", "loop_menu")
 
@@ -73,7 +90,7 @@ def typing_footer(keymap: Keymap, name: str, has_others: bool) -> list[Content]:
     return [*hints, *(Content("then ") + key for key in keys[:1]), *keys[1:]]
 
 
-def empty_pane(keymap: Keymap, applies: Callable[[str], bool], loop: LoopView | None) -> Content:
+def empty_pane(keymap: Keymap, applies: Callable[[str], bool], loop: LoopView | None, *, roomy: bool) -> Content:
     """The text in place of a pane. A card may cover all but its first rows, so those say the most."""
     steps: tuple[str, ...] = FIRST_STEPS
     head = [Content.styled("No agents yet.", "bold"), look.line("Each gets its own worktree and terminal.", look.MUTED)]
@@ -84,8 +101,16 @@ def empty_pane(keymap: Keymap, applies: Callable[[str], bool], loop: LoopView | 
         head, steps = [look.line(f"{glyph} {loop.name} has ended: {counts}.", f"bold {style}")], AFTERWARDS
     elif loop:
         head, steps = [look.line(f"{loop.name} is {loop.state}, and no agent is at work now.", "bold")], WHILE_IT_RUNS
-    rows = [keymap.hint(name, keymap.labels[name], "  ") for name in steps if applies(name)]
-    return look.joined([*head, Content(" "), *rows], "\n")
+
+    def keys(names: tuple[str, ...]) -> list[Content]:
+        return [keymap.hint(name, keymap.labels[name], "  ") for name in names if applies(name)]
+
+    if loop or not roomy:
+        return look.joined([*head, Content(" "), *keys(steps)], "\n")
+    rows = head[:1]
+    for title, about, names in WAYS_TO_WORK:
+        rows += [Content(" "), Content.styled(title, "bold $text-primary"), look.text(about, look.MUTED), *keys(names)]
+    return look.joined(rows, "\n")
 
 
 def too_small(cols: int, rows: int) -> Content:

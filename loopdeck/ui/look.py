@@ -85,6 +85,11 @@ def changes(counted: Changes | None) -> Content:
     return Content.assemble((f"+{counted.added}", GOOD), (f" −{counted.removed}", BAD))
 
 
+def agent_name(name: str, task: str) -> Content:
+    """An agent that works on a task is listed by the task, so that comes first."""
+    return joined([line(task, "bold"), line(name)]) if task and task != name else line(name, "bold")
+
+
 def diff(patch: str) -> Content:
     rows = patch.rstrip("\n").split("\n")
     styles = (next((style for start, style in DIFF_STYLES if row.startswith(start)), "") for row in rows)

@@ -260,7 +260,8 @@ class MainScreen(DeckScreen[None]):
         self._empty_pane.display = view is None
         self.set_class(view is None and bool(self._cards_here()), "-card-alone")
         if view is None:
-            self._empty_pane.show(guidance.empty_pane(self.keymap, self.applies, self.loop))
+            roomy = self.app.size.width >= WIDE_COLS and self.app.size.height >= TALL_ROWS
+            self._empty_pane.show(guidance.empty_pane(self.keymap, self.applies, self.loop, roomy=roomy))
         _label(self._frame, pane_title(view) if view else Content(), pane_subtitle(view) if view else Content())
 
     def _guard_dialog(self) -> None:
@@ -290,12 +291,13 @@ class MainScreen(DeckScreen[None]):
     def _draw_card(self, wanted: str = "") -> None:
         items, key = self._cards_here(), wanted or (self.card.item.key if self.card.item else "")
         item = next((item for item in items if item.key == key), items[0] if items else None)
-        self.card.show(item)
+        agent = self.deck.agents.find(item.card.agent) if item else None
+        self.card.show(item, agent)
         self.set_class(item is not None, "-asking")
         self.set_class(item is None and not self.pane.has_keyboard, "-toasts-below")
         if item:
             place = f"{self._items.index(item) + 1} of {len(self._items)}" if self._items[1:] else ""
-            title = look.joined([heading(item.card, self.deck.providers.labels()), Content(place)])
+            title = look.joined([heading(item.card, agent, self.deck.providers.labels()), Content(place)])
             fits = self.card.whole and not self.card.hides_options
             _label(self.card, title, Content() if fits else self.keymap.hint("view_item", "shows all of it"))
 

@@ -25,7 +25,7 @@ async def single(deck, prompt):
 
 
 async def confirm(owner, *keys):
-    await owner.see("The gate runs on the merge")
+    await owner.see("Your tests run on the merge")
     shown = time.monotonic()
     await owner.press(*keys)
     await owner.until(lambda: time.monotonic() > shown + GUARD_S)

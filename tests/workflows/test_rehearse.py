@@ -142,7 +142,7 @@ async def test_in_the_deck_its_dialog_is_a_card_and_its_result_a_page(repo, monk
     async with at_the_deck(repo) as owner:
         await owner.press("E")
         await owner.answer("May I read this folder?", "n")
-        await owner.see("The night would stop at: standin (lane)")
+        await owner.see("The night would stop at: standin (worker)")
         await owner.see("You said no")
 
 

@@ -13,9 +13,10 @@ from loopdeck.ui.actions.prepare import prepare_loop
 from loopdeck.ui.actions.rehearse import RunOrRehearse, rehearse
 from loopdeck.ui.actions.review import DIFF, GATE_OUTPUT, STORY, TIMELINE
 from loopdeck.ui.main_screen import Action, MainScreen
+from loopdeck.ui.plain_words import plain
 from loopdeck.ui.screens.board import add_task
 from loopdeck.ui.screens.editor import MessagePrompt
-from loopdeck.ui.screens.prompts import Confirm, TextPrompt
+from loopdeck.ui.screens.prompts import Confirm, GuardedConfirm, TextPrompt
 
 
 def _in(*states: str) -> Callable[[MainScreen], bool]:
@@ -43,14 +44,14 @@ _open = _in("running", "paused", "closing", "stopping")
 
 async def prepare(screen: MainScreen, filled_in: Answers | None = None) -> None:
     if prepared := await prepare_loop(screen, filled_in):
-        rows = [look.text(row) for row in prepared.summary]
-        rows += [look.text(f"! {each}", look.WARN) for each in prepared.warnings]
+        rows = [look.text(plain(row)) for row in prepared.summary]
+        rows += [look.text(f"! {plain(each)}", look.WARN) for each in prepared.warnings]
         rows.append(look.text(f"Your choices are saved in {Path(prepared.charter).name}.", look.MUTED))
         shown = look.naming(look.joined(rows, "\n"), screen.deck.providers.labels())
         offer = RunOrRehearse("Run this loop now?", shown)
         agreed = await screen.app.ask(offer)
         if offer.wants_rehearsal and await rehearse(screen, prepared.charter):
-            agreed = await screen.app.ask(Confirm("Run this loop now?", shown))
+            agreed = await screen.app.ask(GuardedConfirm("Run this loop now?", shown))
         if agreed:
             await run(screen, prepared.charter)
 

@@ -13,6 +13,7 @@ from textual.content import Content
 from loopdeck.model.rehearsal import RehearsalStep, StepResult, passes, verdict
 from loopdeck.ui import look
 from loopdeck.ui.main_screen import MainScreen
+from loopdeck.ui.plain_words import plain
 from loopdeck.ui.screens.prompts import Confirm, Page
 
 _STYLES = {StepResult.OK: look.GOOD, StepResult.WARNING: look.WARN, StepResult.FAILED: look.BAD}
@@ -35,7 +36,7 @@ async def rehearse(screen: MainScreen, charter: str = "") -> bool:
     async with aclosing(screen.deck.rehearsal.rehearse(charter, ask=True)) as steps:
         async for news in steps:
             if news.doing:
-                screen.app.tell(f"Rehearsal: {news.doing}…")
+                screen.app.tell(f"Rehearsal: {plain(news.doing)}…")
             elif news.tried:
                 tried.append(news.tried)
     # The result never takes the keyboard from a pane or a popup.
@@ -44,16 +45,18 @@ async def rehearse(screen: MainScreen, charter: str = "") -> bool:
     worst_first = sorted(tried, key=lambda each: -list(StepResult).index(each.result))
 
     def page(width: int) -> Content:
-        return look.joined([row for each in worst_first for row in _rows(each, width)], "\n")
+        rows = [row for each in worst_first for row in _rows(each, width)]
+        return look.joined([look.text(plain(verdict(tried)), "bold"), *rows], "\n")
 
-    await screen.app.ask(Page(verdict(tried), page))
+    await screen.app.ask(Page("Rehearsal", page))
     return passes(tried)
 
 
 def _rows(tried: RehearsalStep, width: int) -> Iterator[Content]:
     first, *rest = tried.detail.split("\n")
-    row = look.hanging(Content(f"{tried.result.glyph} "), f"{tried.name}: {first}", width)
-    yield row.stylize(_STYLES[tried.result], 0, len(tried.name) + 2)
+    name = plain(tried.name)
+    row = look.hanging(Content(f"{tried.result.glyph} "), f"{name}: {plain(first)}", width)
+    yield row.stylize(_STYLES[tried.result], 0, len(name) + 2)
     yield from (look.text(f"    {row}", look.MUTED) for row in rest)
     if tried.fix:
-        yield look.hanging(Content("  Fix: "), tried.fix, width)
+        yield look.hanging(Content("  Fix: "), plain(tried.fix), width)

@@ -82,7 +82,7 @@ async def pull_request(screen: MainScreen) -> None:
     if not (name := _goal(screen)):
         await merge(screen.app, screen.agent_name, by_pull=True)
     elif await screen.app.ask(
-        Confirm(f"Open a pull request for {name}?", "Its work is gated, and pushed if it passes.")
+        Confirm(f"Open a pull request for {name}?", "Its work is tested, and pushed if it passes.")
     ):
         await screen.deck.goals.open_pull(name)
 
@@ -100,7 +100,7 @@ MERGE = Action(
 PULL_REQUEST = Action(
     "pull_request",
     "#",
-    "Gate its work and open a pull request",
+    "Test its work and open a pull request",
     pull_request,
     lambda screen: _is_single(screen) or bool(_goal(screen)),
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import ClassVar
 
+from rich.cells import cell_len
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -15,6 +16,10 @@ from loopdeck.ui.keymap import Keymap
 from loopdeck.ui.screens.base import ReadOnlyPopup
 from loopdeck.ui.screens.diff import DiffScreen
 from loopdeck.ui.widgets.card import CardView, heading
+
+LARGE = (120, 34)
+BOX_TEXT_COLS = 80
+"""Less than the box has in the stylesheet, which allows for words that wrap early."""
 
 
 class WholeCard(ReadOnlyPopup[None]):
@@ -37,11 +42,19 @@ class WholeCard(ReadOnlyPopup[None]):
         yield self._view
 
     def on_mount(self) -> None:
-        self._view.show(self._item)
-        self._view.border_title = heading(self._item.card, self.app.deck.providers.labels())
+        agent = self.app.deck.agents.find(self._item.card.agent)
+        self._view.show(self._item, agent)
+        self._view.border_title = heading(self._item.card, agent, self.app.deck.providers.labels())
         by_file = look.hint("d", "by file") if self._item.card.diff else Content()
         self._view.border_subtitle = look.joined([look.hint("j/k space", "scroll"), by_file, look.hint("esc", "back")])
         self._stop_listening = self.app.deck.subscribe(lambda: self.call_later(self._leave_if_gone))
+
+    def on_resize(self) -> None:
+        """A card that needs less than half of a large screen is shown as a box of its own size."""
+        card, (cols, rows) = self._item.card, self.app.size
+        texts = [card.text, card.diff, card.note, *(f"{each.label} {each.detail}" for each in card.options)]
+        needed = sum(cell_len(row.expandtabs()) // BOX_TEXT_COLS + 1 for text in texts for row in text.splitlines())
+        self.set_class(cols >= LARGE[0] and rows >= LARGE[1] and needed <= rows // 2, "-boxed")
 
     def on_unmount(self) -> None:
         self._stop_listening()

@@ -16,6 +16,7 @@ from loopdeck.model.figures import plural, span
 from loopdeck.model.merge import MergeOutcome, MergePlan
 from loopdeck.ui import look
 from loopdeck.ui.app import DeckApp
+from loopdeck.ui.plain_words import plain
 from loopdeck.ui.screens.base import Popup, frame
 from loopdeck.ui.screens.live import OutputPage
 from loopdeck.ui.screens.prompts import ProgressPopup
@@ -54,7 +55,7 @@ def will_run(gate: str, source: str, setup: str, required: str) -> Content:
         return look.line("No test command is known here. Type one.", look.MUTED)
     commands = [look.text(f"$ {command}") for command in dict.fromkeys((setup, gate, required)) if command]
     return look.joined(
-        [look.line(f"This will run{f' (from {source})' if source else ''}:", look.MUTED), *commands], "\n"
+        [look.line(f"This will run{f' (from {plain(source)})' if source else ''}:", look.MUTED), *commands], "\n"
     )
 
 
@@ -69,13 +70,13 @@ class MergeForm(Popup[MergePlan]):
 
     def compose(self) -> ComposeResult:
         plan = self._plan
-        about = "The gate runs on the merge in a clean checkout. Only a pass lands."
+        about = "Your tests run on the merge in a clean checkout. Only a pass lands."
         rows = {"Tests": self._gate} | ({"Commit": self._message} if plan.message else {})
         title = f"Merge {plural(plan.files, 'file')} of {plan.agent} into {plan.target}"
         if plan.pull:
             what = f"Add a commit to pull request #{plan.pull_number}" if plan.pull_number else "Open a pull request"
             title = f"{what}: {plan.agent} into {plan.target}"
-            about = "The gate runs in a clean checkout. Only a pass is pushed, as one commit."
+            about = f"Your tests run in a clean checkout. Only a pass is pushed, as one commit for {plan.target}."
         yield frame(
             title,
             {"enter": "test and push" if plan.pull else "test and merge", "tab": "next field", "esc": "back"},

@@ -15,8 +15,9 @@ from textual.events import DescendantFocus
 from textual.widgets import Collapsible, Input, SelectionList, Static
 
 from loopdeck.model.errors import Refusal
-from loopdeck.model.form import Answers, Form, OfferedTask
+from loopdeck.model.form import Answers, Form, FormField, OfferedTask
 from loopdeck.ui import look
+from loopdeck.ui.plain_words import plain
 from loopdeck.ui.screens.base import frame
 from loopdeck.ui.screens.form import FieldView, FormScreen
 from loopdeck.ui.widgets.fields import CheckboxList
@@ -27,6 +28,13 @@ SUMMED_UP = {"provider": "Agent", "budget": "Ends", "setup": "Setup", "allow": "
 """The folded choices whose values are shown anyway, since they run or grant something, or end the night."""
 
 
+def _in_plain_words(spec: FormField) -> FormField:
+    if ":" in spec.key:
+        # A question is in the words of whoever asked it.
+        return spec
+    return replace(spec, label=FIRST.get(spec.key, plain(spec.label)), group=plain(spec.group), help=plain(spec.help))
+
+
 class TaskTicks(CheckboxList):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("j", "cursor_down"), Binding("k", "cursor_up")]
 
@@ -35,7 +43,7 @@ class PrepareScreen(FormScreen):
     AUTO_FOCUS = "TaskTicks"
 
     def __init__(self, form: Form, answers: Answers, problem: str = "") -> None:
-        fields = tuple(replace(spec, label=FIRST.get(spec.key, spec.label)) for spec in form.fields)
+        fields = tuple(map(_in_plain_words, form.fields))
         super().__init__(replace(form, fields=fields), answers, done="go on", other="ask a scout", problem=problem)
         self._views = {view.spec.key: view for view in self._fields}
         self._count, self._ticks, self._summary = Static(), TaskTicks(compact=True), Static(classes="summary")
@@ -55,12 +63,11 @@ class PrepareScreen(FormScreen):
             *self.grouped(questions),
             Collapsible(*self.grouped(folded), title="More choices", collapsed=not self._problem),
             self._summary,
-            *(Static(look.text(f"! {warning}", look.WARN)) for warning in self._form.warnings),
+            *(Static(look.text(f"! {plain(warning)}", look.WARN)) for warning in self._form.warnings),
         ]
-        hints = {"ctrl+s": self._done, "tab": "next"}
-        hints |= {} if self.app.size.width < 60 else {"ctrl+t": "have an agent look first"}
+        hints = {"ctrl+s": self._done, "tab": "next", "ctrl+t": "agent looks first", "esc": "back"}
         body = VerticalScroll(*rows, can_focus=False)
-        yield frame(f"Prepare {self._form.title}", hints | {"esc": "back"}, body, self._help, classes="form")
+        yield frame(f"Prepare {self._form.title}", hints, body, self._help, classes="form")
 
     def on_mount(self) -> None:
         self.call_after_refresh(self._choose_tasks)

@@ -25,6 +25,8 @@ REDRAW_S = 5.0
 """The page is redrawn this often, because no event says that times and ages have grown."""
 PLOT_ROWS, DAY_COLS, GAUGE_CELLS, BRIEF_COLS = 4, 9, 20, 64
 LEAST_DAY_COLS = len("Mon 31 ")
+SPARE_COLUMNS = ("cached", "turns", "in", "out", "worked")
+"""In the order in which a narrow table leaves them out."""
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _NEWLINE = Content("\n")
 
@@ -113,7 +115,7 @@ def detail(usage: ProviderUsage, now: float, cols: int) -> Content:
     heading = look.joined([look.provider(usage.provider), Content(figures.described(usage.totals))])
     parts = [[heading, *_windows(usage, now, cols)]]
     if usage.lines:
-        parts += [_plot(usage, cols), _table(figures.table(usage.lines), cols), _tasks(usage.lines, cols)]
+        parts += [_plot(usage, cols), _table(figures.table_cells(usage.lines), 2, cols), _tasks(usage.lines, cols)]
     return Content("\n\n").join(_NEWLINE.join(part) for part in parts if part)
 
 
@@ -138,7 +140,9 @@ def _plot(usage: ProviderUsage, cols: int) -> list[Content]:
     day_cols = max(min(DAY_COLS, cols // len(usage.days)), LEAST_DAY_COLS)
     days = usage.days[-max(cols // day_cols, 1) :]
     tokens = [totals.tokens for _, totals in days]
-    heights = [math.ceil(each / (max(tokens) or 1) * PLOT_ROWS * 8) for each in tokens]
+    if not any(tokens):
+        return []
+    heights = [math.ceil(each / max(tokens) * PLOT_ROWS * 8) for each in tokens]
 
     def row(cells: Sequence[str], style: str = "") -> Content:
         return Content.styled("".join(cell.center(day_cols) for cell in cells), style)
@@ -155,8 +159,13 @@ def _plot(usage: ProviderUsage, cols: int) -> list[Content]:
     ]
 
 
-def _table(rows: Sequence[str], cols: int) -> list[Content]:
-    """A row that wrapped would scramble the columns, so it is cut."""
+def _table(cells: Sequence[Sequence[str]], left: int, cols: int) -> list[Content]:
+    """A row that wrapped would scramble the columns, so a narrow table has fewer of them."""
+    for count in range(len(SPARE_COLUMNS) + 1):
+        kept = [place for place, name in enumerate(cells[0]) if name not in SPARE_COLUMNS[:count]]
+        rows = figures.aligned([[row[place] for place in kept] for row in cells], left=left)
+        if len(rows[0]) <= cols:
+            break
     return [row.truncate(cols, ellipsis=True) for row in (look.text(rows[0], "bold"), *map(look.text, rows[1:]))]
 
 
@@ -166,4 +175,4 @@ def _tasks(lines: Sequence[UsageLine], cols: int) -> list[Content]:
     if len(tasks) == sum(bool(line.task) for line in lines):
         return []
     rows = [(task, *figures.cells(totals)) for task, totals in tasks.items()]
-    return _table(figures.aligned([("task", *figures.COLUMNS), *rows], left=1), cols)
+    return _table([("task", *figures.COLUMNS), *rows], 1, cols)

@@ -17,6 +17,7 @@ from loopdeck.model.states import DIALOG_STATES, State
 from loopdeck.model.text import line
 from loopdeck.ui import look
 from loopdeck.ui.attention import own_row
+from loopdeck.ui.short_paths import shortened
 from loopdeck.ui.widgets.pull_rows import pull_look
 
 MAX_NAME, LEAST_NAME, TIME_COLS = 20, 8, 4
@@ -134,7 +135,8 @@ def _state(view: AgentView, lane: LaneView | None, card: Card | None, now: float
     glyph, word, style = look.state_of(view)
     if card:
         glyph, word, style = look.NEEDS_YOU
-        return glyph, f"{word}: {line(card.text) if card.kind in DIALOG_STATES else card.title}", style
+        about = line(shortened(card, view.spec.cwd).text) if card.kind in DIALOG_STATES else card.title
+        return glyph, f"{word}: {about}", style
     if view.state is State.WORKING:
         return glyph, view.doing or line(" ".join(view.spec.command)) or word, style
     if lane and lane.until:
@@ -153,7 +155,7 @@ def _state(view: AgentView, lane: LaneView | None, card: Card | None, now: float
 
 def pane_title(view: AgentView) -> Content:
     spec = view.spec
-    parts = [look.line(spec.name, "bold"), look.provider(spec.provider), look.line(f"{spec.task} {spec.title}")]
+    parts = [look.agent_name(spec.name, spec.task), look.provider(spec.provider), look.line(spec.title)]
     if spec.provider:
         parts += [look.line(spec.model), look.line(view.autonomy)]
     return look.joined([*parts, Content(f":{view.port}" if view.port and not spec.owner else "")])

@@ -16,9 +16,11 @@ from textual.style import Style
 from textual.widget import Widget
 from textual.widgets import Static
 
+from loopdeck.model.agent import AgentView
 from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.reading import Option, Role
 from loopdeck.ui import look
+from loopdeck.ui.short_paths import shortened
 
 GUARD_S = 0.5
 """A card ignores keys for this long after it appears, so that a double press cannot answer the next one."""
@@ -76,14 +78,15 @@ class CardView(Vertical):
         yield self.scroller
         yield self._options
 
-    def show(self, item: InboxItem | None) -> None:
+    def show(self, item: InboxItem | None, agent: AgentView | None) -> None:
+        """`agent` is the one that the card is about."""
         if (item and item.id) == (self.item and self.item.id):
             return
         self.item, self.busy, self.answered = item, False, False
         options = item.card.options if item else ()
         self.ticked = {index for index, option in enumerate(options) if option.checked}
         self.set_class(item is not None, "-waiting")
-        self._body.update(_body(item.card) if item else Content())
+        self._body.update(_body(shortened(item.card, agent.spec.cwd if agent else "")) if item else Content())
         self.scroller.scroll_home(animate=False)
         self.disarm()
 
@@ -185,5 +188,6 @@ def _body(card: Card) -> Content:
     return look.joined(parts, "\n")
 
 
-def heading(card: Card, providers: Iterable[str]) -> Content:
-    return look.joined([look.line(card.agent, "bold"), look.naming(look.line(card.title or card.kind), providers)])
+def heading(card: Card, agent: AgentView | None, providers: Iterable[str]) -> Content:
+    name = look.agent_name(card.agent, agent.spec.task if agent else "")
+    return look.joined([name, look.naming(look.line(card.title or card.kind), providers)])

@@ -17,7 +17,7 @@ from loopdeck.ui import look
 
 AUTONOMY = {
     Autonomy.ASK: "ask: before edits and commands",
-    Autonomy.EDIT: "edit: edits freely, asks before commands",
+    Autonomy.EDIT: "edit: asks only before commands",
     Autonomy.PLAN: "plan: reads only",
     Autonomy.FULL: "full: never asks",
 }
