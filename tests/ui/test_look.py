@@ -91,7 +91,7 @@ async def test_toasts_hide_no_title_and_a_closed_loop_is_not_overnight(repo, mon
         for _ in range(9):
             owner.app.tell("Something has happened.")
         await owner.until(lambda: owner.text().count("has happened") > 3)
-        assert all(title in owner.text() for title in ("overnight", "─ Agents", "─ Tasks", "─ w1 · pi"))
+        assert all(title in owner.text() for title in ("overnight", "─ Agents", "─ Tasks", "─ SHOP-4 · w1 · pi"))
         stage(owner, monkeypatch, replace(RUNNING, state="closed", overnight=True))
         await owner.see("✓ ended")
         assert "overnight" not in owner.text()

@@ -49,7 +49,7 @@ class WholeCard(ReadOnlyPopup[None]):
         self._view.border_subtitle = look.joined([look.hint("j/k space", "scroll"), by_file, look.hint("esc", "back")])
         self._stop_listening = self.app.deck.subscribe(lambda: self.call_later(self._leave_if_gone))
 
-    def on_resize(self) -> None:
+    def on_resize(self, event: events.Resize) -> None:
         """A card that needs less than half of a large screen is shown as a box of its own size."""
         card, (cols, rows) = self._item.card, self.app.size
         texts = [card.text, card.diff, card.note, *(f"{each.label} {each.detail}" for each in card.options)]
