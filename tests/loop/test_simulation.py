@@ -54,7 +54,8 @@ def _park_at_once(loop, work, lane, reason, **_):
 
 def _mark_done_when_staged(loop, work, news, follow=landing._follow):
     if isinstance(news, EntryStaged):
-        landing.finish(loop, replace(work, lane="", workspace=""), news.commit, "", DoneMark())
+        done = DoneMark((), work.ticket.origin, work.ticket.revision)
+        landing.finish(loop, replace(work, lane="", workspace=""), news.commit, "", done)
     return follow(loop, work, news)
 
 
