@@ -42,7 +42,8 @@ def advance(loop: MutableLoop, work: Work) -> Work:
     policy = loop.policy
     gate = (CheckPurpose.LANE_GATE, policy.lane_gate) if policy.lane_gate else (CheckPurpose.GATE, policy.gate)
     work = replace(work, shares_gate=shared_gate.is_enough(loop, work))
-    for purpose, commands in ((CheckPurpose.CHECK, check), *(() if work.shares_gate else (gate,))):
+    runs = [(CheckPurpose.CHECK, check)] if work.shares_gate else [(CheckPurpose.CHECK, check), gate]
+    for purpose, commands in runs:
         if (measure := checks.of_work(loop, work, purpose, commands)) is None:
             review.prepare(loop, work)
             return work
