@@ -41,7 +41,7 @@ def advance(loop: MutableLoop, work: Work) -> Work:
 
     policy = loop.policy
     gate = (CheckPurpose.LANE_GATE, policy.lane_gate) if policy.lane_gate else (CheckPurpose.GATE, policy.gate)
-    work = replace(work, shares_gate=shared_gate.is_enough(loop, work))
+    built_on, work = work.candidate.base, replace(work, shares_gate=shared_gate.is_enough(loop, work))
     runs = [(CheckPurpose.CHECK, check)] if work.shares_gate else [(CheckPurpose.CHECK, check), gate]
     for purpose, commands in runs:
         if (measure := checks.of_work(loop, work, purpose, commands)) is None:
@@ -54,7 +54,7 @@ def advance(loop: MutableLoop, work: Work) -> Work:
             return _repair(loop, work, "the task's check", measure.reds)
         if measure.reds:
             loop.green_in_a_row = 0
-            return _on_red_gate(loop, work, gate[1], work.candidate.base, measure.reds)
+            return _on_red_gate(loop, work, gate[1], built_on, measure.reds)
 
     # A check that was green before the work says nothing about the work, and a reviewer has to.
     if (base := checks.of_work(loop, work, CheckPurpose.CHECK_AT_BASE, check)) is None:
