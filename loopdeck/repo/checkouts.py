@@ -43,8 +43,14 @@ class Setup:
 
 
 class SetupFailed(Refusal):
-    def __init__(self, command: str, outcome: CommandResult) -> None:
-        super().__init__(f"The setup command `{command}` failed; its output is in {outcome.log}.\n{outcome.tail}")
+    def __init__(self, command: str, outcome: CommandResult, *, logged_out: bool = False) -> None:
+        failed = f"The setup command `{command}` failed; its output is in {outcome.log}."
+        if logged_out:
+            failed += (
+                " It runs without your logins to the forge. If it fetches a private dependency, give it a read-only"
+                " token of its own, as in `GH_TOKEN=$DEPS_TOKEN npm ci`."
+            )
+        super().__init__(f"{failed}\n{outcome.tail}")
         self.outcome = outcome
 
 
@@ -81,7 +87,7 @@ class Checkouts:
     stop: threading.Event = field(default_factory=threading.Event)
     sandbox: Sandbox | None = None
     hides_logins: bool = False
-    """Keeps the forge's login from gates and hooks, even where no sandbox does."""
+    """Keeps the forge's login from `setup`, gates and hooks, even where no sandbox does."""
 
     @contextmanager
     def lease(self, commit: str, log: Path) -> Iterator[Checkout]:
@@ -192,7 +198,7 @@ class Checkout:
         if setup.command and self._set_up_for is None:
             outcome = self.run(setup.command, log=self._setup_log, timeout_s=setup.timeout_s, what=Sandboxed.SETUP)
             if not outcome.ok:
-                raise SetupFailed(setup.command, outcome)
+                raise SetupFailed(setup.command, outcome, logged_out=self._hides_logins(Sandboxed.SETUP))
             self._set_up_for = self._lock_files()
 
     def set_up_for_commit(self) -> None:
@@ -205,6 +211,11 @@ class Checkout:
 
     def sandbox(self, what: Sandboxed | None) -> Sandbox | None:
         return self.pool.sandbox.around(what, self._private) if self.pool.sandbox and what else None
+
+    def _hides_logins(self, what: Sandboxed | None) -> bool:
+        # A sandbox hides them from `setup` itself, but for those that the charter opens.
+        is_left_to_sandbox = what is Sandboxed.SETUP and self.sandbox(what) is not None
+        return self.pool.hides_logins and what is not None and not is_left_to_sandbox
 
     def run(
         self,
@@ -223,9 +234,8 @@ class Checkout:
         if sandbox := self.sandbox(what):
             # Its copy is of an earlier commit and index.
             delete_tree(private_git.folder_of(sandbox))
-        if self.pool.hides_logins and what in (Sandboxed.GATE, Sandboxed.HOOKS):
-            own = {**self.pool.git.environment, **(env or {})}
-            env = own | credentials.without_forge_logins(own) | credentials.without_git_helpers(own)
+        if self._hides_logins(what):
+            env = credentials.logged_out({**self.pool.git.environment, **(env or {})})
         self._running.touch()
         try:
             return run_command(

@@ -18,6 +18,7 @@ from loopdeck.repo.checkouts import Checkouts, Setup
 from loopdeck.repo.command import CommandResult, end_marked, run_command
 from loopdeck.repo.git import Git
 from loopdeck.repo.target import Target
+from loopdeck.sandbox import credentials
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
 
@@ -129,6 +130,8 @@ class Run:
     ) -> CommandResult:
         """Run one of the owner's commands outside the checkouts, once what a crash left of it has ended."""
         token, env = str(log), self.git.environment
+        if who == Sandboxed.SETUP and self.hides_logins and sandbox is None:
+            env = credentials.logged_out(env)
         end_marked(token)
         return run_command(
             command,

@@ -58,7 +58,8 @@ def open_workspace(run: Run, workspace: str, at: str, stop: threading.Event, *, 
     if set_up and run.setup and (is_new or not git.resolve(run.ref(workspace, "setup"))):
         outcome = _set_up(run, workspace, stop, even_if_it_fails=False)
         if not outcome.ok:
-            raise SetupFailed(run.setup, outcome)
+            is_outside = run.sandbox_of(workspace, Sandboxed.SETUP) is None
+            raise SetupFailed(run.setup, outcome, logged_out=run.hides_logins and is_outside)
     return base
 
 

@@ -86,6 +86,11 @@ def without_forge_logins(env: Mapping[str, str]) -> dict[str, str]:
     return hidden | {"GH_CONFIG_DIR": "/nonexistent/loopdeck-hides-the-login", "GIT_TERMINAL_PROMPT": "0"}
 
 
+def logged_out(env: Mapping[str, str]) -> dict[str, str]:
+    """The whole environment for a command that runs agents' code, and must not act on the forge as the owner."""
+    return {**env, **without_forge_logins(env), **without_git_helpers(env)}
+
+
 def without_git_helpers(env: Mapping[str, str]) -> dict[str, str]:
     """Changes to an environment that add an empty credential helper, which clears git's list of them."""
     count = int(given) if (given := env.get("GIT_CONFIG_COUNT", "")).isdecimal() else 0

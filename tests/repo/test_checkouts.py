@@ -153,3 +153,15 @@ with pool(Path({str(repo)!r})).lease("main", Path({str(log)!r})) as checkout:
     assert not is_gone(tmp_path / "pid")
     with pool(repo).lease("main", log):
         assert is_gone(tmp_path / "pid")
+
+
+@pytest.mark.parametrize(("hides", "seen"), [(True, "[] []"), (False, "[owners] [/agent]")])
+def test_setup_gets_no_login_of_the_forge_where_one_is_used(repo, log, monkeypatch, hides, seen):
+    monkeypatch.setenv("GH_TOKEN", "owners")
+    monkeypatch.setenv("SSH_AUTH_SOCK", "/agent")
+    setup = Setup('echo "[$GH_TOKEN] [$SSH_AUTH_SOCK]"; false')
+    checkouts = Checkouts(Git(repo), repo.parent / "checkouts", setup, hides_logins=hides)
+    with checkouts.lease("main", log) as checkout, pytest.raises(SetupFailed) as failed:
+        checkout.set_up()
+    assert seen in failed.value.outcome.tail
+    assert ("read-only token" in str(failed.value)) is hides

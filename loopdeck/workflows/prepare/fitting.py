@@ -45,7 +45,7 @@ class SandboxFitting:
         if inside.passed or not self._checkout.sandbox(what):
             return inside
         self._say(f"{name} fails in the sandbox. Trying it outside")
-        if not (outside := self._within(None, attempt)).passed:
+        if not (outside := self._within(None, attempt, logged_in=what is Sandboxed.SETUP)).passed:
             return outside
         self._open(what, name, attempt, inside.output)
         return attempt()
@@ -88,9 +88,10 @@ class SandboxFitting:
             self.needs.append((name, openings))
             checkout.pool = replace(checkout.pool, sandbox=sandbox.with_openings(*openings))
 
-    def _within(self, sandbox: Sandbox | None, work: Callable[[], T]) -> T:
+    def _within(self, sandbox: Sandbox | None, work: Callable[[], T], *, logged_in: bool = False) -> T:
+        """`logged_in` keeps the forge's logins, to learn whether opening a credential would help."""
         pool = self._checkout.pool
-        self._checkout.pool = replace(pool, sandbox=sandbox)
+        self._checkout.pool = replace(pool, sandbox=sandbox, hides_logins=pool.hides_logins and not logged_in)
         try:
             return work()
         finally:
