@@ -26,6 +26,8 @@ _ACTIVE = re.compile(
     f"|{_CLOSING.pattern}",
     re.IGNORECASE,
 )
+_LOGIN_IN_URL = re.compile(r"(?<=://)(?!git@)(?:[^\s/@:]{1,200}:[^\s/]{1,500}|[\w.~%+=-]{1,500})@")
+"""A name alone may be a token. `git@` is everybody's."""
 _PRIVATE_FOLDERS = ("/home", "/Users", "/root", "/tmp", "/var/folders", "/private/var", "/private/tmp")
 
 
@@ -34,13 +36,15 @@ def safe_text(text: str, *, root: Path, folders: Sequence[str] = (), secrets: It
     text = without_controls(unpasted(text))
     for secret in sorted(set(secrets), key=len, reverse=True):
         text = text.replace(secret, HIDDEN) if len(secret) >= 8 else text
-    text = re.sub(r"(?<=://)[^\s/@:]{1,200}:[^\s/@]{1,500}@", "", text)
-    start = r"(?:file://|(?<![\w./~-]))"
-    text = re.sub(rf"{start}{re.escape(str(root))}(/|(?![\w.-]))", lambda found: "" if found[1] else ".", text)
+    text = _LOGIN_IN_URL.sub("", text)
+    # A path may be joined to an option, as in `-I/home/ann/inc`.
+    start = r"(?:file://|(?<![\w./~-])(-{1,2}[A-Za-z]{1,20})?)"
+    inside = rf"{start}{re.escape(str(root))}(/|(?![\w.-]))"
+    text = re.sub(inside, lambda found: (found[1] or "") + ("" if found[2] else "."), text)
     private = sorted({folder.rstrip("/") for folder in (*folders, *_PRIVATE_FOLDERS)} - {""}, key=len, reverse=True)
     path = rf"{start}(?:{'|'.join(map(re.escape, private))})(?![\w-])((?:/[^\s/'\"`:,;()<>\[\]]+)*)"
     # The first name below /home is a person's.
-    text = re.sub(path, lambda found: "…/" + found[1][1:].partition("/")[2].rpartition("/")[2], text)
+    text = re.sub(path, lambda found: (found[1] or "") + "…/" + found[2][1:].partition("/")[2].rpartition("/")[2], text)
     return clip(inert(hidden(text)), MAX_CHARS)
 
 

@@ -1,7 +1,11 @@
+from functools import partial
+from pathlib import Path
+
 import pytest
 
 from loopdeck.board.issues.body import read_body, says_the_same, ticked, write_body
 from loopdeck.board.sources import find_tracker
+from loopdeck.forge.outgoing import safe_text
 from loopdeck.model.charter import Tracker
 from loopdeck.model.task import Criterion
 from tests.runner.loops import write_charter
@@ -67,3 +71,10 @@ def test_a_flag_goes_before_the_charter_and_the_charter_before_loop_md(repo):
 def test_issues_without_a_remote_are_refused_with_the_fix(repo):
     (repo / "LOOP.md").write_text("tracker: github\n")
     assert "git remote add origin" in loopdeck(repo, "board", check=False).stderr
+
+
+def test_an_agents_criteria_and_check_go_out_inert_and_without_secrets_or_paths():
+    safe = partial(safe_text, root=Path("/srv/shop"), secrets=["0a1b2c3d4e5f"])
+    text = write_body("", [Criterion("Ask @bob\n<img src=x>")], "KEY=0a1b2c3d4e5f /home/ann/bin/check", safe)
+    assert not [each for each in ("@bob", "<img", "0a1b2c3d4e5f", "/home/ann") if each in text]
+    assert read_body(text).criteria == (Criterion("Ask @bob <img src=x>"),)

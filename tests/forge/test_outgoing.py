@@ -47,6 +47,12 @@ def test_ordinary_text_is_left_alone(text):
         ("at file:///Users/bob/code/a.js:1", "at …/a.js:1"),
         ("HOME=/home/bob", "HOME=…/"),
         ("https://ann:hunter2@forge.invalid/x", "https://forge.invalid/x"),
+        ("git://0a1b2c3d@forge.invalid/x", "git://forge.invalid/x"),
+        ("https://ann:p@ss@forge.invalid/x", "https://forge.invalid/x"),
+        ("ssh://git@forge.invalid/x", "ssh://git@forge.invalid/x"),
+        ("cc -I/home/alice/inc -isystem/Users/bob/sys", "cc -I…/inc -isystem…/sys"),
+        ("cc -I/srv/ann/shop/inc -L/srv/ann/shop", "cc -Iinc -L."),
+        ("docs/my-app/home/a.md", "docs/my-app/home/a.md"),
         ("\x1b[31mred\x1b[0m", "red"),
     ],
 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from loopdeck.board.done_when import check_lines
@@ -65,8 +65,12 @@ def read_body(text: str) -> IssueBody:
     return IssueBody("\n".join(described).strip("\n"), criteria, checks)
 
 
-def write_body(description: str, criteria: Sequence[Criterion], check: str) -> str:
-    items = [f"- [{'x' if item.checked else ' '}] AC{n} {one_line(item.text)}" for n, item in enumerate(criteria, 1)]
+def write_body(description: str, criteria: Sequence[Criterion], check: str, safe: Callable[[str], str] = str) -> str:
+    """`safe` is applied last, since `one_line` removes the invisible character that it adds."""
+    description, check = safe(description), safe(check)
+    items = [
+        f"- [{'x' if item.checked else ' '}] AC{n} {safe(one_line(item.text))}" for n, item in enumerate(criteria, 1)
+    ]
     parts = ["\n".join(["## Acceptance criteria", "", *items]) if items else ""]
     parts.insert(0, f"Done when: {code(check)}" if check else "")
     lines = [*split_lines(description), ""]

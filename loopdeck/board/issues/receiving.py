@@ -113,9 +113,10 @@ def _text(issues: ForgeIssues, issue: Issue, labelling: Labelling | None) -> Iss
     # An issue template or a bot can set a label, and so can someone who may only triage.
     if not (doubt or forge.can_write(labelling.by)):
         doubt = f"it was marked ready by {labelling.by or 'an unknown person'}, who has no write access"
+    # An imported issue has no author, and Gitea puts all its comments under the name of whoever imported it.
     comments = [
         f"{comment.author}: {plain(comment.body)}"
-        for comment in (forge.comments(issue.number) if issue.comments else ())
+        for comment in (forge.comments(issue.number) if issue.comments and issue.author else ())
         if seconds(comment.updated_at) <= labelling.at and not is_marked(comment.body)
         if forge.can_write(comment.author)
     ]

@@ -11,9 +11,9 @@ from loopdeck.board.issues.tasks import number_of
 from loopdeck.forge.errors import ForgeRefused, ForgeUnavailable
 from loopdeck.forge.forge import mark
 from loopdeck.forge.issues import ForgeIssues, Issue
-from loopdeck.forge.outgoing import inert
 from loopdeck.model.errors import Refusal
 from loopdeck.model.task import Criterion, NewTask
+from loopdeck.model.text import line
 from loopdeck.text_file import one_line
 
 FINDING = "finding"
@@ -74,9 +74,8 @@ def open_issue(
     issue = next((each for each in recent if hidden in each.body and each.author == forge.me), None)
     if issue is None:
         safe = str if as_typed else forge.safe
-        criteria = [Criterion(safe(text)) for text in new.criteria]
-        text = body.write_body(safe(new.description), criteria, new.check if as_typed else inert(new.check))
-        issue = issues.create(one_line(safe(new.title), MAX_TITLE_CHARS), f"{hidden}\n{text}")
+        text = body.write_body(new.description, [Criterion(text) for text in new.criteria], new.check, safe)
+        issue = issues.create(line(safe(one_line(new.title)), MAX_TITLE_CHARS), f"{hidden}\n{text}")
     set_links(issues, issue, NewTask(""), new)
     if new.milestone:
         issues.set_milestone(issue.number, new.milestone)

@@ -52,6 +52,17 @@ class PullAuthor:
     """Whether it tells the board itself that this one has ended."""
 
 
+def branch_words(git: Git, remote: str, subject: str, title: str) -> str:
+    """For the name of a branch, which is as public as the title."""
+    from loopdeck.forge.forge import open_forge  # Imported late: it brings an HTTP client with it.
+
+    try:
+        return slug(open_forge(git, remote).safe(f"{subject} {title}"))
+    except Refusal:
+        # The pull request itself tells the owner why the forge is not found.
+        return slug(subject)
+
+
 class PullHost:
     def __init__(
         self,
@@ -125,6 +136,7 @@ class PullHost:
             await self.runner(effect.key).command(MergeAllowed(time.time(), effect.allowed))
             return
         record = await run.in_thread(self._prepare, effect, run)
+        name = await run.in_thread(branch_words, run.git, record.target.remote, effect.subject, effect.proposal.title)
         if effect.key in self.reports and not self.reports[effect.key].is_open:
             return
         PULL_RUN.put(self._db, effect.key, record)
@@ -134,7 +146,7 @@ class PullHost:
             await runner.command(ProposalMade(time.time(), effect.proposal, below))
             self._tell_of_below(runner)
             return
-        branch = f"loopdeck/{slug(f'{effect.subject} {effect.proposal.title}')}-{record.id.rpartition('-')[2]}"
+        branch = f"loopdeck/{name}-{record.id.rpartition('-')[2]}"
         ci_max_s = record.facts.ci_max_minutes * MINUTE
         runner = self._host(
             new_pull(time.time(), effect, author, branch, record.target.branch, ci_max_s, below), record
