@@ -62,6 +62,8 @@ class TellOwner:
     id: str
     title: str
     text: str
+    keep: str = ""
+    """A commit to keep under a ref, which the note then names."""
     type: Literal["tell_owner"] = "tell_owner"
 
 

@@ -95,6 +95,8 @@ def _on_failed(loop: MutableLoop, job: Job, event: ev.Failed) -> None:
     """The effect has failed three times. Whatever depends on it is held or parked, and the rest goes on."""
     effect, work, reason = job.effect, loop.works.get(job.track), event.reason
     trouble = f"{effect.type.replace('_', ' ')} failed: {wording.line(reason, 400)}"
+    if isinstance(effect, ResumePull):
+        authors.on_not_resumed(loop, effect)
     match effect:
         case do.RunReview():
             loop.save(review.on_commands(loop.works[effect.task], effect.candidate, None))

@@ -187,3 +187,45 @@ async def test_a_merge_queue_is_used_and_a_cancelled_check_is_run_again(github, 
             merge_now(github, pull.number, WRITER)
         await watched.closed()
     assert statuses(repo) == {"T-1": "Done"} and "f1" in people.files()
+
+
+@pytest.mark.parametrize(("method", "parents"), [("merge", 2), ("rebase", 1)])
+async def test_a_stack_is_merged_by_the_repositorys_other_methods(gitea, repo, method, parents):
+    people = protected(gitea, auto_merge="yes")
+    gitea.api("PATCH", "", {"has_pull_requests": True, "default_merge_style": method})
+    add_task(repo, 1)
+    add_task(repo, 2, needs=[1])
+    with Ci(people):
+        async with running(repo) as watched:
+            await watched.closed()
+            assert not [item for item in watched.deck.inbox() if "merged" in item.card.title]
+    assert statuses(repo) == {"T-1": "Done", "T-2": "Done"} and {"f1", "f2"} <= set(people.files())
+    assert len(people.git("rev-parse", "origin/main^@").split()) == parents
+    # A squash, or a merge commit, has the pull request's number in its subject.
+    assert ("(#" in people.git("log", "-1", "--format=%s", "origin/main")) is (method == "merge")
+
+
+async def test_a_persons_choice_of_base_stands_and_a_repair_that_misses_the_merge_is_kept(github, repo):
+    people = protected(github)
+    add_task(repo, 1, "[[write f1 1]][[next]][[write named yes]][[next]][[write late yes]]")
+    async with running(repo) as watched:
+        pull = await pull_of(watched, "T-1")
+        people.git("push", "-q", "origin", "origin/main:refs/heads/release")
+        github.api("PATCH", f"/pulls/{pull.number}", {"base": "release"})
+        people.review(pull.number, "COMMENT", "Name it")
+        await watched.until(lambda: github.comments(pull.number))
+        assert people.pull(pull.number)["base"]["ref"] == "release"
+
+        github.api("PATCH", f"/pulls/{pull.number}", {"base": "main"})
+        hook = github.bare / "hooks" / "pre-receive"
+        hook.write_text("#!/bin/sh\nexit 1\n")
+        hook.chmod(0o755)
+        people.review(pull.number, "COMMENT", "One more thing")
+        await pull_of(watched, "T-1", "cannot be pushed")
+        with github.lock:
+            merge_now(github, pull.number, WRITER)
+        told = await watched.item("was merged without its last repair")
+        await watched.closed()
+    kept = re.search(r"refs/loopdeck/kept/[\w-]+", told.card.text)[0]
+    assert git(repo, "show", f"{kept}:late") == "yes"
+    assert "named" in people.files() and "late" not in people.files()

@@ -124,6 +124,11 @@ def bring_up_to_date(loop: MutableLoop, work: Work, report: PullReport) -> Work:
     return work
 
 
+def on_not_resumed(loop: MutableLoop, effect: ResumePull) -> None:
+    """Its worktree lacks what others have pushed. A commit of those files on the branch's tip would undo that."""
+    loop.pulls[effect.task] = replace(loop.pulls[effect.task], on="", answers=())
+
+
 def repair_prompt(report: PullReport, repair: PullRepair) -> str:
     return (
         f"{described(report, repair)}\n\nYour worktree now holds your work with what others have added. Resolve any "

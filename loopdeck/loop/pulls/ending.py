@@ -57,6 +57,8 @@ def give_up(loop: MutableLoop, pull: Pull) -> Pull:
 
 
 def _end(loop: MutableLoop, pull: Pull, merged_as: str, note: str) -> Pull:
+    if merged_as:
+        pull = _without_unpushed_repair(loop, pull)
     if pull.author is Author.TASK:
         done = pull.proposal.done
         if merged_as:
@@ -67,6 +69,19 @@ def _end(loop: MutableLoop, pull: Pull, merged_as: str, note: str) -> Pull:
             loop.do(MarkTask(loop.new_id(), pull.subject, "parked", said, (), done.origin, done.revision))
     stage = PullStage.MERGED if merged_as else PullStage.CLOSED
     return replace(pull, end=stage, ended_at=loop.now, end_note=note, merged_as=merged_as, replies=())
+
+
+def _without_unpushed_repair(loop: MutableLoop, pull: Pull) -> Pull:
+    """Go back to the proposal that was merged, so that a repair which came too late ticks nothing."""
+    facts, repair = pull.reading.facts if pull.reading else None, pull.proposal.candidate
+    # The push may have arrived although its reply did not.
+    has_arrived = facts is not None and facts.head == pull.head and pull.committed == pull.proposal.id
+    if pull.earlier is None or has_arrived or pull.earlier.candidate.tree == repair.tree:
+        return pull
+    title = f"Pull request #{pull.number} was merged without its last repair"
+    text = f"The repair of {pull.subject} had not been pushed yet.\n{pull.url}"
+    loop.do(TellOwner(loop.new_id(), title, text, keep=repair.commit))
+    return replace(pull, proposal=pull.earlier, earlier=None)
 
 
 def gate_what_merged(loop: MutableLoop, pull: Pull) -> Pull:

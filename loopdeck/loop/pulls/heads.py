@@ -44,6 +44,9 @@ def _needs_new_head(loop: MutableLoop, pull: Pull) -> bool:
         return True
     if not standing.is_behind(pull) or standing.repair(pull) or standing.is_in_forges_queue(loop, pull):
         return False
+    # Catching up would carry the target's commits into the branch that somebody has pointed it at.
+    if standing.is_redirected(pull):
+        return False
     # Each merge puts all the others behind again, so of those that wait to be merged only the first catches up.
     if loop.policy.name in loop.queue.merging:
         return queue.merges_next(loop.queue, loop.policy.name)
@@ -100,6 +103,8 @@ def _on_gated(loop: MutableLoop, pull: Pull, commit: str) -> Pull:
         has_news = pull.number and (commit != pull.on or pull.proposal.answers)
         replies = (*pull.replies, _reply(pull, commit)) if has_news else pull.replies
         pull = replace(pull, on=commit, committed=pull.proposal.id, replies=replies)
+    if gated.commit == pull.branch_tip:
+        pull = replace(pull, earlier=None)
     made_from = replace(pull.composing_from, base=gated.base)
     return replace(pull, head=gated.commit, tree=gated.tree, made_from=made_from, reading=None, changed_at=loop.now)
 

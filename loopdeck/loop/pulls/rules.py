@@ -71,6 +71,8 @@ def _take(loop: MutableLoop, pull: Pull, event: ProposalMade) -> Pull:
     proposal = event.proposal
     loop.policy = replace(loop.policy, gate=proposal.gate, red_at_base=proposal.red_at_base)
     loop.check_results = dict.fromkeys(proposal.passed, gates.GREEN)
+    if proposal.id != pull.proposal.id:
+        pull = replace(pull, earlier=pull.earlier or pull.proposal)
     pull = replace(pull, proposal=proposal, may_merge=proposal.may_merge, below=event.below, on=proposal.on or pull.on)
     answered = tuple(dict.fromkeys((*pull.answered, *proposal.answers)))
     return replace(pull, answered=answered, fault=None, held=None, red_base="", changed_at=loop.now)

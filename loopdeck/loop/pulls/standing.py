@@ -58,6 +58,14 @@ def is_redirected(pull: Pull) -> bool:
     return facts is not None and facts.base not in (pull.opened_into, pull.target)
 
 
+def is_own_base(pull: Pull, base: str) -> bool:
+    """loopdeck pointed it at that branch, and so may point it at another."""
+    if pull.opened_into:
+        return base == pull.opened_into
+    # The reply was lost when it was opened.
+    return base in (pull.target, pull.below.shown.branch if pull.below else "")
+
+
 def checks(pull: Pull, *states: CiState) -> list[CiCheck]:
     found = pull.reading.checks if pull.reading and is_current(pull) else ()
     return [check for check in found if not states or check.state in states]

@@ -67,6 +67,8 @@ class Pull:
     branch_tip: str = ""
     pushed: str = ""
     """The head that loopdeck last pushed."""
+    earlier: Proposal | None = None
+    """The proposal that the forge has, while a newer one is not pushed yet."""
     opened_into: str = ""
     """The base branch that the forge was last given."""
     published_at: float = 0.0

@@ -111,6 +111,11 @@ def on_answer(loop: MutableLoop, pull: Pull, step: steps.ForgeStep, event: ev.Re
         case steps.PullPublished(facts=facts), steps.PublishPull(head=head, base=base):
             opened = replace(pull, number=facts.number, url=facts.url, branch_tip=head, opened_into=base)
             opened = replace(opened, pushed=head, made_from=replace(pull.made_from, branch_tip=head))
+            if not facts.is_open:
+                # Nothing was pushed, so no comment may say that a commit was added.
+                opened = replace(opened, replies=())
+            elif pull.committed == pull.proposal.id:
+                opened = replace(opened, earlier=None)
             return replace(opened, published_at=loop.now, reading=None, rerun=(), queued_at=None)
         case steps.BranchMoved(tip=tip), steps.PublishPull():
             return replace(pull, branch_tip=tip, reading=None)

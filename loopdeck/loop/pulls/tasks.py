@@ -26,6 +26,9 @@ def on_seen(loop: MutableLoop, event: PullSeen) -> None:
     if work.phase not in (Phase.LANDING, Phase.IN_PULL):
         later = "What its lane has done since is kept under refs/loopdeck/kept/"
         loop.decide("trouble", f"{report.shown.name} was merged while the task was {work.phase}. {later}", work.id)
+    elif work.candidate and work.candidate.tree != report.candidate.tree:
+        kept = "That is kept under refs/loopdeck/kept/"
+        loop.decide("trouble", f"{report.shown.name} was merged before its last repair was pushed. {kept}", work.id)
     note = merged_note(report.shown.number, report.merged_as)
     loop.save(
         landing.finish(

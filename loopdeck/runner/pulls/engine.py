@@ -89,8 +89,12 @@ class PullRunner(Driver[Pull]):
         if isinstance(effect, fx.MarkTask):
             await self._mark(self.run, state, effect)
         elif isinstance(effect, TellOwner):
-            card = Card("escalation", "", effect.title, effect.text, (Option("Noted", Role.YES),))
-            self.lanes.fleet.inbox.post(f"{NOTE}:{self.run.name}", card)
+            key, text = f"{NOTE}:{self.run.name}", effect.text
+            if effect.keep:
+                ref = f"refs/loopdeck/kept/{self.run.name}"
+                await self.run.in_thread(self.run.git.set_ref, ref, effect.keep)
+                key, text = f"{key}:kept", f"{text}\n\nIt is kept as {ref}."
+            self.lanes.fleet.inbox.post(key, Card("escalation", "", effect.title, text, (Option("Noted", Role.YES),)))
         else:
             return await self.run.in_thread(self._do, effect, state, stop)
         return ev.Done(time.time(), effect.id)

@@ -17,6 +17,7 @@ from loopdeck.forge.pulls.text import PullText, body_of, read_template
 from loopdeck.landing import events as ev
 from loopdeck.landing import forge_steps as steps
 from loopdeck.landing.proposals import Author
+from loopdeck.loop.pulls.standing import is_own_base
 from loopdeck.loop.pulls.state import Pull
 from loopdeck.model.errors import Refusal
 from loopdeck.model.merge import all_of
@@ -72,7 +73,7 @@ class ForgeSteps:
                 raise Refusal(f"its branch cannot be pushed: {reason}")
         if facts is None:
             facts = pulls.create(pull.branch, step.base, self._title(pull), self._body(pull))
-        elif facts.is_open and facts.base != step.base:
+        elif facts.is_open and facts.base != step.base and is_own_base(pull, facts.base):
             facts = pulls.retarget(facts.number, step.base)
         return steps.PullPublished(time.time(), step.id, facts)
 

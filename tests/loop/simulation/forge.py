@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from loopdeck.landing import forge_steps as steps
 from loopdeck.loop import events as ev
 from loopdeck.loop.policy import HOUR
+from loopdeck.loop.pulls.standing import is_own_base
 from loopdeck.model.pulls import CiCheck, CiState, MergeAnswer, PullFacts, PullReviews, ReviewerComment
 
 
@@ -76,7 +77,7 @@ class ModelForge:
             self.world.invariants.publishing(pull, step.head, there)
             self._move(pull.branch, step.head)
             there = self.pulls.setdefault(pull.branch, ForgePull(len(self.pulls) + 1, pull.branch, step.base))
-            there.base = step.base
+            there.base = step.base if is_own_base(pull, there.base) else there.base
         return steps.PullPublished, self._facts(there)
 
     def _facts(self, there):
