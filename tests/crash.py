@@ -25,11 +25,12 @@ from tests.support import GITCONFIG, git, loopdeck, make_repo
 START = "from loopdeck.cli import client, lifecycle; lifecycle.ensure_deck(client.here(), 'tests.runner.crashing_app')"
 # A lane looks at its worktree and at what it was told, so being prompted twice or cut short changes nothing.
 WORK = """\
+scene=$(dirname "$0")
 case $PWD in
 *w1) until [ -e ../loop1-w2/f2 ]; do sleep 0.05; done
-     echo 1 >f1; echo one >shared; [ "$1" = repair ] && touch ../../../../told
-     if [ -e ../../../../told ]; then rm -f broken; else touch broken; fi ;;
-*) echo 2 >f2; until [ -e ../../../f1 ]; do sleep 0.05; done
+     echo 1 >f1; echo one >shared; [ "$1" = repair ] && touch "$scene/told"
+     if [ -e "$scene/told" ]; then rm -f broken; else touch broken; fi ;;
+*) echo 2 >f2; until [ -e "$scene/shop/f1" ]; do sleep 0.05; done
    if [ -e f1 ]; then echo one two >shared; else echo two >shared; fi ;;
 esac
 """

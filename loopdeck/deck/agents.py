@@ -216,6 +216,7 @@ class DeckAgents:
         self._services.inbox.withdraw(f"resume:{name}")
         return self.started(pane, warning)
 
+    @command("mark_read")
     def mark_read(self, name: str) -> None:
         if self.view(name).unread:
             self._fleet.get(name).mark_read()

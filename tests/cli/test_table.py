@@ -58,7 +58,7 @@ async def test_the_command_line_calls_only_what_the_table_has(deck):
 async def test_the_interface_changes_the_deck_only_through_the_table(deck):
     """Besides commands it reads what it draws, sizes the terminals that it shows, and keeps its unsent text."""
     direct = {
-        "agents": {"views", "view", "find", "terminal", "free_name", "name_for", "resize"},
+        "agents": {"views", "view", "find", "terminal", "free_name", "name_for", "conversation", "resize"},
         "board": {"follow"},
         "drafts": {"get", "keep", "history", "remember", "edit"},
         "comparisons": {"of", "stamp", "name_for"},
@@ -66,11 +66,12 @@ async def test_the_interface_changes_the_deck_only_through_the_table(deck):
         "loop": {"view"},
         "merges": {"is_running"},
         "providers": {"labels"},
+        "pulls": {"of_agents", "of_tasks"},
         "tools": {"providers", "goal", "registrable"},
         "usage": {"windows"},
     }
     owners = {name: each for name, each in vars(deck).items() if type(each).__module__.startswith("loopdeck.deck.")}
-    calls = set(re.findall(rf"\b({'|'.join(owners)})\.(\w+)\(", source("ui")))
+    calls = set(re.findall(rf"(?<!self\.)\b({'|'.join(owners)})\.(\w+)\(", source("ui")))
     methods = {(owner, name): getattr(owners[owner], name, None) for owner, name in calls}
     assert hasattr(methods["loop", "pause"], "command")
     unlisted = [key for key, method in methods.items() if method and not hasattr(method, "command")]

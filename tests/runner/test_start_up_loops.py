@@ -11,7 +11,7 @@ from tests.runner.loops import (
     statuses,
     write_charter,
 )
-from tests.support import git, wait_until
+from tests.support import git, wait_until, worktrees_of
 
 
 def ask_at_every_launch(repo, monkeypatch):
@@ -62,7 +62,7 @@ def test_overnight_a_goal_waits_at_its_agents_own_card(repo, monkeypatch):
         cli("goal", "Tidy up", "--check", "test -f tidy", "--provider", "standin", "--yes")
         cli("overnight")
         cli("answer", cli.item("trust")["id"], "yes")
-        wait_until(lambda: list(repo.rglob("tidy")), cli.status)
+        wait_until(lambda: list(worktrees_of(repo).rglob("tidy")), cli.status)
 
 
 async def test_an_answer_in_the_pane_is_never_guessed_so_the_first_lane_asks_once_more(repo, monkeypatch):

@@ -51,7 +51,7 @@ async def test_the_deck_prepares_with_a_scout_that_has_to_answer_twice(repo, scr
         assert await deck.board.read() is None
         await deck.board.create()
         for title in "abcd":
-            await deck.board.add(NewTask(title))
+            await deck.board.add(NewTask(title, description="Do it."))
         await deck.prepare.open()
         levels = set()
         deck.subscribe(lambda: levels.update(view.spec.autonomy for view in deck.agents.views()))
@@ -76,7 +76,7 @@ async def test_a_scout_that_dies_and_a_cancelled_write_leave_nothing_behind(repo
     script({"Lane: scout": "[[exit 3]]"})
     async with deck_at(repo) as deck:
         await deck.board.create()
-        await deck.board.add(NewTask("a"))
+        await deck.board.add(NewTask("a", description="Do it."))
         await deck.prepare.open()
         with pytest.raises(Refusal, match="stopped before it answered"):
             await deck.prepare.scout({})
