@@ -229,7 +229,9 @@ class Invariants:
 
     def _reviewing(self, state, effect):
         work, change = state.works[effect.task], self.repo.change_of(effect.candidate)
-        if (last := work.review) and last.verdict and last.verdict.passed and last.criteria and not work.disputed:
+        # After the owner's edit, the same change is rightly judged again by the new text.
+        last = work.review if work.review and not work.review.outdated else None
+        if last and last.verdict and last.verdict.passed and last.criteria and not work.disputed:
             assert self.repo.change_of(last.candidate) != change, f"{work.id} is reviewed twice for one change"
 
     def _rebasing(self, state, work):
