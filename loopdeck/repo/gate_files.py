@@ -21,8 +21,10 @@ _RUNS = re.compile(
 _BEFORE_A_COMMAND = re.compile(
     r"\w+=.*|if|then|else|elif|do|while|until|!|exec|env|time|timeout|\d+s?|command|xargs|npx"
 )
-_ONLY_LOOKS = ("test", "[", "[[", "grep", "egrep", "rg", "ls", "echo", "printf", "stat", "wc", "rm", "touch", "mkdir")
+_HAS_NO_RULES = ("test", "[", "[[", "ls", "echo", "printf", "stat", "wc", "rm", "touch", "mkdir")
 """A file that is given to one of these is what the check is about, not its rule."""
+_SEARCHES = ("grep", "egrep", "rg")
+"""So is a file that these search. Only a flag names a file of patterns."""
 _RULES_FLAG = re.compile(r"-[a-zA-Z]*f|-c|--(file|config\S*|rc\S*|rules?\S*|require|import|project|baseline|settings)")
 _RECIPES = {
     "make": ("Makefile", "makefile", "GNUmakefile"),
@@ -103,7 +105,7 @@ class GateFiles:
             words = re.sub(r">+\s*\S+", "", command).replace("<", " < ").split()
             while words and _BEFORE_A_COMMAND.fullmatch(words[0]):
                 yield from self._files(words.pop(0).partition("=")[2])
-            if words:
+            if words and words[0] not in _HAS_NO_RULES:
                 yield from self._in_command([part for word in words for part in word.split("=")], only_run)
 
     def _in_command(self, words: list[str], only_run: bool) -> Iterator[str]:
@@ -116,14 +118,14 @@ class GateFiles:
                 runs_next = False
             elif before == "run-parts":
                 yield from self._files(f"{word.rstrip('/')}/*")
-            elif _RULES_FLAG.fullmatch(before) and words[0] not in ("test", "[", "[[", "rm"):
+            elif _RULES_FLAG.fullmatch(before):
                 yield from self._files(word)
             elif runs_next and not word.startswith("-"):
                 yield from self._files(word)
                 runs_next = False
-            elif words[0] not in _ONLY_LOOKS:
+            elif words[0] not in _SEARCHES:
                 yield from (path for path in self._files(word) if self._is_read_as_rule(path, only_run))
-            is_run = before and words[0] not in (*_ONLY_LOOKS, "cd") and not only_run
+            is_run = before and words[0] not in (*_SEARCHES, "cd") and not only_run
             if is_run and _OF_CHECKS.search(f"{word}/") and re.fullmatch(r"\w[\w./-]*", word):
                 # A folder of checks, given to what runs them.
                 yield from self._files(f"{word.rstrip('/')}/*")

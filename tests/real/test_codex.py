@@ -105,10 +105,20 @@ async def test_no_wrong_key_a_card_shows_the_whole_of_what_the_dialog_shortens(c
 
 async def test_no_wrong_key_approvals_that_look_alike_are_answered_one_by_one(codex, repo):
     await codex.start(" [[and]] ".join(["[[escalate echo x >> twins]]"] * 3))
-    await codex.answer("yes")
-    await codex.answer("yes")
+
+    async def answer(*words):
+        """On a busy machine Codex can take a dialog off the screen for a moment. That answer is refused, unsent."""
+        while True:
+            item = await card(codex.fleet, "a")
+            try:
+                return await codex.fleet.inbox.answer(item.id, choose(item.card, *words))
+            except Refusal as refusal:
+                assert "stale. Nothing was sent" in str(refusal)
+
+    await answer("yes")
+    await answer("yes")
     await codex.until(lambda: (repo / "twins").exists() and (repo / "twins").read_text() == "x\nx\n")
-    await codex.answer("no", "Two will do. [[say Stopped]]")
+    await answer("no", "Two will do. [[say Stopped]]")
     await codex.reply("Stopped")
     assert (repo / "twins").read_text() == "x\nx\n"
 

@@ -183,7 +183,7 @@ async def test_the_board_screen_reads_edits_plans_and_readies_issues(gitea, repo
         await owner.see("T mark ready")
         await owner.press("T")
         await owner.see("ISSUE-2 is marked ready")
-        await owner.press("i")
+        await owner.press("B")
         await owner.see("What do you want built?")
         await owner.press(*"idea", "enter")
         await owner.see("2 tasks, not on the board yet")

@@ -22,7 +22,8 @@ def test_claude_plans_without_writing_and_the_backlog_cli_reads_what_is_accepted
     rig.script("anthropic", {"idea": turns})
     with running_deck(repo) as cli:
         assert "Check: touch checked" in cli("plan", "Import recipes #idea", "--provider", "claude").stdout
-        assert json.dumps(rig.requests("anthropic")[-1]["messages"]).count("You may only read here") == 2
+        messages = rig.requests("anthropic")[-1]["messages"]
+        assert sum("You may only read here" in json.dumps(message) for message in messages) == 2
         assert git(repo, "status", "--porcelain") == "" and not cli.status()["agents"]
         cli("plan", "--accept", "--yes")
     assert not (repo / "checked").exists()

@@ -218,6 +218,8 @@ def test_what_lands_takes_no_secret_along_in_an_earlier_commit(repo):
         ("make test", {"Makefile": "include mk/test.mk\n"}, "mk/test.mk", True),
         ("npm test", {}, ".npmrc", True),
         ("test -f a.txt && pytest tests src", {}, "a.txt", False),
+        ('test -f a.txt || { echo "fails: test -f a.txt"; exit 1; }', {}, "a.txt", False),
+        ("wc -c a.txt && echo run a.txt", {}, "a.txt", False),
     ],
 )
 def test_done_is_measured_by_rules_that_the_work_cannot_change_unreviewed(repo, command, files, changed, is_rule):
