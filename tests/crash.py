@@ -94,7 +94,9 @@ def _run_loop(folder, point, env):
     env = env | {"LOOPDECK_STANDIN": str(folder / "scripts.json")}
     try:
         subprocess.run([sys.executable, "-c", START], cwd=repo, env=env, check=True)
-        if loopdeck(repo, "run", "--headless", env=env, check=not point.reboot).returncode:
+        if (first := loopdeck(repo, "run", "--headless", env=env, check=False)).returncode:
+            # The first effects can begin before `run` has its reply. It says so, and the owner runs it again.
+            assert point.reboot or "The deck did not answer" in first.stderr, first.stderr
             loopdeck(repo, "run", "--headless", env=env)
     finally:
         loopdeck(repo, "stop", env=env, check=False)
