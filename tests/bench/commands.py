@@ -41,13 +41,13 @@ def _ms_until(texts, cwd, *command):
 
 
 def _starts(repo):
-    times = _ms_until(["Agents"], repo, sys.executable, str(EMPTY_APP))
+    times = _ms_until(["No agents yet"], repo, sys.executable, str(EMPTY_APP))
     try:
-        times += _ms_until(["Opening the deck", "Agents"], repo, LOOPDECK)
+        times += _ms_until(["Opening the deck", "No agents yet"], repo, LOOPDECK)
         time.sleep(0.5)
-        times += _ms_until(["Agents"], repo, LOOPDECK)
+        times += _ms_until(["No agents yet"], repo, LOOPDECK)
         run(repo, LOOPDECK, "stop")
-        times += _ms_until(["Agents"], repo, "env", f"PYTHONPATH={SOURCE}", sys.executable, "-c", KEEPING_IT)
+        times += _ms_until(["No agents yet"], repo, "env", f"PYTHONPATH={SOURCE}", sys.executable, "-c", KEEPING_IT)
     finally:
         run(repo, LOOPDECK, "stop")
     return times

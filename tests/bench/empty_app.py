@@ -9,7 +9,7 @@ from textual.widgets import Static
 
 class Empty(App):
     def compose(self):
-        yield Static("Agents")
+        yield Static("No agents yet")
 
 
 async def kept(host):
