@@ -56,7 +56,7 @@ def visit(tmux, key, name, *signs):
 
 def go_to(tmux, agent):
     def shown():
-        return re.findall(r"─ (\S+) · standin", tmux.screen())
+        return re.findall(r"[─·] (\S+) · standin", tmux.screen())
 
     for _ in range(12):
         if (before := wait_until(shown, tmux.screen)) == [agent]:
