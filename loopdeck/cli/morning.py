@@ -41,7 +41,7 @@ def report(
       loopdeck report
       loopdeck report --ratify D1 --ratify D4
       loopdeck report --reopen D2 'Keep both recipes'
-      loopdeck report --retry PAN-44 --allow 'host pypi.org'
+      loopdeck report --retry PAN-44 --allow 'host packages.example.com'
     """
     from loopdeck.workflows import closeout_answers
 

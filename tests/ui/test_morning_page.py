@@ -136,18 +136,18 @@ def test_the_same_is_settled_by_command(repo, frozen):
 
 async def test_a_host_that_the_sandbox_refused_is_offered_and_reaches_the_next_charter(repo, home, frozen, monkeypatch):
     log = repo.parent / "refused.jsonl"
-    for kind, value, who in (("host", "pypi.org", "T-2"), ("host", "other.test", "T-1"), ("writable", "/", "T-2")):
+    for kind, value, who in (("host", "pkg.test", "T-2"), ("host", "other.test", "T-1"), ("writable", "/", "T-2")):
         note(str(log), kind, value, who)
     async with deck_at(repo) as deck:
         with monkeypatch.context() as patched:
             patched.setattr("loopdeck.runner.record.Run.sandbox", type("Logged", (), {"log": str(log)}))
             page = await deck.morning.page()
-            assert page.needs[1].grants == ("command touch f2", "host pypi.org")
-            await deck.morning.retry(page.report, "T-2", ["host pypi.org"])
+            assert page.needs[1].grants == ("command touch f2", "host pkg.test")
+            await deck.morning.retry(page.report, "T-2", ["host pkg.test"])
         form = await deck.prepare.open()
         assert "touch f2" not in form.filled({})["allow"]
         await deck.prepare.write({})
-    assert [str(each) for each in read_charter(newest_charter(repo)).openings] == ["host pypi.org"]
+    assert [str(each) for each in read_charter(newest_charter(repo)).openings] == ["host pkg.test"]
 
 
 async def test_a_task_is_undone_by_keys_and_the_next_loop_does_it_again(repo):
