@@ -57,7 +57,8 @@ async def test_no_wrong_key_an_answer_that_waits_is_dropped_when_its_card_change
         await owner.until(lambda: owner.app.keystrokes.quiet and not owner.style_of("Yes  ").reverse)
         await owner.press("y")
         later_answers = post(owner, "one", "make deploy")
-        await owner.until(lambda: "│ make deploy" in owner.text() and owner.app.main.card.armed)
+        shown = owner.app.main.card
+        await owner.until(lambda: shown.armed and shown.item.card.text == "make deploy")
         owner.app.keystrokes._is_behind = lambda: False
         await owner.answer("make deploy", "n")
         assert await owner.until(lambda: later_answers) == [("make deploy", (2,))]
