@@ -1,4 +1,4 @@
-"""From a lane's claim to a proved candidate: its check is green, and so is the gate."""
+"""From a lane's claim to a proved candidate: its check is green, and so is the gate, unless its batch runs that."""
 
 from __future__ import annotations
 
