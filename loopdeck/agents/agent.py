@@ -141,7 +141,7 @@ class Agent(Pane):
             self._announce_state(Reading(State.STARTING, "a screen that may hold up the start"), again=False)
             return
         self._remember(reading)
-        self.dialogs.observe(reading, held_s, self._make_tall)
+        self.dialogs.observe(reading, now, held_s, self._make_tall)
         notices.observe(self, self.provider, self.outbox, reading, held_s, self.watcher.untouched_s)
         self._follow_turn(reading, min(held_s, now - self._phase_since))
         if self.outbox.waiting and not self._delivering and self._may_deliver(reading):

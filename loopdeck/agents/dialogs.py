@@ -72,6 +72,7 @@ class DialogCards:
         self._seen_at = 0.0
         self._posted: PostedDialog | None = None
         self._answering = False
+        self._answered_at = 0.0
 
     def rename(self, name: str) -> None:
         """An open dialog gets a new card when the screen is next read."""
@@ -86,9 +87,10 @@ class DialogCards:
         self._seen = seen
         return seen
 
-    def observe(self, reading: Reading, held_s: float, make_tall: Callable[[bool], bool]) -> None:
+    def observe(self, reading: Reading, read_at: float, held_s: float, make_tall: Callable[[bool], bool]) -> None:
         """Post, update or withdraw the card to match the screen. `held_s` is how long the state has been the same."""
-        if self._answering:
+        # A reading from before an answer would bring the answered card back.
+        if self._answering or read_at < self._answered_at:
             return
         seen = self._see(reading)
         if seen is None:
@@ -176,7 +178,7 @@ class DialogCards:
                 follows = "" if chosen == [SHOW] else await self._press(posted, choice, chosen)
                 self.withdraw()
             finally:
-                self._answering, self._seen = False, None
+                self._answering, self._answered_at, self._seen = False, time.monotonic(), None
                 self._watcher.poke()
             return follows
 

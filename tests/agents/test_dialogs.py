@@ -1,6 +1,7 @@
 import asyncio
 import os
 import signal
+import time
 
 import pytest
 
@@ -25,6 +26,15 @@ async def test_yes_is_the_narrowest_yes(fleet, spec, repo):
     second = await card(fleet, "a")
     assert (repo / "made").exists()
     assert int(second.id) > int(first.id)
+
+
+async def test_a_screen_that_was_read_before_the_answer_does_not_bring_the_card_back(fleet, spec):
+    agent = await fleet.start(spec("[[permit touch made]]"))
+    item = await card(fleet, "a")
+    reading, read_at = agent.reading, time.monotonic()
+    await answer(fleet, item, "yes")
+    agent.dialogs.observe(reading, read_at, 1.0, lambda _tall: False)
+    assert reading.dialog and not fleet.inbox.items()
 
 
 async def test_the_reason_for_a_no_follows_as_a_message(fleet, spec, repo):
