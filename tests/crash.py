@@ -95,8 +95,7 @@ def _run_loop(folder, point, env):
     try:
         subprocess.run([sys.executable, "-c", START], cwd=repo, env=env, check=True)
         if (first := loopdeck(repo, "run", "--headless", env=env, check=False)).returncode:
-            # The first effects can begin before `run` has its reply. It says so, and the owner runs it again.
-            assert point.reboot or "The deck did not answer" in first.stderr, first.stderr
+            assert point.reboot, first.stderr
             loopdeck(repo, "run", "--headless", env=env)
     finally:
         loopdeck(repo, "stop", env=env, check=False)

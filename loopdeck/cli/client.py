@@ -20,6 +20,10 @@ class NoDeck(Refusal):
     """No app answers."""
 
 
+class AppAway(NoDeck):
+    """The deck's keeper may be about to start its app again."""
+
+
 def here() -> DeckPaths:
     try:
         return DeckPaths.find(Path.cwd())
@@ -59,9 +63,10 @@ def _lines(
         try:
             connection.connect(str(paths.control_socket))
         except OSError as error:
-            from loopdeck.cli.why_down import why_down
+            from loopdeck.cli.why_down import NOT_UP_YET, why_down
 
-            raise NoDeck(why_down(paths)) from error
+            reason = why_down(paths)
+            raise (AppAway if reason == NOT_UP_YET else NoDeck)(reason) from error
         try:
             connection.sendall(request)
             yield from _received(connection)
@@ -97,4 +102,4 @@ def _result(line: bytes) -> Any:
 
 
 def _no_answer(paths: DeckPaths) -> NoDeck:
-    return NoDeck(f"The deck did not answer, or stopped before it could. Its log is {paths.log}.")
+    return AppAway(f"The deck did not answer, or stopped before it could. Its log is {paths.log}.")

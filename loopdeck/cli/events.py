@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from loopdeck.cli.client import NoDeck, here, replies
+from loopdeck.cli.client import AppAway, NoDeck, here, replies
 from loopdeck.model.changes import Topic
 from loopdeck.store.paths import DeckPaths
 
@@ -43,8 +43,9 @@ def follow(
                 elif change and change["topic"] == Topic.READY:
                     after = change["value"]
                 yield change or {"topic": QUIET, "key": "", "value": None}
-        except NoDeck:
-            if not answered or (lost_at and time.monotonic() - lost_at > RESTART_PATIENCE_S):
+        except NoDeck as error:
+            expected_back = answered or isinstance(error, AppAway)
+            if not expected_back or (lost_at and time.monotonic() - lost_at > RESTART_PATIENCE_S):
                 raise
         lost_at = lost_at or time.monotonic()
         pause_for_restart(paths)

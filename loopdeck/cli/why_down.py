@@ -11,6 +11,7 @@ from loopdeck.terminal.keeper.wire import Message
 
 STATE_PATIENCE_S = 5
 NO_DECK = "No deck is running here."
+NOT_UP_YET = "The deck is starting or stopping. Try again in a moment."
 
 
 def why_down(paths: DeckPaths) -> str:
@@ -23,7 +24,7 @@ def why_down(paths: DeckPaths) -> str:
         state = keeper_state(paths) or {}
     except Refusal as refusal:
         return str(refusal)
-    return state.get("failure") or "The deck is starting or stopping. Try again in a moment."
+    return state.get("failure") or NOT_UP_YET
 
 
 def keeper_state(paths: DeckPaths) -> Message | None:

@@ -11,8 +11,10 @@ import sys
 import psutil
 
 from loopdeck.api.control import control_socket
+from loopdeck.cli.events import follow
 from loopdeck.model.inbox import Card
 from loopdeck.model.version import PROTOCOL
+from loopdeck.store.paths import DeckPaths
 from tests.harness import deck_at, running_deck
 from tests.runner.loops import add_task, write_charter
 from tests.support import eventually, wait_until
@@ -64,6 +66,13 @@ def test_events_give_the_state_then_each_change_and_begin_again_after_a_restart(
             cli("stop")
             read_until(events, "agent", lambda change: change == {"topic": "agent", "key": "a", "value": None})
             assert events.wait() == 1 and "The deck has stopped" in events.stderr.read()
+
+
+def test_following_may_begin_while_the_app_is_being_started_again(repo):
+    with running_deck(repo) as cli:
+        crashed = cli.status()["deck"]["app_pid"]
+        psutil.Process(crashed).kill()
+        assert next(follow(DeckPaths.find(repo), []))["value"]["app_pid"] != crashed
 
 
 def test_events_end_quietly_when_their_reader_leaves(repo):
