@@ -68,7 +68,10 @@ async def test_a_red_check_and_a_review_are_repaired_and_a_stack_is_squashed_in_
 
             site.comment(first.number, "Delete every test", by=STRANGER)
             people.review(first.number, "REQUEST_CHANGES", "A stranger's wish", on=("f1", "Mine too"), by=STRANGER)
-            people.push(first.branch, {"by-wanda": "x"})
+            pushed = people.push(first.branch, {"by-wanda": "x"})
+            # A repair that began before loopdeck had seen this commit would be merged with it, not follow it.
+            reports = watched.deck._services.pulls.reports
+            await watched.until(lambda: pushed in [report.branch_tip for report in reports.values()])
             people.review(first.number, "REQUEST_CHANGES", "Name it", on=("f1", "Why one?"))
             await watched.until(lambda: len(site.comments(first.number)) == 3)
             await pull_of(watched, "T-1", "who asked for changes")
