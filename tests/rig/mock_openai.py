@@ -14,10 +14,12 @@ A prompt with no directive gets a short stock reply.
   [[think TEXT]]      reasoning summary
   [[slow SECONDS]]    pause per streamed word from here on
   [[wait SECONDS]]    silence
-  [[run CMD]]         shell call (Codex exec_command, pi bash)
+  [[run CMD]]         shell call (Codex exec_command; bash elsewhere)
   [[escalate CMD]]    shell call that asks to leave Codex's sandbox (approval menu)
-  [[patch PATH TEXT]] create a file (Codex apply_patch, pi write)
-  [[ask QUESTION|A|B]] Codex request_user_input (plan mode); ";;" separates questions
+  [[patch PATH TEXT]] create a file (Codex apply_patch, pi and OpenCode write, Copilot create)
+  [[ask QUESTION|A|B]] Codex request_user_input (plan mode), OpenCode question, Copilot
+                      ask_user; ";;" separates questions
+  [[askmulti Q|A|B]]  the same as a multi-select (OpenCode and Copilot)
   [[askasync Q|A|B]]  Codex request_user_input_async (the turn goes on meanwhile)
   [[mcp SERVER TOOL JSON]] MCP tool call
   [[tool NAME ARGS]]  any tool; NAME may be NAMESPACE/NAME; ARGS is JSON, or free text
@@ -30,6 +32,8 @@ A prompt with no directive gets a short stock reply.
 
 Codex models in "code mode" offer one ``exec`` tool that runs JavaScript; the mock sees
 that in the request and wraps run/escalate/patch/mcp calls to suit.
+OpenCode and Copilot CLI are told from pi by the tools that they offer, so one script
+drives them all; [[escalate]] is [[run]] there. OpenCode's title request gets "Shop task".
 A tool call ends a response; the script goes on when the call's result comes back.
 Example: ``[[say Checking.]] [[escalate npm test]] [[say All green.]]``
 """
@@ -50,9 +54,10 @@ from typing import Any, ClassVar
 Json = dict[str, Any]
 Step = tuple[str, str]
 DIRECTIVE = re.compile(r"\[\[(\w+)\s*(.*?)\]\](?!\])", re.S)
-CALLS = {"run", "escalate", "patch", "ask", "askasync", "mcp", "tool"}
+CALLS = {"run", "escalate", "patch", "ask", "askmulti", "askasync", "mcp", "tool"}
 RESULTS = {"function_call_output", "custom_tool_call_output"}
 INJECTED = ("<environment_context", "<turn_aborted", "# AGENTS.md")
+TITLE_REQUEST = "You are a title generator."  # OpenCode's
 
 
 def new_id(prefix: str) -> str:
@@ -107,7 +112,7 @@ def tool_call(name: str, arg: str, codex: bool) -> tuple[str, Json | str]:
         specs = [[part.strip() for part in spec.split("|")] for spec in arg.split(";;")]
         asked = [{"title": title} | ({"options": labels} if labels else {}) for title, *labels in specs]
         return "request_user_input_async", {"questions": asked}
-    if name == "ask":
+    if name in ("ask", "askmulti"):
         questions = []
         for n, spec in enumerate(arg.split(";;"), 1):
             question, *labels = (part.strip() for part in spec.split("|"))
@@ -121,6 +126,51 @@ def tool_call(name: str, arg: str, codex: bool) -> tuple[str, Json | str]:
     if name == "escalate":
         args |= {"sandbox_permissions": "require_escalated", "justification": "May I run this outside the sandbox?"}
     return "exec_command", args
+
+
+def questions_of(arg: str) -> list[list[str]]:
+    return [[part.strip() for part in spec.split("|")] for spec in arg.split(";;")]
+
+
+def opencode_call(name: str, arg: str) -> tuple[str, Json | str]:
+    if name in ("ask", "askmulti"):
+        questions = []
+        for n, (question, *labels) in enumerate(questions_of(arg), 1):
+            options = [{"label": x, "description": f"Go with {x}."} for x in labels]
+            questions.append(
+                {"header": f"Choice {n}", "question": question, "options": options, "multiple": name != "ask"}
+            )
+        return "question", {"questions": questions}
+    tool, args = tool_call(name, arg, codex=False)
+    if name == "patch" and isinstance(args, dict):
+        return tool, {"filePath": args["path"], "content": args["content"]}
+    return tool.removeprefix("mcp__").replace("__", "_", 1) if name == "mcp" else tool, args
+
+
+def copilot_call(name: str, arg: str) -> tuple[str, Json | str]:
+    if name in ("ask", "askmulti"):
+        questions, fields = questions_of(arg), {}
+        for n, (question, *labels) in enumerate(questions, 1):
+            field: Json = {"type": "string"} | ({"enum": labels} if labels else {})
+            field = field if name == "ask" else {"type": "array", "items": field}
+            fields[f"q{n}"] = field | {"title": f"Choice {n}", "description": question}
+        return "ask_user", {"message": "I need a decision.", "requestedSchema": {"properties": fields}}
+    tool, args = tool_call(name, arg, codex=False)
+    if name == "patch" and isinstance(args, dict):
+        return "create", {"path": args["path"], "file_text": args["content"]}
+    if name in ("run", "escalate") and isinstance(args, dict):
+        return tool, args | {"description": "Run a command"}
+    return tool.removeprefix("mcp__").replace("__", "-", 1) if name == "mcp" else tool, args
+
+
+def chat_call(name: str, arg: str, body: Json) -> tuple[str, Json | str]:
+    """Map a call directive to a tool of the CLI that sent this Chat Completions request."""
+    tools = {tool["function"]["name"]: tool["function"] for tool in body.get("tools") or [] if "function" in tool}
+    if "filePath" in tools.get("read", {}).get("parameters", {}).get("properties", {}):
+        return opencode_call(name, arg)
+    if {"view", "glob"} <= tools.keys():
+        return copilot_call(name, arg)
+    return tool_call(name, arg, codex=False)
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -152,6 +202,8 @@ class Handler(BaseHTTPRequestHandler):
         steps = next_steps(next((v for k, v in canned.items() if k in prompt), prompt), results)
         if (body.get("text") or {}).get("format"):  # Codex's side request that names the thread
             steps = [("say", json.dumps({"title": "Shop task"}))]
+        if chat and any(str(m.get("content")).startswith(TITLE_REQUEST) for m in body.get("messages", [])[:1]):
+            steps = [("say", "Shop task")]
         named = dict(steps)
         used = named.get("used", "100 64" if "limit" in named else "12 34").split()
         if "limit" in named:
@@ -170,7 +222,7 @@ class Handler(BaseHTTPRequestHandler):
         codex = not any(t.get("function", t).get("name") == "bash" for t in body.get("tools") or [])
         code_mode = "Run JavaScript code to orchestrate" in raw.decode()
         try:
-            for event in self.chat(steps) if chat else self.response(steps, codex, code_mode):
+            for event in self.chat(steps, body) if chat else self.response(steps, codex, code_mode):
                 head = "" if chat else f"event: {event['type']}\n"
                 self.wfile.write(f"{head}data: {json.dumps(event)}\n\n".encode())
             if chat and "drop" not in named:
@@ -255,7 +307,7 @@ class Handler(BaseHTTPRequestHandler):
         }
         yield {"type": "response.completed", "response": response | {"status": "completed", "usage": usage}}
 
-    def chat(self, steps: list[Step]) -> Iterator[Json]:
+    def chat(self, steps: list[Step], body: Json) -> Iterator[Json]:
         base = {"id": new_id("chatcmpl"), "object": "chat.completion.chunk"}
 
         def chunk(delta: Json, finish: str | None = None) -> Json:
@@ -270,7 +322,7 @@ class Handler(BaseHTTPRequestHandler):
                 for word in self.words(arg):
                     yield chunk({"content" if name == "say" else "reasoning_content": word})
             elif name in CALLS:
-                tool, args = tool_call(name, arg, codex=False)
+                tool, args = chat_call(name, arg, body)
                 function = {"name": tool, "arguments": json.dumps(args)}
                 yield chunk(
                     {"tool_calls": [{"index": calls, "id": new_id("call"), "type": "function", "function": function}]}
