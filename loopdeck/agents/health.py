@@ -25,7 +25,8 @@ def check_names(settings: Settings) -> None:
 
 
 def install(settings: Settings, env: Mapping[str, str], provider: Provider) -> Install:
-    return Install(os.path.expanduser(settings.of(provider.name).program) or provider.program, env)
+    own = settings.of(provider.name)
+    return Install(os.path.expanduser(own.program) or provider.program, env, own.args)
 
 
 def require(settings: Settings, env: Mapping[str, str], provider: Provider) -> Install:

@@ -8,7 +8,7 @@ from dataclasses import asdict
 
 import click
 
-from loopdeck.agents import health
+from loopdeck.agents import caveats, health
 from loopdeck.cli.client import here
 from loopdeck.model.rehearsal import StepResult
 from loopdeck.model.text import printable
@@ -34,14 +34,17 @@ def doctor(as_json: bool) -> None:
     if chosen.provider:
         registry.get(chosen.provider)  # Refuses an unknown default now, and not at the first agent's start.
     found = health.check_all(chosen, os.environ)
+    known = {name: caveats.find(chosen, os.environ, name, each, here().root) for name, each in found.items()}
     sandbox = TURNED_OFF if chosen.sandbox.off else probe(os.environ)
     forge = check_repository(here().root)
     if as_json:
-        providers = [{"name": name, **asdict(each)} for name, each in found.items()]
+        providers = [{"name": name, **asdict(each), **asdict(known[name])} for name, each in found.items()]
         click.echo(json.dumps({"providers": providers, "sandbox": asdict(sandbox), "forge": list(map(asdict, forge))}))
         return
     for name, each in found.items():
         click.echo(printable(f"{name:8}{each.state.words:15}{each.version:10}{each.fix}".rstrip()))
+        for warning in known[name].about_version() + known[name].about_settings():
+            click.echo(printable(f"  warning: {warning}"))
     click.echo(printable(sandbox.warning or f"{'sandbox':8}{'ready':15}{sandbox.tool}"))
     for step in forge:
         click.echo(printable(f"{step.name:8}{_WORDS[step.result]:15}{step.detail} {step.fix}".rstrip()))

@@ -26,6 +26,18 @@ class Health:
 
 
 @dataclass(frozen=True, slots=True)
+class CostlySetting:
+    """One of the owner's settings of a CLI, with which some of loopdeck does not work."""
+
+    setting: str
+    """As the owner wrote it, such as `disableAllHooks`."""
+    source: str
+    """The file that holds it, or `the environment`, or `args`."""
+    cost: str
+    """What does not work, in a sentence or two."""
+
+
+@dataclass(frozen=True, slots=True)
 class Model:
     id: str
     efforts: tuple[str, ...] = ()

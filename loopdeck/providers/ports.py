@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from loopdeck.model.chat import Conversation
-from loopdeck.model.provider import Health, Model
+from loopdeck.model.provider import CostlySetting, Health, Model
 from loopdeck.model.reading import Choice, Dialog, Reading
 from loopdeck.model.sandbox import CliNeeds
 from loopdeck.model.screen import Snapshot
@@ -31,6 +31,8 @@ class Install:
 
     program: str
     env: Mapping[str, str]
+    args: tuple[str, ...] = ()
+    """The owner's arguments for every launch, which can choose a profile or change a setting."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -182,6 +184,10 @@ class Provider:
     detect: Callable[[Install], Health]
     launch: Callable[[Install, LaunchOptions], Launch]
     screen: ScreenPort
+    tested: str = ""
+    """The newest version that the real tests pass on, which is the one that they install. Empty if there is none."""
+    costly_settings: Callable[[Install, Path], Sequence[CostlySetting]] = lambda install, cwd: ()
+    """The owner's settings, for an agent in this folder, that loopdeck can neither work with nor set for one launch."""
     login: tuple[str, ...] = ()
     """Arguments of `program` that let the owner sign in."""
     folder_variable: str = ""

@@ -19,6 +19,7 @@ PROVIDER = Provider(
     name="claude",
     label="Claude Code",
     program="claude",
+    tested="2.1.358",
     detect=program.detect,
     launch=launch.launch,
     screen=ScreenPort(

@@ -8,6 +8,7 @@ PROVIDER = Provider(
     name="codex",
     label="Codex",
     program="codex",
+    tested="0.177.3",
     detect=program.detect,
     launch=launch.launch,
     screen=ScreenPort(screen.read, keys.answer, keys.paste, keys.holds, keys.uncover),

@@ -64,7 +64,11 @@ def version_in(text: str) -> str:
 
 
 def at_least(version: str, minimum: str) -> bool:
-    return [int(part) for part in re.findall(r"\d+", version)] >= [int(part) for part in minimum.split(".")]
+    return _numbers(version) >= _numbers(minimum)
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", version)]
 
 
 def fits_an_argument(text: str) -> bool:

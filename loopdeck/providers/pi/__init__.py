@@ -7,6 +7,7 @@ PROVIDER = Provider(
     name="pi",
     label="pi",
     program="pi",
+    tested="1.10.0",
     detect=program.detect,
     launch=launch.launch,
     screen=ScreenPort(read=screen.read, answer=keys.answer, paste=keys.paste, holds=keys.holds, settle_s=0.1),

@@ -1,0 +1,47 @@
+"""What may not work with a provider that can be used: a version newer than any tested, and the owner's settings."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from loopdeck.agents import health
+from loopdeck.model.provider import CostlySetting, Health, Readiness
+from loopdeck.providers import registry
+from loopdeck.providers.common.program import at_least
+from loopdeck.store.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Caveats:
+    tested: str = ""
+    newer_than_tested: bool = False
+    settings: tuple[CostlySetting, ...] = ()
+
+    def about_version(self) -> list[str]:
+        newer = (
+            f"This version is newer than {self.tested}, the newest that loopdeck was tested on. "
+            "If a screen is misread, save it from the agent's menu for a bug report."
+        )
+        return [newer] if self.newer_than_tested else []
+
+    def about_settings(self) -> list[str]:
+        return [f"`{each.setting}` in {each.source}: {each.cost}" for each in self.settings]
+
+
+def find(settings: Settings, env: Mapping[str, str], name: str, found: Health, cwd: Path) -> Caveats:
+    """Reads the CLI's settings files, so it blocks."""
+    provider = registry.get(name)
+    if found.state is Readiness.MISSING:
+        return Caveats(provider.tested)
+    newer = bool(provider.tested and found.version) and not at_least(provider.tested, found.version)
+    try:
+        costly = tuple(provider.costly_settings(health.install(settings, env, provider), cwd))
+    except Exception as error:
+        log.info("cannot check the settings of %s", name, exc_info=True)
+        costly = (CostlySetting("every setting", f"{provider.label}'s files", f"It could not be checked: {error}"),)
+    return Caveats(provider.tested, newer, costly)
