@@ -3,6 +3,7 @@ import signal
 
 import pytest
 
+from loopdeck.providers import registry
 from tests.support import GITCONFIG, make_repo
 
 # A shell starts a background job with SIGINT ignored, and the commands that tests interrupt would inherit that.
@@ -21,6 +22,8 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     # A loop runs `systemd-inhibit`, which must not reach this machine's own bus.
     monkeypatch.setenv("DBUS_SYSTEM_BUS_ADDRESS", f"unix:path={home}/no-bus")
+    # Nor the providers that an earlier test's settings defined.
+    registry.define(())
     return home
 
 

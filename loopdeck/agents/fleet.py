@@ -101,7 +101,9 @@ class Fleet:
     def get(self, name: str) -> Agent:
         pane = self.pane(name)
         if not isinstance(pane, Agent):
-            raise Refusal(f"{name} is a shell pane, and this needs an agent.")
+            provider = pane.record.spec.provider
+            what = f"a plain pane, since no provider is named {provider}" if provider else "a shell pane"
+            raise Refusal(f"{name} is {what}, and this needs an agent.")
         return pane
 
     def send(self, name: str, text: str, *, key: str = "") -> None:
@@ -251,7 +253,8 @@ class Fleet:
         spec, folder = record.spec, self._paths.agent_folder(record.process_name)
         terminal = open_terminal(child, self._settings().scrollback, saved)
         if spec.provider in registry.names():
-            pid, env = child.pid if child else None, self._host.environment()
+            pid = child.pid if child else None
+            env = self._settings().of(spec.provider).environment(self._host.environment())
             session = Session(Path(spec.cwd), env, record.session, record.transcript, "", pid, record.started_at)
             provider = registry.get(spec.provider)
             pane: Pane = Agent(record, child, terminal, folder, self._services, provider, session, adopted=adopted)

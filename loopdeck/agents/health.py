@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import logging
 import os
+import shlex
 import shutil
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.provider import Health, Readiness
@@ -17,21 +19,15 @@ from loopdeck.store.settings import Settings
 log = logging.getLogger(__name__)
 
 
-def check_names(settings: Settings) -> None:
-    """Refuse settings for a provider that does not exist, which would otherwise be ignored without a word."""
-    known = dict.fromkeys([*registry.BUILT_IN, *registry.names()])
-    for name in settings.providers.keys() - known:
-        raise Refusal(f"The settings have `providers.{name}`, and there is no such provider. Use: {', '.join(known)}.")
-
-
 def install(settings: Settings, env: Mapping[str, str], provider: Provider) -> Install:
     own = settings.of(provider.name)
-    return Install(os.path.expanduser(own.program) or provider.program, env, own.args)
+    program = own.program or settings.of(provider.like).program or provider.program
+    return Install(os.path.expanduser(program), own.environment(env), own.args)
 
 
 def require(settings: Settings, env: Mapping[str, str], provider: Provider) -> Install:
     found = install(settings, env, provider)
-    if not shutil.which(found.program, path=env.get("PATH")):
+    if not shutil.which(found.program, path=found.env.get("PATH")):
         raise Refusal(
             f"{provider.label} is not installed: there is no `{found.program}` to run. "
             f"`loopdeck doctor` says how to get it; the setting `providers.{provider.name}.program` gives its path."
@@ -42,10 +38,15 @@ def require(settings: Settings, env: Mapping[str, str], provider: Provider) -> I
 def check(settings: Settings, env: Mapping[str, str], name: str) -> Health:
     try:
         provider = registry.get(name)
-        return provider.detect(install(settings, env, provider))
+        found = provider.detect(install(settings, env, provider))
     except Exception as error:
         log.info("cannot detect %s", name, exc_info=True)
         return Health(Readiness.UNSUPPORTED, fix=f"loopdeck could not check it: {error}")
+    if found.state is not Readiness.SIGNIN:
+        return found
+    # The plain command would sign in the CLI's usual set-up, and not this one.
+    variables = "".join(f"{key}={shlex.quote(path)} " for key, path in settings.of(name).paths_in_env().items())
+    return replace(found, fix=found.fix.replace(f"`{provider.program}", f"`{variables}{provider.program}"))
 
 
 def check_all(settings: Settings, env: Mapping[str, str]) -> dict[str, Health]:

@@ -19,7 +19,7 @@ from loopdeck.providers import registry
 from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Launch, LaunchOptions
 from loopdeck.store.paths import DeckPaths, make_private
 from loopdeck.store.settings import Settings
-from loopdeck.store.settings.general import ProviderSettings
+from loopdeck.store.settings.providers import ProviderSettings
 
 MAX_PROMPT_ARGUMENT = 30_000
 """In characters. A longer prompt is typed instead, because Linux allows only 128 KB in one argument."""
@@ -65,11 +65,12 @@ def prepare(
     }
     env |= {"TERM": "xterm-256color", "COLORTERM": "truecolor", "PWD": spec.cwd}
     if spec.provider:
-        launch, needs = _provider_launch(settings, env, spec, folder, resume, fork, tools_url)
+        launch, needs, env = _provider_launch(settings, env, spec, folder, resume, fork, tools_url)
         env[AGENT_MARK] = f"{paths.id}:{spec.name}"
         env |= {TOKEN_VARIABLE: token, URL_VARIABLE: tools_url} if tools_url else {}
     else:
         launch, needs = Launch(spec.command or (env.get("SHELL") or "/bin/sh",)), None
+        env = settings.of(spec.signs_in).environment(env)
     changed = {**env, **launch.env, **spec.env}
     env = {name: value for name, value in changed.items() if value is not None}
     return sandboxing.wrapped(spec, launch, env, needs) if needs else (launch, env)
@@ -77,13 +78,15 @@ def prepare(
 
 def _provider_launch(
     settings: Settings, env: Mapping[str, str], spec: AgentSpec, folder: Path, resume: str, fork: bool, tools_url: str
-) -> tuple[Launch, CliNeeds | None]:
+) -> tuple[Launch, CliNeeds | None, dict[str, str]]:
+    """The launch, what it needs in a sandbox, and the environment of the provider's set-up."""
     provider, own = registry.get(spec.provider), settings.of(spec.provider)
     if spec.as_written:
         # Run the owner's command line unchanged. The settings only supply the path of the provider's program.
         program = own.program if spec.command[0] == provider.name else spec.command[0]
-        own, tools_url = ProviderSettings(program=program, args=spec.command[1:]), ""
-        settings = settings.model_copy(update={"providers": {provider.name: own}})
+        changes = {name: value for name, value in own.env.items() if name not in spec.env}
+        own, tools_url = ProviderSettings(program=program, args=spec.command[1:], env=changes), ""
+        settings = settings.model_copy(update={"providers": {**settings.providers, provider.name: own}})
         env = {name: value for name, value in {**env, **spec.env}.items() if value is not None}
     install = health.require(settings, env, provider)
     # On a resume the prompt is typed, since old prompts in the transcript would look like proof that it arrived.
@@ -114,4 +117,5 @@ def _provider_launch(
             (folder / name).write_text(text, encoding="utf-8")
     except OSError as error:
         raise Refusal(f"{spec.name} cannot start: {folder} cannot be written ({error.strerror}).") from error
-    return replace(launch, argv=(*spec.through, *launch.argv), takes_prompt=launch.takes_prompt and not typed), needs
+    launch = replace(launch, argv=(*spec.through, *launch.argv), takes_prompt=launch.takes_prompt and not typed)
+    return launch, needs, dict(install.env)

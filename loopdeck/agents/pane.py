@@ -152,7 +152,7 @@ class Pane:
             raise Refusal(f"{self.name} has exited, so it takes no text.")
         if provider := self.record.spec.provider:
             # No provider reads this screen, so the Enter might answer a dialog by accident.
-            raise Refusal(f"The {provider} provider does not load, so nothing is typed to {self.name}. Use its pane.")
+            raise Refusal(f"There is no provider {provider} now, so nothing is typed to {self.name}. Use its pane.")
         self.terminal.write(typeable(text).replace("\n", "\r").encode() + b"\r")
 
     def capture(self) -> str:

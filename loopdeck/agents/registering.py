@@ -27,7 +27,9 @@ def command(settings: Settings, env: Mapping[str, str], name: str) -> list[str]:
     provider = registry.get(name)
     if provider.register is None:
         raise Refusal(f"{provider.label} has no command that adds an MCP server.")
-    return list(provider.register(health.require(settings, env, provider), bridge_command(provider.name)))
+    argv = provider.register(health.require(settings, env, provider), bridge_command(provider.name))
+    variables = [f"{key}={path}" for key, path in settings.of(name).paths_in_env().items()]
+    return ["env", *variables, *argv] if variables else list(argv)
 
 
 def run(argv: Sequence[str], env: Mapping[str, str]) -> str:

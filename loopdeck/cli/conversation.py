@@ -53,9 +53,11 @@ def conversations(provider: str, as_json: bool) -> None:
             json.dumps({"conversations": [past | {"updated_at": instant(past["updated_at"])} for past in found]})
         )
         return
+    width = max([7, *(len(past["provider"]) for past in found)])
     for past in found:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(past["updated_at"]))
-        click.echo(printable(f"{when}  {past['provider']:7} {past['id']}  {' '.join(past['title'].split())[:80]}"))
+        title = " ".join(past["title"].split())[:80]
+        click.echo(printable(f"{when}  {past['provider']:{width}} {past['id']}  {title}"))
     if not found:
         click.echo("This folder has no past conversations.")
 

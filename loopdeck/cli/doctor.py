@@ -8,13 +8,12 @@ from dataclasses import asdict
 
 import click
 
-from loopdeck.agents import caveats, health
+from loopdeck.agents import caveats, health, own_providers
 from loopdeck.cli.client import here
 from loopdeck.model.rehearsal import StepResult
 from loopdeck.model.text import printable
 from loopdeck.providers import registry
 from loopdeck.sandbox.availability import TURNED_OFF, probe
-from loopdeck.store import settings
 from loopdeck.workflows.forge_check import check_repository
 
 _WORDS = {StepResult.OK: "ready", StepResult.WARNING: "warning", StepResult.FAILED: "not ready"}
@@ -29,8 +28,7 @@ def doctor(as_json: bool) -> None:
     Example:
       loopdeck doctor --json
     """
-    chosen = settings.load(here()).settings
-    health.check_names(chosen)
+    chosen = own_providers.load_settings(here())
     if chosen.provider:
         registry.get(chosen.provider)  # Refuses an unknown default now, and not at the first agent's start.
     found = health.check_all(chosen, os.environ)
@@ -41,10 +39,11 @@ def doctor(as_json: bool) -> None:
         providers = [{"name": name, **asdict(each), **asdict(known[name])} for name, each in found.items()]
         click.echo(json.dumps({"providers": providers, "sandbox": asdict(sandbox), "forge": list(map(asdict, forge))}))
         return
+    width = max(map(len, ("sandbox", *found))) + 1
     for name, each in found.items():
-        click.echo(printable(f"{name:8}{each.state.words:15}{each.version:10}{each.fix}".rstrip()))
+        click.echo(printable(f"{name:{width}}{each.state.words:15}{each.version:10}{each.fix}".rstrip()))
         for warning in known[name].about_version() + known[name].about_settings():
             click.echo(printable(f"  warning: {warning}"))
-    click.echo(printable(sandbox.warning or f"{'sandbox':8}{'ready':15}{sandbox.tool}"))
+    click.echo(printable(sandbox.warning or f"{'sandbox':{width}}{'ready':15}{sandbox.tool}"))
     for step in forge:
-        click.echo(printable(f"{step.name:8}{_WORDS[step.result]:15}{step.detail} {step.fix}".rstrip()))
+        click.echo(printable(f"{step.name:{width}}{_WORDS[step.result]:15}{step.detail} {step.fix}".rstrip()))

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import click
 
+from loopdeck.agents import own_providers
+from loopdeck.cli.client import here
 from loopdeck.model.errors import Refusal
 from loopdeck.model.screen import Snapshot
 from loopdeck.model.text import printable
@@ -37,6 +39,8 @@ def explain(provider: str, size: tuple[int, int], screen_only: bool, as_json: bo
       loopdeck capture login > screen.txt
       loopdeck explain --provider claude screen.txt
     """
+    if provider.lower() not in registry.shipped():
+        own_providers.load_settings(here())
     read = registry.get(provider.lower()).screen.read
     for file in files:
         snapshot = _snapshot(Path(file), size)

@@ -60,14 +60,15 @@ def _agents(agents: list[dict[str, Any]]) -> list[str]:
     if not agents:
         return ["No agents. `loopdeck new NAME` starts one."]
     width = max(len(agent["name"]) for agent in agents)
+    providers = max(7, *(len(agent["provider"]) for agent in agents))
     lines = []
     for agent in agents:
         changes, queued = agent["changes"], agent["queued"]
         counted = changes and changes["files"] and "{files} changed +{added} -{removed}".format(**changes)
         unread = agent.get("unread") and f"unread: {agent['last_words']}".removesuffix(": ")
         details = (agent["task"], counted, queued and f"{queued} queued", agent["message"] or unread)
-        line = f"{agent['name']:{width}}  {agent['provider']:7} {agent['state']:10}  {'  '.join(filter(None, details))}"
-        lines.append(line.rstrip())
+        line = f"{agent['name']:{width}}  {agent['provider']:{providers}} {agent['state']:10}"
+        lines.append("  ".join([line, *filter(None, details)]).rstrip())
     return lines
 
 

@@ -74,9 +74,9 @@ def register(provider: str | None, yes: bool) -> None:
     Example:
       loopdeck register agy
     """
-    from loopdeck.agents import registering
-    from loopdeck.store import settings
+    from loopdeck.agents import own_providers, registering
 
+    settings = own_providers.load_settings(here())
     if provider is None:
         program, *args = registering.bridge_command("ide")
         names = ", ".join(registering.providers())
@@ -85,7 +85,7 @@ def register(provider: str | None, yes: bool) -> None:
         return
     if AGENT_MARK in os.environ:
         raise Refusal("Only the owner changes a provider's set-up. Run this in a terminal of your own.")
-    command = registering.command(settings.load(here()).settings, os.environ, provider.lower())
+    command = registering.command(settings, os.environ, provider.lower())
     click.echo(f"This changes the provider's own settings, for every repository:\n\n  {shlex.join(command)}\n")
     if not yes and not click.confirm("Run it?"):
         raise Refusal("Nothing was changed.")

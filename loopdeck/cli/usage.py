@@ -6,18 +6,22 @@ import json
 import os
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
 import click
 
+from loopdeck.agents import own_providers
 from loopdeck.cli.client import NoDeck, call, here
 from loopdeck.model import figures
+from loopdeck.model.errors import Refusal
 from loopdeck.model.ledger import Totals, UsageLine, UsageReport, by_task, total
 from loopdeck.model.limits import current
 from loopdeck.model.text import printable
 from loopdeck.model.usage import UsageWindow
 from loopdeck.providers import registry
+from loopdeck.store.settings import Settings
 from loopdeck.usage.ledger import read_report
 from loopdeck.usage.sharing import read_shared, shared_folder
 
@@ -35,13 +39,16 @@ def usage(as_json: bool, everything: bool) -> None:
     Example:
       loopdeck usage --all --json
     """
-    paths = here()
+    paths, settings = here(), Settings()
+    # A fault in the settings must not hide what was used.
+    with suppress(Refusal):
+        settings = own_providers.load_settings(paths)
     try:
         windows: Sequence[UsageWindow] = [
             UsageWindow(**each) for each in call(paths, "usage.catch_up", patience_s=PATIENCE_S)
         ]
     except NoDeck:
-        windows = read_shared(shared_folder(os.environ))
+        windows = read_shared(shared_folder(os.environ, settings))
     report = read_report(paths.database, registry.names(), windows, time.time(), everything=everything)
     click.echo(json.dumps(_json(report)) if as_json else printable("\n".join(_text(report))))
 

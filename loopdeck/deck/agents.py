@@ -177,7 +177,9 @@ class DeckAgents:
                 for past in each.transcript.list_conversations(health.install(settings, env, each), cwd)
             ]
 
-        return sorted(await asyncio.to_thread(find), key=lambda past: -past.updated_at)
+        # Set-ups that share a folder list the same conversations. Each is kept for the first of them.
+        found = {past.id: past for past in reversed(await asyncio.to_thread(find))}
+        return sorted(found.values(), key=lambda past: -past.updated_at)
 
     async def _past(self, id: str, provider: str) -> Conversation:
         for past in await self.conversations(provider):
@@ -303,9 +305,12 @@ class DeckAgents:
     @command("sign_in")
     async def sign_in(self, provider: str) -> StartedAgent:
         """A shell pane with the provider's own login command."""
+        settings = self._services.reload_settings()
         found = registry.get(provider)
-        program = health.install(self._services.settings(), self._services.host.environment(), found).program
-        return await self.shell(self.free_name(f"{provider}-login"), (program, *found.login))
+        program = health.install(settings, self._services.host.environment(), found).program
+        name = self.free_name(f"{provider}-login")
+        spec = AgentSpec(name, "", self._root, command=(program, *found.login), signs_in=provider)
+        return await self._open(spec, worktree=False)
 
     async def _answer_signin(self, item: InboxItem, choice: Choice) -> None:
         agent = self._fleet.get(item.card.agent)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
+from contextlib import suppress
 
-from loopdeck.agents import health
+from loopdeck.agents import own_providers
 from loopdeck.agents.fleet import Fleet
 from loopdeck.agents.inbox import Inbox
 from loopdeck.background import Listeners
@@ -28,6 +29,9 @@ class Services:
     def __init__(self, paths: DeckPaths, host: Host) -> None:
         self.paths, self.host = paths, host
         self._loaded = settings.load(paths)
+        # A faulty section must not keep the deck from its running agents. It refuses the next start.
+        with suppress(Refusal):
+            own_providers.offer(self._loaded.settings)
         self._declined: tuple[str, ...] = ()
         self.db = Database(paths.database)
         follow_move(paths, self.db)
@@ -54,7 +58,7 @@ class Services:
         """Read the files again, as is done before anything is started. A fault in them refuses that start."""
         self._loaded = settings.load(self.paths)
         self._ask_about_settings()
-        health.check_names(self._loaded.settings)
+        own_providers.offer(self._loaded.settings)
         return self._loaded.settings
 
     def _ask_about_settings(self) -> None:

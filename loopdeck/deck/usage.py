@@ -14,13 +14,14 @@ from loopdeck.model.usage import UsageWindow
 from loopdeck.providers import registry
 from loopdeck.usage.ledger import read_report
 from loopdeck.usage.polls import LimitPolls
-from loopdeck.usage.sharing import LimitSharing
+from loopdeck.usage.sharing import LimitSharing, shared_folder
 
 
 class DeckUsage:
     def __init__(self, services: Services) -> None:
         self._services, self._meter = services, services.fleet.meter
-        self._sharing = LimitSharing(self._meter.limits, services.paths.id, services.host.environment())
+        folder = shared_folder(services.host.environment(), services.settings())
+        self._sharing = LimitSharing(self._meter.limits, services.paths.id, folder)
         self._polls = LimitPolls(
             services.fleet, lambda each: health.install(services.settings(), services.host.environment(), each)
         )

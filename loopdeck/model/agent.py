@@ -48,6 +48,8 @@ class AgentSpec:
     """Post no card for a start-up dialog, because the agent's loop asks the owner once for all of its agents."""
     beside: str = ""
     """`shell`, `editor` or `dev`, for a pane that was opened in another pane's folder."""
+    signs_in: str = ""
+    """The provider whose login command a shell pane runs. The pane gets that provider's `env`."""
 
     @property
     def as_written(self) -> bool:

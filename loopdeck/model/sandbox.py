@@ -63,6 +63,8 @@ class Sandbox:
     """Holds the private /tmp and git folder of one worktree."""
     read_only: bool = False
     """The worktree is another agent's."""
+    sign_ins: tuple[str, ...] = ()
+    """The credential files of the providers' set-ups. They are hidden from all but the CLI that they belong to."""
 
     def around(self, what: Sandboxed, folder: Path) -> Sandbox | None:
         """With the openings that apply to `what`. None when that runs outside."""

@@ -188,6 +188,8 @@ class Provider:
     """The newest version that the real tests pass on, which is the one that they install. Empty if there is none."""
     costly_settings: Callable[[Install, Path], Sequence[CostlySetting]] = lambda install, cwd: ()
     """The owner's settings, for an agent in this folder, that loopdeck can neither work with nor set for one launch."""
+    like: str = ""
+    """The provider that this is a second set-up of."""
     login: tuple[str, ...] = ()
     """Arguments of `program` that let the owner sign in."""
     folder_variable: str = ""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Iterable
 from importlib import import_module
 
 from loopdeck.model.errors import Refusal
@@ -15,16 +16,23 @@ BUILT_IN = ("claude", "codex", "pi", "agy")
 
 _loaded: dict[str, Provider] = {}
 _broken: dict[str, str] = {}
+_defined: dict[str, Provider] = {}
+"""Those that the settings define."""
 
 
 def names() -> tuple[str, ...]:
     """The providers that load. A broken one is logged once and left out."""
     working = tuple(name for name in BUILT_IN if _load(name))
-    return working + tuple(name for name in _loaded if name not in BUILT_IN)
+    return (*working, *(name for name in _loaded if name not in BUILT_IN), *_defined)
+
+
+def shipped() -> tuple[str, ...]:
+    """The names that need no definition in the settings, whether or not they load."""
+    return tuple(dict.fromkeys((*BUILT_IN, *_loaded)))
 
 
 def get(name: str) -> Provider:
-    if provider := _load(name):
+    if provider := _load(name) or _defined.get(name):
         return provider
     available = ", ".join(names()) or "none"
     if name in _broken:
@@ -36,6 +44,12 @@ def get(name: str) -> Provider:
 def add(provider: Provider) -> None:
     """Offer one more provider in this process, such as the demo's stand-in."""
     _loaded[provider.name] = provider
+
+
+def define(providers: Iterable[Provider]) -> None:
+    """Offer the providers that the settings define, in place of those that they defined before."""
+    global _defined  # Replaced whole, since threads read it.
+    _defined = {provider.name: provider for provider in providers}
 
 
 def _load(name: str) -> Provider | None:
@@ -50,4 +64,8 @@ def _load(name: str) -> Provider | None:
 
 def peers(name: str) -> list[str]:
     """The providers that may take over this one's work unasked. The stand-in's never goes to one that costs money."""
-    return [each for each in names() if (each in BUILT_IN) == (name in BUILT_IN)]
+    return [each for each in names() if _is_built_in(each) == _is_built_in(name)]
+
+
+def _is_built_in(name: str) -> bool:
+    return (_defined[name].like if name in _defined else name) in BUILT_IN

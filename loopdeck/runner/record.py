@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import re
 import threading
 from collections.abc import Callable
@@ -156,7 +157,9 @@ def make_sandbox(tool: SandboxTool, paths: DeckPaths, settings: Settings, charte
     # Gates keep a loopback of their own, and reach the network through the proxy.
     granted = (Opening(OpeningKind.NETWORK, only=Sandboxed.LANES), Opening(OpeningKind.HOST, "*"))
     openings = (*charter.openings, *settings.sandbox.openings, *(granted if charter.network else ()))
-    return Sandbox(tool, str(paths.root), str(paths.state), openings, str(log))
+    set_ups = (own.environment(os.environ) for own in settings.providers.values() if own.env)
+    sign_ins = tuple(path for env in set_ups for path in credentials.moved_by(env, os.environ))
+    return Sandbox(tool, str(paths.root), str(paths.state), openings, str(log), sign_ins=sign_ins)
 
 
 def safe_name(text: str) -> str:

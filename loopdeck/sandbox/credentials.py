@@ -17,7 +17,7 @@ _FILES = """
     .gem/credentials .local/share/gem/credentials .hex/hex.config .config/composer/auth.json .composer/auth.json
     .cache/huggingface/token .cache/huggingface/stored_tokens .npmrc .yarnrc.yml .gradle/gradle.properties
     .m2/settings.xml .password-store .local/share/keyrings .local/share/python_keyring .config/op .1password
-    .pgpass .my.cnf .mozilla .config/google-chrome .config/chromium Library/Keychains
+    .config/loopdeck/config.toml .pgpass .my.cnf .mozilla .config/google-chrome .config/chromium Library/Keychains
     .claude/.credentials.json .claude.json .codex/auth.json .pi/agent/auth.json .gemini/oauth_creds.json
 """
 _SECRET_LINES = {
@@ -50,6 +50,17 @@ def home_of(env: Mapping[str, str]) -> Path:
 
 def files(env: Mapping[str, str]) -> Iterator[tuple[str, Path]]:
     """The credential files that exist, each with the name that an opening uses for it, and its path."""
+    # A tool is often told that it has no credentials by pointing it at /dev/null, which must stay as it is.
+    return ((name, path) for name, path in _places(env) if os.path.exists(path) and not path.is_char_device())
+
+
+def moved_by(changed: Mapping[str, str], env: Mapping[str, str]) -> list[str]:
+    """Where credential files are in only one of two environments, whether or not they exist yet."""
+    places = {path for _, path in _places(changed)} ^ {path for _, path in _places(env)}
+    return sorted(str(path) for path in places if not path.is_char_device())
+
+
+def _places(env: Mapping[str, str]) -> Iterator[tuple[str, Path]]:
     home = home_of(env)
     moved = {".config": "XDG_CONFIG_HOME", ".local/share": "XDG_DATA_HOME", ".cargo": "CARGO_HOME"}
     moved |= {".claude": "CLAUDE_CONFIG_DIR", ".codex": "CODEX_HOME", ".pi/agent": "PI_CODING_AGENT_DIR"}
@@ -61,8 +72,8 @@ def files(env: Mapping[str, str]) -> Iterator[tuple[str, Path]]:
         if env.get(variable) and name.startswith(f"{folder}/")
     ]
     found += [(name, Path(part)) for name in _MOVED_BY for part in env.get(name, "").split(os.pathsep) if part]
-    # A tool is often told that it has no credentials by pointing it at /dev/null, which must stay as it is.
-    found = [(name, path) for name, path in found if os.path.exists(path) and not path.is_char_device()]
+    if claude := env.get("CLAUDE_CONFIG_DIR"):
+        found.append(("~/.claude.json", Path(claude, ".claude.json")))
     return ((name, path) for name, path in found if path.is_absolute() and path != home)
 
 

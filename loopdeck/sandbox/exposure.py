@@ -31,6 +31,7 @@ def exposure(sandbox: Sandbox, env: Mapping[str, str], cli: CliNeeds | None) -> 
     writable = [_located(text, sandbox, env) for text in sandbox.opened(OpeningKind.WRITABLE)]
     opened = {*sandbox.opened(OpeningKind.CREDENTIAL), *(cli.credentials if cli else ())}
     found = [(name, path.resolve()) for name, path in credentials.files(env)]
+    found += [(text, Path(text).resolve()) for text in sandbox.sign_ins if os.path.exists(text)]
     shown = [path for name, path in found if name in opened]
     if "~/.gnupg" in opened:
         # gpg writes lock files in its folder, and reaches its agent through the second path.

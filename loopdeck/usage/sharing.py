@@ -18,6 +18,7 @@ from loopdeck.model.usage import UsageWindow
 from loopdeck.providers import registry
 from loopdeck.store.documents import Document, UnreadableDocument
 from loopdeck.store.paths import state_home
+from loopdeck.store.settings import Settings
 from loopdeck.usage.limits import UsageLimits, is_sound
 
 log = logging.getLogger(__name__)
@@ -28,10 +29,13 @@ WINDOW = Document("limit", UsageWindow)
 """Each deck's file is a JSON list of these. Decks of other versions read it too, so the format must stay."""
 
 
-def shared_folder(env: Mapping[str, str]) -> Path:
+def shared_folder(env: Mapping[str, str], settings: Settings | None = None) -> Path:
     """The folder of shared readings. Readings name no account, so it differs with the providers' sign-in folders."""
-    variables = sorted(filter(None, (registry.get(name).folder_variable for name in registry.names())))
+    variables = sorted({registry.get(name).folder_variable for name in registry.names()} - {""})
     moved = "\0".join(f"{name}={os.path.realpath(env[name])}" for name in variables if env.get(name))
+    # One name may stand for another account in another repository's settings.
+    for name, own in sorted(settings.providers.items()) if settings else ():
+        moved += json.dumps([name, own.like, own.env], sort_keys=True) if own.env else ""
     return state_home() / (f"limits-{hashlib.sha256(os.fsencode(moved)).hexdigest()[:10]}" if moved else "limits")
 
 
@@ -48,8 +52,8 @@ def read_shared(folder: Path) -> tuple[UsageWindow, ...]:
 class LimitSharing:
     """Each deck writes only its own file and reads all of them, so no lock is needed."""
 
-    def __init__(self, limits: UsageLimits, deck_id: str, env: Mapping[str, str]) -> None:
-        self._limits, self._folder = limits, shared_folder(env)
+    def __init__(self, limits: UsageLimits, deck_id: str, folder: Path) -> None:
+        self._limits, self._folder = limits, folder
         self._file = self._folder / f"{deck_id}.json"
         self._shared: tuple[UsageWindow, ...] = ()
         self._news, self._stopping = asyncio.Event(), asyncio.Event()

@@ -123,7 +123,7 @@ async def test_a_reading_reaches_the_other_decks_and_outlives_its_own(repo, tmp_
 
 def test_decks_that_write_at_once_lose_no_reading(repo):
     async def deck(name):
-        sharing = LimitSharing(limits := UsageLimits(), name, {})
+        sharing = LimitSharing(limits := UsageLimits(), name, shared_folder({}))
         await sharing.start()
         for left_pct in range(30, 0, -1):
             limits.note(fresh(left_pct, provider=name))

@@ -17,6 +17,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.store.paths import DeckPaths, config_home
 from loopdeck.store.settings.base import RUNS
 from loopdeck.store.settings.general import Settings
+from loopdeck.store.settings.providers import DEFINING
 
 MAX_BYTES = 256 * 1024
 Table = dict[str, Any]
@@ -38,6 +39,10 @@ def load(paths: DeckPaths) -> LoadedSettings:
     table, parsed = _read(paths.root / "loopdeck.toml")
     unaccepted: list[str] = []
     trusted = _without_unaccepted(table, parsed, "", _accepted(paths), unaccepted)
+    for name, section in table.get("providers", {}).items():
+        # Without its definition, the rest of a section would be settings for a provider that does not exist.
+        if any(key in section and key not in trusted["providers"].get(name, ()) for key in DEFINING):
+            trusted["providers"].pop(name)
     return LoadedSettings(Settings.model_validate(_merged(own, trusted)), tuple(unaccepted))
 
 
@@ -97,7 +102,7 @@ def _read(path: Path) -> tuple[Table, Settings]:
 
 def _explain(path: Path, text: str, error: ValidationError) -> str:
     first = error.errors()[0]
-    keys = [part for part in first["loc"] if isinstance(part, str)]
+    keys = [part for part in first["loc"] if isinstance(part, str) and part != "[key]"]
     spelled = re.escape(keys[-1]).replace("_", "[-_]")
     found = re.search(rf"(?mi)^[ \t\[]*([\w-]+\.)*{spelled}\s*[=\].]", text)
     line = text.count("\n", 0, found.start()) + 1 if found else None
@@ -111,9 +116,13 @@ def _plain_key(key: str) -> str:
     return key.lower().replace("-", "_")
 
 
-def _plain_keys(value: Any) -> Any:
+def _plain_keys(value: Any, within: tuple[str, ...] = ()) -> Any:
+    """The names of variables stay as they are written, and those of providers keep their dashes."""
+    if within[:1] == ("providers",) and within[2:] == ("env",):
+        return value
     if isinstance(value, dict):
-        return {_plain_key(key): _plain_keys(inner) for key, inner in value.items()}
+        plain = str.lower if within == ("providers",) else _plain_key
+        return {plain(key): _plain_keys(inner, (*within, plain(key))) for key, inner in value.items()}
     return [_plain_keys(inner) for inner in value] if isinstance(value, list) else value
 
 

@@ -12,16 +12,8 @@ from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings.base import RUNS, Command, SettingsSection
 from loopdeck.store.settings.goal import GoalSettings
 from loopdeck.store.settings.loop import LoopSettings
+from loopdeck.store.settings.providers import ProviderName, ProviderSettings
 from loopdeck.store.settings.sandbox import SandboxSettings
-
-
-class ProviderSettings(SettingsSection):
-    program: Command = ""
-    """The CLI's path, when it is not on PATH under its usual name."""
-    args: Annotated[tuple[str, ...], RUNS] = ()
-    """Added to every launch."""
-    model: str = ""
-    effort: str = ""
 
 
 class NotifySettings(SettingsSection):
@@ -53,7 +45,7 @@ class Settings(SettingsSection):
     """Other keys for the interface's actions, by the action's name; several are separated by commas."""
     theme: str = "textual-dark"
     notify: NotifySettings = Field(default_factory=NotifySettings)
-    providers: dict[str, ProviderSettings] = Field(default_factory=dict)
+    providers: dict[ProviderName, ProviderSettings] = Field(default_factory=dict)
     loop: LoopSettings = Field(default_factory=LoopSettings)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     goal: GoalSettings = Field(default_factory=GoalSettings)

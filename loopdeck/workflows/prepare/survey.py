@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from loopdeck.agents import health
+from loopdeck.agents import health, own_providers
 from loopdeck.board.offers import waiting
 from loopdeck.board.sources import find_tracker, task_source
 from loopdeck.formats import layout
@@ -98,6 +98,7 @@ def take_survey(paths: DeckPaths, env: Mapping[str, str], provider: str = "", tr
     paths.create()
     loaded, git = settings_files.load(paths), Git(root, env)
     settings = loaded.settings
+    own_providers.offer(settings)
     warnings = [trouble] if (trouble := sync(paths, settings, git.environment)) else []
     if loaded.unaccepted:
         warnings.append(f"Left out until you accept them in the deck: {'; '.join(loaded.unaccepted)} (loopdeck.toml).")
