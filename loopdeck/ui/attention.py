@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
+
+from textual.timer import Timer
+from textual.widget import Widget
 
 from loopdeck.model.agent import AgentView
 from loopdeck.model.inbox import InboxItem
@@ -46,7 +49,9 @@ def after(here: Stop, stops: Sequence[Stop]) -> Stop | None:
 class Gaze:
     """What is on the screen and when the owner last touched a key, which together say what they have seen."""
 
-    def __init__(self) -> None:
+    def __init__(self, screen: Widget, look_again: Callable[[], None]) -> None:
+        self._screen, self._look_again = screen, look_again
+        self._glance: Timer | None = None
         self._shown, self._shown_at, self._touched_at = "", 0.0, -PRESENT_S
 
     def show(self, name: str) -> None:
@@ -56,7 +61,15 @@ class Gaze:
     def touch(self) -> None:
         self._touched_at = time.monotonic()
 
-    def seen_in_s(self) -> float | None:
-        """How much longer the pane has to show before it counts as seen; None while the owner may be away."""
+    def has_seen(self) -> bool:
+        """If the owner is there but the pane has only just appeared, `look_again` is called after a glance's time."""
         now = time.monotonic()
-        return max(self._shown_at + GLANCE_S - now, 0) if now - self._touched_at < PRESENT_S else None
+        if now - self._touched_at >= PRESENT_S:
+            return False
+        if (wait_s := self._shown_at + GLANCE_S - now) > 0:
+            self._glance = self._glance or self._screen.set_timer(wait_s, self._end_glance)
+        return wait_s <= 0
+
+    def _end_glance(self) -> None:
+        self._glance = None
+        self._look_again()

@@ -77,7 +77,7 @@ class Dashboard(DeckApp):
         self.main.follows_cards = True
         self.main.redraw_soon()
         self.main.card.disarm()
-        self.main.on_terminal_pane_resized()
+        self.main.stage.fit_soon()
         self.attempt(self._welcome())
         self.attempt(greet_with_morning(self.main))
 

@@ -1,8 +1,7 @@
-"""The deck on one screen: the lists, and the selected agent's live pane and card."""
+"""The deck on one screen. It joins the parts in `main/`, keeps the selection, and turns keys into actions."""
 
 from __future__ import annotations
 
-import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -11,7 +10,6 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Container
 from textual.content import Content
-from textual.timer import Timer
 from textual.widgets import OptionList, Static
 
 from loopdeck.deck.deck import Deck
@@ -20,39 +18,24 @@ from loopdeck.model.agent import AgentView
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.loop import LoopView
-from loopdeck.model.states import DIALOG_STATES, State
-from loopdeck.model.text import printable
 from loopdeck.ui import answering, attention, guidance, look
 from loopdeck.ui.attention import Stop
 from loopdeck.ui.keymap import Keymap, Shortcut
-from loopdeck.ui.pane import TerminalPane, outer_terminal
+from loopdeck.ui.main.lists import DeckLists
+from loopdeck.ui.main.pacing import RedrawPacer
+from loopdeck.ui.main.sizes import PHONE_COLS, TALL_ROWS, WIDE_COLS
+from loopdeck.ui.main.snapshot import DeckSnapshot
+from loopdeck.ui.main.stage import AgentStage
+from loopdeck.ui.main.top import TopLines
+from loopdeck.ui.main.typed_ahead import TypedAhead
+from loopdeck.ui.pane import TerminalPane
 from loopdeck.ui.screens.base import DeckScreen
 from loopdeck.ui.screens.card import WholeCard
-from loopdeck.ui.screens.prompts import MenuPopup, NoticePopup, Page
-from loopdeck.ui.widgets import bars
-from loopdeck.ui.widgets.agent_rows import agent_rows, pane_subtitle, pane_title
-from loopdeck.ui.widgets.card import CardView, heading
-from loopdeck.ui.widgets.goal_rows import goal_rows
-from loopdeck.ui.widgets.limits import LimitsPanel, busiest
-from loopdeck.ui.widgets.progress import news_line, progress_bar
-from loopdeck.ui.widgets.queue_rows import QueueRows
-from loopdeck.ui.widgets.root_rows import UNCHECKED, root_lane_rows
-from loopdeck.ui.widgets.rows import Rows
-from loopdeck.ui.widgets.text import Text
+from loopdeck.ui.screens.prompts import MenuPopup
+from loopdeck.ui.widgets.bars import Bar
+from loopdeck.ui.widgets.card import CardView
 
-TALL_ROWS = 34
-WIDE_COLS = 120
-PHONE_COLS = 60
-LAYOUT_S = 0.05
-AGEING_S = 30.0
-"""The screen is redrawn this often, because no event says that a minute has passed or a limit's reading is old."""
-FEW_ROWS = 20
-REST_S = 0.3
-CLOCKS_PER_S = 7
-"""Each working agent's row has a clock, and Textual takes half a millisecond a row. Many clocks tick more slowly."""
 MOVES = {"j": 1, "down": 1, "k": -1, "up": -1}
-WHOLE_DIALOGS = (80, 24)
-"""An agent's terminal is kept at least this large while nobody types in it, so that its dialogs can be read whole."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,73 +54,59 @@ class MainScreen(DeckScreen[None]):
     deck: Deck
     pane: TerminalPane
     card: CardView
-    agent_name: str
 
     def __init__(self, deck: Deck, groups: Mapping[str, Sequence[Action]]) -> None:
         super().__init__()
         settings = deck.settings()
         self.deck, self.keymap = deck, Keymap(groups, settings.keys, settings.leave_keys)
         self._actions = {action.name: action for group in groups.values() for action in group}
-        self.agents = Rows(id="agents")
-        self.queue = Rows(id="queue", empty="No task is waiting.")
-        self.goals = Rows(id="goals")
-        self.pane = TerminalPane(leave_keys=settings.leave_keys)
-        self.card = CardView(answering.letters(self.keymap), id="inbox")
-        self._limits = LimitsPanel(id="limits")
-        self._top, self._hints = bars.Bar(id="top"), bars.Bar(id="hints")
-        self._empty_pane, self._small = Text(id="empty-pane"), Static(id="small")
-        self._frame = Container(self.pane, self._empty_pane, id="pane")
-        self._stage = Container(self._frame, self.card, id="stage")
-        self._unchecked = bars.Bar(id="unchecked")
-        self._news = bars.Bar(id="news")
-        self.agent_name = ""
+        self._top, self.lists, self.stage = TopLines(deck, self.keymap), DeckLists(deck), AgentStage(deck, self.keymap)
+        self.agents, self.goals, self.queue = self.lists.agents, self.lists.goals, self.lists.queue
+        self.pane, self.card = self.stage.pane, self.stage.card
+        self._hints, self._small = Bar(id="hints"), Static(id="small")
         self.can_detach = bool(deck.host.keeper_pid) and not deck.paths.demo_mark.exists()
-        self.loop: LoopView | None = None
-        self._due = False
-        self._row_time = 0.0
-        self._queue_rows = QueueRows()
-        self._items: list[InboxItem] = []
-        self._offered: InboxItem | None = None
-        self._rests_until = 0.0
-        self._rest: Timer | None = None
-        self._window_title = ""
+        self.snapshot = DeckSnapshot()
         self.follows_cards = True
         """Until the owner's first key, the selection goes to a card by itself. After that it would surprise them."""
         self.typed_in: list[str] = []
         """The two panes that last had the keyboard, the newer at the end."""
-        self._stops: list[Stop] = []
-        self._gaze = attention.Gaze()
-        self._glance: Timer | None = None
-        self._dialog_under_keys = ""
-        self._focus_is_default = True
-        self._typed_ahead: list[str] | None = None
-        """What the owner types while a new pane starts; None when none does."""
+        self._pacer = RedrawPacer(self, deck, self.redraw)
+        self._gaze = attention.Gaze(self, self._note_seen)
+        self._offered: InboxItem | None = None
+        self._typed_ahead: TypedAhead | None = None
+        """None unless a new pane is starting."""
         self.pane.on_typed = self.note_presence
 
     def compose(self) -> ComposeResult:
-        self.agents.border_title, self.goals.border_title = "Agents", "Goals"
-        self._limits.border_title = "Usage left, and when it resets"
         yield self._top
-        yield self._unchecked
-        yield self._news
-        with Container(id="panels"):
-            yield Container(self.agents, self.goals, self.queue, self._limits, id="lists")
-            yield self._stage
+        yield Container(self.lists, self.stage, id="panels")
         yield self._hints
         yield self._small
 
     def on_mount(self) -> None:
         self._stop_listening = self.deck.subscribe(self.redraw_soon)
-        self._clock = self.set_interval(1, self.redraw_soon, pause=True)
-        self.set_interval(AGEING_S, self.redraw)
+        self._pacer.start()
         self.redraw()
 
     def on_unmount(self) -> None:
         self._stop_listening()
 
     @property
+    def agent_name(self) -> str:
+        return self.stage.agent_name
+
+    @property
     def agent(self) -> AgentView | None:
         return self.deck.agents.find(self.agent_name)
+
+    @property
+    def loop(self) -> LoopView | None:
+        return self.snapshot.loop
+
+    @property
+    def here(self) -> Stop:
+        item = self.card.item
+        return next((stop for stop in self.snapshot.stops if item and stop.item == item.key), Stop(self.agent_name))
 
     def subject(self) -> object:
         return self.card.item, self.agent_name
@@ -147,178 +116,54 @@ class MainScreen(DeckScreen[None]):
         return not self.pane.has_keyboard
 
     def redraw_soon(self) -> None:
-        if not self.deck.host.attached:
-            return
-        # Long lists are repainted less often, to spare a busy loop the CPU. A change in the inbox shows at once.
-        wait_s = self._rests_until - time.monotonic()
-        if wait_s > 0 and self.deck.inbox() == self._items:
-            self._rest = self._rest or self.set_timer(wait_s, self._end_rest)
-        elif not self._due:
-            self._due = True
-            self.call_later(self.redraw)
-
-    def _end_rest(self) -> None:
-        self._rest = None
-        self.redraw_soon()
+        self._pacer.request()
 
     def redraw(self) -> None:
-        self._due = False
-        views, items, now = self.deck.agents.views(), self.deck.inbox(), time.time()
-        self.loop = loop = self.deck.loop.view() or self.deck.loop.finished
-        goals = self.deck.goals.views()
-        answered = self.card.answered and self.card.item not in items
-        self._items, self._stops = items, attention.stops(items, views)
-        self._draw_lists(views, goal_rows(goals, now), now)
-        if items and (self.follows_cards or answered) and not self._cards_here() and self._is_free():
-            self.agents.select(self._stops[0].row)
-        self._draw_pane()
-        self._draw_card()
-        self._draw_bars(views, now)
+        self.snapshot = snapshot = DeckSnapshot.of(self.deck)
+        answered = self.card.answered and self.card.item not in snapshot.items
+        self.lists.draw(snapshot)
+        self._follow_rename()
+        if self._is_free() and not self.has_class("-zoomed"):
+            self.lists.keep_focus()
+        if snapshot.items and (self.follows_cards or answered) and not self._cards_here() and self._is_free():
+            self.agents.select(snapshot.stops[0].row)
+        self._draw_stage()
+        self._top.draw(snapshot)
         self._draw_hints()
         self._note_seen()
-        rows = self.agents.option_count + self.queue.option_count
-        self._rests_until = time.monotonic() + (REST_S if rows > FEW_ROWS else 0)
-        # Times show seconds only in their first minute. After that, the redraw every `AGEING_S` is enough.
-        ages = [now - view.since for view in views if view.state is State.WORKING]
-        ages += [now - gate.since for gate in loop.gates] if loop else []
-        ages += [goal.elapsed_s(now) for goal in goals if not goal.ended_at]
-        (self._clock.resume if min(ages, default=60) < 60 else self._clock.pause)()
+        self._pacer.drawn(snapshot.items, self.agents.option_count + self.queue.option_count, snapshot.ages_s)
 
     def _is_free(self) -> bool:
         """Whether the selection can move without changing what the owner is in the middle of."""
-        return self.is_active and not (self.pane.has_keyboard or self.pane.browsing or self._typed_ahead is not None)
+        return self.is_active and not (self.pane.has_keyboard or self.pane.browsing or self._typed_ahead)
 
-    def _draw_lists(self, views: Sequence[AgentView], goals: Mapping[str, Content], now: float) -> None:
-        loop, (cols, rows) = self.loop, self.app.size
-        if abs(now - self._row_time) >= sum(view.state is State.WORKING for view in views) // CLOCKS_PER_S:
-            self._row_time = now
-        wide = cols >= WIDE_COLS
-        width = min(max(cols * 3 // 10, 40), 56) if wide else cols
-        tasks = self._queue_rows.of(loop, self.deck.pulls.of_tasks(), now)
-        has_more = bool(loop or goals or tasks)
-        share = (0.6 if has_more else 0.85) if wide else 0.34 if has_more else 0.42
-        self.query_one("#lists").styles.width = width
-        self.agents.styles.max_height = rows if wide and not has_more else int(rows * share)
-        room = width - 2, int(rows * share) - 2
-        agents = agent_rows(views, self._items, loop, self._row_time, room, self.deck.pulls.of_agents())
-        agents |= root_lane_rows(self.deck.loop.root_agent, loop)
-        self.agents.show(agents)
-        for view in views if self.pane.terminal and self.agent_name not in agents else ():
-            # A renamed agent keeps the selection.
+    def _follow_rename(self) -> None:
+        for view in self.snapshot.agents if self.pane.terminal and not self.agent else ():
             if self.deck.agents.terminal(view.spec.name) is self.pane.terminal:
                 self.agents.select(view.spec.name)
-        # Unless the owner is in the queue, its cursor stays at the top and does not follow a task that lands.
-        self.queue.show(tasks, keep_place=self.focused not in (self.queue, None))
-        if self.queue.border_title != (caption := look.joined([Content("Tasks"), progress_bar(loop)], " ")).markup:
-            self.queue.border_title = caption
-        self.goals.show(goals)
-        lists = {self.agents: bool(agents), self.goals: bool(goals), self.queue: bool(loop or tasks)}
-        shown = [each for each, filled in lists.items() if filled]
-        for each, filled in lists.items():
-            each.display = filled
-            each.set_class(shown[-1:] == [each], "-last")
-        self.set_class(not shown, "-no-lists")
-        # A list loses the focus when it is hidden, and `j` and `k` would then do nothing.
-        if shown and self._is_free() and not self.has_class("-zoomed"):
-            self._focus_is_default |= self.focused not in shown
-            if self._focus_is_default:
-                self.set_focus(shown[0], scroll_visible=False)
-
-    def _draw_bars(self, views: Sequence[AgentView], now: float) -> None:
-        self.set_class(self.deck.loop.unchecked, "-unchecked")
-        self._unchecked.show([look.line(UNCHECKED, look.WARN)], Content())
-        # The top line already counts the cards, so news of nothing else needs no line.
-        news = self.deck.news.unread
-        self.set_class(bool(news and (news.landed or news.parked)), "-news")
-        if news:
-            self._news.show(news_line(news, now), self.keymap.hint("news", "details"))
-        windows, name = self.deck.usage.windows(), self.deck.paths.root.name
-        self._limits.draw(windows, filter(None, (view.spec.provider for view in views)), now)
-        working = sum(view.state is State.WORKING and bool(view.spec.provider) for view in views)
-        summary = [part for part in bars.summary(name, working, self.loop) if part]
-        if self.loop and self.loop.state == "closed":
-            summary.append(self.keymap.hint("closeout", "report"))
-        limit = busiest(windows, now) if self.size.width >= (WIDE_COLS if self._stops else PHONE_COLS) else Content()
-        counts = [bars.waiting(len(self._items)), bars.unread(len(self._stops) - len(self._items))]
-        self._top.show(summary, look.joined([*counts, limit], "   "))
-        title = (f"({len(self._stops)}) " if self._stops else "") + f"{name} · loopdeck"
-        if title != self._window_title:
-            self._window_title = title
-            outer_terminal.set_title(self.app, title)
-
-    def _draw_pane(self) -> None:
-        left, self.agent_name = self.agent_name, (self.agents.selected or "").partition("/")[0]
-        view = self.agent
-        terminal = self.deck.agents.terminal(self.agent_name) if view else None
-        if terminal is not self.pane.terminal:
-            if self.pane.has_keyboard and self.is_active:
-                # What they go on typing must not become commands and answers.
-                self.app.push_screen(NoticePopup(f"{left} has closed", Content("Its pane no longer takes your keys.")))
-            self.pane.show(terminal)
-            self._fit(left, shown=False)
-        self._guard_dialog()
-        self._empty_pane.display = view is None
-        self.set_class(view is None and bool(self._cards_here()), "-card-alone")
-        if view is None:
-            roomy = self.app.size.width >= WIDE_COLS and self.app.size.height >= TALL_ROWS
-            self._empty_pane.show(guidance.empty_pane(self.keymap, self.applies, self.loop, roomy=roomy))
-        _label(self._frame, pane_title(view) if view else Content(), pane_subtitle(view) if view else Content())
-
-    def _guard_dialog(self) -> None:
-        """In a pane, a dialog that opens in the middle of a sentence would take its next digit or its Enter."""
-        view = self.agent if self.pane.has_keyboard else None
-        name = view.spec.name if view and view.state in DIALOG_STATES else ""
-        if name and name != self._dialog_under_keys:
-            self.pane.wait_for_pause()
-        self._dialog_under_keys = name
-
-    def _fit(self, name: str, *, shown: bool) -> None:
-        view = self.deck.agents.find(name)
-        # A card takes rows from the pane but not from the terminal, so that no agent repaints because of one.
-        cols, rows = (size - 2 for size in self._stage.size)
-        if view is None or min(cols, rows) < 1 or not self.deck.host.attached:
-            return
-        if view.spec.provider and not (shown and self.pane.has_keyboard):
-            cols, rows = cols if shown else max(cols, WHOLE_DIALOGS[0]), max(rows, WHOLE_DIALOGS[1])
-        self.deck.agents.resize(name, cols, rows)
 
     def _cards_here(self) -> list[InboxItem]:
         """The cards of the selected row. No other card is shown, so an answer is always for the agent in the pane."""
-        row = self.agents.selected or ""
-        keys = {stop.item for stop in self._stops if stop.row == (row.partition("/")[0] or row)}
-        return [item for item in self._items if item.key in keys]
+        return self.snapshot.cards_of(self.agents.selected or "")
 
-    def _draw_card(self, wanted: str = "") -> None:
-        items, key = self._cards_here(), wanted or (self.card.item.key if self.card.item else "")
-        item = next((item for item in items if item.key == key), items[0] if items else None)
-        agent = self.deck.agents.find(item.card.agent) if item else None
-        self.card.show(item, agent)
-        self.set_class(item is not None, "-asking")
-        self.set_class(item is None and not self.pane.has_keyboard, "-toasts-below")
-        if item:
-            place = f"{self._items.index(item) + 1} of {len(self._items)}" if self._items[1:] else ""
-            title = look.joined([heading(item.card, agent, self.deck.providers.labels()), Content(place)])
-            fits = self.card.whole and not self.card.hides_options
-            _label(self.card, title, Content() if fits else self.keymap.hint("view_item", "shows all of it"))
+    def _draw_stage(self, wanted_card: str = "") -> None:
+        self.stage.show_agent((self.agents.selected or "").partition("/")[0], self._first_steps)
+        self.stage.show_card(self._cards_here(), self.snapshot.items, wanted_card)
+
+    def _first_steps(self) -> Content:
+        roomy = self.app.size.width >= WIDE_COLS and self.app.size.height >= TALL_ROWS
+        return guidance.empty_pane(self.keymap, self.applies, self.loop, roomy=roomy)
 
     def note_presence(self) -> None:
         self._gaze.touch()
-        self.follows_cards = self._focus_is_default = False
+        self.follows_cards = self.lists.focus_is_default = False
         self._note_seen()
 
     def _note_seen(self) -> None:
         visible = self.is_active and self.app.app_focus and self.deck.host.attached and not self.has_class("-small")
         self._gaze.show(self.agent_name if visible else "")
-        if not visible or Stop(self.agent_name) not in self._stops or (wait_s := self._gaze.seen_in_s()) is None:
-            return
-        if wait_s:
-            self._glance = self._glance or self.set_timer(wait_s, self._end_glance)
-        elif self.agent:
+        if visible and Stop(self.agent_name) in self.snapshot.stops and self.agent and self._gaze.has_seen():
             self.deck.agents.mark_read(self.agent_name)
-
-    def _end_glance(self) -> None:
-        self._glance = None
-        self._note_seen()
 
     def _draw_hints(self) -> None:
         offered = self.card.item if self.card.armed else None
@@ -326,7 +171,7 @@ class MainScreen(DeckScreen[None]):
             # The card's answers replace the hints, so a click that was aimed at a hint must not count.
             self.come_forward()
         self._offered = offered
-        if self._typed_ahead is not None:
+        if self._typed_ahead:
             self._hints.show([look.line("Starting…", "bold"), look.hint("esc", "do not wait for it")], Content())
         elif self.pane.has_keyboard:
             others = self.agents.option_count > 1
@@ -334,7 +179,7 @@ class MainScreen(DeckScreen[None]):
         elif self.pane.browsing:
             self._hints.show([look.line(f"Scrollback of {self.agent_name}"), look.hint("q", "back")], Content())
         else:
-            stop = attention.after(self._here, self._stops)
+            stop = attention.after(self.here, self.snapshot.stops)
             facts = guidance.FooterFacts(
                 card=offered.card if offered else None,
                 enter=self._enter_word(),
@@ -367,8 +212,7 @@ class MainScreen(DeckScreen[None]):
 
     async def show_started(self, starting: Awaitable[StartedAgent]) -> None:
         """Give a new pane the keyboard. What the owner types before it is there is kept for it."""
-        typed: list[str] = []
-        self._typed_ahead = typed
+        self._typed_ahead = typed = TypedAhead()
         self._draw_hints()
         try:
             started = await starting
@@ -377,20 +221,16 @@ class MainScreen(DeckScreen[None]):
                 self._typed_ahead = None
                 self._draw_hints()
         self.app.warn(started.warning)
-        if not waited:
-            return
-        self.type_in(started.name)
-        if typed and started.provider == "shell":
-            self.deck.agents.terminal(started.name).type("".join(typed).encode(errors="replace"))
-        elif typed:
-            # An agent may start with a dialog, which these keys would answer.
-            self.deck.drafts.keep(f"Message for {started.name}", "".join(typed).replace("\r", "\n"))
-            self.app.tell(f"What you typed while {started.name} started is kept as a draft of a message to it.")
+        if waited:
+            self.type_in(started.name)
+            typed.deliver(self.app, started)
 
-    def select(self, name: str) -> None:
+    def select(self, name: str, card: str = "") -> None:
+        """`card` is the key of the one to show, if the row has several."""
         self.agents.filter, self.follows_cards = "", False
         self.redraw()
         self.agents.select(name)
+        self._draw_stage(card)
         self.redraw()
 
     def type_in(self, name: str) -> None:
@@ -399,46 +239,7 @@ class MainScreen(DeckScreen[None]):
             self.select(name)
             if self.focused in (self.queue, self.goals):
                 self.set_focus(self.agents)
-            self.pane.take_keyboard()
-            self._guard_dialog()
-
-    def neighbour(self, step: int) -> str:
-        """The agent that is `step` places further down the list, going round."""
-        names = [key for key in self.agents.keys if "/" not in key] or [""]
-        return names[(names.index(self.agent_name) + step) % len(names) if self.agent_name in names else 0]
-
-    @property
-    def _here(self) -> Stop:
-        item = self.card.item
-        return next((stop for stop in self._stops if item and stop.item == item.key), Stop(self.agent_name))
-
-    def next_stop(self) -> None:
-        if Stop(self.agent_name) in self._stops:
-            self.deck.agents.mark_read(self.agent_name)
-        elif not self._stops:
-            self.app.tell("Nothing needs you, and nothing is unread.")
-        self._go_to(attention.after(self._here, self._stops))
-
-    def next_item(self) -> None:
-        self._go_to(attention.after(self._here, [stop for stop in self._stops if stop.item]))
-
-    def _go_to(self, stop: Stop | None) -> None:
-        if stop:
-            self.select(stop.row)
-            self._draw_card(stop.item)
-            if not self.has_class("-zoomed"):
-                self.set_focus(self.agents)
-            if self.agent:
-                self.deck.agents.mark_read(self.agent_name)
-
-    def zoom(self) -> None:
-        self.toggle_class("-zoomed")
-        if self.has_class("-zoomed"):
-            self.set_focus(None)
-        self.redraw()
-
-    def show_help(self) -> None:
-        self.app.push_screen(Page("Keys", self.keymap.help, classes="broad"))
+            self.stage.take_keyboard()
 
     async def offer(self, title: str, actions: Sequence[Action]) -> None:
         """A menu of those actions that apply."""
@@ -454,8 +255,7 @@ class MainScreen(DeckScreen[None]):
             self.perform(name)
 
     def perform(self, name: str) -> None:
-        self._draw_pane()
-        self._draw_card()
+        self._draw_stage()
         action = self._actions[name]
         try:
             if action.applies(self) and (work := action.run(self)):
@@ -470,43 +270,35 @@ class MainScreen(DeckScreen[None]):
         if self.has_class("-small") and name != "detach":
             return
         is_digit = not name and event.key in tuple("123456789")
-        if self._typed_ahead is not None:
-            self._type_ahead(event, self._typed_ahead)
+        if self._typed_ahead and event.key == "escape":
+            self._typed_ahead = None
+            self._draw_hints()
+        elif self._typed_ahead:
+            self._typed_ahead.press(event)
         elif (name in answering.LETTERS or is_digit) and not self._cards_here():
-            self.next_item()
+            self.perform("next_item")
         elif name:
             self.perform(name)
         elif is_digit:
-            self._draw_card()
+            self._draw_stage()
             self.answer(event.key)
         elif event.key in MOVES and self.has_class("-zoomed"):
-            self.select(self.neighbour(MOVES[event.key]))
+            self.select(self.lists.neighbour(self.agent_name, MOVES[event.key]))
         elif event.key == "enter" and self.focused is self.queue:
             self.perform("task_menu")
         elif event.key == "enter" and self.focused is self.goals:
             self.perform("goal_menu")
         elif event.key == "enter" and self.agent:
-            self._draw_pane()
-            self.pane.take_keyboard()
-            self._guard_dialog()
+            self._draw_stage()
+            self.stage.take_keyboard()
         else:
             return
         event.stop()
         event.prevent_default()
 
-    def _type_ahead(self, event: events.Key, typed: list[str]) -> None:
-        if event.key == "escape":
-            self._typed_ahead = None
-            self._draw_hints()
-        elif event.key == "backspace":
-            del typed[-1:]
-        elif event.key == "enter" or event.is_printable:
-            typed.append("\r" if event.key == "enter" else event.character or "")
-
     def on_paste(self, event: events.Paste) -> None:
-        if self._typed_ahead is not None:
-            # On one line, since the shell has not said yet that it can tell a paste from Enter.
-            self._typed_ahead.append(" ".join(printable(event.text.replace("\r", "\n")).split()))
+        if self._typed_ahead:
+            self._typed_ahead.paste(event.text)
         elif self.agent:
             self.app.tell(f"Nothing was pasted. Press enter to type in {self.agent_name} first.")
 
@@ -522,22 +314,14 @@ class MainScreen(DeckScreen[None]):
             self.set_class(bool(complaint), "-small")
             self.card.disarm()
         self.redraw_soon()
-        # The limit is in rows, because Textual ignores a relative one here and the card would hide the pane.
-        rows = event.size.height
-        self.card.scroller.styles.max_height = int(rows * (0.45 if rows >= TALL_ROWS else 0.33))
-
-    def on_terminal_pane_resized(self) -> None:
-        # Wait until the layout is final, because the agent repaints at every resize.
-        self.set_timer(LAYOUT_S, lambda: self._fit(self.agent_name, shown=True))
+        self.stage.limit_card(event.size.height)
 
     def on_terminal_pane_keyboard_changed(self) -> None:
         self.set_class(self.pane.has_keyboard, "-typing")
-        self.card.set_class(self.pane.has_keyboard or self.pane.browsing, "-aside")
         if self.pane.has_keyboard:
             # Otherwise the pane would change while the owner types, as soon as its row stopped matching the filter.
             self.agents.filter = ""
             self.typed_in = [*(name for name in self.typed_in if name != self.agent_name), self.agent_name][-2:]
-        self._fit(self.agent_name, shown=True)
         self.come_forward()
         self.on_screen_resume()
 
@@ -558,11 +342,3 @@ class MainScreen(DeckScreen[None]):
 
     def on_descendant_focus(self) -> None:
         self._draw_hints()
-
-
-def _label(box: Container | CardView, title: Content, subtitle: Content) -> None:
-    """Set the border's texts, and cause no repaint if they are the same."""
-    if box.border_title != (title.markup or None):
-        box.border_title = title or None
-    if box.border_subtitle != (subtitle.markup or None):
-        box.border_subtitle = subtitle or None

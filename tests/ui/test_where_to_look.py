@@ -110,7 +110,7 @@ async def test_the_clock_ticks_only_in_the_first_minute_of_work(repo, monkeypatc
     async with at_the_deck(repo) as owner:
         for view, ticks in ((fresh, True), (working, False), (replace(fresh, state=State.IDLE), False)):
             stage(owner, monkeypatch, None, [view])
-            assert owner.app.main._clock._active.is_set() == ticks
+            assert owner.app.main._pacer._clock._active.is_set() == ticks
 
 
 def test_no_action_takes_the_key_of_another():

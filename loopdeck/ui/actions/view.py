@@ -8,7 +8,7 @@ from loopdeck.model.states import State
 from loopdeck.ui.main_screen import Action, MainScreen
 from loopdeck.ui.screens.chat import as_scrollback
 from loopdeck.ui.screens.grid import PaneGrid
-from loopdeck.ui.screens.prompts import Confirm, TextPrompt
+from loopdeck.ui.screens.prompts import Confirm, Page, TextPrompt
 from loopdeck.ui.screens.usage import UsageScreen
 from loopdeck.ui.widgets.rows import Rows
 
@@ -22,7 +22,7 @@ def _has_panes(screen: MainScreen) -> bool:
 
 
 def type_in_neighbour(screen: MainScreen, step: int) -> None:
-    screen.type_in(screen.neighbour(step))
+    screen.type_in(screen.lists.neighbour(screen.agent_name, step))
 
 
 def type_in_last(screen: MainScreen) -> None:
@@ -37,6 +37,17 @@ def browse(screen: MainScreen, *, search: bool) -> None:
     has_none = "chat" in agents.view(name).abilities and agents.terminal(name).emulator.screen.alternate
     entries = agents.conversation(name) if has_none else []
     screen.pane.browse(search, as_scrollback(entries, agents.capture(name)) if entries else "")
+
+
+def zoom(screen: MainScreen) -> None:
+    screen.toggle_class("-zoomed")
+    if screen.has_class("-zoomed"):
+        screen.set_focus(None)
+    screen.redraw()
+
+
+def show_help(screen: MainScreen) -> None:
+    screen.app.push_screen(Page("Keys", screen.keymap.help, classes="broad"))
 
 
 async def grid(screen: MainScreen) -> None:
@@ -100,7 +111,7 @@ ACTIONS = (
         _has_panes,
     ),
     Action("last_pane", "semicolon", "Type in the pane that you typed in before", type_in_last, _has_panes),
-    Action("zoom", "z", "Zoom the pane", lambda screen: screen.zoom(), _has_agent),
+    Action("zoom", "z", "Zoom the pane", zoom, _has_agent),
     Action("grid", "g", "Show all panes in a grid", grid, _has_agent),
     Action("scrollback", "left_square_bracket", "Scroll back and copy", partial(browse, search=False), _has_agent),
     Action("search", "", "Search the scrollback", partial(browse, search=True), _has_agent),
@@ -108,7 +119,7 @@ ACTIONS = (
     Action("unfilter", "escape", "Clear the filter", unfilter, _is_filtered),
     Action("usage", "u", "Show limits and usage", lambda screen: screen.app.ask(UsageScreen())),
     Action("palette", "colon", "Find any action by name", lambda screen: screen.app.action_command_palette()),
-    Action("help", "question_mark", "List the keys", lambda screen: screen.show_help()),
+    Action("help", "question_mark", "List the keys", show_help),
     Action("detach", "q", "Detach: the work goes on (a demo or --foreground ends)", detach),
     Action("stop", "Q", "Stop the deck and its agents", stop),
 )
