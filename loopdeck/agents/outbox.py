@@ -177,7 +177,7 @@ class MessageSender:
             if not (takes_text(reading) and self._in_box(reading)):
                 return False
             self._outbox.mark(self._message, MessageStage.ENTERED)
-            terminal.write(b"\r")
+            terminal.write(self._screen.submit)
             if await self._watcher.until(_left_the_box, TAKE_S):
                 return True
         raise Refusal("The agent did not take Enter as sending. The text is in its input box.")

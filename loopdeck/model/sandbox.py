@@ -103,6 +103,8 @@ class CliNeeds:
     """Tells it where that folder is."""
     optional_hosts: tuple[str, ...] = ()
     """Those that it tries by itself, for news and statistics. They are refused, and the owner is not told of that."""
+    other_homes: tuple[Path, ...] = ()
+    """More folders of its own, each treated as `home` is. Nothing in them is `shared`."""
 
 
 def read_opening(text: str) -> Opening:

@@ -124,6 +124,8 @@ class ScreenPort:
     """How long a dialog must be open before the CLI accepts keys for it."""
     dismiss: Callable[[Dialog], Script] | None = None
     """Closes a question and all its pages unanswered, for a CLI whose questions have no option to decline."""
+    submit: bytes = b"\r"
+    """The key that sends what is in the input box."""
 
 
 @dataclass(frozen=True, slots=True)

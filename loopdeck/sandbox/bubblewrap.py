@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -128,7 +128,7 @@ def _hiding(path: Path, env: Mapping[str, str]) -> Mount:
 
 
 def _is_the_clis(path: Path, cli: CliNeeds | None) -> bool:
-    own = (cli.home, *cli.files, *cli.copied) if cli else ()
+    own = (cli.home, *cli.other_homes, *cli.files, *cli.copied) if cli else ()
     return any(each and path.is_relative_to(each.resolve()) for each in own)
 
 
@@ -141,23 +141,29 @@ def _of_cli(cli: CliNeeds) -> Iterator[Mount]:
         folder.mkdir(parents=True, exist_ok=True)
     real = [path.resolve() for path in (*cli.folders, *cli.files) if path.exists()]
     if cli.home:
-        cli.home.mkdir(parents=True, exist_ok=True)
-        home = cli.home.resolve()
-        yield Mount("--tmpfs", home)
-        if cli.shared_variable:
-            yield Mount("--bind", SHARED, home)
-        for entry in home.iterdir():
-            is_shared = _matches(entry, cli.shared)
-            if entry.is_symlink():
-                yield Mount("--symlink", entry, os.readlink(entry))
-                continue
-            if cli.shared_variable and not is_shared:
-                yield Mount("--ro-bind-try", SHARED / entry.name, entry)
-            if not (is_shared or entry in real or _matches(entry, cli.scratch)):
-                yield Mount.copy("--file", entry) if _is_small_data(entry) else Mount.read_only(entry)
+        yield from _copy_of(cli.home, cli, real)
+    for folder in cli.other_homes:
+        yield from _copy_of(folder, replace(cli, shared=(), shared_variable=""), real)
     yield from (Mount.read_only(path.resolve()) for path in cli.readable)
     yield from map(Mount.writable, real)
     yield from (Mount.copy("--bind-data", path.resolve()) for path in cli.copied if path.is_file())
+
+
+def _copy_of(folder: Path, cli: CliNeeds, real: Sequence[Path]) -> Iterator[Mount]:
+    folder.mkdir(parents=True, exist_ok=True)
+    home = folder.resolve()
+    yield Mount("--tmpfs", home)
+    if cli.shared_variable:
+        yield Mount("--bind", SHARED, home)
+    for entry in home.iterdir():
+        is_shared = _matches(entry, cli.shared)
+        if entry.is_symlink():
+            yield Mount("--symlink", entry, os.readlink(entry))
+            continue
+        if cli.shared_variable and not is_shared:
+            yield Mount("--ro-bind-try", SHARED / entry.name, entry)
+        if not (is_shared or entry in real or _matches(entry, cli.scratch)):
+            yield Mount.copy("--file", entry) if _is_small_data(entry) else Mount.read_only(entry)
 
 
 def _matches(entry: Path, globs: Sequence[str]) -> bool:

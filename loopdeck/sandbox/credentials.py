@@ -19,6 +19,7 @@ _FILES = """
     .m2/settings.xml .password-store .local/share/keyrings .local/share/python_keyring .config/op .1password
     .config/loopdeck/config.toml .pgpass .my.cnf .mozilla .config/google-chrome .config/chromium Library/Keychains
     .claude/.credentials.json .claude.json .codex/auth.json .pi/agent/auth.json .gemini/oauth_creds.json
+    .local/share/opencode/auth.json .local/share/opencode/mcp-auth.json
 """
 _SECRET_LINES = {
     ".npmrc": r"(?im)^[^=\n]*(_auth|_password|keyfile)[^=\n]*=.*\n?",
