@@ -27,6 +27,8 @@ DECK_MARK = "LOOPDECK_STATE"
 
 GRACE_S = 2.0
 KILL_PATIENCE_S = 10.0
+BRIEF_S = 2.0
+"""Too short for a process to end and for the system to come round to its pid again."""
 OWNER_ONLY = "Only the owner steers this deck: a hosted agent or gate may not use the owner's commands."
 
 Environment = Mapping[str, str]
@@ -45,10 +47,13 @@ class ProcessTree:
     """A process that was just started with `marked(env, mark)` in a session of its own, and all that it starts.
 
     Only the parent may pass `pid`, and only before reaping the process. Other callers pass just the mark.
+    `pids_before` are those that ran just before it was started.
     """
 
-    def __init__(self, mark: str, pid: int | None = None) -> None:
+    def __init__(self, mark: str, pid: int | None = None, pids_before: Iterable[int] = ()) -> None:
         self._mark, self._pid = mark, pid
+        # Pids are given out upwards, so a higher one may be given to a member at once.
+        self._began, self._older = time.monotonic(), {each for each in pids_before if pid and each < pid}
         self._known: set[psutil.Process] = set()
         if pid is not None:
             with suppress(psutil.Error):
@@ -62,7 +67,15 @@ class ProcessTree:
 
     def end(self, grace_s: float = GRACE_S) -> None:
         """Signal the tree to end, kill what is left after `grace_s`, and block until it is gone."""
-        _end(self._known, lambda env: self._mark in env.get(TREE_MARKS, "").split(), grace_s)
+        if self._older and not self._known and time.monotonic() - self._began < BRIEF_S:
+            # Reading every process's environment would take longer than such a command did.
+            newer = _processes(set(psutil.pids()) - self._older)
+            if not any(self._is_marked(_environment(process)) for process in newer):
+                return
+        _end(self._known, self._is_marked, grace_s)
+
+    def _is_marked(self, env: Environment) -> bool:
+        return self._mark in env.get(TREE_MARKS, "").split()
 
 
 def end_leftovers(deck_id: str, state: str) -> None:

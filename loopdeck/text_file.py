@@ -57,10 +57,10 @@ class TextFile:
     def read(cls, path: Path | str, limit: int = MAX_BYTES) -> TextFile:
         try:
             # Refuse anything but a regular file, since opening a pipe would block for ever.
-            if not stat.S_ISREG(os.stat(path).st_mode):
+            if not stat.S_ISREG((found := os.stat(path)).st_mode):
                 raise FileFault("it is not a regular file.")
-            with open(path, "rb") as file:
-                data = file.read(limit + 1)
+            with open(path, "rb", buffering=0) as file:
+                data = file.read(limit + 1 if found.st_size > limit else -1)
         except OSError as error:
             raise FileFault(f"it cannot be read: {error.strerror}.") from None
         if len(data) > limit:
@@ -90,6 +90,8 @@ def read_document(path: Path) -> TextFile:
 
 def unpasted(text: str) -> str:
     """Remove the invisible characters that pasting adds: colour codes, zero-width marks and no-break spaces."""
+    if text.isascii() and "\x1b" not in text:
+        return text  # Nearly every task file is so, and a large board has thousands.
     return _PASTED.sub("", text).replace("\xa0", " ")
 
 

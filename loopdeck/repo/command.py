@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+import psutil
+
 from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.errors import Refusal
 from loopdeck.model.sandbox import Sandbox
@@ -123,7 +125,7 @@ def _run(
     token: str,
 ) -> CommandResult:
     tree_mark = _mark(token) if token else new_mark()
-    started = time.monotonic()
+    started, pids_before = time.monotonic(), psutil.pids()
     try:
         log.parent.mkdir(parents=True, exist_ok=True)
         with (
@@ -138,7 +140,7 @@ def _run(
                 start_new_session=True,
             ) as process,
         ):
-            output, tree = _CappedLog(file), ProcessTree(tree_mark, process.pid)
+            output, tree = _CappedLog(file), ProcessTree(tree_mark, process.pid, pids_before)
             try:
                 status = _follow(process, output, started + timeout_s, stop or threading.Event())
             finally:

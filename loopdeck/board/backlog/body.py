@@ -113,7 +113,8 @@ def beside_checklist(lines: Sequence[str], sections: Sequence[BodySection], kind
 
 
 def find_check(lines: Sequence[str], sections: Sequence[BodySection]) -> str:
-    found = (check_lines(lines[section.start : section.stop]) for section in sections)
+    parts = [lines[section.start : section.stop] for section in sections]
+    found = [check_lines(part) for part in parts if "`" in "".join(part)]
     commands = dict.fromkeys(command for checks in found for _, command in checks)
     return " && ".join(f"({command})" for command in commands) if len(commands) > 1 else "".join(commands)
 

@@ -85,6 +85,8 @@ class YamlFields:
             return " ".join(line.strip() for field in self.all(key) for line in field.lines).strip()
 
     def text(self, key: str) -> str:
+        if key not in self._fields:
+            return ""
         values = self._agreed(key, [(_scalar(field, field.lines),) for field in self.all(key)])
         return values[0] if values else ""
 

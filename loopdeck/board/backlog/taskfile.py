@@ -40,17 +40,22 @@ def spell_id(text: str, config: BoardConfig) -> str:
 
 def parse_task(lines: Sequence[str], config: BoardConfig, path: str) -> Task:
     fields, close = front_matter(lines)
-    for key in ("id", "title"):
-        if not fields.text(key):
-            line = fields.all(key)[0].start if fields.all(key) else close
-            raise FileFault(f"the front matter has no `{key}`. Add one.", line + 1)
-    task_id = fields.text("id")
+
+    def required(key: str) -> str:
+        if value := fields.text(key):
+            return value
+        line = fields.all(key)[0].start if fields.all(key) else close
+        raise FileFault(f"the front matter has no `{key}`. Add one.", line + 1)
+
+    task_id, title = required("id"), required("title")
     if len(task_id) > 80 or ".." in task_id or not all(part.isalnum() or part in "._-" for part in task_id):
         raise fields.all("id")[0].fault(f"is not an id. Write it like {config.prefix.upper()}-7.")
     status = " ".join(fields.text("status").split())
-    spelled = keyword(status).casefold()
-    status = next((known for known in config.statuses if keyword(known).casefold() == spelled), status)
+    if status not in config.statuses:
+        spelled = keyword(status).casefold()
+        status = next((known for known in config.statuses if keyword(known).casefold() == spelled), status)
     sections = body.find_sections(lines, close + 1)
+    present = {section.kind for section in sections}
 
     def text(*kinds: str) -> str:
         chosen = [section for kind in kinds for section in body.of_kind(sections, kind)]
@@ -60,7 +65,7 @@ def parse_task(lines: Sequence[str], config: BoardConfig, path: str) -> Task:
         return tuple(Criterion(item[3].strip(), item[2] != " ") for _, item in body.checklist(lines, sections, kind))
 
     def whole(kind: str) -> str:
-        return body.text_of(lines, [section for section in sections if section.kind == kind])
+        return body.text_of(lines, [each for each in sections if each.kind == kind]) if kind in present else ""
 
     criteria = items(body.CRITERIA)
     details = [
@@ -69,10 +74,11 @@ def parse_task(lines: Sequence[str], config: BoardConfig, path: str) -> Task:
     details += [
         (f"Also under {body.HEADINGS[kind]}", body.beside_checklist(lines, sections, kind))
         for kind in ((body.CRITERIA, body.DONE) if criteria else (body.DONE,))
+        if kind in present
     ]
     return Task(
         id=spell_id(task_id, config),
-        title=fields.text("title"),
+        title=title,
         status=status,
         priority=keyword(fields.text("priority")).lower(),
         labels=fields.items("labels"),
@@ -84,7 +90,7 @@ def parse_task(lines: Sequence[str], config: BoardConfig, path: str) -> Task:
         # Include text under unknown headings, since it describes the task too and a lane has to see it.
         description=text(body.DESCRIPTION, "", *(() if criteria else (body.CRITERIA,))),
         criteria=criteria,
-        definition_of_done=items(body.DONE),
+        definition_of_done=items(body.DONE) if body.DONE in present else (),
         plan=whole(body.PLAN),
         notes=whole(body.NOTES),
         check=body.find_check(lines, sections),
