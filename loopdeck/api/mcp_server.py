@@ -7,9 +7,10 @@ import logging
 import socket
 from typing import Any
 
+import mcp.types as types
 import uvicorn
-from mcp import types
-from mcp.server import Server, ServerRequestContext
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse

@@ -1,13 +1,15 @@
-"""Serves the agents' tools from the deck's port. The SDK takes a second and 30 MB, so it loads when first wanted."""
+"""Serves the agents' tools from the deck's port. The SDK takes a second and 20 MB, so it loads when first wanted."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-import importlib
+import importlib.util
 import logging
 import socket
+import sys
 from collections.abc import AsyncIterator
+from types import ModuleType
 
 from loopdeck.deck.deck import Deck
 
@@ -39,7 +41,7 @@ async def _serve(deck: Deck, listener: socket.socket) -> None:
     finally:
         loop.remove_reader(listener)
     try:
-        sdk = await asyncio.to_thread(importlib.import_module, "loopdeck.api.mcp_server")
+        sdk = await asyncio.to_thread(_import_server)
         deck.tools.served.set()
         await sdk.serve(deck, listener)
     except Exception:
@@ -47,3 +49,28 @@ async def _serve(deck: Deck, listener: socket.socket) -> None:
         # Close the port, so that agents get an error and go on instead of waiting for ever.
         listener.close()
         deck.tools.served.set()
+
+
+def _import_server() -> ModuleType:
+    """Without the SDK's client and its other server, which two `__init__` files would load. They take 12 MB."""
+    for package in ("mcp", "mcp.server"):
+        if package not in sys.modules:
+            _import_without_init(package)
+    return importlib.import_module("loopdeck.api.mcp_server")
+
+
+def _import_without_init(name: str) -> None:
+    """The package's modules can then be imported. Its `__init__` runs only if one of its own names is asked for."""
+    spec = importlib.util.find_spec(name)
+    assert spec and spec.loader
+    loader, package = spec.loader, importlib.util.module_from_spec(spec)
+
+    def run_init(attribute: str) -> object:
+        del vars(package)["__getattr__"]
+        loader.exec_module(package)
+        return getattr(package, attribute)
+
+    vars(package)["__getattr__"] = run_init
+    sys.modules[name] = package
+    if parent := name.rpartition(".")[0]:
+        setattr(sys.modules[parent], name.rpartition(".")[2], package)

@@ -125,3 +125,15 @@ async def test_the_server_has_loaded_before_a_cli_that_would_not_wait_for_it_get
         assert not deck.tools.served.is_set()
         await deck.agents.new("prompted", provider="standin", prompt="Hello")
         assert deck.tools.served.is_set()
+
+
+def test_the_server_loads_without_the_sdks_client_which_can_still_be_imported():
+    program = """
+import sys
+from loopdeck.api import tool_server
+tool_server._import_server()
+assert not {"mcp.client", "cryptography"} & set(sys.modules)
+from mcp import Client
+from mcp.server import MCPServer
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
