@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from textual.timer import Timer
 from textual.widget import Widget
 
 from loopdeck.model.agent import AgentView
 from loopdeck.model.inbox import InboxItem
+from loopdeck.ui.timers import Reminder
 
 GLANCE_S = 0.6
 """A pane that showed for less than this was passed on the way to another."""
@@ -50,8 +50,7 @@ class Gaze:
     """What is on the screen and when the owner last touched a key, which together say what they have seen."""
 
     def __init__(self, screen: Widget, look_again: Callable[[], None]) -> None:
-        self._screen, self._look_again = screen, look_again
-        self._glance: Timer | None = None
+        self._glance = Reminder(screen, look_again)
         self._shown, self._shown_at, self._touched_at = "", 0.0, -PRESENT_S
 
     def show(self, name: str) -> None:
@@ -67,9 +66,5 @@ class Gaze:
         if now - self._touched_at >= PRESENT_S:
             return False
         if (wait_s := self._shown_at + GLANCE_S - now) > 0:
-            self._glance = self._glance or self._screen.set_timer(wait_s, self._end_glance)
+            self._glance.set(wait_s)
         return wait_s <= 0
-
-    def _end_glance(self) -> None:
-        self._glance = None
-        self._look_again()

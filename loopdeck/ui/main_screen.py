@@ -156,6 +156,8 @@ class MainScreen(DeckScreen[None]):
 
     def note_presence(self) -> None:
         self._gaze.touch()
+        if not self.pane.has_keyboard:
+            self._pacer.note_key()
         self.follows_cards = self.lists.focus_is_default = False
         self._note_seen()
 
