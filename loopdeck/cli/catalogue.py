@@ -11,6 +11,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "status": ("status", "Show the agents, the inbox and the loop."),
         "events": ("events", "Print the deck's changes as JSON lines."),
         "answer": ("agents", "Answer an inbox item."),
+        "phone": ("phone", "Send waiting cards to your phone, and answer them there."),
         "news": ("review", "Say what has happened since you left."),
         "usage": ("usage", "Show the limits, and what has been used."),
     },

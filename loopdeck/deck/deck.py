@@ -16,6 +16,7 @@ from loopdeck.deck.morning import DeckMorning
 from loopdeck.deck.news import DeckNews
 from loopdeck.deck.offers import DeckOffers
 from loopdeck.deck.older_clients import OlderClients
+from loopdeck.deck.phone import DeckPhone
 from loopdeck.deck.plans import DeckPlans
 from loopdeck.deck.prepare import DeckPrepare
 from loopdeck.deck.providers import DeckProviders
@@ -60,6 +61,7 @@ class Deck:
         self.tools = DeckTools(services)
         self.review = DeckReview(services, self.agents, self.loop, self.comments)
         self.morning = DeckMorning(services, self.loop, self.review)
+        self.phone = DeckPhone(services, self.loop, self.morning)
         self.merges = DeckMerges(services, self.agents)
         self.worktrees = DeckWorktrees(services, self.agents, self.merges, self.review)
         self.comparisons = DeckComparisons(services, self.agents, self.worktrees)
@@ -88,11 +90,13 @@ class Deck:
         await self.rehearsal.start()
         self.offers.start()
         self.alerts.start()
+        self.phone.start()
         self.news.start()
         self.tools.start()
 
     async def stop(self, *, for_good: bool) -> None:
         """Stop watching the agents. With `for_good` the owner has stopped the deck, so none is offered for resuming."""
+        await self.phone.stop()
         await self.plans.stop()
         await self.offers.stop()
         await self.rehearsal.stop()

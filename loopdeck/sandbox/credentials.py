@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 _FILES = """
@@ -38,8 +39,8 @@ _VARIABLES = re.compile(
     r"|GOOGLE_(APPLICATION_)?CREDENTIALS|(?i:npm_config_.*_auth\w*)|SOPS_AGE_KEY"
     r"|(GH|GITHUB|GITLAB|GLAB|GL|GITEA|FORGEJO|BITBUCKET|CI_JOB|HOMEBREW|ACTIONS|AZURE|ARM|GOOGLE|GCP|CLOUDSDK|CF"
     r"|CLOUDFLARE|DIGITALOCEAN|HCLOUD|FLY|HEROKU|VERCEL|NETLIFY|PULUMI|TF|VAULT|OP|DOPPLER|NPM|NODE_AUTH|YARN|PYPI|TWINE"
-    r"|UV|POETRY|FLIT|HATCH|CARGO|GEM|RUBYGEMS|HEX|NUGET|DOCKER|DOCKERHUB|HF|HUGGING_FACE|CODECOV|SENTRY|SLACK)"
-    r"_(\w+_)?(TOKEN|PASSWORD|SECRET|API_KEY|PAT)(_\w+)?"
+    r"|UV|POETRY|FLIT|HATCH|CARGO|GEM|RUBYGEMS|HEX|NUGET|DOCKER|DOCKERHUB|HF|HUGGING_FACE|CODECOV|SENTRY|SLACK"
+    r"|NTFY)_(\w+_)?(TOKEN|PASSWORD|SECRET|API_KEY|PAT)(_\w+)?"
 )
 MODEL_VARIABLES = re.compile(r"(ANTHROPIC|OPENAI|CODEX|GEMINI|OPENROUTER)_(API_KEY|AUTH_TOKEN)|CLAUDE_CODE_OAUTH_TOKEN")
 """The models' API keys, which lanes need and gates do not."""
@@ -76,6 +77,17 @@ def _places(env: Mapping[str, str]) -> Iterator[tuple[str, Path]]:
     if claude := env.get("CLAUDE_CONFIG_DIR"):
         found.append(("~/.claude.json", Path(claude, ".claude.json")))
     return ((name, path) for name, path in found if path.is_absolute() and path != home)
+
+
+def own_settings(env: Mapping[str, str]) -> list[Path]:
+    """loopdeck's settings, which nothing opens: whoever reads the phone's topic there can answer the owner's cards."""
+    base = env.get("XDG_CONFIG_HOME", "")
+    folder = (Path(base) if os.path.isabs(base) else home_of(env) / ".config") / "loopdeck"
+    # The whole folder is hidden, and is made for that, so a topic that is set up while a sandbox runs stays unseen.
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    folder, file = folder.resolve(), (folder / "config.toml").resolve()
+    return [path for path in (folder, *([] if file.is_relative_to(folder) else [file])) if os.path.exists(path)]
 
 
 def secret_lines(hidden: Path, env: Mapping[str, str]) -> str:

@@ -50,9 +50,11 @@ def exposure(sandbox: Sandbox, env: Mapping[str, str], cli: CliNeeds | None) -> 
                 services.append(port or (443 if text.startswith("https") else 80))
             else:
                 hosts.append(f"{host}:{port}" if port else host)
+    hidden = [path for _, path in found if path not in (*shown, *writable)]
     return Exposure(
         tuple(writable),
-        tuple(dict.fromkeys(path for _, path in found if path not in (*shown, *writable))),
+        # The app's own environment counts here, since a CLI's may name another HOME.
+        tuple(dict.fromkeys([*hidden, *credentials.own_settings(os.environ)])),
         tuple(shown),
         cache,
         changes,

@@ -6,6 +6,7 @@ import hashlib
 import os
 import re
 import stat
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -166,3 +167,12 @@ class DeckPaths:
 
     def agent_folder(self, name: str) -> Path:
         return self.state / "agents" / name
+
+
+def recorded_decks() -> Iterator[DeckPaths]:
+    """Every deck that this user has opened. The `root` of one that has not recorded it is `.`."""
+    for state in state_home().glob("decks/*/"):
+        root = ""
+        with suppress(OSError):
+            root = os.fsdecode((state / "root").read_bytes())
+        yield DeckPaths(Path(root), state.name, state)

@@ -20,6 +20,7 @@ from loopdeck.ui.actions.morning import greet_with_morning
 from loopdeck.ui.app import DeckApp
 from loopdeck.ui.main_screen import MainScreen
 from loopdeck.ui.pane import outer_terminal
+from loopdeck.ui.pane.driver import raw_driver
 from loopdeck.ui.screens.first_run import WelcomePopup
 
 AWAY_S = 60
@@ -44,6 +45,8 @@ class Dashboard(DeckApp):
     def on_mount(self) -> None:
         self.deck.on_notice(self.tell)
         self.deck.alerts.called.add(lambda text: self.call_later(self._call_owner, text))
+        if driver := raw_driver(self):
+            driver.router.touched.add(self.deck.phone.note_presence)
         self.deck.subscribe(self._drop_needless_welcome)
         self.deck.subscribe(self._greet_after_loop)
         self.deck.host.on_attach(self._attach_changed)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,11 @@ def owner_file() -> Path:
 def load(paths: DeckPaths) -> LoadedSettings:
     own, _ = _read(owner_file())
     table, parsed = _read(paths.root / "loopdeck.toml")
+    if "phone" in table:
+        raise Refusal(
+            f"{paths.root / 'loopdeck.toml'} has [phone], which would let a repository read and answer your cards. "
+            f"Remove it: it counts only in {owner_file()}."
+        )
     unaccepted: list[str] = []
     trusted = _without_unaccepted(table, parsed, "", _accepted(paths), unaccepted)
     for name, section in table.get("providers", {}).items():
@@ -44,6 +50,11 @@ def load(paths: DeckPaths) -> LoadedSettings:
         if any(key in section and key not in trusted["providers"].get(name, ()) for key in DEFINING):
             trusted["providers"].pop(name)
     return LoadedSettings(Settings.model_validate(_merged(own, trusted)), tuple(unaccepted))
+
+
+def load_own() -> Settings:
+    """The owner's settings alone, for what belongs to no repository."""
+    return _read(owner_file())[1]
 
 
 def accept(paths: DeckPaths, lines: Iterable[str]) -> None:
@@ -54,15 +65,34 @@ def accept(paths: DeckPaths, lines: Iterable[str]) -> None:
 
 def save_defaults(values: Mapping[str, str]) -> None:
     """Set top-level keys in the owner's file, and leave every other line as it is."""
-    import tomlkit  # Imported late, since only the first run needs it.
+    with _owners_document() as document:
+        _update(document, values)
+
+
+def save_phone(url: str, answers: bool) -> None:
+    with _owners_document() as document:
+        section = next((key for key in document if _plain_key(key) == "phone"), "phone")
+        document.setdefault(section, {})
+        _update(document[section], {"url": url, "answers": answers})
+    if url:
+        owner_file().chmod(0o600)
+
+
+@contextmanager
+def _owners_document() -> Iterator[MutableMapping[str, Any]]:
+    import tomlkit  # Imported late, since few commands write settings.
 
     path = owner_file()
     # If the file has a mistake, fail with the same message that starting the deck gives.
     _read(path)
     document = tomlkit.parse(re.sub(r"\r(?!\n)", "\n", _text(path)))
-    spelled = {_plain_key(key): key for key in document}
-    document.update({spelled.get(key, key): value for key, value in values.items()})
+    yield document
     write_atomic(path, document.as_string())
+
+
+def _update(table: MutableMapping[str, Any], values: Mapping[str, object]) -> None:
+    spelled = {_plain_key(key): key for key in table}
+    table.update({spelled.get(key, key): value for key, value in values.items()})
 
 
 def _accepted(paths: DeckPaths) -> set[str]:

@@ -12,6 +12,7 @@ from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings.base import RUNS, Command, SettingsSection
 from loopdeck.store.settings.goal import GoalSettings
 from loopdeck.store.settings.loop import LoopSettings
+from loopdeck.store.settings.phone import PhoneSettings
 from loopdeck.store.settings.providers import ProviderName, ProviderSettings
 from loopdeck.store.settings.sandbox import SandboxSettings
 
@@ -45,6 +46,7 @@ class Settings(SettingsSection):
     """Other keys for the interface's actions, by the action's name; several are separated by commas."""
     theme: str = "textual-dark"
     notify: NotifySettings = Field(default_factory=NotifySettings)
+    phone: PhoneSettings = Field(default_factory=PhoneSettings)
     providers: dict[ProviderName, ProviderSettings] = Field(default_factory=dict)
     loop: LoopSettings = Field(default_factory=LoopSettings)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)

@@ -14,6 +14,7 @@ from textual.app import App
 from textual.dom import DOMNode
 from textual.message import Message
 
+from loopdeck.background import Listeners
 from loopdeck.terminal import keys
 from loopdeck.terminal.input import Input
 from loopdeck.ui.pane import colours, private
@@ -33,6 +34,8 @@ class KeyboardHolder(Protocol):
 class InputRouter:
     def __init__(self, app: App[Any], send: Callable[[Message], None]) -> None:
         self.holder: KeyboardHolder | None = None
+        self.touched: Listeners[[]] = Listeners()
+        """Called for whatever the owner types or points at, also in a pane, whose keys Textual never sees."""
         self._app = app
         self._send = send
         self._mouse = private.MouseParser()
@@ -58,6 +61,8 @@ class InputRouter:
     def _deliver(self, item: Input) -> bool:
         """True if this may move the keyboard, so that what follows has to wait."""
         holder = self.holder if self.holder and self.holder.is_current else None
+        if item.kind not in ("report", "focus"):
+            self.touched()
         if item.kind == "report":
             colours.learn(item.data)
         elif item.kind == "mouse":
