@@ -29,6 +29,7 @@ check: $(READY)
 agents: $(READY)
 	$(BIN)/python tests/rig/with_agents.py --install
 
+# With LATEST=1 it runs on the CLIs' newest versions, which are installed beside the pinned ones.
 test-agents: agents
 	$(RIG) pytest -q -n 2 --dist worksteal tests/real
 

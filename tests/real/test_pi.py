@@ -17,6 +17,7 @@ from loopdeck.providers.pi import PROVIDER
 from loopdeck.providers.ports import TOKEN_VARIABLE, Install, LaunchOptions
 from loopdeck.store.settings import Settings
 from tests.harness import card, fleet_at, turn_ended
+from tests.rig.with_agents import CLIS
 from tests.support import eventually
 
 EXTENSION = Path(str(resources.files("loopdeck.providers.pi"))) / "extension"
@@ -197,7 +198,7 @@ async def test_trust_and_the_dialogs_of_other_extensions(rig, repo, tmp_path):
     (repo / ".pi").mkdir()
     (repo / ".pi/settings.json").write_text("{}")
     (tmp_path / "asks.ts").write_text(ASKS)
-    examples = Path(os.environ["AGENTS_DIR"], "node_modules/@earendil-works/pi-coding-agent/examples/extensions")
+    examples = CLIS / "node_modules/@earendil-works/pi-coding-agent/examples/extensions"
     args = ["-e", str(tmp_path / "asks.ts"), "-e", str(examples / "question.ts")]
     # Two that are worded alike can follow each other within a frame, and then the first is not seen to close.
     questions = [{"question": text, "options": [{"label": "Red"}, {"label": "Blue"}]} for text in ("Door?", "Roof?")]
