@@ -27,7 +27,8 @@ from loopdeck.providers.common.jsonl import (
 )
 from loopdeck.providers.ports import ReadPosition, Session
 
-_MAX_RESULT = 20_000
+_MAX_RESULT = 32_000
+"""A little more than Claude Code keeps of a command's output, whose end usually says the most."""
 _TAGGED = re.compile(r"<(command-name|bash-input|bash-stdout|local-command-stdout|summary)>(.*?)</\1>", re.S)
 _OWN_TAGS = ("<command-", "<bash-", "<local-command-", "<task-notification>", "<system-reminder>")
 _STYLE = re.compile(r"\x1b\[[\d;]*m")

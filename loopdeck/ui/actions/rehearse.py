@@ -14,20 +14,25 @@ from loopdeck.model.rehearsal import RehearsalStep, StepResult, passes, verdict
 from loopdeck.ui import look
 from loopdeck.ui.main_screen import MainScreen
 from loopdeck.ui.plain_words import plain
-from loopdeck.ui.screens.prompts import Confirm, Page
+from loopdeck.ui.screens.prompts import GuardedConfirm, Page
 
 _STYLES = {StepResult.OK: look.GOOD, StepResult.WARNING: look.WARN, StepResult.FAILED: look.BAD}
 _LOOK_EVERY_S = 0.5
 
 
-class RunOrRehearse(Confirm):
+class RunOrRehearse(GuardedConfirm):
+    """It comes when a slow step ends, so none of its keys counts as part of typed text."""
+
     HINTS: ClassVar[dict[str, str]] = {"y": "yes", "r": "rehearse first", "n": "no"}
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("r", "rehearse")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("r", "decline(True)"), Binding("n,enter", "decline(False)")]
     wants_rehearsal = False
 
-    def action_rehearse(self) -> None:
-        self.wants_rehearsal = True
-        self.dismiss(None)
+    def action_decline(self, rehearses: bool) -> None:
+        def decline() -> None:
+            self.wants_rehearsal = rehearses
+            self.dismiss(None)
+
+        self.if_meant(decline)
 
 
 async def rehearse(screen: MainScreen, charter: str = "") -> bool:

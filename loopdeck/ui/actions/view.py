@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import partial
 
 from loopdeck.model.states import State
+from loopdeck.ui.chat_scrollback import as_scrollback
 from loopdeck.ui.main_screen import Action, MainScreen
-from loopdeck.ui.screens.chat import as_scrollback
 from loopdeck.ui.screens.grid import PaneGrid
 from loopdeck.ui.screens.prompts import Confirm, Page, TextPrompt
 from loopdeck.ui.screens.usage import UsageScreen
@@ -33,10 +33,19 @@ def type_in_last(screen: MainScreen) -> None:
 
 def browse(screen: MainScreen, *, search: bool) -> None:
     name, agents = screen.agent_name, screen.deck.agents
-    # A full-screen CLI leaves nothing in the scrollback, so its conversation stands in for that.
-    has_none = "chat" in agents.view(name).abilities and agents.terminal(name).emulator.screen.alternate
-    entries = agents.conversation(name) if has_none else []
-    screen.pane.browse(search, as_scrollback(entries, agents.capture(name)) if entries else "")
+    if not ("chat" in agents.view(name).abilities and agents.terminal(name).emulator.screen.alternate):
+        screen.pane.browse(search)
+        return
+    # It opens at once, so that the keys typed next reach it, though the last reply may not have been read yet.
+    entries = agents.conversation(name)
+    screen.pane.browse(search, as_scrollback(entries, agents.capture(name)))
+
+    async def catch_up() -> None:
+        latest, _ = await agents.chat_after(name, 0)
+        if latest != entries and screen.agent_name == name:
+            screen.pane.browse_instead(as_scrollback(latest, agents.capture(name)))
+
+    screen.app.attempt(catch_up())
 
 
 def zoom(screen: MainScreen) -> None:

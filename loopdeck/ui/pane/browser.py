@@ -30,6 +30,13 @@ class ScrollbackBrowser:
         self._search_from = CellPosition(self.place.line + 1, 0)
         view.scrolled_to = top  # New output must not move the text being read.
 
+    def moved_to(self, view: Viewport, height: int) -> ScrollbackBrowser:
+        """A browser at the end of another view, with the same search."""
+        other = ScrollbackBrowser(view, height, search=False)
+        other._typed, other._query = self._typed, self._query
+        other._search(backwards=True, height=height)
+        return other
+
     @property
     def is_typing(self) -> bool:
         return self._typed is not None
@@ -124,4 +131,10 @@ class ScrollbackBrowser:
             view.selection = (self._anchor, self.place) if self._anchor else None
 
     def _lines(self, one: int, other: int) -> tuple[CellPosition, CellPosition]:
-        return CellPosition(min(one, other), 0), CellPosition(max(one, other), self._view.screen.columns - 1)
+        """With the rows that they wrap over, since half a command or path is of no use."""
+        view, first, last = self._view, min(one, other), max(one, other)
+        while view.row(first - 1).wrapped:
+            first -= 1
+        while view.row(last).wrapped:
+            last += 1
+        return CellPosition(first, 0), CellPosition(last, view.screen.columns - 1)

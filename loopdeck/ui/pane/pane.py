@@ -192,6 +192,14 @@ class TerminalPane(CellGrid):
             self._browser = ScrollbackBrowser(self._view, max(self._room[1] - 1, 1), search=search)
             self._keyboard_moved()
 
+    def browse_instead(self, text: str) -> None:
+        """Replace the text that is being browsed. A search goes on in the new text."""
+        if self._browser:
+            height = max(self._room[1] - 1, 1)
+            self._view, self._pointer = Viewport.of_text(text, self._room[0], height), None
+            self._browser = self._browser.moved_to(self._view, height)
+            self._draw()
+
     def release_keyboard(self) -> None:
         if self.has_keyboard or self._browser:
             self._let_go()

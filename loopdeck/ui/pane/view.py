@@ -33,7 +33,7 @@ class Viewport:
     @classmethod
     def of_text(cls, text: str, cols: int, rows: int) -> Viewport:
         """Shows text as a terminal would after printing it. The text may hold styles, and must hold no other codes."""
-        emulator = Emulator(cols, rows)
+        emulator = Emulator(cols, rows, scrollback=len(text))
         emulator.feed(text.replace("\n", "\r\n").encode(errors="replace"))
         return cls(emulator.screen)
 

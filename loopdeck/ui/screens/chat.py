@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import re
-from collections.abc import Sequence
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -16,7 +15,6 @@ from textual.widgets import Input, OptionList
 
 from loopdeck.model.chat import ChatEntry
 from loopdeck.model.errors import Refusal
-from loopdeck.model.text import printable
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import ReadOnlyPopup, frame
 from loopdeck.ui.screens.prompts import Page
@@ -25,7 +23,6 @@ from loopdeck.ui.widgets.rows import SelectList
 
 FOLDED_ROWS = 12
 TYPING_S = 0.15
-SCROLLBACK_CHARACTERS = 500_000
 SPEAKERS = {
     "user": ("you", "bold $text-primary"),
     "assistant": ("agent", f"bold {look.GOOD}"),
@@ -43,18 +40,6 @@ def drawn(entry: ChatEntry) -> Content:
     head = look.joined([look.line(entry.subagent, "italic"), Content.styled(speaker, style)])
     body = look.joined([look.text(entry.text.strip(), look.MUTED if quiet else ""), look.diff(entry.diff)], "\n")
     return head + "  " + body
-
-
-def as_scrollback(entries: Sequence[ChatEntry], screen: str) -> str:
-    """The end of the conversation and then the screen, as text for a terminal with the speakers in bold."""
-    parts, size = [f"\x1b[1mon its screen now\x1b[m\n{printable(screen)}"], 0
-    for entry in reversed(entries):
-        body = printable(f"{entry.text.strip()}\n{entry.diff}".strip()[-SCROLLBACK_CHARACTERS:])
-        speaker = SPEAKERS[entry.kind][0] if entry.kind in SPEAKERS else entry.tool
-        parts.append(f"\x1b[1m{speaker}\x1b[m\n{body}")
-        if (size := size + len(body)) > SCROLLBACK_CHARACTERS:
-            break
-    return "\n\n".join(reversed(parts))
 
 
 def folded(entry: ChatEntry, search: str) -> Content:

@@ -68,10 +68,14 @@ class WelcomePopup(Popup[dict[str, Health]]):
         return look.joined(rows, "\n")
 
     def action_next(self) -> None:
+        # The welcome comes unasked, perhaps while the owner still types for their shell.
         if self._found:
-            self.dismiss(self._found)
+            self.if_meant(lambda: self.dismiss(self._found))
 
     def action_sign_in(self) -> None:
+        self.if_meant(self._sign_all_in)
+
+    def _sign_all_in(self) -> None:
         names = [name for name, health in self._found.items() if health.state is Readiness.SIGNIN]
         if not names:
             self.app.warn("No installed provider is waiting for a sign-in.")
