@@ -86,9 +86,9 @@ class DeckMerges:
         # An earlier merge of this agent may still be deleting its refs.
         await asyncio.gather(*self._stopping.values())
         if self.is_running(plan.agent):
-            raise Refusal(f"The work of {plan.agent} is being gated already.")
+            raise Refusal(f"The work of {plan.agent} is being tested already.")
         if not plan.gate.strip():
-            raise Refusal("Only gated work is merged, and no test command is known. Give one, such as `make test`.")
+            raise Refusal("Only tested work is merged, and no test command is known. Give one, such as `make test`.")
         LAST_GATE.put(self._services.db, "gate", plan.gate)
         self._services.inbox.withdraw(f"{SOURCE}:{plan.agent}")
         runner = self._host(new_merge(time.time(), plan, str(worktree), known))
@@ -121,7 +121,7 @@ class DeckMerges:
 
     def _runner(self, name: str) -> MergeRunner:
         if name not in self._runners:
-            raise Refusal(f"No merge of {name} has been started since the app did. Nothing ungated has landed.")
+            raise Refusal(f"No merge of {name} has been started since the app did. Nothing untested has landed.")
         return self._runners[name]
 
     def _host(self, merge: SingleMerge) -> MergeRunner:

@@ -114,7 +114,7 @@ def _question(loop: MutableLoop, work: Work, question: Question) -> _LoopCard:
     choices += [(Option(label), says(label)) for label in question.options if label != recommended]
     choices.append((Option("Answer in your own words", Role.TEXT), says("")))
     choices.append((Option("No", Role.NO), says("No.")))
-    choices.append((Option("Park the task"), lambda text: loop.save(queue.set_aside(loop, work, text))))
+    choices.append((Option("Stop the task"), lambda text: loop.save(queue.set_aside(loop, work, text))))
     text = f"{question.text}\n\nRecommendation: {recommended}" if recommended else question.text
     card = Card("question", work.lane, f"{wording.named(work.ticket)} asks", text, takes_reason=True)
     return _LoopCard(f"question:{question.id}", card, choices)
@@ -126,7 +126,7 @@ def _approval(loop: MutableLoop, work: Work) -> _LoopCard:
 
     candidate = work.candidate
     assert candidate is not None
-    gate = "is gated before it lands" if work.shares_gate else "passes the gate"
+    gate = "is tested before it lands" if work.shares_gate else "passes the tests"
     lines = [f"{wording.named(work.ticket)} {gate}, and you are its reviewer."]
     if work.guarded:
         lines.append(f"It is guarded: {'; '.join(candidate.guarded) or 'by its scope or the tier'}.")
@@ -135,7 +135,7 @@ def _approval(loop: MutableLoop, work: Work) -> _LoopCard:
     lines += [f"{number}. {text}" for number, text in enumerate(work.ticket.criteria, 1)]
     choices: list[tuple[Option, Action]] = [
         (Option("Land it", Role.YES), lambda _: loop.save(review.approve(loop, work))),
-        (Option("Park it", Role.NO), refuse),
+        (Option("Stop the task", Role.NO), refuse),
         (Option("Send it back, and say why", Role.TEXT), refuse),
     ]
     card = Card("merge", work.lane, f"Review {work.id}", "\n".join(lines), takes_reason=True)
@@ -149,10 +149,10 @@ def _merge(loop: MutableLoop, staged: Composition) -> _LoopCard:
         for work in works:
             loop.save(queue.set_aside(loop, work, text or "the owner declined to merge it"))
 
-    text = "\n".join(["These have passed the gate together:", *(wording.named(work.ticket) for work in works)])
+    text = "\n".join(["These have passed the tests together:", *(wording.named(work.ticket) for work in works)])
     choices: list[tuple[Option, Action]] = [
         (Option("Merge", Role.YES), lambda _: landing.merge(loop, staged)),
-        (Option("Park them", Role.NO), park),
+        (Option("Stop these tasks", Role.NO), park),
     ]
     card = Card("merge", "", f"Merge {', '.join(staged.commits)}", text)
     return _LoopCard(f"merge:{staged.commit}", card, choices, (staged.base, staged.commit))
@@ -162,7 +162,7 @@ def _blocked(loop: MutableLoop, work: Work) -> _LoopCard:
     text = f"{wording.named(work.ticket)} cannot land: {work.blocked}"
     choices: list[tuple[Option, Action]] = [
         (Option("Try again now", Role.YES), lambda _: loop.save(replace(work, blocked=""))),
-        (Option("Park it", Role.NO), lambda _: loop.save(queue.set_aside(loop, work, work.blocked))),
+        (Option("Stop the task", Role.NO), lambda _: loop.save(queue.set_aside(loop, work, work.blocked))),
     ]
     card = Card("escalation", work.lane, f"{work.id} cannot land", text, note="loopdeck also tries again by itself.")
     return _LoopCard(f"blocked:{work.id}", card, choices)
@@ -182,9 +182,9 @@ def _push(loop: MutableLoop) -> _LoopCard:
 
 def _red_base(loop: MutableLoop, red: RedBase) -> _LoopCard:
     text = f"Nothing lands: {red_base.described(red)}\n\n{wording.evidence(red.reds)}"
-    note = "No lane is blamed, and tasks go on by themselves when the branch moves. A new task may mend it."
+    note = "No task is blamed, and tasks go on by themselves when the branch moves. A new task may mend it."
     card = Card("escalation", "", "The target branch is red", text, note=note)
-    again = Option("The cause lay elsewhere: run the gate again", Role.YES)
+    again = Option("The cause lay elsewhere: run the tests again", Role.YES)
     return _LoopCard(f"red:{red.commit}", card, [(again, lambda _: red_base.try_again(loop))])
 
 

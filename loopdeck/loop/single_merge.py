@@ -80,7 +80,7 @@ def step(merge: SingleMerge, queue: LandingQueue, event: ev.Event) -> tuple[Sing
         merge = _propose(loop, merge, merge.candidate)
     merge = _hear(loop, merge, batches.advance(loop, _submission(merge)))
     if not loop.landing.batch and loop.counters.get("batch", 0) >= TRIES:
-        moved = f"{merge.plan.target} moved during each of {TRIES} runs of the gate. Merge again when it is quiet."
+        moved = f"{merge.plan.target} moved during each of {TRIES} runs of the tests. Merge again when it is quiet."
         merge = _end(loop, merge, MergeOutcome.HELD, moved)
     batches.start(loop, _submission(merge))
     checks.launch(loop)
@@ -127,7 +127,7 @@ def _propose(loop: MutableLoop, merge: SingleMerge, candidate: Candidate) -> Sin
 def _on_pull(loop: MutableLoop, merge: SingleMerge, report: PullReport) -> SingleMerge:
     shown = report.shown
     if report.is_pushed:
-        return _end(loop, merge, MergeOutcome.OPENED, f"The work of {shown.subject} passed the gate: {shown.url}")
+        return _end(loop, merge, MergeOutcome.OPENED, f"The work of {shown.subject} passed the tests: {shown.url}")
     if report.repair:
         return _end(loop, merge, MergeOutcome.FAULTY, f"It is not pushed: {shown.note}.", report.repair.evidence)
     if shown.stage is PullStage.HELD:
@@ -143,7 +143,7 @@ def _hear(loop: MutableLoop, merge: SingleMerge, news: list[landing.LandingNews]
         case [landing.EntryLanded(commit=commit)] if undo:
             return _end(loop, merge, MergeOutcome.MERGED, f"{undo.task} is undone. {target} is at {commit[:10]}.")
         case [landing.EntryFails(reds=reds)] if undo:
-            said = f"Without {undo.task}, the gate {reds[0].how or 'fails'}."
+            said = f"Without {undo.task}, the test command {reds[0].how or 'fails'}."
             return _end(loop, merge, MergeOutcome.HELD, said, wording.evidence(reds))
         case [landing.EntryConflicts(detail=paths)] if undo:
             how = f"Undo that first, or run `git revert {undo.commit[:10]}` and resolve the conflicts."
@@ -151,10 +151,10 @@ def _hear(loop: MutableLoop, merge: SingleMerge, news: list[landing.LandingNews]
             return _end(loop, merge, MergeOutcome.HELD, said)
         case [landing.EntryLanded(commit=commit)]:
             return _end(
-                loop, merge, MergeOutcome.MERGED, f"The work of {agent} passed the gate. {target} is at {commit[:10]}."
+                loop, merge, MergeOutcome.MERGED, f"The work of {agent} passed the tests. {target} is at {commit[:10]}."
             )
         case [landing.EntryFails(reds=reds)]:
-            said = f"The gate {reds[0].how or 'fails'} in a clean checkout, on top of {target}."
+            said = f"The test command {reds[0].how or 'fails'} in a clean checkout, on top of {target}."
             return _end(loop, merge, MergeOutcome.FAULTY, said, wording.evidence(reds))
         case [landing.EntryConflicts(detail=paths)]:
             how = f"Commit the work, merge {target} into its branch, resolve the conflicts and commit the merge."
@@ -177,5 +177,5 @@ def _progress(loop: MutableLoop) -> str:
     if others := turns.ahead_of(loop.queue, loop.policy.name):
         return f"Waiting for {' and '.join(others)}"
     if batch and batch.composition:
-        return f"Running the gate on {batch.composition.commit[:10]}"
+        return f"Running the tests on {batch.composition.commit[:10]}"
     return "Making the commit in a clean checkout"

@@ -70,7 +70,7 @@ def footer(keymap: Keymap, applies: Callable[[str], bool], facts: FooterFacts) -
     hints += [look.hint("enter", facts.enter)] if facts.enter else []
     hints += [hint("new_agent", "new"), hint("palette", "more")] if facts.narrow else []
     hints += [hint("compare", "compare"), hint("diff", "diff"), hint("merge", "merge")]
-    hints += [hint("gate_output", "gate")] if facts.gate_runs else []
+    hints += [hint("gate_output", "tests")] if facts.gate_runs else []
     hints += [] if facts.narrow else [hint("new_agent", "new")]
     hints += [hint("board", "board"), hint("loop_menu", "loop")]
     hints += [hint("agent_menu", "agent"), hint("chat", "chat"), hint("grid", "grid")]

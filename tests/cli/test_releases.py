@@ -56,7 +56,7 @@ def test_the_old_client_drives_a_new_deck(repo, old, new):
     old("answer", new.item("permission")["id"], "yes")
     old("wait", "a", "--until", "idle")
     assert "touch made" in old("chat", "a") and "made" in old("diff", "a", "--stat")
-    assert "passed the gate" in old("merge", "a", "--gate", "test -f made", "-m", "Make it")
+    assert "passed the tests" in old("merge", "a", "--gate", "test -f made", "-m", "Make it")
     assert "1 landed" in old("news") and "standin" in old("usage")
     assert "goal1" in old("goal", "Tidy up", "--check", "false", "--provider", "standin")
     assert "Paused: goal1" in old("pause") and "(stopped)" in old("goals", "--stop", "goal1")

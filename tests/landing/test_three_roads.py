@@ -68,7 +68,7 @@ async def test_what_lands_is_what_was_gated_by_the_repositorys_gate_whatever_the
     async with owning(repo) as owner:
         await owner.goals.new("[[write bad 1]]", ["test -f bad"], provider="standin", yes=True)
         assert f"the gate from {source}" in (await owner.answer("goal1: merge", "yes")).text
-        assert "fails the repository's gate" in (await owner.item("goal1: cannot merge")).card.text
+        assert "fails the repository's tests" in (await owner.item("goal1: cannot merge")).card.text
         await owner.deck.merges.start(replace(await single_agent(owner, file="bad"), gate="true"))
         assert (await ended(owner)).outcome == "faulty"
         assert git(repo, "rev-parse", "main") == start

@@ -39,7 +39,7 @@ async def test_the_morning_and_the_rows_follow_pull_requests_and_a_key_opens_one
         await owner.press("#")
         await owner.see("Open a pull request: docs into main")
         await owner.press("enter")
-        await owner.see("passed the gate")
+        await owner.see("passed the tests")
         await owner.press("escape")
         people.check(people.pull(3)["head"]["sha"])
         await owner.see("PR 3 green")

@@ -25,6 +25,21 @@ class Owner:
     async def press(self, *keys):
         await self.pilot.press(*keys)
 
+    async def settled(self):
+        """Wait until a key that settles something would count, and not be taken for typing."""
+        await self.until(lambda: self.app.screen.takes_keys and self.app.keystrokes.quiet)
+
+    async def mistype(self, words):
+        """Type words that were meant for something else, and see that the screen stays."""
+        screen = self.app.screen
+        self.app.clear_notifications()
+        await self.until(lambda: "looked like typing" not in self.text())
+        await self.settled()
+        type_at_once(self, words)
+        await self.see("looked like typing")
+        await self.settled()
+        assert screen.is_active, words
+
     async def click(self, words):
         await self.see(words)
         await self.pilot.pause()

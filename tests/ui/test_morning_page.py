@@ -13,7 +13,7 @@ from loopdeck.ui.screens.morning import MorningPage
 from tests.harness import deck_at, running_deck
 from tests.runner.loops import add_remote, add_task, configure, landed, run_through, statuses, write_charter
 from tests.support import commit, git
-from tests.ui.driving import at_the_deck, type_at_once
+from tests.ui.driving import at_the_deck
 
 REFUSE = "#!/bin/sh\necho 'main is frozen' >&2\nexit 1\n"
 
@@ -32,10 +32,6 @@ async def frozen(repo, home):
     return hook
 
 
-async def settled(owner):
-    await owner.until(lambda: owner.app.screen.takes_keys and owner.app.keystrokes.quiet)
-
-
 async def test_the_page_comes_first_and_each_key_settles_its_row(repo, frozen):
     async with at_the_deck(repo) as owner:
         for words in (
@@ -44,34 +40,35 @@ async def test_the_page_comes_first_and_each_key_settles_its_row(repo, frozen):
             "its check failed before, passes now",
         ):
             await owner.see(words)
-        await settled(owner)
+        await owner.settled()
         await owner.press("enter")
         await owner.see("refused again")
         frozen.unlink()
         commit(repo, {"mine": "1"}, "The owner's own")
-        await settled(owner)
+        await owner.settled()
         await owner.press("enter")
         await owner.see("loopdeck did not make or test them")
         assert landed(frozen.parents[1]) == []
-        await settled(owner)
+        await owner.settled()
         await owner.press("y")
         await owner.see("✓ pushed")
         assert git(frozen.parents[1], "rev-parse", "main") == git(repo, "rev-parse", "main")
         assert not any("Not pushed" in item.card.title for item in owner.deck.inbox())
 
-        await settled(owner)
+        await owner.settled()
         await owner.press("down", "y")
         await owner.see("every agent may")
-        await settled(owner)
+        await owner.settled()
         await owner.press("y")
         await owner.see("To do again: T-2")
         owner.app.screen.draw("again")
-        await settled(owner)
+        await owner.settled()
         await owner.press("enter")
         await owner.see("1 task will run")
         await owner.see("May run: touch f2")
         await owner.press("ctrl+s")
         await owner.see("Run this loop now?")
+        await owner.settled()
         await owner.press("y")
         await owner.until(lambda: landed(frozen.parents[1]) == ["T-1", "T-2"])
 
@@ -84,13 +81,7 @@ async def test_no_wrong_key_words_that_are_typed_at_the_page_settle_nothing(repo
         push, stopped = (f"need {need.id}" for need in needs[:2])
         for row, words in ((push, "ls\r"), (stopped, "yarn"), (stopped, "run it\r"), ("landed T-1", "Use it\r")):
             page.draw(row)
-            owner.app.clear_notifications()
-            await owner.until(lambda: "looked like typing" not in owner.text())
-            await settled(owner)
-            type_at_once(owner, words)
-            await owner.see("looked like typing")
-            await settled(owner)
-            assert page.is_active, words
+            await owner.mistype(words)
         assert (await owner.deck.morning.page()).needs == needs
     assert landed(frozen.parents[1]) == []
 
@@ -101,7 +92,7 @@ async def test_the_page_is_offered_once(repo):
     await run_through(repo)
     async with at_the_deck(repo, (45, 30)) as owner:
         await owner.see("1 of 1 landed · main passed its tests")
-        await settled(owner)
+        await owner.settled()
         await owner.press("y")
         await owner.until(lambda: not git(repo, "status", "--porcelain", "backlog"))
     async with deck_at(repo) as deck:
@@ -156,10 +147,10 @@ async def test_a_task_is_undone_by_keys_and_the_next_loop_does_it_again(repo):
     await run_through(repo)
     async with at_the_deck(repo) as owner:
         await owner.see("Landed")
-        await settled(owner)
+        await owner.settled()
         await owner.press("down", "U")
         await owner.see("$ test ! -e broken")
-        await settled(owner)
+        await owner.settled()
         await owner.press(*"Too slow", "enter")
         await owner.until(lambda: isinstance(owner.app.screen, MorningPage) and "0 of 1 landed" in owner.text())
         await owner.see("To do again: T-1")
@@ -188,7 +179,7 @@ async def test_what_lands_is_what_was_gated_also_by_undo(repo):
             return done.stdout + done.stderr
 
         said = refused("T-1", "--yes")
-        assert "T-2 (Task 2) depends on it" in said and "Without T-1, the gate fails" in said
+        assert "T-2 (Task 2) depends on it" in said and "Without T-1, the test command fails" in said
         assert "Later work has changed the same lines of f3" in refused("T-3", "--yes")
         assert "nothing to undo" in refused("T-5") and "add --yes" in refused("T-4")
         (repo / "f4").write_text("the owner's edit")

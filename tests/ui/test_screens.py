@@ -23,6 +23,7 @@ def only_the_standin(monkeypatch):
 async def test_the_first_run_leads_to_a_first_agent_in_its_own_worktree(repo):
     async with at_the_deck(repo, (80, 24), welcomed=False) as owner:
         await owner.see("✓ standin · Scripted stand-in")
+        await owner.mistype("git status\r")
         await owner.press("enter")
         await owner.see("Defaults for new agents")
         await owner.press("enter")
@@ -110,6 +111,7 @@ async def test_from_no_board_to_a_landed_task_by_keys_alone(repo, home):
         await owner.see("1 task will run")
         await owner.press("ctrl+s")
         await owner.see("Run this loop now?")
+        await owner.mistype("yarn\r")
         await owner.press("y")
         await owner.see("1 landed")
         assert len(landed(repo)) == 1

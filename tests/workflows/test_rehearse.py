@@ -154,6 +154,7 @@ async def test_the_prepare_screen_offers_it_and_then_the_run(repo):
         await owner.see("ctrl+s go on")
         await owner.press("ctrl+s")
         await owner.see("r rehearse first")
+        await owner.settled()
         await owner.press("r")
         await owner.see("Nothing found that would stop the night")
         await owner.press("escape")

@@ -87,7 +87,7 @@ def _hear(loop: MutableLoop, goal: Goal, news: list[submitted.LandingNews]) -> G
             if reds[0].command in goal.commands:
                 reason = f"The work passes by itself, but not as merged into {target}:"
             else:
-                reason = f"Its criteria are met, but as merged into {target} it fails the repository's gate:"
+                reason = f"Its criteria are met, but as merged into {target} it fails the repository's tests:"
             return halts.escalate(loop, goal, work, Halt(Obstacle.CONFLICT, f"{reason}\n\n{evidence(reds)}", base))
         case [submitted.EntryHeld() as held], Work() as work:
             return hold(loop, goal, work, held.sentence)

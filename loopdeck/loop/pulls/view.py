@@ -80,7 +80,7 @@ def _as_last_seen(loop: MutableLoop, pull: Pull) -> tuple[PullStage, str, bool]:
     if below and not below.is_open:
         return PullStage.HELD, f"it is stacked on {below.shown.name}, which was closed", False
     if pull.loop.landing.batch:
-        return PullStage.GATING, "is being gated", True
+        return PullStage.GATING, "is being tested", True
     if pull.held:
         return PullStage.HELD, pull.held.reason, not _has_lasted(pull)
     if below and not below.shown.number:

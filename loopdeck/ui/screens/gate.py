@@ -17,14 +17,16 @@ class GateOutput(OutputPage):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("tab", "next", priority=True)]
 
     def __init__(self) -> None:
-        super().__init__("Gate")
+        super().__init__("Tests")
         self._place, self._last = 0, ""
 
     async def update_page(self) -> None:
         outputs = await self.app.deck.review.outputs()
         if not outputs:
-            ended = f"{self._last} has ended; its task's story has the result." if self._last else "No gate is running."
-            self.status.show(look.text(f"{ended} The next one shows here.", look.MUTED))
+            ended = (
+                f"{self._last} has ended; its task's story has the result." if self._last else "No tests are running."
+            )
+            self.status.show(look.text(f"{ended} The next run shows here.", look.MUTED))
             return
         output = outputs[self._place % len(outputs)]
         self._last = output.title

@@ -415,4 +415,4 @@ def test_a_merge_that_an_older_version_began_meets_the_repositorys_gate():
     goal.goal, goal.gate = GOAL.load(json.dumps(old)), KnownGate(("make test",), "LOOP.md")
     goal.feed(ev.Restarted(goal.now))
     assert (len(goal.of(fx.MoveTarget)), goal.ran[-1]) == (1, ("make test", "a"))
-    assert "fails the repository's gate" in goal.card.text
+    assert "fails the repository's tests" in goal.card.text
