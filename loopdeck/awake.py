@@ -64,7 +64,7 @@ async def _keep_awake(env: Mapping[str, str]) -> str:
     finally:
         process.stdin.close()
         if process.returncode is None:
-            with contextlib.suppress(ProcessLookupError):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGTERM)
             await process.wait()
 

@@ -31,6 +31,9 @@ BRIEF_S = 2.0
 """Too short for a process to end and for the system to come round to its pid again."""
 OWNER_ONLY = "Only the owner steers this deck: a hosted agent or gate may not use the owner's commands."
 
+UNREADABLE = (psutil.Error, OSError, SystemError)
+"""What asking about a process may raise. On macOS psutil also raises the last two for another user's."""
+
 Environment = Mapping[str, str]
 
 
@@ -95,7 +98,7 @@ def ask_to_end(pid: int, number: signal.Signals, patience_s: float) -> bool:
 
 def working_folder(pid: int) -> str:
     """A process's current folder; empty if the process is gone or the system does not say."""
-    with suppress(psutil.Error, OSError):
+    with suppress(*UNREADABLE):
         return psutil.Process(pid).cwd()
     return ""
 
@@ -112,16 +115,14 @@ def peer_pid(connection: socket.socket) -> int:
 def is_hosted(pid: int, deck_id: str) -> bool:
     """Whether a process, its session's leader or an ancestor of either is an agent or gate of this deck."""
     try:
-        process = psutil.Process(pid)
-        line = [process, *process.parents()]
-    except psutil.NoSuchProcess:
+        line = _with_ancestors(psutil.Process(pid))
+    except UNREADABLE:
+        line = []
+    if not (line and psutil.pid_exists(pid)):
         # Count it as hosted, or an agent could avoid the check by exiting right after sending a command.
         return True
-    except psutil.AccessDenied:
-        line = [process]
-    with suppress(psutil.Error):
-        leader = psutil.Process(_session(pid) or pid)
-        line += [leader, *leader.parents()]
+    with suppress(*UNREADABLE):
+        line += _with_ancestors(psutil.Process(_session(pid) or pid))
     return any(_is_of_deck(_environment(member), deck_id) for member in set(line))
 
 
@@ -138,10 +139,15 @@ def _is_of_deck(env: Environment, deck_id: str) -> bool:
     return env.get(AGENT_MARK, "").startswith(f"{deck_id}:")
 
 
+def ancestors_environments() -> list[Environment]:
+    """Nearest first. That of a process which cannot be read is empty."""
+    return [_environment(process) for process in _with_ancestors(psutil.Process())[1:]]
+
+
 def _environment(process: psutil.Process) -> Environment:
     try:
         return process.environ()
-    except (psutil.Error, OSError):
+    except UNREADABLE:
         return {}
 
 
@@ -156,7 +162,7 @@ def _processes(pids: Iterable[int]) -> list[psutil.Process]:
     # Not process_iter: its cache hands back the previous owner of a reused pid.
     found = []
     for pid in pids:
-        with suppress(psutil.Error, OSError):
+        with suppress(*UNREADABLE):
             found.append(psutil.Process(pid))
     return found
 
@@ -164,28 +170,29 @@ def _processes(pids: Iterable[int]) -> list[psutil.Process]:
 def _is_alive(process: psutil.Process) -> bool:
     try:
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.Error:
+    except UNREADABLE:
         return False
 
 
-def _self_and_ancestors() -> set[psutil.Process]:
-    line = [psutil.Process()]
+def _with_ancestors(process: psutil.Process) -> list[psutil.Process]:
+    """As far up as they can be read."""
+    line = [process]
     # An ancestor may end during the walk, as the process that forks the keeper does just when the keeper starts.
-    with suppress(psutil.Error, OSError):
+    with suppress(*UNREADABLE):
         while parent := line[-1].parent():
             line.append(parent)
-    return set(line)
+    return line
 
 
 def _members(known: set[psutil.Process], is_marked: Callable[[Environment], bool]) -> set[psutil.Process]:
-    spared = _self_and_ancestors()
+    spared = set(_with_ancestors(psutil.Process()))
     others = [process for process in _processes(psutil.pids()) if process not in spared]
     found = {process for process in others if process in known or is_marked(_environment(process))}
     if not found:
         return found  # The usual case. Returning now skips looking up parents, which is half the cost.
     family: dict[psutil.Process, tuple[int, int | None]] = {}
     for process in others:
-        with suppress(psutil.Error, OSError):
+        with suppress(*UNREADABLE):
             family[process] = (process.ppid(), _session(process.pid))
     # A process cannot join an existing session, so a session that began inside the tree has only its members.
     outside = {None, 0, *(_session(process.pid) for process in spared)}
@@ -218,10 +225,10 @@ def _signal(processes: set[psutil.Process], *signals: signal.Signals) -> set[psu
         try:
             for number in signals:
                 process.send_signal(number)
-        except psutil.AccessDenied:
-            reached.remove(process)
         except psutil.NoSuchProcess:
             pass
+        except UNREADABLE:
+            reached.remove(process)
     return reached
 
 

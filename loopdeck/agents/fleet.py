@@ -115,8 +115,15 @@ class Fleet:
 
     def check_free(self, name: str) -> None:
         launch.check_name(name)
-        if name in self._panes:
-            raise Refusal(f'There is already an agent named "{name}". Choose another name, or close that one.')
+        for other in self._panes:
+            # On a disk that ignores letter case, two such agents would share their launch files.
+            if other == name or (other.lower() == name.lower() and self._ignores_case):
+                raise Refusal(f'There is already an agent named "{other}". Choose another name, or close that one.')
+
+    @property
+    def _ignores_case(self) -> bool:
+        database = self._paths.database
+        return database.with_name(database.name.upper()).exists()
 
     def check_sole_writer(self, spec: AgentSpec) -> None:
         """Refuse a second writing agent in one worktree. Only the owner's own checkout may be shared."""

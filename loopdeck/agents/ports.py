@@ -17,6 +17,7 @@ import psutil
 
 from loopdeck.atomic import write_atomic
 from loopdeck.model.errors import Refusal
+from loopdeck.processes import UNREADABLE
 from loopdeck.store.paths import state_home
 
 log = logging.getLogger(__name__)
@@ -78,10 +79,10 @@ def is_in_use(port: int) -> bool:
 def listened_on(pid: int) -> list[int]:
     """The ports on which a process and its descendants listen, lowest first."""
     found: set[int] = set()
-    with suppress(psutil.Error):
+    with suppress(*UNREADABLE):
         first = psutil.Process(pid)
         for process in (first, *first.children(recursive=True)):
-            with suppress(psutil.Error):
+            with suppress(*UNREADABLE):
                 listening = (each for each in process.net_connections("tcp") if each.status == psutil.CONN_LISTEN)
                 found.update(each.laddr.port for each in listening if each.laddr)
     return sorted(found)

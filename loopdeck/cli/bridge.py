@@ -100,14 +100,11 @@ def _hosted_access() -> tuple[str, str] | None:
     """The address and token of the hosted agent that started this. Some clients do not pass on their environment."""
     env = dict(os.environ)
     if TOKEN_VARIABLE not in env or URL_VARIABLE not in env:
-        import psutil
+        from loopdeck.processes import ancestors_environments  # It loads psutil, which is seldom needed here.
 
-        mark, env = f"{here().id}:", {}
-        for parent in psutil.Process().parents():
-            with contextlib.suppress(psutil.Error, OSError):
-                if (found := parent.environ()).get(AGENT_MARK, "").startswith(mark) and TOKEN_VARIABLE in found:
-                    env = found
-                    break
+        mark = f"{here().id}:"
+        hosted = (each for each in ancestors_environments() if each.get(AGENT_MARK, "").startswith(mark))
+        env = dict(next((each for each in hosted if TOKEN_VARIABLE in each), {}))
     return (env[URL_VARIABLE], env[TOKEN_VARIABLE]) if URL_VARIABLE in env else None
 
 

@@ -13,6 +13,7 @@ from loopdeck.cli.client import here
 from loopdeck.model.rehearsal import StepResult
 from loopdeck.model.text import printable
 from loopdeck.providers import registry
+from loopdeck.repo import git_version
 from loopdeck.sandbox.availability import TURNED_OFF, probe
 from loopdeck.workflows.forge_check import check_repository
 
@@ -34,10 +35,12 @@ def doctor(as_json: bool) -> None:
     found = health.check_all(chosen, os.environ)
     known = {name: caveats.find(chosen, os.environ, name, each, here().root) for name, each in found.items()}
     sandbox = TURNED_OFF if chosen.sandbox.off else probe(os.environ)
-    forge = check_repository(here().root)
+    git = git_version.find()
+    forge = check_repository(here().root) if git.usable else []
     if as_json:
         providers = [{"name": name, **asdict(each), **asdict(known[name])} for name, each in found.items()]
-        click.echo(json.dumps({"providers": providers, "sandbox": asdict(sandbox), "forge": list(map(asdict, forge))}))
+        machine = {"sandbox": asdict(sandbox), "git": asdict(git)}
+        click.echo(json.dumps({"providers": providers, **machine, "forge": list(map(asdict, forge))}))
         return
     width = max(map(len, ("sandbox", *found))) + 1
     for name, each in found.items():
@@ -45,5 +48,7 @@ def doctor(as_json: bool) -> None:
         for warning in known[name].about_version() + known[name].about_settings():
             click.echo(printable(f"  warning: {warning}"))
     click.echo(printable(sandbox.warning or f"{'sandbox':{width}}{'ready':15}{sandbox.tool}"))
+    if git.advice:
+        click.echo(printable(f"{'git':{width}}{'warning' if git.usable else 'not ready':15}{git.advice}"))
     for step in forge:
         click.echo(printable(f"{step.name:{width}}{_WORDS[step.result]:15}{step.detail} {step.fix}".rstrip()))

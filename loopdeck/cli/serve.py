@@ -17,6 +17,7 @@ from loopdeck.terminal.host import Host
 
 # Gates and set-up commands each hold a thread for minutes, and git must never wait behind them.
 THREADS = 64
+OPEN_FILES = 1024
 M_ARENA_MAX = -8
 
 
@@ -48,10 +49,14 @@ async def serve(paths: DeckPaths, host: Host, *, interface: bool) -> None:
         from loopdeck.api.control import control_socket
         from loopdeck.api.tool_server import tool_server
         from loopdeck.deck.deck import Deck
+        from loopdeck.repo import git_version
+        from loopdeck.sandbox.launcher import allow_open_files
 
         offer_standin()
         if interface:
             from loopdeck.ui.dashboard import shown
+    allow_open_files(OPEN_FILES)
+    git_version.require(paths.root)
     deck, why = Deck(paths, host), "crash"
     try:
         await deck.start()

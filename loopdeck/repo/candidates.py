@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loopdeck.model.errors import Refusal
-from loopdeck.repo import worktrees
+from loopdeck.repo import letter_case, worktrees
 from loopdeck.repo.admission import secrets, unseen
 from loopdeck.repo.admission.sorting import TaskWords, Withheld, admitted_tree
 from loopdeck.repo.conflicts import settle
@@ -131,6 +131,8 @@ def rebase(git: Git, worktree: Path, old: str, new: str, ref: str, set_up: str =
     inside.write(*NO_HOOKS, "checkout", "--quiet", "--force", "--detach", new, "--").checked()
     conflicts = pick(inside, work)
     inside.write("reset", "--quiet").checked()
+    if letter_case.is_ignored_in(worktree):
+        letter_case.respell(inside, inside.names("diff-tree", "-r", "-z", "--name-only", "--diff-filter=A", old, work))
     return conflicts
 
 

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from loopdeck.model.errors import Refusal
-from loopdeck.model.sandbox import Sandbox, Sandboxed
+from loopdeck.model.sandbox import GATE_TMP_PREFIX, Sandbox, Sandboxed
 from loopdeck.repo import junit as junit_reports
 from loopdeck.repo import leftovers, private_git, submodules
 from loopdeck.repo.command import CommandResult, end_marked, run_command
@@ -230,7 +230,7 @@ class Checkout:
         if what is not Sandboxed.SETUP:
             self.set_up()
         # Not beside the checkout: tests make sockets in it, whose paths have to be short.
-        self._temporary = self._temporary or tempfile.mkdtemp(prefix="gate-")
+        self._temporary = self._temporary or tempfile.mkdtemp(prefix=GATE_TMP_PREFIX)
         if sandbox := self.sandbox(what):
             # Its copy is of an earlier commit and index.
             delete_tree(private_git.folder_of(sandbox))

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -208,8 +209,9 @@ def _finishes(process: subprocess.Popen[bytes], timeout_s: float | None) -> bool
     try:
         process.wait(timeout_s)
     except subprocess.TimeoutExpired:
-        # On SIGTERM git removes its lock files.
-        os.killpg(process.pid, signal.SIGTERM)
+        # On SIGTERM git removes its lock files. macOS refuses a signal to a group that has just ended.
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGTERM)
         process.wait()
         return False
     return True

@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from loopdeck.repo import letter_case
 from loopdeck.repo.git import HOOK_TIMEOUT_S, Git
 from loopdeck.repo.target import Target
 from loopdeck.repo.unedited import falsely_changed, set_aside
@@ -84,8 +85,11 @@ def collisions(git: Git, target: Target, paths: list[str]) -> tuple[str, ...]:
         edited -= set(falsely_changed(there))
     tracked = set(there.names("ls-files", "-z"))
 
+    # On a disk that ignores case, the new name of a renamed file finds the file under its old name.
+    old_names = {name.lower(): name for name in tracked} if letter_case.is_ignored_in(checkout) else {}
+
     def is_owners(path: str) -> bool:
-        place = checkout / path
+        place, path = checkout / path, path if path in tracked else old_names.get(path.lower(), path)
         if path in edited or path in tracked:
             return path in edited
         return os.path.lexists(place) and (place.is_symlink() or not place.is_dir())

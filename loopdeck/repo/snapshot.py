@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from loopdeck.model.agent import Changes
+from loopdeck.repo import letter_case
 from loopdeck.repo.git import FALLBACK_IDENTITY, Git, listing, literal
 from loopdeck.repo.unedited import unedited
 
@@ -36,6 +37,8 @@ def working_tree(git: Git, base: str = "HEAD", leave_out: Sequence[str] = (), un
         assumed = [entry[2:] for entry in private.names("ls-files", "-z", "-v") if entry[0].islower()]
         if assumed:
             private.out("update-index", "--no-assume-unchanged", "-z", "--stdin", stdin=listing(assumed))
+        if letter_case.is_ignored_in(git.cwd):
+            letter_case.respell(private, letter_case.on_disk(private))
         sparse = ["--sparse"] if (git.own_dir / "info" / "sparse-checkout").exists() else []
         if unread:
             _add_all_but(private, unread, sparse)

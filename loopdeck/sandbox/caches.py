@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -31,6 +32,16 @@ _MOVED = {
     "PUB_CACHE": ".pub-cache",
 }
 """The variable that moves each cache, and the cache's usual place in HOME."""
+if sys.platform == "darwin":
+    # There these tools do not follow XDG_CACHE_HOME, and Go builds nothing without a cache that it can write.
+    _MOVED |= {
+        "GOCACHE": "Library/Caches/go-build",
+        "PIP_CACHE_DIR": "Library/Caches/pip",
+        "POETRY_CACHE_DIR": "Library/Caches/pypoetry",
+        "YARN_CACHE_FOLDER": "Library/Caches/Yarn",
+        "DENO_DIR": "Library/Caches/deno",
+        "npm_config_store_dir": "Library/pnpm/store",
+    }
 _BACK_TO_USUAL = ("PIP_CACHE_DIR", "UV_CACHE_DIR", "GOCACHE", "GOMODCACHE", "NPM_CONFIG_CACHE", "YARN_CACHE_FOLDER")
 _SETTINGS = ("bin", "config", "config.toml", "gradle.properties", "init.d", "init.gradle")
 """Entries of those cache folders that are the owner's settings and programs, and are linked into the new ones."""

@@ -36,7 +36,7 @@ def wrap(
         exposed = exposure(sandbox, env, cli)
         if sandbox.tool is SandboxTool.MACOS:
             writable = [mount.at for mount in mounts if mount == Mount.writable(mount.at)]
-            wrapper, changes = macos.wrapper(sandbox, cwd, exposed, writable)
+            wrapper, changes = macos.wrapper(sandbox, cwd, env, exposed, writable)
         else:
             wrapper, changes = bubblewrap.wrapper(sandbox, cwd.resolve(), env, exposed, cli, mounts)
     except OSError as error:

@@ -22,6 +22,16 @@ _FILES = """
     .claude/.credentials.json .claude.json .codex/auth.json .pi/agent/auth.json .gemini/oauth_creds.json
     .local/share/opencode/auth.json .local/share/opencode/mcp-auth.json
 """
+_IN_APPLICATION_SUPPORT = (
+    "Google/Chrome",
+    "Chromium",
+    "Firefox",
+    "com.vercel.cli",
+    "pypoetry/auth.toml",
+    "sops",
+    "doctl",
+)
+"""Where macOS has some of those."""
 _SECRET_LINES = {
     ".npmrc": r"(?im)^[^=\n]*(_auth|_password|keyfile)[^=\n]*=.*\n?",
     ".yarnrc.yml": r"(?m)^\s*npmAuth\w+:.*\n?",
@@ -66,7 +76,8 @@ def _places(env: Mapping[str, str]) -> Iterator[tuple[str, Path]]:
     home = home_of(env)
     moved = {".config": "XDG_CONFIG_HOME", ".local/share": "XDG_DATA_HOME", ".cargo": "CARGO_HOME"}
     moved |= {".claude": "CLAUDE_CONFIG_DIR", ".codex": "CODEX_HOME", ".pi/agent": "PI_CODING_AGENT_DIR"}
-    found = [(f"~/{name}", home / name) for name in _FILES.split()]
+    names = [*_FILES.split(), *(f"Library/Application Support/{name}" for name in _IN_APPLICATION_SUPPORT)]
+    found = [(f"~/{name}", home / name) for name in names]
     found += [
         (f"~/{name}", Path(env[variable], name.removeprefix(f"{folder}/")))
         for folder, variable in moved.items()

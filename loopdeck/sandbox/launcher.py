@@ -23,6 +23,8 @@ NOT_STARTED = 125
 NOT_STARTED_WORDS = "loopdeck: the sandbox did not start."
 MAX_PORTS = 120
 """Each forwarded port takes two descriptors, and Linux passes at most 253 in one message."""
+MACOS_OPEN_MAX = 10_240
+"""macOS refuses a higher limit of open files, although it calls the hard limit unlimited."""
 
 _ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 # Runs inside the sandbox, since only a process there can listen on its loopback, and passes the sockets out.
@@ -107,11 +109,19 @@ def _as_argument(part: str | dict[str, str], descriptors: list[int]) -> str:
     return str(descriptor)
 
 
+def allow_open_files(count: int) -> None:
+    """Raise the limit to `count`, as far as that is allowed. On macOS it starts at 256."""
+    now, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if now != resource.RLIM_INFINITY and now < count:
+        with suppress(OSError, ValueError):
+            resource.setrlimit(
+                resource.RLIMIT_NOFILE, (count if most == resource.RLIM_INFINITY else min(count, most), most)
+            )
+
+
 def _serve(plan: dict[str, Any], listeners: list[socket.socket]) -> None:
     # An installer opens hundreds of connections at once, and each takes two descriptors here.
-    with suppress(OSError, ValueError):
-        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    allow_open_files(MACOS_OPEN_MAX)
     proxy = Proxy(plan["hosts"], plan["log"], plan["who"], plan["optional"])
     proxy.serve_proxy(listeners.pop())
     for listener in listeners:

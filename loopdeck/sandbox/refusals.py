@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 
 from loopdeck.model.sandbox import Opening, OpeningKind, Sandbox
+from loopdeck.processes import UNREADABLE
 from loopdeck.sandbox.bubblewrap import is_replaced
 from loopdeck.sandbox.proxy import note
 
@@ -61,7 +62,7 @@ def _openable(path: Path) -> Path:
 
 def listening() -> list[int]:
     """The ports that are listening on this machine, which a sandbox could be given as services."""
-    with suppress(psutil.Error, OSError):
+    with suppress(*UNREADABLE):
         found = (each for each in psutil.net_connections("tcp") if each.status == psutil.CONN_LISTEN)
         return sorted({each.laddr.port for each in found if each.laddr and each.laddr.port >= FIRST_PORT})
     return []

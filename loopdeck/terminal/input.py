@@ -26,6 +26,7 @@ _UNFINISHED = re.compile(
     rb"(?:\x1b(?:\[[ -?]*|\[M[^\x1b]{0,2}|O|\](?:\d[^\x07\x1b]*\x1b?)?)?"
     rb"|\x1b?(?:[\xc0-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf7][\x80-\xbf]{0,2}))\Z"
 )
+_OPTION_ARROW = re.compile(rb"\x1b\x1b[\[O]([A-D])")
 _KINDS: dict[str | None, Kind] = {"text": "text", "mouse": "mouse", "focus": "focus", "report": "report", "key": "key"}
 
 
@@ -35,7 +36,9 @@ class Input(NamedTuple):
 
 
 class InputParser:
-    def __init__(self) -> None:
+    def __init__(self, *, option_as_esc: bool = False) -> None:
+        """With `option_as_esc`, ESC just before an arrow key means Alt, as in macOS's terminals, and is no Esc key."""
+        self._option_as_esc = option_as_esc
         self._held = b""
         self._paste: bytearray | None = None
 
@@ -59,7 +62,7 @@ class InputParser:
                 data, started, rest = data.partition(PASTE_START)
                 if not started and (tail := _UNFINISHED.search(data, max(len(data) - _MAX_SEQUENCE, 0))):
                     data, self._held = data[: tail.start()], tail[0]
-                found += _cut(data)
+                found += _cut(_OPTION_ARROW.sub(rb"\033[1;3\1", data) if self._option_as_esc else data)
                 data, self._paste = rest, bytearray() if started else None
             else:
                 searched = max(len(self._paste) - len(PASTE_END), 0)

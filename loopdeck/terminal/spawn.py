@@ -10,6 +10,7 @@ import struct
 import sys
 import termios
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 
 from ptyprocess import PtyProcess
 
@@ -18,15 +19,21 @@ from loopdeck.model.errors import Refusal
 # With this flag, Backspace erases a whole UTF-8 character and not one byte. Python names it only from 3.13.
 IUTF8 = 0x4000
 MAX_SIZE = 0xFFFF
+UNKNOWN_SIZE = 80, 24
+"""macOS neither tells nor sets the size of a PTY that no program has open."""
 
 
 def get_size(fd: int) -> tuple[int, int]:
-    rows, cols, _, _ = struct.unpack("4H", fcntl.ioctl(fd, termios.TIOCGWINSZ, bytes(8)))
-    return cols, rows
+    try:
+        rows, cols, _, _ = struct.unpack("4H", fcntl.ioctl(fd, termios.TIOCGWINSZ, bytes(8)))
+    except OSError:
+        return UNKNOWN_SIZE
+    return (cols, rows) if cols and rows else UNKNOWN_SIZE
 
 
 def set_size(fd: int, cols: int, rows: int) -> None:
-    fcntl.ioctl(fd, termios.TIOCSWINSZ, struct.pack("4H", rows, cols, 0, 0))
+    with suppress(OSError):
+        fcntl.ioctl(fd, termios.TIOCSWINSZ, struct.pack("4H", rows, cols, 0, 0))
 
 
 def spawn_on_pty(

@@ -7,7 +7,6 @@ import os
 import re
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from loopdeck.model.screen import Snapshot
 from loopdeck.terminal.emulator import Emulator
@@ -241,5 +240,4 @@ class Terminal:
 
     def _set_pty_size(self, cols: int, rows: int) -> None:
         if not self.closed:
-            with suppress(OSError):
-                set_size(self._fd, cols, rows)
+            set_size(self._fd, cols, rows)

@@ -73,7 +73,7 @@ async def test_no_wrong_key_a_plan_is_edited_and_accepted_by_keys_and_nothing_ha
 
 
 def test_a_plan_is_made_kept_over_a_restart_edited_and_accepted_by_command(repo, planner):
-    with running_deck(repo, {**os.environ, "VISUAL": "sed -i s/Extra/More/"}) as cli:
+    with running_deck(repo, {**os.environ, "VISUAL": "sed -i.old s/Extra/More/"}) as cli:
         assert "Check: touch ran" in cli("plan", "an", "idea").stdout
         assert "a plan already" in cli("plan", "another idea", check=False).stderr
         assert cli("plan", "idea", "--accept", check=False).returncode == 2

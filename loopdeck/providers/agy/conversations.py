@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from loopdeck.model.chat import Conversation
+from loopdeck.processes import UNREADABLE
 from loopdeck.providers.common.jsonl import as_instant, as_number, as_text, tail
 from loopdeck.providers.ports import Install, Session
 
@@ -50,7 +51,7 @@ def _held_open(session: Session) -> set[str]:
         return set()
     try:
         paths = [Path(file.path) for file in psutil.Process(session.pid).open_files()]
-    except psutil.Error:
+    except UNREADABLE:
         return set()
     return {path.stem for path in paths if path.suffix == ".db" and path.parent.name == "conversations"}
 

@@ -9,7 +9,7 @@ from loopdeck.providers.claude.folders import config_folder
 from loopdeck.providers.common.jsonl import Record, as_record, as_texts, json_file
 from loopdeck.providers.ports import Install
 
-_MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
+MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 
 
 def unapproved(install: Install, cwd: Path, given: Record) -> list[str]:
@@ -29,8 +29,8 @@ def unapproved(install: Install, cwd: Path, given: Record) -> list[str]:
 def _settings(install: Install, cwd: Path) -> Iterator[Record]:
     """Every settings file that can hold an approval. An approval given in a worktree is stored in the main checkout."""
     main, folder = _main_checkout(cwd), config_folder(install.env)
-    managed = (file for root in _MANAGED for file in root.glob("managed-settings*/*.json"))
-    yield from map(json_file, (*managed, *(root / "managed-settings.json" for root in _MANAGED)))
+    managed = (file for root in MANAGED for file in root.glob("managed-settings*/*.json"))
+    yield from map(json_file, (*managed, *(root / "managed-settings.json" for root in MANAGED)))
     yield json_file(folder / "settings.json")
     yield json_file(cwd / ".claude/settings.json")
     state = json_file((folder if install.env.get("CLAUDE_CONFIG_DIR") else folder.parent) / ".claude.json")

@@ -48,7 +48,8 @@ def run(install: Install, *args: str, timeout_s: float = 20.0, cwd: Path | None 
         try:
             status = child.wait(timeout_s)
         except subprocess.TimeoutExpired:
-            with contextlib.suppress(ProcessLookupError):
+            # macOS refuses a signal to a group that has just ended.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(child.pid, signal.SIGKILL)
             child.wait()
             return ProgramOutput(None, stderr=f"{install.program} did not answer within {timeout_s:g} s")

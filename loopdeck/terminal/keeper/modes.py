@@ -7,10 +7,10 @@ _PLAIN = b"".join(
     [
         CANCEL,
         b"\x1b[?2026l",  # synchronised output
-        b"\x1b]8;;\x1b\\\x1b[m",  # an open link, colours
         b"\x1b[?1000l\x1b[?1002l\x1b[?1003l\x1b[?1006l\x1b[?1015l\x1b[?1016l",  # the mouse
         b"\x1b[?1004l\x1b[?2004l\x1b[?2031l\x1b[?2048l",  # reports of focus, pastes, theme and size
         b"\x1b[=0u\x1b[<99u\x1b[>4m",  # kitty keys, modifyOtherKeys
+        b"\x1b]8;;\x1b\\\x1b[m",  # an open link, and colours, for which a terminal may have taken the line above
         b"\x1b[?1l\x1b>",  # application cursor keys and keypad
         b"\x1b[?7h\x1b[0 q\x1b[?25h",  # wrapping, the cursor
     ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import socket
@@ -70,7 +71,9 @@ class Channel:
                     os.close(head.fd)
             except BlockingIOError:
                 return
-            except OSError:
+            except OSError as error:
+                if error.errno in (errno.EMSGSIZE, errno.ENOBUFS):
+                    return  # This is how macOS says that a descriptor does not fit into the buffer yet.
                 # Do not mark the channel closed, since the other end's last messages may still be unread.
                 self._forget_outgoing()
                 return

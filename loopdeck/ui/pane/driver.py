@@ -22,6 +22,7 @@ from loopdeck.terminal.writer import Writer
 from loopdeck.ui.pane import colours, private
 from loopdeck.ui.pane.router import InputRouter
 
+APPLE_TERMINAL = "Apple_Terminal"
 _STDIN, _STDOUT = 0, 1
 _READ_BYTES = 1 << 16
 _MAX_BACKLOG = 1 << 18
@@ -30,7 +31,9 @@ _SYNCHRONISE_FROM = 256
 """Shorter writes are not marked as synchronised output, since they arrive in one piece anyway."""
 
 # All of these may be sent twice: kitty's flags are set, not pushed.
-_MODES_ON = "\x1b[?1049h\x1b[?25l\x1b[?1l\x1b>\x1b[?7l\x1b[?1004h\x1b[?2004h\x1b[=5u\x1b[>4;2m"
+_MODES_ON = "\x1b[?1049h\x1b[?25l\x1b[?1l\x1b>\x1b[?7l\x1b[?1004h\x1b[?2004h"
+_FULL_KEYS_ON = "\x1b[=5u\x1b[>4;2m"
+"""Not for Terminal.app, which has neither protocol, and might show these or take them for something else."""
 _MOUSE_ON = "\x1b[?1000h\x1b[?1002h\x1b[?1003h\x1b[?1006h"
 _MODES_OFF = (
     "\x1b[?2026l\x1b[?1006l\x1b[?1003l\x1b[?1002l\x1b[?1000l\x1b[>4m\x1b[=0u\x1b[?2004l\x1b[?1004l\x1b[?7h"
@@ -61,7 +64,7 @@ class RawDriver(Driver):
         self.attached = True
         self._modes_on = _MODES_ON + (_MOUSE_ON if mouse else "")
         self._event_loop = asyncio.get_running_loop()
-        self._parser = InputParser()
+        self._parser = _new_parser()
         self._input_timer: asyncio.TimerHandle | None = None
         self._writer: Writer | None = None
         self._frame: list[str] = []
@@ -82,7 +85,7 @@ class RawDriver(Driver):
         for fd in (_STDIN, _STDOUT):
             os.set_blocking(fd, False)
         self._writer = Writer(_STDOUT, self._on_drained)
-        with suppress(PermissionError):  # A file, or /dev/null, cannot be watched and has no keys to give.
+        with suppress(OSError):  # A file, or /dev/null, cannot be watched and has no keys to give.
             self._event_loop.add_reader(_STDIN, self._read)
         self._event_loop.add_signal_handler(signal.SIGWINCH, self._send_size)
         self.send(_PUSH_TITLE)
@@ -171,7 +174,8 @@ class RawDriver(Driver):
     def _greet(self) -> None:
         self._true_colour = colours.has_true_colour(os.environ)
         self._cursor_shown, self._cursor_shape = False, 0
-        self.send(self._modes_on + "\x1b[0 q" + (f"\x1b]2;{self._title}\x07" if self._title else ""))
+        keys = "" if os.environ.get("TERM_PROGRAM") == APPLE_TERMINAL else _FULL_KEYS_ON
+        self.send(self._modes_on + keys + "\x1b[0 q" + (f"\x1b]2;{self._title}\x07" if self._title else ""))
         if os.environ.get("TERM") != "linux":  # The Linux console would print the query.
             self.send(colours.PALETTE_QUERY)
         self._send_size()
@@ -214,7 +218,11 @@ class RawDriver(Driver):
     def _forget_input(self) -> None:
         if self._input_timer:
             self._input_timer.cancel()
-        self._parser = InputParser()
+        self._parser = _new_parser()
+
+
+def _new_parser() -> InputParser:
+    return InputParser(option_as_esc=os.environ.get("TERM_PROGRAM") in (APPLE_TERMINAL, "iTerm.app"))
 
 
 def raw_driver(app: App[Any]) -> RawDriver | None:

@@ -14,9 +14,10 @@ from typing import Any
 from textual.app import App
 
 from loopdeck.terminal.emulator.text import without_unsafe
-from loopdeck.ui.pane.driver import raw_driver
+from loopdeck.ui.pane.driver import APPLE_TERMINAL, raw_driver
 
 _TIMEOUT_S = 5
+_APPLE_SCRIPT = b"on run argv\ndisplay notification (item 1 of argv)\nend run\n"
 
 
 def attach_changed(app: App[Any], attached: bool) -> None:
@@ -37,6 +38,9 @@ async def notify_desktop(app: App[Any], text: str) -> None:
         return
     if os.environ.get("TMUX"):
         await asyncio.to_thread(_notify_past_tmux, text)
+    elif os.environ.get("TERM_PROGRAM") == APPLE_TERMINAL:
+        # It has no sequence for this. The text goes in as an argument, so it is never read as a script.
+        await asyncio.to_thread(_pipe, _APPLE_SCRIPT, "osascript", "-", f"loopdeck: {without_unsafe(text)}")
     else:
         driver.send(_notification(text, os.environ.get("TERM", "")))
 
