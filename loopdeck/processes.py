@@ -1,4 +1,4 @@
-"""Ends a whole process tree and nothing else, and tells whether a process belongs to one of the deck's agents.
+"""Ends a whole process tree and nothing else, and tells whether a process belongs to a deck's agent.
 
 A child may leave the session, outlive its parent or clear its environment, so a tree is found by all three: session,
 parent and a mark in the environment. Processes are held as psutil objects, which compare start times and so never
@@ -29,7 +29,7 @@ GRACE_S = 2.0
 KILL_PATIENCE_S = 10.0
 BRIEF_S = 2.0
 """Too short for a process to end and for the system to come round to its pid again."""
-OWNER_ONLY = "Only the owner steers this deck: a hosted agent or gate may not use the owner's commands."
+OWNER_ONLY = "Only the owner steers a deck: a hosted agent or gate may not use the owner's commands."
 
 UNREADABLE = (psutil.Error, OSError, SystemError)
 """What asking about a process may raise. On macOS psutil also raises the last two for another user's."""
@@ -112,8 +112,11 @@ def peer_pid(connection: socket.socket) -> int:
         return pid
 
 
-def is_hosted(pid: int, deck_id: str) -> bool:
-    """Whether a process, its session's leader or an ancestor of either is an agent or gate of this deck."""
+def is_hosted(pid: int, decks: str | os.PathLike[str]) -> bool:
+    """Whether a process, its session's leader or an ancestor of either is an agent or gate of any deck in `decks`.
+
+    That is the folder of all the owner's decks. An agent may still try out a deck in a state folder of its own.
+    """
     try:
         line = _with_ancestors(psutil.Process(pid))
     except UNREADABLE:
@@ -123,16 +126,17 @@ def is_hosted(pid: int, deck_id: str) -> bool:
         return True
     with suppress(*UNREADABLE):
         line += _with_ancestors(psutil.Process(_session(pid) or pid))
-    return any(_is_of_deck(_environment(member), deck_id) for member in set(line))
+    marks = {_environment(member).get(AGENT_MARK, "").partition(":")[0] for member in set(line)}
+    return any(deck_id and os.path.isdir(os.path.join(decks, deck_id)) for deck_id in marks)
 
 
-def peer_is_hosted(connection: socket.socket, deck_id: str) -> bool:
+def peer_is_hosted(connection: socket.socket, decks: str | os.PathLike[str]) -> bool:
     try:
         pid = peer_pid(connection)
     except OSError:
         return True
     # 0 is a process outside our pid namespace, which we cannot have started.
-    return pid != 0 and is_hosted(pid, deck_id)
+    return pid != 0 and is_hosted(pid, decks)
 
 
 def _is_of_deck(env: Environment, deck_id: str) -> bool:

@@ -16,6 +16,7 @@ from typing import Any
 from loopdeck import processes
 from loopdeck.deck.deck import Deck
 from loopdeck.deck.table import BadArguments, Command
+from loopdeck.hub.starts import announce_start
 from loopdeck.model.errors import Refusal
 from loopdeck.model.request import require_utf8
 from loopdeck.model.version import PROTOCOL, mismatch
@@ -40,6 +41,7 @@ async def control_socket(deck: Deck) -> AsyncIterator[None]:
     path.unlink(missing_ok=True)
     server = await asyncio.start_unix_server(lambda *ends: _serve(deck, *ends), path, limit=MAX_REQUEST_BYTES)
     path.chmod(0o600)
+    announce_start()
     try:
         yield
     finally:
@@ -92,7 +94,7 @@ async def _admit(deck: Deck, name: str, writer: asyncio.StreamWriter) -> tuple[C
         raise BadRequest("unknown_command", f"The running deck does not know `{name[:80]}`. {advice}")
     command, owner = deck.commands[name]
     peer = writer.get_extra_info("socket")
-    if not command.for_anyone and await asyncio.to_thread(processes.peer_is_hosted, peer, deck.paths.id):
+    if not command.for_anyone and await asyncio.to_thread(processes.peer_is_hosted, peer, deck.paths.state.parent):
         raise BadRequest("owner_only", processes.OWNER_ONLY)
     return command, owner
 

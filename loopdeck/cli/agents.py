@@ -115,15 +115,22 @@ def send(name: str, text: str) -> None:
 @click.argument("id")
 @click.argument("option", required=False)
 @click.option("--text", default="", help="The words for a free-text option, or the reason for a No.")
-def answer(id: str, option: str | None, text: str) -> None:
+@click.option("--deck", metavar="DECK", help="Answer in this deck: a name from `status --all`, or a repository's.")
+def answer(id: str, option: str | None, text: str, deck: str | None) -> None:
     """Answer an inbox item. OPTION is yes, no, a number from 1, or numbers such as 1,3.
 
     \b
     Examples:
       loopdeck answer 7 yes
       loopdeck answer 8 no --text "Use the staging database"
+      loopdeck answer --deck box:shop 3 yes
     """
-    call(here(), "answer", id=id, option=option, text=text)
+    if deck is None:
+        call(here(), "answer", id=id, option=option, text=text)
+        return
+    from loopdeck.cli.hub import answer_in_deck  # Imported late, as it would slow every other answer.
+
+    answer_in_deck(deck, id=id, option=option, text=text)
 
 
 @click.command()

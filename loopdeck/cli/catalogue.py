@@ -9,6 +9,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "stop": ("lifecycle", "End the deck and its agents."),
         "restart": ("lifecycle", "Start the app afresh; the agents keep running."),
         "status": ("status", "Show the agents, the inbox and the loop."),
+        "hub": ("hub", "Show every deck as one, here and on other machines."),
         "events": ("events", "Print the deck's changes as JSON lines."),
         "answer": ("agents", "Answer an inbox item."),
         "phone": ("phone", "Send waiting cards to your phone, and answer them there."),
@@ -85,6 +86,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     "Set-up and diagnosis": {
         "register": ("tools", "Add the deck's tools to a provider's own set-up."),
         "mcp": ("bridge", "Serve the deck's tools on stdio."),
+        "relay": ("hub", "Serve this machine's decks to a hub, on stdio."),
         "lint": ("lint", "Check a charter, a queue or LOOP.md."),
         "explain": ("explain", "Show how a screen is read, and by which rule."),
     },

@@ -35,7 +35,7 @@ def refuse_hosted(paths: DeckPaths) -> None:
     """For the owner's commands that do not go through the control socket, which makes this check itself."""
     from loopdeck import processes  # It loads psutil, which most commands do without.
 
-    if processes.is_hosted(os.getpid(), paths.id):
+    if processes.is_hosted(os.getpid(), paths.state.parent):
         raise Refusal(processes.OWNER_ONLY)
 
 

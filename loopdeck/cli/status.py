@@ -19,18 +19,23 @@ PATIENCE_S = 20
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--short", is_flag=True, help="Print one short line, for a status bar.")
-def status(as_json: bool, short: bool) -> None:
+@click.option("--all", "everywhere", is_flag=True, help="Show every deck, here and on `[hub] hosts`. Always exits 0.")
+def status(as_json: bool, short: bool, everywhere: bool) -> None:
     """Show the agents, the inbox and the loop. Exits 1 while no deck runs.
 
     \b
-    Example:
+    Examples:
+      loopdeck status --all
       set -g status-right '#(cd #{q:pane_current_path} && loopdeck status --short)'
     """
     if as_json and short:
         raise click.UsageError("Give --json or --short, not both.")
+    if everywhere:
+        _status_of_all(as_json, short)
+        return
     state = call(here(), "status", patience_s=PATIENCE_S)
     if short:
-        click.echo(_short(state))
+        click.echo(_short([state]))
         return
     if as_json:
         click.echo(json.dumps(state))
@@ -43,15 +48,43 @@ def status(as_json: bool, short: bool) -> None:
     click.echo(printable("\n".join(lines)))
 
 
-def _short(state: dict[str, Any]) -> str:
-    states, loop = [agent["state"] for agent in state["agents"]], state["loop"] or {}
+def _status_of_all(as_json: bool, short: bool) -> None:
+    from loopdeck.cli.hub import survey_decks  # Imported late, as it would slow every `status`.
+
+    def print_at_once(deck: dict[str, Any]) -> None:
+        if not (as_json or short):
+            click.echo(printable("\n".join(_deck(deck))))
+
+    decks = survey_decks(print_at_once)
+    if as_json:
+        click.echo(json.dumps({"decks": decks}))
+    elif short:
+        click.echo(_short(decks))
+    elif not decks:
+        click.echo("No deck is running. `loopdeck` opens one in a repository.")
+
+
+def _deck(deck: dict[str, Any]) -> list[str]:
+    heading = "  ".join(filter(None, (deck["deck"] or deck["host"], deck["repo"])))
+    if not deck["reachable"]:
+        return [f"{heading}  cannot be reached: {deck['problem']}", ""]
+    lines = (_agents(deck["agents"]) if deck["agents"] else ["No agents."]) + _loop(deck["loop"])
+    for item in deck["inbox"]:
+        lines += ["", *_item(item)]
+    return [heading, *(f"  {line}".rstrip() for line in lines), ""]
+
+
+def _short(decks: list[dict[str, Any]]) -> str:
+    states = [agent["state"] for deck in decks for agent in deck["agents"]]
+    loops = [deck["loop"] for deck in decks if deck["loop"]]
     counts = {
-        "?": len(state["inbox"]),
+        "?": sum(len(deck["inbox"]) for deck in decks),
         "▶": states.count("working"),
         "○": states.count("idle"),
         "✗": states.count("error") + states.count("limited"),
-        "✓": len(loop.get("landed", ())),
-        "‖": len(loop.get("parked", ())),
+        "✓": sum(len(loop["landed"]) for loop in loops),
+        "‖": sum(len(loop["parked"]) for loop in loops),
+        "!": sum(not deck.get("reachable", True) for deck in decks),
     }
     return " ".join(f"{glyph}{count}" for glyph, count in counts.items() if count) or "○0"
 

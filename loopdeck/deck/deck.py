@@ -29,6 +29,7 @@ from loopdeck.deck.state import DeckState
 from loopdeck.deck.table import command, table_of
 from loopdeck.deck.tools import DeckTools
 from loopdeck.deck.usage import DeckUsage
+from loopdeck.deck.visits import DeckVisits
 from loopdeck.deck.worktrees import DeckWorktrees
 from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import InboxItem
@@ -67,6 +68,7 @@ class Deck:
         self.comparisons = DeckComparisons(services, self.agents, self.worktrees)
         self.pulls = DeckPulls(services, self.agents)
         self.news = DeckNews(services, self.review, self.merges, self.goals)
+        self.visits = DeckVisits(services)
         self.state = DeckState(services, self.loop, self.goals, self.merges, self.pulls)
         self._older_clients = OlderClients(services, self.loop, self.merges)
         self.commands = table_of(self, *vars(self).values())

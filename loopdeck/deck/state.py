@@ -32,6 +32,7 @@ from loopdeck.model.figures import instant, window_json
 from loopdeck.model.goal import GoalView
 from loopdeck.model.limits import current
 from loopdeck.model.merge import MergeView
+from loopdeck.usage.sharing import shared_folder
 
 MAX_UNREAD_NOTICES = 100
 LAST_CHANGES_S = 0.2
@@ -74,6 +75,7 @@ class DeckState:
     ) -> None:
         self._pulls = pulls
         self._services, self._loop, self._goals = services, loop, goals
+        self._accounts = shared_folder(services.host.environment(), services.settings()).name
         self._stopping = asyncio.Event()
         self._readers: set[asyncio.Task[Any]] = set()
         self._sources: dict[Topic, Callable[[], Mapping[str, Value | GoalView]]] = {
@@ -97,7 +99,8 @@ class DeckState:
     @command("ping", for_anyone=True)
     def ping(self) -> DeckStatus:
         services = self._services
-        return DeckStatus(app_pid=os.getpid(), keeper_pid=services.host.keeper_pid, root=str(services.paths.root))
+        keeper_pid, root = services.host.keeper_pid, str(services.paths.root)
+        return DeckStatus(app_pid=os.getpid(), keeper_pid=keeper_pid, root=root, accounts=self._accounts)
 
     @command("status", for_anyone=True)
     def status(self) -> WholeStatus:

@@ -9,14 +9,14 @@ from typing import Literal, Self
 from loopdeck.agents.pane import Pane
 from loopdeck.deck.table import Reply
 from loopdeck.model.agent import Changes
-from loopdeck.model.figures import instant
+from loopdeck.model.figures import instant, seconds_at
 from loopdeck.model.goal import CriterionState, GoalStage, GoalView
-from loopdeck.model.inbox import InboxItem
+from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.loop import LaneRole, LoopView
 from loopdeck.model.pulls import CiState, PullStage, PullView
-from loopdeck.model.reading import Role
+from loopdeck.model.reading import Option, Role
 from loopdeck.model.states import Autonomy, State
-from loopdeck.model.usage import ContextUsage
+from loopdeck.model.usage import ContextUsage, UsageWindow
 
 RoleName = Literal["yes", "no", "lasting", "text", "other"]
 ROLE_NAMES: dict[Role, RoleName] = {Role.YES: "yes", Role.NO: "no", Role.LASTING: "lasting", Role.TEXT: "text"}
@@ -26,6 +26,8 @@ class DeckStatus(Reply):
     app_pid: int
     keeper_pid: int | None
     root: str
+    accounts: str = ""
+    """The same for decks whose CLIs keep their sign-ins in the same folders."""
 
 
 class CiCheckStatus(Reply):
@@ -127,6 +129,14 @@ class ItemStatus(Reply):
     diff: str
     note: str
     multiple: bool
+    details: list[str]
+    """What each option says besides its label."""
+    numbers: list[int | None]
+    """Each option's number as the agent's own dialog draws it."""
+    ticked: list[bool]
+    takes_reason: bool
+    draft: str
+    since: str | None
 
     @classmethod
     def of(cls, item: InboxItem) -> Self:
@@ -142,6 +152,29 @@ class ItemStatus(Reply):
             diff=card.diff,
             note=card.note,
             multiple=card.multiple,
+            details=[option.detail for option in card.options],
+            numbers=[option.number for option in card.options],
+            ticked=[option.checked for option in card.options],
+            takes_reason=card.takes_reason,
+            draft=card.draft,
+            since=instant(item.at),
+        )
+
+    def card(self) -> Card:
+        """The card that this was made of."""
+        roles = [Role.CHOICE if role == "other" else Role(role) for role in self.roles]
+        options = zip(self.options, roles, self.details, self.numbers, self.ticked, strict=True)
+        return Card(
+            kind=self.kind,
+            agent=self.agent or "",
+            title=self.title,
+            text=self.text,
+            options=tuple(Option(*option) for option in options),
+            diff=self.diff,
+            multiple=self.multiple,
+            takes_reason=self.takes_reason,
+            note=self.note,
+            draft=self.draft,
         )
 
 
@@ -261,10 +294,16 @@ class GoalStatus(Reply):
 class LimitStatus(Reply):
     provider: str
     group: str
-    kind: str
+    kind: Literal["five_hour", "weekly"]
     remaining_pct: int | float
     resets_at: str | None
     read_at: str
+
+    def window(self) -> UsageWindow:
+        resets_at = seconds_at(self.resets_at) if self.resets_at else None
+        return UsageWindow(
+            self.provider, self.group, self.kind, self.remaining_pct, resets_at, seconds_at(self.read_at)
+        )
 
 
 class WholeStatus(Reply):

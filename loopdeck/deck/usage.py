@@ -47,6 +47,11 @@ class DeckUsage:
         self._meter.settle()
         return self.windows()
 
+    @command("usage.learn")
+    def learn(self, windows: tuple[UsageWindow, ...]) -> None:
+        """Take readings from another machine. As ever, the newest of each limit counts."""
+        self._meter.limits.merge(windows)
+
     @command("usage.report")
     async def report(self) -> UsageReport:
         windows = await self.catch_up()

@@ -127,6 +127,10 @@ def instant(at: float | None) -> str | None:
     return None if at is None else datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def seconds_at(instant: str) -> float:
+    return datetime.fromisoformat(instant).timestamp()
+
+
 def window_json(window: UsageWindow) -> dict[str, Any]:
     left_pct = round(float(window.remaining_pct), 2)
     return {

@@ -6,7 +6,7 @@ from functools import partial
 
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.reading import Choice, Role
-from loopdeck.ui.app import DeckApp
+from loopdeck.ui.app import InboxApp
 from loopdeck.ui.keymap import Keymap
 from loopdeck.ui.screens.editor import MessagePrompt
 from loopdeck.ui.widgets.card import CardView, first, offered, takes_words
@@ -33,7 +33,7 @@ def chosen(view: CardView, key: str) -> tuple[int, ...]:
     return () if index is None else (index,)
 
 
-def press(app: DeckApp, view: CardView, key: str, *, clicked: bool = False) -> bool:
+def press(app: InboxApp, view: CardView, key: str, *, clicked: bool = False) -> bool:
     """Act on a key. False if it would agree to a card of which a part has not been shown."""
     item, options = view.item, chosen(view, key)
     if not view.armed or item is None or not options:
@@ -67,17 +67,17 @@ def press(app: DeckApp, view: CardView, key: str, *, clicked: bool = False) -> b
     return True
 
 
-def _ask_for_words(app: DeckApp, view: CardView, item: InboxItem, options: tuple[int, ...], title: str) -> None:
+def _ask_for_words(app: InboxApp, view: CardView, item: InboxItem, options: tuple[int, ...], title: str) -> None:
     card = item.card
     about = card.note if card.draft else card.text
     prompt = MessagePrompt(card.title if card.draft else title, about, card.draft, draft_key=f"answer {item.key}")
     app.push_screen(prompt, lambda text: _send(app, view, item, options, text) if text else None)
 
 
-def _send(app: DeckApp, view: CardView, item: InboxItem, options: tuple[int, ...], text: str) -> None:
+def _send(app: InboxApp, view: CardView, item: InboxItem, options: tuple[int, ...], text: str) -> None:
     async def send() -> None:
         try:
-            await app.deck.choose(item.id, Choice(options, text))
+            await app.cards.choose(item.id, Choice(options, text))
         except Exception:
             view.answered = False
             if text:

@@ -73,12 +73,16 @@ class Dashboard(DeckApp):
 
     def _attach_changed(self, attached: bool) -> None:
         outer_terminal.attach_changed(self, attached)
+        self.main.neighbours.follow(attached)
         if attached:
             self.call_later(self._greet)
 
     def _greet(self) -> None:
         self.main.follows_cards = True
         self.main.redraw_soon()
+        if self.deck.agents.find(name := self.deck.visits.agent_to_select) and not self.main.pane.has_keyboard:
+            self.main.select(name)
+        self.deck.visits.agent_to_select = ""
         self.main.card.disarm()
         self.main.stage.fit_soon()
         self.attempt(self._welcome())

@@ -48,7 +48,8 @@ class FooterFacts:
     zoomed: bool
     gate_runs: bool
     has_timeline: bool
-    can_detach: bool
+    leave: str
+    """What the key for `detach` does, in a word."""
 
 
 def footer(keymap: Keymap, applies: Callable[[str], bool], facts: FooterFacts) -> tuple[list[Content], Content]:
@@ -76,8 +77,7 @@ def footer(keymap: Keymap, applies: Callable[[str], bool], facts: FooterFacts) -
     hints += [hint("agent_menu", "agent"), hint("chat", "chat"), hint("grid", "grid")]
     hints += [hint("timeline", "timeline")] if facts.has_timeline else []
     hints += [hint("usage", "usage"), hint("palette", "find")]
-    leave = "detach" if facts.can_detach else "quit"
-    right = [hint("help", "help"), Content() if facts.narrow else hint("detach", leave)]
+    right = [hint("help", "help"), Content() if facts.narrow and facts.leave != "hub" else hint("detach", facts.leave)]
     return [each for each in hints if each], look.joined(right)
 
 

@@ -22,6 +22,7 @@ from loopdeck.ui import answering, attention, guidance, look
 from loopdeck.ui.attention import Stop
 from loopdeck.ui.keymap import Keymap, Shortcut
 from loopdeck.ui.main.lists import DeckLists
+from loopdeck.ui.main.neighbours import Neighbours
 from loopdeck.ui.main.pacing import RedrawPacer
 from loopdeck.ui.main.sizes import PHONE_COLS, TALL_ROWS, WIDE_COLS
 from loopdeck.ui.main.snapshot import DeckSnapshot
@@ -33,7 +34,7 @@ from loopdeck.ui.screens.base import DeckScreen
 from loopdeck.ui.screens.card import WholeCard
 from loopdeck.ui.screens.prompts import MenuPopup
 from loopdeck.ui.widgets.bars import Bar
-from loopdeck.ui.widgets.card import CardView
+from loopdeck.ui.widgets.card import CardView, heading
 
 MOVES = {"j": 1, "down": 1, "k": -1, "up": -1}
 
@@ -60,7 +61,9 @@ class MainScreen(DeckScreen[None]):
         settings = deck.settings()
         self.deck, self.keymap = deck, Keymap(groups, settings.keys, settings.leave_keys)
         self._actions = {action.name: action for group in groups.values() for action in group}
-        self._top, self.lists, self.stage = TopLines(deck, self.keymap), DeckLists(deck), AgentStage(deck, self.keymap)
+        self.neighbours = Neighbours(deck.paths.id, self.redraw_soon)
+        self._top = TopLines(deck, self.keymap, self.neighbours)
+        self.lists, self.stage = DeckLists(deck), AgentStage(deck, self.keymap)
         self.agents, self.goals, self.queue = self.lists.agents, self.lists.goals, self.lists.queue
         self.pane, self.card = self.stage.pane, self.stage.card
         self._hints, self._small = Bar(id="hints"), Static(id="small")
@@ -90,6 +93,7 @@ class MainScreen(DeckScreen[None]):
 
     def on_unmount(self) -> None:
         self._stop_listening()
+        self.neighbours.follow(False)
 
     @property
     def agent_name(self) -> str:
@@ -190,7 +194,7 @@ class MainScreen(DeckScreen[None]):
                 zoomed=self.has_class("-zoomed"),
                 gate_runs=bool(self.loop and self.loop.gates),
                 has_timeline=not self.deck.loop.unchecked,
-                can_detach=self.can_detach,
+                leave="hub" if self.deck.visits.from_hub else "detach" if self.can_detach else "quit",
             )
             self._hints.show(*guidance.footer(self.keymap, self.applies, facts))
 
@@ -209,8 +213,9 @@ class MainScreen(DeckScreen[None]):
             self.show_whole_card()
 
     def show_whole_card(self) -> None:
-        if self.card.item:
-            self.app.push_screen(WholeCard(self.card.item, self.keymap))
+        if item := self.card.item:
+            title = heading(item.card, self.deck.agents.find(item.card.agent), self.deck.providers.labels())
+            self.app.push_screen(WholeCard(item, self.keymap, title, self.card.folder))
 
     async def show_started(self, starting: Awaitable[StartedAgent]) -> None:
         """Give a new pane the keyboard. What the owner types before it is there is kept for it."""

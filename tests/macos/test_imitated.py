@@ -56,7 +56,8 @@ def test_other_users_processes_cannot_be_read(repo, monkeypatch, error):
             monkeypatch.setattr(psutil.Process, name, refusing(getattr(psutil.Process, name)))
         monkeypatch.setattr(psutil, "net_connections", refuse)
         try:
-            assert processes.is_hosted(child, paths.id) and not processes.is_hosted(os.getpid(), paths.id)
+            assert processes.is_hosted(child, paths.state.parent)
+            assert not processes.is_hosted(os.getpid(), paths.state.parent)
             assert (processes.working_folder(1), listened_on(1), refusals.listening()) == ("", [], [])
             assert processes.ancestors_environments() == [{}]
         finally:

@@ -11,6 +11,7 @@ from loopdeck.model.states import Autonomy
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings.base import RUNS, Command, SettingsSection
 from loopdeck.store.settings.goal import GoalSettings
+from loopdeck.store.settings.hub import HubSettings
 from loopdeck.store.settings.loop import LoopSettings
 from loopdeck.store.settings.phone import PhoneSettings
 from loopdeck.store.settings.providers import ProviderName, ProviderSettings
@@ -51,6 +52,7 @@ class Settings(SettingsSection):
     loop: LoopSettings = Field(default_factory=LoopSettings)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     goal: GoalSettings = Field(default_factory=GoalSettings)
+    hub: HubSettings = Field(default_factory=HubSettings)
 
     def worktree_root(self, root: Path) -> Path:
         return root / Path(self.worktrees).expanduser() if self.worktrees else DeckPaths.find(root).worktrees

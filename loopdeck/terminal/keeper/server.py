@@ -184,7 +184,7 @@ class Keeper:
 
     def _hear_command(self, link: Link, request: Message) -> None:
         op = request.get("op")
-        if peer_is_hosted(link.channel.socket, self._plan.deck_id):
+        if peer_is_hosted(link.channel.socket, os.path.dirname(self._plan.state)):
             link.finish({"error": OWNER_ONLY})
         elif request.get("protocol") != PROTOCOL:
             link.finish({"error": mismatch(PROTOCOL, request.get("protocol"))})

@@ -16,6 +16,7 @@ from loopdeck.ui.keymap import Keymap
 from loopdeck.ui.main.sizes import TALL_ROWS
 from loopdeck.ui.pane import TerminalPane
 from loopdeck.ui.screens.prompts import NoticePopup
+from loopdeck.ui.widgets import bars
 from loopdeck.ui.widgets.agent_rows import pane_subtitle, pane_title
 from loopdeck.ui.widgets.card import CardView, heading
 from loopdeck.ui.widgets.text import Text
@@ -54,14 +55,14 @@ class AgentStage(Container):
         self._empty_pane.display = view is None
         if view is None:
             self._empty_pane.show(otherwise())
-        _label(self._frame, pane_title(view) if view else Content(), pane_subtitle(view) if view else Content())
+        bars.label(self._frame, pane_title(view) if view else Content(), pane_subtitle(view) if view else Content())
 
     def show_card(self, here: Sequence[InboxItem], inbox: Sequence[InboxItem], wanted: str = "") -> None:
         """Show one of the cards `here`: the one whose key is `wanted`, or else the one that already shows."""
         key = wanted or (self.card.item.key if self.card.item else "")
         item = next((item for item in here if item.key == key), here[0] if here else None)
         agent = self._deck.agents.find(item.card.agent) if item else None
-        self.card.show(item, agent)
+        self.card.show(item, agent.spec.cwd if agent else "")
         self.screen.set_class(item is not None, "-asking")
         self.screen.set_class(item is not None and not self._deck.agents.find(self.agent_name), "-card-alone")
         self.screen.set_class(item is None and not self.pane.has_keyboard, "-toasts-below")
@@ -69,7 +70,7 @@ class AgentStage(Container):
             place = f"{inbox.index(item) + 1} of {len(inbox)}" if inbox[1:] else ""
             title = look.joined([heading(item.card, agent, self._deck.providers.labels()), Content(place)])
             fits = self.card.whole and not self.card.hides_options
-            _label(self.card, title, Content() if fits else self._keymap.hint("view_item", "shows all of it"))
+            bars.label(self.card, title, Content() if fits else self._keymap.hint("view_item", "shows all of it"))
 
     def limit_card(self, screen_rows: int) -> None:
         # The limit is in rows, because Textual ignores a relative one here and the card would hide the pane.
@@ -107,11 +108,3 @@ class AgentStage(Container):
     def on_terminal_pane_keyboard_changed(self) -> None:
         self.card.set_class(self.pane.has_keyboard or self.pane.browsing, "-aside")
         self._fit(self.agent_name, shown=True)
-
-
-def _label(box: Container | CardView, title: Content, subtitle: Content) -> None:
-    """Set the border's texts, and cause no repaint if they are the same."""
-    if box.border_title != (title.markup or None):
-        box.border_title = title or None
-    if box.border_subtitle != (subtitle.markup or None):
-        box.border_subtitle = subtitle or None

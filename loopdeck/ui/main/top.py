@@ -10,6 +10,7 @@ from loopdeck.deck.deck import Deck
 from loopdeck.model.states import State
 from loopdeck.ui import look
 from loopdeck.ui.keymap import Keymap
+from loopdeck.ui.main.neighbours import Neighbours
 from loopdeck.ui.main.sizes import PHONE_COLS, WIDE_COLS
 from loopdeck.ui.main.snapshot import DeckSnapshot
 from loopdeck.ui.pane import outer_terminal
@@ -20,9 +21,9 @@ from loopdeck.ui.widgets.root_rows import UNCHECKED
 
 
 class TopLines(VerticalGroup):
-    def __init__(self, deck: Deck, keymap: Keymap) -> None:
+    def __init__(self, deck: Deck, keymap: Keymap, neighbours: Neighbours) -> None:
         super().__init__()
-        self._deck, self._keymap = deck, keymap
+        self._deck, self._keymap, self._neighbours = deck, keymap, neighbours
         self._summary, self._unchecked, self._news = bars.Bar(id="top"), bars.Bar(id="unchecked"), bars.Bar(id="news")
         self._window_title = ""
 
@@ -48,7 +49,9 @@ class TopLines(VerticalGroup):
         summary = [part for part in bars.summary(self._deck.paths.root.name, working, snapshot.loop) if part]
         if snapshot.loop and snapshot.loop.state == "closed":
             summary.append(self._keymap.hint("closeout", "report"))
-        has_room = self.screen.size.width >= (WIDE_COLS if snapshot.stops else PHONE_COLS)
+        cols = self.screen.size.width
+        others = bars.elsewhere(self._neighbours.waiting | self._deck.visits.waiting, cols // 3)
+        has_room = cols >= (WIDE_COLS if snapshot.stops or others else PHONE_COLS)
         limit = busiest(self._deck.usage.windows(), snapshot.now) if has_room else Content()
         counts = [bars.waiting(len(snapshot.items)), bars.unread(len(snapshot.stops) - len(snapshot.items))]
-        self._summary.show(summary, look.joined([*counts, limit], "   "))
+        self._summary.show(summary, look.joined([*counts, others, limit], "   "))

@@ -12,10 +12,11 @@ from textual.content import Content
 
 from loopdeck.model.inbox import InboxItem
 from loopdeck.ui import answering, look
+from loopdeck.ui.app import DeckApp
 from loopdeck.ui.keymap import Keymap
 from loopdeck.ui.screens.base import ReadOnlyPopup
 from loopdeck.ui.screens.diff import DiffScreen
-from loopdeck.ui.widgets.card import CardView, heading
+from loopdeck.ui.widgets.card import CardView
 
 LARGE = (120, 34)
 BOX_TEXT_COLS = 80
@@ -33,21 +34,20 @@ class WholeCard(ReadOnlyPopup[None]):
         Binding("d,D", "diff"),
     ]
 
-    def __init__(self, item: InboxItem, keymap: Keymap) -> None:
+    def __init__(self, item: InboxItem, keymap: Keymap, title: Content, folder: str) -> None:
         super().__init__()
-        self._item, self._keymap = item, keymap
+        self._item, self._keymap, self._title, self._folder = item, keymap, title, folder
         self._view = CardView(answering.letters(keymap), id="whole-card")
 
     def compose(self) -> ComposeResult:
         yield self._view
 
     def on_mount(self) -> None:
-        agent = self.app.deck.agents.find(self._item.card.agent)
-        self._view.show(self._item, agent)
-        self._view.border_title = heading(self._item.card, agent, self.app.deck.providers.labels())
-        by_file = look.hint("d", "by file") if self._item.card.diff else Content()
+        self._view.show(self._item, self._folder)
+        self._view.border_title = self._title
+        by_file = look.hint("d", "by file") if self._has_files else Content()
         self._view.border_subtitle = look.joined([look.hint("j/k space", "scroll"), by_file, look.hint("esc", "back")])
-        self._stop_listening = self.app.deck.subscribe(lambda: self.call_later(self._leave_if_gone))
+        self._stop_listening = self.app.cards.subscribe(lambda: self.call_later(self._leave_if_gone))
 
     def on_resize(self, event: events.Resize) -> None:
         """A card that needs less than half of a large screen is shown as a box of its own size."""
@@ -64,7 +64,7 @@ class WholeCard(ReadOnlyPopup[None]):
         self._leave_if_gone()
 
     def _leave_if_gone(self) -> None:
-        if self.is_active and self._item not in self.app.deck.inbox():
+        if self.is_active and self._item not in self.app.cards.inbox():
             self.dismiss(None)
 
     def on_key(self, event: events.Key) -> None:
@@ -80,8 +80,13 @@ class WholeCard(ReadOnlyPopup[None]):
     def on_card_view_clicked(self, event: CardView.Clicked) -> None:
         self.action_answer(event.key, clicked=True)
 
+    @property
+    def _has_files(self) -> bool:
+        """The hub has only the card's text, and no repository to read."""
+        return bool(self._item.card.diff) and isinstance(self.app, DeckApp)
+
     def action_diff(self) -> None:
-        if self._item.card.diff:
+        if self._has_files:
             self.app.push_screen(DiffScreen(lambda: self.app.deck.review.card_diff(self._item)))
 
     def action_move(self, rows: int) -> None:

@@ -16,7 +16,7 @@ from textual.widgets import Static, TextArea
 
 from loopdeck.model.text import printable
 from loopdeck.ui import look
-from loopdeck.ui.app import DeckApp
+from loopdeck.ui.app import DeckApp, InboxApp
 from loopdeck.ui.pane import TerminalPane
 from loopdeck.ui.screens.base import Popup, frame
 from loopdeck.ui.widgets.text import FittedText
@@ -40,7 +40,7 @@ class MessageEditor(TextArea):
         Binding("ctrl+j,shift+enter,alt+enter", "new_line"),
         Binding("ctrl+g", "open_editor"),
     ]
-    app: DeckApp
+    app: InboxApp
 
     @dataclass
     class Submitted(Message):
@@ -58,14 +58,14 @@ class MessageEditor(TextArea):
         self._save_timer: Timer | None = None
 
     def on_mount(self) -> None:
-        self._put(self.app.deck.drafts.get(self._draft_key) or self.text)
+        self._put(self.app.drafts.get(self._draft_key) or self.text)
 
     def on_unmount(self) -> None:
         self._save()
 
     def take(self) -> str:
         if text := self.text.strip():
-            self.app.deck.drafts.remember(text)
+            self.app.drafts.remember(text)
         self._not_a_draft, self._steps_back = self.text, 0
         self._save()
         return text
@@ -76,9 +76,9 @@ class MessageEditor(TextArea):
 
     def _save(self) -> None:
         self._save_timer = None
-        browsing = self._steps_back and self.text in self.app.deck.drafts.history()
+        browsing = self._steps_back and self.text in self.app.drafts.history()
         text = self._own_text if browsing else self.text
-        self.app.deck.drafts.keep(self._draft_key, "" if text == self._not_a_draft else text)
+        self.app.drafts.keep(self._draft_key, "" if text == self._not_a_draft else text)
 
     def on_text_area_changed(self) -> None:
         self._save_timer = self._save_timer or self.set_timer(SAVE_AFTER_S, self._save)
@@ -108,7 +108,7 @@ class MessageEditor(TextArea):
             super().action_cursor_down(select)
 
     def _recall(self, steps: int) -> bool:
-        history = self.app.deck.drafts.history()
+        history = self.app.drafts.history()
         if not self._steps_back or self.text not in history:
             self._own_text, self._steps_back = self.text, 0
         if not 0 <= self._steps_back + steps <= len(history):
@@ -118,14 +118,16 @@ class MessageEditor(TextArea):
         return True
 
     def action_open_editor(self) -> None:
-        if self.screen.is_active:
+        if not isinstance(self.app, DeckApp):
+            self.app.warn("Your editor opens in a deck's pane. Step into the deck to use it.")
+        elif self.screen.is_active:
             self._save()
             self.app.attempt(self._edit_outside(screen := OwnEditorScreen()))
             self.app.push_screen(screen)
 
     async def _edit_outside(self, screen: OwnEditorScreen) -> None:
         try:
-            self._put(printable(await self.app.deck.drafts.edit(self.text, screen.show)))
+            self._put(printable(await screen.app.deck.drafts.edit(self.text, screen.show)))
         finally:
             if screen.is_active:
                 screen.dismiss(None)

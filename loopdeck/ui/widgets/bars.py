@@ -1,9 +1,9 @@
-"""The lines above and below the panels."""
+"""The lines above and below the panels, and the texts in their borders."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from textual.content import Content
 from textual.widget import Widget
@@ -59,6 +59,22 @@ def waiting(count: int) -> Content:
     return Content.styled(f"? {count} need{'s' if count == 1 else ''} you" if count else "", f"bold {look.WARN}")
 
 
+def elsewhere(waiting: Mapping[str, int], room: int) -> Content:
+    """The other decks that need the owner: by name if that fits."""
+    if not waiting:
+        return Content()
+    named = look.line(f"? {', '.join(waiting)} need{'s' if len(waiting) == 1 else ''} you", look.WARN)
+    return named if named.cell_length <= room else Content.styled(f"? {sum(waiting.values())} elsewhere", look.WARN)
+
+
 def unread(count: int) -> Content:
     glyph, word, style = look.UNREAD
     return Content.styled(f"{glyph} {count} {word}" if count else "", style)
+
+
+def label(box: Widget, title: Content, subtitle: Content) -> None:
+    """Set the border's texts, and cause no repaint if they are the same."""
+    if box.border_title != (title.markup or None):
+        box.border_title = title or None
+    if box.border_subtitle != (subtitle.markup or None):
+        box.border_subtitle = subtitle or None

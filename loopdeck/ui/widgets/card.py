@@ -66,6 +66,7 @@ class CardView(Vertical):
         super().__init__(id=id)
         self.keys = keys
         self.item: InboxItem | None = None
+        self.folder = ""
         self.ticked: set[int] = set()
         self.busy = self.answered = False
         self.armed_at = self._window_entered_at = 0.0
@@ -78,15 +79,15 @@ class CardView(Vertical):
         yield self.scroller
         yield self._options
 
-    def show(self, item: InboxItem | None, agent: AgentView | None) -> None:
-        """`agent` is the one that the card is about."""
+    def show(self, item: InboxItem | None, folder: str) -> None:
+        """`folder` is where the card's agent works."""
         if (item and item.id) == (self.item and self.item.id):
             return
-        self.item, self.busy, self.answered = item, False, False
+        self.item, self.folder, self.busy, self.answered = item, folder, False, False
         options = item.card.options if item else ()
         self.ticked = {index for index, option in enumerate(options) if option.checked}
         self.set_class(item is not None, "-waiting")
-        self._body.update(_body(shortened(item.card, agent.spec.cwd if agent else "")) if item else Content())
+        self._body.update(_body(shortened(item.card, folder)) if item else Content())
         self.scroller.scroll_home(animate=False)
         self.disarm()
 

@@ -103,11 +103,14 @@ def test_an_orphan_is_found_by_its_mark_alone_also_inside_another_tree(tmp_path)
 def test_a_process_is_hosted_by_its_own_mark_an_ancestors_or_its_sessions(tmp_path, way):
     mark = new_mark()
     env = marked({**os.environ, AGENT_MARK: "shop-1:w1"}, mark)
+    ours, others = tmp_path / "ours", tmp_path / "others"
+    (ours / "shop-1").mkdir(parents=True)
+    (others / "shop").mkdir(parents=True)
     with subprocess.Popen(
         way.format(sleeper("pid")), shell=True, cwd=tmp_path, env=env, start_new_session=True
     ) as root:
         pid = pid_in(tmp_path / "pid")
-        verdicts = is_hosted(pid, "shop-1"), is_hosted(pid, "shop"), is_hosted(os.getpid(), "shop-1")
+        verdicts = is_hosted(pid, ours), is_hosted(pid, others), is_hosted(os.getpid(), ours)
         ProcessTree(mark, root.pid).end(grace_s=0)
     assert verdicts == (True, False, False)
 
