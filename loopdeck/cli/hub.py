@@ -28,12 +28,13 @@ def hub() -> None:
     settings = _owner_settings()
     if not (os.isatty(0) and os.isatty(1)):
         raise Refusal("The hub needs a terminal. Without one, use `loopdeck status --all` and `answer --deck`.")
+    from loopdeck.hub.drafts import HubDrafts
     from loopdeck.ui.hub.app import HubOptions, show_hub
 
     make_private(state_home())
-    options = HubOptions(state_home(), settings.theme, settings.keys, settings.notify.bell, settings.notify.desktop)
-    log = logging.FileHandler(options.log, delay=True)
-    logging.basicConfig(format="%(asctime)s %(name)s: %(message)s", handlers=[log])
+    drafts, log = HubDrafts(state_home() / "hub-drafts.json"), state_home() / "hub.log"
+    logging.basicConfig(format="%(asctime)s %(name)s: %(message)s", handlers=[logging.FileHandler(log, delay=True)])
+    options = HubOptions(drafts, log, settings.theme, settings.keys, settings.notify.bell, settings.notify.desktop)
     asyncio.run(show_hub(_machines(settings), options))
 
 

@@ -120,6 +120,8 @@ class Hub:
         self.subscribe = changed.add
         """Calls back whenever anything that the hub shows may have changed."""
         self.machines = [FollowedMachine(machine, topics, changed) for machine in machines]
+        self.sending = 0
+        """How many answers are on their way."""
 
     @asynccontextmanager
     async def following(self) -> AsyncIterator[None]:
@@ -163,10 +165,14 @@ class Hub:
 
     async def choose(self, id: str, choice: Choice) -> None:
         """`id` is that of an item of `inbox`."""
-        for deck in self.decks():
-            for own_id, item in deck.has.items.items():
-                if item.id == id and deck.live:
-                    return await send_answer(deck.machine, deck.id, "choose", id=own_id, choice=asdict(choice))
-                if item.id == id:
-                    raise Refusal(f"{deck.name} cannot be reached, so nothing was sent. {deck.problem}")
-        raise Refusal("That card was answered, or it has changed. Nothing was sent.")
+        cards = ((deck, own_id, item) for deck in self.decks() for own_id, item in deck.has.items.items())
+        deck, own_id = next(((deck, own_id) for deck, own_id, item in cards if item.id == id), (None, ""))
+        if deck is None:
+            raise Refusal("That card was answered, or it has changed. Nothing was sent.")
+        if not deck.live:
+            raise Refusal(f"{deck.name} cannot be reached, so nothing was sent. {deck.problem}")
+        self.sending += 1
+        try:
+            await send_answer(deck.machine, deck.id, "choose", id=own_id, choice=asdict(choice))
+        finally:
+            self.sending -= 1

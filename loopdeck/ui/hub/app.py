@@ -14,14 +14,13 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from loopdeck.background import Tasks
-from loopdeck.hub.drafts import HubDrafts
 from loopdeck.hub.hub import Hub
 from loopdeck.hub.limits import share_limits
 from loopdeck.hub.machine import Machine
 from loopdeck.hub.stepping import Destination, step_into
 from loopdeck.model.errors import Refusal
 from loopdeck.model.text import line, printable
-from loopdeck.ui.app import InboxApp
+from loopdeck.ui.app import DraftStore, InboxApp
 from loopdeck.ui.hub.screen import HubScreen
 from loopdeck.ui.pane import outer_terminal
 
@@ -30,16 +29,12 @@ APART_S = 10.0
 
 @dataclass(frozen=True, slots=True)
 class HubOptions:
-    folder: Path
-    """Where the hub keeps its drafts and its log."""
+    drafts: DraftStore
+    log: Path
     theme: str
     keys: Mapping[str, str]
     bell: bool
     desktop: bool
-
-    @property
-    def log(self) -> Path:
-        return self.folder / "hub.log"
 
 
 class HubApp(InboxApp):
@@ -49,10 +44,12 @@ class HubApp(InboxApp):
 
     def __init__(self, hub: Hub, options: HubOptions, row: str = "", warning: str = "") -> None:
         """`row` is selected at first, and `warning` shown."""
-        super().__init__(hub, HubDrafts(options.folder / "hub-drafts.json"), options.theme, options.log)
+        super().__init__(hub, options.drafts, options.theme, options.log)
         self._hub, self._wanted, self._warning = hub, options, warning
         self.main = HubScreen(hub, options.keys, self._step_into, row)
         self.destination: Destination | None = None
+        self.row = row
+        """Where the owner was when they left."""
         self._called_at = -APART_S
         self._known: dict[str, set[str]] = {}
         """The cards that each deck had at the last look."""
@@ -69,7 +66,7 @@ class HubApp(InboxApp):
         self._stop_listening()
 
     def _step_into(self, destination: Destination) -> None:
-        self.destination = destination
+        self.destination, self.row = destination, self.main.row.place
         self.exit()
 
     def _call_owner(self) -> None:
@@ -100,7 +97,7 @@ async def show_hub(machines: Sequence[Machine], options: HubOptions) -> None:
                 await _run(app)
                 if app.destination is None:
                     return
-                row, warning = app.main.place, await step_into(hub, app.destination)
+                row, warning = app.row, await step_into(hub, app.destination)
         finally:
             await tasks.cancel()
 

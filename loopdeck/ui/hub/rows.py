@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from rich.cells import cell_len
 from textual.content import Content
 
 from loopdeck.deck.status import AgentStatus, LoopStatus
@@ -35,17 +36,22 @@ class HubRow:
     item: InboxItem | None = None
 
     @property
+    def place(self) -> str:
+        """The key of its agent's row in the list of decks, or else of its deck's."""
+        return "/".join(filter(None, (self.deck and self.deck.key, self.agent and self.agent.name)))
+
+    @property
     def folder(self) -> str:
         return (self.agent.worktree or self.deck.repo) if self.agent and self.deck else ""
 
 
-def agent_key(deck: SeenDeck, name: str) -> str:
-    return f"{deck.key}/{name}"
+def _width(names: Iterable[str]) -> int:
+    return min(max(map(cell_len, names), default=0), MAX_NAME)
 
 
 def inbox_rows(hub: Hub) -> dict[str, HubRow]:
     cards, rows = hub.cards(), {}
-    cols = min(max((look.line(deck.name).cell_length for deck, _ in cards), default=0), MAX_NAME)
+    cols = _width(deck.name for deck, _ in cards), _width(item.card.agent for _, item in cards)
     for deck, item in cards:
         agent = deck.has.agents.get(item.card.agent)
         card = shortened(item.card, (agent.worktree or deck.repo) if agent else "")
@@ -57,18 +63,18 @@ def inbox_rows(hub: Hub) -> dict[str, HubRow]:
 
 
 @lru_cache(256)
-def _card_text(deck: str, cols: int, agent: str, about: str, live: bool) -> Content:
+def _card_text(deck: str, cols: tuple[int, int], agent: str, about: str, live: bool) -> Content:
     glyph, _, style = look.NEEDS_YOU
-    name = look.line(deck, "bold").truncate(cols, ellipsis=True, pad=True)
-    text = look.joined([name, look.line(agent), look.line(about, look.WARN)], " ")
+    name = look.line(deck, "bold").truncate(cols[0], ellipsis=True, pad=True)
+    who = look.line(agent).truncate(cols[1], ellipsis=True, pad=True) if agent else Content()
+    text = look.joined([name, who, look.line(about, look.WARN)], " ")
     return Content.assemble((f"{glyph} ", style), text) if live else Content.styled(f"· stale {text.plain}", look.MUTED)
 
 
 def deck_rows(hub: Hub) -> dict[str, HubRow]:
     rows, decks = {}, hub.decks()
     agents = [agent for deck in decks for agent in deck.has.agents.values()]
-    cols = min(max(map(len, map(_name, agents)), default=0), MAX_NAME)
-    provider_cols = max((len(agent.provider) for agent in agents), default=0)
+    cols, provider_cols = _width(map(_name, agents)), _width(agent.provider for agent in agents)
     for machine in hub.machines:
         if not machine.connected and (machine.machine.host or machine.problem):
             rows[f"{machine.machine.host}:"] = HubRow(_machine_text(machine), machine=machine)
@@ -79,7 +85,8 @@ def deck_rows(hub: Hub) -> dict[str, HubRow]:
                 item = cards.get(name)
                 state = look.NEEDS_YOU if item else _state(agent)
                 text = _agent_text(_name(agent), cols, agent.provider, provider_cols, state, deck.live)
-                rows[agent_key(deck, name)] = HubRow(text, deck=deck, agent=agent, item=item)
+                row = HubRow(text, deck=deck, agent=agent, item=item)
+                rows[row.place] = row
     return rows
 
 
@@ -132,7 +139,7 @@ def _agent_text(
         (f"  {glyph} ", style),
         look.line(name, "bold" if glyph in "?●" else "").truncate(cols, ellipsis=True, pad=True),
         " ",
-        look.provider(provider).truncate(min(provider_cols, MAX_NAME), pad=True),
+        look.provider(provider).truncate(provider_cols, pad=True),
         " ",
         look.line(words, look.WARN if glyph == "?" else "" if glyph == "●" else look.MUTED),
     )

@@ -95,6 +95,9 @@ class HubScreen(DeckScreen[None]):
         self._stop_listening = self._hub.subscribe(self._redraw_soon)
         self.redraw()
         self.decks.select(self._first_row)
+        for key, row in reversed(self._card_rows.items()):
+            if row.place == self._first_row:
+                self.cards.select(key)
 
     def on_unmount(self) -> None:
         self._stop_listening()
@@ -108,14 +111,8 @@ class HubScreen(DeckScreen[None]):
             return self._card_rows.get(self.cards.selected or "", NOTHING)
         return self._deck_rows.get(self.decks.selected or "", NOTHING)
 
-    @property
-    def place(self) -> str:
-        """The key of the selected agent or deck in the list of decks."""
-        deck, agent = self.row.deck, self.row.agent
-        return "" if deck is None else rows.agent_key(deck, agent.name) if agent else deck.key
-
     def subject(self) -> object:
-        return self.card.item, self.place
+        return self.card.item, self.row.place
 
     def _redraw_soon(self) -> None:
         if not self._due:
@@ -136,8 +133,9 @@ class HubScreen(DeckScreen[None]):
         row = self.row
         self._draw_card(row)
         self._look_at(row)
-        shown = look.joined([rows.details(row), self._last_lines()], "\n")
-        self._details.show(shown)
+        details = rows.details(row)
+        room = self._details.size.height - details.plain.count("\n") - 2
+        self._details.show(look.joined([details, self._last_lines(room)], "\n\n"))
         bars.label(self._details, rows.title(row), Content())
         self._draw_bars(row)
 
@@ -159,7 +157,7 @@ class HubScreen(DeckScreen[None]):
         """Fetch the screen of an agent at rest. That of one at work would be out of date at once."""
         deck, agent = row.deck, row.agent
         at_rest = deck and deck.live and agent and agent.state is not State.WORKING and agent.provider != "shell"
-        wanted = (self.place, agent, row.item) if at_rest else None
+        wanted = (row.place, agent, row.item) if at_rest else None
         if wanted != self._looked_at:
             self._looked_at, self._agents_screen = wanted, ""
             if self._looking:
@@ -173,11 +171,9 @@ class HubScreen(DeckScreen[None]):
             self._agents_screen = str(await ask(deck.machine, deck.id, "capture", name=name))
             self._draw_selection()
 
-    def _last_lines(self) -> Content:
-        cols, room = self._details.size
-        room -= rows.details(self.row).plain.count("\n") + 2
+    def _last_lines(self, room: int) -> Content:
         lines = re.sub(r"\n\s*\n", "\n\n", self._agents_screen).strip("\n").split("\n")[-room:] if room > 0 else []
-        return Content("\n").join(look.text(each, look.MUTED).truncate(cols) for each in lines)
+        return Content("\n").join(look.text(each, look.MUTED).truncate(self._details.size.width) for each in lines)
 
     def _draw_bars(self, row: HubRow) -> None:
         decks, now, width = self._hub.decks(), time.time(), self.size.width
@@ -203,10 +199,8 @@ class HubScreen(DeckScreen[None]):
         self._hints.show([each for each in left if each], look.joined([hint("help", "help"), leave]))
 
     def _unread(self) -> list[str]:
-        shown = self._deck_rows.items()
-        return [
-            key for key, row in shown if row.deck and row.deck.live and row.agent and row.agent.unread and not row.item
-        ]
+        live = ((key, row) for key, row in self._deck_rows.items() if row.deck and row.deck.live)
+        return [key for key, row in live if row.agent and row.agent.unread and not row.item]
 
     def on_key(self, event: events.Key) -> None:
         name = self.keymap.action(event.key)
@@ -247,8 +241,14 @@ class HubScreen(DeckScreen[None]):
                 keys = {"j k": "Move; tab changes the list", "enter": "Step into the deck", "1-9": "Choose an option"}
                 keys |= {self.keymap.shown(each.name): each.label for each in SHORTCUTS if self.keymap.key(each.name)}
                 self.app.push_screen(Page("Keys", look.key_table(keys)))
-            case "detach":
+            case "detach" if self._may_leave():
                 self.app.exit()
+
+    def _may_leave(self) -> bool:
+        """Leaving this screen would call off an answer that is on its way, or hide that it has failed."""
+        if sending := self.card.busy or self._hub.sending:
+            self.app.tell("Your answer is still on its way. Try again in a moment.")
+        return not sending
 
     def _answer(self, key: str, *, clicked: bool = False) -> None:
         deck = self.row.deck
@@ -267,7 +267,7 @@ class HubScreen(DeckScreen[None]):
         """Cards first, oldest first, and then unread turns."""
         cards = {key: row.item for key, row in self._card_rows.items() if row.deck and row.deck.live}
         stops = [Stop(key, key) for key in cards] + ([] if only_cards else list(map(Stop, self._unread())))
-        here = next((Stop(key, key) for key, item in cards.items() if item is self.row.item), Stop(self.place))
+        here = next((Stop(key, key) for key, item in cards.items() if item is self.row.item), Stop(self.row.place))
         if stop := attention.after(here, stops) or next(iter(stops), None):
             chosen, self.decks.filter = self.cards if stop.item else self.decks, ""
             self._follows_cards = bool(stop.item)
@@ -286,14 +286,14 @@ class HubScreen(DeckScreen[None]):
             row.machine.retry()
         elif row.deck and not row.deck.repo:
             self.app.warn(row.deck.problem)
-        elif row.deck:
+        elif row.deck and self._may_leave():
             self._step_into(Destination(row.deck.machine, row.deck.repo, row.agent.name if row.agent else ""))
 
     async def _start_deck(self) -> None:
         recent = self._hub.recent()
         labels = {key: rows.recent_text(machine.host, repo) for key, (machine, repo) in recent.items()}
         empty = "Every repository that has had a deck has one now. `loopdeck` opens a deck in a new one."
-        if key := await self.app.ask(MenuPopup("Start a deck in", labels, empty=empty)):
+        if (key := await self.app.ask(MenuPopup("Start a deck in", labels, empty=empty))) and self._may_leave():
             self._step_into(Destination(*recent[key]))
 
     async def _filter(self) -> None:
@@ -311,9 +311,8 @@ class HubScreen(DeckScreen[None]):
     def on_resize(self, event: events.Resize) -> None:
         if event.size == self.app.size:
             # In rows, because Textual ignores a relative limit here.
-            self.card.scroller.styles.max_height = int(
-                event.size.height * (0.45 if event.size.height >= TALL_ROWS else 0.33)
-            )
+            height = event.size.height
+            self.card.scroller.styles.max_height = int(height * (0.45 if height >= TALL_ROWS else 0.33))
             self.call_after_refresh(self._draw_selection)
 
     def on_screen_resume(self) -> None:
