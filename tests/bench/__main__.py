@@ -4,12 +4,12 @@ import argparse
 import os
 import platform
 
-from tests.bench import commands, emulator, gate, panes
+from tests.bench import commands, emulator, gate, hub, panes
 from tests.bench.replay.run import replay
 
 _ALL = (
     *(panes.echo, panes.busy, panes.idle, panes.dialog, panes.scrollback, emulator.throughput),
-    *(commands.start, commands.status, commands.loop, commands.board, gate.gate, replay),
+    *(commands.start, commands.status, commands.loop, commands.board, gate.gate, hub.hub, replay),
 )
 ROWS = {row.__name__: row for row in _ALL}
 

@@ -38,7 +38,8 @@ class HubRow:
     @property
     def place(self) -> str:
         """The key of its agent's row in the list of decks, or else of its deck's."""
-        return "/".join(filter(None, (self.deck and self.deck.key, self.agent and self.agent.name)))
+        key = self.deck.key if self.deck else ""
+        return f"{key}/{self.agent.name}" if self.agent else key
 
     @property
     def folder(self) -> str:
