@@ -6,7 +6,7 @@ RIG := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python tests/rig/with_agents.py
 # The tests start loopdeck hundreds of times, and without bytecode each start compiles all of it.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check wheel screenshots docs agents test-agents stress crash simulate bench soak
+.PHONY: demo test check wheel screenshots docs agents test-agents test-examples stress crash simulate bench soak
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -34,6 +34,10 @@ test-agents: agents
 	$(RIG) pytest -q -n 2 --dist worksteal tests/real
 
 # The long runs, outside CI.
+test-examples: agents
+	$(BIN)/python -m tests.rig.example_clis
+	$(RIG) pytest -q tests/real/examples.py
+
 stress: agents
 	$(RIG) python -m tests.stress
 

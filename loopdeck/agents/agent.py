@@ -38,6 +38,8 @@ After the last, only new output causes a read.
 FLICKER_S = 0.4
 """An unknown screen that is gone within this time was a repaint."""
 START_S = 30.0
+GREETING_S = 5.0
+"""Output that flows for this long at the start is taken for the CLI's greeting, and not for work."""
 FEED_EVERY_S = 1.0
 BUSY_FEED_S = 2.5
 BUSY_LOOK_S = 1.0
@@ -62,7 +64,9 @@ class Agent(Pane):
         self.provider = provider
         self.reading = Reading(State.STARTING, "nothing is drawn yet")
         self._reader = start_up.StartUpReader(provider.screen.read)
-        self.watcher = ScreenWatcher(terminal, self._reader.read, adopted=adopted)
+        self.watcher = ScreenWatcher(
+            terminal, self._reader.read, adopted=adopted, with_cues=provider.screen.knows_little
+        )
         self.feed = ConversationFeed(provider, folder, session, lambda: terminal.snapshot().title)
         self.outbox = Outbox(services.db, self.name)
         self.dialogs = DialogCards(record.spec, provider, self.watcher, self.feed, services.inbox)
@@ -128,9 +132,12 @@ class Agent(Pane):
         if moved or reading.background != before.background:
             self._read_since = now
         held_s = now - self._read_since
+        starting = self.state is State.STARTING and now - self._began_at < START_S
         if reading.state is State.UNKNOWN:
-            if held_s < FLICKER_S or (self.state is State.STARTING and now - self._began_at < START_S):
+            if held_s < FLICKER_S or (starting and not self.provider.screen.knows_little):
                 return
+        elif reading.inferred and starting and not self.record.turn.open and held_s < GREETING_S:
+            return
         elif reading.state is State.IDLE and not reading.background and held_s >= turns.REPLY_LAG_S:
             self.feed.requests.clear()
         if (wait_s := start_up.holds_up_after(reading)) and self._is_before_first_turn() and self.capture().strip():
@@ -205,12 +212,16 @@ class Agent(Pane):
         before, feed = self.record.turn, self.feed
         turn = before
         if not self._delivering:
-            turn = turns.advance(before, reading, held_s, prompted=bool(feed.prompts), replies=feed.reply_count)
+            little = self.provider.screen.knows_little
+            turn = turns.advance(
+                before, reading, held_s, prompted=little or bool(feed.prompts), replies=feed.reply_count
+            )
+            turn = turns.gone_quiet(turn, reading, held_s) if little else turn
             self._set_turn(turn)
         closed = turn.phase if before.open else None
         if turn.number > before.number:
             self.mark_read()
-        if closed is TurnPhase.FAILED:
+        if closed in (TurnPhase.FAILED, TurnPhase.QUIET):
             self._report_end(reading.message)
         self._announce_state(reading, again=closed is TurnPhase.FAILED and before.phase is TurnPhase.TAKEN)
         if closed is TurnPhase.ENDED and not self.outbox.waiting:
@@ -248,7 +259,16 @@ class Agent(Pane):
             self._shown = shown
             self.services.changed()
 
+    @property
+    def takes_messages(self) -> bool:
+        return self.provider.screen.finds_input_box
+
     def send(self, text: str, key: str = "") -> None:
+        if not self.takes_messages:
+            raise Refusal(
+                f"loopdeck cannot tell when typing to {self.name} is safe, so it types nothing. Use its pane, "
+                f"or describe the input box as `providers.{self.provider.name}.screen.input`."
+            )
         self.outbox.add(text, key)
         self.watcher.poke()
         self.services.changed()
@@ -404,7 +424,9 @@ class Agent(Pane):
 
     def view(self) -> AgentView:
         # loopdeck sets no autonomy on the owner's own command line, so assume `full` unless the screen shows less.
-        launched = Autonomy.FULL if self.record.spec.as_written else self.record.spec.autonomy
+        # The same goes for a level that the provider cannot set.
+        spec = self.record.spec
+        launched = Autonomy.FULL if spec.as_written or spec.autonomy not in self.provider.levels else spec.autonomy
         shown = Autonomy.FULL if self._fixed_at_full else self.reading.autonomy or self._level_seen or launched
         return replace(
             super().view(),

@@ -227,6 +227,7 @@ class Fleet:
         record = AgentRecord(spec, session, started_at=time.time(), turn=turn, resuming=bool(resume and old))
         record.fork_of, record.port = resume if fork else "", port
         record.first_name = process_name if process_name != spec.name else ""
+        record.by_turns = launch.runs_by_turns(spec)
         record.tools = bool(spec.provider and self.tool_name(spec.provider, "send_message"))
         if record.tools and prompt and registry.get(spec.provider).lists_tools_at_start:
             self.access.wanted.set()
@@ -259,11 +260,12 @@ class Fleet:
     def _add(self, record: AgentRecord, child: Child | None, saved: bytes | None, *, adopted: bool = False) -> Pane:
         spec, folder = record.spec, self._paths.agent_folder(record.process_name)
         terminal = open_terminal(child, self._settings().scrollback, saved)
-        if spec.provider in registry.names():
+        provider = registry.get(spec.provider) if spec.provider in registry.names() else None
+        provider = provider.by_turns if provider and record.by_turns else provider
+        if provider:
             pid = child.pid if child else None
             env = self._settings().of(spec.provider).environment(self._host.environment())
             session = Session(Path(spec.cwd), env, record.session, record.transcript, "", pid, record.started_at)
-            provider = registry.get(spec.provider)
             pane: Pane = Agent(record, child, terminal, folder, self._services, provider, session, adopted=adopted)
         else:
             pane = Pane(record, child, terminal, folder, self._services)

@@ -46,6 +46,10 @@ def tool_name(settings: Settings, env: Mapping[str, str], name: str, tool: str) 
     return provider.tool_name(tool) if provider.tool_name and provider.has_tools(install) else ""
 
 
+def runs_by_turns(spec: AgentSpec) -> bool:
+    return bool(spec.provider and spec.owner and not spec.as_written and registry.get(spec.provider).by_turns)
+
+
 def prepare(
     paths: DeckPaths,
     settings: Settings,
@@ -81,6 +85,9 @@ def _provider_launch(
 ) -> tuple[Launch, CliNeeds | None, dict[str, str]]:
     """The launch, what it needs in a sandbox, and the environment of the provider's set-up."""
     provider, own = registry.get(spec.provider), settings.of(spec.provider)
+    if spec.owner and not spec.as_written:
+        sandboxing.check_unattended(provider, spec.autonomy, spec.sandbox.tool if spec.sandbox else None)
+        provider = provider.by_turns or provider
     if spec.as_written:
         # Run the owner's command line unchanged. The settings only supply the path of the provider's program.
         program = own.program if spec.command[0] == provider.name else spec.command[0]
@@ -111,6 +118,11 @@ def _provider_launch(
     )
     start, needs = sandboxing.fitted(spec, provider, install, start)
     launch = provider.launch(install, start)
+    if spec.prompt and (typed or not launch.takes_prompt) and not provider.screen.finds_input_box:
+        raise Refusal(
+            f"{provider.label} cannot be given this prompt. Start it without one and type in its pane, or set "
+            f"`providers.{provider.name}.prompt_args`, which takes up to {MAX_PROMPT_ARGUMENT:,} characters."
+        )
     try:
         for name, text in {EVENTS_FILE: "", **launch.files}.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

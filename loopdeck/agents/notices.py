@@ -31,7 +31,9 @@ def observe(
     unasked = state is State.OVERLAY and untouched_s > held_s + STAYS_S and agent.record.turn.open
     if state is State.SIGNIN and held_s >= SIGNIN_S:
         card = _signin(agent, provider, reading)
-    elif (state is State.UNKNOWN or unasked) and held_s >= STAYS_S:
+    elif state is State.UNKNOWN and provider.screen.knows_little and reading.message:
+        card = _look(agent, f"It calls you: {reading.message}")
+    elif ((state is State.UNKNOWN and not provider.screen.knows_little) or unasked) and held_s >= STAYS_S:
         card = _look(agent, "A screen that loopdeck does not know")
     elif state is State.STARTING and held_s >= STUCK_S:
         card = _look(agent, "It is still starting")
@@ -63,6 +65,8 @@ def _blocker(provider: Provider, outbox: Outbox, reading: Reading) -> str:
         return "an open page"
     if reading.state is State.LIMITED and reading.dialog:
         return "the menu at a usage limit"
+    if provider.screen.knows_little and reading.draft is None and reading.state in (State.UNKNOWN, State.IDLE):
+        return "a screen on which no input box is found"
     own = provider.screen.holds(reading.draft or "", waiting[0].text) and waiting[0].stage is not MessageStage.QUEUED
     return "a draft" if reading.draft and takes_text(reading) and not own else ""
 

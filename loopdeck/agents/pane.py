@@ -147,6 +147,10 @@ class Pane:
         if self.child:
             self.terminal.resize(cols, rows)
 
+    @property
+    def takes_messages(self) -> bool:
+        return not self.record.spec.provider
+
     def send(self, text: str, key: str = "") -> None:
         if self.child is None:
             raise Refusal(f"{self.name} has exited, so it takes no text.")

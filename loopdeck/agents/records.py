@@ -34,6 +34,8 @@ class AgentRecord:
     """The newest turn whose end has made the agent unread. After a restart, the same end is announced again."""
     first_name: str = ""
     """Set when the process and its folder go by another name than the agent does, as after a rename."""
+    by_turns: bool = False
+    """The process is the provider's form `by_turns`."""
 
     @property
     def process_name(self) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.chat import ChatEntry
+from loopdeck.model.errors import Refusal
 from loopdeck.model.sandbox import CliNeeds, SandboxTool
 from loopdeck.model.states import Autonomy
 from loopdeck.providers.ports import Install, Launch, LaunchOptions, OwnSandbox, Provider
@@ -19,7 +20,14 @@ from loopdeck.sandbox.exposure import exposure
 
 
 def can_hold(tool: SandboxTool, provider: Provider) -> bool:
+    provider = provider.by_turns or provider
     return provider.needs is not None and (tool is SandboxTool.BUBBLEWRAP or provider.has_own_sandbox)
+
+
+def check_unattended(provider: Provider, autonomy: Autonomy, tool: SandboxTool | None) -> None:
+    """Refuse a provider that a loop or goal cannot run at this level."""
+    if why := provider.cannot_work_alone(autonomy, tool is not None and can_hold(tool, provider)):
+        raise Refusal(why)
 
 
 def fitted(

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from loopdeck.agents.output_cues import OutputCues
 from loopdeck.background import was_set
 from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Reading
@@ -30,13 +31,16 @@ REPAINT_GAP_S = 0.15
 
 
 class ScreenWatcher:
-    def __init__(self, terminal: Terminal, read: Callable[[Snapshot], Reading], *, adopted: bool = False) -> None:
+    def __init__(
+        self, terminal: Terminal, read: Callable[[Snapshot], Reading], *, adopted: bool = False, with_cues: bool = False
+    ) -> None:
         self.terminal = terminal
         self.keyboard = asyncio.Lock()
         """Held while loopdeck types, from the screen check before the first key to the check after the last."""
         self.pokes = 0
         self._resized_at = -REPAINT_S
         self._read = read
+        self._cues = OutputCues(terminal) if with_cues else None
         self._waiting: set[asyncio.Event] = set()
         # A status saved before a crash may be out of date, because a newer one can have been lost in the crash.
         self._saved_status = terminal.snapshot().status if adopted else None
@@ -93,7 +97,10 @@ class ScreenWatcher:
         if snapshot.status != self._saved_status:
             self._saved_status = None
         if self.quiet_s > STALE_S:
-            snapshot = replace(snapshot, title="", status=None if self._saved_status else snapshot.status)
+            title = snapshot.title if self._cues else ""
+            snapshot = replace(snapshot, title=title, status=None if self._saved_status else snapshot.status)
+        if self._cues:
+            snapshot = self._cues.added_to(snapshot)
         try:
             return self._read(snapshot)
         except Exception:

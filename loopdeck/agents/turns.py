@@ -32,6 +32,8 @@ class TurnPhase(StrEnum):
     ENDED = "ended"
     FAILED = "failed"
     DROPPED = "dropped"
+    QUIET = "quiet"
+    """The CLI has stopped, and it is not known whether it has finished or asks something."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +50,14 @@ class Turn:
 
     def next(self, phase: TurnPhase, replies: int) -> Turn:
         return Turn(self.number + 1, phase, replies)
+
+
+def gone_quiet(turn: Turn, reading: Reading, held_s: float) -> Turn:
+    """For a CLI of which little is known: an open turn is closed once nothing shows that it goes on."""
+    if not (turn.open and reading.state is State.UNKNOWN and held_s >= REPLY_LAG_S):
+        return turn
+    begun = turn.next(turn.phase, 0) if turn.phase is TurnPhase.LAUNCHED else turn
+    return replace(begun, phase=TurnPhase.QUIET)
 
 
 def advance(turn: Turn, reading: Reading, held_s: float, *, prompted: bool, replies: int) -> Turn:

@@ -71,6 +71,8 @@ class Reading:
     """The error, limit or sign-in notice."""
     resumes_itself: bool = False
     """The CLI has scheduled its own retry after a limit."""
+    inferred: bool = False
+    """Only the flow of output tells the state, and a program that is starting prints too."""
     first_run: bool = False
     """A page of the CLI's first set-up, which it shows even when it is signed in."""
 

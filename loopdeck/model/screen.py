@@ -50,6 +50,18 @@ class Snapshot:
     """The live OSC 7501 records that have an id: subagents, background shells, start-up dialogs."""
     spans: Callable[[int], Sequence[Span]] | None = field(default=None, compare=False, repr=False)
     """The styled runs of one row, made on demand and valid until more output arrives. None for plain text."""
+    takes_paste: bool = field(default=False, compare=False)
+    """The program has turned on bracketed paste."""
+    progress: int = field(default=0, compare=False)
+    """The state of its OSC 9;4 progress bar: 1 or 3 while it runs, 2 for an error, 4 when paused, 0 for none."""
+    printing: bool = False
+    """It prints of its own accord. This and `call` are only set for a screen port that `knows_little`."""
+    call: str = ""
+    """The words of a bell or notification that the owner has not reacted to."""
+
+    @property
+    def title_spins(self) -> bool:
+        return "\u2800" < self.title[:1] <= "\u28ff" or self.title.startswith(tuple("◐◑◒◓"))
 
     @classmethod
     def from_text(cls, text: str) -> Snapshot:

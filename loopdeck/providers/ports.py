@@ -124,6 +124,10 @@ class ScreenPort:
     """How long a dialog must be open before the CLI accepts keys for it."""
     dismiss: Callable[[Dialog], Script] | None = None
     """Closes a question and all its pages unanswered, for a CLI whose questions have no option to decline."""
+    knows_little: bool = False
+    """The rules know few of the CLI's screens, and it has no transcript. `unknown` is then an ordinary state."""
+    finds_input_box: bool = True
+    """False if `read` never returns a draft, so that nothing can ever be typed."""
     submit: bytes = b"\r"
     """The key that sends what is in the input box."""
 
@@ -216,5 +220,11 @@ class Provider:
     """Builds the provider's command that adds a stdio MCP server to the owner's settings, from the server's command."""
     needs: Callable[[Install, LaunchOptions], CliNeeds] | None = None
     """What the CLI needs in a sandbox. Without this, its lanes are not sandboxed."""
+    levels: frozenset[Autonomy] = frozenset(Autonomy)
+    """The levels that `launch` can set. At any other, the CLI does what its own settings allow."""
+    by_turns: Provider | None = None
+    """The form that takes this one's place for a loop or goal, if the CLI's own screen cannot be driven."""
+    cannot_work_alone: Callable[[Autonomy, bool], str] = lambda autonomy, sandboxed: ""
+    """Why no loop or goal can run it at this level, in or out of loopdeck's sandbox. Empty if one can."""
     has_own_sandbox: bool = False
     """Whether `launch` honours the `own_sandbox` option."""

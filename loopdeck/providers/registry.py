@@ -37,7 +37,7 @@ def get(name: str) -> Provider:
     available = ", ".join(names()) or "none"
     if name in _broken:
         raise Refusal(f"The {name} provider does not load ({_broken[name]}). Reinstall loopdeck, or use: {available}.")
-    hint = " Gemini CLI is not supported: use agy." if name == "gemini" else ""
+    hint = " For Gemini CLI, use agy, or add it as docs/providers.md shows." if name == "gemini" else ""
     raise Refusal(f'No provider is named "{name}". Available: {available}.{hint}')
 
 
@@ -63,9 +63,14 @@ def _load(name: str) -> Provider | None:
 
 
 def peers(name: str) -> list[str]:
-    """The providers that may take over this one's work unasked. The stand-in's never goes to one that costs money."""
-    return [each for each in names() if _is_built_in(each) == _is_built_in(name)]
+    """The providers that may take over this one's work unasked. The stand-in's never goes to one that costs money.
+
+    A CLI that only the settings describe gets no work unless it is named.
+    """
+    known = [each for each in names() if each == name or each not in _defined or _defined[each].like]
+    return [each for each in known if _is_added(each) == _is_added(name)]
 
 
-def _is_built_in(name: str) -> bool:
-    return (_defined[name].like if name in _defined else name) in BUILT_IN
+def _is_added(name: str) -> bool:
+    cli = _defined[name].like if name in _defined else name
+    return cli in _loaded and cli not in BUILT_IN

@@ -57,7 +57,8 @@ class Terminal:
         self._frame_timer: asyncio.TimerHandle | None = None
         self._timed_frame = 0
         self.closed = False
-        self.typed_at = 0.0
+        self.typed_at = self.stirred_at = 0.0
+        """When the owner last typed, and when anything they did gave a reason to repaint, such as a click or resize."""
         self.output_at = time.monotonic()
         self.emulator = Emulator(cols, rows, reply=_Replies(self._writer).send, scrollback=scrollback)
         if saved:
@@ -106,8 +107,9 @@ class Terminal:
 
     def type(self, data: bytes) -> None:
         """Send the owner's input."""
+        self.stirred_at = time.monotonic()
         if not _NOT_TYPING.fullmatch(data):
-            self.typed_at = time.monotonic()
+            self.typed_at = self.stirred_at
         self._writer.write(data)
 
     def drain(self) -> None:
@@ -118,6 +120,7 @@ class Terminal:
     def resize(self, cols: int, rows: int) -> None:
         if (cols, rows) != (self.cols, self.rows):
             self._feed_readable()  # Output so far was drawn for the old size.
+            self.stirred_at = time.monotonic()
             self.emulator.resize(cols, rows)
             self._set_pty_size(self.cols, self.rows)
             self._notify()
@@ -125,6 +128,7 @@ class Terminal:
     def redraw(self) -> None:
         """Make the program repaint, by narrowing the PTY for a moment. Many ignore SIGWINCH if the size is the same."""
         if not self.closed and not self._redrawing:
+            self.stirred_at = time.monotonic()
             self._set_pty_size(self.cols - 1, self.rows)
             self._await_repaint(self._widen_again, self.output_at, _REDRAW_STEPS)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import secrets
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.agents import health
-from loopdeck.agents.sandboxing import can_hold
+from loopdeck.agents.sandboxing import can_hold, check_unattended
 from loopdeck.board.offers import waiting
 from loopdeck.board.sources import task_source
 from loopdeck.formats import layout
@@ -57,6 +58,8 @@ def open_loop(root: Path, charter: Charter, settings: Settings, env: Mapping[str
         raise Refusal("The charter says `land: push`, but there is no remote. Add one, or write `land: local`.")
     loop, sandbox = settings.loop, sandboxes.availability(settings, env, charter)
     usable = routes(charter, settings, env)
+    for route in itertools.chain(*usable.values()):
+        check_unattended(registry.get(route.provider), route.autonomy, sandbox.tool)
     policy = Policy(
         name=charter.name,
         gate=charter.gate,

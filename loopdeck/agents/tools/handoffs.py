@@ -184,7 +184,8 @@ class HandOffs:
             return ""
         with self._db.transaction():
             self._save(replace(handover, replied=True))
-            if handover.reply_to != OWNER and handover.reply_to in self._roster.names():
+            takes_none = self._fleet.view(handover.reply_to) and not self._fleet.pane(handover.reply_to).takes_messages
+            if handover.reply_to != OWNER and handover.reply_to in self._roster.names() and not takes_none:
                 self._mail.forward(name, handover.reply_to, text, f"The reply to a hand-off ({handover.expected})")
                 return handover.reply_to
             title, options = f"{name} replies to the hand-off of {handover.sender}", (Option("Understood", Role.YES),)

@@ -54,6 +54,8 @@ class Mail:
         agent = self._roster.hosted(to)
         if agent and agent.record.spec.owner and agent.record.spec.autonomy is Autonomy.PLAN:
             raise Refusal(f"{to} judges or scouts for loopdeck. It takes no mail, so that its judgement is its own.")
+        if agent and not agent.takes_messages:
+            raise Refusal(f"{to} takes no mail, because only the owner can type to it.")
 
     def forward(self, sender: str, to: str, text: str, about: str) -> None:
         self.post(to, wording.mail_text(sender, self._roster.label(sender), text, self._roster.named(to), about))
@@ -74,7 +76,7 @@ class Mail:
             supervisor = self._roster.supervisor(to)
             at_work = supervisor is None or supervisor.work_status(to).next is NextAction.CONTINUE
             # Remove the message before sending, because sending announces a change that calls this again.
-            if at_work and self._fleet.view(to) and self._held.pop(key, None):
+            if at_work and self._fleet.view(to) and self._fleet.pane(to).takes_messages and self._held.pop(key, None):
                 with self._db.transaction():
                     self._fleet.send(to, text, key=key)
                     HELD.delete(self._db, key)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from loopdeck.agents import health
+from loopdeck.agents import health, sandboxing
 from loopdeck.loop.goal import criteria
 from loopdeck.loop.goal.rules import new_goal
 from loopdeck.loop.goal.state import Goal, GoalLocation
@@ -78,6 +78,7 @@ def set_goal(
     found = registry.get(provider or health.pick(settings, env))
     health.require(settings, env, found)
     own, loop = settings.goal, settings.loop
+    sandboxing.check_unattended(found, own.autonomy, None)
     caps = GoalCounts(own.max_turns, STUCK_CHECKS, own.max_minutes * MINUTE, own.max_tokens)
     policy = Policy(
         name,

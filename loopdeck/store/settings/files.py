@@ -136,7 +136,9 @@ def _explain(path: Path, text: str, error: ValidationError) -> str:
     spelled = re.escape(keys[-1]).replace("_", "[-_]")
     found = re.search(rf"(?mi)^[ \t\[]*([\w-]+\.)*{spelled}\s*[=\].]", text)
     line = text.count("\n", 0, found.start()) + 1 if found else None
-    cause = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+    cause = (
+        "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
+    )
     where = f"{path}, line {line}" if line else str(path)
     return f"{where}: {'.'.join(keys)}: {cause}. docs/settings.md lists the settings and their values."
 

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
+from loopdeck.model.sandbox import split_host
+from loopdeck.model.states import Autonomy
 from loopdeck.store.settings.base import RUNS, Command, SettingsSection
 
-DEFINING = ("like",)
+DEFINING = ("like", "command")
 """The keys that make a section a provider of its own."""
 
 
@@ -32,7 +36,85 @@ def _variables(table: Any) -> Any:
     return table
 
 
+def _words(value: Any) -> Any:
+    """A text is split as a shell would split it, but nothing is expanded, and no shell runs it."""
+    if isinstance(value, str):
+        if re.search(r"[|&;<>`$]", re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "", value)):
+            raise ValueError("no shell runs this, so it takes no pipe, `$` or the like. Use `env`, or a script")
+        value = shlex.split(value)
+    if not isinstance(value, list) or any("\0" in str(word) for word in value):
+        raise ValueError("write a command line, or a list of its words")
+    if value and re.match(r"[A-Za-z_]\w*=", str(value[0])):
+        raise ValueError("put variables in `env`")
+    return tuple(value)
+
+
+def _pattern(pattern: str) -> str:
+    try:
+        if pattern and re.search(pattern, ""):
+            raise ValueError("this pattern matches any text")
+    except (re.error, OverflowError) as error:
+        raise ValueError(f"this is no regular expression: {error}") from error
+    return pattern
+
+
+def _with_draft(pattern: str) -> str:
+    if pattern and "draft" not in re.compile(pattern).groupindex:
+        raise ValueError("mark the text in the input box as (?P<draft>...)")
+    return pattern
+
+
+def _address(text: str) -> str:
+    split_host(text)
+    return text
+
+
+def _own_folder(text: str) -> str:
+    path = os.path.realpath(os.path.expanduser(text))
+    if text and (not text.startswith(("~/", "/")) or Path.home().resolve().is_relative_to(path)):
+        raise ValueError("give the CLI's own folder, such as ~/.gemini")
+    return text
+
+
 ProviderName = Annotated[str, AfterValidator(_name)]
+CommandLine = Annotated[Sequence[str], BeforeValidator(_words)]
+Pattern = Annotated[str, StringConstraints(strip_whitespace=False), AfterValidator(_pattern)]
+
+
+class FailurePatterns(SettingsSection):
+    signin: Pattern = ""
+    limited: Pattern = ""
+    error: Pattern = ""
+
+
+class StatePatterns(FailurePatterns):
+    permission: Pattern = ""
+    question: Pattern = ""
+    trust: Pattern = ""
+    working: Pattern = ""
+    idle: Pattern = ""
+
+
+class ScreenPatterns(StatePatterns):
+    input: Annotated[Pattern, AfterValidator(_with_draft)] = ""
+    """The live input box. Without it, nothing is typed to the CLI."""
+    folded: Pattern = ""
+    """What the box shows in place of a long paste."""
+
+
+class TurnSettings(FailurePatterns):
+    command: CommandLine = ()
+    """Runs one turn, asks nothing, and exits."""
+    read_only: CommandLine = ()
+    """The same for a turn that may only read, where no sandbox sees to that."""
+    hosts: tuple[Annotated[str, AfterValidator(_address)], ...] = ()
+    """Of its model and its sign-in, which a sandbox lets it reach."""
+    home: Annotated[str, AfterValidator(_own_folder)] = ""
+    """Its own folder. A sandbox shows it, and keeps what is written there to itself."""
+    scratch: tuple[str, ...] = ()
+    """Globs of the entries of `home` that start empty in a sandbox. Other folders there are read-only."""
+    credentials: tuple[str, ...] = ()
+    """The variables and files that it signs in with, of those that a sandbox hides."""
 
 
 class ProviderSettings(SettingsSection):
@@ -46,6 +128,17 @@ class ProviderSettings(SettingsSection):
     effort: str = ""
     like: Annotated[str, StringConstraints(to_lower=True), RUNS] = ""
     """Makes this a second set-up of that provider's CLI."""
+    command: Annotated[CommandLine, RUNS] = ()
+    """Makes this a provider for any other CLI. The settings below are only for such a one."""
+    prompt_args: Annotated[CommandLine, RUNS] = ()
+    """Added to `command` when there is a first prompt."""
+    login: Annotated[CommandLine, RUNS] = ()
+    """The arguments with which its program signs in."""
+    autonomy: Annotated[dict[Autonomy, CommandLine], RUNS] = Field(default_factory=dict)
+    """Added to `command` at each level."""
+    screen: Annotated[ScreenPatterns, RUNS] = Field(default_factory=ScreenPatterns)
+    title: Annotated[StatePatterns, RUNS] = Field(default_factory=StatePatterns)
+    turn: Annotated[TurnSettings, RUNS] = Field(default_factory=TurnSettings)
 
     def environment(self, owners: Mapping[str, str]) -> dict[str, str]:
         """The owner's environment with the changes of `env`."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from urllib.parse import quote
 
@@ -23,6 +24,8 @@ class Device(EmulatorScreen):
     def __init__(self, columns: int, lines: int, scrollback: int, reply: Callable[[bytes], None]) -> None:
         self._reply = reply
         self.bells = 0
+        self.calls, self.call_text = 0, ""
+        """How often the program has rung or sent a notification, and the words of the last one."""
         self.on_copy: Callable[[str], None] | None = None
         """Called with text that the program wants on the clipboard. A program can never read the clipboard."""
         super().__init__(columns, lines, scrollback)
@@ -30,10 +33,15 @@ class Device(EmulatorScreen):
     def reset(self) -> None:
         super().reset()
         self.records: dict[str, ProgramStatus] = {}
+        self.progress = 0
         self._titles: list[str] = []
 
     def bell(self, *args: object) -> None:
         self.bells += 1
+        self._call("")
+
+    def _call(self, text: str) -> None:
+        self.calls, self.call_text = self.calls + 1, without_unsafe(text[:_MAX_TITLE])
 
     def write_process_input(self, data: str) -> None:
         self._reply(data.encode())
@@ -92,6 +100,13 @@ class Device(EmulatorScreen):
             case "8":
                 link = quote(without_unsafe(argument.partition(";")[2][: _MAX_LINK + 1]), safe=_URL_PUNCTUATION)
                 self.pen = with_link(self.pen, link if len(link) <= _MAX_LINK else "")
+            case "9" if progress := re.match(r"4;([0-4])(?:;|$)", argument):
+                self.progress = int(progress[1])
+            # After a number, OSC 9 is one of ConEmu's other commands.
+            case "9" if not re.match(r"\d+(?:;|$)", argument):
+                self._call(argument)
+            case "777" if argument.startswith("notify;"):
+                self._call(argument.removeprefix("notify;").replace(";", ": ", 1))
             case "7501" if argument == "?":
                 self.write_process_input("\x1b]7501;?\x1b\\")
             case "7501":

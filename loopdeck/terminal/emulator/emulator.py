@@ -8,6 +8,7 @@ from loopdeck.model.screen import Snapshot, Span
 from loopdeck.terminal.emulator import saving
 from loopdeck.terminal.emulator.device import Device
 from loopdeck.terminal.emulator.pen import style_of
+from loopdeck.terminal.emulator.screen import BRACKETED_PASTE
 from loopdeck.terminal.emulator.stream import Stream
 
 _MAX_SIDE = 2000
@@ -49,6 +50,8 @@ class Emulator:
             status=screen.records.get(""),
             children=tuple(record for record in screen.records.values() if record.id),
             spans=self._spans,
+            takes_paste=screen.has(BRACKETED_PASTE),
+            progress=screen.progress,
         )
 
     def layout_summary(self) -> object:

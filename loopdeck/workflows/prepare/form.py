@@ -88,16 +88,23 @@ def _checks(survey: Survey, last: Charter) -> Iterator[FormField]:
 def _lanes(survey: Survey, last: Charter) -> Iterator[FormField]:
     group = "Lanes"
     yield FormField("lanes", group, "Lanes", str(last.lanes), "How many tasks are worked at once.")
-    ready = [name for name, found in survey.providers.items() if found.state is Readiness.READY]
-    usable = ready or list(survey.providers)
+    able = {
+        name: found
+        for name, found in survey.providers.items()
+        if not registry.get(name).cannot_work_alone(Autonomy.FULL, True)
+    }
+    able = able or dict(survey.providers)
+    ready = [name for name, found in able.items() if found.state is Readiness.READY]
+    usable = ready or list(able)
     provider = next(name for name in (survey.settings.provider, last.provider, *usable) if name in usable)
-    picks = tuple(Pick(name, found.state.replace("_", " ")) for name, found in survey.providers.items())
+    picks = tuple(Pick(name, found.state.replace("_", " ")) for name, found in able.items())
     yield FormField(
         "provider", group, "Provider", provider, "For the roles that the settings give none.", FieldKind.ONE, picks
     )
     routes = [name for name in dict.fromkeys((provider, *ready)) if name in registry.peers(provider)]
     hint = "Lanes and reviews go to these, in this order, when the first provider is at a limit."
-    yield FormField("routes", group, "Routes", "\n".join(routes), hint, FieldKind.MANY, tuple(map(Pick, routes)))
+    offered = dict.fromkeys((*routes, *(name for name in ready if registry.get(name).by_turns)))
+    yield FormField("routes", group, "Routes", "\n".join(routes), hint, FieldKind.MANY, tuple(map(Pick, offered)))
     edit, full = (
         "edits its worktree freely, and asks before other commands",
         "asks nothing, and can do all that you can",
