@@ -34,4 +34,9 @@ class OpenAI:
         return f"[[wait {WAIT_S * slow}]] {calls} [[say Done.]]"
 
 
-MODELS = {"claude": Anthropic, "codex": partial(OpenAI, "escalate"), "pi": partial(OpenAI, "run")}
+MODELS = {
+    "claude": Anthropic,
+    "codex": partial(OpenAI, "escalate"),
+    "pi": partial(OpenAI, "run"),
+    "opencode": partial(OpenAI, "run"),
+}
