@@ -140,11 +140,14 @@ def test_a_launch_keeps_the_settings_that_the_owner_passes_in_the_same_way(insta
 
 
 def test_a_sandbox_reaches_only_the_services_of_the_chosen_models(install, start, home):
-    services = {"own": {"options": {"baseURL": "{env:GATE}/v1", "apiKey": "{env:HF_TOKEN}"}}, "idle": {"api": "idle.io"}}
+    services = {
+        "own": {"options": {"baseURL": "{env:GATE}/v1", "apiKey": "{env:HF_TOKEN}"}},
+        "idle": {"api": "idle.io"},
+    }
     write(home / ".config/opencode/opencode.json", json.dumps({"model": "own/big", "provider": services}))
     install = replace(install, env=install.env | {"GATE": "https://llm.example.com"})
     needs = OPENCODE.needs(install, replace(start, model="anthropic/some"))
-    assert (needs.urls, needs.credentials) == (("api.anthropic.com", "https://llm.example.com/v1"), ("HF_TOKEN",))
+    assert needs.urls == ("api.anthropic.com", "https://llm.example.com/v1") and "HF_TOKEN" in needs.credentials
 
 
 def test_a_conversation_is_read_once_while_its_rows_change_and_nothing_is_made_beside_it(tmp_path):

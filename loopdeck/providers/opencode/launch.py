@@ -92,6 +92,7 @@ def _settings(start: LaunchOptions, conversations: Path) -> dict[str, object]:
     return {
         "events": str(start.folder / EVENTS_FILE),
         "database": str(conversations),
+        "opens": bool(start.resume),
         # The owner's own command line keeps the owner's own rules.
         "agents": None if start.own_mode else AGENTS,
         "allow": list(_patterns(start.allow)),

@@ -27,6 +27,8 @@ _WIDE_COLS = 121
 
 
 def read(screen: Snapshot) -> Reading:
+    if screen.status and screen.status.kind == "opening":
+        return Reading(State.STARTING, "OSC 7501")
     if title := picker_title(screen):
         if title == "Connect a provider":
             return Reading(State.SIGNIN, "the list of services to connect", message=title)

@@ -14,7 +14,7 @@ const COMMANDS = {
 };
 const SUBMIT = "f5";
 const INTERRUPT = "f11";
-const LOOK_EVERY_MS = 1000;
+const LOOK_EVERY_MS = 500;
 const LONGEST_TAKING_MS = 120_000;
 const SPINNER_MS = 300;
 
@@ -26,17 +26,21 @@ function log(event, fields) {
   }
 }
 
+/** OSC 7501. It goes through the renderer, so that it cannot land in the middle of a frame. */
+function setStatus(api, fields) {
+  api.renderer.writeOut?.(`\x1b]7501;${fields}\x1b\\`);
+}
+
 /**
  * After a message has left the input box, the screen looks idle until the turn starts, for seconds on a busy machine.
- * This reports that time as work, in OSC 7501. It returns the function that says that a message is on its way.
+ * This reports that time as work. It returns the function that says that a message is on its way.
  */
 function reportTaking(api) {
   const seen = new Set();
   const loadedAt = Date.now();
   let timer;
   function report(taking) {
-    // Through the renderer, so that it cannot land in the middle of a frame.
-    if (taking || timer) api.renderer.writeOut?.(`\x1b]7501;state=${taking ? "working" : "clear"}\x1b\\`);
+    if (taking || timer) setStatus(api, taking ? "state=working" : "state=clear");
     clearTimeout(timer);
     timer = taking ? setTimeout(() => report(false), LONGEST_TAKING_MS) : undefined;
   }
@@ -59,11 +63,14 @@ function reportTaking(api) {
 async function tui(api) {
   const taking = reportTaking(api);
   let shown = "";
+  // Until it has opened the conversation, OpenCode shows an input box that would begin a new one.
+  if (launch.opens) setStatus(api, "state=working:kind=opening");
 
   /** The conversation on the screen, which the owner can switch. That of a subagent counts as its parent's. */
   function noteSession() {
     const session = api.state.session.get(api.route.current.params?.sessionID ?? "");
     if (!session || session.parentID || session.id === shown) return;
+    if (launch.opens && !shown) setStatus(api, "state=clear");
     shown = session.id;
     log("session", { id: shown, database: launch.database });
   }
