@@ -41,7 +41,7 @@ agent_name = click.argument("name", shell_complete=_complete_name)
     "--provider",
     default="",
     metavar="P",
-    help="claude, codex, pi or agy. Default: the setting, or the first that is ready. A,B: one of each.",
+    help="One that `doctor` lists. Default: the setting, or the first that is ready. A,B: one of each.",
 )
 @click.option("--autonomy", type=AUTONOMY, help="What it may do without asking. Default: the setting, or ask.")
 @click.option(

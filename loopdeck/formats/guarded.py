@@ -25,6 +25,7 @@ DEFAULT_GUARDED = (
     "{LOOP.md,loopdeck.toml,.worktreeinclude,.gitmodules,.gitattributes,.githooks,.husky}",
     # Agents' instructions and settings: a lane that changes these changes what later lanes may do.
     "{.claude,.codex,.pi,.agents,.gemini,.mcp.json,AGENTS.md,CLAUDE.md}",
+    "{.opencode,opencode.json,opencode.jsonc}",
 )
 
 

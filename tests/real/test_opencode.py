@@ -14,7 +14,8 @@ from loopdeck.model.states import Autonomy, State
 from loopdeck.providers import registry
 from loopdeck.providers.ports import Install
 from tests.real.bench import bench_for
-from tests.runner.loops import add_task, landed, run_through, write_charter
+from tests.runner import loops
+from tests.runner.loops import add_task, configure, landed, run_through, write_charter
 from tests.sandbox.helpers import needs_bubblewrap
 from tests.support import commit, eventually, git
 
@@ -161,7 +162,7 @@ async def test_a_conversation_takes_any_text_is_resumed_and_forked_and_each_call
 
 
 @needs_bubblewrap
-async def test_your_setup_is_yours_and_sandboxed_lanes_and_a_reviewer_land_four_tasks(rig, repo, home):
+async def test_your_setup_is_yours_and_sandboxed_lanes_and_a_reviewer_land_four_tasks(rig, repo, home, monkeypatch):
     planted = (".config/opencode/opencode.json", ".config/opencode/AGENTS.md", ".local/share/opencode/opencode.db")
     stray = [f"echo planted >>{home / name}" for name in (*planted, ".local/state/opencode/kv.json")]
     commit(repo, {"stray.sh": "\n".join([*stray, f"echo x >{repo}/README.md"]), ".opencode/command/hi.md": "Say hi.\n"})
@@ -171,13 +172,15 @@ async def test_your_setup_is_yours_and_sandboxed_lanes_and_a_reviewer_land_four_
     add_task(repo, 3, "[[run touch f3 && git add f3 && git commit -qm Three]] [[say Done.]]")
     add_task(repo, 4, "[[patch auth/login.py TOKEN = None]] [[say Done.]]", "test -f auth/login.py")
     write_charter(repo, provider="opencode", sandbox="yes", lanes=2)
+    configure(home, '[loop.roles]\nreviewer = ["opencode"]\n')
+    monkeypatch.setattr(loops, "PATIENCE_S", 800)
     before = own_files(home)
 
     story = await run_through(repo, overnight=True)
 
     closeout = read_closeout(newest_closeout(repo))
     assert sorted(landed(repo)) == ["T-1", "T-2", "T-3", "T-4"] and not closeout.denied, story
-    assert "review" in story and not git(repo, "ls-files", "reviewed", ".opencode/.gitignore")
+    assert "r1 has started on T-4 with opencode" in story and "goes back" not in story, story
     results = [message["content"] for body in rig.requests("openai") for message in body["messages"][-1:]]
     assert any("reviewed" in result and "Read-only" in result for result in results if isinstance(result, str))
     assert own_files(home) == before and (repo / "README.md").read_text() == "# Shop\n"

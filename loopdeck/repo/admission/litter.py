@@ -24,6 +24,7 @@ _OUTPUT = re.compile(
     r"|coverage|reports?|test[-_](results?|reports?|output)|[\w-]+-reports?|\.idea|\.vscode|\.claude|\.codex|\.loopdeck)/"
     r"|\.(o|a|so|d|dll|dylib|exe|class|jar|whl|map|out|te?mp|bak|orig|lock|lcov|gcda|gcno|prof|profraw|test|tap|trx)$|~$"
     r"|(^|/)([^/]*(junit|coverage|lcov)[^/]*|TEST-[^/]*\.xml|(test[-_])?(report|results?)\.(xml|json|html))$"
+    r"|(^|/)\.opencode/(\.gitignore|package(-lock)?\.json)$"
 )
 
 

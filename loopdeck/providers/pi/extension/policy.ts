@@ -13,7 +13,7 @@ export type Input = Record<string, any>;
 /** `codemode` only calls other tools, and each of those calls comes through here. */
 const HARMLESS_TOOLS = new Set(["read", "grep", "find", "ls", "tool_search", "codemode", "question", "questionnaire"]);
 /** A file in one of these can run code later, so writing it is more than an edit. */
-const GUARDED_FOLDERS = new Set([".git", ".pi", ".agents", ".claude", ".codex", ".loopdeck"]);
+const GUARDED_FOLDERS = new Set([".git", ".pi", ".agents", ".claude", ".codex", ".opencode", ".loopdeck"]);
 
 export function changesFiles(tool: string): boolean {
   return tool === "edit" || tool === "write";
