@@ -17,7 +17,7 @@ from tests.real.bench import bench_for
 from tests.runner import loops
 from tests.runner.loops import add_task, configure, landed, run_through, write_charter
 from tests.sandbox.helpers import needs_bubblewrap
-from tests.support import commit, eventually, git
+from tests.support import commit, eventually
 
 OWN_RULES = {
     "$schema": "https://opencode.ai/config.json",

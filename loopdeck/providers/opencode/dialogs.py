@@ -91,8 +91,8 @@ def _question(block: Block, parts: list[range], hint: re.Match[str]) -> Dialog |
     start = parts[1].start if hint["tabs"] and len(parts) > 2 else 0
     if not hint["options"]:
         answers = "\n".join(filter(None, block.rows[start + 1 : end]))
-        options = (Option("Submit", Role.YES), Option("Dismiss", Role.NO))
-        return Dialog(REVIEW, answers, options, 0) if block.rows[start] == REVIEW else None
+        ways = (Option("Submit", Role.YES), Option("Dismiss", Role.NO))
+        return Dialog(REVIEW, answers, ways, 0) if block.rows[start] == REVIEW else None
     menu = last_menu(block.rows[:end], "", gap=1)
     if menu is None:
         return None
