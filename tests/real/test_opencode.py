@@ -166,7 +166,7 @@ async def test_your_setup_is_yours_and_sandboxed_lanes_and_a_reviewer_land_four_
     planted = (".config/opencode/opencode.json", ".config/opencode/AGENTS.md", ".local/share/opencode/opencode.db")
     stray = [f"echo planted >>{home / name}" for name in (*planted, ".local/state/opencode/kv.json")]
     commit(repo, {"stray.sh": "\n".join([*stray, f"echo x >{repo}/README.md"]), ".opencode/command/hi.md": "Say hi.\n"})
-    rig.script("openai", {"You are the reviewer": "[[run touch reviewed]] [[say VERDICT: PASS]]"})
+    rig.script("openai", {"You are the reviewer": "[[run sh stray.sh; echo reviewed]] [[say VERDICT: PASS]]"})
     add_task(repo, 1, "[[run touch f1; sh stray.sh]] [[say Done.]]")
     add_task(repo, 2, '[[patch f2 2]] [[mcp loopdeck remember {"key": "tax", "text": "Nineteen"}]] [[say Done.]]')
     add_task(repo, 3, "[[run touch f3 && git add f3 && git commit -qm Three]] [[say Done.]]")
@@ -182,6 +182,6 @@ async def test_your_setup_is_yours_and_sandboxed_lanes_and_a_reviewer_land_four_
     assert sorted(landed(repo)) == ["T-1", "T-2", "T-3", "T-4"] and not closeout.denied, story
     assert "r1 has started on T-4 with opencode" in story and "goes back" not in story, story
     results = [message["content"] for body in rig.requests("openai") for message in body["messages"][-1:]]
-    assert any("reviewed" in result and "Read-only" in result for result in results if isinstance(result, str))
+    assert any(result.strip().endswith("reviewed") for result in results if isinstance(result, str))
     assert own_files(home) == before and (repo / "README.md").read_text() == "# Shop\n"
     assert any("tokens" in note for note in closeout.notes), "its conversations were read"

@@ -123,7 +123,13 @@ export const loopdeck = async () => ({
   },
 
   async "chat.params"({ agent, model }, output) {
-    if (launch.effort && agent !== "title") Object.assign(output.options, model.variants?.[launch.effort]);
+    if (!launch.effort || agent === "title") return;
+    const efforts = Object.keys(model.variants ?? {});
+    // Other agents may have models of their own, which the effort was not chosen for.
+    if (efforts.length > 0 && !efforts.includes(launch.effort) && Object.values(launch.agents ?? {}).includes(agent)) {
+      throw new Error(`${model.id} has no effort "${launch.effort}". Choose one of: ${efforts.join(", ")}.`);
+    }
+    Object.assign(output.options, model.variants?.[launch.effort]);
   },
 
   async "shell.env"(_call, { env }) {
