@@ -65,7 +65,7 @@ class Agent(Pane):
         self.reading = Reading(State.STARTING, "nothing is drawn yet")
         self._reader = start_up.StartUpReader(provider.screen.read)
         self.watcher = ScreenWatcher(
-            terminal, self._reader.read, adopted=adopted, with_cues=provider.screen.knows_little
+            terminal, self._reader.read, adopted=adopted, with_cues=provider.screen.knows_little, rebound=record.keys
         )
         self.feed = ConversationFeed(provider, folder, session, lambda: terminal.snapshot().title)
         self.outbox = Outbox(services.db, self.name)

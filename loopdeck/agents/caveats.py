@@ -22,26 +22,27 @@ class Caveats:
     newer_than_tested: bool = False
     settings: tuple[CostlySetting, ...] = ()
 
-    def about_version(self) -> list[str]:
+    def warnings(self) -> list[str]:
         newer = (
             f"This version is newer than {self.tested}, the newest that loopdeck was tested on. "
             "If a screen is misread, save it from the agent's menu for a bug report."
         )
-        return [newer] if self.newer_than_tested else []
-
-    def about_settings(self) -> list[str]:
-        return [f"`{each.setting}` in {each.source}: {each.cost}" for each in self.settings]
+        return ([newer] if self.newer_than_tested else []) + [each.words for each in self.settings]
 
 
 def find(settings: Settings, env: Mapping[str, str], name: str, found: Health, cwd: Path) -> Caveats:
+    tested = registry.get(name).tested
+    if found.state is Readiness.MISSING:
+        return Caveats(tested)
+    newer = bool(tested and found.version) and not at_least(tested, found.version)
+    return Caveats(tested, newer, costly(settings, env, name, cwd))
+
+
+def costly(settings: Settings, env: Mapping[str, str], name: str, cwd: Path) -> tuple[CostlySetting, ...]:
     """Reads the CLI's settings files, so it blocks."""
     provider = registry.get(name)
-    if found.state is Readiness.MISSING:
-        return Caveats(provider.tested)
-    newer = bool(provider.tested and found.version) and not at_least(provider.tested, found.version)
     try:
-        costly = tuple(provider.costly_settings(health.install(settings, env, provider), cwd))
+        return tuple(provider.costly_settings(health.install(settings, env, provider), cwd))
     except Exception as error:
         log.info("cannot check the settings of %s", name, exc_info=True)
-        costly = (CostlySetting("every setting", f"{provider.label}'s files", f"It could not be checked: {error}"),)
-    return Caveats(provider.tested, newer, costly)
+        return (CostlySetting("*", f"the settings of {provider.label}", f"They could not be checked. {error}"),)

@@ -75,6 +75,8 @@ class ConversationFeed:
                     self.requests[signal.id] = signal
                 case RequestSettled():
                     self.requests.pop(signal.id, None)
+                case Replied(without_hooks=True) if self._offset:
+                    continue
                 case Replied():
                     self.reply, self.reply_count = signal.text, self.reply_count + 1
                 case Usage():

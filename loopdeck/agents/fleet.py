@@ -226,6 +226,7 @@ class Fleet:
         session = plan.session or ("" if fork else resume)
         record = AgentRecord(spec, session, started_at=time.time(), turn=turn, resuming=bool(resume and old))
         record.fork_of, record.port = resume if fork else "", port
+        record.keys = dict(plan.keys)
         record.first_name = process_name if process_name != spec.name else ""
         record.by_turns = launch.runs_by_turns(spec)
         record.tools = bool(spec.provider and self.tool_name(spec.provider, "send_message"))

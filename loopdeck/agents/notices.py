@@ -53,7 +53,8 @@ def _tail(pane: Pane) -> str:
 
 
 def _look(agent: Pane, title: str) -> Card:
-    return Card("unknown", agent.name, title, _tail(agent), note="Look at the pane.")
+    note = "Look at the pane. The agent's menu can save this screen for a bug report."
+    return Card("unknown", agent.name, title, _tail(agent), note=note)
 
 
 def _blocker(provider: Provider, outbox: Outbox, reading: Reading) -> str:

@@ -12,7 +12,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Reading
 from loopdeck.model.states import DIALOG_STATES, State
 from loopdeck.model.text import squashed, typeable
-from loopdeck.providers.ports import ScreenPort
+from loopdeck.providers.ports import KeyJob, ScreenPort
 from loopdeck.store.database import Database
 
 FIRST_PROMPT = "prompt"
@@ -137,10 +137,10 @@ class MessageSender:
             return self._confirm_after_restart(reading)
         if not takes_text(reading) or self._watcher.untouched_s < OWNER_FIRST_S:
             return False
-        typed_at = self._watcher.terminal.typed_at
+        typed_at, submit = self._watcher.terminal.typed_at, self._watcher.key_for(KeyJob.SUBMIT, self._screen.submit)
         if self._message.stage is not MessageStage.QUEUED and self._in_box(reading):
-            return await self._enter(typed_at)
-        return not reading.draft and await self._paste(typed_at) and await self._enter(typed_at)
+            return await self._enter(submit, typed_at)
+        return not reading.draft and await self._paste(typed_at) and await self._enter(submit, typed_at)
 
     def _confirm_after_restart(self, reading: Reading) -> bool:
         text = squashed(self._message.text)
@@ -165,7 +165,7 @@ class MessageSender:
                 return bool(reading.draft)
         raise Refusal("The text never appeared in the input box.")
 
-    async def _enter(self, typed_at: float) -> bool:
+    async def _enter(self, submit: bytes, typed_at: float) -> bool:
         terminal = self._watcher.terminal
         for _ in range(ENTERS):
             await asyncio.sleep(ENTER_GAP_S)
@@ -177,7 +177,7 @@ class MessageSender:
             if not (takes_text(reading) and self._in_box(reading)):
                 return False
             self._outbox.mark(self._message, MessageStage.ENTERED)
-            terminal.write(self._screen.submit)
+            terminal.write(submit)
             if await self._watcher.until(_left_the_box, TAKE_S):
                 return True
         raise Refusal("The agent did not take Enter as sending. The text is in its input box.")

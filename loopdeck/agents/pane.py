@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
+import signal
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,6 +28,8 @@ LAST_OUTPUT_ROWS = 100
 QUIET_S = 0.2
 SAVE_EVERY_S = 10.0
 """The screen is saved whenever output pauses, and this often during continuous output."""
+WAKE_PAUSES_S = (0.1, 0.2, 0.4, 0.8, 1.5, 3.0, 6.0)
+"""Between the signals that follow Ctrl+Z. There are several, since a busy program takes the key late."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +73,23 @@ class Pane:
 
     def begin(self) -> None:
         self.tasks.start(self._watch())
+        self.tasks.start(self._wake_after_suspend())
+
+    async def _wake_after_suspend(self) -> None:
+        """Continue a program that Ctrl+Z suspends, since no shell is there to take `fg`.
+
+        A job in a shell pane has a process group of its own, so it stays suspended as the owner meant.
+        """
+        typed = self.terminal.suspend_typed
+        while await typed.wait():
+            typed.clear()
+            for pause_s in WAKE_PAUSES_S:
+                if await was_set(typed, pause_s):
+                    break
+                # Not only if it is stopped: some programs wait for the signal while they still run.
+                with contextlib.suppress(OSError):
+                    if self.child:
+                        os.killpg(self.child.pid, signal.SIGCONT)
 
     async def _watch(self) -> None:
         output = asyncio.Event()

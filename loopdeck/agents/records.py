@@ -36,6 +36,8 @@ class AgentRecord:
     """Set when the process and its folder go by another name than the agent does, as after a rename."""
     by_turns: bool = False
     """The process is the provider's form `by_turns`."""
+    keys: dict[str, str] = field(default_factory=dict)
+    """The owner's key bindings when it started, as in `Launch.keys`."""
 
     @property
     def process_name(self) -> str:

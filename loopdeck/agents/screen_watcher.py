@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from loopdeck.agents.output_cues import OutputCues
@@ -14,7 +14,8 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Reading
 from loopdeck.model.screen import Snapshot
 from loopdeck.model.states import State
-from loopdeck.providers.ports import Script
+from loopdeck.providers.ports import KeyJob, Script
+from loopdeck.terminal import keys
 from loopdeck.terminal.terminal import Terminal
 
 log = logging.getLogger(__name__)
@@ -32,9 +33,16 @@ REPAINT_GAP_S = 0.15
 
 class ScreenWatcher:
     def __init__(
-        self, terminal: Terminal, read: Callable[[Snapshot], Reading], *, adopted: bool = False, with_cues: bool = False
+        self,
+        terminal: Terminal,
+        read: Callable[[Snapshot], Reading],
+        *,
+        adopted: bool = False,
+        with_cues: bool = False,
+        rebound: Mapping[str, str] | None = None,
     ) -> None:
         self.terminal = terminal
+        self._rebound = rebound or {}
         self.keyboard = asyncio.Lock()
         """Held while loopdeck types, from the screen check before the first key to the check after the last."""
         self.pokes = 0
@@ -143,6 +151,14 @@ class ScreenWatcher:
             await self.changed(min(left, STALE_S))
         return reading
 
+    def key_for(self, job: KeyJob | None, usual: bytes) -> bytes:
+        """The owner's key for the job. Raises `Refusal` if there is none, as the usual one may do anything now."""
+        if job is None or job not in self._rebound:
+            return usual
+        if not (names := self._rebound[job].split()):
+            raise Refusal("Your key bindings leave loopdeck no key for this. Use the pane, and see `loopdeck doctor`.")
+        return b"".join(keys.for_program(keys.named(name), self.terminal.emulator.screen) for name in names)
+
     async def run(self, script: Script) -> None:
         """Press the keys of a script made from the current screen. Raises `Refusal` if the owner types meanwhile."""
         typed_at = self.terminal.typed_at
@@ -151,7 +167,7 @@ class ScreenWatcher:
             while True:
                 if self.terminal.typed_at != typed_at:
                     raise Refusal("You typed in the pane meanwhile, so loopdeck stopped. Finish it there.")
-                self.terminal.write(step.keys)
+                self.terminal.write(self.key_for(step.job, step.keys))
                 reading = await self.until(step.until, step.timeout_s)
                 if reading is None:
                     raise Refusal(f"{step.expect[:1].upper()}{step.expect[1:]} did not happen. Look at the pane.")

@@ -45,7 +45,7 @@ def doctor(as_json: bool) -> None:
     width = max(map(len, ("sandbox", *found))) + 1
     for name, each in found.items():
         click.echo(printable(f"{name:{width}}{each.state.words:15}{each.version:10}{each.fix}".rstrip()))
-        for warning in known[name].about_version() + known[name].about_settings():
+        for warning in known[name].warnings():
             click.echo(printable(f"  warning: {warning}"))
     click.echo(printable(sandbox.warning or f"{'sandbox':{width}}{'ready':15}{sandbox.tool}"))
     if git.advice:

@@ -13,6 +13,7 @@ from loopdeck.agents import health
 from loopdeck.agents.fleet import GONE
 from loopdeck.agents.outbox import MAX_CHARACTERS
 from loopdeck.agents.pane import Pane
+from loopdeck.agents.recording import ScreenRecording
 from loopdeck.agents.worktrees import Worktrees
 from loopdeck.deck.services import Services
 from loopdeck.deck.status import StartedAgent
@@ -25,6 +26,7 @@ from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.model.states import Autonomy, State
 from loopdeck.model.text import typeable
 from loopdeck.providers import registry
+from loopdeck.store.paths import state_home
 from loopdeck.terminal.terminal import Terminal
 
 FILLER_WORDS = frozenset(
@@ -255,6 +257,15 @@ class DeckAgents:
     @command("capture")
     def capture(self, name: str) -> str:
         return self._fleet.pane(name).capture()
+
+    @command("record_screen")
+    async def record_screen(self, name: str) -> str:
+        """Save the agent's screen for a bug report, and return the file's path."""
+        agent = self._fleet.get(name)
+        reading = await agent.watcher.read_frame() if agent.child else agent.reading
+        provider, read_as = agent.provider.like or agent.provider.name, f"{reading.state} ({reading.rule})"
+        recording = ScreenRecording.of(provider, agent.terminal.snapshot(), read_as)
+        return str(await asyncio.to_thread(recording.save, state_home() / "screens", name))
 
     @command("wait", only_waits=True)
     async def wait(self, name: str, states: tuple[State, ...], timeout_s: float | None) -> State:

@@ -36,6 +36,10 @@ class CostlySetting:
     cost: str
     """What does not work, in a sentence or two."""
 
+    @property
+    def words(self) -> str:
+        return f"`{self.setting}` in {self.source}: {self.cost}"
+
 
 @dataclass(frozen=True, slots=True)
 class Model:

@@ -39,6 +39,8 @@ class Replied:
     """The last message of a turn."""
 
     text: str
+    without_hooks: bool = False
+    """It counts only while the CLI's hooks do not run, since one of them reports the same reply."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
@@ -91,6 +92,23 @@ class Launch:
     """The conversation's id, when it is known before the start."""
     takes_prompt: bool = True
     """False when the prompt is not in `argv` and has to be typed."""
+    keys: Mapping[str, str] = field(default_factory=dict)
+    """For each `KeyJob` that the owner took from its usual key, a key that does it, such as `alt+enter`, if any."""
+
+
+class KeyJob(StrEnum):
+    """What a key is pressed for, where a CLI lets the owner choose another key."""
+
+    SUBMIT = "submit"
+    INTERRUPT = "interrupt"
+    MODE = "mode"
+    STASH = "stash"
+    TRANSCRIPT = "transcript"
+    UP = "up"
+    DOWN = "down"
+    ACCEPT = "accept"
+    CANCEL = "cancel"
+    SUBMIT_FIELD = "submit_field"
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +120,8 @@ class KeyStep:
     expect: str
     """What is waited for, such as "the cursor moving to No". A timeout reports it as "… did not happen"."""
     timeout_s: float = 10.0
+    job: KeyJob | None = None
+    """Set where `keys` is the usual key for a job, so that the owner's own key can take its place."""
 
 
 Script = Generator[KeyStep, Reading, None]

@@ -28,6 +28,8 @@ _REDRAW_STEPS = 10
 _FRAME_END = b"\x1b[?2026l"
 # Focus reports, and reports of mouse motion or the wheel in either encoding.
 _NOT_TYPING = re.compile(rb"(?:\x1b\[(?:[IO]|<(?:3[2-9]|[4-9]\d|1[01]\d);\d+;\d+[Mm]|M[@-\x7f]..))*", re.DOTALL)
+# Ctrl+Z in each of the encodings that a program can ask for.
+_SUSPEND_KEY = re.compile(rb"\x1a|\x1b\[(?:122(?::\d*)*;5u|27;5;122~)")
 
 
 class _Replies:
@@ -59,6 +61,7 @@ class Terminal:
         self.closed = False
         self.typed_at = self.stirred_at = 0.0
         """When the owner last typed, and when anything they did gave a reason to repaint, such as a click or resize."""
+        self.suspend_typed = asyncio.Event()
         self.output_at = time.monotonic()
         self.emulator = Emulator(cols, rows, reply=_Replies(self._writer).send, scrollback=scrollback)
         if saved:
@@ -110,6 +113,8 @@ class Terminal:
         self.stirred_at = time.monotonic()
         if not _NOT_TYPING.fullmatch(data):
             self.typed_at = self.stirred_at
+        if _SUSPEND_KEY.search(data):
+            self.suspend_typed.set()
         self._writer.write(data)
 
     def drain(self) -> None:

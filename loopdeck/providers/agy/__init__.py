@@ -1,6 +1,17 @@
 """Google's Antigravity CLI. This provider is based on public reports, and has not been run against the program."""
 
-from loopdeck.providers.agy import conversations, events, keys, launch, limits, program, sandbox, screen, transcript
+from loopdeck.providers.agy import (
+    conversations,
+    costs,
+    events,
+    keys,
+    launch,
+    limits,
+    program,
+    sandbox,
+    screen,
+    transcript,
+)
 from loopdeck.providers.common.resets import reset_time
 from loopdeck.providers.ports import EventsPort, LimitsPort, Provider, ScreenPort, TranscriptPort
 
@@ -9,6 +20,7 @@ PROVIDER = Provider(
     label="Antigravity CLI",
     program="agy",
     detect=program.detect,
+    costly_settings=costs.costly_settings,
     launch=launch.launch,
     screen=ScreenPort(read=screen.read, answer=keys.answer, paste=keys.paste, holds=keys.holds, uncover=keys.uncover),
     # agy has no login command: it opens its sign-in at start when needed.

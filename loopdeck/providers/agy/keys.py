@@ -23,7 +23,7 @@ from loopdeck.providers.common.scripts import (
     move_to,
     still,
 )
-from loopdeck.providers.ports import KeyStep, Script
+from loopdeck.providers.ports import KeyJob, KeyStep, Script
 
 CTRL_K, ALT_J = b"\x0b", b"\x1bj"
 _MODES_IN_CYCLE = 4
@@ -167,7 +167,9 @@ def _mode_left(mode: Autonomy | None) -> Callable[[Reading], bool]:
 
 def _interrupt(reading: Reading) -> Script:
     if reading.state is State.WORKING:
-        yield KeyStep(ESC, lambda now: now.state not in (State.WORKING, State.UNKNOWN), "the turn stopping")
+        yield KeyStep(
+            ESC, lambda now: now.state not in (State.WORKING, State.UNKNOWN), "the turn stopping", job=KeyJob.INTERRUPT
+        )
 
 
 def _slash(command: str) -> Callable[[Reading], Script]:
@@ -180,7 +182,10 @@ def _slash(command: str) -> Callable[[Reading], Script]:
             yield KeyStep(b"\x15", lambda now: now.draft == "", "the input box emptying")
             raise Refusal(f"This agy has no {command}. Run `agy update`.")
         yield KeyStep(
-            ENTER, lambda now: now.draft != command and now.state is not State.UNKNOWN, f"agy taking {command}"
+            ENTER,
+            lambda now: now.draft != command and now.state is not State.UNKNOWN,
+            f"agy taking {command}",
+            job=KeyJob.SUBMIT,
         )
 
     return script

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import Autonomy
+from loopdeck.providers.agy import costs
 from loopdeck.providers.agy.conversations import gemini_folder
 from loopdeck.providers.agy.keys import guarded
 from loopdeck.providers.agy.program import EFFORTS, family
 from loopdeck.providers.common.jsonl import Record, as_record, json_object
+from loopdeck.providers.common.keymap import replacements
 from loopdeck.providers.common.program import run
 from loopdeck.providers.ports import EVENTS_FILE, Install, Launch, LaunchOptions
 
@@ -40,7 +42,8 @@ def launch(install: Install, start: LaunchOptions) -> Launch:
     takes_prompt = not (start.tools_url and is_registered(install))
     if start.prompt and takes_prompt:
         argv.append(f"--prompt-interactive={guarded(start.prompt)}")
-    return Launch(tuple(argv), {"AGY_CLI_OSC7501": "on"}, files, start.resume, takes_prompt)
+    keys = replacements(costs.own_keys(install.env))
+    return Launch(tuple(argv), {"AGY_CLI_OSC7501": "on"}, files, start.resume, takes_prompt, keys)
 
 
 def _model(start: LaunchOptions) -> list[str]:

@@ -3,6 +3,7 @@
 from loopdeck.providers.claude import (
     answers,
     controls,
+    costs,
     events,
     folders,
     launch,
@@ -21,6 +22,7 @@ PROVIDER = Provider(
     program="claude",
     tested="2.1.358",
     detect=program.detect,
+    costly_settings=costs.costly_settings,
     launch=launch.launch,
     screen=ScreenPort(
         screen.read, answers.answer, prompts.paste, prompts.holds, answers.uncover, dismiss=answers.dismiss

@@ -17,7 +17,7 @@ from loopdeck.providers.claude.prompts import in_pieces, same_words
 from loopdeck.providers.claude.screen import has_stash
 from loopdeck.providers.common.rows import same_text
 from loopdeck.providers.common.scripts import ENTER, ESC, TAB, Piece, either, gone, move_to, same_subject, still
-from loopdeck.providers.ports import KeyStep, Script
+from loopdeck.providers.ports import KeyJob, KeyStep, Script
 
 _STASH, _TRANSCRIPT, _TO_THE_END = b"\x13", b"\x0f", b"\x1b[1;5F"
 _KEY_TAKEN_S = 2.0
@@ -43,13 +43,15 @@ def answer(dialog: Dialog, choice: Choice) -> Script:
     else:
         after = yield from _close(dialog, str(option.number).encode())
     if has_stash(after) and after.draft == "" and after.dialog is None:
-        yield KeyStep(_STASH, lambda now: now.draft != "", "your draft coming back (ctrl+s fetches it)")
+        yield KeyStep(
+            _STASH, lambda now: now.draft != "", "your draft coming back (ctrl+s fetches it)", job=KeyJob.STASH
+        )
 
 
 def dismiss(dialog: Dialog) -> Script:
     if dialog.field:
         raise Refusal(_OWN_TEXT)
-    yield KeyStep(ESC, _has_no_menu, "the menu closing")
+    yield KeyStep(ESC, _has_no_menu, "the menu closing", job=KeyJob.CANCEL)
 
 
 def _has_no_menu(now: Reading) -> bool:
@@ -86,7 +88,8 @@ def _close(dialog: Dialog, keys: bytes) -> Piece:
         # A changed history counts only after a delay, since other work can change it before the key is handled.
         return _history(now) != _history(dialog) and time.monotonic() - pressed_at > _KEY_TAKEN_S
 
-    return (yield KeyStep(keys, either(gone(dialog), still(dialog, is_the_next)), "the dialog closing"))
+    job = KeyJob.ACCEPT if keys == ENTER and dialog.field is None else None
+    return (yield KeyStep(keys, either(gone(dialog), still(dialog, is_the_next)), "the dialog closing", job=job))
 
 
 def _history(dialog: Dialog) -> str:
@@ -168,7 +171,8 @@ def uncover(reading: Reading) -> Script:
             keys = b""
         elif cover == "draft" and has_stash(reading):
             raise Refusal("A draft covers the dialog, and putting it aside would lose the stashed one. Open the pane.")
-        reading = yield KeyStep(keys, _no_longer(cover), "the dialog coming to the front")
+        job = {_STASH: KeyJob.STASH, _TRANSCRIPT: KeyJob.TRANSCRIPT}.get(keys)
+        reading = yield KeyStep(keys, _no_longer(cover), "the dialog coming to the front", job=job)
 
 
 def _no_longer(cover: str) -> Callable[[Reading], bool]:

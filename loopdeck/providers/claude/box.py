@@ -47,6 +47,11 @@ class ClaudeInputBox:
         return found[1] if found else ""
 
     @property
+    def inserting(self) -> bool:
+        """Whether the box is in the insert mode of the vim keys, which Esc leaves."""
+        return self.hints.lstrip().startswith("-- INSERT --")
+
+    @property
     def autonomy(self) -> Autonomy | None:
         return _LEVELS.get(self.mode)
 

@@ -17,10 +17,17 @@ _MAX_FOLDER_NAME = 200
 _MAX_LISTED = 200
 _END_BYTES = 256 * 1024
 _MAX_TITLE = 100
+_MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 
 
 def config_folder(env: Mapping[str, str]) -> Path:
     return Path(env.get("CLAUDE_CONFIG_DIR") or Path(env.get("HOME") or Path.home(), ".claude"))
+
+
+def managed_settings() -> list[Path]:
+    """The files of an administrator's settings, the strongest first."""
+    extra = sorted((file for root in _MANAGED for file in root.glob("managed-settings*/*.json")), reverse=True)
+    return [*extra, *(root / "managed-settings.json" for root in _MANAGED)]
 
 
 def _folder_name(cwd: Path) -> str:

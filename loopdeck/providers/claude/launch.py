@@ -8,22 +8,25 @@ import re
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import Autonomy
-from loopdeck.providers.claude import sandbox, settings
+from loopdeck.providers.claude import keymap, sandbox, settings
 from loopdeck.providers.claude.folders import find_transcript, recorded_usd
 from loopdeck.providers.claude.prompts import as_prompt
 from loopdeck.providers.common.jsonl import Record
+from loopdeck.providers.common.keymap import replacements
 from loopdeck.providers.ports import TOKEN_VARIABLE, Install, Launch, LaunchOptions
 
 _SETTINGS_FILE, _TOOLS_FILE = "claude-settings.json", "claude-mcp.json"
 _MODES = {Autonomy.ASK: "default", Autonomy.EDIT: "acceptEdits", Autonomy.PLAN: "plan"}
 """Manual mode is passed as `default`, the name that earlier versions know too."""
-_SCRUBBED = re.compile(
-    # Claude Code sets these for its child processes, so an agent that had them would act as a child.
+# Claude Code sets these for its child processes, so an agent that had them would act as a child.
+_OF_A_PARENT = re.compile(
     r"CLAUDECODE|AI_AGENT|CLAUDE_(?:PID|EFFORT|JOB_DIR|ENV_FILE|PROJECT_DIR|SESSION_ID)"
     r"|CLAUDE_CODE_(?:CHILD_\w+|SESSION_(?:ID|ATTENDED|KIND)|MESSAGING_\w+|STARTER_\w+|PERSONS_\w+|ENTRYPOINT|EXECPATH"
-    r"|SSE_PORT|TASK_LIST_ID"
+    r"|SSE_PORT|TASK_LIST_ID)"
+)
+CHANGES_WHAT_IS_READ = re.compile(
     # These turn off the hooks, the transcript, the title or the layout that loopdeck reads.
-    r"|SIMPLE|SAFE_MODE|SKIP_PROMPT_HISTORY|DISABLE_TERMINAL_TITLE)|CLAUDE_AX_SCREEN_READER"
+    r"CLAUDE_CODE_(?:SIMPLE|SAFE_MODE|SKIP_PROMPT_HISTORY|DISABLE_TERMINAL_TITLE)|CLAUDE_AX_SCREEN_READER"
     # These change the text styles, without which a suggested prompt cannot be told from a draft.
     r"|NO_COLOR|FORCE_COLOR"
 )
@@ -63,14 +66,15 @@ def launch(install: Install, start: LaunchOptions) -> Launch:
         argv += [option, value] if value else []
     if start.resume and start.fork:
         argv.append("--fork-session")
-    env: dict[str, str | None] = {name: None for name in install.env if _SCRUBBED.fullmatch(name)}
+    removed = (name for name in install.env if _OF_A_PARENT.fullmatch(name) or CHANGES_WHAT_IS_READ.fullmatch(name))
+    env: dict[str, str | None] = dict.fromkeys(removed)
     env |= sandbox.environment(start)
     if start.effort:
         env["CLAUDE_CODE_EFFORT_LEVEL"] = None
     if prompt := as_prompt(start.prompt):
         # Add a space to a one-word prompt, since a word such as `update` is a subcommand even after `--`.
         argv += ["--", prompt if " " in prompt else prompt + " "]
-    return Launch(tuple(argv), env, files, session)
+    return Launch(tuple(argv), env, files, session, keys=replacements(keymap.own_keys(install.env)))
 
 
 def _widest_mode(install: Install, start: LaunchOptions) -> str:

@@ -6,8 +6,7 @@ from typing import Any
 
 from loopdeck.model.sandbox import CliNeeds
 from loopdeck.model.states import Autonomy
-from loopdeck.providers.claude.folders import config_folder, conversations_folder
-from loopdeck.providers.claude.servers import MANAGED
+from loopdeck.providers.claude.folders import config_folder, conversations_folder, managed_settings
 from loopdeck.providers.claude.settings import given_settings, take_option
 from loopdeck.providers.common import endpoints
 from loopdeck.providers.common.jsonl import Record, as_record, as_texts, json_file
@@ -33,7 +32,7 @@ def needs(install: Install, start: LaunchOptions) -> CliNeeds:
     folder = config_folder(install.env)
     given, _ = take_option(start.extra_args, "--settings")
     # Not the project's settings, which are the lane's to edit.
-    settings = [json_file(folder / "settings.json"), *(json_file(root / "managed-settings.json") for root in MANAGED)]
+    settings = [json_file(folder / "settings.json"), *map(json_file, reversed(managed_settings()))]
     env = dict(install.env)
     for each in (*settings, given_settings(given, start.cwd) if given else {}):
         env |= {name: str(value) for name, value in as_record(each.get("env")).items()}

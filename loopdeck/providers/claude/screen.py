@@ -15,10 +15,12 @@ from loopdeck.providers.claude.dialogs import PLAN_HEADING, SIGNIN_HEADING, read
 from loopdeck.providers.claude.menus import find_menu, offers_keys, opener_above
 
 HIDDEN_TITLE = "Waiting for your answer"
+_INSERTING = ", in vim's insert mode"
+_UNANSWERED = ", under a prompt with no reply"
 _STASHED = ", and a draft is stashed"
 
 _SCROLLED = re.compile(r"\((?:ctrl\+end|click)\) ↓", re.I)
-_INTERRUPTIBLE = re.compile(r"\b(?:esc|ctrl\+c) to interrupt|· esc(?: t[o ]*(?:i\w*)?)? ?…", re.I)
+_INTERRUPTIBLE = re.compile(r"\b(?:esc|f\d+|\w+\+\S+) to interrupt|· esc(?: t[o ]*(?:i\w*)?)? ?…", re.I)
 _BACKGROUND_TASKS = re.compile(r"(?:^|·) *\d+ (?:shell|monitor|background task|local agent|bash)", re.M)
 _BACKGROUND_AGENTS = re.compile(r"^[ ❯]*◯ ", re.M)
 _COVERED = re.compile(r"  (?:Send or clear your message|You can answer in a moment)")
@@ -40,7 +42,11 @@ def read(snapshot: Snapshot) -> Reading:
     reading = _with_report(_with_box(snapshot, box), snapshot)
     stashed = any(row.endswith("draft stashed") for row in (*box.above[-1:], *box.footer))
     mode = f", in {box.mode} mode" if box.autonomy is Autonomy.FULL else ""
-    return replace(reading, autonomy=box.autonomy, rule=reading.rule + mode + (_STASHED if stashed else ""))
+    block = notices.last_block(box.above) if reading.state is State.IDLE else ()
+    unanswered = bool(block) and block[0].startswith("❯") and not any(row.startswith("  ⎿") for row in block)
+    shown = {_INSERTING: box.inserting, _UNANSWERED: unanswered, _STASHED: stashed}
+    notes = mode + "".join(note for note in shown if shown[note])
+    return replace(reading, autonomy=box.autonomy, rule=reading.rule + notes)
 
 
 def _is_live(box: ClaudeInputBox) -> bool:
@@ -49,6 +55,14 @@ def _is_live(box: ClaudeInputBox) -> bool:
         return False
     indented = [row.startswith(" ") for row in box.footer if row]
     return all(indented) or not indented[0]
+
+
+def is_inserting(reading: Reading) -> bool:
+    return _INSERTING in reading.rule
+
+
+def ends_with_a_prompt(reading: Reading) -> bool:
+    return _UNANSWERED in reading.rule
 
 
 def has_stash(reading: Reading) -> bool:

@@ -5,11 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from loopdeck.providers.claude.folders import config_folder
+from loopdeck.providers.claude.folders import config_folder, managed_settings
 from loopdeck.providers.common.jsonl import Record, as_record, as_texts, json_file
 from loopdeck.providers.ports import Install
-
-MANAGED = (Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode"))
 
 
 def unapproved(install: Install, cwd: Path, given: Record) -> list[str]:
@@ -29,8 +27,7 @@ def unapproved(install: Install, cwd: Path, given: Record) -> list[str]:
 def _settings(install: Install, cwd: Path) -> Iterator[Record]:
     """Every settings file that can hold an approval. An approval given in a worktree is stored in the main checkout."""
     main, folder = _main_checkout(cwd), config_folder(install.env)
-    managed = (file for root in MANAGED for file in root.glob("managed-settings*/*.json"))
-    yield from map(json_file, (*managed, *(root / "managed-settings.json" for root in MANAGED)))
+    yield from map(json_file, managed_settings())
     yield json_file(folder / "settings.json")
     yield json_file(cwd / ".claude/settings.json")
     state = json_file((folder if install.env.get("CLAUDE_CONFIG_DIR") else folder.parent) / ".claude.json")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +36,8 @@ def launch_settings(install: Install, start: LaunchOptions, given: Record, inher
         permissions["deny"] = [*(denied if isinstance(denied, list) else ()), "EnterPlanMode"]
     own = as_record(given.get("statusLine")) or _own_status_line(install, start)
     status_line = {**own, "type": "command", "command": _status_command(start, as_text(own.get("command")), inherited)}
-    return {**given, "hooks": hooks, "permissions": permissions, "statusLine": status_line}
+    # The layout for screen readers marks nothing as the CLI's own, so a reply in it could pass for a dialog.
+    return {**given, "hooks": hooks, "permissions": permissions, "statusLine": status_line, "axScreenReader": False}
 
 
 def without_offers(install: Install, start: LaunchOptions, config: Record, mode: str) -> dict[str, Any]:
@@ -76,18 +77,19 @@ def _status_command(start: LaunchOptions, own: str, inherited: Record) -> str:
 
 
 def _own_status_line(install: Install, start: LaunchOptions) -> Record:
+    files = owners_files(install.env, start.extra_args, start.cwd)
+    return next(filter(None, (as_record(json_file(path).get("statusLine")) for path in files)), {})
+
+
+def owners_files(env: Mapping[str, str], args: Sequence[str], cwd: Path) -> list[Path]:
+    """The owner's settings files that a launch with these arguments reads, the strongest first."""
     files = {
-        "local": start.cwd / ".claude/settings.local.json",
-        "project": start.cwd / ".claude/settings.json",
-        "user": config_folder(install.env) / "settings.json",
+        "local": cwd / ".claude/settings.local.json",
+        "project": cwd / ".claude/settings.json",
+        "user": config_folder(env) / "settings.json",
     }
-    sources, _ = take_option(start.extra_args, "--setting-sources")
-    for source, path in files.items():
-        if "--restricted" in start.extra_args or (sources is not None and source not in sources):
-            continue
-        if own := as_record(json_file(path).get("statusLine")):
-            return own
-    return {}
+    sources, _ = take_option(args, "--setting-sources")
+    return [path for name, path in files.items() if "--restricted" not in args and (sources is None or name in sources)]
 
 
 def take_option(args: Sequence[str], name: str) -> tuple[str | None, list[str]]:

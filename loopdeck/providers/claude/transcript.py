@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from loopdeck.model.chat import ChatEntry
-from loopdeck.model.signals import RequestSettled, SessionKnown, Signal
+from loopdeck.model.signals import Replied, RequestSettled, SessionKnown, Signal
 from loopdeck.model.usage import ContextUsage, Usage
 from loopdeck.providers.claude.calls import ClaudeToolCall
 from loopdeck.providers.claude.events import ASKED_WHOLE, context_tokens
@@ -109,6 +109,8 @@ class _TranscriptReader:
                 yield self._entry("tool", call.text, tool=call.tool, diff=call.diff())
             elif text := as_text(block.get("text")).strip():
                 yield self._entry("assistant", text)
+                if message.get("stop_reason") == "end_turn" and not self._subagent:
+                    yield Replied(text, without_hooks=True)
             elif text := as_text(block.get("thinking")).strip():
                 yield self._entry("thinking", text)
         usage, id = as_record(message.get("usage")), as_text(message.get("id"))

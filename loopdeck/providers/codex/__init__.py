@@ -1,6 +1,17 @@
 """OpenAI's Codex CLI."""
 
-from loopdeck.providers.codex import commands, events, keys, launch, program, rollouts, sandbox, screen, transcript
+from loopdeck.providers.codex import (
+    commands,
+    costs,
+    events,
+    keys,
+    launch,
+    program,
+    rollouts,
+    sandbox,
+    screen,
+    transcript,
+)
 from loopdeck.providers.common.resets import reset_time
 from loopdeck.providers.ports import EventsPort, LimitsPort, Provider, ScreenPort, TranscriptPort
 
@@ -10,6 +21,7 @@ PROVIDER = Provider(
     program="codex",
     tested="0.177.3",
     detect=program.detect,
+    costly_settings=costs.costly_settings,
     launch=launch.launch,
     screen=ScreenPort(screen.read, keys.answer, keys.paste, keys.holds, keys.uncover),
     login=("login",),

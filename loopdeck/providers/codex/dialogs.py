@@ -16,6 +16,7 @@ PERMISSIONS_PICKER, FULL_ACCESS = "Update Model Permissions", "Enable full acces
 PAGER = "a pager"
 
 _PICKER = re.compile(rf"(?:Select|Configure) |{PERMISSIONS_PICKER}|{re.escape(FULL_ACCESS)}|Where should the new")
+_VIM_MODE = re.compile(r" {20,}(?:INSERT|NORMAL|REPLACE)")
 _PAGER = re.compile(r"/ ((?:[A-Z] )+)/ / ")
 _SIGNING_IN = re.compile(r"Welcome to Codex|Finish signing in|Use your own OpenAI API key")
 _TRUST = re.compile(r"Trust this folder\?|Do you trust the |Hooks need review|You are running Codex in ")
@@ -25,6 +26,8 @@ _FIRST_OPTION = re.compile(r"(?<= )› \d\. ")
 def read(snapshot: Snapshot, rows: Sequence[str]) -> Reading | None:
     if pager := _PAGER.match(rows[0]):
         return _pager(pager[1].replace(" ", ""), rows)
+    # With vim's keys, a text field's mode has a row of its own above the dialog's keys.
+    rows = [*rows[:-3], *("" if _VIM_MODE.fullmatch(row) else row for row in rows[-3:])]
     panel = menus.find(rows)
     if panel is None:
         return None

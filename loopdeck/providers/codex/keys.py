@@ -9,7 +9,7 @@ from loopdeck.providers.codex.input_box import without_sparkles
 from loopdeck.providers.common import scripts
 from loopdeck.providers.common.rows import same_text
 from loopdeck.providers.common.scripts import DOWN, ESC, TAB, UP, bracketed
-from loopdeck.providers.ports import KeyStep, Script
+from loopdeck.providers.ports import KeyJob, KeyStep, Script
 
 SHIFT_LEFT = b"\x1b[1;2D"
 
@@ -68,8 +68,8 @@ def _approve(dialog: Dialog, option: Option) -> Script:
     if dialog.cursor == 0:
         moved = scripts.still(dialog, lambda now: now.cursor != 0)
         # Up wraps around to No. If No is off the screen that would scroll the list, so press Down instead.
-        step = UP if dialog.options[-1].number else DOWN
-        reading = yield KeyStep(step, scripts.either(moved, closed), "the cursor moving")
+        step, job = (UP, KeyJob.UP) if dialog.options[-1].number else (DOWN, KeyJob.DOWN)
+        reading = yield KeyStep(step, scripts.either(moved, closed), "the cursor moving", job=job)
         if not scripts.same_dialog(dialog, reading.dialog):
             raise Refusal("The dialog changed while it was being answered, so nothing was chosen.")
     replaced = scripts.still(dialog, lambda now: now.cursor == 0)
@@ -87,7 +87,7 @@ def _write(dialog: Dialog, index: int, text: str) -> Script:
     words = " ".join(text.split()) if dialog.title.startswith(questions.ASIDE) else text
     keys = bracketed(words if dialog.title.startswith(questions.ASIDE) else _padded(words))
     yield KeyStep(keys, scripts.still(dialog, lambda seen: holds(seen.field or "", words)), "the answer appearing")
-    yield from scripts.confirm(dialog)
+    yield from scripts.confirm(dialog, job=KeyJob.SUBMIT_FIELD)
 
 
 def uncover(reading: Reading) -> Script:

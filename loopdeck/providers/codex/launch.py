@@ -10,10 +10,11 @@ from collections.abc import Iterator, Mapping
 from importlib import resources
 
 from loopdeck.model.states import Autonomy
-from loopdeck.providers.codex import sandbox
+from loopdeck.providers.codex import costs, sandbox
 from loopdeck.providers.codex.hook import EVERY_COMMAND
 from loopdeck.providers.codex.keys import runs_as_a_command
 from loopdeck.providers.codex.program import upgrades
+from loopdeck.providers.common.keymap import replacements
 from loopdeck.providers.common.program import fits_an_argument
 from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Install, Launch, LaunchOptions
 
@@ -46,10 +47,12 @@ def launch(install: Install, start: LaunchOptions) -> Launch:
     fits = fits_an_argument(prompt)
     takes_prompt = fits and not runs_as_a_command(prompt)
     positional = list(filter(None, [start.resume, prompt if takes_prompt else ""]))
-    argv += [*start.extra_args, "-c", _TITLE, *(["--", *positional] if positional else [])]
+    argv += [*start.extra_args, *costs.usual_list_keys(install.env, start.extra_args)]
+    argv += ["-c", _TITLE, *(["--", *positional] if positional else [])]
     hook = (resources.files("loopdeck.providers.codex") / "hook.py").read_text(encoding="utf-8")
     session = "" if start.fork else start.resume
-    return Launch(tuple(argv), files={HOOK_FILE: hook}, session=session, takes_prompt=takes_prompt)
+    keys = replacements(costs.own_keys(install.env, start.extra_args))
+    return Launch(tuple(argv), files={HOOK_FILE: hook}, session=session, takes_prompt=takes_prompt, keys=keys)
 
 
 def _flags(start: LaunchOptions) -> Iterator[str]:
@@ -85,6 +88,8 @@ def _settings(install: Install, start: LaunchOptions) -> Iterator[tuple[str, obj
         yield "notice.model_migrations", offers
     # The animation in an empty input box would cause every idle pane to be read and redrawn.
     yield "tui.whimsy", False
+    # Raw output starts in the first column, where a reply could pass for Codex's own words.
+    yield "tui.raw_output_mode", False
     if start.effort:
         yield "model_reasoning_effort", start.effort
     if start.network:

@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import shutil
-import tomllib
-from collections.abc import Mapping
-from pathlib import Path
 
 from loopdeck.model.provider import Health, Model, Readiness
+from loopdeck.providers.codex import config
 from loopdeck.providers.common.jsonl import Record, as_count, as_record, as_records, as_text, json_object
 from loopdeck.providers.common.program import at_least, run, version_in
 from loopdeck.providers.ports import Install
 
 _INSTALL = "`npm install -g @openai/codex`"
-_TESTED = "0.177"
+_RECENT = "0.177"
+"""From this version on, Codex is known to have `--no-daemon` and to refuse a `profile` in its settings."""
 _LOCAL_PROVIDERS = ("ollama", "lmstudio", "oss", "amazon-bedrock")
 """Codex's built-in model providers that need no OpenAI account."""
-
-
-def home(env: Mapping[str, str]) -> Path:
-    return Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home()) / ".codex")
 
 
 def detect(install: Install) -> Health:
@@ -30,31 +25,30 @@ def detect(install: Install) -> Health:
     if not answer.ok or not version:
         why = answer.stderr.strip().partition("\n")[0] or "it printed no version"
         return Health(Readiness.UNSUPPORTED, fix=f"`codex --version` failed ({why}); reinstall it with {_INSTALL}.")
-    if not at_least(version, _TESTED) and "--no-daemon" not in run(install, "--help").stdout:
+    if not at_least(version, _RECENT) and "--no-daemon" not in run(install, "--help").stdout:
         return Health(Readiness.UNSUPPORTED, version, f"This version has no `--no-daemon`; update it with {_INSTALL}.")
-    try:
-        fix = _what_signing_in_needs(install)
-    except ValueError as error:
-        return Health(Readiness.UNSUPPORTED, version, f"Repair {home(install.env) / 'config.toml'}: {error}.")
+    settings = config.load(install.env, install.args)
+    if settings.faults:
+        return Health(Readiness.UNSUPPORTED, version, f"Repair {settings.faults[0]}.")
+    profile, source = settings.find("profile")
+    if profile and at_least(version, _RECENT):
+        fix = (
+            f"Codex no longer starts with `profile` in {source}. Move that profile's settings to "
+            f'{profile}.config.toml, and give loopdeck `args = ["--profile", "{profile}"]`.'
+        )
+        return Health(Readiness.UNSUPPORTED, version, fix)
+    fix = _what_signing_in_needs(install, settings)
     return Health(Readiness.SIGNIN if fix else Readiness.READY, version, fix)
 
 
-def _what_signing_in_needs(install: Install) -> str:
-    config = _config(install.env)
-    name = as_text(config.get("model_provider"))
-    custom = as_record(as_record(config.get("model_providers")).get(name))
+def _what_signing_in_needs(install: Install, settings: config.CodexConfig) -> str:
+    name = as_text(settings.get("model_provider"))
+    custom = ("model_providers", name)
     # `codex login status` says "Not logged in" even when a custom model provider works, so check its key instead.
-    if name in _LOCAL_PROVIDERS or (custom and not custom.get("requires_openai_auth")):
-        key = as_text(custom.get("env_key"))
+    if name in _LOCAL_PROVIDERS or (settings.get(*custom) and not settings.get(*custom, "requires_openai_auth")):
+        key = as_text(settings.get(*custom, "env_key"))
         return f"Set {key}, which Codex's provider `{name}` needs." if key and not install.env.get(key) else ""
     return "" if run(install, "login", "status").ok else "Run `codex login`."
-
-
-def _config(env: Mapping[str, str]) -> Record:
-    try:
-        return tomllib.loads((home(env) / "config.toml").read_text(encoding="utf-8"))
-    except OSError:
-        return {}
 
 
 def _catalogue(install: Install, *options: str) -> list[Record]:

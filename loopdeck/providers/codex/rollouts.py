@@ -14,7 +14,7 @@ from pathlib import Path
 
 from loopdeck.model.chat import Conversation
 from loopdeck.providers.codex import items
-from loopdeck.providers.codex.program import home
+from loopdeck.providers.codex.config import home
 from loopdeck.providers.common.jsonl import Record, as_record, as_text, tail
 from loopdeck.providers.ports import Install, Session
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from loopdeck.model.sandbox import CliNeeds
-from loopdeck.providers.codex.program import home
+from loopdeck.providers.codex.config import home
 from loopdeck.providers.common import endpoints
 from loopdeck.providers.common.jsonl import Record, as_record, as_text
 from loopdeck.providers.ports import Install, LaunchOptions, OwnSandbox

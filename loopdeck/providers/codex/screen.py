@@ -14,11 +14,13 @@ SCROLLED = ", scrolled back"
 """A suffix of `Reading.rule`: the view is scrolled, so Esc only returns to the newest row."""
 ARMED = ", after one Esc"
 """A suffix of `Reading.rule`: Esc was pressed once, so the next Esc lists the past prompts."""
+INSERTING = ", in vim's insert mode"
+"""A part of `Reading.rule`: Esc only leaves that mode."""
 
-_EARLY_FOOTER = ("  ? for shortcuts",)
+_EARLY_FOOTERS = [["? for shortcuts", *vim] for vim in ((), ("INSERT",), ("NORMAL",))]
 _ACTION_REQUIRED = re.compile(r"\[ [!.] \] Action Required")
 _MODE_KEYS = re.compile(r"(?:\? / )?esc (?:back|close|cancel)|reverse-i-search:|Browsing")
-_BUSY_KEYS = re.compile(r"\S+ to interrupt|tab to queue")
+_BUSY_KEYS = re.compile(r"\S+ (?:twice )?to interrupt|tab to queue")
 _BOX_KEYS = re.compile(r"shortcuts|for agents|to interrupt|esc again|latest|context left")
 _POPUP_KEYS = re.compile(r"  (?:Press )?enter\S* (?:to )?insert")
 _COMPLETION = re.compile(r"[› ] [/$@]\S+ {2,}\S")
@@ -57,7 +59,7 @@ def _at_the_box(snapshot: Snapshot, rows: tuple[str, ...], box: CodexInputBox) -
         return overlay
     header = any(row.startswith("  " + history.HEADER) for row in above)
     no_prompt_yet = header and not any(row.startswith("›") for row in above)
-    if no_prompt_yet and box.footer == _EARLY_FOOTER:
+    if no_prompt_yet and len(box.footer) == 1 and box.hints in _EARLY_FOOTERS:
         # Not ready yet: a trust menu may still replace this box, and an Enter would answer it.
         return Reading(State.STARTING, "the box that Codex draws while it loads")
     history_state = history.read(snapshot, above)
@@ -65,17 +67,18 @@ def _at_the_box(snapshot: Snapshot, rows: tuple[str, ...], box: CodexInputBox) -
         dialog = questions.folded(above, history_state.questions)
         return Reading(State.QUESTION, "a question waits beside the turn", dialog, box.draft)
     reported = snapshot.status.state if snapshot.status else ""
+    vim = INSERTING if box.hints[-1:] == ["INSERT"] else ""
     if rule := _working(snapshot, reported, box, history_state):
         if no_prompt_yet:
             # Codex is only starting its MCP servers, which must not be mistaken for a turn.
             return Reading(State.STARTING, f"{rule}, before any prompt", draft=box.draft)
-        return Reading(State.WORKING, rule + (SCROLLED if history_state.scrolled else ""), draft=box.draft)
-    armed = ARMED if any(hint.startswith("esc again") for hint in box.hints) else ""
+        return Reading(State.WORKING, rule + vim + (SCROLLED if history_state.scrolled else ""), draft=box.draft)
+    notes = vim + (ARMED if any(hint.startswith("esc again") for hint in box.hints) else "")
     if reported == "error" or (history_state.failure and not reported):
         failure = history_state.failure or history.last_failure(above)
         state = history.state_of(failure)
-        return Reading(state, "the turn failed" + armed, None, box.draft, history_state.background, message=failure)
-    return Reading(State.IDLE, "the input box, and no sign of work" + armed, None, box.draft, history_state.background)
+        return Reading(state, "the turn failed" + notes, None, box.draft, history_state.background, message=failure)
+    return Reading(State.IDLE, "the input box, and no sign of work" + notes, None, box.draft, history_state.background)
 
 
 def _overlay(above: tuple[str, ...], box: CodexInputBox) -> Reading | None:

@@ -9,7 +9,7 @@ from loopdeck.model.reading import Dialog, Reading
 from loopdeck.model.states import DIALOG_STATES, State
 from loopdeck.model.text import squashed
 from loopdeck.providers.common.rows import same_text
-from loopdeck.providers.ports import KeyStep
+from loopdeck.providers.ports import KeyJob, KeyStep
 
 UP, DOWN, ENTER, ESC, TAB, SHIFT_TAB = b"\x1b[A", b"\x1b[B", b"\r", b"\x1b", b"\t", b"\x1b[Z"
 
@@ -56,9 +56,8 @@ def move_to(dialog: Dialog, index: int, *, up: bytes = UP, down: bytes = DOWN) -
             break
         moved = still(dialog, _cursor_left(now.cursor))
         closed = gone(dialog)
-        reading = yield KeyStep(
-            down if index > now.cursor else up, either(moved, closed), f"the cursor moving to {label}"
-        )
+        key, job = (down, KeyJob.DOWN) if index > now.cursor else (up, KeyJob.UP)
+        reading = yield KeyStep(key, either(moved, closed), f"the cursor moving to {label}", job=job)
         if reading.dialog is None or not same_subject(dialog, reading.dialog):
             raise Refusal("The dialog changed while it was being answered, so nothing was chosen.")
         now = reading.dialog
@@ -67,9 +66,9 @@ def move_to(dialog: Dialog, index: int, *, up: bytes = UP, down: bytes = DOWN) -
     return now
 
 
-def confirm(dialog: Dialog, keys: bytes = ENTER) -> Piece:
+def confirm(dialog: Dialog, keys: bytes = ENTER, job: KeyJob = KeyJob.ACCEPT) -> Piece:
     """Press the keys that answer the dialog, and wait for it to close."""
-    return (yield KeyStep(keys, gone(dialog), "the dialog closing"))
+    return (yield KeyStep(keys, gone(dialog), "the dialog closing", job=job if keys == ENTER else None))
 
 
 def choose(dialog: Dialog, index: int) -> Piece:

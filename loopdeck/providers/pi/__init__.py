@@ -1,6 +1,6 @@
 """pi. It has no approvals of its own, so every launch loads the extension in `extension/`."""
 
-from loopdeck.providers.pi import events, keys, launch, limits, program, sandbox, screen, sessions, transcript
+from loopdeck.providers.pi import costs, events, keys, launch, limits, program, sandbox, screen, sessions, transcript
 from loopdeck.providers.ports import EventsPort, LimitsPort, Provider, ScreenPort, TranscriptPort
 
 PROVIDER = Provider(
@@ -9,6 +9,7 @@ PROVIDER = Provider(
     program="pi",
     tested="1.10.0",
     detect=program.detect,
+    costly_settings=costs.costly_settings,
     launch=launch.launch,
     screen=ScreenPort(read=screen.read, answer=keys.answer, paste=keys.paste, holds=keys.holds, settle_s=0.1),
     # `pi auth login` needs the name of a provider. Plain pi offers them all under /login.

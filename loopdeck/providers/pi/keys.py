@@ -11,7 +11,7 @@ from loopdeck.model.states import Autonomy, State
 from loopdeck.model.text import squashed
 from loopdeck.providers.common.rows import same_text
 from loopdeck.providers.common.scripts import ENTER, ESC, TAB, bracketed, choose, confirm, either, gone, move_to, still
-from loopdeck.providers.ports import KeyStep, Script
+from loopdeck.providers.ports import KeyJob, KeyStep, Script
 
 _GUARD = "\u200b"
 """A prefix that keeps text from being a command, which the extension removes. pi would trim a space."""
@@ -60,7 +60,7 @@ def answer(dialog: Dialog, choice: Choice) -> Script:
             raise Refusal("This option needs your own words.")
         if dialog.field is None:
             yield from move_to(dialog, index)
-            yield from _open_field(dialog, ENTER)
+            yield from _open_field(dialog, ENTER, KeyJob.ACCEPT)
         yield from _submit(dialog, words)
     elif role is Role.NO and words and dialog.takes_reason:
         yield from _open_field(dialog, TAB)
@@ -69,8 +69,10 @@ def answer(dialog: Dialog, choice: Choice) -> Script:
         yield from choose(dialog, index)
 
 
-def _open_field(dialog: Dialog, key: bytes) -> Script:
-    now = yield KeyStep(key, either(still(dialog, lambda shown: shown.field == ""), gone(dialog)), "the field opening")
+def _open_field(dialog: Dialog, key: bytes, job: KeyJob | None = None) -> Script:
+    now = yield KeyStep(
+        key, either(still(dialog, lambda shown: shown.field == ""), gone(dialog)), "the field opening", job=job
+    )
     if gone(dialog)(now):
         raise Refusal("The dialog closed before your words were typed. Send them as a message.")
 
@@ -84,7 +86,7 @@ def _submit(dialog: Dialog, words: str) -> Script:
     now = yield KeyStep(bracketed(words), either(still(dialog, typed), gone(dialog)), "the text appearing")
     if gone(dialog)(now):
         raise Refusal("The dialog closed while your words were typed, so they were not sent.")
-    yield from confirm(dialog)
+    yield from confirm(dialog, job=KeyJob.SUBMIT_FIELD)
 
 
 def set_autonomy(reading: Reading, level: Autonomy) -> Script:
@@ -100,7 +102,12 @@ def set_autonomy(reading: Reading, level: Autonomy) -> Script:
 def _interrupt(reading: Reading) -> Script:
     # Not when idle, where a second Esc would open the session tree.
     if reading.state is State.WORKING or reading.dialog is not None:
-        yield KeyStep(ESC, lambda now: now.draft is not None and now.state is not State.WORKING, "the turn stopping")
+        yield KeyStep(
+            ESC,
+            lambda now: now.draft is not None and now.state is not State.WORKING,
+            "the turn stopping",
+            job=KeyJob.INTERRUPT,
+        )
 
 
 def _slash(command: str) -> Callable[[Reading], Script]:
@@ -110,7 +117,10 @@ def _slash(command: str) -> Callable[[Reading], Script]:
         # Pasted, so that no list of completions opens and takes the Enter.
         yield KeyStep(bracketed(command), lambda now: now.draft == command, f"{command} appearing")
         yield KeyStep(
-            ENTER, lambda now: now.draft != command and now.state is not State.UNKNOWN, f"pi taking {command}"
+            ENTER,
+            lambda now: now.draft != command and now.state is not State.UNKNOWN,
+            f"pi taking {command}",
+            job=KeyJob.SUBMIT,
         )
 
     return script

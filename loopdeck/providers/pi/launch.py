@@ -7,8 +7,9 @@ from importlib import resources
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import Autonomy
+from loopdeck.providers.common.keymap import replacements
 from loopdeck.providers.common.program import fits_an_argument
-from loopdeck.providers.pi import sessions
+from loopdeck.providers.pi import costs, sessions
 from loopdeck.providers.pi.keys import guarded
 from loopdeck.providers.pi.program import EFFORTS
 from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Install, Launch, LaunchOptions
@@ -35,6 +36,7 @@ def launch(install: Install, start: LaunchOptions) -> Launch:
         files={**_extension(), SETTINGS_FILE: json.dumps(_settings(start))},
         session=session,
         takes_prompt=takes_prompt,
+        keys=replacements(costs.own_keys(install.env, start.extra_args)),
     )
 
 

@@ -131,6 +131,11 @@ async def chat(screen: MainScreen) -> None:
     await screen.app.ask(Chat(screen.agent_name))
 
 
+async def record_screen(screen: MainScreen) -> None:
+    path = await screen.deck.agents.record_screen(screen.agent_name)
+    screen.app.warn(f"Saved as {path}. It can hold private text, so read it before you attach it to a bug report.")
+
+
 async def menu(screen: MainScreen) -> None:
     await screen.offer(screen.agent_name, (*OF_ONE_AGENT, DIFF, MERGE, PULL_REQUEST, *beside.OF_ONE_AGENT))
 
@@ -146,6 +151,13 @@ OF_ONE_AGENT = (
     HAND_OFF,
     Action("fork", "", "Fork the conversation", fork, can("fork", live=False)),
     Action("rename", "N", "Rename it", rename, lambda screen: screen.agent is not None and not screen.agent.spec.owner),
+    Action(
+        "record_screen",
+        "percent_sign",
+        "Save its screen for a bug report",
+        record_screen,
+        lambda screen: screen.agent is not None and bool(screen.agent.spec.provider),
+    ),
     Action("revive", "R", "Start it again", revive, lambda screen: bool(screen.agent) and not running(screen)),
     Action("close", "x", "Close it", close, lambda screen: bool(screen.agent)),
     Action(

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from loopdeck.agents import health
+from loopdeck.agents import caveats, health
 from loopdeck.agents.fleet import Fleet
 from loopdeck.formats import layout
 from loopdeck.formats.closeout import is_closeout
@@ -226,6 +226,10 @@ class RehearsalSteps:
                     each, result=StepResult.FAILED if name in stopping else StepResult.WARNING, detail=detail
                 )
             self._report(each)
+        for provider in sorted({route.provider for routes in self.policy.routes.values() for route in routes}):
+            run = self.run
+            for setting in await run.in_thread(caveats.costly, run.settings(), self.env, provider, run.paths.root):
+                self._report(RehearsalStep(f"{provider} setting", StepResult.WARNING, setting.words))
         for provider, why in self.policy.not_ready.items():
             if not any(name.startswith(f"{provider} ") for name in tried):
                 self._report(

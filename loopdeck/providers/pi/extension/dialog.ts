@@ -30,7 +30,7 @@ export function approve(ctx: ExtensionContext, request: Request, options: string
   const subject = subjectLines(request);
   const signal = ctx.signal;
   return ctx.ui.custom<Answer>(
-    (tui, theme, _keys, done) => {
+    (tui, theme, keys, done) => {
       let cursor = 0;
       let reason: Input | undefined;
       let wrapped = { width: 0, rows: [] as string[] };
@@ -63,19 +63,21 @@ export function approve(ctx: ExtensionContext, request: Request, options: string
       }
 
       function handleInput(data: string): void {
+        // The owner's own keys work here as they do in pi's dialogs, and loopdeck presses those.
+        const accept = reason ? "tui.input.submit" : "tui.select.confirm";
         if (matchesKey(data, "escape") || matchesKey(data, "ctrl+c")) {
           if (reason) reason = undefined;
           else interrupt();
-        } else if (matchesKey(data, "enter")) {
+        } else if (matchesKey(data, "enter") || keys.matches(data, accept)) {
           done({ choice: options[cursor], reason: reason?.getValue().trim() });
         } else if (reason) {
           reason.handleInput(data);
         } else if (matchesKey(data, "tab")) {
           cursor = options.indexOf(NO);
           reason = new Input();
-        } else if (matchesKey(data, "up")) {
+        } else if (matchesKey(data, "up") || keys.matches(data, "tui.select.up")) {
           cursor = Math.max(0, cursor - 1);
-        } else if (matchesKey(data, "down")) {
+        } else if (matchesKey(data, "down") || keys.matches(data, "tui.select.down")) {
           cursor = Math.min(options.length - 1, cursor + 1);
         }
         tui.requestRender();
