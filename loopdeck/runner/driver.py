@@ -56,10 +56,10 @@ class Driver(ABC, Generic[S]):
         self.changed: Listeners[[]] = Listeners()
         self.lanes = LaneAgents(run, fleet)
         self._notify, self._queue = notify, queue
-        self._lane_events = LaneEventSource(self.lanes, self.feed)
         self._waiting: deque[ev.Event] = deque()
         self._running: dict[str, RunningEffect] = {}
         self._tasks = Tasks()
+        self._lane_events = LaneEventSource(self.lanes, self.feed, self._tasks, lambda: self.loop.controls.overnight)
         self.cards = InboxCards(run, fleet.inbox, self._tasks, source)
         self._stepped, self._begun = asyncio.Event(), asyncio.Event()
         self._live = False

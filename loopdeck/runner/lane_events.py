@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
 from collections.abc import Callable, Iterable
 
 from loopdeck.agents.agent import Agent
+from loopdeck.background import Tasks
 from loopdeck.formats.returns import parse_findings, parse_question, parse_verdict
 from loopdeck.loop import events as ev
 from loopdeck.loop.wording import gist
@@ -16,20 +18,28 @@ from loopdeck.model.states import DIALOG_STATES, State
 from loopdeck.repo.admission import secrets
 from loopdeck.runner.lanes import LaneAgents
 
+TRANSCRIPT_LAG_S = 0.4
+"""A CLI can show a permission this long before its transcript has the model's response that asked for it."""
 _OTHERS_KEYS = ("", "mail")
 """Of the owner's messages and of other agents'. The loop's prompt is typed whatever becomes of those."""
 
 
 class LaneEventSource:
-    def __init__(self, lanes: LaneAgents, feed: Callable[[ev.Event], None]) -> None:
+    def __init__(
+        self, lanes: LaneAgents, feed: Callable[[ev.Event], None], tasks: Tasks, is_overnight: Callable[[], bool]
+    ) -> None:
         self._lanes, self._fleet, self._feed = lanes, lanes.fleet, feed
+        self._tasks, self._is_overnight = tasks, is_overnight
         self._dialogs: dict[str, tuple[agent.StateChanged, str]] = {}
         """Each agent that shows a dialog, and the inbox item that the loop was last told of."""
+        self._caught_up: dict[str, str] = {}
+        """For each agent, the last inbox item for which its transcript has been waited for."""
 
     def hear(self, event: agent.AgentEvent) -> None:
         lane = self._lanes.lane(event.name)
         if isinstance(event, agent.Closed):
             self._dialogs.pop(event.name, None)
+            self._caught_up.pop(event.name, None)
             if self._lanes.agent(lane) is None:
                 self._feed(ev.LaneClosed(time.time(), lane))
         elif self._lanes.agent(lane) != event.name:
@@ -72,7 +82,11 @@ class LaneEventSource:
         elif state in DIALOG_STATES:
             item = self._fleet.inbox.find(f"dialog:{event.name}")
             self._dialogs[event.name] = (event, item.id if item else "")
-            if item:
+            will_be_denied = state is State.PERMISSION and self._is_overnight()
+            if item and will_be_denied and item.id != self._caught_up.get(event.name):
+                self._tasks.start(self._see_after_transcript(event.name, item.id))
+                state = State.WORKING
+            elif item:
                 message = item.card.text
                 options = tuple(option.label for option in item.card.options if option.role is Role.CHOICE)
             else:
@@ -85,6 +99,16 @@ class LaneEventSource:
         responses = len(pane.feed.responses) if isinstance(pane, Agent) else 0
         details = event.background, message, options, event.resumes_itself, resets_at, pane.record.turn.number
         self._feed(ev.LaneSeen(time.time(), self._lanes.lane(event.name), state, *details, responses, event.start_up))
+
+    async def _see_after_transcript(self, name: str, item_id: str) -> None:
+        """The denials of one response count as one, so the loop has to know which response has asked."""
+        await asyncio.sleep(TRANSCRIPT_LAG_S)
+        if name in self._dialogs:
+            await self._fleet.get(name).feed.refresh()
+        event, shown = self._dialogs.get(name, (None, ""))
+        if event and shown == item_id != self._caught_up.get(name):
+            self._caught_up[name] = item_id
+            self._seen(event)
 
     def _resets_at(self, name: str, notice: str) -> float | None:
         limited, now = self._fleet.get(name), time.time()
