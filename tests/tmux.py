@@ -4,10 +4,12 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
+from loopdeck.ui.screens.base import SETTLE_S
 from tests.support import wait_until
 
 needs_tmux = pytest.mark.skipif(not shutil.which("tmux"), reason="tmux is not installed")
@@ -42,3 +44,9 @@ class Tmux:
 
     def see(self, text):
         wait_until(lambda: text in self.screen(), lambda: f"no {text!r} in:\n{self.screen()}")
+
+    def read(self, text):
+        """A key that approves something counts only once its question has been there long enough to be read."""
+        self.see(text)
+        since = time.monotonic()
+        wait_until(lambda: time.monotonic() - since > 2 * SETTLE_S and text in self.screen(), self.screen)

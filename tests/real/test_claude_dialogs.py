@@ -92,7 +92,10 @@ async def test_no_wrong_key_queued_dialogs_are_answered_one_by_one(bench, rig, r
     assert second.card.text == "touch two"
     reason = "Not this one, because " + "it is not needed and " * 25 + "that is all."
     await bench.answer("no", reason)
-    assert [(await bench.answer("yes")).text for _ in range(3)] == ["touch three", "touch four", "touch four"]
+    assert [(await bench.answer("yes")).text for _ in range(2)] == ["touch three", "touch four"]
+    # The result of an equal call makes the card stale, and a new one is posted.
+    await entries(bench, 4, lambda entry: entry.kind == "result")
+    assert (await bench.answer("yes")).text == "touch four"
     await bench.turn()
     assert [name for name in ("one", "two", "three", "four") if (repo / name).exists()] == ["one", "three", "four"]
     assert reason in bench.sent(mock.API)

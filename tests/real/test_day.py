@@ -3,12 +3,10 @@
 import json
 import re
 import sys
-import time
 from urllib.request import urlopen
 
 import pytest
 
-from loopdeck.ui.screens.base import SETTLE_S
 from tests.harness import Cli
 from tests.real.mocks.claude import writes
 from tests.rig.mock_anthropic import bash
@@ -48,12 +46,6 @@ CODEX = {
 
 class Desk(Tmux):
     """The owner's hands and eyes."""
-
-    def read(self, text):
-        """A key that approves something counts only once its question has been there long enough to be read."""
-        self.see(text)
-        since = time.monotonic()
-        wait_until(lambda: time.monotonic() - since > 2 * SETTLE_S and text in self.screen(), self.screen)
 
     def gone(self, text):
         wait_until(lambda: text not in self.screen(), self.screen)

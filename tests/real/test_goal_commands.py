@@ -25,7 +25,7 @@ def test_no_work_is_lost_when_the_app_is_killed_during_a_goals_check(repo, tmp_p
         assert git(repo, "rev-list", "--count", "main") == "1"
         assert cli("goals", "--ask-again", "goal1").stdout.startswith("goal1 (ready)")
         cli("answer", cli.item("merge")["id"], "yes")
-        wait_until((repo / "f").exists)
+        wait_until(lambda: cli.status()["goals"][0]["state"] == "merged", cli.status)
     finally:
         cli("stop", check=False)
-    assert git(repo, "show", "main^2:f") == "1"
+    assert git(repo, "show", "main^2:f") == (repo / "f").read_text().strip() == "1"

@@ -28,10 +28,11 @@ def test_ten_issues_are_merged_past_a_red_check_a_review_and_a_sigkill(rig, site
         check = "test -f f1 -a -f f2" if number == 2 else f"test -f f{number}"
         site.issue(f"File {number}.", f"Make it. #make{number}\n\nDone when: `{check}`")
     site.block(2, 1)
-    people, before, happened = People(site), git(repo, "rev-parse", "main"), set()
+    people, before, happened, titles = People(site), git(repo, "rev-parse", "main"), set(), {}
 
     def meddle(pull):
         """Before the first check of a pull request reports, so before it can be merged."""
+        titles[pull["head"]["sha"]] = pull["title"]
         if f"File {REVIEWED}." in pull["title"] and "review" not in happened:
             happened.add("review")
             site.comment(pull["number"], "A wish from outside", by=STRANGER)
@@ -55,7 +56,9 @@ def test_ten_issues_are_merged_past_a_red_check_a_review_and_a_sigkill(rig, site
     for number in NUMBERS:
         assert site.read(number)["state"] == "closed"
         assert [text.count("Merged in pull request") for text in site.comments(number)] == [0, 1]
-    assert happened == {"review", "kill"} and list(ci.results.values()).count(False) == 1
+    assert happened == {"review", "kill"}
+    # The untidy work can be red on two heads, if it catches up with a merge before its first check has reported.
+    assert {titles[sha] for sha, passed in ci.results.items() if not passed} == {f"File {RED}."}
     assert {"named", *(f"f{number}" for number in NUMBERS)} <= set(people.files())
     assert people.git("show", "origin/main:f3") == "neat" and git(repo, "rev-parse", "main") == before
     replies = {

@@ -16,7 +16,7 @@ def test_y_approves_a_real_permission_and_n_prevents_it(rig, repo):
     cli = Cli(repo, rig.env)
     try:
         with Tmux([sys.executable, "-m", "loopdeck"], repo, rig.env, size=(80, 24)) as tmux:
-            tmux.see("✓ claude · Claude Code")
+            tmux.read("✓ claude · Claude Code")
             tmux.press("Enter")
             tmux.see("Defaults for new agents")
             tmux.press("Enter")

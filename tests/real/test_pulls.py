@@ -148,7 +148,8 @@ async def test_an_outage_a_rate_limit_and_an_expired_login_stop_no_lane(github, 
     with Ci(people):
         async with running(repo) as watched:
             await watched.until(lambda: [each.subject for each in watched.deck.pulls.views()] == ["T-1", "T-2"])
-            assert not people.pulls() and "Bad Gateway" in watched.deck.pulls.views()[0].note
+            await watched.until(lambda: "Bad Gateway" in watched.deck.pulls.views()[0].note)
+            assert not people.pulls()
             github.before = lambda call: (403, {"message": "Slow down"}, {"Retry-After": "2"})
             await watched.until(lambda: "rate limit" in watched.deck.pulls.views()[0].note)
             github.log_in("expired")

@@ -77,9 +77,15 @@ def test_a_subagent_s_calls_count_for_its_agent(rig, repo):
     with running_deck(repo, os.environ) as cli:
         cli("new", "a", "--provider", "claude", "--no-worktree")
         turn(cli, "a", claude.call(rig, "Agent", description="Look", prompt=claude.reply(rig, "Looked.")))
-        calls = [body for body in rig.requests(claude.API) if body.get("tools")]
-        assert len(calls) >= 3
-        expect_calls(cli, claude, a=len(calls))
+
+        def calls():
+            return [body for body in rig.requests(claude.API) if body.get("tools")]
+
+        # The subagent runs in the background. Its result starts one more turn, perhaps after the agent has been idle.
+        wait_until(lambda: "Looked." in json.dumps(calls()))
+        cli("wait", "a", "--until", "idle", "--timeout", "120")
+        assert len(calls()) >= 3
+        expect_calls(cli, claude, a=len(calls()))
 
 
 def test_no_work_is_lost_when_a_prepared_loop_goes_on_with_codex_and_keeps_off_a_limited_claude(rig, repo, monkeypatch):
