@@ -19,9 +19,9 @@ PATIENCE_S = 20
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--short", is_flag=True, help="Print one short line, for a status bar.")
-@click.option("--all", "everywhere", is_flag=True, help="Show every deck, here and on `[hub] hosts`. Always exits 0.")
+@click.option("--all", "everywhere", is_flag=True, help="Show every deck, here and on `[hub] hosts`.")
 def status(as_json: bool, short: bool, everywhere: bool) -> None:
-    """Show the agents, the inbox and the loop. Exits 1 while no deck runs.
+    """Show the agents, the inbox and the loop. Without `--all`, exits 1 while no deck runs.
 
     \b
     Examples:

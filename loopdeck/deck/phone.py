@@ -35,7 +35,7 @@ class DeckPhone:
         self._settings = services.settings().phone
         self._link: PhoneLink | None = None
         self._summarised = SUMMARISED.get(services.db, "summarised")
-        self._touched_at = 0.0
+        self._touched_at = self._at_hub_at = 0.0
         self._tasks, self._relinking = Tasks(), asyncio.Lock()
         self._relinked: asyncio.Task[None] | None = None
 
@@ -59,8 +59,13 @@ class DeckPhone:
     def note_presence(self) -> None:
         self._touched_at = time.time()
 
+    @command("phone.owner_at_hub")
+    def owner_at_hub(self) -> None:
+        """The owner sees this deck's cards there, so the phone can wait."""
+        self._at_hub_at = time.time()
+
     def owner_seen_at(self) -> float:
-        return self._touched_at if self._services.host.attached else 0.0
+        return max(self._touched_at if self._services.host.attached else 0.0, self._at_hub_at)
 
     def read_settings(self) -> PhoneSettings:
         # A mistake in the file is reported by whatever the owner starts next. Until then the last good settings hold.

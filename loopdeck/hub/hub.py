@@ -6,11 +6,11 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import asdict
 
 from loopdeck.background import Listeners, Tasks, was_set
-from loopdeck.hub.machine import ITSELF, ListedDeck, Machine, NeedsFixing, NotRunning, listed, on_host, send_answer
+from loopdeck.hub.machine import ITSELF, ListedDeck, Machine, NeedsFixing, NotRunning, ask, listed, on_host, send_answer
 from loopdeck.hub.seen import SeenDeck
 from loopdeck.model.changes import Topic
 from loopdeck.model.errors import Refusal
@@ -107,6 +107,9 @@ class FollowedMachine:
                     break
             except Refusal as refusal:
                 deck.lose(str(refusal))
+                # A deck of 0.1.0 has neither a stream nor a record of its repository, but can be stepped into.
+                with suppress(Refusal, KeyError, TypeError):
+                    deck.repo = deck.repo or str((await ask(self.machine, deck.id, "ping"))["root"])
             self._changed()
             await was_set(started, pause_s)
             pause_s = min(pause_s * 2, LONGEST_PAUSE_S)
@@ -162,6 +165,11 @@ class Hub:
             for deck in each.listed
             if each.connected and deck.repo and deck.id not in each.decks
         }
+
+    async def tell_presence(self) -> None:
+        """Tell the decks that the owner is here, so that they send nothing to the phone."""
+        asked = (ask(deck.machine, deck.id, "phone.owner_at_hub") for deck in self.decks() if deck.live)
+        await asyncio.gather(*asked, return_exceptions=True)
 
     async def choose(self, id: str, choice: Choice) -> None:
         """`id` is that of an item of `inbox`."""

@@ -13,6 +13,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.figures import seconds_at
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.usage import UsageWindow
+from loopdeck.usage.limits import is_sound
 
 
 @dataclass(slots=True)
@@ -71,7 +72,8 @@ class SeenDeck:
             case Topic.LOOP:
                 _put(has.loops, key, value and LoopStatus.model_validate(value))
             case Topic.LIMIT:
-                _put(has.limits, key, value and LimitStatus.model_validate(value).window())
+                window = LimitStatus.model_validate(value).window() if value else None
+                _put(has.limits, key, window if window and is_sound(window) else None)
 
     def _item(self, status: ItemStatus) -> InboxItem:
         card = status.card()

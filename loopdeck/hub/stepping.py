@@ -42,6 +42,8 @@ async def step_into(hub: Hub, place: Destination) -> str:
             said = last_words(errors)
     except OSError as error:
         return f"Cannot run {command[0]}: {error.strerror}."
+    except ValueError:
+        return f"{place.repo!r} cannot be a folder."
     finally:
         loop.remove_signal_handler(signal.SIGINT)
         await tasks.cancel()

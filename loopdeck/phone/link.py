@@ -41,7 +41,7 @@ class PhoneSource(Protocol):
         """From the file, so that nothing is sent or obeyed once the owner has taken the setting out."""
 
     def owner_seen_at(self) -> float:
-        """When the owner last touched the deck's terminal; 0 while none is attached."""
+        """When the owner last touched a hub, or a terminal that is still attached to the deck; else 0."""
 
     def running_loop(self) -> LoopView | None: ...
     def unsent_summary(self) -> Awaitable[Morning | None]: ...

@@ -28,12 +28,14 @@ async def test_cards_of_all_decks_are_answered_in_one_place_and_never_by_typed_w
             await ready_for_a_key(owner, "touch made")
             async with served(tmp_path / "blog") as blog:
                 answers = post(blog, "Publish [b]today[/b]?", takes_reason=True)
+                posted_at = blog.inbox()[0].at
                 await owner.see("2 need you")
 
                 type_at_once(owner, "yarn")
                 await owner.see("That looked like typing")
                 await ready_for_a_key(owner, "touch made")
                 assert len(shop.inbox()) == 1
+                await owner.until(lambda: blog.phone.owner_seen_at() > posted_at)
 
                 await owner.press("space")
                 await ready_for_a_key(owner, "Publish")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import re
 import shlex
 import time
@@ -40,7 +41,9 @@ def replying(*replies):
 async def test_a_host_in_trouble_is_one_row_and_what_a_host_sends_is_text(home, tmp_path):
     item = ItemStatus.of(InboxItem("1", "", Card("question", ODD, ODD, ODD, (Option(ODD, detail=ODD),), ODD), 1))
     deck = {"app_pid": 1, "keeper_pid": 2, "root": f"/{ODD}"}
-    stream = [("deck", deck), ("inbox", item.model_dump()), ("ready", None)]
+    day = "9999-01-01T00:00:00Z"
+    limit = {"provider": "", "group": "", "kind": "weekly", "remaining_pct": math.nan, "resets_at": day, "read_at": day}
+    stream = [("deck", deck), ("inbox", item.model_dump()), ("limit", limit), ("ready", None)]
     hosts = {
         "asleep": "exec cat >/dev/null",
         "bare": None,

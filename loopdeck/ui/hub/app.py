@@ -25,6 +25,8 @@ from loopdeck.ui.hub.screen import HubScreen
 from loopdeck.ui.pane import outer_terminal
 
 APART_S = 10.0
+PRESENCE_S = 15.0
+"""While the owner presses keys, the decks hear of it this often."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +52,7 @@ class HubApp(InboxApp):
         self.destination: Destination | None = None
         self.row = row
         """Where the owner was when they left."""
-        self._called_at = -APART_S
+        self._called_at, self._acted_at = -APART_S, -PRESENCE_S
         self._known: dict[str, set[str]] = {}
         """The cards that each deck had at the last look."""
 
@@ -64,6 +66,11 @@ class HubApp(InboxApp):
 
     def on_unmount(self) -> None:
         self._stop_listening()
+
+    def owner_acted(self) -> None:
+        if time.monotonic() - self._acted_at >= PRESENCE_S:
+            self._acted_at = time.monotonic()
+            self.attempt(self._hub.tell_presence())
 
     def _step_into(self, destination: Destination) -> None:
         self.destination, self.row = destination, self.main.row.place

@@ -182,7 +182,7 @@ def _details(row: HubRow) -> Iterator[Content]:
         facts = [look.line(agent.branch or ""), look.changes(agent.changes), look.line(pull or ""), look.line(queued)]
         yield look.joined(facts)
         return
-    yield look.joined([look.line(deck.repo), Content(plural(len(deck.has.agents), "agent"))])
+    yield look.joined([look.line(deck.repo), Content(plural(len(deck.has.agents), "agent") if deck.live else "")])
     if loop := deck.loop:
         yield Content()
         yield look.joined([look.line(loop.name, "bold"), _loop(loop)])

@@ -20,7 +20,7 @@ from loopdeck.hub.seen import SeenDeck
 from loopdeck.hub.stepping import Destination
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
-from loopdeck.ui import answering, attention, look
+from loopdeck.ui import answering, attention, guidance, look
 from loopdeck.ui.attention import Stop
 from loopdeck.ui.hub import rows
 from loopdeck.ui.hub.rows import HubRow
@@ -256,6 +256,8 @@ class HubScreen(DeckScreen[None]):
             self._next(only_cards=True)
         elif deck and not deck.live:
             self.app.warn(f"{deck.name} cannot be reached, so nothing was sent. {deck.problem}")
+        elif guidance.too_small(*self.app.size):
+            self.app.warn("Too small to show the card, so nothing was sent.")
         elif not answering.press(self.app, self.card, key, clicked=clicked):
             self._show_whole_card()
 
