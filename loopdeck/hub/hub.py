@@ -109,7 +109,7 @@ class FollowedMachine:
                 deck.lose(str(refusal))
                 # A deck of 0.1.0 has neither a stream nor a record of its repository, but can be stepped into.
                 with suppress(Refusal, KeyError, TypeError):
-                    deck.repo = deck.repo or str((await ask(self.machine, deck.id, "ping"))["root"])
+                    deck.repo = deck.repo or str((await ask(self.machine, deck.id, "status"))["deck"]["root"])
             self._changed()
             await was_set(started, pause_s)
             pause_s = min(pause_s * 2, LONGEST_PAUSE_S)

@@ -1,5 +1,6 @@
 """This release and 0.1.0, each as the client of the other's deck. The older one is taken from the git history."""
 
+import asyncio
 import os
 import subprocess
 import venv
@@ -7,10 +8,12 @@ from pathlib import Path
 
 import pytest
 
+from loopdeck.hub.hub import Hub
+from loopdeck.hub.local import LocalMachine
 from tests.cli.test_events import in_background
 from tests.harness import Cli
 from tests.runner.loops import add_task, write_charter
-from tests.support import git, wait_until
+from tests.support import eventually, git, wait_until
 
 RELEASED = "099a23f"
 
@@ -63,6 +66,13 @@ def test_the_old_client_drives_a_new_deck(repo, old, new):
     assert "has stopped" in old("stop")
 
 
+async def problem_in_the_hub(repo):
+    hub = Hub([LocalMachine()])
+    async with hub.following():
+        [deck] = await eventually(lambda: [deck for deck in hub.decks() if deck.repo == str(repo)])
+        return deck.problem
+
+
 def test_the_new_client_reads_and_stops_an_old_deck_and_says_what_needs_a_restart(repo, old, new):
     old("new", "a", "--provider", "standin", "--prompt", "[[write f 1]]")
     old("wait", "a", "--until", "idle")
@@ -74,6 +84,7 @@ def test_the_new_client_reads_and_stops_an_old_deck_and_says_what_needs_a_restar
         refused = new(*args, check=False)
         assert refused.returncode == 1 and "run `loopdeck restart`" in refused.stderr
     assert new.status()["loop"] is None
+    assert "Run `loopdeck restart`" in asyncio.run(problem_in_the_hub(repo))
     assert "has stopped" in new("stop").stdout
     assert git(repo, "rev-parse", "HEAD") == head
 
