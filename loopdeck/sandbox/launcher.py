@@ -101,12 +101,19 @@ def _as_argument(part: str | dict[str, str], descriptors: list[int]) -> str:
     data = b""
     with suppress(OSError), open(part["copy"], "rb") as file:
         data = file.read()
-    descriptor = os.memfd_create("copy")
+    descriptor = _file_in_memory()
     with open(descriptor, "wb", closefd=False) as memory:
         memory.write(re.sub(part["without"].encode(), b"", data) if part["without"] else data)
     os.lseek(descriptor, 0, os.SEEK_SET)
     descriptors.append(descriptor)
     return str(descriptor)
+
+
+def _file_in_memory() -> int:
+    if hasattr(os, "memfd_create"):
+        return int(os.memfd_create("copy"))
+    # A Python that was built for old systems, as conda's is, lacks that call.
+    return os.open("/dev/shm", getattr(os, "O_TMPFILE", 0) | os.O_RDWR, 0o600)
 
 
 def allow_open_files(count: int) -> None:
