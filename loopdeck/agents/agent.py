@@ -114,21 +114,24 @@ class Agent(Pane):
             return False
         return phase is TurnPhase.NONE or (phase is TurnPhase.LAUNCHED and not feed.prompts and not feed.reply_count)
 
-    def _with_unseen_work(self, reading: Reading) -> Reading:
+    def _with_unseen(self, reading: Reading) -> Reading:
+        """The reading with what only the feed knows."""
+        if reading.autonomy is Autonomy.ASK and self.feed.asking_level:
+            reading = replace(reading, autonomy=self.feed.asking_level)
         # Not set while the agent works, because `background` would then mean that its input box is free for a message.
         unseen = self.feed.background and reading.state is not State.WORKING
         return replace(reading, background=True) if unseen else reading
 
     async def _observe(self, seen: Reading) -> None:
         now, before = time.monotonic(), self.reading
-        reading = self.reading = self._with_unseen_work(seen)
+        reading = self.reading = self._with_unseen(seen)
         moved = (reading.state, reading.background) != (before.state, before.background)
         ending = self.record.turn.open and reading.state is not State.WORKING
         streaming = reading.state is State.WORKING and self.watcher.quiet_s < FLICKER_S
         due = now - self.feed.read_at >= (BUSY_FEED_S if streaming else FEED_EVERY_S)
         if moved or ending or reading.dialog != before.dialog or due:
             await self.feed.refresh()
-            reading = self.reading = self._with_unseen_work(seen)
+            reading = self.reading = self._with_unseen(seen)
         if moved or reading.background != before.background:
             self._read_since = now
         held_s = now - self._read_since
@@ -367,6 +370,8 @@ class Agent(Pane):
         change = self.provider.autonomy
         if change is None or self._fixed_at_full:
             raise Refusal(f"{self.provider.label} cannot change its autonomy while it runs. Start a new agent.")
+        if level in (Autonomy.ASK, Autonomy.EDIT) and self.feed.asking_level not in (None, level):
+            raise Refusal(f"{self.provider.label} cannot change to `{level}` while it runs. Start a new agent.")
         await self._play(lambda reading: change(reading, level), at_empty_box=False)
         self.record.spec = replace(self.record.spec, autonomy=level)
         self._given_full = level is Autonomy.FULL

@@ -14,7 +14,17 @@ from pathlib import Path
 
 from loopdeck.background import Listeners
 from loopdeck.model.chat import ChatEntry
-from loopdeck.model.signals import Background, PromptTaken, Replied, RequestSettled, SessionKnown, Signal, ToolRequest
+from loopdeck.model.signals import (
+    AskingLevel,
+    Background,
+    PromptTaken,
+    Replied,
+    RequestSettled,
+    SessionKnown,
+    Signal,
+    ToolRequest,
+)
+from loopdeck.model.states import Autonomy
 from loopdeck.model.usage import ContextUsage, Usage, UsageWindow
 from loopdeck.providers.ports import EVENTS_FILE, Provider, ReadPosition, Session
 
@@ -37,6 +47,7 @@ class ConversationFeed:
         self.responses: set[str] = set()
         """The id of each response of the model. One response may hold several tool calls."""
         self.background = False
+        self.asking_level: Autonomy | None = None
         self.windows: dict[tuple[str, str], UsageWindow] = {}
         self.context: ContextUsage | None = None
         self.heard: Listeners[[Signal]] = Listeners()
@@ -83,6 +94,8 @@ class ConversationFeed:
                     self.responses.add(signal.id)
                 case Background():
                     self.background = signal.running
+                case AskingLevel():
+                    self.asking_level = signal.level
                 case UsageWindow():
                     self.windows[signal.group, signal.kind] = signal
                 case ContextUsage():

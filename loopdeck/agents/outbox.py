@@ -140,7 +140,11 @@ class MessageSender:
         typed_at, submit = self._watcher.terminal.typed_at, self._watcher.key_for(KeyJob.SUBMIT, self._screen.submit)
         if self._message.stage is not MessageStage.QUEUED and self._in_box(reading):
             return await self._enter(submit, typed_at)
-        return not reading.draft and await self._paste(typed_at) and await self._enter(submit, typed_at)
+        if reading.draft:
+            return False
+        if self._screen.before_paste:
+            await self._watcher.run(self._screen.before_paste(reading))
+        return await self._paste(typed_at) and await self._enter(submit, typed_at)
 
     def _confirm_after_restart(self, reading: Reading) -> bool:
         text = squashed(self._message.text)

@@ -103,6 +103,8 @@ class CliNeeds:
     """Globs of the entries of `home` that it locks or renames, so that it needs them in their real folder."""
     shared_variable: str = ""
     """Tells it where that folder is."""
+    left_out: str = ""
+    """A pattern of the secrets that the copies of the files in `home` do not get."""
     optional_hosts: tuple[str, ...] = ()
     """Those that it tries by itself, for news and statistics. They are refused, and the owner is not told of that."""
     other_homes: tuple[Path, ...] = ()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from loopdeck.model.chat import ChatEntry, Tool
+from loopdeck.model.states import Autonomy
 from loopdeck.model.usage import ContextUsage, Usage, UsageWindow
 
 
@@ -58,6 +59,13 @@ class Spent:
     total_usd: float
 
 
+@dataclass(frozen=True, slots=True)
+class AskingLevel:
+    """What `ask` on the screen stands for, for a CLI where only the launch tells `ask` and `edit` apart."""
+
+    level: Autonomy
+
+
 Signal = (
     SessionKnown
     | PromptTaken
@@ -66,6 +74,7 @@ Signal = (
     | Replied
     | Background
     | Spent
+    | AskingLevel
     | ChatEntry
     | Usage
     | ContextUsage

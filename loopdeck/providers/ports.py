@@ -148,6 +148,8 @@ class ScreenPort:
     """The rules know few of the CLI's screens, and it has no transcript. `unknown` is then an ordinary state."""
     finds_input_box: bool = True
     """False if `read` never returns a draft, so that nothing can ever be typed."""
+    before_paste: Callable[[Reading], Script] | None = None
+    """Makes the empty input box take a paste, for a CLI with a mode in which it does not."""
     submit: bytes = b"\r"
     """The key that sends what is in the input box."""
 

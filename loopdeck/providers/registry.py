@@ -11,7 +11,7 @@ from loopdeck.providers.ports import Provider
 
 log = logging.getLogger(__name__)
 
-BUILT_IN = ("claude", "codex", "pi", "agy", "opencode")
+BUILT_IN = ("claude", "codex", "pi", "agy", "opencode", "copilot")
 """In the order in which they are offered."""
 
 _loaded: dict[str, Provider] = {}

@@ -163,7 +163,7 @@ def _copy_of(folder: Path, cli: CliNeeds, real: Sequence[Path]) -> Iterator[Moun
         if cli.shared_variable and not is_shared:
             yield Mount("--ro-bind-try", SHARED / entry.name, entry)
         if not (is_shared or entry in real or _matches(entry, cli.scratch)):
-            yield Mount.copy("--file", entry) if _is_small_data(entry) else Mount.read_only(entry)
+            yield Mount.copy("--file", entry, cli.left_out) if _is_small_data(entry) else Mount.read_only(entry)
 
 
 def _matches(entry: Path, globs: Sequence[str]) -> bool:

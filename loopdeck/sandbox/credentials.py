@@ -20,7 +20,7 @@ _FILES = """
     .m2/settings.xml .password-store .local/share/keyrings .local/share/python_keyring .config/op .1password
     .config/loopdeck/config.toml .pgpass .my.cnf .mozilla .config/google-chrome .config/chromium Library/Keychains
     .claude/.credentials.json .claude.json .codex/auth.json .pi/agent/auth.json .gemini/oauth_creds.json
-    .local/share/opencode/auth.json .local/share/opencode/mcp-auth.json
+    .local/share/opencode/auth.json .local/share/opencode/mcp-auth.json .copilot/config.json
 """
 _IN_APPLICATION_SUPPORT = (
     "Google/Chrome",
@@ -46,13 +46,16 @@ _MOVED_BY = (
 _VARIABLES = re.compile(
     r"SSH_AUTH_SOCK|SSH_AGENT_PID|GPG_AGENT_INFO|DBUS_SESSION_BUS_ADDRESS|(GIT|SSH)_ASKPASS|VSCODE_GIT_\w+|OP_SESSION_\w+"
     r"|AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY|SESSION_TOKEN|SECURITY_TOKEN|BEARER_TOKEN\w*|CONTAINER_\w+)"
-    r"|GOOGLE_(APPLICATION_)?CREDENTIALS|(?i:npm_config_.*_auth\w*)|SOPS_AGE_KEY"
+    r"|GOOGLE_(APPLICATION_)?CREDENTIALS|(?i:npm_config_.*_auth\w*)|SOPS_AGE_KEY|COPILOT_GITHUB_TOKEN"
     r"|(GH|GITHUB|GITLAB|GLAB|GL|GITEA|FORGEJO|BITBUCKET|CI_JOB|HOMEBREW|ACTIONS|AZURE|ARM|GOOGLE|GCP|CLOUDSDK|CF"
     r"|CLOUDFLARE|DIGITALOCEAN|HCLOUD|FLY|HEROKU|VERCEL|NETLIFY|PULUMI|TF|VAULT|OP|DOPPLER|NPM|NODE_AUTH|YARN|PYPI|TWINE"
     r"|UV|POETRY|FLIT|HATCH|CARGO|GEM|RUBYGEMS|HEX|NUGET|DOCKER|DOCKERHUB|HF|HUGGING_FACE|CODECOV|SENTRY|SLACK"
     r"|NTFY)_(\w+_)?(TOKEN|PASSWORD|SECRET|API_KEY|PAT)(_\w+)?"
 )
-MODEL_VARIABLES = re.compile(r"(ANTHROPIC|OPENAI|CODEX|GEMINI|OPENROUTER)_(API_KEY|AUTH_TOKEN)|CLAUDE_CODE_OAUTH_TOKEN")
+MODEL_VARIABLES = re.compile(
+    r"(ANTHROPIC|OPENAI|CODEX|GEMINI|OPENROUTER)_(API_KEY|AUTH_TOKEN)|CLAUDE_CODE_OAUTH_TOKEN"
+    r"|COPILOT_PROVIDER_(API_KEY|BEARER_TOKEN|HEADERS)"
+)
 """The models' API keys, which lanes need and gates do not."""
 
 
@@ -76,6 +79,7 @@ def _places(env: Mapping[str, str]) -> Iterator[tuple[str, Path]]:
     home = home_of(env)
     moved = {".config": "XDG_CONFIG_HOME", ".local/share": "XDG_DATA_HOME", ".cargo": "CARGO_HOME"}
     moved |= {".claude": "CLAUDE_CONFIG_DIR", ".codex": "CODEX_HOME", ".pi/agent": "PI_CODING_AGENT_DIR"}
+    moved |= {".copilot": "COPILOT_HOME"}
     names = [*_FILES.split(), *(f"Library/Application Support/{name}" for name in _IN_APPLICATION_SUPPORT)]
     found = [(f"~/{name}", home / name) for name in names]
     found += [

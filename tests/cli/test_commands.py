@@ -71,7 +71,7 @@ def test_explain_reads_pty_bytes(repo):
 
 def test_doctor_names_each_provider_with_its_fix(repo, tmp_path):
     found = json.loads(loopdeck(repo, "doctor", "--json", env=os.environ | {"PATH": str(tmp_path)}).stdout)["providers"]
-    assert [each["name"] for each in found] == ["claude", "codex", "pi", "agy", "opencode"]
+    assert [each["name"] for each in found] == ["claude", "codex", "pi", "agy", "opencode", "copilot"]
     assert all(each["state"] == "not_installed" and each["fix"] for each in found)
 
 

@@ -13,7 +13,7 @@ def fresh(monkeypatch):
 
 
 def test_an_unknown_name_is_refused_with_the_names_there_are():
-    with pytest.raises(Refusal, match=r'"claud"\. Available: claude, codex, pi, agy, opencode\.'):
+    with pytest.raises(Refusal, match=r'"claud"\. Available: claude, codex, pi, agy, opencode, copilot\.'):
         registry.get("claud")
     with pytest.raises(Refusal, match="use agy"):
         registry.get("gemini")

@@ -13,14 +13,14 @@ from tests.real.mocks import claude
 from tests.runner.loops import add_task, landed, write_charter
 from tests.support import wait_until, worktrees_of
 
-APIS = {"claude": "anthropic", "codex": "openai", "pi": "openai"}
+APIS = {"claude": "anthropic", "codex": "openai", "pi": "openai", "copilot": "openai"}
 
 
 def calling(rig, provider, tool, **arguments):
     """A prompt that makes this provider's model call one tool."""
     if provider == "claude":
         return claude.call(rig, f"mcp__loopdeck__{tool}", **arguments)
-    how = f"mcp loopdeck {tool}" if provider == "codex" else f"tool mcp__loopdeck__{tool}"
+    how = f"mcp loopdeck {tool}" if provider in ("codex", "copilot") else f"tool mcp__loopdeck__{tool}"
     return f"[[{how} {json.dumps(arguments)}]] [[say Called.]]"
 
 

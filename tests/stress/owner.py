@@ -38,6 +38,8 @@ class Owner:
         self.story = Story()
         self.draft = ""
         """Typed and not yet sent or deleted."""
+        self.unseen = ""
+        """Typed just as a dialog opened. Most CLIs drop it, and Copilot may show it once the dialog has closed."""
         self.answered = []
         self.serial = 0
 
@@ -97,6 +99,8 @@ class Owner:
         if await self.agent.watcher.until(lambda now: now.draft == draft, 5) or draft in self.agent.capture():
             self.draft = draft
             self.story.counts["drafts"] += 1
+        else:
+            self.unseen = draft
 
     async def _settle(self):
         """Deal with whatever comes, until the agent is idle with nothing waiting."""
@@ -113,6 +117,9 @@ class Owner:
         return self.fleet.inbox.find(f"dialog:{self.agent.name}")
 
     def _draft_waits(self):
+        if self.unseen and self.agent.reading.draft == self.unseen:
+            self.draft, self.unseen = self.unseen, ""
+            self.story.counts["drafts"] += 1
         return self.draft and self.agent.state is State.IDLE and self.agent.reading.draft
 
     async def _finish_draft(self):

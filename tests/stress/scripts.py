@@ -39,4 +39,5 @@ MODELS = {
     "codex": partial(OpenAI, "escalate"),
     "pi": partial(OpenAI, "run"),
     "opencode": partial(OpenAI, "run"),
+    "copilot": partial(OpenAI, "run"),
 }

@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import json
-import shlex
-import sys
 from collections.abc import Iterator, Mapping
-from importlib import resources
 
 from loopdeck.model.states import Autonomy
 from loopdeck.providers.codex import costs, sandbox
 from loopdeck.providers.codex.hook import EVERY_COMMAND
 from loopdeck.providers.codex.keys import runs_as_a_command
 from loopdeck.providers.codex.program import upgrades
+from loopdeck.providers.common import hooks
 from loopdeck.providers.common.keymap import replacements
 from loopdeck.providers.common.program import fits_an_argument
 from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Install, Launch, LaunchOptions
@@ -49,10 +47,10 @@ def launch(install: Install, start: LaunchOptions) -> Launch:
     positional = list(filter(None, [start.resume, prompt if takes_prompt else ""]))
     argv += [*start.extra_args, *costs.usual_list_keys(install.env, start.extra_args)]
     argv += ["-c", _TITLE, *(["--", *positional] if positional else [])]
-    hook = (resources.files("loopdeck.providers.codex") / "hook.py").read_text(encoding="utf-8")
+    files = hooks.files("loopdeck.providers.codex", HOOK_FILE)
     session = "" if start.fork else start.resume
     keys = replacements(costs.own_keys(install.env, start.extra_args))
-    return Launch(tuple(argv), files={HOOK_FILE: hook}, session=session, takes_prompt=takes_prompt, keys=keys)
+    return Launch(tuple(argv), files=files, session=session, takes_prompt=takes_prompt, keys=keys)
 
 
 def _flags(start: LaunchOptions) -> Iterator[str]:
@@ -107,10 +105,8 @@ def _settings(install: Install, start: LaunchOptions) -> Iterator[tuple[str, obj
 
 def _hooks(start: LaunchOptions) -> Iterator[tuple[str, object]]:
     """loopdeck's hooks, each marked as trusted by its hash. The trust of the owner's hooks is not changed."""
-    paths = [str(start.folder / HOOK_FILE), str(start.folder / EVENTS_FILE)]
-    command = shlex.join(
-        [sys.executable, "-I", "-S", *paths, *([EVERY_COMMAND] if _runs_anything(start) else start.allow)]
-    )
+    allowed = [EVERY_COMMAND] if _runs_anything(start) else start.allow
+    command = hooks.command(start.folder / HOOK_FILE, str(start.folder / EVENTS_FILE), *allowed)
     trusted = {}
     for event, name, matcher in _HOOKS:
         group = {**matcher, "hooks": [{"type": "command", "command": command, "timeout": 60, "async": False}]}

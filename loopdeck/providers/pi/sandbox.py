@@ -23,6 +23,7 @@ _SIGN_IN_HOSTS = {
 _SIGN_IN = {
     "amazon-bedrock": endpoints.AWS_SIGN_IN,
     "google-vertex": endpoints.GOOGLE_SIGN_IN,
+    "github-copilot": ("COPILOT_GITHUB_TOKEN",),
     "huggingface": ("HF_TOKEN",),
     "azure": ("AZURE_OPENAI_API_KEY",),
     **dict.fromkeys(("cloudflare-ai-gateway", "cloudflare-workers-ai"), ("CLOUDFLARE_API_KEY",)),

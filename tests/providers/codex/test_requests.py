@@ -9,7 +9,7 @@ from loopdeck.model.reading import Dialog
 from loopdeck.model.signals import RequestSettled
 from loopdeck.model.states import Autonomy
 from loopdeck.providers.codex import PROVIDER
-from loopdeck.providers.codex.hook import allowed
+from loopdeck.providers.common.allow_list import allowed
 from loopdeck.providers.common.jsonl import tail
 from loopdeck.providers.ports import EVENTS_FILE, Install, LaunchOptions
 
