@@ -23,6 +23,8 @@ class Health:
     version: str = ""
     fix: str = ""
     """What the owner should do, in one sentence."""
+    needs_outside_sign_in: bool = False
+    """It is signed in, but with something that a sandbox is not given."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""The real GitHub Copilot CLI, on the mock API. It is slow to start, so each test takes one agent through many steps."""
+"""The real Copilot CLI, on the mock API. It is slow to start, so each test takes one agent through many steps."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import os
 import pytest
 
 from loopdeck.formats.closeout import read_closeout
-from loopdeck.formats.layout import newest_closeout
+from loopdeck.formats.layout import newest_charter, newest_closeout
 from loopdeck.model.chat import Tool
 from loopdeck.model.errors import Refusal
 from loopdeck.model.provider import Readiness
@@ -17,7 +17,7 @@ from loopdeck.providers.ports import Install
 from tests.real.bench import bench_for
 from tests.runner.loops import add_task, landed, run_through, write_charter
 from tests.sandbox.helpers import needs_bubblewrap
-from tests.support import commit, git
+from tests.support import commit, git, loopdeck
 
 COPILOT = registry.get("copilot")
 
@@ -222,3 +222,14 @@ async def test_four_tasks_land_from_sandboxed_lanes_that_have_no_github_sign_in(
     assert git(repo, "show", "main:f1").split() == ["0", "0"]
     assert config.read_text() == before and not (home / ".copilot/settings.json").exists()
     assert any("tokens" in note for note in closeout.notes), "its conversations were read from the owner's folder"
+
+
+@needs_bubblewrap
+def test_prepare_leaves_it_out_of_the_routes_when_only_a_forge_token_signs_it_in(rig, repo, monkeypatch):
+    monkeypatch.delenv("COPILOT_PROVIDER_BASE_URL")
+    monkeypatch.setenv("GH_TOKEN", "gho_dummy")
+    add_task(repo, 1)
+    loopdeck(repo, "prepare", "--yes", "--gate", "true")
+    [routes] = [line for line in newest_charter(repo).read_text().split("\n") if line.startswith("routes: ")]
+    assert "codex" in routes and "copilot" not in routes
+    assert "Copilot Requests" in loopdeck(repo, "doctor").stdout

@@ -99,7 +99,7 @@ def test_no_work_is_lost_when_a_prepared_loop_goes_on_with_codex_and_keeps_off_a
     add_task(repo, 2, "[[patch f2 made]][[say Done.]]", needs=[1])
     with running_deck(repo, os.environ) as cli:
         cli("prepare", "--yes", "--gate", "true")
-        assert "routes: claude, codex, pi\n" in newest_charter(repo).read_text()
+        assert "routes: claude, codex, pi, opencode, copilot\n" in newest_charter(repo).read_text()
         story = cli("run", "--headless").stdout
         used = ledger(cli)
 

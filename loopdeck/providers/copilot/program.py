@@ -35,7 +35,7 @@ def detect(install: Install) -> Health:
         return Health(Readiness.UNSUPPORTED, version, f"Run `copilot update`: loopdeck needs {OLDEST} or later.")
     if not settings.is_signed_in(install.env):
         return Health(Readiness.SIGNIN, version, "Run `copilot login`.")
-    return Health(Readiness.READY, version)
+    return Health(Readiness.READY, version, needs_outside_sign_in=not settings.can_sign_in_sandboxed(install.env))
 
 
 def models(install: Install) -> Sequence[Model]:

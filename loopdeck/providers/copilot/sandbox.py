@@ -17,7 +17,7 @@ _STORED_TOKENS = r"\b(?:gh[opusr]_|github_pat_)\w+"
 
 def needs(install: Install, start: LaunchOptions) -> CliNeeds:
     env, has_token = install.env, settings.has_token_for_lanes(install.env)
-    if not (has_token or settings.has_own_provider(env)):
+    if not settings.can_sign_in_sandboxed(env):
         raise Refusal(f"{start.name} cannot start. {settings.NO_SIGN_IN_FOR_LANES}")
     host = (env.get("COPILOT_GH_HOST") or env.get("GH_HOST") or "github.com").removeprefix("https://").strip("/")
     github = (f"api.{host}", f"copilot-api.{host}", "*.githubcopilot.com")

@@ -66,6 +66,10 @@ def has_token_for_lanes(env: Mapping[str, str]) -> bool:
     return token.startswith("github_pat_") and token not in map(env.get, FORGE_TOKENS)
 
 
+def can_sign_in_sandboxed(env: Mapping[str, str]) -> bool:
+    return has_own_provider(env) or has_token_for_lanes(env)
+
+
 def is_signed_in(env: Mapping[str, str]) -> bool:
     """Copilot has no command that says so. It also takes the sign-in of `gh`."""
     state = read(folder(env) / "config.json")
@@ -99,5 +103,6 @@ def _costly(install: Install, cwd: Path) -> Iterator[CostlySetting]:
         yield CostlySetting("sandbox.enabled", str(source), cost)
     for option in sorted(given(install.args) & _COSTLY_ARGS.keys()):
         yield CostlySetting(option, "args", _COSTLY_ARGS[option])
-    if is_signed_in(env) and not (has_own_provider(env) or has_token_for_lanes(env)):
-        yield CostlySetting(LANES_TOKEN, "the environment", f"It is unset or not fit for lanes. {NO_SIGN_IN_FOR_LANES}")
+    if is_signed_in(env) and not can_sign_in_sandboxed(env):
+        cost = f"It is unset or not fit for lanes, so none starts in a sandbox. {NO_SIGN_IN_FOR_LANES}"
+        yield CostlySetting(LANES_TOKEN, "the environment", cost)

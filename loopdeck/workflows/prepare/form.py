@@ -10,7 +10,7 @@ from loopdeck.formats.selectors import write_selector
 from loopdeck.model.charter import NEEDS_OWNER, Charter, Land, Selector
 from loopdeck.model.form import FieldKind, Form, FormField, Pick
 from loopdeck.model.provider import Readiness
-from loopdeck.model.sandbox import Opening, OpeningKind
+from loopdeck.model.sandbox import Opening, OpeningKind, SandboxTool
 from loopdeck.model.states import Autonomy
 from loopdeck.model.task import BoardConfig
 from loopdeck.providers import registry
@@ -95,6 +95,8 @@ def _lanes(survey: Survey, last: Charter) -> Iterator[FormField]:
     }
     able = able or dict(survey.providers)
     ready = [name for name, found in able.items() if found.state is Readiness.READY]
+    if survey.sandbox.tool is SandboxTool.BUBBLEWRAP:
+        ready = [name for name in ready if not able[name].needs_outside_sign_in] or ready
     usable = ready or list(able)
     provider = next(name for name in (survey.settings.provider, last.provider, *usable) if name in usable)
     picks = tuple(Pick(name, found.state.replace("_", " ")) for name, found in able.items())
