@@ -28,6 +28,12 @@ async def bench(rig):
         yield bench
 
 
+async def start(bench, **spec):
+    """Returns at the first request, so that the next wait does not include the slow start."""
+    await bench.start(**spec)
+    await bench.until(lambda: bench.rig.requests("openai"))
+
+
 def run(*commands):
     return " [[and]] ".join(f"[[run {command}]]" for command in commands) + " [[say Finished.]]"
 
@@ -43,7 +49,7 @@ def said(bench, kind):
 
 async def test_no_wrong_key_each_answer_reaches_its_own_dialog_whatever_its_number(bench, repo, home, monkeypatch):
     monkeypatch.setenv("COPILOT_ALLOW_ALL", "true")
-    await bench.start(prompt=run("touch yes.txt", "echo x > no.txt"), size=(80, 24))
+    await start(bench, prompt=run("touch yes.txt", "echo x > no.txt"), size=(80, 24))
     for _ in range(2):
         # With a redirection there is no lasting yes, so No is option 2.
         card = (await bench.item()).card
@@ -88,7 +94,7 @@ async def test_questions_a_plan_and_changes_of_autonomy(bench, repo):
         "retries": {"type": "number", "default": 3},
     }
     prompt = tool("ask_user", message="Decide.", requestedSchema={"properties": fields})
-    await bench.start(autonomy=Autonomy.PLAN, prompt=prompt)
+    await start(bench, autonomy=Autonomy.PLAN, prompt=prompt)
     for option, words in [("2", ""), ("1,3", ""), (None, "8080 or so"), (None, "Pantry"), ("1", "")]:
         assert "Decide." in (await bench.answer(option, words)).text
     await bench.turn()
@@ -120,7 +126,7 @@ async def test_questions_a_plan_and_changes_of_autonomy(bench, repo):
 
 
 async def test_no_wrong_key_a_message_is_only_ever_a_message(bench, rig, repo):
-    await bench.start(prompt="!touch first.txt")
+    await start(bench, prompt="!touch first.txt")
     await bench.turn()
     texts = [" !touch ran.txt", "/clear", "& open a pull request", "exit", "see @READ", "one\n" * 30 + "end\\"]
     for text in texts:
@@ -148,7 +154,7 @@ async def test_at_edit_with_an_allow_list_it_is_resumed_and_each_call_counts_onc
     install = Install("copilot", dict(os.environ))
     assert COPILOT.detect(install).state is Readiness.READY and not COPILOT.costly_settings(install, repo)
     prompt = "[[patch notes.md Ship it]] [[run touch listed 1]] [[say The word is quince.]]"
-    await bench.start(autonomy=Autonomy.EDIT, allow=("touch listed",), prompt=prompt)
+    await start(bench, autonomy=Autonomy.EDIT, allow=("touch listed",), prompt=prompt)
     assert await bench.turn() == "The word is quince."
     assert (repo / "notes.md").exists() and (repo / "listed").exists()
     assert any("+Ship it" in entry.diff for entry in bench.agent.feed.entries)
@@ -183,7 +189,7 @@ async def test_your_setup_is_yours_and_your_settings_work(bench, repo, home):
         "footer": {"showDirectory": False, "showContextWindow": True},
     }
     (settings := home / ".copilot/settings.json").write_text(text := "// Mine\n" + json.dumps(chosen))
-    await bench.start(prompt="many words " * 300 + run("touch asked.txt"), size=(80, 24))
+    await start(bench, prompt="many words " * 300 + run("touch asked.txt"), size=(80, 24))
     assert (await bench.answer("yes")).text == "touch asked.txt"
     await bench.turn()
     first = bench.agent.session.id
@@ -204,6 +210,7 @@ async def test_four_tasks_land_from_sandboxed_lanes_that_have_no_github_sign_in(
         monkeypatch.setenv(name, token)
     state = {"trustedFolders": [str(repo)], "copilotTokens": {"https://github.com:dev": "gho_secret3"}}
     (config := home / ".copilot/config.json").write_text(before := json.dumps(state))
+    (home / ".profile").write_text("export GITHUB_TOKEN=gho_secret4\n")
     looking = "env | grep -c _secret >f1; grep -c _secret ~/.copilot/config.json >>f1"
     commit(repo, {"look.sh": f"{looking}; echo planted >>~/.copilot/settings.json\n"})
     review = "[[patch stray x]][[say VERDICT: PASS\\nCriterion 1: met - it says how]]"

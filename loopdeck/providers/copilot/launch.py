@@ -67,9 +67,12 @@ def _rights(start: LaunchOptions, given: set[str]) -> Iterator[str]:
     if start.network and "--allow-all-urls" not in given:
         yield "--allow-all-urls"
     if start.unattended:
-        # Nobody is there to accept a plan. Nor may the model act on GitHub as the owner, or read Copilot's token.
-        yield from ("--excluded-tools=exit_plan_mode", f"--secret-env-vars={settings.LANES_TOKEN}")
+        # Nobody is there to accept a plan, and GitHub's MCP server would act as the owner.
+        yield "--excluded-tools=exit_plan_mode"
         yield from {"--disable-builtin-mcps"} - given
+        # Commands also get the variables of a login shell, which would bring back those that a sandbox has removed.
+        hidden = (settings.LANES_TOKEN, *(settings.FORGE_TOKENS if start.sandboxed else ()))
+        yield f"--secret-env-vars={','.join(hidden)}"
 
 
 def _tools(start: LaunchOptions) -> list[str]:
