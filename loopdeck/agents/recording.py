@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import time
+from dataclasses import fields
 from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
@@ -15,6 +16,7 @@ from loopdeck.model.screen import ProgramStatus, Snapshot, Span
 from loopdeck.store.paths import make_private
 
 SUFFIX = ".screen.json"
+_AS_THEY_ARE = [each.name for each in fields(Snapshot) if each.name not in ("rows", "spans")]
 
 
 class ScreenRecording(BaseModel, defer_build=True):
@@ -28,22 +30,17 @@ class ScreenRecording(BaseModel, defer_build=True):
     title: str = ""
     status: ProgramStatus | None = None
     children: tuple[ProgramStatus, ...] = ()
+    takes_paste: bool = False
+    progress: int = 0
+    printing: bool = False
+    call: str = ""
     rows: list[list[Span]] = Field(min_length=1)
 
     @classmethod
     def of(cls, provider: str, screen: Snapshot, read_as: str) -> ScreenRecording:
         rows = [list(screen.spans(y)) if screen.spans else [Span(row)] for y, row in enumerate(screen.rows)]
-        return cls(
-            loopdeck=__version__,
-            provider=provider,
-            read_as=read_as,
-            cols=screen.cols,
-            cursor=screen.cursor,
-            title=screen.title,
-            status=screen.status,
-            children=screen.children,
-            rows=rows,
-        )
+        plain = {name: getattr(screen, name) for name in _AS_THEY_ARE}
+        return cls(loopdeck=__version__, provider=provider, read_as=read_as, rows=rows, **plain)
 
     @classmethod
     def parse(cls, data: bytes, path: Path) -> ScreenRecording:
@@ -56,13 +53,13 @@ class ScreenRecording(BaseModel, defer_build=True):
 
     def snapshot(self) -> Snapshot:
         rows = tuple("".join(span.text for span in row).rstrip(" ") for row in self.rows)
-        return Snapshot(rows, self.cols, self.cursor, self.title, self.status, self.children, self.rows.__getitem__)
+        return Snapshot(rows, spans=self.rows.__getitem__, **{name: getattr(self, name) for name in _AS_THEY_ARE})
 
     def save(self, folder: Path, name: str) -> Path:
         """Write it as JSON with one line for each row of the screen."""
-        fields = self.model_dump(mode="json", exclude_defaults=True)
-        rows = ",\n".join(json.dumps(row, ensure_ascii=False) for row in fields.pop("rows"))
+        saved = self.model_dump(mode="json", exclude_defaults=True)
+        rows = ",\n".join(json.dumps(row, ensure_ascii=False) for row in saved.pop("rows"))
         make_private(folder)
         path = folder / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}{SUFFIX}"
-        write_atomic(path, f'{json.dumps(fields, ensure_ascii=False)[:-1]}, "rows": [\n{rows}\n]}}\n')
+        write_atomic(path, f'{json.dumps(saved, ensure_ascii=False)[:-1]}, "rows": [\n{rows}\n]}}\n')
         return path

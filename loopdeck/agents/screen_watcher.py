@@ -96,11 +96,8 @@ class ScreenWatcher:
             self._resized_at = -REPAINT_S
         return time.monotonic() - self._resized_at < REPAINT_S
 
-    def now(self) -> Reading | None:
-        """What the screen says at this instant; None while a frame is half drawn."""
-        self.terminal.drain()
-        if self.terminal.mid_frame or self._repainting():
-            return None
+    def snapshot(self) -> Snapshot:
+        """The screen as the provider is given it."""
         snapshot = self.terminal.snapshot()
         if snapshot.status != self._saved_status:
             self._saved_status = None
@@ -109,8 +106,15 @@ class ScreenWatcher:
             snapshot = replace(snapshot, title=title, status=None if self._saved_status else snapshot.status)
         if self._cues:
             snapshot = self._cues.added_to(snapshot)
+        return snapshot
+
+    def now(self) -> Reading | None:
+        """What the screen says at this instant; None while a frame is half drawn."""
+        self.terminal.drain()
+        if self.terminal.mid_frame or self._repainting():
+            return None
         try:
-            return self._read(snapshot)
+            return self._read(self.snapshot())
         except Exception:
             log.exception("a screen could not be read")
             return Reading(State.UNKNOWN, "the provider failed on this screen")

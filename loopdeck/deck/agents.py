@@ -264,7 +264,7 @@ class DeckAgents:
         agent = self._fleet.get(name)
         reading = await agent.watcher.read_frame() if agent.child else agent.reading
         provider, read_as = agent.provider.like or agent.provider.name, f"{reading.state} ({reading.rule})"
-        recording = ScreenRecording.of(provider, agent.terminal.snapshot(), read_as)
+        recording = ScreenRecording.of(provider, agent.watcher.snapshot(), read_as)
         return str(await asyncio.to_thread(recording.save, state_home() / "screens", name))
 
     @command("wait", only_waits=True)

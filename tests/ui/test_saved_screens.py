@@ -1,6 +1,7 @@
 """A screen is saved with one key, and `explain` reads it as the deck did."""
 
 import json
+from dataclasses import replace
 
 from click.testing import CliRunner
 
@@ -27,7 +28,7 @@ async def test_one_key_saves_the_screen_for_explain(repo):
 def test_a_saved_screen_keeps_styles_and_reports_and_no_scrollback(tmp_path):
     emulator = Emulator(30, 3)
     emulator.feed('secret\r\n\n\n\x1b]2;title\a\x1b]7501;state=working\a❯ \x1b[2;38;2;1;2;3m日本 "x"'.encode())
-    live = emulator.snapshot()
+    live = replace(emulator.snapshot(), printing=True, call="Done")
     path = ScreenRecording.of("claude", live, "unknown").save(tmp_path, "a")
     saved = ScreenRecording.parse(path.read_bytes(), path).snapshot()
     assert saved == live and saved.status.state == "working"
