@@ -18,7 +18,7 @@ _FILES = """
     .gem/credentials .local/share/gem/credentials .hex/hex.config .config/composer/auth.json .composer/auth.json
     .cache/huggingface/token .cache/huggingface/stored_tokens .npmrc .yarnrc.yml .gradle/gradle.properties
     .m2/settings.xml .password-store .local/share/keyrings .local/share/python_keyring .config/op .1password
-    .config/loopdeck/config.toml .pgpass .my.cnf .mozilla .config/google-chrome .config/chromium Library/Keychains
+    .pgpass .my.cnf .mozilla .config/google-chrome .config/chromium Library/Keychains
     .claude/.credentials.json .claude.json .codex/auth.json .pi/agent/auth.json .gemini/oauth_creds.json
     .local/share/opencode/auth.json .local/share/opencode/mcp-auth.json .copilot/config.json
 """

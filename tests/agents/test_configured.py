@@ -139,7 +139,8 @@ async def test_a_bare_command_gets_a_worktree_and_unread_and_is_never_typed_to(h
                 await deck.agents.new("a", provider="plain", **options)
         await deck.agents.new("a", provider="plain")
         agent = deck._services.fleet.get("a")
-        await eventually(lambda: "Plain CLI" in agent.capture())
+        await eventually(lambda: "Plain CLI" in agent.capture() and agent.state is State.UNKNOWN)
+        assert not agent.view().unread
         with pytest.raises(Refusal, match="types nothing"):
             deck.agents.send("a", "y")
         agent.terminal.type(b"work\r")
@@ -232,7 +233,7 @@ async def test_a_turn_s_failures_its_interrupt_and_its_resume(home, repo):
         assert (await agent.watcher.read_frame()).state is State.WORKING
         await agent.command("interrupt")
         agent.send("#limit")
-        await eventually(lambda: agent.state is State.LIMITED, agent.capture)
+        await eventually(lambda: agent.state is State.LIMITED and not agent.outbox.waiting, agent.capture)
         assert agent.provider.limits.reset_time(agent.message, 0) == 7200
         await fleet.halt("a", "for the test")
         agent = await fleet.resume("a")

@@ -60,10 +60,12 @@ def cannot_work_alone(cli: CliDefinition, autonomy: Autonomy, sandboxed: bool) -
         return f"{cli.name} only works in a pane. Give it a command for one turn as `{section}.command`."
     if autonomy is Autonomy.FULL or (sandboxed and autonomy is not Autonomy.ASK):
         return ""
+    if sandboxed:
+        return f"{cli.name} cannot ask before it acts. Set the autonomy to `edit`, or use another provider."
     if autonomy is not Autonomy.PLAN:
         return (
-            f"{cli.name} cannot ask before it acts, so it works unattended only in loopdeck's sandbox at `edit`, "
-            "or at `full`. Change the autonomy, or use another provider."
+            f"{cli.name} cannot ask before it acts, and no sandbox holds it here. To let it do all that you can, "
+            "set the charter's `autonomy` or the setting `goal.autonomy` to `full`. Or use another provider."
         )
     if not cli.turn.read_only:
         return (

@@ -19,6 +19,7 @@ from loopdeck.model.charter import Charter, LoopFacts
 from loopdeck.model.errors import Refusal
 from loopdeck.model.goal import GoalCounts
 from loopdeck.model.loop import LaneRole
+from loopdeck.model.states import Autonomy
 from loopdeck.model.text import typeable
 from loopdeck.providers import registry
 from loopdeck.repo.git import Git, is_repository
@@ -78,7 +79,9 @@ def set_goal(
     found = registry.get(provider or health.pick(settings, env))
     health.require(settings, env, found)
     own, loop = settings.goal, settings.loop
-    sandboxing.check_unattended(found, own.autonomy, None)
+    # Without given criteria, a read-only turn proposes some first.
+    for level in (own.autonomy,) if given else (own.autonomy, Autonomy.PLAN):
+        sandboxing.check_unattended(found, level, None)
     caps = GoalCounts(own.max_turns, STUCK_CHECKS, own.max_minutes * MINUTE, own.max_tokens)
     policy = Policy(
         name,

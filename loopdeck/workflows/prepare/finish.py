@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from loopdeck.agents.sandboxing import check_unattended
 from loopdeck.atomic import write_atomic
 from loopdeck.board.selection import queue
 from loopdeck.board.sources import task_source
@@ -19,6 +20,7 @@ from loopdeck.model.form import Answers, Prepared
 from loopdeck.model.provider import Readiness
 from loopdeck.model.rehearsal import StepResult
 from loopdeck.model.states import Autonomy
+from loopdeck.providers import registry
 from loopdeck.repo.checkouts import SetupFailed
 from loopdeck.repo.ignored import INCLUDE_FILE
 from loopdeck.repo.target import try_push
@@ -120,6 +122,11 @@ def _unattended(survey: Survey, draft: CharterDraft, say: Callable[[str], None])
     charter, target, facts = draft.charter, survey.target, survey.facts
     if (found := survey.providers[charter.provider]).state is not Readiness.READY:
         yield f"{charter.provider} is not ready, so no lane can start yet. {found.fix}".strip()
+    try:
+        tool = survey.sandbox.tool if charter.sandbox else None
+        check_unattended(registry.get(charter.provider), charter.autonomy or Autonomy.EDIT, tool)
+    except Refusal as refusal:
+        yield f"No lane can start yet. {refusal}"
     if charter.land in (Land.PUSH, Land.PR):
         say(f"Trying a push to {target.remote}, as a dry run and without your ssh agent")
         if reason := try_push(survey.git, target):
