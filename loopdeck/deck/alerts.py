@@ -52,7 +52,7 @@ class OwnerAlerts:
         """The reasons for an alert now, each under a stable key so that none is told twice."""
         loop, reasons = self._loop(), {}
         if loop and loop.state == "closed":
-            reasons[loop.name] = f"{loop.name} has closed out: {len(loop.landed)} landed, {len(loop.parked)} parked"
+            reasons[loop.name] = f"{loop.name} has ended: {len(loop.landed)} landed, {len(loop.parked)} stopped"
         elif loop and loop.overnight:
             return (
                 {f"stalled:{loop.waiting_for}": f"{loop.name} waits for {loop.waiting_for}"} if loop.waiting_for else {}

@@ -147,7 +147,7 @@ class CodeRoot:
             self._runner, self.finished = None, view(runner.state)
             self._services.supervisors.pop(runner.run.record.id, None)
             self._ending = asyncio.create_task(runner.stop())
-            self._services.notify(f"{runner.run.name} has closed out: {runner.run.closeout}")
+            self._services.notify(f"{runner.run.name} has ended. Its report is {runner.run.closeout}")
         self._services.changed()
 
     def running(self) -> LoopRunner:

@@ -77,7 +77,7 @@ class ModelRoot:
     def _ended(self, root: ModelRootState, last: LoopView | None) -> None:
         self.host, self.finished = None, last
         if last:
-            self._services.notify(f"{root.name} has closed out: {root.closeout}")
+            self._services.notify(f"{root.name} has ended. Its report is {root.closeout}")
             self._tasks.start(self._sync())
         self._services.changed()
 

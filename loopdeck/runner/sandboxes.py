@@ -20,7 +20,7 @@ from loopdeck.sandbox.availability import TURNED_OFF, Availability, probe
 from loopdeck.store.paths import DeckPaths
 from loopdeck.store.settings import Settings
 
-OLD_CHARTER = Availability(None, "the charter does not ask for one", "`loopdeck prepare` writes one that does.")
+OLD_CHARTER = Availability(None, "the loop's file does not ask for one", "`loopdeck prepare` writes one that does.")
 MOST_GATES = 8
 _QUIET_GIT = "git -c core.hooksPath=/dev/null"
 
@@ -119,9 +119,12 @@ def close(run: Run) -> Iterator[str]:
 
 
 def closeout_notes(run: Run) -> list[str]:
+    return [*(notice for notice in run.record.notices if notice.startswith("No sandbox")), *refusal_notes(run)]
+
+
+def refusal_notes(run: Run) -> list[str]:
     sandbox = run.sandbox
-    absent = [notice for notice in run.record.notices if notice.startswith("No sandbox")]
-    return [*absent, *(refusals.described(refusals.recorded(Path(sandbox.log))) if sandbox else ())]
+    return list(refusals.described(refusals.recorded(Path(sandbox.log)))) if sandbox else []
 
 
 def _has_private_git(run: Run, workspace: str) -> bool:

@@ -28,7 +28,7 @@ class Availability:
     def warning(self) -> str:
         if self.tool:
             return ""
-        return f"No sandbox: {self.reason}. Gates run with your rights, and lanes ask before commands. {self.fix}"
+        return f"No sandbox: {self.reason}. Tests run with your rights, and agents ask before commands. {self.fix}"
 
 
 TURNED_OFF = Availability(None, "the settings have `[sandbox] off`", "Remove that line to have one.")

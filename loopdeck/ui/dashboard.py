@@ -5,31 +5,31 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Iterable
-from functools import partial
-from typing import Any, ClassVar
+from collections.abc import AsyncIterator
+from typing import ClassVar
 
-from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
+from textual.command import CommandPalette
 from textual.screen import Screen
 
 from loopdeck.deck.deck import Deck
-from loopdeck.ui.actions import ACTIONS, GROUPS
+from loopdeck.ui.actions import GROUPS
 from loopdeck.ui.actions.agents import first_run
 from loopdeck.ui.actions.morning import greet_with_morning
 from loopdeck.ui.app import DeckApp
 from loopdeck.ui.main_screen import MainScreen
+from loopdeck.ui.palette import PaletteEntries
 from loopdeck.ui.pane import outer_terminal
 from loopdeck.ui.pane.driver import raw_driver
 from loopdeck.ui.screens.first_run import WelcomePopup
 
 AWAY_S = 60
 """After this long without a key, a loop that ends opens its page by itself."""
-PALETTE_COLS, PALETTE_EDGE_COLS = 70, 8
 
 
 class Dashboard(DeckApp):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c,ctrl+q", "explain_leaving")]
+    COMMANDS: ClassVar = {PaletteEntries}
 
     def __init__(self, deck: Deck) -> None:
         super().__init__(deck)
@@ -114,13 +114,12 @@ class Dashboard(DeckApp):
         shown = self.main.keymap.shown
         self.warn(f"{shown('detach')} leaves the deck, and {shown('stop')} stops it with its agents.")
 
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        for action in ACTIONS.values():
-            if screen is self.main and action.applies(self.main) and action.name not in ("yes", "no", "reason"):
-                key = self.main.keymap.shown(action.name)
-                label = action.label.ljust(min(self.size.width - PALETTE_EDGE_COLS, PALETTE_COLS) - len(key) - 1)
-                yield SystemCommand(f"{label} {key}".rstrip(), "", partial(self.main.perform, action.name))
-        yield SystemCommand("Change the theme, until the deck stops", "", self.action_change_theme)
+    def refresh_css(self, animate: bool = True) -> None:
+        super().refresh_css(animate)
+        # Textual leaves its palette out of this, so one that is open would keep the colours of the last theme.
+        for screen in self.screen_stack:
+            if isinstance(screen, CommandPalette):
+                self.stylesheet.update(screen, animate=animate)
 
 
 @contextlib.asynccontextmanager

@@ -18,7 +18,7 @@ FIRST_STEPS = ("new_agent", "conversations", "new_shell", "board", "plan", "loop
 WAYS_TO_WORK = (
     (
         "Work beside agents",
-        "Each gets its own worktree and terminal. What it asks comes to you as a card,\n"
+        "Each gets its own worktree and terminal. What it asks comes as a card,\n"
         "and you read its diff and test its work before you merge.",
         ("new_agent", "conversations", "new_shell"),
     ),
@@ -90,25 +90,31 @@ def typing_footer(keymap: Keymap, name: str, has_others: bool) -> list[Content]:
     return [*hints, *(Content("then ") + key for key in keys[:1]), *keys[1:]]
 
 
-def empty_pane(keymap: Keymap, applies: Callable[[str], bool], loop: LoopView | None, *, roomy: bool) -> Content:
-    """The text in place of a pane. A card may cover all but its first rows, so those say the most."""
+def empty_pane(
+    keymap: Keymap, applies: Callable[[str], bool], loop: LoopView | None, *, has_agents: bool, roomy: bool
+) -> Content:
+    """The text in place of a pane. A deck that has agents shows it only with a card that is about none of them."""
     steps: tuple[str, ...] = FIRST_STEPS
     head = [Content.styled("No agents yet.", "bold"), look.line("Each gets its own worktree and terminal.", look.MUTED)]
+    if has_agents:
+        head = [Content.styled("Select an agent to see its terminal here.", "bold")]
     if loop and loop.state == "closed":
         counts = f"{len(loop.landed)} landed" + (f", {len(loop.parked)} stopped" if loop.parked else "")
         counts += f", {len(loop.landing)} left to pull requests" if loop.landing else ""
         glyph, style = ("‖", look.WARN) if loop.parked else ("✓", look.GOOD)
         head, steps = [look.line(f"{glyph} {loop.name} has ended: {counts}.", f"bold {style}")], AFTERWARDS
     elif loop:
-        head, steps = [look.line(f"{loop.name} is {loop.state}, and no agent is at work now.", "bold")], WHILE_IT_RUNS
+        idle = "" if has_agents else ", and no agent is at work now"
+        head, steps = [look.line(f"{loop.name} is {loop.state}{idle}.", "bold")], WHILE_IT_RUNS
 
     def keys(names: tuple[str, ...]) -> list[Content]:
         return [keymap.hint(name, keymap.labels[name], "  ") for name in names if applies(name)]
 
-    if loop or not roomy:
+    if not roomy:
         return look.joined([*head, Content(" "), *keys(steps)], "\n")
-    rows = head[:1]
-    for title, about, names in WAYS_TO_WORK:
+    ways = [way for way in WAYS_TO_WORK if not (loop and "loop_menu" in way[2])]
+    rows = [*head[:1], *keys(tuple(step for step in steps if loop and step != "new_agent"))]
+    for title, about, names in ways:
         rows += [Content(" "), Content.styled(title, "bold $text-primary"), look.text(about, look.MUTED), *keys(names)]
     return look.joined(rows, "\n")
 

@@ -156,7 +156,8 @@ class MainScreen(DeckScreen[None]):
 
     def _first_steps(self) -> Content:
         roomy = self.app.size.width >= WIDE_COLS and self.app.size.height >= TALL_ROWS
-        return guidance.empty_pane(self.keymap, self.applies, self.loop, roomy=roomy)
+        has_agents = bool(self.snapshot.agents)
+        return guidance.empty_pane(self.keymap, self.applies, self.loop, has_agents=has_agents, roomy=roomy)
 
     def note_presence(self) -> None:
         self._gaze.touch()

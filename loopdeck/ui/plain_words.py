@@ -11,6 +11,7 @@ _WORDS = {
     "lane": "agent",
     "lanes": "agents",
     "charter": "loop file",
+    "closed out": "ended",
     "gate": "test command",
     "gates": "tests",
     "first wave": "first tasks",

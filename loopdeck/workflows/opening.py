@@ -128,10 +128,10 @@ def _sandbox_notices(sandbox: Availability, charter: Charter, policy: Policy) ->
     yield f"Lanes and gates run in a sandbox, {'with' if charter.network else 'without'} the open network."
     for name in dict.fromkeys(route.provider for routes in policy.routes.values() for route in routes):
         if not can_hold(sandbox.tool, registry.get(name)):
-            yield f"No sandbox for {name} on this machine: its lanes ask before commands. Another provider has one."
+            yield f"No sandbox for {name} on this machine: its agents ask before commands. Another provider has one."
     for opening in charter.openings:
         if opening.kind is OpeningKind.OUTSIDE:
-            yield f"No sandbox for {opening.only}, as the charter says."
+            yield f"No sandbox for {opening.only}, as the loop's file says."
 
 
 def _not_ready(

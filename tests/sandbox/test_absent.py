@@ -44,7 +44,7 @@ async def test_a_charter_of_the_first_release_runs_as_it_did(repo, tmp_path):
     write_charter(repo, gate=f"touch {tmp_path}/gate")
     said = await run_through(repo)
     assert landed(repo) == ["T-1"] and (tmp_path / "lane").exists() and (tmp_path / "gate").exists()
-    assert "No sandbox: the charter does not ask for one" in said and "No sandbox" in closeout(repo)
+    assert "No sandbox: the loop's file does not ask for one" in said and "No sandbox" in closeout(repo)
 
 
 def test_a_charter_opens_the_sandbox_however_it_is_typed(repo):

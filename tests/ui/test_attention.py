@@ -45,7 +45,7 @@ async def test_overnight_is_quiet_unless_the_loop_stalls_or_closes(deck):
     deck.loop.view = lambda: LoopView("loop1", "closed", 1, 0)
     deck._services.inbox.withdraw("test:w1")
     await eventually(lambda: deck.calls()[1:])
-    assert deck.calls() == ["shop: loop1 waits for a provider", "shop: loop1 has closed out: 0 landed, 0 parked"]
+    assert deck.calls() == ["shop: loop1 waits for a provider", "shop: loop1 has ended: 0 landed, 0 stopped"]
 
 
 @needs_tmux

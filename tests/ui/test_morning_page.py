@@ -154,6 +154,8 @@ async def test_a_task_is_undone_by_keys_and_the_next_loop_does_it_again(repo):
         await owner.press(*"Too slow", "enter")
         await owner.until(lambda: isinstance(owner.app.screen, MorningPage) and "0 of 1 landed" in owner.text())
         await owner.see("To do again: T-1")
+        await owner.press("escape")
+        await owner.see("has ended: 0 landed")
     task = read_board(repo).find("1")
     assert (task.status, task.criteria[0].checked, (repo / "f1").exists()) == ("To Do", False, False)
     assert "Too slow" in task.notes and "This reverts commit" in git(repo, "log", "-1")

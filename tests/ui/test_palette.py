@@ -31,3 +31,11 @@ async def test_your_setup_is_yours_until_you_approve_the_command_on_the_screen(r
         await owner.press("y")
         await owner.see("It is added")
         assert (tmp_path / "ran").read_text().endswith("-m loopdeck mcp --name agy\n")
+
+
+async def test_the_palette_shows_each_key_on_a_phone_and_follows_the_theme(repo):
+    async with at_the_deck(repo, (45, 30)) as owner:
+        await owner.press("colon")
+        await owner.see("+ Start an agent")
+        owner.app.theme = "textual-light"
+        await owner.until(lambda: min(owner.style_of("Start an agent").bgcolor.triplet) > 200)

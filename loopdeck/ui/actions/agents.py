@@ -95,9 +95,9 @@ async def remove(screen: MainScreen) -> None:
 
 async def autonomy(screen: MainScreen) -> None:
     name = screen.agent_name
-    if level := await screen.app.ask(
-        MenuPopup(f"Autonomy of {name}", {each.value: text for each, text in AUTONOMY.items()})
-    ):
+    now = screen.deck.agents.view(name).autonomy
+    rows = {each.value: f"{'●' if each is now else '○'} {text}" for each, text in AUTONOMY.items()}
+    if level := await screen.app.ask(MenuPopup(f"What {name} may do", rows)):
         await screen.deck.agents.set_autonomy(name, Autonomy(level))
 
 

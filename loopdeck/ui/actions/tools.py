@@ -68,8 +68,11 @@ async def notes(screen: MainScreen) -> None:
     tools = screen.deck.tools
     while True:
         found = {note.key: note for note in tools.notes()}
+        width = max(map(len, found), default=0)
         rows = {
-            key: look.joined([look.line(key, "bold"), look.line(note.text, look.MUTED)], "  ")
+            key: look.joined(
+                [look.line(key, "bold").pad_right(width - len(key)), look.line(note.text, look.MUTED)], "  "
+            )
             for key, note in found.items()
         }
         key = await screen.app.ask(MenuPopup("Agents' notes", rows, empty="No agent has kept a note yet."))

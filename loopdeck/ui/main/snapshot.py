@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from loopdeck.deck.deck import Deck
 from loopdeck.model.agent import AgentView
 from loopdeck.model.goal import GoalView
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.loop import LoopView
+from loopdeck.model.merge import MergeOutcome
 from loopdeck.model.states import State
 from loopdeck.ui import attention
 from loopdeck.ui.attention import Stop
@@ -28,7 +29,7 @@ class DeckSnapshot:
 
     @classmethod
     def of(cls, deck: Deck) -> DeckSnapshot:
-        agents, items, loop = deck.agents.views(), deck.inbox(), deck.loop.view() or deck.loop.finished
+        agents, items, loop = deck.agents.views(), deck.inbox(), deck.loop.view() or _ended_loop(deck)
         return cls(time.time(), agents, items, attention.stops(items, agents), deck.goals.views(), loop)
 
     def cards_of(self, row: str) -> list[InboxItem]:
@@ -41,3 +42,12 @@ class DeckSnapshot:
         ages = [self.now - view.since for view in self.agents if view.state is State.WORKING]
         ages += [self.now - gate.since for gate in self.loop.gates] if self.loop else []
         return ages + [goal.elapsed_s(self.now) for goal in self.goals if not goal.ended_at]
+
+
+def _ended_loop(deck: Deck) -> LoopView | None:
+    """Without the tasks that the owner has undone since, so that it counts what the morning's page counts."""
+    if (loop := deck.loop.finished) is None:
+        return None
+    merged = (view.plan for view in deck.merges.views() if view.outcome is MergeOutcome.MERGED)
+    undone = {plan.undo.commit for plan in merged if plan.undo}
+    return replace(loop, landed=tuple(task for task in loop.landed if task.commit not in undone))

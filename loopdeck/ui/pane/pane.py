@@ -77,6 +77,7 @@ class TerminalPane(CellGrid):
             self.release_keyboard()
             self._stop_watching()
             self._adopt(terminal)
+            self.change_with_next_frame()
             self._watch_terminal()
         self._draw()
 

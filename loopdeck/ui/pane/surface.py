@@ -31,6 +31,7 @@ class CellGrid(Widget):
         self._strips: dict[int, Strip] = {}
         self._composed: set[int] = set()
         self._caret: Cursor | None = None
+        self._awaits_frame = False
 
     def on_mount(self) -> None:
         self.driver = raw_driver(self.app)
@@ -58,6 +59,11 @@ class CellGrid(Widget):
     def text(self) -> list[str]:
         return [row.text().rstrip(" ") for row in self._cells]
 
+    def change_with_next_frame(self) -> None:
+        """For another agent's cells, which must not show under the last one's title and above its card."""
+        self._awaits_frame = True
+        self.refresh()
+
     def present(self, rows: list[GridRow], width: int, caret: Cursor | None) -> None:
         if self.app.no_color:
             rows = [paint.without_colour(row) for row in rows]
@@ -81,6 +87,7 @@ class CellGrid(Widget):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         # Not `render_line`: Textual would cache its result, and turn the owner's palette into the theme's colours.
+        self._awaits_frame = False
         if self.driver:
             self._composed.update(crop.line_range)
         strips = [self._strip(y).crop_extend(crop.x, crop.right, None) for y in crop.line_range]
@@ -102,7 +109,7 @@ class CellGrid(Widget):
         return None
 
     def _exposed(self) -> Region | None:
-        region = self._exposure.region() if self.driver and self.is_current else None
+        region = self._exposure.region() if self.driver and self.is_current and not self._awaits_frame else None
         return region if region and region.size == (self._cells_width, len(self._cells)) else None
 
     def _strip(self, y: int) -> Strip:

@@ -11,6 +11,7 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.events import Resize
+from textual.geometry import Size
 from textual.screen import ModalScreen, Screen
 from textual.widget import Widget
 
@@ -91,6 +92,14 @@ class Popup(ModalScreen[T | None], DeckScreen[T | None]):
     """Esc backs out, with None."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "back")]
+    _laid_out_for = Size()
+
+    def on_resize(self, event: Resize) -> None:
+        # A box that keeps its size is not laid out again, though the heights in it are shares of the screen's.
+        if self._laid_out_for != self.app.size:
+            self._laid_out_for = self.app.size
+            for part in self.query(".popup > *"):
+                part.refresh(layout=True)
 
     def action_back(self) -> None:
         self.dismiss(None)

@@ -62,7 +62,7 @@ class WelcomePopup(Popup[dict[str, Health]]):
             glyph, style = MARKS.get(health.state, ("○", look.MUTED))
             state = look.text(f"{health.state.words:16}{health.version}", style)
             who = look.provider_in_full(name, labels[name] if roomy else name)
-            who = who.truncate(NAME_COLS if roomy else NAME_COLS // 3, pad=True)
+            who = who.truncate(NAME_COLS if roomy else NAME_COLS // 3, ellipsis=True, pad=True) + " "
             rows.append(Content.assemble((f"{glyph} ", style), who, state).rstrip())
             rows += [look.hanging(Content("  "), health.fix, width, look.MUTED)] if health.fix else []
         return look.joined(rows, "\n")

@@ -11,6 +11,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
+from textual.events import Resize
 from textual.widgets import Static
 
 from loopdeck.model import figures, limits
@@ -51,9 +52,16 @@ class UsageScreen(ReadOnlyPopup[None]):
         while self in self.app.screen_stack:
             self._report = report = await self.app.deck.usage.report()
             self._summary.update(summary(report))
-            self._rows.show(provider_rows(report, brief=self.app.size.width < BRIEF_COLS))
+            self._draw_rows()
             self._draw_detail()
             await asyncio.sleep(REDRAW_S)
+
+    def on_resize(self, event: Resize) -> None:
+        self._draw_rows()
+
+    def _draw_rows(self) -> None:
+        if self._report:
+            self._rows.show(provider_rows(self._report, brief=self.app.size.width < BRIEF_COLS))
 
     def _draw_detail(self) -> None:
         for each in self._report.providers if self._report else ():

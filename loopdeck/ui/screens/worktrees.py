@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable
+from pathlib import Path
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -102,7 +103,7 @@ class WorktreesScreen(ReadOnlyPopup[str]):
             keys = {"enter": "open", "x": "remove" if entry.state is DiskState.SPARE else "discard"}
         elif entry.state is DiskState.SPARE:
             keys = {"x": "remove"}
-        where = "" if entry.state is DiskState.DISCARDED else entry.path
+        where = "" if entry.state is DiskState.DISCARDED else _from_home(entry.path)
         meaning = look.line(MEANINGS[entry.state].format(entry.note.removesuffix(".")))
         self._about.show(look.joined([meaning, look.line(where, look.MUTED), look.hints(keys)], "\n"))
         clear = {"c": f"clear {size(sum(each.bytes for each in self._spare))} spare"} if self._spare else {}
@@ -167,6 +168,10 @@ class WorktreesScreen(ReadOnlyPopup[str]):
         elif entry.kind != "gate" and await confirm_discard(self.app, entry.name, list(entry.agents)):
             self._say(f"Discarding {entry.name}…")
             await worktrees.discard(entry.name)
+
+
+def _from_home(path: str) -> str:
+    return f"~/{Path(path).relative_to(Path.home())}" if Path(path).is_relative_to(Path.home()) else path
 
 
 def _row(entry: DiskEntry, name_width: int, with_branch: bool) -> Content:

@@ -186,7 +186,7 @@ class RehearsalSteps:
         return RehearsalStep("sandbox", StepResult.OK, f"Lanes and gates run in a sandbox ({found.tool}).")
 
     def _refused(self) -> Iterator[RehearsalStep]:
-        for note in sandboxes.closeout_notes(self.run):
+        for note in sandboxes.refusal_notes(self.run):
             refused, joint, setting = note.rpartition(". `")
             yield RehearsalStep(
                 "sandbox", StepResult.WARNING, f"{refused}." if joint else note, f"`{setting}" if joint else ""
