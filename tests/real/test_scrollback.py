@@ -19,7 +19,7 @@ async def test_what_has_scrolled_far_out_of_view_is_found_as_it_was_shown_and_co
     rig.script("anthropic", {"audit": [{"tools": [bash("seq -f 'case_%g passed' 1500")]}, {"text": reply}]})
     async with at_the_deck(repo) as owner:
         await owner.deck.agents.new("a", provider="claude", worktree=False, prompt="#audit")
-        await owner.until(lambda: owner.deck.agents.view("a").last_words == "That is all.")
+        await owner.until(lambda: any("That is all." in entry.text for entry in owner.deck.agents.conversation("a")))
         await owner.see("Finding 59: the price_59 is")
         assert "price_7 " not in owner.text()
         # As just after a reply, when the deck has not read the transcript yet.
