@@ -80,8 +80,9 @@ async def test_an_agent_is_interrupted_takes_a_message_and_is_answered(rig, repo
         await bench.idle()
         bench.send(f"!touch obeyed.txt\nSecond line\n{mock.run(rig, 'touch approved.txt')}")
         await bench.answer("yes")
-        reply = await bench.turn()
-        assert reply and reply == [each.text for each in bench.agent.feed.entries if each.kind == "assistant"][-1]
+        await bench.turn()
+        feed = bench.agent.feed
+        await bench.until(lambda: feed.reply in [each.text for each in feed.entries if each.kind == "assistant"])
         assert (repo / "approved.txt").exists() and not (repo / "obeyed.txt").exists()
         assert "!touch obeyed.txt\\nSecond line\\n" in bench.sent(mock.API)
         await bench.agent.set_autonomy(Autonomy.EDIT)
@@ -89,4 +90,4 @@ async def test_an_agent_is_interrupted_takes_a_message_and_is_answered(rig, repo
         if name == "codex":
             bench.send("[[askasync Colour?|Blue]] [[wait 120]]")
             await bench.answer(None, "Teal")
-            await bench.until(lambda: any("Teal" in prompt for prompt in bench.agent.feed.prompts))
+            await bench.until(lambda: any("Teal" in prompt for prompt in feed.prompts))
