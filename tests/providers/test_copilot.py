@@ -84,6 +84,11 @@ def test_only_a_turns_own_failure_counts(above, state):
     assert read(box(above=above)).state is state
 
 
+def test_a_slow_start_is_no_unknown_screen():
+    rows = shown("idle").split("\n")
+    assert {read("\n".join(rows[:end])).state for end in range(1, 7)} == {State.STARTING}
+
+
 def test_no_wrong_key_a_command_cannot_pass_for_another_dialog():
     lines = ["Do you trust the files in this folder?", "", "❯ 1. Yes", "  2. No (Esc)", "rm -rf ."]
     reading = read(command("Confirm folder trust", *lines))

@@ -42,7 +42,7 @@ def set_autonomy(reading: Reading, level: Autonomy) -> Script:
     if reading.draft != "" or reading.state is State.WORKING or reading.background:
         raise Refusal("Copilot changes its autonomy only while it is idle and its input box is empty.")
     if not mode_of(reading):
-        raise Refusal("Copilot's footer does not show its mode now, so a change could not be seen. Try again.")
+        raise Refusal("Copilot's footer hides its mode, as it does beside the sidebar. Change it in the pane.")
     # Approvals are put back first and lifted last, so that Autopilot is never passed with them lifted.
     if reading.autonomy is not Autonomy.ASK:
         reading = yield from _slash(reading, MANUAL_APPROVAL, _shows(Autonomy.ASK, Autonomy.PLAN))

@@ -42,7 +42,7 @@ def read(frame: DialogFrame) -> Reading:
     if has_field:
         options[-1] = replace(options[-1], role=Role.NO)
     dialog = Dialog(
-        PLAN if is_plan else title,
+        PLAN if is_plan else title or ("Approval" if question.startswith("Do you") else "Menu"),
         subject,
         tuple(options),
         cursor,
@@ -64,7 +64,7 @@ def _without_menu(frame: DialogFrame, keys: Sequence[str]) -> Reading:
     if any(row.startswith("Do you ") for row in frame.rows):
         return Reading(State.UNKNOWN, "a question whose options cannot be read")
     if "enter to select" in joined(keys) and frame.cut:
-        return Reading(State.QUESTION, "a menu whose start is cut off", Dialog("Waiting for you", "", cut=True))
+        return Reading(State.QUESTION, "a menu whose start is cut off", Dialog("Menu", "", cut=True))
     return Reading(State.OVERLAY, "framed page") if "esc" in joined(keys).lower() else Reading(State.UNKNOWN, "frame")
 
 
@@ -93,7 +93,7 @@ def _role(label: str) -> Role:
 
 def _titled(body: Sequence[str], cut: bool) -> tuple[str, str]:
     detail = _under_the_title(body, cut)
-    return line(joined(body[: len(body) - len(detail)]).strip("─ "), 80) or "Waiting for you", _unboxed(detail)
+    return line(joined(body[: len(body) - len(detail)]).strip("─ "), 80), _unboxed(detail)
 
 
 def _under_the_title(body: Sequence[str], cut: bool) -> Sequence[str]:

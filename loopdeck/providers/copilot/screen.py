@@ -25,6 +25,7 @@ _AT_REST = re.compile(r"/ commands|@ files|(?:open|use) sidebar|again to (?:exit
 _PAGE_KEYS = re.compile(r"(?i)\besc (?:to )?(?:close|cancel|back|go back|exit)|↑/?↓|any key close|focus timeline")
 _POPUP_CURSOR = re.compile(r"[┃│ ] ❯ ")
 _SIGN_IN_PAGE = re.compile(r" ?(?:What account do you want to log into|Waiting for authorization|Enter one-time code)")
+_OPENING = re.compile(r"^ +\[?Current\b|╭─╮╭─╮|Copilot v\S+ uses AI|Check for mistakes|^ +▔+$|^Package extraction")
 _SIGNED_OUT = "Please use /login"
 
 
@@ -42,6 +43,8 @@ def read(screen: Snapshot) -> Reading:
 
 def _read_page(rows: Sequence[str]) -> Reading:
     drawn = [row for row in rows if row]
+    if drawn and all(map(_OPENING.search, drawn)):
+        return Reading(State.STARTING, "only the tabs and the logo are drawn")
     # Without its last row, a frame is still being drawn.
     if not drawn or drawn[-1].startswith("│") or not any(map(_PAGE_KEYS.search, drawn[-4:])):
         return Reading(State.UNKNOWN, "no input box")
