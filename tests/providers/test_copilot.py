@@ -84,6 +84,12 @@ def test_only_a_turns_own_failure_counts(above, state):
     assert read(box(above=above)).state is state
 
 
+def test_background_work_is_seen_in_a_narrow_footer_with_the_help_of_the_title():
+    screen = Snapshot.from_text(box("● Waiting for esc esc interrupt", draft="hello"))
+    titled = COPILOT.screen.read(replace(screen, title="Fix it - Waiting for background shells - GitHub Copilot"))
+    assert (titled.state, titled.background, COPILOT.screen.read(screen).state) == (State.IDLE, True, State.WORKING)
+
+
 def test_a_slow_start_is_no_unknown_screen():
     rows = shown("idle").split("\n")
     assert {read("\n".join(rows[:end])).state for end in range(1, 7)} == {State.STARTING}

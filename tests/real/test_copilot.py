@@ -165,15 +165,16 @@ async def test_at_edit_with_an_allow_list_it_is_resumed_and_each_call_counts_onc
     bench.type("/allow-all on\r")
     await bench.until(lambda: bench.agent.view().autonomy is Autonomy.FULL)
     await bench.restart()
-    bench.send(run("touch unlisted"))
-    await bench.answer("yes")
+    bench.send("[[patch later.md x]] " + run("touch unlisted"))
+    await bench.until(lambda: not bench.agent.outbox.waiting)
+    assert (await bench.answer("yes")).text == "touch unlisted", "Copilot by itself resumes with Allow All"
     await bench.turn()
     assert bench.agent.session.id == session and "quince" in bench.sent("openai")
     assert bench.agent.view().autonomy is Autonomy.EDIT
     calls |= bench.agent.calls
     assert [(call.input_tokens, call.cache_read_tokens, call.output_tokens) for call in calls.values()] == [
         (1000, 200, 80)
-    ] * 5
+    ] * 6
     assert bench.agent.feed.context.share == 0.01
 
 

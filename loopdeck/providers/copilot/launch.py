@@ -51,10 +51,11 @@ def launch(install: Install, start: LaunchOptions) -> Launch:
 
 
 def _would_not_ask(install: Install, start: LaunchOptions) -> bool:
-    """Whether the owner's default lifts approvals, which no option puts back."""
+    """Whether the owner's default, or the conversation's own past, may lift approvals. No option puts them back."""
     if start.own_mode or start.autonomy is Autonomy.FULL:
         return False
-    return settings.setting(install.env, start.cwd, "defaultPermissionMode")[0] not in (None, "manual")
+    default, _ = settings.setting(install.env, start.cwd, "defaultPermissionMode")
+    return bool(start.resume) or default not in (None, "manual")
 
 
 def _rights(start: LaunchOptions, given: set[str]) -> Iterator[str]:

@@ -68,7 +68,8 @@ def _read_box(screen: Snapshot, rows: Sequence[str], box: PromptBox) -> Reading:
         return Reading(State.STARTING, "loading")
     if mode and mode["mode"] == "Shell":
         return Reading(State.OVERLAY, "the box takes a shell command")
-    if doing.startswith("Waiting for background"):
+    # A narrow footer cuts these words short, and the title has them too.
+    if doing.startswith("Waiting for b") or (doing.startswith("Wait") and "Waiting for background" in screen.title):
         return replace(reading(State.IDLE, "waiting for background work"), background=True)
     if spinner or stoppable:
         return reading(State.WORKING, "spinner in the footer")
