@@ -56,14 +56,24 @@ def _card_time(decks, window, order, state):
     return Figure(f"Dialog to hub, {DECKS * AGENTS} {state} agents, p95", result, "at most 150 ms", p95 <= 150)
 
 
+def _settle(window):
+    """Let the last card leave the screen. A hub that never stops drawing shows in the figures."""
+    for _ in range(10):
+        sent = window.received
+        window.watch(3)
+        if window.received == sent:
+            return
+
+
 def hub():
     with sandbox() as first, contextlib.ExitStack() as stack:
         decks = [_start(stack, make_repo(first.with_name(f"repo{number}")), number) for number in range(DECKS)]
         window = stack.enter_context(contextlib.closing(Window([LOOPDECK, "hub"], first)))
+        window.process.delayafterterminate = 2
         window.see(f"{DECKS} decks")
         yield _card_time(decks, window, "work", "working")
         yield _card_time(decks, window, "rest", "idle")
-        window.watch(3)
+        _settle(window)
         process = psutil.Process(window.process.pid)
         cpu_s, sent, woken = sum(process.cpu_times()[:4]), window.received, process.num_ctx_switches().voluntary
         window.watch(CPU_S)

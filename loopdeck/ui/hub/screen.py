@@ -69,9 +69,10 @@ class HubScreen(DeckScreen[None]):
         self._hub, self._step_into, self._first_row = hub, step_into, row
         chosen = {each.name: keys[each.name] for each in SHORTCUTS if each.name in keys}
         self.keymap = Keymap({"Hub": SHORTCUTS}, chosen, ())
-        self.cards, self.decks = Rows(id="cards"), Rows(id="decks", empty=NO_DECKS)
+        self.cards, self.decks = Rows(id="cards", empty="Nothing needs you."), Rows(id="decks", empty=NO_DECKS)
         self.card = CardView(answering.letters(self.keymap), id="inbox")
         self._details, self._limits = Text(id="details"), LimitsPanel(id="limits")
+        self._stage = Container(self._details, self.card, id="stage")
         self._top, self._hints = bars.Bar(id="top"), bars.Bar(id="hints")
         self._card_rows: dict[str, HubRow] = {}
         self._deck_rows: dict[str, HubRow] = {}
@@ -88,7 +89,7 @@ class HubScreen(DeckScreen[None]):
         yield self._top
         with Container(id="panels"):
             yield Container(self.cards, self.decks, self._limits, id="lists")
-            yield Container(self._details, self.card, id="stage")
+            yield self._stage
         yield self._hints
 
     def on_mount(self) -> None:
@@ -124,7 +125,8 @@ class HubScreen(DeckScreen[None]):
         self._card_rows, self._deck_rows = rows.inbox_rows(self._hub), rows.deck_rows(self._hub)
         self.cards.show({key: row.text for key, row in self._card_rows.items()})
         self.decks.show({key: row.text for key, row in self._deck_rows.items()})
-        self.cards.display = bool(self._card_rows)
+        self.cards.can_focus = bool(self._card_rows)
+        self.cards.set_class(not self._card_rows, "-empty")
         if self.is_active and (self._follows_cards or not self._card_rows or self.focused is None):
             self.set_focus(self.cards if self._card_rows else self.decks, scroll_visible=False)
         self._draw_selection()
@@ -146,7 +148,7 @@ class HubScreen(DeckScreen[None]):
         if self._was_stale and not is_stale:
             self.card.disarm()
         self._was_stale = is_stale
-        self.set_class(row.item is not None, "-asking")
+        self._stage.set_class(row.item is not None, "-asking")
         if row.item and row.deck:
             fits = self.card.whole and not self.card.hides_options
             more = Content() if fits else self.keymap.hint("view_item", "shows all of it")
