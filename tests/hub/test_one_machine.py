@@ -54,7 +54,8 @@ async def test_cards_of_all_decks_are_answered_in_one_place_and_never_by_typed_w
             await owner.until(lambda: owner.deck.recent() and not owner.deck.sending)
             await owner.press("plus")
             await owner.see("Start a deck in")
-            await owner.press("enter")
+            # The pilot would wait for the app, which ends at this key.
+            owner.app.simulate_key("enter")
             await owner.until(lambda: owner.app.destination)
             assert owner.app.destination.repo == str((tmp_path / "blog").resolve())
 
