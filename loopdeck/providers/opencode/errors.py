@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import re
 
 from loopdeck.model.reading import Reading
+from loopdeck.model.screen import Span
 from loopdeck.model.states import State
 from loopdeck.model.text import line, squashed
 from loopdeck.providers.opencode.layout import BAR, Block, lowest_block, style_at
@@ -38,12 +40,13 @@ def last_failure(box: Block) -> Reading | None:
     shown = {index: text for index, row in enumerate(rows) if (text := row.partition(BAR)[0].strip())}
     message = " ".join(shown.values()) or line(" ".join(rows).replace(BAR, ""))
     state = _state_for(message)
-    muted, margin = style_at(screen, filled[-1], ending.start("model")), style_at(screen, block.bottom - 1, 0)
-    bar = block.style(len(block.rows) - 1, -3)
-    if muted and margin and bar:
+    plain, muted = (style_at(screen, filled[-1], ending.start(part)) for part in ("agent", "model"))
+    margin, bar = style_at(screen, block.bottom - 1, 0), block.style(len(block.rows) - 1, -3)
+    if plain and muted and margin and bar:
         # The owner's message is not muted, and a tool's output has a bar in the background's colour.
-        colours = {style.fg for index in shown if (style := block.style(index, 0))}
-        real = bool(message) and colours <= {muted.fg} and bar.fg != margin.bg
+        styles = [style for index in shown if (style := block.style(index, 0))]
+        is_muted = all(_distance(style, muted) < _distance(style, plain) for style in styles)
+        real = bool(message) and is_muted and bar.fg != margin.bg
     else:
         real = state is not State.ERROR or bool(_FAILED.search(message))
     return Reading(state, "error above the input box", message=message) if real else None
@@ -57,6 +60,13 @@ def long_wait(footer: str) -> Reading | None:
     wait = re.sub(r"~?(\d+) weeks?", lambda weeks: f"{int(weeks[1]) * 7} days", found["wait"])
     message = f"{' '.join(found['why'].split())}. OpenCode will retry in {wait}."
     return Reading(State.LIMITED, "a long wait in the footer", message=message, resumes_itself=True)
+
+
+def _distance(one: Span, other: Span) -> float:
+    """Between two text colours. A theme's colour can be translucent, and then varies with the background."""
+    if isinstance(one.fg, tuple) and isinstance(other.fg, tuple):
+        return math.dist(one.fg, other.fg)
+    return 0 if one.fg == other.fg else math.inf
 
 
 def _state_for(message: str) -> State:

@@ -1,4 +1,4 @@
-"""The lines that `plugins/tui.js` appends to the events file."""
+"""The lines that the plugins append to the events file."""
 
 from __future__ import annotations
 

@@ -72,10 +72,13 @@ def picker_title(screen: Snapshot) -> str:
             continue
         spans = screen.spans(index)
         for place, hint in enumerate(spans):
-            if hint.text.strip() in ("esc", "esc/enter") and hint.bg != spans[0].bg:
-                titles = [span.text.strip() for span in spans[:place] if span.bold and span.bg == hint.bg]
-                if any(titles):
-                    return " ".join(titles).strip()
+            if hint.text.strip() not in ("esc", "esc/enter"):
+                continue
+            title = " ".join(span.text.strip() for span in spans[:place] if span.bold and span.bg == hint.bg).strip()
+            # In some themes its background is that of the dimmed screen. It is always in the middle.
+            end = sum(len(span.text) for span in spans[:place]) + len(hint.text.rstrip())
+            if title and (hint.bg != spans[0].bg or abs(row.rfind(title, 0, end) - (screen.cols - end)) <= 1):
+                return title
     return ""
 
 

@@ -1,8 +1,7 @@
-// Gives OpenCode loopdeck's levels of autonomy, its effort and the deck's tools. It changes the settings in memory only.
+// Gives OpenCode the levels of autonomy, the effort and the deck's tools, by changing its settings in memory only.
+// It also logs each request for permission whole, since the dialog cuts it off or leaves out the arguments.
 
-import { readFileSync } from "node:fs";
-
-const launch = JSON.parse(readFileSync(new URL("./opencode-launch.json", import.meta.url), "utf8"));
+import { launch, log } from "./opencode-shared.js";
 
 /** Writing one of these can run code later or loosen these rules, so it is more than an edit. */
 const GUARDED = ["../*", "*.git", "*.git/*", "*.opencode/*", "*opencode.json*", "*tui.json*"].concat(
@@ -102,7 +101,17 @@ function addLevels(config) {
   Object.assign(agents.plan, { disable: false, hidden: false, mode: "primary" });
 }
 
+/** The arguments of the tool calls that are under way, by their ids. */
+const calls = new Map();
+
 export const loopdeck = async () => ({
+  async event({ event: { type, properties } }) {
+    if (type === "permission.replied") log("settled", { id: properties.requestID });
+    if (type !== "permission.asked") return;
+    const { id, permission, metadata, tool } = properties;
+    log("request", { id, permission, metadata, input: calls.get(tool?.callID) });
+  },
+
   async config(config) {
     if (launch.tools) {
       const headers = { Authorization: `Bearer ${process.env[launch.tools.tokenVariable]}` };
@@ -114,12 +123,17 @@ export const loopdeck = async () => ({
     if (launch.agents) addLevels(config);
   },
 
-  // OpenCode asks about the commands that it finds in a line, so `> file` or `cd . > file` would write unasked.
-  // A harmless command in front makes it ask about the whole line.
-  async "tool.execute.before"({ tool }, { args }) {
+  async "tool.execute.before"({ tool, callID }, { args }) {
+    calls.set(callID, args);
     if (tool !== "bash" || !launch.agents || typeof args?.command !== "string") return;
+    // OpenCode asks about the commands that it finds in a line, so `> file` or `cd . > file` would write unasked.
+    // A harmless command in front makes it ask about the whole line.
     const line = args.command.replace(HARMLESS_REDIRECT, "");
     if (line.includes(">") && !CHECKED_START.test(line) && !line.startsWith(ASKING)) args.command = ASKING + args.command;
+  },
+
+  async "tool.execute.after"({ callID }) {
+    calls.delete(callID);
   },
 
   async "chat.params"({ agent, model }, output) {

@@ -1,8 +1,6 @@
 // Tells loopdeck what OpenCode's screen leaves out, and gives it keys that work however the owner has bound theirs.
 
-import { appendFileSync, readFileSync } from "node:fs";
-
-const launch = JSON.parse(readFileSync(new URL("./opencode-launch.json", import.meta.url), "utf8"));
+import { launch, log } from "./opencode-shared.js";
 
 /** Each is pressed with Ctrl, Alt and Shift; see keys.py. Unlike Enter and Esc, none of them answers a dialog. */
 const COMMANDS = {
@@ -17,14 +15,6 @@ const INTERRUPT = "f11";
 const LOOK_EVERY_MS = 500;
 const LONGEST_TAKING_MS = 120_000;
 const SPINNER_MS = 300;
-
-function log(event, fields) {
-  try {
-    appendFileSync(launch.events, `${JSON.stringify({ event, ...fields })}\n`);
-  } catch {
-    // The deck can read the screen without events, so a full disk must not stop the turn.
-  }
-}
 
 /** OSC 7501. It goes through the renderer, so that it cannot land in the middle of a frame. */
 function setStatus(api, fields) {
@@ -77,12 +67,6 @@ async function tui(api) {
   const timer = setInterval(noteSession, LOOK_EVERY_MS);
   api.lifecycle.onDispose(() => clearInterval(timer));
   api.event.on("session.status", noteSession);
-
-  api.event.on("permission.asked", ({ properties: { id, permission, metadata, tool } }) => {
-    const call = tool && api.state.part(tool.messageID).find((part) => part.callID === tool.callID);
-    log("request", { id, permission, metadata, input: call?.state?.status === "pending" ? undefined : call?.state?.input });
-  });
-  api.event.on("permission.replied", ({ properties }) => log("settled", { id: properties.requestID }));
 
   api.event.on("message.updated", ({ properties: { info } }) => {
     noteSession();
