@@ -113,12 +113,13 @@ def test_it_is_not_ready_while_it_would_fall_back_on_a_free_hosted_model(install
 def test_doctor_names_the_settings_that_cost_something_and_a_launch_refuses_the_unsafe(install, start, home):
     assert not OPENCODE.costly_settings(install, start.cwd)
     write(home / ".config/opencode/opencode.jsonc", '{"permission": {"bash": "deny",}, // see https://example.com\n}')
-    write(start.cwd / ".opencode/tui.json", '{"prompt": {"max_height": 2}}')
+    write(start.cwd / ".opencode/tui.json", '{"prompt": {"max_height": 2}, "keybinds": {"terminal_suspend": "f3"}}')
     write(home / ".local/state/opencode/kv.json", '{"paste_summary_enabled": false}')
     found = OPENCODE.costly_settings(replace(install, args=("--pure",)), start.cwd)
     assert [(each.setting, Path(each.source).name) for each in found] == [
         ("--pure", "args"),
         ("Disable paste summary", "kv.json"),
+        ("keybinds.terminal_suspend", "tui.json"),
         ("prompt.max_height", "tui.json"),
         ("permission.bash", "opencode.jsonc"),
     ]

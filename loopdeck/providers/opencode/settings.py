@@ -41,7 +41,11 @@ def _in_files(env: config.Env, cwd: Path) -> Iterator[CostlySetting]:
         yield CostlySetting("Disable paste summary", str(toggles), _NOT_SENT)
     elif value is True and folds is None:
         yield CostlySetting("experimental.disable_paste_summary", source, f"{_NOT_SENT} Lanes are not affected.")
-    source, value = config.latest(config.interface_settings(env, cwd), "prompt", "max_height")
+    interface = config.interface_settings(env, cwd)
+    source, value = config.latest(interface, "keybinds", "terminal_suspend")
+    if value not in (None, False, "none", "ctrl+z"):
+        yield CostlySetting("keybinds.terminal_suspend", source, "That key freezes the pane until you press Ctrl+Z.")
+    source, value = config.latest(interface, "prompt", "max_height")
     if (as_number(value) or _USUAL_BOX_ROWS) < _USUAL_BOX_ROWS:
         yield CostlySetting("prompt.max_height", source, _NOT_SENT)
     for name in ("bash", "edit"):
