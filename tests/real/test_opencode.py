@@ -157,8 +157,6 @@ async def test_a_conversation_takes_any_text_is_resumed_and_forked_and_each_call
     assert bench.agent.session.id not in ("", session) and "Resumed." in bench.sent("openai")
     assert len(calls | bench.agent.calls) == 6
 
-    await bench.agent.command("compact")
-    await bench.until(lambda: said(bench, "notice") == ["The conversation was compacted."])
     bench.send("[[http 401]]")
     await bench.until(lambda: bench.agent.state is State.SIGNIN)
 

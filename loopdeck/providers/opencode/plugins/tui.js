@@ -60,9 +60,9 @@ async function tui(api) {
   function noteSession() {
     const session = api.state.session.get(api.route.current.params?.sessionID ?? "");
     if (!session || session.parentID || session.id === shown) return;
+    log("session", { id: session.id, database: launch.database });
     if (launch.opens && !shown) setStatus(api, "state=clear");
     shown = session.id;
-    log("session", { id: shown, database: launch.database });
   }
   const timer = setInterval(noteSession, LOOK_EVERY_MS);
   api.lifecycle.onDispose(() => clearInterval(timer));
