@@ -181,7 +181,8 @@ async def test_your_setup_is_yours_and_sandboxed_lanes_and_a_reviewer_land_four_
     closeout = read_closeout(newest_closeout(repo))
     assert sorted(landed(repo)) == ["T-1", "T-2", "T-3", "T-4"] and not closeout.denied, story
     assert "r1 has started on T-4 with opencode" in story and "goes back" not in story, story
-    results = [message["content"] for body in rig.requests("openai") for message in body["messages"][-1:]]
-    assert any(result.strip().endswith("reviewed") for result in results if isinstance(result, str))
     assert own_files(home) == before and (repo / "README.md").read_text() == "# Shop\n"
     assert any("tokens" in note for note in closeout.notes), "its conversations were read"
+    last = (body["messages"][-1] for body in rig.requests("openai"))
+    results = [message["content"] for message in last if message["role"] == "tool"]
+    assert any("reviewed" in result and "Read-only" in result for result in results), results

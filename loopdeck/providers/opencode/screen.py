@@ -53,7 +53,8 @@ def read(screen: Snapshot) -> Reading:
 def _read_box(box: Block) -> Reading:
     """The box is an empty row, the draft, an empty row, and the names of the agent and the model."""
     # A theme without backgrounds leaves the row of the lower edge blank.
-    edge, *footer = [*box.screen.rows[box.bottom :], "", ""]
+    below = (*box.screen.rows[box.bottom :], "", "")
+    edge, footer = below[0], below[1:]
     names = paragraphs(box.rows)[-1].start
     if edge.strip(" ╹▀") or not footer[0] or names < 3:
         return Reading(State.UNKNOWN, "no footer")
