@@ -178,3 +178,9 @@ def test_costly_settings_are_found_in_the_folder_that_the_environment_names(tmp_
         "sandbox.enabled": str(repo / ".github/copilot/settings.json"),
         "--yolo": "args",
     }
+
+
+def test_no_wrong_key_a_default_that_lifts_approvals_is_seen_in_a_file_with_comments(start, tmp_path):
+    (tmp_path / "settings.json").write_text('{\n"defaultPermissionMode": "allow-all", // For now\n}')
+    launch = COPILOT.launch(Install("copilot", {"COPILOT_HOME": str(tmp_path)}), replace(start, prompt="Go"))
+    assert (launch.argv[-1], launch.takes_prompt) == ("--interactive=/permissions manual", False)

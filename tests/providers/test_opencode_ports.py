@@ -140,6 +140,13 @@ def test_a_launch_keeps_the_settings_that_the_owner_passes_in_the_same_way(insta
         OPENCODE.launch(replace(install, env={"OPENCODE_CONFIG_CONTENT": "{oops"}), start)
 
 
+def test_no_wrong_key_quoted_text_in_the_allow_list_is_no_command_of_its_own(install, start):
+    allow = ("grep -E 'a|make clean|b' log", 'python -c "a; b" 2>&1 && make || echo \\;')
+    files = OPENCODE.launch(install, replace(start, allow=allow)).files
+    patterns = [f"{allow[0]} *", 'python -c "a; b" 2>&1', "make", "echo \\;"]
+    assert json.loads(files["opencode-launch.json"])["allow"] == patterns
+
+
 def test_a_sandbox_reaches_only_the_services_of_the_chosen_models(install, start, home):
     services = {
         "own": {"options": {"baseURL": "{env:GATE}/v1", "apiKey": "{env:HF_TOKEN}"}},

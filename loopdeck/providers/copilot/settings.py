@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from loopdeck.model.provider import CostlySetting
-from loopdeck.providers.common.jsonl import Record, as_record, json_object
+from loopdeck.providers.common.jsonc import read
+from loopdeck.providers.common.jsonl import Record, as_record
 from loopdeck.providers.ports import Install
 
 LANES_TOKEN = "COPILOT_GITHUB_TOKEN"
@@ -17,7 +17,6 @@ NO_SIGN_IN_FOR_LANES = (
     "of its own that has only the Copilot Requests permission."
 )
 
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.S)
 _UNREADABLE = "Its screens cannot be read, so it shows as unknown, takes no messages and cannot work a lane."
 _COSTLY_ARGS = {
     "--screen-reader": _UNREADABLE,
@@ -32,15 +31,6 @@ _COSTLY_ARGS = {
 
 def folder(env: Mapping[str, str]) -> Path:
     return Path(env.get("COPILOT_HOME") or Path(env.get("HOME") or Path.home(), ".copilot"))
-
-
-def read(path: Path) -> Record:
-    """Its files are JSON with comments. One that cannot be read is empty."""
-    try:
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError:
-        return {}
-    return json_object(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", text))
 
 
 def setting(env: Mapping[str, str], cwd: Path, key: str) -> tuple[object, Path | None]:

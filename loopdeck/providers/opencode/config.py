@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
-from loopdeck.providers.common.jsonl import Record, json_object
+from loopdeck.providers.common.jsonc import parsed, read
+from loopdeck.providers.common.jsonl import Record
 
 FOLDERS = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache"}
 """The default of each `XDG_…_HOME`, in which OpenCode has a folder."""
 CONTENT_VARIABLE, TUI_VARIABLE = "OPENCODE_CONFIG_CONTENT", "OPENCODE_TUI_CONFIG"
-
-_STRING = r'("(?:[^"\\]|\\.)*")'
-_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.S)
-_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])", re.S)
 
 Env = Mapping[str, str]
 
@@ -26,17 +21,6 @@ def folder(env: Env, kind: str) -> Path:
 
 def is_on(env: Env, variable: str) -> bool:
     return env.get(variable, "").lower() in ("1", "true")
-
-
-def parsed(text: str) -> Record:
-    """The object in JSON that may have comments and trailing commas; empty for anything else."""
-    return json_object(_LAST_COMMA.sub(r"\1", _COMMENT.sub(r"\1", text)))
-
-
-def read(path: Path) -> Record:
-    with suppress(OSError):
-        return parsed(path.read_text(encoding="utf-8-sig", errors="replace"))
-    return {}
 
 
 def settings(env: Env, cwd: Path | None = None) -> list[tuple[str, Record]]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import Autonomy
+from loopdeck.providers.common import jsonc
 from loopdeck.providers.common.jsonl import as_record
 from loopdeck.providers.common.program import fits_an_argument
 from loopdeck.providers.opencode import config, database, settings
@@ -20,6 +21,8 @@ from loopdeck.providers.ports import EVENTS_FILE, TOKEN_VARIABLE, Install, Launc
 _SETTINGS_FILE, _TUI_FILE = "opencode-launch.json", "opencode-tui.json"
 _FALLBACK_RULES = {"bash*": "ask", "edit*": "ask"}
 """These hold if the plugin does not load. With the star they are new keys, so they follow the owner's rules."""
+_ONE_COMMAND = re.compile(r"""(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?<!&)&(?!&)|[^&;|\n])+""", re.S)
+"""Reaches to the next `&&`, `;`, `|` or line break that is not quoted."""
 
 
 def launch(install: Install, start: LaunchOptions) -> Launch:
@@ -54,7 +57,7 @@ def launch(install: Install, start: LaunchOptions) -> Launch:
 
 def _environment(install: Install, start: LaunchOptions, conversations: Path) -> dict[str, str]:
     text = install.env.get(config.CONTENT_VARIABLE, "")
-    content = dict(config.parsed(text))
+    content = dict(jsonc.parsed(text))
     if not content and re.sub(r"[\s{}]", "", text):
         raise Refusal(f"{config.CONTENT_VARIABLE} is not a JSON object, so OpenCode cannot start. Correct or unset it.")
     content["plugin"] = [*_listed(content.get("plugin")), (start.folder / "opencode-server.js").as_uri()]
@@ -79,7 +82,7 @@ def _environment(install: Install, start: LaunchOptions, conversations: Path) ->
 def _interface(install: Install, start: LaunchOptions) -> dict[str, object]:
     """A `tui.json` that adds the plugin. It takes the place of one that the owner names, so it repeats that one."""
     named = install.env.get(config.TUI_VARIABLE)
-    own = config.read(start.cwd / named) if named else {}
+    own = jsonc.read(start.cwd / named) if named else {}
     beside = (start.cwd / named).parent if named else start.cwd
     plugins = [
         str(beside / each) if isinstance(each, str) and each.startswith(".") else each
@@ -109,7 +112,7 @@ def _patterns(allow: Sequence[str]) -> Iterator[str]:
     """The allow-list as OpenCode's patterns, which it tests against each command of a line by itself."""
     for entry in allow:
         # A pattern has no way to quote a star. `?` matches one, and only one other character in its place.
-        parts = [part.strip().replace("*", "?") for part in re.split(r"&&|\|\||[;|\n]", entry) if part.strip()]
+        parts = [part.strip().replace("*", "?") for part in _ONE_COMMAND.findall(entry) if part.strip()]
         yield from [f"{parts[0]} *"] if len(parts) == 1 else parts
 
 

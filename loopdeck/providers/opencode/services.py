@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from loopdeck.providers.common import endpoints
+from loopdeck.providers.common import endpoints, jsonc
 from loopdeck.providers.common.jsonl import Record, as_record, as_records, as_text, as_texts, json_file
 from loopdeck.providers.opencode import config
 from loopdeck.providers.opencode.config import Env
@@ -29,7 +29,7 @@ _VARIABLE = re.compile(r"\{env:(\w+)\}|\$\{(\w+)\}")
 
 def connected(env: Env, cwd: Path | None = None) -> set[str]:
     """Those with a sign-in, a key or settings. The free models that OpenCode falls back on count only if chosen."""
-    signed_in = config.parsed(env.get("OPENCODE_AUTH_CONTENT", "")) or json_file(sign_in_file(env))
+    signed_in = jsonc.parsed(env.get("OPENCODE_AUTH_CONTENT", "")) or json_file(sign_in_file(env))
     found = {*signed_in, *chosen(env, cwd)}
     found |= {name for _, each in config.settings(env, cwd) for name in as_record(each.get("provider"))}
     found |= {name for name, (keys, _) in _KNOWN.items() if any(map(env.get, keys))}
