@@ -26,6 +26,7 @@ DEFAULT_GUARDED = (
     # Agents' instructions and settings: a lane that changes these changes what later lanes may do.
     "{.claude,.codex,.pi,.agents,.gemini,.mcp.json,AGENTS.md,CLAUDE.md}",
     "{.opencode,opencode.json,opencode.jsonc}",
+    ".github/{copilot,copilot-instructions.md,instructions,agents,hooks,mcp.json}",
 )
 
 

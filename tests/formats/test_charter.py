@@ -207,6 +207,7 @@ def test_a_glob_with_too_many_alternatives_stands_for_every_path():
 
 def test_what_is_guarded_by_default():
     guarded = ["src/auth/x.py", "user_auth.py", "db/migrations/1.py", ".github/workflows/ci.yml", "loopdeck.toml"]
+    guarded += [".github/copilot/settings.json", ".github/hooks/start.json"]
     routine = ["src/author.py", "README.md", "tests/test_cart.py", "secretary.js"]
     assert guarded_paths([*guarded, *routine, "pay/x.py"], ["pay/**"]) == [*guarded, "pay/x.py"]
 
