@@ -45,7 +45,10 @@ def check(settings: Settings, env: Mapping[str, str], name: str) -> Health:
     if found.state is not Readiness.SIGNIN:
         return found
     # The plain command would sign in the CLI's usual set-up, and not this one.
-    variables = "".join(f"{key}={shlex.quote(path)} " for key, path in settings.of(name).paths_in_env().items())
+    own = settings.of(name)
+    variables = "".join(f"{key}={shlex.quote(path)} " for key, path in own.paths_in_env().items())
+    if removed := own.paths_removed(env):
+        variables = f"env -u {' -u '.join(removed)} {variables}"
     return replace(found, fix=found.fix.replace(f"`{provider.program}", f"`{variables}{provider.program}"))
 
 

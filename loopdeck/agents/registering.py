@@ -28,7 +28,9 @@ def command(settings: Settings, env: Mapping[str, str], name: str) -> list[str]:
     if provider.register is None:
         raise Refusal(f"{provider.label} has no command that adds an MCP server.")
     argv = provider.register(health.require(settings, env, provider), bridge_command(provider.name))
-    variables = [f"{key}={path}" for key, path in settings.of(name).paths_in_env().items()]
+    own = settings.of(name)
+    variables = [word for key in own.paths_removed(env) for word in ("-u", key)]
+    variables += [f"{key}={path}" for key, path in own.paths_in_env().items()]
     return ["env", *variables, *argv] if variables else list(argv)
 
 

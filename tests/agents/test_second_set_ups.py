@@ -12,6 +12,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.reading import Choice
 from loopdeck.model.states import State
 from loopdeck.providers import registry
+from loopdeck.store import settings
 from loopdeck.store.paths import DeckPaths
 from tests.harness import deck_at
 from tests.runner.loops import configure
@@ -35,8 +36,8 @@ def test_every_built_in_can_have_a_second_set_up(home, repo, first):
         f'[providers.{first}]\nprogram = "/opt/cli"\nenv.ONLY_FIRST = "1"\n'
         f'[providers.My-Work]\nlike = "{first}"\nenv = {{ Mixed_Case = "~/work", GONE = false }}\n',
     )
-    settings = own_providers.load_settings(DeckPaths.find(repo))
-    install = health.install(settings, {"GONE": "x", "KEPT": "y"}, registry.get("my-work"))
+    own = own_providers.load_settings(DeckPaths.find(repo))
+    install = health.install(own, {"GONE": "x", "KEPT": "y"}, registry.get("my-work"))
     assert (install.program, install.env) == ("/opt/cli", {"KEPT": "y", "Mixed_Case": f"{home}/work"})
     assert "my-work" in registry.peers(first)
 
@@ -98,3 +99,20 @@ async def test_a_repository_s_set_up_waits_for_the_owner_and_its_removal_stops_n
             await deck.agents.resume("a")
         await deck.agents.new("b", provider="standin", worktree=False)
         await deck.agents.close("a")
+
+
+def test_a_set_up_that_removes_the_folder_s_variable_signs_in_and_registers_without_it(home, repo):
+    program = signed_out_claude(home)
+    configure(home, f'[providers.own]\nlike = "claude"\nprogram = "{program}"\nenv.CLAUDE_CONFIG_DIR = false\n')
+    own, env = own_providers.load_settings(DeckPaths.find(repo)), {**os.environ, "CLAUDE_CONFIG_DIR": f"{home}/work"}
+    assert "`env -u CLAUDE_CONFIG_DIR claude auth login`" in health.check(own, env, "own").fix
+    assert registering.command(own, env, "own")[:4] == ["env", "-u", "CLAUDE_CONFIG_DIR", str(program)]
+
+
+def test_a_repository_s_set_up_is_withheld_while_a_change_to_its_env_waits(repo):
+    paths = DeckPaths.find(repo)
+    for folder in ("/first", "/second"):
+        (repo / "loopdeck.toml").write_text(f'[providers.work]\nlike = "claude"\nenv.CLAUDE_CONFIG_DIR = "{folder}"\n')
+        assert "work" not in settings.load(paths).settings.providers
+        settings.accept(paths, settings.load(paths).unaccepted)
+        assert settings.load(paths).settings.of("work").env == {"CLAUDE_CONFIG_DIR": folder}

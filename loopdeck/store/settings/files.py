@@ -46,8 +46,8 @@ def load(paths: DeckPaths) -> LoadedSettings:
     unaccepted: list[str] = []
     trusted = _without_unaccepted(table, parsed, "", _accepted(paths), unaccepted)
     for name, section in table.get("providers", {}).items():
-        # Without its definition, the rest of a section would be settings for a provider that does not exist.
-        if any(key in section and key not in trusted["providers"].get(name, ()) for key in DEFINING):
+        # A provider is defined whole or not at all: without its `env`, a second set-up would use the first's sign-in.
+        if any(key in section for key in DEFINING) and trusted["providers"][name] != section:
             trusted["providers"].pop(name)
     return LoadedSettings(Settings.model_validate(_merged(own, trusted)), tuple(unaccepted))
 

@@ -148,3 +148,7 @@ class ProviderSettings(SettingsSection):
     def paths_in_env(self) -> dict[str, str]:
         """The variables that name a folder or file. They tell set-ups apart and, unlike a key, may be shown."""
         return {name: value for name, value in self.environment({}).items() if os.path.isabs(value)}
+
+    def paths_removed(self, owners: Mapping[str, str]) -> list[str]:
+        """The owner's variables that name a folder or file, and that `env` removes."""
+        return [name for name, value in self.env.items() if value is False and os.path.isabs(owners.get(name, ""))]
