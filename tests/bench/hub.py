@@ -57,10 +57,10 @@ def _card_time(decks, window, order, state):
 
 
 def _settle(window):
-    """Let the last card leave the screen. A hub that never stops drawing shows in the figures."""
-    for _ in range(10):
+    """A turn becomes unread some ten seconds after its end. A hub that never stops drawing shows in the figures."""
+    for _ in range(4):
         sent = window.received
-        window.watch(3)
+        window.watch(CPU_S)
         if window.received == sent:
             return
 
