@@ -69,7 +69,9 @@ def own_files(home):
 async def test_no_wrong_key_it_asks_whatever_the_owners_rules_keys_and_theme(bench, repo):
     commit(repo, {"opencode.json": json.dumps(OWN_RULES), "tui.json": json.dumps(OWN_INTERFACE)})
     script = "[[run touch mine]] [[run rm README.md]] [[run mkdir listed]] [[run mkdir -p listed > wrote]]"
-    await bench.start(prompt=f"{script} [[run > README.md]]", allow=("mkdir",), size=(80, 24))
+    await bench.start(
+        prompt=f"{script} [[run mkdir -p a # b > c\n> README.md]]", allow=("mkdir", "true"), size=(80, 24)
+    )
     await started(bench)
     card = await bench.answer("yes")
     assert (card.kind, card.text) == ("permission", "mkdir -p listed > wrote")

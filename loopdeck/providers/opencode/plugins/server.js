@@ -9,8 +9,9 @@ const GUARDED = ["../*", "*.git", "*.git/*", "*.opencode/*", "*opencode.json*", 
 );
 const HARMLESS_REDIRECT = /[12]?>&[12]|[12&]?> ?\/dev\/null(?=$|[\s;|&])/g;
 /** The start of a line, up to its first `>`, for which OpenCode checks the redirection along with the command. */
-const CHECKED_START = /^\s*(?!(?:cd|chdir|pushd|popd|\w+-location|export|declare|local|readonly|typeset|unset)\b)[a-z./][\w./-]* [^;&|(){}`\n>]*>/i;
-const ASKING = "true; ";
+const CHECKED_START = /^\s*(?!(?:cd|chdir|pushd|popd|\w+-location|export|declare|local|readonly|typeset|unset)\b)[a-z./][\w./-]* [^;&|(){}`\n>#]*>/i;
+/** Does nothing, and always asks, also where `true` is on the allow-list. */
+const ASKS = "true writes-a-file";
 /** A day. The deck's tools can wait for a gate or for the owner. */
 const TOOL_TIMEOUT_MS = 86_400_000;
 
@@ -34,7 +35,7 @@ function rulesOf(level, servers) {
   }[level];
   // An allowed command may merge its output streams, and may not write them to a file.
   const merging = launch.allow.map((pattern) => `${pattern.replace(/ \*$/, "")}${pattern.endsWith(" *") ? " *" : " "}2>&1`);
-  const bash = [...ask, ...each(launch.allow, "allow"), ["*>*", "ask"], ...each(merging, "allow"), ["*>*>*", "ask"]];
+  const bash = [...ask, ...each(launch.allow, "allow"), ["*>*", "ask"], ...each(merging, "allow"), ["*>*>*", "ask"], [ASKS, "ask"]];
   const tools = servers.map((name) => [`${name.replace(/[^\w-]/g, "_")}_*`, level === "explore" ? edit : ask]);
   return [...tools, ["bash", bash], ["edit", edit], ["webfetch", web], ["websearch", web]];
 }
@@ -129,7 +130,9 @@ export const loopdeck = async () => ({
     // OpenCode asks about the commands that it finds in a line, so `> file` or `cd . > file` would write unasked.
     // A harmless command in front makes it ask about the whole line.
     const line = args.command.replace(HARMLESS_REDIRECT, "");
-    if (line.includes(">") && !CHECKED_START.test(line) && !line.startsWith(ASKING)) args.command = ASKING + args.command;
+    if (line.includes(">") && !CHECKED_START.test(line) && !line.startsWith(`${ASKS}; `)) {
+      args.command = `${ASKS}; ${args.command}`;
+    }
   },
 
   async "tool.execute.after"({ callID }) {
