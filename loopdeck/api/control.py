@@ -16,6 +16,7 @@ from typing import Any
 from loopdeck import processes
 from loopdeck.deck.deck import Deck
 from loopdeck.deck.table import BadArguments, Command
+from loopdeck.hub.machine import refuse_if_late
 from loopdeck.hub.starts import announce_start
 from loopdeck.model.errors import Refusal
 from loopdeck.model.request import require_utf8
@@ -85,6 +86,7 @@ async def _read_request(reader: asyncio.StreamReader) -> tuple[str, dict[str, An
     if not isinstance(name, str) or not isinstance(params, dict):
         raise BadRequest("bad_request", "A request has a command's name in `method`, and an object in `params`.")
     require_utf8(params)
+    refuse_if_late(request.get("deadline"))
     return name, params
 
 

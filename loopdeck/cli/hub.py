@@ -48,14 +48,16 @@ def relay() -> None:
     asyncio.run(serve_stdio())
 
 
-def survey_decks(found: Callable[[dict[str, Any]], object]) -> list[dict[str, Any]]:
+def survey_decks(
+    found: Callable[[dict[str, Any]], object], is_sound: Callable[[dict[str, Any]], bool]
+) -> list[dict[str, Any]]:
     """Every deck, in the order of the hosts. `found` gets each as soon as its machine has replied."""
     from loopdeck.hub.scripts import survey
 
     machines, entries = _machines(_owner_settings()), []
 
     async def gather() -> None:
-        async for more in survey(machines):
+        async for more in survey(machines, is_sound):
             for entry in more:
                 entries.append(entry)
                 found(entry)

@@ -55,13 +55,23 @@ def _status_of_all(as_json: bool, short: bool) -> None:
         if not (as_json or short):
             click.echo(printable("\n".join(_deck(deck))))
 
-    decks = survey_decks(print_at_once)
+    decks = survey_decks(print_at_once, _can_print)
     if as_json:
         click.echo(json.dumps({"decks": decks}))
     elif short:
         click.echo(_short(decks))
     elif not decks:
         click.echo("No deck is running. `loopdeck` opens one in a repository.")
+
+
+def _can_print(deck: dict[str, Any]) -> bool:
+    """Another machine may send anything. The status's model cannot judge it, since an older deck has fewer fields."""
+    try:
+        _deck(deck)
+        _short([deck])
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, OSError):
+        return False
+    return True
 
 
 def _deck(deck: dict[str, Any]) -> list[str]:

@@ -13,7 +13,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from loopdeck.hub.machine import ITSELF, MAX_LINE_BYTES, LinkLost, ListedDeck, NotRunning
+from loopdeck.hub.machine import ITSELF, MAX_LINE_BYTES, LinkLost, ListedDeck, NotRunning, refuse_if_late
 from loopdeck.hub.starts import hearing_starts
 from loopdeck.model.errors import Refusal
 from loopdeck.model.version import PROTOCOL
@@ -41,8 +41,7 @@ class LocalMachine:
     async def replies(
         self, deck: str, method: str, params: Mapping[str, Any], deadline: float | None = None
     ) -> AsyncGenerator[Any, None]:
-        if deadline is not None and time.time() > deadline:
-            raise Refusal("The answer was held up on its way, so it was dropped. Look at the card, and answer again.")
+        refuse_if_late(deadline)  # The deck checks it too, unless it is an older one.
         if (deck, method) == (ITSELF, "clock"):
             yield time.time()
         elif (deck, method) == (ITSELF, "decks"):
@@ -54,7 +53,8 @@ class LocalMachine:
         else:
             reader, writer = await self._connect(deck)
             with closing(writer):
-                writer.write(json.dumps({"protocol": PROTOCOL, "method": method, "params": params}).encode() + b"\n")
+                request = {"protocol": PROTOCOL, "method": method, "params": params, "deadline": deadline}
+                writer.write(json.dumps(request).encode() + b"\n")
                 with suppress(ConnectionError):
                     while (line := await reader.readline()).endswith(b"\n"):
                         yield _result(json.loads(line))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import AbstractAsyncContextManager, aclosing
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ ITSELF = ""
 """In place of a deck's id, it asks the machine: `clock` gives its time, and `decks` streams the list of its decks."""
 MAX_LINE_BYTES = 32 * 1024 * 1024
 FRESH_S = 5.0
-"""An answer that has not reached its machine in this time is dropped there."""
+"""An answer that has not reached its deck in this time is dropped there."""
 ANSWER_PATIENCE_S = 120.0
 GARBLED = "It sent something that this loopdeck cannot read. Install the same version on both machines."
 
@@ -82,11 +83,16 @@ async def ask(machine: Machine, deck: str, method: str, deadline: float | None =
     raise LinkLost("The deck stopped before it had replied.")
 
 
+def refuse_if_late(deadline: object) -> None:
+    if isinstance(deadline, int | float) and time.time() > deadline:
+        raise Refusal("The answer was held up on its way, so it was dropped. Look at the card, and answer again.")
+
+
 async def send_answer(machine: Machine, deck: str, method: str, /, **params: Any) -> None:
     """Send it once, and now or never.
 
-    A link can stall and come back, and would then deliver what it holds. So the answer carries a deadline, which is
-    read from the far clock first, since two machines' clocks may differ.
+    A link or a deck can stall and come back, and would then go on with what it holds. So the answer carries a
+    deadline, which is read from the far clock first, since two machines' clocks may differ.
     """
     try:
         async with asyncio.timeout(FRESH_S):

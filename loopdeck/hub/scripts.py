@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +18,17 @@ Entry = dict[str, Any]
 """A deck, or a machine that cannot be reached, as `status --all --json` prints it."""
 
 
-async def survey(machines: Sequence[Machine]) -> AsyncIterator[list[Entry]]:
-    """Each machine's entries, as soon as they are there."""
-    for entries in asyncio.as_completed(map(_machine_entries, machines)):
+async def survey(machines: Sequence[Machine], is_sound: Callable[[Entry], bool]) -> AsyncIterator[list[Entry]]:
+    """Each machine's entries, as soon as they are there. A deck whose entry is not sound counts as unreachable."""
+    for entries in asyncio.as_completed([_machine_entries(machine, is_sound) for machine in machines]):
         yield await entries
 
 
-async def _machine_entries(machine: Machine) -> list[Entry]:
+async def _machine_entries(machine: Machine, is_sound: Callable[[Entry], bool]) -> list[Entry]:
     try:
         async with machine.connected():
             decks = sorted(await _decks(machine), key=lambda deck: (deck.name.lower(), deck.id))
-            return list(filter(None, await asyncio.gather(*(_deck_entry(machine, deck) for deck in decks))))
+            return list(filter(None, await asyncio.gather(*(_deck_entry(machine, deck, is_sound) for deck in decks))))
     except Refusal as refusal:
         return [_entry(machine, None, str(refusal))]
 
@@ -44,11 +44,12 @@ async def _ask(machine: Machine, deck: str, method: str) -> Any:
         raise Refusal(NO_REPLY) from error
 
 
-async def _deck_entry(machine: Machine, deck: ListedDeck) -> Entry | None:
+async def _deck_entry(machine: Machine, deck: ListedDeck, is_sound: Callable[[Entry], bool]) -> Entry | None:
     try:
         status = await _ask(machine, deck.id, "status")
         parts = {part: status[part] for part in ("agents", "inbox", "loop", "limits")}
-        return _entry(machine, deck, "") | parts | {"repo": status["deck"]["root"]}
+        entry = _entry(machine, deck, "") | parts | {"repo": status["deck"]["root"]}
+        return entry if is_sound(entry) else _entry(machine, deck, GARBLED)
     except NotRunning:
         return None
     except Refusal as refusal:

@@ -3,10 +3,17 @@
 import asyncio
 import json
 import os
+import time
+from types import SimpleNamespace
+
+import pytest
 
 from loopdeck.api.control import control_socket
 from loopdeck.deck.status import ItemStatus
+from loopdeck.hub import machine
+from loopdeck.hub.local import LocalMachine
 from loopdeck.model.agent import AGENT_MARK
+from loopdeck.model.errors import Refusal
 from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.reading import Choice, Option, Role
 from loopdeck.model.states import State
@@ -58,6 +65,17 @@ async def test_cards_of_all_decks_are_answered_in_one_place_and_never_by_typed_w
             owner.app.simulate_key("enter")
             await owner.until(lambda: owner.app.destination)
             assert owner.app.destination.repo == str((tmp_path / "blog").resolve())
+
+
+async def test_a_deck_that_was_stuck_drops_the_answer_that_waited_for_it(tmp_path, monkeypatch):
+    async with served(tmp_path / "shop") as shop:
+        answers, here, now = post(shop, "Ship it?"), LocalMachine(), time.time()
+        await machine.ask(here, machine.ITSELF, "decks")
+        # The answer leaves in time, and the deck reads it a minute later.
+        monkeypatch.setattr(machine, "time", SimpleNamespace(time=iter((now, now + 60)).__next__))
+        with pytest.raises(Refusal, match="held up on its way"):
+            await machine.ask(here, shop.paths.id, "answer", now + 5, id=shop.inbox()[0].id, option="yes")
+        assert answers == []
 
 
 def test_a_card_is_the_same_after_the_stream():

@@ -23,7 +23,7 @@ from loopdeck.model.version import PROTOCOL
 from loopdeck.store.settings import load_own
 from tests.hub.machines import at_the_hub, post, served, ssh_to
 from tests.runner.loops import add_task, configure, write_charter
-from tests.support import eventually
+from tests.support import eventually, loopdeck
 
 ODD = "\x1b]2;title\x07[red]\u202e"
 AS_TEXT = r"\x1b]2;title\x07[red]\u202e"
@@ -72,6 +72,15 @@ async def test_a_host_in_trouble_is_one_row_and_what_a_host_sends_is_text(home, 
         assert owner.text().count("asleep") == 1
         assert not re.search("[\x1b\x07\u202e]", owner.text())
         assert not any(each.retries_itself for each in owner.deck.machines if each.machine.host == "locked")
+
+
+def test_a_status_that_cannot_be_read_is_one_unreachable_deck(home, tmp_path):
+    status = {"deck": {"root": "/api"}, "agents": [7], "inbox": None, "loop": None, "limits": []}
+    # The second request that the far side reads is the one that cancels the list of decks.
+    script = replying([[{"id": "x", "repo": "/api", "may_run": True}]], [status])
+    script = "read -r cancel; read -r request".join(script.rsplit("read -r request", 1))
+    configure(home, f"[hub]\nssh = '{ssh_to(tmp_path, box=script)}'\nhosts = ['box']\n")
+    assert "box:x  /api  cannot be reached: It sent something" in loopdeck(tmp_path, "status", "--all").stdout
 
 
 async def test_the_reserve_holds_across_machines_of_one_account_and_a_late_answer_is_dropped(home, repo, tmp_path):
