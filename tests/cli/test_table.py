@@ -64,7 +64,7 @@ async def test_the_interface_changes_the_deck_only_through_the_table(deck):
         "comparisons": {"of", "stamp", "name_for"},
         "goals": {"views", "view"},
         "loop": {"view"},
-        "merges": {"is_running"},
+        "merges": {"is_running", "views"},
         "providers": {"labels"},
         "pulls": {"of_agents", "of_tasks"},
         "tools": {"providers", "goal", "registrable"},
