@@ -142,8 +142,9 @@ export const loopdeck = async () => ({
   async "chat.params"({ agent, model }, output) {
     if (!launch.effort || agent === "title") return;
     const efforts = Object.keys(model.variants ?? {});
-    // Other agents may have models of their own, which the effort was not chosen for.
-    if (efforts.length > 0 && !efforts.includes(launch.effort) && Object.values(launch.agents ?? {}).includes(agent)) {
+    // A loop raises the effort by itself, and other agents may have models that it was not chosen for.
+    const chosen = !launch.unattended && Object.values(launch.agents ?? {}).includes(agent);
+    if (chosen && efforts.length > 0 && !efforts.includes(launch.effort)) {
       throw new Error(`${model.id} has no effort "${launch.effort}". Choose one of: ${efforts.join(", ")}.`);
     }
     Object.assign(output.options, model.variants?.[launch.effort]);
