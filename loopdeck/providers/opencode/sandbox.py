@@ -30,5 +30,5 @@ def needs(install: Install, start: LaunchOptions) -> CliNeeds:
         _SCRATCH,
         files=(services.sign_in_file(env),),
         other_homes=tuple(homes),
-        optional_hosts=("models.opencode.ai", "models.dev", "registry.npmjs.org", "raw.githubusercontent.com"),
+        optional_hosts=("models.opencode.ai", "models.dev", "raw.githubusercontent.com"),
     )
