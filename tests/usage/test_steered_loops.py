@@ -29,7 +29,7 @@ def providers(monkeypatch):
     signed_out = replace(PROVIDER, name="absent", detect=lambda _: Health(Readiness.SIGNIN))
     known = {each.name: each for each in (PROVIDER, signed_out, replace(PROVIDER, name="spare"))}
     monkeypatch.setattr(registry, "names", lambda: tuple(known))
-    monkeypatch.setattr(registry, "get", known.__getitem__)
+    monkeypatch.setattr(registry, "_loaded", known)
 
 
 def tell(deck, provider, left_pct, resets_in_s):

@@ -33,9 +33,12 @@ class ScrollbackBrowser:
     def moved_to(self, view: Viewport, height: int) -> ScrollbackBrowser:
         """A browser at the end of another view, with the same search."""
         other = ScrollbackBrowser(view, height, search=False)
-        other._typed, other._query = self._typed, self._query
-        other._search(backwards=True, height=height)
+        other.resume_search(self._typed, self._query, height)
         return other
+
+    def resume_search(self, typed: str | None, query: str, height: int) -> None:
+        self._typed, self._query = typed, query
+        self._search(backwards=True, height=height)
 
     @property
     def is_typing(self) -> bool:
