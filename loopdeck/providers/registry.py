@@ -37,7 +37,7 @@ def get(name: str) -> Provider:
     available = ", ".join(names()) or "none"
     if name in _broken:
         raise Refusal(f"The {name} provider does not load ({_broken[name]}). Reinstall loopdeck, or use: {available}.")
-    hint = " For Gemini CLI, use agy, or add it as docs/providers.md shows." if name == "gemini" else ""
+    hint = " For Gemini CLI, use agy, or add it as docs/adding-a-cli.md shows." if name == "gemini" else ""
     raise Refusal(f'No provider is named "{name}". Available: {available}.{hint}')
 
 
