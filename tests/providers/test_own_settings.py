@@ -62,6 +62,7 @@ def set_up(home, monkeypatch):
         ("codex", {CODEX: "[tui.keymap.list]\nmove_up = 'k'\naccept = ['up', 'enter']"}, "", {"up": ""}, [MOVE_UP]),
         ("codex", {CODEX: "[features]\nhooks = false"}, "--yolo", {}, ["features.hooks", "--yolo"]),
         ("codex", {CODEX: "[features]\nhooks = false"}, "--enable hooks", {}, []),
+        ("codex", {CODEX: 'profile = "work"'}, "", {}, ["profile"]),
         ("codex", {"etc/requirements.toml": "allow_managed_hooks_only = true"}, "", {}, ["allow_managed_hooks_only"]),
         ("pi", {PI_KEYS: {"app.interrupt": ["q", "shift+ctrl+x"]}}, "", {"interrupt": "ctrl+shift+x"}, []),
         ("pi", {PI_KEYS: {"app.suspend": "alt+z", "selectUp": []}}, "", {"up": ""}, ["app.suspend", "selectUp"]),
@@ -91,7 +92,6 @@ OWN_PROVIDER = '[model_providers.own]\nenv_key = "OWN_KEY"'
         ({CODEX: OWN_PROVIDER}, "-c model_provider=own", Readiness.SIGNIN, "Set OWN_KEY"),
         ({}, "--oss", Readiness.READY, ""),
         ({CODEX_WORK: "["}, "-p work", Readiness.UNSUPPORTED, "work.config.toml"),
-        ({CODEX: 'profile = "work"'}, "", Readiness.UNSUPPORTED, '["--profile", "work"]'),
     ],
 )
 def test_codexs_sign_in_follows_its_profile_and_arguments(set_up, files, args, state, fix):

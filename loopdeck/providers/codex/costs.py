@@ -78,6 +78,10 @@ def costly_settings(install: Install, cwd: Path) -> list[CostlySetting]:
     for name, costly, cost in _COSTLY:
         value, source = settings.find(*name.split("."))
         found += [CostlySetting(name, source, cost)] if value in costly else []
+    profile, source = settings.find("profile")
+    if profile:
+        move = f'Move its settings to {profile}.config.toml, and give loopdeck `args = ["--profile", "{profile}"]`.'
+        found.append(CostlySetting("profile", source, f"Recent versions of Codex do not start with it. {move}"))
     path = config.SYSTEM / "requirements.toml"
     required = config.read(path)
     found += [CostlySetting(name, str(path), cost) for name, cost in _REQUIRED.items() if required.get(name)]

@@ -30,13 +30,6 @@ def detect(install: Install) -> Health:
     settings = config.load(install.env, install.args)
     if settings.faults:
         return Health(Readiness.UNSUPPORTED, version, f"Repair {settings.faults[0]}.")
-    profile, source = settings.find("profile")
-    if profile and at_least(version, _RECENT):
-        fix = (
-            f"Codex no longer starts with `profile` in {source}. Move that profile's settings to "
-            f'{profile}.config.toml, and give loopdeck `args = ["--profile", "{profile}"]`.'
-        )
-        return Health(Readiness.UNSUPPORTED, version, fix)
     fix = _what_signing_in_needs(install, settings)
     return Health(Readiness.SIGNIN if fix else Readiness.READY, version, fix)
 
