@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from loopdeck import processes
+from loopdeck.cli.loading import loading
 from loopdeck.hub.machine import Machine
 from loopdeck.model.errors import Refusal
 from loopdeck.model.request import require_utf8
@@ -28,8 +29,9 @@ def hub() -> None:
     settings = _owner_settings()
     if not (os.isatty(0) and os.isatty(1)):
         raise Refusal("The hub needs a terminal. Without one, use `loopdeck status --all` and `answer --deck`.")
-    from loopdeck.hub.drafts import HubDrafts
-    from loopdeck.ui.hub.app import HubOptions, show_hub
+    with loading():
+        from loopdeck.hub.drafts import HubDrafts
+        from loopdeck.ui.hub.app import HubOptions, show_hub
 
     make_private(state_home())
     drafts, log = HubDrafts(state_home() / "hub-drafts.json"), state_home() / "hub.log"

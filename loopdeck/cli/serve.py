@@ -5,12 +5,11 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import ctypes
-import gc
 import logging
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from loopdeck.cli.loading import loading
 from loopdeck.cli.standin import offer_standin
 from loopdeck.store.paths import DeckPaths
 from loopdeck.terminal.host import Host
@@ -19,17 +18,6 @@ from loopdeck.terminal.host import Host
 THREADS = 64
 OPEN_FILES = 1024
 M_ARENA_MAX = -8
-
-
-@contextlib.contextmanager
-def _loading() -> Iterator[None]:
-    """Keep the garbage collector off the imported modules: scanning them slows the start, and later delays keys."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _share_one_heap() -> None:
@@ -45,7 +33,7 @@ async def serve(paths: DeckPaths, host: Host, *, interface: bool) -> None:
     logging.getLogger("loopdeck").setLevel(logging.INFO)
     _share_one_heap()
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(THREADS))
-    with _loading():
+    with loading():
         from loopdeck.api.control import control_socket
         from loopdeck.api.tool_server import tool_server
         from loopdeck.deck.deck import Deck

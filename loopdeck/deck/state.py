@@ -139,6 +139,8 @@ class DeckState:
                 listening.callback(self._services.notify.add(notices.append))
                 listening.callback(self._services.notify.add(lambda text: changed.set()))
             yield StateChange(topic=Topic.DECK, key="", value=self.ping())
+            # Built now, or the first card would wait for it.
+            ItemStatus.model_rebuild()
             first = True
             while True:
                 changed.clear()

@@ -13,14 +13,14 @@ class Reminder:
 
     def __init__(self, widget: Widget, callback: Callable[[], None]) -> None:
         self._widget, self._callback = widget, callback
-        self._is_set = False
+        self.is_set = False
 
     def set(self, delay_s: float) -> None:
         """Does nothing if it is set already."""
-        if not self._is_set:
-            self._is_set = True
+        if not self.is_set:
+            self.is_set = True
             asyncio.get_running_loop().call_later(delay_s, self._widget.call_later, self._ring)
 
     def _ring(self) -> None:
-        self._is_set = False
+        self.is_set = False
         self._callback()

@@ -55,6 +55,7 @@ AGEING_S = 60.0
 """Limits are redrawn this often, because no event says that a reading has grown old."""
 LOOK_AFTER_S = 0.15
 """An agent's screen is fetched only once the selection has rested on it."""
+TWO_FRAMES_S = 0.035
 NOTHING = HubRow(Content())
 
 
@@ -80,6 +81,7 @@ class HubScreen(DeckScreen[None]):
         """A card that arrives is shown, unless the owner is moving through the decks."""
         self._due = self._was_stale = False
         self._ageing = Reminder(self, self._draw_selection)
+        self._after_the_row = Reminder(self, self.redraw)
         self._looked_at: object = None
         self._looking: asyncio.Task[None] | None = None
         self._agents_screen = ""
@@ -118,12 +120,24 @@ class HubScreen(DeckScreen[None]):
     def _redraw_soon(self) -> None:
         if not self._due:
             self._due = True
-            self.call_later(self.redraw)
+            self.call_later(self._redraw_inbox_first)
+
+    def _redraw_inbox_first(self) -> None:
+        """A new card's row is painted by itself, since the card takes the focus and so repaints nearly everything."""
+        before, self._due = self._card_rows, False
+        self._draw_inbox()
+        if self._card_rows.keys() - before.keys():
+            self._after_the_row.set(TWO_FRAMES_S)
+        elif not self._after_the_row.is_set:
+            self.redraw()
+
+    def _draw_inbox(self) -> None:
+        self._card_rows = rows.inbox_rows(self._hub)
+        self.cards.show({key: row.text for key, row in self._card_rows.items()})
 
     def redraw(self) -> None:
-        self._due = False
-        self._card_rows, self._deck_rows = rows.inbox_rows(self._hub), rows.deck_rows(self._hub)
-        self.cards.show({key: row.text for key, row in self._card_rows.items()})
+        self._draw_inbox()
+        self._deck_rows = rows.deck_rows(self._hub)
         self.decks.show({key: row.text for key, row in self._deck_rows.items()})
         self.cards.can_focus = bool(self._card_rows)
         self.cards.set_class(not self._card_rows, "-empty")

@@ -21,6 +21,7 @@ from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.reading import Option, Role
 from loopdeck.ui import look
 from loopdeck.ui.short_paths import shortened
+from loopdeck.ui.widgets.text import Text
 
 GUARD_S = 0.5
 """A card ignores keys for this long after it appears, so that a double press cannot answer the next one."""
@@ -46,7 +47,7 @@ def takes_words(card: Card) -> int | None:
     return first(card, Role.NO) if card.takes_reason else first(card, Role.TEXT)
 
 
-class _Options(Static):
+class _Options(Text):
     ALLOW_SELECT = False
 
 
@@ -162,7 +163,7 @@ class CardView(Vertical):
                 rows.append(hint)
             # A very long option ends its row, because a short one after it would be overlooked.
             room = 0 if hint.cell_length > self.size.width * 0.7 else self.size.width - rows[-1].cell_length
-        self._options.update(Content("\n").join(rows))
+        self._options.show(Content("\n").join(rows))
         self._options.display = bool(rows)
         self._options.set_class(not self.armed, "-guarded")
 
