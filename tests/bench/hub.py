@@ -53,7 +53,7 @@ def _card_time(decks, window, order, state):
         window.watch(pauses.uniform(0.05, 0.15))
     p95 = percentile(times, 95)
     result = f"{p95:.0f} ms; median {median(times):.0f} ms"
-    return Figure(f"Dialog to hub inbox, {DECKS * AGENTS} {state} agents, p95", result, "at most 150 ms", p95 <= 150)
+    return Figure(f"Dialog to hub, {DECKS * AGENTS} {state} agents, p95", result, "at most 150 ms", p95 <= 150)
 
 
 def _settle(window):
