@@ -4,8 +4,10 @@ import random
 import time
 from statistics import median
 
+from tests.bench import following
 from tests.bench.figures import Figure, at_most, beside, percentile
 from tests.bench.stage import AGENTS, Deck, Tmux, staged
+from tests.bench.traces import COMMAND
 from tests.support import wait_until
 
 KEYS = 300
@@ -14,6 +16,7 @@ LETTERS = "αβγδεζηθικλμνξοπρστυφχψ"
 FRAME_MS = 16.7
 SETTLE_S = 3
 CPU_S = 12
+BUSY_RUNS = 3
 DIALOGS = 60
 FILLED_PANES = 5
 LOG = r"""BEGIN {
@@ -59,7 +62,7 @@ def _type_under_each_load(kind):
 def echo():
     (ours, our_bytes), (theirs, their_bytes) = map(_type_under_each_load, (Deck, Tmux))
     for load in ours:
-        times = 1 if "flood" in load else 6
+        times = {"alone": 6, "beside a flood": 1, "30 busy agents": 2.5}[load]
         yield beside(f"Key to echo, {load}, median", median(ours[load]), median(theirs[load]), "ms", "tmux", times)
         p99, their_p99 = percentile(ours[load], 99), percentile(theirs[load], 99)
         result = f"{p99:.3g} ms; tmux {their_p99:.3g} ms"
@@ -73,16 +76,36 @@ def _cpu_percent(stage):
     return (stage.cpu_s() - before) / CPU_S * 100
 
 
-def _busy_cpu(kind):
-    with staged(kind) as stage:
-        _set_to_work(stage)
-        percent = _cpu_percent(stage)
-        stage.expect(AGENTS, "working")
+def _busy_deck():
+    """Its CPU, and how many agents' line counts rose meanwhile."""
+    with staged(Deck) as deck:
+        _set_to_work(deck)
+        written, known = following.written(deck, AGENTS), following.known(deck, AGENTS)
+        percent = _cpu_percent(deck)
+        now = following.known(deck, AGENTS)
+        deck.expect(AGENTS, "working")
+        for name in AGENTS:
+            assert now[name].calls_in_transcript > written[name].calls_in_transcript, f"{name}'s transcript is not read"
+            assert now[name].calls_in_events > written[name].calls_in_events, f"{name}'s events are not read"
+        deck.window.see(f"running {COMMAND}")
+        following.check_at_rest(deck, AGENTS)
+        return percent, sum(now[name].lines > known[name].lines for name in AGENTS)
+
+
+def _busy_tmux():
+    with staged(Tmux) as tmux:
+        _set_to_work(tmux)
+        percent = _cpu_percent(tmux)
+        tmux.expect(AGENTS, "working")
         return percent
 
 
 def busy():
-    yield beside("CPU, 30 busy agents", _busy_cpu(Deck), _busy_cpu(Tmux), "%", "tmux", 2)
+    for run in range(1, BUSY_RUNS + 1):
+        percent, recounted = _busy_deck()
+        assert recounted, "no line count rose while the agents worked"
+        yield beside(f"CPU, 30 busy agents, run {run}", percent, _busy_tmux(), "%", "tmux", 1.2)
+        yield Figure(f"Line counts that rose in those {CPU_S} s", f"{recounted} of {len(AGENTS)}")
 
 
 def _load_tools(deck):
@@ -121,7 +144,7 @@ def dialog():
             deck.window.watch(pauses.uniform(0.05, 0.15))
     p95 = percentile(times, 95)
     result = f"{p95:.0f} ms; median {median(times):.0f} ms"
-    yield Figure("Dialog to card, 30 busy agents, p95", result, "at most 100 ms", p95 <= 100)
+    yield Figure("Dialog to card, 30 busy agents, p95", result, "at most 50 ms", p95 <= 50)
 
 
 def _scrollback_mb(kind):

@@ -1,6 +1,7 @@
 """Stands in for Claude Code in benchmarks: it draws frames made like those of the recordings, at next to no cost.
 
 Its name decides its frame rate. It takes orders as datagrams on `$BENCH_ORDERS/<name>`, and echoes keys in its box.
+While it works it also writes what the real CLI does, which is in `traces.py`.
 """
 
 import json
@@ -11,6 +12,9 @@ import socket
 import sys
 import time
 import tty
+import zlib
+
+from traces import CALL_EVERY_S, Traces
 
 BYTES_PER_S = 10_000
 FRAME_RATES = (10, 20, 30)
@@ -39,6 +43,8 @@ class Replayer:
         self.rate = FRAME_RATES[sum(name.encode()) % len(FRAME_RATES)]
         self.name, self.order, self.typed = name, "rest", 0
         self.size, self.frames = (0, 0), []
+        events = os.path.join(os.path.dirname(option("--settings")), "events.jsonl")
+        self.traces = Traces(name, os.getcwd(), option("--session-id"), events)
 
     def draw(self):
         cols, rows = self.size = os.get_terminal_size(1)
@@ -67,7 +73,7 @@ class Replayer:
         """What a real agent does as it starts."""
         from urllib.request import ProxyHandler, Request, build_opener
 
-        with open(sys.argv[sys.argv.index("--mcp-config") + 1]) as file:
+        with open(option("--mcp-config")) as file:
             url = json.load(file)["mcpServers"]["loopdeck"]["url"]
         body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).encode()
         token = os.environ["LOOPDECK_TOKEN"]
@@ -82,14 +88,25 @@ class Replayer:
         self.typed += 1
         os.write(1, keys)
 
+    def obey(self, order):
+        self.order = order
+        if order.startswith("ask "):
+            self.traces.ask(f"touch {order[4:]}")
+        elif order == "work":
+            self.traces.work()
+        else:
+            self.traces.rest()
+        self.draw()
+
     def run(self):
         orders = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         signal.signal(signal.SIGWINCH, lambda *_: self.draw())
         tty.setraw(0)
         show("\x1b[?1049h")
         self.draw()
+        self.traces.start()
         orders.bind(os.path.join(os.environ["BENCH_ORDERS"], self.name))
-        due, number = 0.0, 0
+        due, call_due, number = 0.0, 0.0, 0
         while True:
             wait_s = max(due - time.monotonic(), 0) if self.order == "work" else None
             ready = select.select([0, orders], [], [], wait_s)[0]
@@ -98,11 +115,19 @@ class Replayer:
             elif not ready:
                 # By the bytes, so that the rate holds whatever a frame's length and however late this wakes.
                 due += os.write(1, self.frames[(number := number + 1) % len(self.frames)]) / BYTES_PER_S
+                if due >= call_due:
+                    # Each agent keeps to its own moment, since real ones do not get their replies all at once.
+                    call_due = due + CALL_EVERY_S - (due + zlib.crc32(self.name.encode()) / 1000) % CALL_EVERY_S
+                    self.traces.call_tool()
             elif (order := orders.recv(256).decode()) == "tools":
                 self.call_tools()
             else:
-                self.order, due = order, time.monotonic()
-                self.draw()
+                due = time.monotonic()
+                self.obey(order)
+
+
+def option(name):
+    return sys.argv[sys.argv.index(name) + 1]
 
 
 def show(text):
@@ -111,6 +136,6 @@ def show(text):
 
 if __name__ == "__main__":
     if "--name" in sys.argv:
-        Replayer(sys.argv[sys.argv.index("--name") + 1]).run()
+        Replayer(option("--name")).run()
     else:
         print("2.1.358")

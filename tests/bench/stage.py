@@ -42,7 +42,7 @@ def sandbox(**variables):
     try:
         (folder / ".gitconfig").write_text(GITCONFIG)
         program = folder / "claude"
-        replayer = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name("replayer.py"))])
+        replayer = shlex.join([sys.executable, "-ESB", str(Path(__file__).with_name("replayer.py"))])
         program.write_text(f'#!/bin/sh\nexec {replayer} "$@"\n')
         program.chmod(0o755)
         configure(folder, f"[providers.claude]\nprogram = {json.dumps(str(program))}\n")
@@ -181,7 +181,9 @@ class Tmux(Stage):
         return run(self.repo, *self._command, *args).decode()
 
     def _agent(self, name):
-        return str(self.repo.parent / "claude"), "--name", name
+        folder = self.repo.parent / "agents" / name
+        folder.mkdir(parents=True)
+        return str(self.repo.parent / "claude"), "--name", name, "--session-id", name, "--settings", f"{folder}/none"
 
     def _start_agent(self, name):
         self.add_pane(name, *self._agent(name))
