@@ -8,10 +8,10 @@ import re
 import stat
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 
 MAX_BYTES = 1024 * 1024
 _MARKS = ((codecs.BOM_UTF8, "utf-8"), (codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
@@ -32,7 +32,7 @@ class FileFault(Exception):
         return Refusal(f"{path}:{self.line}: {self.message}" if self.line else f"{path}: {self.message}")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TextFile:
     data: bytes
     mark: bytes

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 from loopdeck.agents import health
+from loopdeck.model.frozen import frozen
 from loopdeck.model.provider import CostlySetting, Health, Readiness
 from loopdeck.providers import registry
 from loopdeck.providers.common.program import at_least
@@ -16,7 +16,7 @@ from loopdeck.store.settings import Settings
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Caveats:
     tested: str = ""
     newer_than_tested: bool = False

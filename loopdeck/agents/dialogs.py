@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from loopdeck.agents.feed import ConversationFeed
 from loopdeck.agents.inbox import Inbox
@@ -12,6 +11,7 @@ from loopdeck.agents.screen_watcher import ScreenWatcher
 from loopdeck.agents.start_up import shared_form
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.reading import Choice, Dialog, Option, Reading, Role
 from loopdeck.model.signals import ToolRequest
@@ -30,7 +30,7 @@ SHOW = Option("Bring it to the front")
 STALE = "The dialog has changed or closed since the card was made, so the answer is stale. Nothing was sent."
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SeenDialog:
     """A dialog as the screen showed it."""
 
@@ -49,7 +49,7 @@ class SeenDialog:
         return [self.dialog.title, self.dialog.subject, *(option.label for option in self.dialog.options)]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PostedDialog:
     item: InboxItem
     seen: SeenDialog

@@ -7,7 +7,7 @@ import contextlib
 import os
 import signal
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.agents.inbox import Inbox
@@ -15,6 +15,7 @@ from loopdeck.agents.records import AgentRecord
 from loopdeck.background import Listeners, Tasks, was_set
 from loopdeck.model.agent import AgentEvent, AgentView, Changes, StateChanged
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.states import State
 from loopdeck.model.text import typeable
 from loopdeck.store.database import Database
@@ -32,7 +33,7 @@ WAKE_PAUSES_S = (0.1, 0.2, 0.4, 0.8, 1.5, 3.0, 6.0)
 """Between the signals that follow Ctrl+Z. There are several, since a busy program takes the key late."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PaneServices:
     db: Database
     inbox: Inbox

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.reading import Reading
 from loopdeck.model.states import State
 
@@ -36,7 +37,7 @@ class TurnPhase(StrEnum):
     """The CLI has stopped, and it is not known whether it has finished or asks something."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Turn:
     number: int = 0
     phase: TurnPhase = TurnPhase.NONE

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.task import TaskOffer
 
 HOW_TO_ACCEPT = "Accept it in the deck's inbox, or with `loopdeck board --accept`."
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class OfferGroup:
     name: str
     title: str

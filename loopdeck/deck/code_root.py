@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.deck.services import Services
@@ -15,6 +15,7 @@ from loopdeck.loop import events as ev
 from loopdeck.loop.state import Loop
 from loopdeck.loop.view import view
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.loop import LoopView
 from loopdeck.model.reading import Choice, Option, Role
@@ -32,7 +33,7 @@ from loopdeck.workflows.rehearse import kept_answers
 NO_LOOP = "No loop is running. `loopdeck prepare` writes a charter, and `loopdeck run` starts it."
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class OpenedLoop:
     name: str
     how: str

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from loopdeck.deck.agents import DeckAgents
 from loopdeck.deck.drafts import DeckDrafts
 from loopdeck.deck.services import Services
@@ -12,10 +10,11 @@ from loopdeck.model.agent import AgentEvent, Closed
 from loopdeck.model.comments import HeldComment, as_message
 from loopdeck.model.errors import Refusal
 from loopdeck.model.figures import plural
+from loopdeck.model.frozen import frozen
 from loopdeck.store.documents import Document
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class HeldComments:
     comments: tuple[HeldComment, ...]
 

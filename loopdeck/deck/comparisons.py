@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import threading
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from loopdeck.agents.launch import check_name
@@ -19,6 +19,7 @@ from loopdeck.deck.worktrees import DeckWorktrees
 from loopdeck.model.agent import AgentView
 from loopdeck.model.comparison import ComparisonView, Contender, GateTrial, TrialState
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.merge import KnownGate
 from loopdeck.model.states import Autonomy
 from loopdeck.repo import diffs
@@ -34,7 +35,7 @@ from loopdeck.workflows.merge_plan import MAX_CAUTIONS, offered_gate
 MAX_AGENTS = 6
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Comparison:
     prompt: str
     folders: tuple[str, ...]

@@ -6,7 +6,7 @@ import asyncio
 import itertools
 import time
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.agents.agent import Agent
@@ -19,6 +19,7 @@ from loopdeck.deck.table import Reply, command
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
 from loopdeck.model.figures import moment
+from loopdeck.model.frozen import frozen
 from loopdeck.model.states import Autonomy, State
 from loopdeck.model.worktrees import DiskEntry, DiskState
 from loopdeck.repo import set_aside, worktrees
@@ -33,7 +34,7 @@ from loopdeck.store.documents import Document
 GATES = "gate-checkouts"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class DiscardedWork:
     tree: Worktree
     saved: SavedWork
@@ -46,7 +47,7 @@ class DiscardedWork:
 DISCARDED = Document("discarded", DiscardedWork)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Made:
     """A worktree that loopdeck has made."""
 

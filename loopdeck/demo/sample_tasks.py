@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from textwrap import dedent, indent
 
+from loopdeck.model.frozen import frozen
 
-@dataclass(frozen=True, slots=True)
+
+@frozen
 class DemoTask:
     title: str
     description: str

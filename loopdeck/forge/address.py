@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 import subprocess
 from collections.abc import Mapping
-from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.repo.git import Git
 
 GITHUB, GITEA = "github", "gitea"
@@ -17,7 +17,7 @@ _SCP_LIKE = re.compile(r"((?:[^@/:]+@)?[^/:]+):(?!//)/?(.+)")
 _REPOSITORY = re.compile(r"(?!\.+/)[\w.-]+/(?!\.+$)[\w.-]+", re.ASCII)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ForgeAddress:
     kind: str
     site: str

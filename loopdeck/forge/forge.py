@@ -6,7 +6,6 @@ import hashlib
 import re
 import threading
 import time
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote
@@ -17,6 +16,7 @@ from loopdeck.forge.errors import ForgeRefused
 from loopdeck.forge.outgoing import safe_text
 from loopdeck.forge.transport import GhTransport, GiteaTransport
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.repo.git import Git
 from loopdeck.sandbox import credentials
 from loopdeck.store.paths import state_home
@@ -26,7 +26,7 @@ ACCESS_KEPT_S = 600
 _MARK = re.compile(r"<!-- loopdeck:[0-9a-f]{16} -->")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ForgeComment:
     id: int
     author: str

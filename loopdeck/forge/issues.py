@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote
@@ -12,11 +11,12 @@ from urllib.parse import quote
 from loopdeck.forge.errors import ForgeRefused
 from loopdeck.forge.forge import Forge, login_of
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 
 _LABEL_COLOURS = {"ready": "0e8a16", "blocked": "b60205", "needs-owner": "d93f0b"}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Issue:
     number: int
     id: int
@@ -39,7 +39,7 @@ class Issue:
         return label.casefold() in map(str.casefold, self.labels)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class IssueLink:
     """An issue that has to be finished before another."""
 
@@ -50,7 +50,7 @@ class IssueLink:
     is_part: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Labelling:
     id: int
     by: str

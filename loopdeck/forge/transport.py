@@ -6,13 +6,13 @@ import base64
 import re
 import subprocess
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Protocol
 
 import httpx2
 
 from loopdeck.forge.address import ForgeAddress
 from loopdeck.forge.errors import ForgeLoginNeeded, ForgeOffline
+from loopdeck.model.frozen import frozen
 from loopdeck.model.text import gist
 from loopdeck.repo.git import Git
 
@@ -20,7 +20,7 @@ TIMEOUT_S = 60
 _GH_NOT_LOGGED_IN = 4
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ForgeReply:
     status: int
     headers: Mapping[str, str]

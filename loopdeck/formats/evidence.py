@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from datetime import date
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.task import Board, Task
 from loopdeck.text_file import split_lines, uncode, unfenced
 
@@ -13,7 +13,7 @@ LABEL, NOTE = "verify:", "verify-cmd:"
 _COMMAND = re.compile(rf"\s*(?:[-*+]\s+)?{NOTE}\s*(\S.*)", re.I)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class DeferredCheck:
     task: Task
     labels: tuple[str, ...]

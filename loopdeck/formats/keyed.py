@@ -7,6 +7,7 @@ import textwrap
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from loopdeck.model.frozen import frozen
 from loopdeck.text_file import FileFault, keyword, uncode, unfenced
 
 _KEY = re.compile(r"([A-Za-z][A-Za-z0-9_-]*)\s*:(?!//)")
@@ -51,14 +52,14 @@ def _joined(lines: Sequence[str]) -> str:
     return " ".join([*(line.removesuffix("\\").rstrip() for line in lines[:-1]), lines[-1]]).strip()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class KeyedSection:
     heading: str
     line: int
     lines: list[str]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class KeyedFile:
     title: str
     entries: dict[str, KeyedEntry]

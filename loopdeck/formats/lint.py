@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from loopdeck.formats import loopmd
@@ -17,6 +16,7 @@ from loopdeck.formats.selectors import parse_exclude
 from loopdeck.formats.standing import read_pinned
 from loopdeck.model.charter import Charter, excluded_label
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.task import Board, id_key
 from loopdeck.text_file import FileFault, TextFile, unfenced
 
@@ -49,7 +49,7 @@ _SHORT_LIVED_FACTS = (
 _Found = Iterator[tuple[str, int, str]]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LintFinding:
     rule: str
     path: Path

@@ -6,11 +6,11 @@ import hashlib
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 from loopdeck.model.charter import Charter
+from loopdeck.model.frozen import frozen
 from loopdeck.text_file import FileFault, TextFile, file_name, split_lines, uncode, unfenced
 
 NO_GRANTS = "No standing grants."
@@ -18,7 +18,7 @@ _ALLOW = re.compile(r"\s*(?:[-*+]\s+)?allow\s*:(.*)", re.I)
 _PINNED = re.compile(r"(\S.*?)\s+sha256\s?=\s?([0-9a-fA-F]{64})")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StandingGrants:
     allow: tuple[str, ...] = ()
     problem: str = ""

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from loopdeck.landing.values import Composition
 from loopdeck.loop.state import Loop, Work
 from loopdeck.loop.values import Ticket
 from loopdeck.model.diff import Diff
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.loop import Phase
 from loopdeck.model.task import id_key
 from loopdeck.repo import diffs
@@ -17,7 +16,7 @@ from loopdeck.runner.record import Run
 _IN_WORKTREE = (Phase.QUEUED, Phase.WORKING, Phase.ASKING, Phase.PARKED)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StoredLoop:
     run: Run
     state: Loop

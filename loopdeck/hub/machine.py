@@ -6,11 +6,11 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import AbstractAsyncContextManager, aclosing
-from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any, Protocol
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 
 ITSELF = ""
 """In place of a deck's id, it asks the machine: `clock` gives its time, and `decks` streams the list of its decks."""
@@ -50,7 +50,7 @@ class Machine(Protocol):
         """The command that shows the deck of this repository in the owner's terminal, and starts it if need be."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ListedDeck:
     id: str
     repo: str

@@ -6,7 +6,6 @@ import asyncio
 import signal
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass
 
 from loopdeck.background import Tasks
 from loopdeck.hub.hub import Hub
@@ -14,11 +13,12 @@ from loopdeck.hub.machine import Machine, ask
 from loopdeck.hub.remote import SSH_FAILED, last_words
 from loopdeck.hub.seen import SeenDeck
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 
 SELECT_PATIENCE_S = 2
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Destination:
     machine: Machine
     repo: str

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.text import printable
 
 MAX_NAMED = 40
@@ -15,7 +15,7 @@ ADVICE = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Concern:
     path: str
     why: str
@@ -29,7 +29,7 @@ class Concern:
     ignored: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class OwnersWord:
     allowed: tuple[Concern, ...] = ()
     left_out: tuple[str, ...] = ()

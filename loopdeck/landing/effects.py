@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
 from loopdeck.landing.values import Candidate, CheckPurpose
+from loopdeck.model.frozen import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RunCheck:
     """Run each command, once, in a clean checkout of the commit. Answered by `Checked`."""
 
@@ -25,7 +25,7 @@ class RunCheck:
     type: Literal["run_check"] = "run_check"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Compose:
     """Commit the candidates in order on `onto`, or on the target when that is empty. Answered by `Composed`.
 
@@ -41,7 +41,7 @@ class Compose:
     type: Literal["compose"] = "compose"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StageCommit:
     """Point the staging ref at a gated commit."""
 
@@ -50,7 +50,7 @@ class StageCommit:
     type: Literal["stage"] = "stage"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class MoveTarget:
     """Move the target from `base` to the gated `commit`.
 
@@ -63,7 +63,7 @@ class MoveTarget:
     type: Literal["move_target"] = "move_target"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Push:
     """Push exactly this gated commit, without force. Answered by `Done` or `PushRefused`."""
 
@@ -74,7 +74,7 @@ class Push:
     type: Literal["push"] = "push"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class WatchCi:
     """Read `ci-status` until it ends or its time is up. Answered by `CiEnded`."""
 

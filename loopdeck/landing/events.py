@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from loopdeck.landing.values import Composition, RedCommand, Rejection
+from loopdeck.model.frozen import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Event:
     at: float
     """Seconds since the epoch."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Result(Event):
     id: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Done(Result):
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Failed(Result):
     """The effect could not be carried out. A red gate is no such failure."""
 
@@ -32,31 +31,31 @@ class Failed(Result):
     """A lane's worktree could not be made or set up, which no other provider would change."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Checked(Result):
     reds: tuple[RedCommand, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Composed(Result):
     composition: Composition
     """With every candidate rejected, its commit is its base."""
     rejected: tuple[Rejection, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TargetMoved(Result):
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Collided(Result):
     """The owner's uncommitted edits are in the way."""
 
     paths: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PushRefused(Result):
     reason: str
     behind: bool = False

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from loopdeck.landing.events import Result
+from loopdeck.model.frozen import frozen
 from loopdeck.model.pulls import CiCheck, MergeAnswer, PullFacts, PullReviews
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PublishPull:
     """Push the gated head without force, and see that a pull request into `base` exists.
 
@@ -22,7 +23,7 @@ class PublishPull:
     type: Literal["publish_pull"] = "publish_pull"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ReadPull:
     """Answered by `PullRead`."""
 
@@ -31,7 +32,7 @@ class ReadPull:
     type: Literal["read_pull"] = "read_pull"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class MergePull:
     """Merge exactly this head, unless the target has a commit that it lacks. Answered by `PullMergeTried`."""
 
@@ -40,7 +41,7 @@ class MergePull:
     type: Literal["merge_pull"] = "merge_pull"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CommentOnPull:
     id: str
     key: str
@@ -48,14 +49,14 @@ class CommentOnPull:
     type: Literal["comment_on_pull"] = "comment_on_pull"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RerunCi:
     id: str
     job: int
     type: Literal["rerun_ci"] = "rerun_ci"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TellOwner:
     """Leave a note in the inbox, which outlasts the pull request."""
 
@@ -70,7 +71,7 @@ class TellOwner:
 ForgeStep = PublishPull | ReadPull | MergePull | CommentOnPull | RerunCi | TellOwner
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PullReading:
     """The forge and the remote at one moment."""
 
@@ -90,22 +91,22 @@ class PullReading:
     merged_tree: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PullPublished(Result):
     facts: PullFacts
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class BranchMoved(Result):
     tip: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PullRead(Result):
     reading: PullReading
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PullMergeTried(Result):
     answer: MergeAnswer
     reason: str = ""

@@ -5,12 +5,12 @@ A pull request is a submitter of its own, because it may outlast its author by d
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
 from loopdeck.landing.events import Event
 from loopdeck.landing.values import Candidate
+from loopdeck.model.frozen import frozen
 from loopdeck.model.pulls import PullStage, PullView
 
 
@@ -20,7 +20,7 @@ class Author(StrEnum):
     AGENT = "agent"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class DoneMark:
     """What the board is told of a task when its pull request has merged."""
 
@@ -30,7 +30,7 @@ class DoneMark:
     loop: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Proposal:
     """One round of an author's work. It becomes one commit."""
 
@@ -59,7 +59,7 @@ class Proposal:
     done: DoneMark = DoneMark()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PullRepair:
     """What a pull request needs of its author."""
 
@@ -72,7 +72,7 @@ class PullRepair:
     """The newer base on which it conflicts or fails."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PullReport:
     key: str
     author: Author
@@ -107,7 +107,7 @@ class PullReport:
         return self.shown.stage is PullStage.MERGED
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PullTie:
     """What an author knows of the pull request of one piece of work."""
 
@@ -125,14 +125,14 @@ class PullTie:
     """These three are for its next proposal."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PullSeen(Event):
     """To an author, and to the pull requests that are stacked on this one."""
 
     report: PullReport
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ProposeWork:
     """Give the proposal to the pull request of that key, which is made if there is none."""
 
@@ -143,7 +143,7 @@ class ProposeWork:
     type: Literal["propose"] = "propose"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AllowMerge:
     id: str
     key: str
@@ -151,7 +151,7 @@ class AllowMerge:
     type: Literal["allow_merge"] = "allow_merge"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ResumePull:
     """Bring what the pull request's branch holds into the author's worktree, with markers where that conflicts.
 

@@ -6,12 +6,13 @@ transaction.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from loopdeck.landing.values import Composition, RedBase, RedCommand
+from loopdeck.model.frozen import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LandingQueue:
     """Submitters, by name."""
 
@@ -28,7 +29,7 @@ class LandingQueue:
     """The pull requests that loopdeck is to merge, first come first."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CheckResult:
     """What commands made of one tree."""
 
@@ -42,7 +43,7 @@ class CheckResult:
     """Those that it was run for. It is forgotten when they have landed."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Batch:
     number: int
     tasks: tuple[str, ...]
@@ -52,7 +53,7 @@ class Batch:
     """It has passed, and is being landed or staged."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LandingProgress:
     batch: Batch | None = None
     suspects: tuple[tuple[str, ...], ...] = ()
@@ -69,7 +70,7 @@ class LandingProgress:
     """The last that the owner was told of."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PushState:
     unpushed: str = ""
     """The newest gated commit, until the remote has it."""

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 
 from loopdeck.landing.effects import LandingEffect, RunCheck, WatchCi
 from loopdeck.landing.state import CheckResult, LandingProgress, LandingQueue, PushState
 from loopdeck.landing.values import Candidate, RedBase, RedCommand
 from loopdeck.model.charter import Land
+from loopdeck.model.frozen import frozen
 from loopdeck.model.loop import Decision
 
 IN_THE_WAY = "your uncommitted edits are in the way"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LandingTerms:
     """How a submitter's work lands."""
 
@@ -30,7 +30,7 @@ class LandingTerms:
     """The owner waits for the result, so a red is told at once: it is not run again, nor compared with the base."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LandingEntry:
     """One candidate that is to land."""
 
@@ -49,7 +49,7 @@ class LandingEntry:
     """It has resolved a conflict."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Submission:
     """All that a submitter wants landed now. To withdraw an entry, leave it out."""
 
@@ -107,13 +107,13 @@ class Submitter(ABC):
             self.decide(kind, text)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class EntryLanded:
     entry: str
     commit: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class EntryStaged:
     """It has passed, and waits on the staging ref for the owner's word."""
 
@@ -121,14 +121,14 @@ class EntryStaged:
     commit: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class EntryUnstaged:
     """What it was staged with, or on, has changed, so it has to be gated again."""
 
     entry: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class EntryConflicts:
     entry: str
     base: str
@@ -136,7 +136,7 @@ class EntryConflicts:
     paths: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class EntryRefused:
     """It was not admitted, or a hook refused its commit. Its author can put that right."""
 
@@ -144,7 +144,7 @@ class EntryRefused:
     detail: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class EntryFails:
     """Alone on `base`, it fails a check or the gate."""
 
@@ -153,7 +153,7 @@ class EntryFails:
     reds: tuple[RedCommand, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class EntryOnRedBase:
     """The target fails in the same way without it."""
 
@@ -161,7 +161,7 @@ class EntryOnRedBase:
     base: RedBase
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class EntryHeld:
     """Something that is no fault of the work keeps it from landing."""
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 from loopdeck.landing.concerns import Concern
+from loopdeck.model.frozen import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Candidate:
     """A worktree at one moment. With no paths, the lane has changed nothing."""
 
@@ -39,7 +39,7 @@ class CheckPurpose(StrEnum):
     GATE_AT_BASE = "gate-at-base"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RedCommand:
     """A command that failed."""
 
@@ -58,7 +58,7 @@ class RedCommand:
     """Such as `fails with exit status 2`."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Rejection:
     """A candidate that was left out of a batch."""
 
@@ -71,7 +71,7 @@ class Rejection:
     """The files that conflict."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Composition:
     """Candidates as commits on a base."""
 
@@ -82,7 +82,7 @@ class Composition:
     """By task."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RedBase:
     """A commit on which the gate fails without any lane's work."""
 

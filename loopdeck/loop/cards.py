@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from loopdeck.landing import push
 from loopdeck.landing.values import Composition, RedBase
@@ -13,6 +13,7 @@ from loopdeck.loop.events import Answered
 from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Loop, Outage, Work
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.inbox import Card
 from loopdeck.model.loop import Phase, Question
 from loopdeck.model.reading import Option, Role
@@ -21,7 +22,7 @@ Action = Callable[[str], object]
 """Takes the owner's words."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _LoopCard:
     key: str
     """Names what is shown, so that an answer never applies to anything else."""

@@ -7,7 +7,7 @@ The rules hand out an effect only when those that must come before it are answer
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Annotated, Literal
 
 from pydantic import Discriminator
@@ -23,6 +23,7 @@ from loopdeck.landing.forge_steps import ForgeStep
 from loopdeck.landing.proposals import AllowMerge, ProposeWork, ResumePull
 from loopdeck.landing.values import Candidate
 from loopdeck.loop.policy import Route
+from loopdeck.model.frozen import frozen
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.runfiles import Verdict
 from loopdeck.model.task import NewTask
@@ -30,7 +31,7 @@ from loopdeck.model.task import NewTask
 TaskMark = Literal["todo", "started", "parked", "done"]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StartLane:
     """Start an agent on the task's brief, followed by `note`.
 
@@ -48,7 +49,7 @@ class StartLane:
     type: Literal["start_lane"] = "start_lane"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StartReviewer:
     """Start a read-only agent on the review brief, in a worktree of its own name that holds the candidate."""
 
@@ -66,7 +67,7 @@ class StartReviewer:
     type: Literal["start_reviewer"] = "start_reviewer"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StartTrial:
     """Launch the route's CLI as for a lane, but with no prompt and no sandbox, in a new worktree of its own name."""
 
@@ -76,7 +77,7 @@ class StartTrial:
     type: Literal["start_trial"] = "start_trial"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AnswerStartUp:
     """Choose the owner's option in the agent's start-up dialog. It fails unless that has exactly this wording."""
 
@@ -87,7 +88,7 @@ class AnswerStartUp:
     type: Literal["answer_start_up"] = "answer_start_up"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Tell:
     """Queue a message under the key `id`. With `revive`, first resume the agent if it has exited."""
 
@@ -98,7 +99,7 @@ class Tell:
     type: Literal["tell"] = "tell"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Deny:
     """Refuse or dismiss the lane's dialog, if it is still about `subject`, and give the agent `reason`."""
 
@@ -109,7 +110,7 @@ class Deny:
     type: Literal["deny"] = "deny"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StopLane:
     """End the agent and leave its worktree."""
 
@@ -118,7 +119,7 @@ class StopLane:
     type: Literal["stop_lane"] = "stop_lane"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RemoveWorkspace:
     """Remove a worktree. Whatever in it differs from `candidate` is kept under a ref."""
 
@@ -128,7 +129,7 @@ class RemoveWorkspace:
     type: Literal["remove_workspace"] = "remove_workspace"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TakeCandidate:
     """Answered by `CandidateTaken`."""
 
@@ -143,7 +144,7 @@ class TakeCandidate:
     type: Literal["take_candidate"] = "take_candidate"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Rebase:
     """Put the worktree's changes on `onto`, with conflict markers where they conflict. `onto` becomes its base.
 
@@ -157,7 +158,7 @@ class Rebase:
     type: Literal["rebase"] = "rebase"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RunReview:
     """Run the review commands on a candidate. Answered by `ReviewRan`."""
 
@@ -169,7 +170,7 @@ class RunReview:
     type: Literal["run_review"] = "run_review"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class WatchTarget:
     """Wait until the target is anywhere but at `commit`. Answered by `TargetAt`."""
 
@@ -178,7 +179,7 @@ class WatchTarget:
     type: Literal["watch_target"] = "watch_target"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class MarkTask:
     id: str
     task: str
@@ -193,7 +194,7 @@ class MarkTask:
     type: Literal["mark_task"] = "mark_task"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AddTask:
     """Add a task unless the board has an unfinished one of that title. Feed a `BoardRead` before the `Done`."""
 
@@ -202,7 +203,7 @@ class AddTask:
     type: Literal["add_task"] = "add_task"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class WriteCloseout:
     id: str
     type: Literal["write_closeout"] = "write_closeout"

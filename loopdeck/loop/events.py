@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from loopdeck.landing.events import Checked as Checked
 from loopdeck.landing.events import Collided as Collided
@@ -16,6 +16,7 @@ from loopdeck.landing.events import TargetMoved as TargetMoved
 from loopdeck.landing.values import Candidate
 from loopdeck.loop.policy import Policy
 from loopdeck.loop.values import Ticket
+from loopdeck.model.frozen import frozen
 from loopdeck.model.runfiles import Verdict
 from loopdeck.model.start_up import StartUpDialog
 from loopdeck.model.states import State
@@ -24,17 +25,17 @@ from loopdeck.model.usage import UsageWindow
 # The world
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Tick(Event):
     """The state's `wake_at` has come."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Restarted(Event):
     """The app has started again, and nothing that it had begun is running."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class BoardRead(Event):
     tickets: tuple[Ticket, ...]
     """Best first."""
@@ -43,17 +44,17 @@ class BoardRead(Event):
     """The whole text of each task that the owner has edited since the last reading."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class BoardUnreadable(Event):
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LimitsRead(Event):
     windows: tuple[UsageWindow, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SpendRead(Event):
     usd: float
     """All that this loop's lanes have cost."""
@@ -62,12 +63,12 @@ class SpendRead(Event):
 # Lanes
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LaneEvent(Event):
     lane: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LaneSeen(LaneEvent):
     """The agent's state has changed, or its dialog has."""
 
@@ -86,7 +87,7 @@ class LaneSeen(LaneEvent):
     start_up: StartUpDialog | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TurnEnded(LaneEvent):
     turn: int
     reply: str = ""
@@ -97,14 +98,14 @@ class TurnEnded(LaneEvent):
     """A reviewer's."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class DoneClaimed(LaneEvent):
     """The lane has called `check_done`."""
 
     reply: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Asked(LaneEvent):
     """The lane has called `ask_owner`, or `request_gate`, which is `guarded`."""
 
@@ -113,20 +114,20 @@ class Asked(LaneEvent):
     guarded: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Found(LaneEvent):
     title: str
     text: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Undelivered(LaneEvent):
     """Its brief or a message could not be typed."""
 
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LaneClosed(LaneEvent):
     """The agent is gone for good, as when the owner closes it."""
 
@@ -134,29 +135,29 @@ class LaneClosed(LaneEvent):
 # Answers to effects, besides those of the landing queue
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CandidateTaken(Result):
     candidate: Candidate
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ReviewRan(Result):
     verdict: Verdict | None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TargetAt(Result):
     commit: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Conflicted(Result):
     """The worktree is on its new base, with markers in these files."""
 
     paths: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CiEnded(Result):
     passed: bool | None
     """None when it gave no result in time."""
@@ -166,7 +167,7 @@ class CiEnded(Result):
 # The owner. A command that cannot be followed raises `Refusal` and changes nothing.
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Answered(Event):
     key: str
     """Of one of `cards(state)`."""
@@ -175,33 +176,33 @@ class Answered(Event):
     text: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Pause(Event):
     reason: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Resume(Event):
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CloseOut(Event):
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class EmergencyStop(Event):
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Overnight(Event):
     on: bool = True
     until: float | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Amend(Event):
     """A decision of the owner's, which may change the policy."""
 
@@ -209,25 +210,25 @@ class Amend(Event):
     policy: Policy | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Reorder(Event):
     task: str
     position: int
     """Its new place among the ready tasks, from 0."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Hold(Event):
     task: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ParkTask(Event):
     task: str
     why: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Commented(Event):
     """The owner has read a task's work, and wants something changed."""
 
@@ -235,7 +236,7 @@ class Commented(Event):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Retry(Event):
     """Release a held task, or start a parked one again."""
 

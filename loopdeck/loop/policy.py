@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from loopdeck.model.charter import Land
+from loopdeck.model.frozen import frozen
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.states import Autonomy
 
@@ -12,7 +13,7 @@ MINUTE = 60.0
 HOUR = 3600.0
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Route:
     """One way to fill a role."""
 
@@ -24,7 +25,7 @@ class Route:
     """The provider's group of limits that this model draws on, besides the default one."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Policy:
     name: str
     gate: tuple[str, ...]

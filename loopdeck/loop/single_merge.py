@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from loopdeck.landing import answers, batches, concerns
 from loopdeck.landing import queue as turns
@@ -17,13 +17,14 @@ from loopdeck.loop import events as ev
 from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.policy import Policy
 from loopdeck.loop.state import Loop
+from loopdeck.model.frozen import frozen
 from loopdeck.model.merge import KnownGate, MergeOutcome, MergePlan, MergeView
 from loopdeck.model.pulls import PullStage
 
 TRIES = 3
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SingleMerge:
     shown: MergeView
     worktree: str

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 
 from loopdeck.landing.concerns import OwnersWord
@@ -12,6 +12,7 @@ from loopdeck.landing.values import Candidate, RedBase
 from loopdeck.loop.effects import Effect
 from loopdeck.loop.policy import Policy, Route
 from loopdeck.loop.values import Ticket
+from loopdeck.model.frozen import frozen
 from loopdeck.model.loop import Decision, LaneRole, Park, Phase, Question
 from loopdeck.model.runfiles import Verdict
 from loopdeck.model.start_up import GivenAnswer, StartUpDialog
@@ -32,7 +33,7 @@ class LaneMode(StrEnum):
     """Its provider is out."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Lane:
     name: str
     """Never reused, so that what a lane says after its end finds nobody."""
@@ -74,7 +75,7 @@ class Lane:
     """In how many responses it has been refused something since its last word."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LaneFault:
     """A failure that may be one task's, or may await every task."""
 
@@ -88,7 +89,7 @@ class LaneFault:
     """Other tasks do not meet it, so it is the task's if it comes again."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Review:
     """A verdict, and what it covers."""
 
@@ -103,7 +104,7 @@ class Review:
     """The task has been edited since."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Conflict:
     """A task's last conflict with the target."""
 
@@ -113,7 +114,7 @@ class Conflict:
     """False while it waits for another task that conflicts in the same files."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Work:
     """A task that this loop has started."""
 
@@ -187,7 +188,7 @@ class Work:
         return self.ticket.guarded or bool(self.candidate and self.candidate.guarded)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Job:
     """An effect that has not been answered."""
 
@@ -200,7 +201,7 @@ class Job:
     replayed: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Outage:
     reason: str
     until: float | None
@@ -212,7 +213,7 @@ class Outage:
     """What tasks met here, until a lane gets past it or the owner says that it is put right."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StartUpQuestion:
     """A lane or a trial at a start-up dialog."""
 
@@ -225,7 +226,7 @@ class StartUpQuestion:
     """False once an answer has closed the dialog, until it is seen what the CLI does next."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StartUpHold:
     """A start-up dialog that keeps a provider from getting new lanes."""
 
@@ -247,7 +248,7 @@ class StartUpHold:
     """Why the loop has stopped asking."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class FiledTask:
     """A task that this loop put on the board."""
 
@@ -257,7 +258,7 @@ class FiledTask:
     queued: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Controls:
     paused: bool = False
     overnight: bool = False
@@ -271,7 +272,7 @@ class Controls:
     closed: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Loop:
     policy: Policy
     now: float = 0.0

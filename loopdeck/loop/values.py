@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from loopdeck.model.frozen import frozen
 from loopdeck.model.loop import LaneRole
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Ticket:
     """What the rules need to know of an unfinished task."""
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.sandbox import Sandbox
 from loopdeck.model.start_up import StartUpDialog
 from loopdeck.model.states import Autonomy, State
@@ -13,7 +14,7 @@ AGENT_MARK = "LOOPDECK_AGENT"
 """Set to `<deck id>:<name>` for every agent and gate, so that the deck can refuse them the owner's commands."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AgentSpec:
     """All that is needed to start an agent, and to start it again after a reboot."""
 
@@ -57,14 +58,14 @@ class AgentSpec:
         return bool(self.command) and self.autonomy is not Autonomy.PLAN
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Changes:
     files: int = 0
     added: int = 0
     removed: int = 0
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AgentView:
     spec: AgentSpec
     state: State
@@ -93,7 +94,7 @@ class AgentView:
     """It has done work, and all of that is in the owner's checkout."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StateChanged:
     name: str
     state: State
@@ -104,7 +105,7 @@ class StateChanged:
     """The dialog of an agent that `shares_start_up`."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AgentTurnEnded:
     """The agent is idle after a prompt, with no background work and no message waiting."""
 
@@ -114,20 +115,20 @@ class AgentTurnEnded:
     reply: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Delivered:
     name: str
     key: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class DeliveryFailed:
     name: str
     key: str
     reason: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Closed:
     name: str
 

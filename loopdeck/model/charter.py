@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.sandbox import Opening
 from loopdeck.model.states import Autonomy
 from loopdeck.model.task import Task
@@ -22,7 +22,7 @@ class Land(StrEnum):
 TRACKERS = ("backlog", "github", "gitea")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Tracker:
     """Where a repository keeps its tasks."""
 
@@ -36,14 +36,14 @@ class Tracker:
         return self.kind in ("github", "gitea")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Selector:
     kind: str
     """`label`, `milestone`, `status`, `priority`, `type` or `id`."""
     value: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class WaveRow:
     task: str
     title: str = ""
@@ -55,7 +55,7 @@ class WaveRow:
     note: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Charter:
     repo: str
     number: int
@@ -127,7 +127,7 @@ def excluded_label(charter: Charter, task: Task) -> str:
     return next((label for label in task.labels if label.lower() in (NEEDS_OWNER, *charter.exclude_labels)), "")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LoopFacts:
     """The contents of LOOP.md. A repository without that file gets the defaults."""
 

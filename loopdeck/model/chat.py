@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
+
+from loopdeck.model.frozen import frozen
 
 
 class Tool(StrEnum):
@@ -21,7 +22,7 @@ class Tool(StrEnum):
     OTHER = "other"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ChatEntry:
     kind: Literal["user", "assistant", "thinking", "tool", "result", "notice"]
     text: str
@@ -35,7 +36,7 @@ class ChatEntry:
     """Names the subagent that this entry belongs to."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Conversation:
     """A past conversation that can be resumed."""
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 from loopdeck.model.diff import FileChange
 from loopdeck.model.figures import span
+from loopdeck.model.frozen import frozen
 from loopdeck.model.states import State
 
 
@@ -22,7 +22,7 @@ class TrialState(StrEnum):
     """The agent's files have changed since."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class GateTrial:
     state: TrialState = TrialState.NOT_RUN
     tree: str = ""
@@ -37,7 +37,7 @@ class GateTrial:
         return f"{self.state} in {span(self.seconds)}" if ended else str(self.state)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Contender:
     name: str
     provider: str
@@ -58,7 +58,7 @@ class Contender:
         return sum(file.removed for file in self.files)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ComparisonView:
     name: str
     prompt: str

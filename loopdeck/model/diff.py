@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.text import printable
 
 MAX_LINES = 50_000
@@ -25,7 +25,7 @@ class DiffLine(NamedTuple):
     """The line's number in the old and the new file; 0 on a side where it does not exist."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class FileChange:
     path: str
     status: str = "M"
@@ -42,7 +42,7 @@ class FileChange:
     """Set when the change comes from a patch and not from the repository."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Diff:
     title: str
     files: tuple[FileChange, ...]

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import StrEnum
+
+from loopdeck.model.frozen import frozen
 
 Answers = Mapping[str, str]
 """The answers by field key. Lines and picks are joined by newlines. A missing answer takes the recommendation."""
@@ -17,13 +18,13 @@ class FieldKind(StrEnum):
     MANY = "many"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Pick:
     value: str
     note: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class FormField:
     key: str
     group: str
@@ -35,7 +36,7 @@ class FormField:
     """The choices offered. A `ONE` field takes exactly one; a `MANY` field takes any, and the owner's own lines."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Form:
     title: str
     fields: tuple[FormField, ...]
@@ -47,7 +48,7 @@ class Form:
         return {field.key: answers.get(field.key, field.recommended).strip() for field in self.fields}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class OfferedTask:
     """A task that the form's priorities admit."""
 
@@ -59,7 +60,7 @@ class OfferedTask:
     is_excluded: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Prepared:
     charter: str
     """The path of the charter."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from loopdeck.model.frozen import frozen
 
 
 class GoalStage(StrEnum):
@@ -38,7 +39,7 @@ class CriterionState(StrEnum):
     FAILING = "failing"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CriterionView:
     text: str
     command: str
@@ -48,7 +49,7 @@ class CriterionView:
     """The command passed before any work, so its passing proves nothing."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class GoalCounts:
     turns: int = 0
     checks: int = 0
@@ -58,7 +59,7 @@ class GoalCounts:
     """As the provider reports them, without cache reads."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class GoalView:
     name: str
     text: str

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
+from loopdeck.model.frozen import frozen
 from loopdeck.model.reading import Option
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Card:
     kind: str
     """A dialog state (`permission`, `question`, `trust`, `signin`), `unknown`, `escalation`, `criteria` or `merge`."""
@@ -25,7 +24,7 @@ class Card:
     """The initial text, when the owner answers by editing several lines."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class InboxItem:
     id: str
     """Never reused. A card that changes gets a new id, so an answer always belongs to what was shown."""

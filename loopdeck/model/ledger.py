@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import date
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.usage import UsageWindow
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Totals:
     input_tokens: int = 0
     """Excludes cached tokens."""
@@ -38,7 +38,7 @@ class Totals:
         )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class UsageLine:
     """What one agent has used for one task."""
 
@@ -50,7 +50,7 @@ class UsageLine:
     totals: Totals
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ProviderUsage:
     provider: str
     lines: tuple[UsageLine, ...]
@@ -64,7 +64,7 @@ class ProviderUsage:
         return total(self.lines)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class UsageReport:
     at: float
     since: float | None

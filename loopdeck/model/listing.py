@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.task import Board, NewTask, Task
 
 
@@ -15,7 +15,7 @@ class TaskGroup(StrEnum):
     DONE = "Done"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ListedTask:
     task: Task
     written: NewTask
@@ -32,7 +32,7 @@ class ListedTask:
         return all(word in text for word in words.casefold().split())
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ListedBoard:
     board: Board
     rows: list[ListedTask]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from loopdeck.model.frozen import frozen
 
 
 class Phase(StrEnum):
@@ -44,7 +45,7 @@ class ParkReason(StrEnum):
     EVIDENCE_LATER = "evidence-later"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Park:
     reason: ParkReason
     blocker: str
@@ -52,7 +53,7 @@ class Park:
     """What has to be true for the task to go on."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Decision:
     id: str
     at: float
@@ -65,7 +66,7 @@ class Decision:
     """The loop decided this for the owner, who is asked to confirm it in the closeout."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Question:
     id: str
     task: str
@@ -77,7 +78,7 @@ class Question:
     at: float = 0.0
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TaskView:
     id: str
     title: str
@@ -88,7 +89,7 @@ class TaskView:
     park: Park | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LaneView:
     name: str
     task: str
@@ -106,7 +107,7 @@ class LaneView:
     """When a sleeping lane will continue."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class GateView:
     purpose: str
     """`gate`, `lane-gate`, `check`, `check-at-base`, `tests-at-base` or `gate-at-base`."""
@@ -116,7 +117,7 @@ class GateView:
     batch: int = 0
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LoopView:
     name: str
     state: str

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
 
+from loopdeck.model.frozen import frozen
 
-@dataclass(frozen=True, slots=True)
+
+@frozen
 class KnownGate:
     """The gate that the owner has written down for the repository. Without commands, there is none."""
 
@@ -26,7 +27,7 @@ def all_of(commands: tuple[str, ...]) -> str:
     return commands[0] if len(commands) == 1 else " && ".join(f"( {command} )" for command in commands)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Undo:
     """A landed task that is to be taken back out."""
 
@@ -36,7 +37,7 @@ class Undo:
     why: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class MergePlan:
     agent: str
     tree: str
@@ -81,7 +82,7 @@ class MergeOutcome(StrEnum):
     """The owner's edits, or anything else that is no fault of the work."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class MergeView:
     plan: MergePlan
     outcome: MergeOutcome

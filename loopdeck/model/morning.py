@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.pulls import PullStage, PullView
 from loopdeck.model.runfiles import OPEN_PULL, Closeout, QuestionRow
 
@@ -15,14 +15,14 @@ class AnswerKind(StrEnum):
     ANSWERED = "answered"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CloseoutAnswer:
     word: AnswerKind
     text: str
     """The decision that applies from now on."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CloseoutEntry:
     """One row of the closeout's "For ratification" section."""
 
@@ -35,7 +35,7 @@ class CloseoutEntry:
         return self.row.id.startswith("D") or not (self.row.id.startswith("Q") or "?" in self.row.text)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CloseoutReport:
     path: str
     closeout: Closeout
@@ -52,7 +52,7 @@ class CloseoutReport:
         return f"{len(closeout.undone)} did not happen, {counts}" if closeout.undone else counts
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Verified:
     task: str
     title: str
@@ -77,7 +77,7 @@ class NeedKind(StrEnum):
     """The board's changes are not committed."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Need:
     """One thing that the owner has to settle after a loop."""
 
@@ -99,7 +99,7 @@ class Need:
     """How it was settled; empty while it is open."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LandedTask:
     task: str
     title: str
@@ -115,7 +115,7 @@ class LandedTask:
     is_undone: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Morning:
     """The newest closeout, with what has become of each of its entries since."""
 
@@ -150,7 +150,7 @@ class Morning:
         return [*filter(None, (f"{standing} of {self.total} landed", waiting, self.gate, self.cost))]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PushOffer:
     """What pushing the target branch would publish."""
 

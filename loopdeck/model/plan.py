@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.task import NewTask
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ProposedTask:
     name: str
     """Such as `new-2`. Other tasks of the plan name it in their dependencies, beside ids of the board."""
     task: NewTask
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Plan:
     id: str
     idea: str

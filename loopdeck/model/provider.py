@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from loopdeck.model.frozen import frozen
 
 
 class Readiness(StrEnum):
@@ -17,7 +18,7 @@ class Readiness(StrEnum):
         return self.replace("_", " ").replace("signin", "sign-in")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Health:
     state: Readiness
     version: str = ""
@@ -27,7 +28,7 @@ class Health:
     """It is signed in, but with something that a sandbox is not given."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CostlySetting:
     """One of the owner's settings of a CLI, with which some of loopdeck does not work."""
 
@@ -43,7 +44,7 @@ class CostlySetting:
         return f"`{self.setting}` in {self.source}: {self.cost}"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Model:
     id: str
     efforts: tuple[str, ...] = ()

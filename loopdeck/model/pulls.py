@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
+
+from loopdeck.model.frozen import frozen
 
 
 class CiState(StrEnum):
@@ -17,7 +18,7 @@ class CiState(StrEnum):
     CANCELLED = "cancelled"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CiCheck:
     name: str
     state: CiState
@@ -29,7 +30,7 @@ class CiCheck:
     log: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ReviewerComment:
     """Written on a pull request by somebody with write access."""
 
@@ -40,7 +41,7 @@ class ReviewerComment:
     """The file and line."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PullFacts:
     number: int
     url: str
@@ -57,7 +58,7 @@ class PullFacts:
     """By the forge's clock."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PullReviews:
     comments: tuple[ReviewerComment, ...] = ()
     approved_by: tuple[str, ...] = ()
@@ -86,7 +87,7 @@ class PullStage(StrEnum):
     CLOSED = "closed"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PullView:
     subject: str
     """The task, goal or agent whose work it holds."""

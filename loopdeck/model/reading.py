@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.states import Autonomy, State
 
 
@@ -22,7 +22,7 @@ class Role(StrEnum):
     """Takes the owner's own words."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Option:
     label: str
     role: Role = Role.CHOICE
@@ -32,7 +32,7 @@ class Option:
     checked: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Dialog:
     title: str
     """A few words, such as `Bash command` or `Question 1/2`."""
@@ -55,7 +55,7 @@ class Dialog:
     """The dialog does not name its subject, so the same text may ask about something else next time."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Reading:
     state: State
     rule: str
@@ -77,7 +77,7 @@ class Reading:
     """A page of the CLI's first set-up, which it shows even when it is signed in."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Choice:
     """An answer to a dialog: indexes into its options, and the words for a text option or the reason for a No."""
 

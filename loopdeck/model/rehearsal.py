@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import StrEnum
+
+from loopdeck.model.frozen import frozen
 
 
 class StepResult(StrEnum):
@@ -19,7 +20,7 @@ class StepResult(StrEnum):
         return {StepResult.OK: "✓", StepResult.WARNING: "!", StepResult.FAILED: "✗"}[self]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RehearsalStep:
     name: str
     """Such as `setup`, `gate` or `push`, or a route."""

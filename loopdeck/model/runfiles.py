@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from loopdeck.model.frozen import frozen
 
 OPEN_PULL = "Left to its pull request: "
 """Begins a note of the closeout."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Brief:
     lane: str
     task: str
@@ -29,7 +29,7 @@ class Brief:
     """The rest of the task, such as its notes, and what LOOP.md tells every lane. Each has its heading."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LaneReturn:
     lane: str
     task: str
@@ -47,7 +47,7 @@ class LaneReturn:
     """The free text after the block of fields."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ReviewFinding:
     """One finding of a review."""
 
@@ -58,7 +58,7 @@ class ReviewFinding:
     """`file:line`."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Verdict:
     passed: bool
     """False as well when the reviewer says PASS beside a critical or major finding, or an unmet criterion."""
@@ -69,7 +69,7 @@ class Verdict:
     text: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TaskRow:
     """A task in QUEUE.md, a batch or a closeout. `details` are the cells after its name."""
 
@@ -78,14 +78,14 @@ class TaskRow:
     details: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class QueueFile:
     ready: tuple[TaskRow, ...] = ()
     hold: tuple[TaskRow, ...] = ()
     landing: tuple[TaskRow, ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LaneRow:
     lane: str
     task: str
@@ -94,7 +94,7 @@ class LaneRow:
     worktree: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class DecisionRow:
     id: str
     text: str
@@ -106,7 +106,7 @@ class DecisionRow:
     ratify: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class QuestionRow:
     id: str
     text: str
@@ -115,14 +115,14 @@ class QuestionRow:
     recommendation: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LandedRow:
     task: str
     title: str = ""
     sha: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ParkedRow:
     task: str
     title: str = ""
@@ -131,7 +131,7 @@ class ParkedRow:
     resume: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Closeout:
     repo: str
     number: int
@@ -147,7 +147,7 @@ class Closeout:
     """What did not happen, such as a push. It is written before everything else."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LaunchFile:
     command: str
     message: str
@@ -159,7 +159,7 @@ class LaunchFile:
     standing_sha256: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RootTurnEnding:
     """The last line of a model root's turn, which says why it stopped."""
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
+
+from loopdeck.model.frozen import frozen
 
 GATE_TMP_PREFIX = "gate-"
 """The start of the name of the temporary folder that each gate checkout has."""
@@ -41,7 +43,7 @@ class OpeningKind(StrEnum):
     """No sandbox at all."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Opening:
     kind: OpeningKind
     value: str = ""
@@ -51,7 +53,7 @@ class Opening:
         return " ".join(filter(None, (self.kind, self.value, self.only and f"for {self.only}")))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Sandbox:
     tool: SandboxTool
     root: str
@@ -80,7 +82,7 @@ class Sandbox:
         return replace(self, openings=tuple(dict.fromkeys((*self.openings, *more))))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CliNeeds:
     """What an agent CLI cannot work without."""
 

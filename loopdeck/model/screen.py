@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
+
+from loopdeck.model.frozen import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ProgramStatus:
     """One OSC 7501 record, in which a program reports its own state."""
 
@@ -17,7 +19,7 @@ class ProgramStatus:
     title: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Span:
     """A run of cells in one style. A colour is a palette index, an RGB triple, or None for the default."""
 
@@ -36,7 +38,7 @@ class Span:
         return self.dim or self.fg == 8 or (self.fg is not None and 239 <= self.fg <= 248)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Snapshot:
     rows: tuple[str, ...]
     """Every row of the visible screen, with trailing spaces removed."""

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from loopdeck.model.chat import ChatEntry, Tool
+from loopdeck.model.frozen import frozen
 from loopdeck.model.states import Autonomy
 from loopdeck.model.usage import ContextUsage, Usage, UsageWindow
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SessionKnown:
     id: str
     transcript: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PromptTaken:
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolRequest:
     """The full text of a tool call that a permission dialog may be about."""
 
@@ -30,12 +29,12 @@ class ToolRequest:
     diff: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RequestSettled:
     id: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Replied:
     """The last message of a turn."""
 
@@ -44,14 +43,14 @@ class Replied:
     """It counts only while the CLI's hooks do not run, since one of them reports the same reply."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Background:
     """Whether work goes on that the screen does not show, from now until the next such signal."""
 
     running: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Spent:
     """The cost of a whole conversation so far, from a provider that does not report it per call."""
 
@@ -59,7 +58,7 @@ class Spent:
     total_usd: float
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AskingLevel:
     """What `ask` on the screen stands for, for a CLI where only the launch tells `ask` and `edit` apart."""
 

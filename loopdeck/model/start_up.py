@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.inbox import Card
 from loopdeck.model.reading import Option, Role
 from loopdeck.model.text import squashed
@@ -14,7 +14,7 @@ WORKTREE = "<worktree>"
 """Replaces the agent's folder in a dialog's text, so that the same dialog reads the same in every lane."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StartUpDialog:
     title: str
     text: str
@@ -49,7 +49,7 @@ class StartUpDialog:
         return Card("trust", agent, self.title, self.text, options, note=note)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class GivenAnswer:
     """The option that the owner chose.
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.loop import Phase
 
 MARKS = {
@@ -24,7 +24,7 @@ MARKS = {
 _ENDS = (Phase.IN_PULL, Phase.LANDED, Phase.PARKED)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StoryEntry:
     """One thing that happened to a task."""
 
@@ -43,7 +43,7 @@ class StoryEntry:
     lane: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Story:
     task: str
     title: str
@@ -51,7 +51,7 @@ class Story:
     beats: tuple[StoryEntry, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TimelineRow:
     task: str
     title: str
@@ -60,7 +60,7 @@ class TimelineRow:
     """Each phase with the time at which it began."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Timeline:
     loop: str
     start: float
@@ -87,7 +87,7 @@ class Timeline:
         return f"{start} {'─' * (width - len(start) - len(end) - 2)} {end}"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LiveOutput:
     """What a command has printed so far."""
 
@@ -96,7 +96,7 @@ class LiveOutput:
     since: float
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class News:
     since: float
     landed: tuple[tuple[str, str], ...] = ()

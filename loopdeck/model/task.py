@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+
+from loopdeck.model.frozen import frozen
 
 _ID = re.compile(r"(?:([A-Z]+)-)?([0-9]{1,30}(?:\.[0-9]{1,30})*)")
 PARKED_LABEL = "parked"
@@ -32,7 +33,7 @@ def commands_proposed(text: str) -> str:
     return re.sub(r"(?i)(verify-cmd)(?=:)", r"\1 (proposed)", text)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Criterion:
     """A checklist item. It is addressed by its position, from 1."""
 
@@ -40,7 +41,7 @@ class Criterion:
     checked: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Task:
     id: str
     """Upper-case, padded as in its file."""
@@ -99,7 +100,7 @@ class Task:
         return f"{self.id} ({self.title})"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TaskOffer:
     """What the owner has to accept before a task can start. It is shown to the owner, and to no agent."""
 
@@ -111,14 +112,14 @@ class TaskOffer:
     digest: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class BoardProblem:
     path: str
     """Relative to the project's root."""
     message: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class BoardConfig:
     name: str = ""
     prefix: str = "task"
@@ -131,7 +132,7 @@ class BoardConfig:
     active_branch_days: int = 30
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Board:
     folder: str
     config: BoardConfig
@@ -158,7 +159,7 @@ class Board:
         return next((task for task in (*self.tasks, *self.completed) if id_key(task.id) == key), None)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Queued:
     """An unfinished task that a charter admits."""
 
@@ -172,7 +173,7 @@ class Queued:
     parked: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class NewTask:
     title: str
     description: str = ""

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import Protocol
+
+from loopdeck.model.frozen import frozen
 
 
 class NextAction(StrEnum):
@@ -16,7 +17,7 @@ class NextAction(StrEnum):
     """Only `check_done` returns this. Every other tool returns STOP in its place."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class WorkStatus:
     """Where an agent's work stands. It reports the state, and never tells the agent how to do the work."""
 
@@ -29,14 +30,14 @@ class WorkStatus:
     """How much of its limits the work has used, as text."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class DoneClaim:
     """A call of `check_done`."""
 
     summary: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ResultReport:
     """A call of `report_result`."""
 
@@ -45,7 +46,7 @@ class ResultReport:
     """The agent's evidence for the criteria that no command can check."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class OwnerQuestion:
     """A call of `ask_owner`, or of `request_gate`, which is `risky` and only the owner may answer."""
 
@@ -54,20 +55,20 @@ class OwnerQuestion:
     risky: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Finding:
     title: str
     text: str = ""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ProposedCriterion:
     text: str
     command: str = ""
     """Empty for a criterion that the owner signs off by hand."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CriteriaProposal:
     criteria: tuple[ProposedCriterion, ...] = ()
     worktree: bool = True
@@ -79,7 +80,7 @@ class CriteriaProposal:
 Call = DoneClaim | ResultReport | OwnerQuestion | Finding | CriteriaProposal
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Note:
     key: str
     text: str

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
+from loopdeck.model.frozen import frozen
 
-@dataclass(frozen=True, slots=True)
+
+@frozen
 class UsageWindow:
     """One usage limit at the time it was read."""
 
@@ -18,7 +19,7 @@ class UsageWindow:
     read_at: float
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Usage:
     """One model call."""
 
@@ -35,7 +36,7 @@ class Usage:
     """Set only if the provider reports it. loopdeck never estimates a price."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ContextUsage:
     used_tokens: int
     window_tokens: int | None = None

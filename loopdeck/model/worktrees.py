@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from loopdeck.model.frozen import frozen
 
 
 class DiskState(StrEnum):
@@ -14,7 +15,7 @@ class DiskState(StrEnum):
     DISCARDED = "discarded"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class DiskEntry:
     name: str
     kind: str

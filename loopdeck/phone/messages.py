@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.inbox import Card, InboxItem
 from loopdeck.model.morning import Morning
 from loopdeck.model.reading import Role
@@ -25,7 +25,7 @@ _PLAIN_YES = re.compile(
 _PLAN = re.compile(r"\bplan\b|ready to code", re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CardForPhone:
     text: str
     buttons: tuple[tuple[str, int], ...] = ()

@@ -6,7 +6,6 @@ import json
 import re
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,6 +13,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.text import line, printable
 
 TIMEOUT_S = 15
@@ -29,7 +29,7 @@ class Priority(IntEnum):
     LOUD = 4
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PhoneMessage:
     title: str
     text: str

@@ -6,12 +6,13 @@ Functions that take an `Install` or a `Session` may block, and are called off th
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
 from loopdeck.model.chat import Conversation
+from loopdeck.model.frozen import frozen
 from loopdeck.model.provider import CostlySetting, Health, Model
 from loopdeck.model.reading import Choice, Dialog, Reading
 from loopdeck.model.sandbox import CliNeeds
@@ -26,7 +27,7 @@ TOKEN_VARIABLE = "LOOPDECK_TOKEN"
 """Holds the agent's token for the deck's MCP server."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Install:
     """The provider's program, and the environment that the owner runs it in."""
 
@@ -36,7 +37,7 @@ class Install:
     """The owner's arguments for every launch, which can choose a profile or change a setting."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class OwnSandbox:
     """What a CLI's own sandbox should allow, on systems where loopdeck cannot sandbox the whole CLI."""
 
@@ -48,7 +49,7 @@ class OwnSandbox:
     """The git folder that all worktrees share."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LaunchOptions:
     """The options for launching an agent, from which a provider builds its command line."""
 
@@ -81,7 +82,7 @@ class LaunchOptions:
     own_sandbox: OwnSandbox | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Launch:
     argv: tuple[str, ...]
     env: Mapping[str, str | None] = field(default_factory=dict)
@@ -111,7 +112,7 @@ class KeyJob(StrEnum):
     SUBMIT_FIELD = "submit_field"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class KeyStep:
     """Press `keys`, then wait until the screen reads as `until` wants."""
 
@@ -128,7 +129,7 @@ Script = Generator[KeyStep, Reading, None]
 """A generator of key presses. It is sent the screen's reading after each one, and may raise `Refusal`."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ScreenPort:
     read: Callable[[Snapshot], Reading]
     """Reads the state from OSC 7501, then the screen, then the title. It must also work from the screen alone."""
@@ -154,7 +155,7 @@ class ScreenPort:
     """The key that sends what is in the input box."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class EventsPort:
     parse: Callable[[Mapping[str, Any]], Sequence[Signal]] = lambda record: ()
     """Reads one line of `EVENTS_FILE`."""
@@ -162,7 +163,7 @@ class EventsPort:
     """Whether the dialog on the screen can be about this request."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Session:
     """What is known of a running agent's conversation."""
 
@@ -180,7 +181,7 @@ ReadPosition = Mapping[str, Any]
 """Where a reader left off in a transcript. Plain JSON values; empty at the start."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TranscriptPort:
     read: Callable[[Session, ReadPosition], tuple[Sequence[Signal], ReadPosition]] = lambda session, position: (
         (),
@@ -193,7 +194,7 @@ class TranscriptPort:
     forks: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LimitsPort:
     poll: Callable[[Install], Sequence[UsageWindow]] | None = None
     """Asks for the current limits, for a CLI that does not report them as signals."""
@@ -203,7 +204,7 @@ class LimitsPort:
     """The group of limits that a model uses, besides `default`. An empty model means the owner's default model."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Provider:
     name: str
     label: str

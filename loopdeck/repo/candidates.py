@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.repo import letter_case, worktrees
 from loopdeck.repo.admission import secrets, unseen
 from loopdeck.repo.admission.sorting import TaskWords, Withheld, admitted_tree
@@ -19,7 +19,7 @@ from loopdeck.repo.target import no_push_settings
 from loopdeck.repo.unedited import set_aside
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CandidateCommit:
     commit: str
     """Its only parent is the base, whatever commits the lane made itself."""

@@ -6,9 +6,11 @@ import posixpath
 import re
 import shlex
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import yaml
+
+from loopdeck.model.frozen import frozen
 
 _YAML_FILES = re.compile(
     r"(\.(github|gitea|forgejo)/workflows/[^/]+|\.gitlab-ci|\.gitlab/ci/[^/]+|\.circleci/config|\.?azure-pipelines"
@@ -24,7 +26,7 @@ _MAX_NODES = 20_000
 """YAML's aliases can make a small file stand for an endless one."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CiCommand:
     line: str = ""
     folder: str = ""

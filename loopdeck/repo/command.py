@@ -11,7 +11,6 @@ import threading
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,6 +18,7 @@ import psutil
 
 from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.sandbox import Sandbox
 from loopdeck.processes import ProcessTree, marked, new_mark
 from loopdeck.repo.admission import secrets
@@ -38,7 +38,7 @@ class Stopped(Refusal):
     """The command was ended from outside, so it says nothing about the code."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CommandResult:
     exit: int | None
     """None when the command ran out of time."""

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from loopdeck.model.agent import AGENT_MARK
+from loopdeck.model.frozen import frozen
 from loopdeck.model.sandbox import Sandbox, Sandboxed
 from loopdeck.repo import private_git
 from loopdeck.repo.candidates import pick, unmerged
@@ -27,7 +28,7 @@ COMMIT_HOOKS = ("pre-commit", "prepare-commit-msg", "commit-msg")
 COMMIT_ADVICE = "If a hook wants another form of message, set `loop.commit_subject`. Signing has to work unattended."
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Entry:
     task: str
     subject: str
@@ -38,7 +39,7 @@ class Entry:
     """The whole message, for a commit that is not the work of a task."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Regenerate:
     command: str = ""
     is_generated: Callable[[str], bool] = lambda path: False

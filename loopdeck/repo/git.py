@@ -14,6 +14,7 @@ from functools import cached_property
 from pathlib import Path
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 
 # What a hook, `rebase --exec` or a dotfiles alias leaves in the environment of a deck that it starts.
 MISDIRECTING = frozenset(
@@ -53,7 +54,7 @@ class GitError(Refusal):
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class GitResult:
     command: str
     code: int

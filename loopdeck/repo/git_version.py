@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.text import line
 from loopdeck.repo.git import Git, GitError
 
@@ -16,7 +16,7 @@ COMPLETE = (2, 36)
 _FIX = "Install a newer one: on macOS with `xcode-select --install` or `brew install git`."
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class GitVersion:
     version: str
     usable: bool

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import dataclass
 from itertools import takewhile
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.task import id_key
 from loopdeck.repo.git import Git, literal
 from loopdeck.repo.snapshot import private_index
@@ -20,7 +20,7 @@ _MAX_COMPARED = 1000
 """How many of the owner's newest commits are searched for a revert whose message does not say that it is one."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TaskCommit:
     commit: str
     written_at: int

@@ -5,14 +5,16 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from xml.etree import ElementTree
+
+from loopdeck.model.frozen import frozen
 
 MAX_REPORT_BYTES = 100_000_000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ReportedTest:
     """Equal to the same test in another run, whatever its result there."""
 

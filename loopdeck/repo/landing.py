@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from loopdeck.model.frozen import frozen
 from loopdeck.repo import letter_case
 from loopdeck.repo.git import HOOK_TIMEOUT_S, Git
 from loopdeck.repo.target import Target
@@ -17,23 +17,23 @@ IN_PROGRESS = {"MERGE_HEAD": "a merge", "CHERRY_PICK_HEAD": "a cherry-pick", "RE
 AWAY = {"rebase-merge/head-name": "a rebase", "rebase-apply/head-name": "a rebase", "BISECT_START": "a bisection"}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Landed:
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Moved:
     """The target is no longer where the batch was composed."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class OwnerEditsInTheWay:
     paths: tuple[str, ...]
     """Files of the batch that the owner has edited and not committed."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Blocked:
     reason: str
 

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from loopdeck.model.frozen import frozen
+
 _TEXT = r"\.(md|mdx|markdown|rst|txt|adoc)"
 _LOG = r"(change[-_]?log|changes|news|history|release[-_]?notes|releases|whats[-_]?new)"
 _CHANGELOG = re.compile(rf"(?i)(^|/){_LOG}(({_TEXT})?|/[^/]+{_TEXT})$")
@@ -63,7 +65,7 @@ def _is_line_list(path: str) -> bool:
     return any(kind.search(path) for kind in (_NAMES, _REQUIREMENTS, _RULES_BY_PATH))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ListConflict:
     """One conflict in a file, with the lines that both sides have around it."""
 

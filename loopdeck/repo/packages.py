@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from loopdeck.model.frozen import frozen
 from loopdeck.text_file import FileFault, TextFile
 
 USUAL = ("test", "check", "lint", "typecheck", "build", "format", "fmt")
@@ -45,7 +46,7 @@ _NOT_THE_PRODUCT = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Package:
     folder: str
     language: str

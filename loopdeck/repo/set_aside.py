@@ -6,17 +6,17 @@ import filecmp
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.repo import submodules, worktrees
 from loopdeck.repo.admission.litter import Litter, is_output
 from loopdeck.repo.git import Git
 from loopdeck.repo.worktrees import Worktree
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class SavedWork:
     ref: str
     """Its commit has the worktree's files, on top of the worktree's own commits."""

@@ -6,9 +6,10 @@ import posixpath
 import re
 import shutil
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
+from loopdeck.model.frozen import frozen
 from loopdeck.repo.ci import CiCommand, ci_commands
 from loopdeck.repo.git import Git
 from loopdeck.repo.packages import NEW_VENV, TASK_RUNNERS, Package, Project, packages, upwards, within
@@ -42,7 +43,7 @@ _ELSEWHERE = re.compile(r"\s(--prefix|--cwd|--dir|-C|--filter|-w|--workspaces|--
 _RECURSIVE = re.compile(r"--workspaces\b|\s-ws\b|\bpnpm\b.*\s(-r|--recursive)\b|\b(turbo|lerna|workspaces) |run-many")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Suggestion:
     gate: tuple[str, ...] = ()
     setup: tuple[str, ...] = ()

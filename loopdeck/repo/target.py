@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import StrEnum
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.repo.git import NO_HOOKS, Git
 from loopdeck.sandbox import credentials
 
@@ -14,7 +14,7 @@ PUSH_TIMEOUT_S = 1800
 """Long, because a pre-push hook may run a test suite."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Target:
     branch: str
     remote: str = ""

@@ -8,9 +8,9 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from loopdeck.model.frozen import frozen
 from loopdeck.repo import diffs
 from loopdeck.repo.gate_files import GateFiles
 from loopdeck.repo.git import Git
@@ -46,7 +46,7 @@ TABLE_ROW = re.compile(r"[(\[{].*[)\]}],$|@pytest\.mark\.parametrize|(expected|w
 COMMENT = ("# ", "//", "/*", "* ")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Edit:
     path: str
     deleted: bool

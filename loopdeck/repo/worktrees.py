@@ -8,10 +8,10 @@ import re
 import shutil
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.repo import submodules
 from loopdeck.repo.git import HOOK_TIMEOUT_S, NO_HOOKS, Git, is_repository
 from loopdeck.repo.ignored import copy_included, hide, included
@@ -22,7 +22,7 @@ REGISTRY = threading.RLock()
 CRYPT_KEYS = "git-crypt"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Worktree:
     path: Path
     branch: str

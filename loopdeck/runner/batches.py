@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from loopdeck.formats.guarded import matches
@@ -16,6 +16,7 @@ from loopdeck.loop import events as ev
 from loopdeck.loop.state import Work
 from loopdeck.model.charter import Land, uses_forge
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.repo import landing, worktrees
 from loopdeck.repo import target as remote
 from loopdeck.repo.admission.sorting import in_history
@@ -26,7 +27,7 @@ from loopdeck.runner.record import Run
 from loopdeck.runner.workspaces import target_tip
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class BuiltCommits:
     """Candidates as commits on a base."""
 
@@ -35,7 +36,7 @@ class BuiltCommits:
     rejected: list[Rejection] = field(default_factory=list)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class BranchWork:
     """A candidate that lands with the commits of its branch."""
 

@@ -9,7 +9,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import Any, Generic, TypeVar
 
 from loopdeck.agents.fleet import Fleet
@@ -19,6 +19,7 @@ from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.state import Loop
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.repo.admission import secrets
 from loopdeck.runner.cards import InboxCards
 from loopdeck.runner.landing_queue import StoredQueue
@@ -38,7 +39,7 @@ BEGIN_PATIENCE_S = 15.0
 FULL_DISK = ("No space left on device", "Disk quota exceeded")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RunningEffect:
     effect: fx.Effect
     task: asyncio.Task[None]

@@ -6,11 +6,11 @@ import json
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from loopdeck.loop.events import Event
 from loopdeck.loop.state import Loop
+from loopdeck.model.frozen import frozen
 from loopdeck.model.story import StoryEntry
 from loopdeck.runner.event_kinds import dump_event
 from loopdeck.runner.record import RunRecord
@@ -25,7 +25,7 @@ SAID = "said"
 """The kind of a row that tells of progress in words."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class JournalRow:
     seq: int
     run: str

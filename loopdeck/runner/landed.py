@@ -8,19 +8,20 @@ reopened (the note is there) from one whose Done was lost (the note is gone too)
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from loopdeck.board.port import TaskSource
 from loopdeck.board.stages import TaskStage, stage_of, status_for
 from loopdeck.model import task_versions as versions
+from loopdeck.model.frozen import frozen
 from loopdeck.model.task import WORK_IS_GONE, Board, Task, id_key
 from loopdeck.repo.git import Git, literal
 from loopdeck.repo.history import TargetHistory, TaskCommit
 from loopdeck.repo.target import Target
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class BoardAgainstGit:
     board: Board
     """The board with the statuses that git bears out."""

@@ -5,11 +5,12 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from loopdeck.landing import queue as rules
 from loopdeck.landing.state import LandingQueue
 from loopdeck.loop.policy import Policy
+from loopdeck.model.frozen import frozen
 from loopdeck.store.database import Database
 from loopdeck.store.documents import Document
 from loopdeck.store.settings import Settings
@@ -18,7 +19,7 @@ QUEUE = Document("landing", LandingQueue)
 KEY = "queue"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Member:
     wake: Callable[[], None]
     gates_at_once: int

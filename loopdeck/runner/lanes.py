@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from loopdeck.agents.fleet import Fleet
 from loopdeck.loop import effects as fx
@@ -13,6 +13,7 @@ from loopdeck.loop.policy import Policy, Route
 from loopdeck.loop.state import Loop
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.states import Autonomy, State
 from loopdeck.model.task import Task
@@ -60,7 +61,7 @@ def trial_spec(run: Run, policy: Policy, name: str, route: Route, stop: threadin
     return replace(spec, base=base, sandbox=None, title="asks before it starts")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LaneAgents:
     run: Run
     fleet: Fleet

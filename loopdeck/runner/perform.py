@@ -6,7 +6,7 @@ import asyncio
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import assert_never
 
 from loopdeck.landing.forge_steps import ForgeStep
@@ -14,6 +14,7 @@ from loopdeck.landing.proposals import AllowMerge, Author, ProposeWork, ResumePu
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.state import Loop
+from loopdeck.model.frozen import frozen
 from loopdeck.runner import batches, checks, closing, files, workspaces
 from loopdeck.runner.board import LiveBoard
 from loopdeck.runner.journal import Journal
@@ -26,7 +27,7 @@ TARGET_EVERY_S = 5.0
 """How often a red target is looked at. Git has too many ways to store a ref for a file to be watched."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LoopEffects:
     run: Run
     journal: Journal

@@ -14,6 +14,7 @@ from typing import ParamSpec, TypeVar
 
 from loopdeck.formats import layout
 from loopdeck.model.charter import Charter, LoopFacts, Tracker, uses_forge
+from loopdeck.model.frozen import frozen
 from loopdeck.model.sandbox import Opening, OpeningKind, Sandbox, Sandboxed, SandboxTool
 from loopdeck.repo.checkouts import Checkouts, Setup
 from loopdeck.repo.command import CommandResult, end_marked, run_command
@@ -28,7 +29,7 @@ T = TypeVar("T")
 MAX_THREADS = 256
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RunRecord:
     """It is stored, so that neither an edit to the charter nor one that lands changes a running loop."""
 

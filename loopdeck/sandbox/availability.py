@@ -7,9 +7,9 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.sandbox import SandboxTool
 from loopdeck.sandbox import bubblewrap, macos
 
@@ -18,7 +18,7 @@ _CONTAINER_MARKS = ("/.dockerenv", "/run/.containerenv")
 _OFF = "set `[sandbox] off = true`"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Availability:
     tool: SandboxTool | None
     reason: str = ""

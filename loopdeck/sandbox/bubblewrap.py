@@ -6,11 +6,12 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 import loopdeck
+from loopdeck.model.frozen import frozen
 from loopdeck.model.sandbox import CliNeeds, Sandbox
 from loopdeck.sandbox import caches, credentials
 from loopdeck.sandbox.exposure import Exposure
@@ -30,7 +31,7 @@ Argument = str | dict[str, str]
 """An argument for bwrap. A dictionary names a file to copy, which the launcher turns into a descriptor."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Mount:
     option: str
     at: Path

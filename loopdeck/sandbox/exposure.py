@@ -5,14 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.sandbox import LOOPBACK, CliNeeds, OpeningKind, Sandbox, split_host
 from loopdeck.sandbox import caches, credentials
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Exposure:
     writable: tuple[Path, ...]
     """Writable in addition to the worktree."""

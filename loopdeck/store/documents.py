@@ -9,12 +9,13 @@ from __future__ import annotations
 import json
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, is_dataclass
+from dataclasses import is_dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from loopdeck.model.frozen import frozen
 from loopdeck.store.database import Database, StorageError
 
 T = TypeVar("T")
@@ -26,7 +27,7 @@ class UnreadableDocument(StorageError):
     """A document is damaged or too new. The message continues a sentence about it, such as `is damaged (...)`."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Upgrade:
     """Converts a document's JSON from one version to the next. Never edit an upgrade that has been released."""
 

@@ -8,10 +8,10 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 
 # The longest socket path that every supported system accepts (`sun_path` without its terminator).
 MAX_SOCKET_PATH = 103
@@ -93,7 +93,7 @@ def _new_id(root: Path) -> str:
         seed += b"/"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class DeckPaths:
     root: Path
     id: str

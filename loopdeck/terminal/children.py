@@ -8,13 +8,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.processes import ProcessTree, marked, new_mark
 from loopdeck.terminal.spawn import get_size, spawn_on_pty
 
 REAP_PATIENCE_S = 5.0
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Child:
     key: str
     pid: int

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from textual.content import Content
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.inbox import Card
 from loopdeck.model.loop import LoopView
 from loopdeck.ui import look
@@ -36,7 +36,7 @@ WHILE_IT_RUNS = ("gate_output", "timeline", "loop_menu", "new_agent")
 AFTERWARDS = ("closeout", "timeline", "story", "diff", "new_agent", "board", "loop_menu")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class FooterFacts:
     card: Card | None
     """The card that would take a key now."""

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from textual.binding import Binding
 from textual.content import Content
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.ui import look
 
 HELP_COLS = 48
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Shortcut:
     name: str
     """The `keys` setting uses it, so it never changes."""

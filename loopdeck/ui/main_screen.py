@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 from textual import events
@@ -16,6 +15,7 @@ from loopdeck.deck.deck import Deck
 from loopdeck.deck.status import StartedAgent
 from loopdeck.model.agent import AgentView
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.loop import LoopView
 from loopdeck.ui import answering, attention, guidance, look
@@ -39,7 +39,7 @@ from loopdeck.ui.widgets.card import CardView, heading
 MOVES = {"j": 1, "down": 1, "k": -1, "up": -1}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Action(Shortcut):
     """Something that the owner can do here. The keys, menus, help and palette are all made from these."""
 

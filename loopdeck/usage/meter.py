@@ -5,10 +5,10 @@ from __future__ import annotations
 import time
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.chat import ChatEntry
+from loopdeck.model.frozen import frozen
 from loopdeck.model.ledger import Totals
 from loopdeck.model.limits import figures_of
 from loopdeck.model.signals import Signal, Spent
@@ -18,7 +18,7 @@ from loopdeck.usage.ledger import Ledger
 from loopdeck.usage.limits import UsageLimits
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _WorkPeriod:
     spec: AgentSpec
     at: float

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.board.listing import listing
@@ -14,6 +14,7 @@ from loopdeck.loop.view import view
 from loopdeck.model import figures
 from loopdeck.model.charter import Land
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.ledger import UsageLine, total
 from loopdeck.model.listing import TaskGroup
 from loopdeck.model.loop import ParkReason
@@ -36,7 +37,7 @@ _REVIEWER = re.compile(r"(\S+) starts as reviewer with (\S+)")
 _VERDICT = re.compile(r"Verdict of (\S+): PASS")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class NightRecord:
     """What the deck's database has of a loop. There is none when a model ran it, or another machine."""
 

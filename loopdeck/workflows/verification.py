@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from loopdeck.formats import evidence, layout
 from loopdeck.formats.charter import read_charter
 from loopdeck.formats.loopmd import read_loopmd
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.morning import Verified
 from loopdeck.model.task import Board
 from loopdeck.repo.checkouts import Checkouts, Setup
@@ -27,7 +27,7 @@ from loopdeck.store.settings import Settings
 from loopdeck.text_file import code, one_line, without_controls
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _CheckSetup:
     checkouts: Checkouts
     commit: str

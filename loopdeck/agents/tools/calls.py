@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from loopdeck.agents.notes import Notes
@@ -17,6 +17,7 @@ from loopdeck.agents.tools.roster import Roster
 from loopdeck.agents.tools.single_agents import SingleAgentSupervisor
 from loopdeck.agents.tools.verdicts import Verdicts
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.states import Autonomy
 from loopdeck.model.tools import (
     Call,
@@ -36,7 +37,7 @@ MAX_RECALLED = 16_000
 _UNMEASURED = "No loop or goal runs you, so loopdeck has nothing to check and cannot call it done. Tell the owner."
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ToolCalls:
     roster: Roster
     singles: SingleAgentSupervisor

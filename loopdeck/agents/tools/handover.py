@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from loopdeck.agents.tools import wording
 from loopdeck.agents.tools.catalogue import Expected
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.repo import snapshot
 from loopdeck.repo.admission import secrets
 from loopdeck.repo.git import Git
@@ -24,7 +24,7 @@ _EXPECTED = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class HandOffRecord:
     sender: str
     receiver: AgentSpec

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from loopdeck.agents.access import GUEST
 from loopdeck.agents.agent import Agent
 from loopdeck.agents.fleet import Fleet
 from loopdeck.agents.tools.wording import Named
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.tools import Supervisor
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Roster:
     fleet: Fleet
     supervisors: Mapping[str, Supervisor]

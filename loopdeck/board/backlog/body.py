@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from loopdeck.board.done_when import check_lines
+from loopdeck.model.frozen import frozen
 from loopdeck.model.task import commands_proposed
 from loopdeck.text_file import unfenced, unpasted, without_controls
 
@@ -29,7 +29,7 @@ _MARKER = re.compile(rf"<!--\s*({'|'.join(HEADINGS)}):(BEGIN|END)\s*-->", re.I)
 ITEM = re.compile(r"(\s*)[-*+]\s+\[([ xX])\]\s+(?:#\d+\s+)?(\S.*)")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class BodySection:
     kind: str
     """The name in the section's marker; empty for text under an unknown heading, or under none."""

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
 from loopdeck.board.backlog.fields import YamlFields
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.task import BoardConfig
 from loopdeck.text_file import FileFault, TextFile, keyword
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class BoardLocation:
     folder: Path
     config_file: Path | None

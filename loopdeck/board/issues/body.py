@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 
 from loopdeck.board.done_when import check_lines
 from loopdeck.forge.forge import unmarked
 from loopdeck.formats.evidence import noted_commands
+from loopdeck.model.frozen import frozen
 from loopdeck.model.task import Criterion
 from loopdeck.text_file import code, one_line, split_lines, unfenced, unpasted, without_controls
 
@@ -20,7 +20,7 @@ _UNSEEN = re.compile("[\U000e0000-\U000e01ef]")
 _HIDDEN = re.compile(r"<!--.*?-->", re.DOTALL)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class IssueBody:
     description: str
     criteria: tuple[Criterion, ...]

@@ -15,6 +15,7 @@ from loopdeck.atomic import write_atomic
 from loopdeck.forge.issues import Issue, IssueLink
 from loopdeck.model.charter import NEEDS_OWNER
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.task import NewTask
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ STATE_LABELS = (READY, BLOCKED, NEEDS_OWNER)
 PRIORITIES = ("p1", "p2", "p3")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class IssueText:
     """An issue's words at the time when it was marked ready."""
 
@@ -61,7 +62,7 @@ class KnownIssue:
     """What the forge said to the last change that it did not take."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class IssueChange:
     """Sending it twice is the same as sending it once."""
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from loopdeck.board.issues.body import plain, read_body, says_the_same
 from loopdeck.board.issues.mirror import READY, STATE_LABELS, IssueText, KnownIssue, Mirror, MirrorFile
 from loopdeck.forge.forge import is_marked
 from loopdeck.forge.issues import ForgeIssues, Issue, IssueLink, Labelling, seconds
+from loopdeck.model.frozen import frozen
 from loopdeck.model.task import commands_proposed
 from loopdeck.model.text import clip
 
@@ -18,7 +19,7 @@ MAX_CLOSED = 500
 MAX_COMMENT_CHARS = 20_000
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Sighting:
     issue: Issue
     links: tuple[IssueLink, ...]

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
 from loopdeck.forge.outgoing import closing_nothing
+from loopdeck.model.frozen import frozen
 from loopdeck.repo.git import Git
 
 MAX_TEMPLATE_CHARS = 10_000
@@ -15,7 +15,7 @@ _FRONT_MATTER = re.compile(r"\A---\n.*?\n---\n", re.DOTALL)
 _HEADING = re.compile(r"<!--.*?-->|^```.*?^```|^(#{1,6} [^\n]*|\*\*[^\n]*\*\*:?)[ \t]*$", re.MULTILINE | re.DOTALL)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PullText:
     """Each part is safe to post."""
 

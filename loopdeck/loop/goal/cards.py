@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from loopdeck.loop import cards as loop_cards
 from loopdeck.loop import phases
@@ -14,6 +14,7 @@ from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Work
 from loopdeck.loop.wording import clip
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.goal import GoalStage
 from loopdeck.model.inbox import Card
 from loopdeck.model.reading import Option, Role
@@ -23,7 +24,7 @@ Choice = tuple[Option, Callable[[str], Goal]]
 _HOW_TO_WRITE = "To edit them, give one a line: `$ COMMAND`, or a sentence for one that you sign off."
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _GoalCard:
     key: str
     card: Card

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import StrEnum
 
 from loopdeck.loop.events import Event, LaneEvent
 from loopdeck.loop.state import Loop
+from loopdeck.model.frozen import frozen
 from loopdeck.model.goal import GoalCounts, GoalStage
 from loopdeck.model.merge import KnownGate
 from loopdeck.model.stored import stored_as
 from loopdeck.model.tools import CriteriaProposal
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class GoalCriterion:
     text: str
     command: str = ""
@@ -26,7 +27,7 @@ class GoalCriterion:
         return f"{self.text}: $ {self.command}" if self.text else f"$ {self.command}"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class GoalLocation:
     """Where the work is done. Outside git, and before the first commit, only `root` is set."""
 
@@ -48,7 +49,7 @@ class Obstacle(StrEnum):
     BLOCKED = "cannot merge yet"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Halt:
     obstacle: Obstacle
     reason: str
@@ -56,7 +57,7 @@ class Halt:
     """The target's tip that the work conflicts with."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Goal:
     name: str
     text: str
@@ -123,37 +124,37 @@ class Goal:
         return self.end is not None and not self.loop.works and not self.loop.jobs
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Proposed(LaneEvent):
     proposal: CriteriaProposal
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Reported(LaneEvent):
     proof: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TokensRead(Event):
     total: int
     """Of all its agents."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class GateRead(Event):
     gate: KnownGate
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StopGoal(Event):
     """The owner ends the goal. Its worktree and branch stay."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ReopenGoal(Event):
     """The owner wants the question again that they answered with Not yet."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PullAsked(Event):
     """The owner wants a pull request in the place of the merge."""

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from loopdeck.landing.events import Event
 from loopdeck.landing.forge_steps import PullReading
 from loopdeck.landing.proposals import Author, Proposal, PullRepair, PullReport
 from loopdeck.loop.state import Loop
+from loopdeck.model.frozen import frozen
 from loopdeck.model.pulls import PullStage
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class BranchSources:
     """What a head is made from, besides the proposal."""
 
@@ -24,7 +23,7 @@ class BranchSources:
     """The last head of a pull request that it was stacked on, whose changes the target may have under other commits."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Setback:
     """Something that is tried again, ever less often."""
 
@@ -33,7 +32,7 @@ class Setback:
     last: float
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Pull:
     key: str
     author: Author
@@ -105,22 +104,22 @@ class Pull:
         return self.below if self.below and not self.below.is_merged else None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ProposalMade(Event):
     proposal: Proposal
     below: PullReport | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class MergeAllowed(Event):
     allowed: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TryAgain(Event):
     """The owner has put right what held it."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class GivenUp(Event):
     """The owner wants no pull request for work that has none yet."""

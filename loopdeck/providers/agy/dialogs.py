@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.reading import Dialog, Option, Reading, Role
 from loopdeck.model.states import State
 from loopdeck.providers.agy.layout import is_footer, is_hint, is_rule, trimmed
@@ -27,7 +28,7 @@ _LASTING = re.compile(r"(?i)\b(?:always|persist|auto-approve|all|session|convers
 _CARD_HINT = re.compile(r"ctrl\+k (approve|answer)\b")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _AgyMenu:
     start: int
     options: tuple[Option, ...] = ()

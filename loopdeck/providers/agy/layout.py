@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
+
+from loopdeck.model.frozen import frozen
 
 # The seasonal theme draws its borders with other symbols.
 _RULE = re.compile(r"─{8,}(?:.*─)?|─{2,} .* ─{8,}|[^\w\s>.=*#-][^\w]{19,}")
@@ -14,7 +15,7 @@ _SCROLL_MARK = re.compile(r" *[↑↓] \d+ more lines?")
 _HINT = re.compile(r"(?i) {0,4}(?:keyboard: |↑/?↓ |enter (?:to )?(?:submit|select|confirm|toggle))")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class AgyInputBox:
     """The row numbers of the lines above and below the input box."""
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import sqlite3
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+from loopdeck.model.frozen import frozen
 
 USER, MODEL, TOOL = 14, 15, 132
 DONE, CANCELLED, REFUSED = 3, 6, 7
@@ -15,7 +16,7 @@ _VARINT, _BYTES = 0, 2
 _FIXED_WIDTHS = {1: 8, 5: 4}
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ProtobufMessage:
     data: bytes
 
@@ -36,7 +37,7 @@ class ProtobufMessage:
                 yield from ProtobufMessage(value)._values(path[1:])
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ConversationStep:
     index: int
     kind: int

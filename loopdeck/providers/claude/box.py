@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.screen import Snapshot
 from loopdeck.model.states import Autonomy
 
@@ -26,7 +26,7 @@ _LEVELS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ClaudeInputBox:
     above: Sequence[str]
     footer: Sequence[str]

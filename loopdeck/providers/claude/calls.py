@@ -5,9 +5,9 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from dataclasses import dataclass
 
 from loopdeck.model.chat import Tool
+from loopdeck.model.frozen import frozen
 from loopdeck.providers.common.diffs import unified
 from loopdeck.providers.common.jsonl import Record, as_record, as_records, as_text
 
@@ -29,7 +29,7 @@ _TOOLS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ClaudeToolCall:
     name: str
     arguments: Record

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.reading import Dialog, Option, Reading, Role
 from loopdeck.model.screen import Snapshot
 from loopdeck.model.states import State
@@ -51,7 +52,7 @@ _GUTTER = re.compile(r"^ *│ ?")
 _SCROLL_MARK = re.compile(r" +[↑↓]$")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class DialogWithHistory(Dialog):
     history: str = ""
     """The conversation above the dialog, without timers and spinners, which tells two identical dialogs apart."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from loopdeck.model.frozen import frozen
 from loopdeck.providers.claude.box import is_rule
 from loopdeck.providers.common.rows import indent_of
 
@@ -18,7 +18,7 @@ _MORE = re.compile(r" *(?:[↑↓] |\+)\d+ more (?:line|option)")
 _MAX_FOOT = 12
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ClaudeMenuItem:
     number: int | None
     row: int
@@ -34,7 +34,7 @@ class ClaudeMenuItem:
         return " ".join(self.lines)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ClaudeMenu:
     history: Sequence[str]
     """The rows above the menu's opening rule."""

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
 
+from loopdeck.model.frozen import frozen
 from loopdeck.providers.common.jsonl import Record, as_record
 from loopdeck.providers.common.options import values_of
 
@@ -18,7 +18,7 @@ def home(env: Mapping[str, str]) -> Path:
     return Path(env.get("CODEX_HOME") or Path(env.get("HOME") or Path.home()) / ".codex")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CodexConfig:
     layers: tuple[tuple[str, Record], ...]
     """Each source with its settings, the strongest first."""

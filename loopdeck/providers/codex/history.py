@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.screen import Snapshot
 from loopdeck.model.states import State
 from loopdeck.providers.common.rows import without_faint
@@ -24,7 +24,7 @@ _LIMIT = re.compile(r"hit your [\w -]*limit|usage limit|quota exceeded|out of cr
 _SIGNED_OUT = re.compile(r"status 401|access token|refresh token|sign in again|not logged in", re.I)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class HistoryBlock:
     row: int
     lines: tuple[str, ...]
@@ -48,7 +48,7 @@ def blocks(rows: Sequence[str]) -> Iterator[HistoryBlock]:
             end = index
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class History:
     spinner: bool = False
     cut_row: bool = False

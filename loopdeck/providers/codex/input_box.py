@@ -7,8 +7,8 @@ any other terminal it has rules there instead, or in older versions nothing.
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.screen import Snapshot
 from loopdeck.providers.common.rows import is_rule, without_faint
 
@@ -34,7 +34,7 @@ _MOST_BARE_FOOTER_ROWS = 4
 _SPARKLES = str.maketrans(dict.fromkeys("⠁⠂⠄⠈⠐⠠⡀⢀", " "))
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CodexInputBox:
     top: int
     """The first row of the box."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.reading import Option, Role
 from loopdeck.providers.common.menu import MenuItem, NumberedMenu, last_menu
 from loopdeck.providers.common.rows import indent_of
@@ -26,7 +26,7 @@ _YES = re.compile(
 _NO = re.compile(r"no\b|cancel|decline|deny|back to|quit|skip|continue without|use existing|keep current", re.I)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CodexPanel:
     """A dialog or menu that has replaced the input box."""
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.provider import CostlySetting
 from loopdeck.providers.common.jsonl import as_texts
 from loopdeck.providers.ports import KeyJob
@@ -23,7 +23,7 @@ _LOST = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class OwnKeys:
     """The keys that do one job under the owner's settings."""
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from loopdeck.model.frozen import frozen
 from loopdeck.providers.common.rows import indent_of
 
 _NUMBERED = re.compile(r" *(?:(?P<mark>[^\w\s]) +)?(?P<number>\d{1,2})\.(?: +|$)")
 _SCROLL_MARKS = "↑↓"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class MenuItem:
     number: int
     lines: tuple[str, ...]
@@ -27,7 +27,7 @@ class MenuItem:
         return " ".join(self.lines)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class NumberedMenu:
     items: tuple[MenuItem, ...]
     start: int

@@ -8,16 +8,16 @@ import re
 import signal
 import subprocess
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
+from loopdeck.model.frozen import frozen
 from loopdeck.providers.ports import Install
 
 _LONGEST_ARGUMENT_BYTES = 100_000
 """Linux refuses one argument of more than 128 KiB."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ProgramOutput:
     status: int | None
     """None when the program could not start or ran out of time; `stderr` then says which."""

@@ -6,9 +6,10 @@ import itertools
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.sandbox import CliNeeds
 from loopdeck.model.states import Autonomy
 from loopdeck.providers.ports import Install, LaunchOptions
@@ -22,7 +23,7 @@ _SCRIPT_OPTION = re.compile(r"-[a-zA-Z]*[cC][a-zA-Z]*|--command")
 _JOIN_FOR_A_SHELL = ("ssh", "su", "watch", "script", "eval")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TurnDefinition:
     """How the CLI runs one turn without a terminal."""
 
@@ -33,7 +34,7 @@ class TurnDefinition:
     needs: CliNeeds = field(default_factory=CliNeeds)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CliDefinition:
     name: str
     command: Words

@@ -7,28 +7,29 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from loopdeck.model.frozen import frozen
 
 _RULE = re.compile(r"─{12,}")
 _FRAME_END = re.compile(r"╰─{10,}╯")
 _FORM_KEYS = re.compile(r" .*\benter accept\b.*\besc cancel")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PromptBox:
     top: int
     bottom: int
     text: str
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class DialogFrame:
     rows: tuple[str, ...]
     """Without the border."""
     cut: bool
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class QuestionForm:
     rows: tuple[str, ...]
     """Between its first rule and its line of keys."""

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import accumulate
 
 from wcwidth import wcwidth
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.screen import Snapshot, Span
 
 BAR = "┃"
@@ -18,7 +19,7 @@ _SIDEBAR_FOOT = re.compile(r"  • OpenCode \S+$")
 _PICKER_TITLE = re.compile(r"(\w[\w ]*?) {3,}esc\b")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Block:
     top: int
     col: int

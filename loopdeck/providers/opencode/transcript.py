@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.model.chat import ChatEntry
+from loopdeck.model.frozen import frozen
 from loopdeck.model.signals import Replied, Signal
 from loopdeck.model.usage import ContextUsage, Usage
 from loopdeck.providers.common.jsonl import Record, as_count, as_number, as_record, as_text, as_texts, json_object
@@ -27,7 +28,7 @@ _MESSAGES = """SELECT time_created, id, data FROM message WHERE session_id = ? A
 _PARTS = "SELECT id, data FROM part WHERE message_id = ? ORDER BY id"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Message:
     created_ms: int
     id: str

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from loopdeck.landing.concerns import Concern
+from loopdeck.model.frozen import frozen
 from loopdeck.repo.admission import secrets
 from loopdeck.repo.admission.litter import is_test_data
 from loopdeck.repo.admission.unseen import entries, size, submodule_paths
@@ -25,7 +26,7 @@ _MAX_LINK_STEPS = 40
 _FILES_AT_ONCE = 16
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class StoredFile:
     path: str
     mode: str

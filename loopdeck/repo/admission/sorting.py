@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from fnmatch import fnmatch
 from pathlib import Path
 
 from loopdeck.landing.concerns import Concern, OwnersWord
+from loopdeck.model.frozen import frozen
 from loopdeck.repo.admission import secrets, unseen
 from loopdeck.repo.admission.contents import MAX_BYTES, Contents, nested_repository, stored_files, too_large
 from loopdeck.repo.admission.litter import Litter, is_output
@@ -22,7 +23,7 @@ from loopdeck.sandbox.placeholders import placeholders
 MAX_IGNORED = 200
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TaskWords:
     """What the owner has said about the work."""
 
@@ -35,7 +36,7 @@ class TaskWords:
     word: OwnersWord = field(default_factory=OwnersWord)
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Withheld:
     """What the worktree holds and its candidate does not."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from loopdeck.landing.proposals import AllowMerge, Author, ProposeWork, ResumePull
@@ -15,6 +15,7 @@ from loopdeck.loop.goal import wording
 from loopdeck.loop.goal.state import Goal
 from loopdeck.loop.wording import line
 from loopdeck.model.agent import AgentSpec
+from loopdeck.model.frozen import frozen
 from loopdeck.model.states import Autonomy
 from loopdeck.repo.target import no_push_environment
 from loopdeck.runner import batches, checks
@@ -26,7 +27,7 @@ from loopdeck.runner.pulls import authoring
 from loopdeck.runner.pulls.host import PullHost
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class GoalEffects:
     goal_run: GoalRun
     journal: Journal

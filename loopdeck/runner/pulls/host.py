@@ -7,7 +7,7 @@ import shutil
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from loopdeck.agents.fleet import Fleet
@@ -21,6 +21,7 @@ from loopdeck.loop.pulls.rules import new_pull
 from loopdeck.loop.pulls.state import MergeAllowed, ProposalMade, Pull
 from loopdeck.loop.pulls.view import report
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.repo.candidates import drop_refs
 from loopdeck.repo.git import Git
 from loopdeck.repo.target import find_target
@@ -40,7 +41,7 @@ KEPT_S = 30 * 24 * HOUR
 """How long one that has ended is remembered."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PullAuthor:
     """A running loop, goal or merge, as the pull requests know it."""
 

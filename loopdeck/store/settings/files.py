@@ -7,7 +7,6 @@ import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from loopdeck.atomic import write_atomic
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.store.paths import DeckPaths, config_home
 from loopdeck.store.settings.base import RUNS
 from loopdeck.store.settings.general import Settings
@@ -24,7 +24,7 @@ MAX_BYTES = 256 * 1024
 Table = dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LoadedSettings:
     settings: Settings
     unaccepted: tuple[str, ...]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from loopdeck.model.frozen import frozen
 
 STABLE_S = 30.0
 FIRST_DELAY_S = 0.05
@@ -11,7 +11,7 @@ MAX_CRASHES = 8
 MAX_FAILED_STARTS = 3
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CrashCount:
     in_a_row: int = 0
     failed_starts: int = 0

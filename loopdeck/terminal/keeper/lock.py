@@ -11,16 +11,16 @@ import os
 import signal
 import struct
 import sys
-from dataclasses import dataclass
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 
 KEEPER_BYTE, FOREGROUND_BYTE = 0, 1
 STOP_SIGNAL = signal.SIGUSR1
 """The signal for the owner's stop. Not SIGTERM, which a shutdown sends too, after which agents should be resumable."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class LockHolder:
     pid: int
     foreground: bool

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from loopdeck.model.frozen import frozen
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class KeeperPlan:
     deck_id: str
     root: str

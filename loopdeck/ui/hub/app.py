@@ -6,7 +6,6 @@ import asyncio
 import signal
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
@@ -19,6 +18,7 @@ from loopdeck.hub.limits import share_limits
 from loopdeck.hub.machine import Machine
 from loopdeck.hub.stepping import Destination, step_into
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.text import line, printable
 from loopdeck.ui.app import DraftStore, InboxApp
 from loopdeck.ui.hub.screen import HubScreen
@@ -29,7 +29,7 @@ PRESENCE_S = 15.0
 """While the owner presses keys, the decks hear of it this often."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class HubOptions:
     drafts: DraftStore
     log: Path

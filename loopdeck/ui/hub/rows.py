@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 
 from rich.cells import cell_len
@@ -14,6 +13,7 @@ from loopdeck.deck.status import AgentStatus, LoopStatus
 from loopdeck.hub.hub import FollowedMachine, Hub
 from loopdeck.hub.seen import SeenDeck
 from loopdeck.model.figures import moment, plural
+from loopdeck.model.frozen import frozen
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.states import DIALOG_STATES, State
 from loopdeck.model.text import line
@@ -24,7 +24,7 @@ from loopdeck.ui.widgets.bars import LOOP_WORDS
 MAX_NAME = 18
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class HubRow:
     """A line of a list, and what it stands for."""
 

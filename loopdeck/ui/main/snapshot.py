@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from loopdeck.deck.deck import Deck
 from loopdeck.model.agent import AgentView
+from loopdeck.model.frozen import frozen
 from loopdeck.model.goal import GoalView
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.loop import LoopView
@@ -17,7 +18,7 @@ from loopdeck.ui import attention
 from loopdeck.ui.attention import Stop
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class DeckSnapshot:
     now: float = 0.0
     agents: Sequence[AgentView] = ()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import ClassVar
 
 from textual import events
@@ -13,6 +12,7 @@ from textual.containers import Container
 from textual.content import Content
 from textual.widgets.option_list import Option
 
+from loopdeck.model.frozen import frozen
 from loopdeck.ui import look
 from loopdeck.ui.screens.base import ReadOnlyPopup, Scroller
 from loopdeck.ui.widgets.rows import SelectList
@@ -24,7 +24,7 @@ LIST_SHARE = 0.6
 HEADING = "bold $text-primary"
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PageRow:
     text: Content
     key: str = ""

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.formats.launch import parse_ending
+from loopdeck.model.frozen import frozen
 from loopdeck.model.runfiles import RootTurnEnding
 
 MAX_PROMPTS = 3
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class ModelRootState:
     id: str
     number: int

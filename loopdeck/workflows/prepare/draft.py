@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from loopdeck.board.selection import queue
@@ -15,6 +15,7 @@ from loopdeck.formats.selectors import KINDS, parse_exclude, parse_priorities, w
 from loopdeck.model.charter import Charter, Land, WaveRow
 from loopdeck.model.errors import Refusal
 from loopdeck.model.form import Answers, FieldKind, Form, OfferedTask
+from loopdeck.model.frozen import frozen
 from loopdeck.model.sandbox import Opening, read_opening
 from loopdeck.model.states import Autonomy
 from loopdeck.model.task import Queued, id_key
@@ -28,7 +29,7 @@ from loopdeck.workflows.prepare.scout import MAX_TASKS, Triage
 from loopdeck.workflows.prepare.survey import Survey
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CharterDraft:
     charter: Charter
     allow: tuple[str, ...]

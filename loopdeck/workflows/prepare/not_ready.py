@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from loopdeck.board.selection import queue, selects
 from loopdeck.model.charter import Charter
+from loopdeck.model.frozen import frozen
 from loopdeck.model.task import Board, Task
 
 _LABEL = re.compile(
@@ -18,7 +19,7 @@ _LABEL = re.compile(
 _MAX_LISTED = 20
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class NotReady:
     task: Task
     label: str = ""

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from loopdeck.board.selection import queue
 from loopdeck.formats.names import named
 from loopdeck.model.charter import Charter
 from loopdeck.model.form import FormField
+from loopdeck.model.frozen import frozen
 from loopdeck.model.runfiles import ParkedRow
 from loopdeck.workflows.prepare.scout import Triage
 from loopdeck.workflows.prepare.survey import Survey
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class OpenQuestion:
     field: FormField
     task: str

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.sandbox import Opening, OpeningKind, Sandbox, Sandboxed, split_host
 from loopdeck.sandbox import caches, credentials, refusals
 from loopdeck.sandbox.bubblewrap import is_replaced
@@ -18,7 +18,7 @@ _FOLDER_ROUNDS = 4
 """A command stops at the first folder that it cannot write, so each run shows one more."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class TrialRun:
     passed: bool
     output: str

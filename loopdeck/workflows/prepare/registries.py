@@ -10,14 +10,14 @@ import subprocess
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.sandbox import read_host
 from loopdeck.sandbox.credentials import home_of
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Ecosystem:
     files: str
     """Matches the names of its manifests, lock files and settings."""

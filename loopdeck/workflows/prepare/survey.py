@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +19,7 @@ from loopdeck.formats.settled import read_report
 from loopdeck.formats.standing import allowed_in, read_standing
 from loopdeck.model.charter import Charter, LoopFacts
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.morning import CloseoutEntry
 from loopdeck.model.provider import Health
 from loopdeck.model.runfiles import Closeout
@@ -44,7 +44,7 @@ MAX_GRANT_CHARS = 400
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Survey:
     paths: DeckPaths
     settings: Settings

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import time
-from dataclasses import dataclass
 
+from loopdeck.model.frozen import frozen
 from loopdeck.model.start_up import GivenAnswer
 from loopdeck.store.database import Database
 from loopdeck.store.documents import Document
@@ -14,7 +14,7 @@ KEPT_S = 24 * 3600.0
 """The owner has answered for this night, and the CLI itself may have offered the answer for one session only."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class RehearsedAnswer:
     answer: GivenAnswer
     at: float

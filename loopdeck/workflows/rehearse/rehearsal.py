@@ -18,6 +18,7 @@ from loopdeck.loop.policy import Policy, Route
 from loopdeck.model.agent import AgentSpec
 from loopdeck.model.charter import Charter, Land, uses_forge
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.inbox import InboxItem
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.provider import Readiness
@@ -47,7 +48,7 @@ RehearsalProgress = str | RehearsalStep | InboxItem
 """What it begins to do, how a step went, or a card that waits for the owner."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class PassedRehearsal:
     charter_sha256: str
     at: float
