@@ -261,7 +261,7 @@ class Fleet:
     def _add(self, record: AgentRecord, child: Child | None, saved: bytes | None, *, adopted: bool = False) -> Pane:
         spec, folder = record.spec, self._paths.agent_folder(record.process_name)
         terminal = open_terminal(child, self._settings().scrollback, saved)
-        provider = registry.get(spec.provider) if spec.provider in registry.names() else None
+        provider = registry.find(spec.provider)
         provider = provider.by_turns if provider and record.by_turns else provider
         if provider:
             pid = child.pid if child else None

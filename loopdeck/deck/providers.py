@@ -13,7 +13,7 @@ from loopdeck.providers import registry
 from loopdeck.store import settings
 from loopdeck.store.paths import state_home
 
-PROVIDER_NAMES = registry.BUILT_IN
+PROVIDER_NAMES = tuple(registry.BUILT_IN)
 
 
 class DeckProviders:
@@ -22,7 +22,7 @@ class DeckProviders:
         self._welcomed = state_home() / "welcomed"
 
     def labels(self) -> dict[str, str]:
-        return {name: registry.get(name).label for name in registry.names()}
+        return registry.labels()
 
     @command("providers.health")
     async def health(self) -> dict[str, Health]:

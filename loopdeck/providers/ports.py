@@ -221,8 +221,6 @@ class Provider:
     """The provider that this is a second set-up of."""
     login: tuple[str, ...] = ()
     """Arguments of `program` that let the owner sign in."""
-    folder_variable: str = ""
-    """The environment variable that moves the CLI's own folder, which people use to keep accounts apart."""
     events: EventsPort = EventsPort()
     transcript: TranscriptPort = TranscriptPort()
     limits: LimitsPort = LimitsPort()

@@ -11,8 +11,17 @@ from loopdeck.providers.ports import Provider
 
 log = logging.getLogger(__name__)
 
-BUILT_IN = ("claude", "codex", "pi", "agy", "opencode", "copilot")
-"""In the order in which they are offered."""
+BUILT_IN = {
+    "claude": "Claude Code",
+    "codex": "Codex",
+    "pi": "pi",
+    "agy": "Antigravity CLI",
+    "opencode": "OpenCode",
+    "copilot": "GitHub Copilot CLI",
+}
+"""Their labels, in the order in which they are offered. They stand here so that showing one loads no provider."""
+SIGN_IN_FOLDERS = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "PI_CODING_AGENT_DIR")
+"""The variables that move a CLI's sign-in to another folder, and so may select another account."""
 
 _loaded: dict[str, Provider] = {}
 _broken: dict[str, str] = {}
@@ -31,8 +40,17 @@ def shipped() -> tuple[str, ...]:
     return tuple(dict.fromkeys((*BUILT_IN, *_loaded)))
 
 
+def labels() -> dict[str, str]:
+    known = BUILT_IN | {name: provider.label for name, provider in (_loaded | _defined).items()}
+    return {name: label for name, label in known.items() if name not in _broken}
+
+
+def find(name: str) -> Provider | None:
+    return _load(name) or _defined.get(name)
+
+
 def get(name: str) -> Provider:
-    if provider := _load(name) or _defined.get(name):
+    if provider := find(name):
         return provider
     available = ", ".join(names()) or "none"
     if name in _broken:

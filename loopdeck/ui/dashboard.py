@@ -85,7 +85,8 @@ class Dashboard(DeckApp):
         self.deck.visits.agent_to_select = ""
         self.main.card.disarm()
         self.main.stage.fit_soon()
-        self.attempt(self._welcome())
+        # Finding out whether a provider is ready loads them all, so the first frame comes first.
+        self.call_after_refresh(lambda: self.attempt(self._welcome()))
         self.attempt(greet_with_morning(self.main))
 
     def _has_work(self) -> bool:

@@ -31,7 +31,7 @@ WINDOW = Document("limit", UsageWindow)
 
 def shared_folder(env: Mapping[str, str], settings: Settings | None = None) -> Path:
     """The folder of shared readings. Readings name no account, so it differs with the providers' sign-in folders."""
-    variables = sorted({registry.get(name).folder_variable for name in registry.names()} - {""})
+    variables = sorted(registry.SIGN_IN_FOLDERS)
     moved = "\0".join(f"{name}={os.path.realpath(env[name])}" for name in variables if env.get(name))
     # One name may stand for another account in another repository's settings.
     for name, own in sorted(settings.providers.items()) if settings else ():

@@ -26,8 +26,15 @@ def test_an_added_provider_comes_last():
 
 
 def test_a_broken_provider_costs_one_warning(monkeypatch, caplog):
-    monkeypatch.setattr(registry, "BUILT_IN", ("broken", "claude"))
+    monkeypatch.setattr(registry, "BUILT_IN", {"broken": "Broken", "claude": "Claude Code"})
     assert registry.names() == registry.names() == ("claude",)
     with pytest.raises(Refusal, match=r"broken provider does not load \(ModuleNotFoundError.*use: claude"):
         registry.get("broken")
     assert len(caplog.records) == 1
+    assert registry.labels() == {"claude": "Claude Code"}
+
+
+def test_the_labels_are_known_without_loading_a_provider():
+    labels = registry.labels()
+    assert not registry._loaded
+    assert labels == {name: registry.get(name).label for name in registry.names()}

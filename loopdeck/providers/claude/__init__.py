@@ -28,7 +28,6 @@ PROVIDER = Provider(
         screen.read, answers.answer, prompts.paste, prompts.holds, answers.uncover, dismiss=answers.dismiss
     ),
     login=("auth", "login"),
-    folder_variable="CLAUDE_CONFIG_DIR",
     events=EventsPort(events.parse, events.matches),
     transcript=TranscriptPort(transcript.read, folders.list_conversations, resumes=True, forks=True),
     limits=LimitsPort(reset_time=reset_time, group=program.family_of),

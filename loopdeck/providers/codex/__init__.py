@@ -25,7 +25,6 @@ PROVIDER = Provider(
     launch=launch.launch,
     screen=ScreenPort(screen.read, keys.answer, keys.paste, keys.holds, keys.uncover),
     login=("login",),
-    folder_variable="CODEX_HOME",
     events=EventsPort(events.parse, events.matches),
     transcript=TranscriptPort(transcript.read, rollouts.list_conversations, resumes=True, forks=True),
     limits=LimitsPort(reset_time=reset_time),

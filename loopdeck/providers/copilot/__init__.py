@@ -33,7 +33,6 @@ PROVIDER = Provider(
         before_paste=controls.insert_mode,
     ),
     login=("login",),
-    folder_variable="COPILOT_HOME",
     events=EventsPort(parse=events.parse, matches=events.matches),
     transcript=TranscriptPort(read=transcript.read, list_conversations=sessions.list_conversations, resumes=True),
     limits=LimitsPort(reset_time=reset_time),

@@ -14,7 +14,6 @@ PROVIDER = Provider(
     screen=ScreenPort(read=screen.read, answer=keys.answer, paste=keys.paste, holds=keys.holds, settle_s=0.1),
     # `pi auth login` needs the name of a provider. Plain pi offers them all under /login.
     login=(),
-    folder_variable="PI_CODING_AGENT_DIR",
     events=EventsPort(parse=events.parse, matches=events.matches),
     transcript=TranscriptPort(
         read=transcript.read, list_conversations=sessions.list_conversations, resumes=True, forks=True

@@ -25,7 +25,7 @@ CLOCKS_PER_S = 7
 
 class DeckLists(Container):
     def __init__(self, deck: Deck) -> None:
-        super().__init__(id="lists")
+        super().__init__(id="lists", classes="-empty")
         self._deck = deck
         self.agents = Rows(id="agents")
         self.goals = Rows(id="goals")
@@ -70,7 +70,7 @@ class DeckLists(Container):
         for each in filled:
             each.display = filled[each]
             each.set_class(self._shown[-1:] == [each], "-last")
-        self.screen.set_class(not self._shown, "-no-lists")
+        self.set_class(not self._shown, "-empty")
 
     def keep_focus(self) -> None:
         """A list loses the focus when it is hidden, and `j` and `k` would then do nothing."""

@@ -13,7 +13,7 @@ from loopdeck.model.inbox import InboxItem
 from loopdeck.model.states import DIALOG_STATES
 from loopdeck.ui import answering, look
 from loopdeck.ui.keymap import Keymap
-from loopdeck.ui.main.sizes import TALL_ROWS
+from loopdeck.ui.main.sizes import TALL_ROWS, WIDE_COLS
 from loopdeck.ui.pane import TerminalPane
 from loopdeck.ui.screens.prompts import NoticePopup
 from loopdeck.ui.widgets import bars
@@ -63,9 +63,15 @@ class AgentStage(Container):
         item = next((item for item in here if item.key == key), here[0] if here else None)
         agent = self._deck.agents.find(item.card.agent) if item else None
         self.card.show(item, agent.spec.cwd if agent else "")
-        self.screen.set_class(item is not None, "-asking")
-        self.screen.set_class(item is not None and not self._deck.agents.find(self.agent_name), "-card-alone")
-        self.screen.set_class(item is None and not self.pane.has_keyboard, "-toasts-below")
+        # A new class on the screen restyles every widget and delays the card, so set only those that have an effect.
+        narrow = self.app.size.width < WIDE_COLS
+        self.screen.update_classes(
+            {
+                "-asking": narrow and item is not None,
+                "-toasts-below": narrow and item is None and not self.pane.has_keyboard,
+                "-card-alone": item is not None and not self._deck.agents.find(self.agent_name),
+            }
+        )
         if item:
             place = f"{inbox.index(item) + 1} of {len(inbox)}" if inbox[1:] else ""
             title = look.joined([heading(item.card, agent, self._deck.providers.labels()), Content(place)])
