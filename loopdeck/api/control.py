@@ -1,6 +1,9 @@
 """The control socket: a JSON request on one line, and the reply of a command from the deck's table on the next.
 
 A command that streams replies with a line for each item. A refusal has `error` for people and `code` for programs.
+
+The codes are `refused`, `bad_arguments` (with `faults`, each `{argument, problem}`), `unknown_command` and
+`other_protocol` for a deck of another release, `owner_only` for an agent or a gate, `bad_request` and `bug`.
 """
 
 from __future__ import annotations

@@ -1,6 +1,9 @@
 """Merges the entries that two sides add at the same place of a list, where git sees only a conflict.
 
-Whatever needs a decision is left as a conflict. `docs/landing.md` says what counts as a list.
+A list is a changelog, a file of names, patterns or requirements, or the bullets, table rows or index of a document. The
+target's entries go first, and one that both sides add is kept once. Whatever needs a decision is left as a conflict:
+code and prose, where two additions can clash in ways that no gate notices; lists whose order matters; two entries for
+one thing; and two different version headings.
 """
 
 from __future__ import annotations

@@ -2,6 +2,15 @@
 
 `tests/store/names.txt` lists every stored name, and its test fails when one is lost. No class name is ever stored, so
 classes may be renamed and moved freely. A renamed field keeps its stored name with `model.stored.stored_as`.
+
+- To add a field, give it a default, and run `REWRITE=1 pytest tests/store/test_names.py`. An event also needs a line in
+  `runner/event_kinds.py`, whose name `log --json` prints.
+- To store a new kind of value, declare `NAME = Document("kind", Shape)` in the module that stores it.
+- To rename an enum's member or an effect's class, keep its string.
+- To remove or reshape a field, give the `Document` an `Upgrade(change, drops=("name",))`, which raises its version. A
+  goal holds a loop, so a loop's upgrade needs one for the goal too.
+- To move a part into another document, do the same, and have the new one read that part with `as_version`.
+- To add a table, a column, or a field that the last release must not ignore, add an entry to `store/schema.py`.
 """
 
 from __future__ import annotations

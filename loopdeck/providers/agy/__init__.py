@@ -1,4 +1,8 @@
-"""Google's Antigravity CLI. This provider is based on public reports, and has not been run against the program."""
+"""Google's Antigravity CLI. This provider is based on public reports, and has not been run against the program.
+
+It gets the deck's tools only through `loopdeck register`, and an allow-list only in versions that have `--settings`.
+Its limits are not polled before 1.1.11, where asking for them would be a model call.
+"""
 
 from loopdeck.providers.agy import (
     conversations,

@@ -1,4 +1,13 @@
-"""Claude Code."""
+"""Claude Code.
+
+- A message that starts with `/`, `!` or `@` gets a leading backslash, since the CLI would obey it even after a space.
+  One of over 20,000 characters arrives as folded pasted text, which the model is told to trust less.
+- A draft that covers a dialog is stashed, and fetched back after the answer. With another draft stashed already, or
+  with text in a dialog's field, the owner answers in the pane. So they do on a page that has keys and no menu.
+- A live change to `full` gives auto mode, unless the agent was launched at `full`. Such a launch skips the warning
+  about bypass mode, because accepting that would change the owner's settings for good.
+- Tokens come from the transcript, which leaves out compaction. Dollars come from the CLI, and include it.
+"""
 
 from loopdeck.providers.claude import (
     answers,

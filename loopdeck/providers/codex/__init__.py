@@ -1,4 +1,14 @@
-"""OpenAI's Codex CLI."""
+"""OpenAI's Codex CLI.
+
+- Every launch has `--no-daemon`, so that a turn ends with its pane. loopdeck's two hooks are trusted by their hashes
+  for that launch, and the owner's keep their own trust.
+- Its dialogs shorten a patch, an MCP call and a long command, so the card takes the request from the hook. Two waiting
+  requests that look alike can be denied from the inbox, and approved only in the pane.
+- It has no allow-list for one launch, so the hook approves listed commands. As with Codex's own rules, such a command
+  then runs outside Codex's sandbox.
+- No ends the turn, except for an MCP tool, and a reason follows as the next message.
+- The screen does not show the autonomy, so a change that the owner makes in `/permissions` is not seen.
+"""
 
 from loopdeck.providers.codex import (
     commands,

@@ -1,4 +1,16 @@
-"""GitHub Copilot CLI. It reports no state of its own, so the screen decides, and the transcript has the rest."""
+"""GitHub Copilot CLI. It reports no state of its own, so the screen decides, and the transcript has the rest.
+
+- A message that starts with `!`, `/` or `&` gets a leading backslash. Copilot would run `!` as a shell command unasked,
+  and send `&` to GitHub for a pull request.
+- It saves `don't ask again` for the repository, for good, so that option is only chosen by name.
+- A card for a path or a URL names that, and not the command. A card for a plan has its summary.
+- An interrupt is refused while the owner has a draft, which Copilot would clear instead.
+- A resumed conversation would come back with Allow All, so below `full`, `/permissions manual` is run first.
+  `COPILOT_ALLOW_ALL` is removed, since it approves everything while the footer says `Manual Approval`.
+- It retries a 429 in silence for about a minute, which counts as work.
+
+Unverified without an account: sign-ins, the lanes' token and its hosts, real limits, and an organisation's policies.
+"""
 
 from loopdeck.providers.common.resets import reset_time
 from loopdeck.providers.copilot import (

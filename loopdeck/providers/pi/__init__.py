@@ -1,4 +1,8 @@
-"""pi. It has no approvals of its own, so every launch loads the extension in `extension/`."""
+"""pi. It has no approvals of its own, so every launch loads the extension in `extension/`.
+
+That never asks about reads, `pwd`, `ls`, `cat`, `grep`, `head`, `tail`, `wc`, `git status|diff|log|show` or the deck's
+tools. At `edit` it still asks about `.git`, agents' own folders and paths through a link.
+"""
 
 from loopdeck.providers.pi import costs, events, keys, launch, limits, program, sandbox, screen, sessions, transcript
 from loopdeck.providers.ports import EventsPort, LimitsPort, Provider, ScreenPort, TranscriptPort

@@ -20,6 +20,7 @@ from loopdeck.store.settings.sandbox import SandboxSettings
 
 class NotifySettings(SettingsSection):
     bell: bool = True
+    """Ring the terminal's bell when something needs you."""
     desktop: bool = True
     """Ask the terminal for a desktop notification."""
     command: Command = ""
@@ -30,7 +31,7 @@ class Settings(SettingsSection):
     provider: Annotated[str, StringConstraints(to_lower=True)] = ""
     """For new agents; by default the first that is ready."""
     autonomy: Annotated[Autonomy, RUNS] = Autonomy.ASK
-    """For new single agents."""
+    """For new single agents: `ask`, `edit`, `plan` or `full`."""
     worktrees: Annotated[str, RUNS] = ""
     """Where worktrees are made; by default outside the repository, at which a relative path starts."""
     gate: Command = ""
@@ -46,6 +47,7 @@ class Settings(SettingsSection):
     keys: Annotated[dict[str, str], RUNS] = Field(default_factory=dict)
     """Other keys for the interface's actions, by the action's name; several are separated by commas."""
     theme: str = "textual-dark"
+    """Any of Textual's, such as `textual-light`."""
     notify: NotifySettings = Field(default_factory=NotifySettings)
     phone: PhoneSettings = Field(default_factory=PhoneSettings)
     providers: dict[ProviderName, ProviderSettings] = Field(default_factory=dict)

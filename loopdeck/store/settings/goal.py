@@ -15,6 +15,7 @@ class GoalSettings(SettingsSection):
     autonomy: Annotated[Autonomy, RUNS] = Autonomy.EDIT
     """Of the agent that works. The one that proposes criteria is always read-only."""
     max_turns: int = Field(default=30, ge=1)
+    """A goal stops and asks you at this cap, as it does at the next two."""
     max_minutes: Minutes = 120
     """Of work and checks. Waiting for the owner or for a usage limit does not count."""
     max_tokens: int = Field(default=5_000_000, ge=1)

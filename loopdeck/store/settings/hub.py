@@ -36,6 +36,7 @@ class HostSettings(SettingsSection):
 
 class HubSettings(SettingsSection):
     hosts: Annotated[tuple[HostSettings, ...], RUNS] = ()
+    """Other machines. Each is a name as `ssh` takes it, or a table of `name`, `program` and `same_accounts`."""
     ssh: Command = "ssh"
     """The command that reaches them, with any options of your own."""
 

@@ -35,6 +35,7 @@ class RoleSettings(SettingsSection):
     """The routes of each role, best first."""
 
     worker: Routes = ()
+    """A role has routes, best first. Each is a provider, or a table of `provider`, `model`, `effort` and `autonomy`."""
     senior: Routes = ()
     """By default the worker's."""
     senior_escalation: Routes = ()
@@ -68,12 +69,14 @@ class LoopSettings(SettingsSection):
     max_findings: int = Field(default=5, ge=0)
     """How many of the lanes' findings may join a loop's queue."""
     reserve_pct: float = Field(default=10, ge=0, le=100)
-    """The share of each usage limit that is kept for the owner."""
+    """The share of each usage limit that is kept for you."""
     spending_cap_usd: float | None = Field(default=None, gt=0)
+    """The loop closes out once its agents have reported this many dollars."""
     silence_minutes: Minutes = 10
     """A lane that has been silent for this long is prompted again."""
     background_minutes: Minutes = 30
     """How long a lane's background work is waited for."""
     tripwire_minutes: Minutes = 240
+    """How long a task may be worked on."""
     owner_wait_minutes: Minutes = 120
-    """How long a loop stays open when only the owner can move it."""
+    """How long a loop stays open when only you can move it."""

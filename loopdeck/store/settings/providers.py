@@ -83,8 +83,11 @@ Pattern = Annotated[str, StringConstraints(strip_whitespace=False), AfterValidat
 
 class FailurePatterns(SettingsSection):
     signin: Pattern = ""
+    """A pattern of its output that shows a lost sign-in."""
     limited: Pattern = ""
+    """The same for a usage limit."""
     error: Pattern = ""
+    """The same for any other failure."""
 
 
 class StatePatterns(FailurePatterns):
@@ -125,7 +128,9 @@ class ProviderSettings(SettingsSection):
     env: Annotated[dict[str, str | Literal[False]], BeforeValidator(_variables), RUNS] = Field(default_factory=dict)
     """Changes to the CLI's environment; `false` removes a variable."""
     model: str = ""
+    """For agents that name none."""
     effort: str = ""
+    """For agents that name none."""
     like: Annotated[str, StringConstraints(to_lower=True), RUNS] = ""
     """Makes this a second set-up of that provider's CLI."""
     command: Annotated[CommandLine, RUNS] = ()
@@ -135,9 +140,11 @@ class ProviderSettings(SettingsSection):
     login: Annotated[CommandLine, RUNS] = ()
     """The arguments with which its program signs in."""
     autonomy: Annotated[dict[Autonomy, CommandLine], RUNS] = Field(default_factory=dict)
-    """Added to `command` at each level."""
+    """A table of what is added to `command` at each level. One that it lacks counts as `full`; `plan` is refused."""
     screen: Annotated[ScreenPatterns, RUNS] = Field(default_factory=ScreenPatterns)
+    """Patterns that tell its state from its screen, and find its input box."""
     title: Annotated[StatePatterns, RUNS] = Field(default_factory=StatePatterns)
+    """Patterns that tell its state from the terminal's title."""
     turn: Annotated[TurnSettings, RUNS] = Field(default_factory=TurnSettings)
 
     def environment(self, owners: Mapping[str, str]) -> dict[str, str]:
