@@ -39,7 +39,7 @@ class Keystrokes:
 
     def admits(self, event: events.Key | events.Paste) -> bool:
         """Called for all input, before any screen sees it. False for what has to be dropped."""
-        now = time.monotonic()
+        now = event.time
         is_text = isinstance(event, events.Paste) or event.is_printable or event.key in _EDITING_KEYS
         self._typing &= is_text and now - self._text_at < TYPING_S
         self._text_before_at = self._text_at

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -39,7 +40,8 @@ class InputRouter:
         self._app = app
         self._send = send
         self._mouse = private.MouseParser()
-        self._queue: deque[Input] = deque()
+        self._queue: deque[tuple[Input, float]] = deque()
+        """Each item with the time at which it was read."""
         self._waiting: asyncio.Task[None] | None = None
 
     @property
@@ -48,9 +50,10 @@ class InputRouter:
         return bool(self._queue or self._waiting)
 
     def route(self, items: Iterable[Input] = ()) -> None:
-        self._queue.extend(items)
+        now = time.monotonic()
+        self._queue.extend((item, now) for item in items)
         while self._queue and not self._waiting:
-            if self._deliver(self._queue.popleft()):
+            if self._deliver(*self._queue.popleft()):
                 self._waiting = asyncio.create_task(self._wait_for_textual())
 
     def close(self) -> None:
@@ -58,7 +61,7 @@ class InputRouter:
         if self._waiting:
             self._waiting.cancel()
 
-    def _deliver(self, item: Input) -> bool:
+    def _deliver(self, item: Input, read_at: float) -> bool:
         """True if this may move the keyboard, so that what follows has to wait."""
         holder = self.holder if self.holder and self.holder.is_current else None
         if item.kind not in ("report", "focus"):
@@ -77,7 +80,7 @@ class InputRouter:
         elif item.kind == "paste":
             self._send(events.Paste(item.data.decode(errors="replace")))
         else:
-            self._deliver_key(item)
+            self._deliver_key(item, read_at)
             return True
         return False
 
@@ -88,16 +91,18 @@ class InputRouter:
             self._send(event)
         return isinstance(event, events.MouseDown | events.MouseUp)
 
-    def _deliver_key(self, item: Input) -> None:
+    def _deliver_key(self, item: Input, read_at: float) -> None:
         if item.kind == "text":
             text = item.data.decode(errors="replace")
             if text[1:]:
-                self._queue.appendleft(Input("text", text[1:].encode()))
+                self._queue.appendleft((Input("text", text[1:].encode()), read_at))
             key = text[0]
         else:
             key = _SHIFTED_KEY.sub("", keys.canonical(item.data).decode(errors="replace"))
         # Textual spells out a sequence that it does not know, and any of its letters could be a binding.
         if key and len(parsed := private.parse_key(key)) == 1 and isinstance(parsed[0], events.Key):
+            # Otherwise a stall between two keys of a word would look like a pause, and the second like an answer.
+            parsed[0].time = read_at
             self._send(parsed[0])
 
     async def _wait_for_textual(self) -> None:
