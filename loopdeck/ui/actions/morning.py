@@ -14,7 +14,10 @@ from loopdeck.ui.screens.prompts import Page, ProgressPopup, TextPrompt
 
 
 async def closeout(screen: MainScreen) -> None:
-    await _show(screen, await screen.deck.morning.page())
+    morning = await screen.deck.morning.page()
+    # It may have opened by itself while it was being read.
+    if not any(isinstance(each, MorningPage) for each in screen.app.screen_stack):
+        await _show(screen, morning)
 
 
 async def greet_with_morning(screen: MainScreen) -> None:
