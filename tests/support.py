@@ -12,7 +12,9 @@ PATIENCE_S = 60
 
 
 def git(cwd, *args):
-    return subprocess.run(["git", *args], cwd=cwd, check=True, capture_output=True, text=True).stdout.strip()
+    # A plain `git status` locks the index, and a deck that commits at that moment would fail.
+    command = ["git", *["--no-optional-locks"] * (args[0] == "status"), *args]
+    return subprocess.run(command, cwd=cwd, check=True, capture_output=True, text=True).stdout.strip()
 
 
 def commit(repo, files, message="Change files"):

@@ -67,6 +67,6 @@ def test_the_bell_the_title_and_the_notification_cross_a_default_tmux(repo):
                 cli("send", "a", "[[permit make]]")
                 notification = "\x1b]9;loopdeck: shop: a · Run a command · make\x07".encode()
                 wait_until(lambda: shows(notification) and seen.count(b"\x07") > seen.count(b"\x1b]9;"))
-                assert tmux.run("display", "-p", "#{pane_title}") == "(1) shop · loopdeck\n"
+                wait_until(lambda: tmux.run("display", "-p", "#{pane_title}") == "(1) shop · loopdeck\n")
             finally:
                 terminal.close(force=True)

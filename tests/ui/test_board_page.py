@@ -58,6 +58,7 @@ async def test_the_order_is_changed_across_priorities_and_others_edits_show(repo
         await owner.press("j", "j", "K", "K")
         await owner.see("PAN-3 now has high priority")
         await owner.until(lambda: order(owner, "PAN-1 Task", "PAN-2 Task", "PAN-3 Task")[0] == "PAN-3 Task")
+        await owner.until(lambda: not owner.app.screen._moving.locked())
         edit_task(repo, "PAN-2", status=TaskStage.DONE)
         await owner.see("Done · 1")
         await owner.press("j", "j", "T")

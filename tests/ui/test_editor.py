@@ -44,6 +44,7 @@ async def test_the_owners_editor_changes_the_text_and_a_missing_one_loses_nothin
     async with at_the_deck(repo) as owner:
         editor = await editor_after(owner, "plus")
         await owner.press("a", "ctrl+g")
+        await owner.until(lambda: getattr(owner.app.focused, "has_keyboard", False))
         await owner.see("ready")
         await owner.press("b", "enter")
         await owner.until(lambda: editor.text == "a b" and owner.app.focused is editor)

@@ -10,6 +10,7 @@ from loopdeck.formats.charter import read_charter
 from loopdeck.formats.layout import newest_charter
 from loopdeck.sandbox.proxy import note
 from loopdeck.ui.screens.morning import MorningPage
+from loopdeck.ui.screens.undo import UndoPopup
 from tests.harness import deck_at, running_deck
 from tests.runner.loops import add_remote, add_task, configure, landed, run_through, statuses, write_charter
 from tests.support import commit, git
@@ -34,6 +35,7 @@ async def frozen(repo, home):
 
 async def test_the_page_comes_first_and_each_key_settles_its_row(repo, frozen):
     async with at_the_deck(repo) as owner:
+        await owner.reach(MorningPage)
         for words in (
             "1 did not happen · 1 of 2 landed",
             "✗ Not pushed: remote: main is frozen",
@@ -76,8 +78,7 @@ async def test_the_page_comes_first_and_each_key_settles_its_row(repo, frozen):
 async def test_no_wrong_key_words_that_are_typed_at_the_page_settle_nothing(repo, frozen):
     frozen.unlink()
     async with at_the_deck(repo) as owner:
-        await owner.see("Not pushed")
-        page, needs = owner.app.screen, (await owner.deck.morning.page()).needs
+        page, needs = await owner.reach(MorningPage), (await owner.deck.morning.page()).needs
         push, stopped = (f"need {need.id}" for need in needs[:2])
         for row, words in ((push, "ls\r"), (stopped, "yarn"), (stopped, "run it\r"), ("landed T-1", "Use it\r")):
             page.draw(row)
@@ -91,10 +92,13 @@ async def test_the_page_is_offered_once(repo):
     write_charter(repo)
     await run_through(repo)
     async with at_the_deck(repo, (45, 30)) as owner:
+        await owner.reach(MorningPage)
         await owner.see("1 of 1 landed · main passed its tests")
+        await owner.see("Needs you")
         await owner.settled()
         await owner.press("y")
-        await owner.until(lambda: not git(repo, "status", "--porcelain", "backlog"))
+        await owner.until(lambda: "Needs you" not in owner.text())
+        assert not git(repo, "status", "--porcelain", "backlog")
     async with deck_at(repo) as deck:
         assert not deck.morning.is_unseen
         commit(repo, {"broken": ""})
@@ -108,6 +112,8 @@ async def test_a_loop_that_ends_opens_its_page_only_for_an_owner_who_is_away(rep
     write_charter(repo)
     async with at_the_deck(repo) as owner:
         await owner.deck.loop.run()
+        if away:
+            await owner.reach(MorningPage)
         await owner.see("1 of 1 landed" if away else "C report")
         assert owner.deck.morning.is_unseen != away
 
@@ -146,9 +152,11 @@ async def test_a_task_is_undone_by_keys_and_the_next_loop_does_it_again(repo):
     write_charter(repo)
     await run_through(repo)
     async with at_the_deck(repo) as owner:
+        await owner.reach(MorningPage)
         await owner.see("Landed")
         await owner.settled()
         await owner.press("down", "U")
+        await owner.reach(UndoPopup)
         await owner.see("$ test ! -e broken")
         await owner.settled()
         await owner.press(*"Too slow", "enter")

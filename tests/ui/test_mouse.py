@@ -74,10 +74,12 @@ async def test_no_wrong_key_a_click_has_the_guards_of_a_key(repo, monkeypatch):
 async def test_a_click_on_a_hint_presses_its_key_but_not_on_a_screen_that_has_just_come_up(repo, monkeypatch):
     monkeypatch.setattr(base, "SETTLE_S", 0)
     async with at_the_deck(repo, (80, 24)) as owner:
+        main = owner.app.main
         await owner.start("a", "[[permit touch made]]", State.PERMISSION)
         await owner.click("y yes")
         await owner.until((repo / "made").exists)
-        await owner.until(lambda: "needs you" not in owner.text())
+        # The hints move when the turn ends.
+        await owner.until(lambda: "needs you" not in owner.text() and main.snapshot.agents[0].state is State.IDLE)
         await owner.click("a agent")
         await owner.click("Close it")
         monkeypatch.setattr(base, "SETTLE_S", 3600)

@@ -40,7 +40,8 @@ def test_a_copy_reaches_the_tmux_buffer_and_the_second_leave_key_works(tmux):
 
 @pytest.mark.skipif(not all(map(shutil.which, ("vim", "less"))), reason="vim and less are not both installed")
 def test_vim_and_less_work_through_a_resize(tmux, home):
-    tmux.type("vim -u NONE -N numbers; less numbers; echo back at the $((6 * 7))\r")
+    # The usual prompt of less names the file only until its first repaint, which a late resize can bring at once.
+    tmux.type("vim -u NONE -N numbers; less -Pspaging numbers; echo back at the $((6 * 7))\r")
     tmux.see("number 15")
     tmux.press("Down", "A")
     tmux.type(" 日本語")
@@ -49,7 +50,7 @@ def test_vim_and_less_work_through_a_resize(tmux, home):
     tmux.see("╰" + "─" * 58 + "╯")
     tmux.type(":wq\r")
     wait_until(lambda: "number 1 日本語\n" in (home / "numbers").read_text("utf-8"), tmux.screen)
-    tmux.see("│numbers ")
+    tmux.see("│paging ")
     tmux.type("G")
     tmux.see("number 199")
     tmux.type("q")

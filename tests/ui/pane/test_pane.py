@@ -11,6 +11,7 @@ from textual.screen import Screen
 from loopdeck.ui.pane import outer_terminal
 from tests.support import eventually
 from tests.terminal.ptys import program
+from tests.ui.driving import PatientPilot
 from tests.ui.pane.host_app import HostApp
 
 NUMBERED = "".join(f"line {n}\r\n" for n in range(100))
@@ -21,8 +22,10 @@ async def hosted(output="", **options):
     """A 40x10 pane."""
     with program() as child:
         app = HostApp(child.terminal, **options)
-        async with app.run_test(size=(42, 13)) as pilot:
+        async with app.run_test(size=(42, 13)):
+            pilot = PatientPilot(app)
             await eventually(lambda: app.sizes)
+            await pilot.catch_up()
             child.write(output)
             yield pilot, app.pane, child
 
