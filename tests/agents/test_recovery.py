@@ -77,8 +77,10 @@ async def test_a_message_whose_fate_is_unknown_is_not_sent_again(repo, spec, hos
         assert prompts(fleet.get("a")) == []
 
 
-async def test_an_agent_that_dies_stays_readable_and_resumes_its_conversation(fleet, spec):
-    agent = await fleet.start(spec("[[say last words]] [[wait 0.5]] [[exit 3]] [[say back again]]"))
+async def test_an_agent_that_dies_stays_readable_and_resumes_its_conversation(fleet, spec, repo):
+    agent = await fleet.start(spec("[[say last words]] [[until seen]] [[exit 3]] [[say back again]]"))
+    await agent.until(State.WORKING)
+    (repo / "seen").touch()
     await agent.until(State.EXITED)
     assert (agent.view().message, agent.view().pid) == ("exit status 3", None)
     assert "last words" in agent.capture()

@@ -81,6 +81,7 @@ async def test_an_unknown_menu_before_the_first_turn_is_trust_for_a_lane_alone(r
     own = AgentSpec("own", "standin", str(repo), prompt="[[permit true]] [[say Hello]]")
     async with fleet_at(repo) as fleet:
         await fleet.start(own)
+        await card(fleet, "own")
         lane = await fleet.start(replace(own, name="w1", owner="loop1", shares_start_up=True))
         dialog = await eventually(lambda: lane.dialogs.start_up, lane.capture)
         assert (lane.state, lane.record.turn.number) == (State.TRUST, 0)

@@ -101,6 +101,7 @@ async def test_by_keys_a_shell_the_editor_and_the_dev_server_open_in_the_worktre
             await owner.until((worktree / name).exists)
             main.select("a")
         await owner.press("V")
+        await owner.until(lambda: main.pane.has_keyboard and main.agent_name == "a-editor")
         await owner.see("ready")
         await owner.press(*"hi", "enter")
         await owner.until(lambda: not agents.find("a-editor"))

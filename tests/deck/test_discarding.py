@@ -106,6 +106,7 @@ async def test_by_keys_work_is_discarded_brought_back_and_spare_worktrees_are_cl
         await owner.press("c")
         await owner.see("Remove 1 spare folder?")
         await owner.press("y")
+        await owner.see(" freed.")
         await owner.until(lambda: not spare.exists() and "enter bring back" in owner.text())
         await owner.press("enter")
         await owner.until(lambda: owner.app.main.is_active and owner.app.main.agent_name == "a")

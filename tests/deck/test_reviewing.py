@@ -10,6 +10,7 @@ from loopdeck.api.control import control_socket
 from loopdeck.cli.main import loopdeck
 from loopdeck.model.states import State
 from loopdeck.ui import look
+from loopdeck.ui.screens.diff import DiffScreen
 from loopdeck.ui.widgets.card import GUARD_S
 from tests.harness import deck_at
 from tests.runner.loops import Watched, add_task, landed, write_charter
@@ -48,6 +49,8 @@ async def test_an_agents_work_is_read_commented_on_sent_back_and_merged(repo):
         assert not (repo / "a.py").exists()
         await owner.press("s")
         await owner.until((worktrees_of(repo) / "loopdeck-fix/b").exists)
+        await owner.deck.agents.wait("fix", (State.IDLE,), 60)
+        await owner.reach(DiffScreen)
         await owner.press("escape", "M")
         await owner.see("This will run (from your last merge):")
         await confirm(owner)

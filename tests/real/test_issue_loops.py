@@ -189,9 +189,10 @@ async def test_the_board_screen_reads_edits_plans_and_readies_issues(gitea, repo
         await owner.see("2 tasks, not on the board yet")
         await owner.press("y")
         await owner.see("Add 2 tasks to the board?")
-        await owner.until(lambda: owner.app.screen.takes_keys)
+        await owner.settled()
         await owner.press("y")
         await owner.see("To do · 5")
+        await owner.until(lambda: owner.deck.plans.current() is None)
     assert (gitea.read(1)["title"], gitea.labels(2), gitea.comments(2)) == ("Fractionss", ["ready"], [])
     assert [(task.title, task.dependencies, task.check, task.hold) for task in task_source(repo).read().tasks[3:]] == [
         ("Round it", ("ISSUE-1",), "test -f f2", ""),

@@ -36,7 +36,7 @@ async def test_done_is_measured_against_an_edit_and_after_a_dependency_that_came
     add_task(repo, 2, labels=["needs-owner"])
     plan(repo, gate="test ! -e f1 || test -e f2 || sleep 600")
     async with running(repo) as watched:
-        await watched.until(lambda: "is being proved" in watched.story())
+        await watched.until(lambda: "is being proved" in watched.story() and statuses(repo)["T-1"] == "In Progress")
         add_task(repo, 1, "[[write f1 edited]]", needs=[2])
         await watched.until(lambda: [lane.activity for lane in watched.loop.view().lanes] == ["needs T-2"])
         add_task(repo, 2)
@@ -86,7 +86,7 @@ async def test_done_is_measured_against_an_edit_that_is_made_while_the_deck_is_d
     add_task(repo, 1)
     plan(repo, gate=f"until test -e {tmp_path}/go; do sleep 0.1; done")
     async with running(repo) as watched:
-        await watched.until(lambda: "is being proved" in watched.story())
+        await watched.until(lambda: "is being proved" in watched.story() and statuses(repo)["T-1"] == "In Progress")
     edit_task(repo, "T-1", note="[[write f1 edited]]", by_owner=True)
     (tmp_path / "go").touch()
     await run_through(repo)

@@ -80,8 +80,9 @@ async def test_a_question_never_stops_the_run_and_a_finding_becomes_a_task_witho
         await deck.loop.run()
         watched = Watched(deck)
         await watched.until(lambda: statuses(repo)["T-2"] == "Done")
+        questions = repo / "codex/loop1/QUESTIONS.md"
+        await watched.until(lambda: questions.exists() and "Which unit?" in questions.read_text())
         item = await watched.item("Which unit?")
-        await watched.until(lambda: "Which unit?" in (repo / "codex/loop1/QUESTIONS.md").read_text())
         await deck.answer(item.id, None, "ounces")
         await watched.closed()
         assert [view.spec.name for view in deck.agents.views()] == ["w1"]

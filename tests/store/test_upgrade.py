@@ -55,9 +55,17 @@ def finish_loop(cli, *tasks):
     assert stored_format(cli.root) == len(MIGRATIONS)
 
 
+def answer(cli, kind, *words):
+    """Shortly after the start a stored card is drawn up afresh, and an answer to its old id is refused as stale."""
+    done = cli("answer", cli.item(kind)["id"], *words, check=False)
+    if done.returncode:
+        assert "is stale" in done.stderr, done.stderr
+        cli("answer", cli.item(kind)["id"], *words)
+
+
 def merge_goal(cli):
     assert not (cli.root / "greeting").exists()
-    cli("answer", cli.item("merge")["id"], "yes")
+    answer(cli, "merge", "yes")
     wait_until(lambda: cli.status()["goals"][0]["state"] == "merged", cli.status)
     assert git(cli.root, "show", "main:greeting") == "hi"
 
@@ -97,7 +105,7 @@ def test_an_open_question_is_still_open_and_its_answer_reaches_the_lane(left):
     with running_deck(left("open_question")) as cli:
         [item] = cli.status()["inbox"]
         assert "Cents or euros?" in item["text"]
-        cli("answer", item["id"], "--text", "Cents")
+        answer(cli, item["kind"], "--text", "Cents")
         finish_loop(cli, "T-1")
 
 

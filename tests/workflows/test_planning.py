@@ -64,7 +64,7 @@ async def test_no_wrong_key_a_plan_is_edited_and_accepted_by_keys_and_nothing_ha
         assert list(statuses(repo)) == ["T-1"] and "$ touch ran2" in owner.text()
         await owner.press("y")
         await owner.see("To do · 3")
-        assert not owner.deck.agents.views() and owner.deck.plans.current() is None
+        await owner.until(lambda: not owner.deck.agents.views() and owner.deck.plans.current() is None)
     assert [(t.title, t.dependencies, t.check) for t in read_board(repo).tasks[1:]] == [
         ("Parse it", ("T-1",), "touch ran2"),
         ("Show it", ("T-2",), ""),

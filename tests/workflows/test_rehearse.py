@@ -209,8 +209,9 @@ def test_a_crash_lets_go_of_the_machine_and_the_next_app_takes_over(repo, inhibi
     wait_until(lambda: inhibitor() == [False, False])
 
 
-async def test_it_says_when_the_machine_cannot_be_kept_awake(tmp_path, inhibitor):
+async def test_it_says_when_the_machine_cannot_be_kept_awake(tmp_path, inhibitor, monkeypatch):
     assert (await machine.awake(os.environ)).result == "ok"
+    monkeypatch.setattr("loopdeck.awake._REFUSED_WITHIN_S", 60)
     (tmp_path / "bin/caffeinate").write_text("#!/bin/sh\necho Access denied >&2\nexit 1\n")
     assert "Access denied" in (await machine.awake(os.environ)).detail
     assert "neither" in (await machine.awake({"PATH": str(tmp_path)})).detail

@@ -41,9 +41,11 @@ LEVEL = Warn
 class GiteaServer:
     def __init__(self):
         self.folder, self._names = Path(tempfile.mkdtemp(prefix="gitea")), itertools.count(1)
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            self.port = probe.getsockname()[1]
+        # The port stays bound, without listening, so that nothing else takes it in the seconds before Gitea does.
+        self._holder = socket.socket()
+        self._holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._holder.bind(("127.0.0.1", 0))
+        self.port = self._holder.getsockname()[1]
         self.url, self._client = f"http://127.0.0.1:{self.port}", httpx2.Client(timeout=60, trust_env=False)
         (self.folder / "app.ini").write_text(CONFIG.format(folder=self.folder, port=self.port))
         # Gitea does not run as root, which is what the rig's namespace makes of every user.
@@ -76,6 +78,7 @@ class GiteaServer:
         self._process.kill()
         self._process.wait()
         self._client.close()
+        self._holder.close()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _answers(self):

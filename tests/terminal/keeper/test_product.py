@@ -4,7 +4,7 @@ import os
 import shlex
 import signal
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import psutil
 import pytest
@@ -69,7 +69,9 @@ def test_no_work_is_lost_in_a_reboot(repo, number):
         assert "--autonomy=edit" in arguments
         os.kill(everyone[0], number)
         if number == signal.SIGKILL:
-            os.kill(everyone[1], number)
+            # The app ends by itself once its keeper has gone.
+            with suppress(ProcessLookupError):
+                os.kill(everyone[1], number)
         wait_until(lambda: not any(map(alive, everyone)))
 
         cli("start")

@@ -15,6 +15,7 @@ from loopdeck.formats.closeout import read_closeout, render_closeout
 from loopdeck.formats.layout import newest_charter, newest_closeout
 from loopdeck.model.agent import AGENT_MARK
 from loopdeck.model.runfiles import Closeout
+from loopdeck.ui.screens.morning import MorningPage
 from loopdeck.workflows.prepare import build_form, finish, take_survey
 from tests import support
 from tests.harness import paths_at
@@ -111,6 +112,7 @@ def test_an_agent_cannot_settle_a_ruling_or_give_verify_a_command(repo, night):
 async def test_the_closeout_is_read_and_settled_by_its_keys(repo, night):
     async with at_the_deck(repo, (80, 24)) as owner:
         await owner.press("C")
+        await owner.reach(MorningPage)
         await owner.see("2 of 3 landed")
         await owner.see("Is [b]1/0[/b] an error?")
         await owner.until(lambda: owner.app.screen.takes_keys and owner.app.keystrokes.quiet)
@@ -131,6 +133,7 @@ async def test_what_did_not_happen_leads_the_page_and_is_no_ruling(repo, night):
     write_atomic(path, render_closeout(replace(read_closeout(path), undone=("Not pushed: main is frozen.",))))
     async with at_the_deck(repo, (80, 24)) as owner:
         await owner.press("C")
+        await owner.reach(MorningPage)
         await owner.see("✗ Not pushed: main is frozen.")
         await owner.until(lambda: owner.app.screen.takes_keys)
         await owner.press("y", "down")
@@ -185,6 +188,7 @@ async def test_a_task_lands_as_evidence_later_and_is_verified_from_the_interface
         ("T-1", "evidence-later")
     ]
     async with at_the_deck(repo) as owner:
+        await owner.reach(MorningPage)
         await owner.see("can be verified from")
         await owner.press("escape")
         owner.app.main.perform("verify")
