@@ -13,7 +13,7 @@ import socket
 import struct
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 
 import psutil
@@ -43,7 +43,11 @@ def new_mark() -> str:
 
 def marked(env: Environment, mark: str) -> dict[str, str]:
     """The environment for the first process of a tree. `mark` must contain no white space."""
-    return {**env, TREE_MARKS: " ".join([*env.get(TREE_MARKS, "").split(), mark])}
+    return {**env, TREE_MARKS: " ".join([*_marks_in(env), mark])}
+
+
+def _marks_in(env: Environment) -> list[str]:
+    return env.get(TREE_MARKS, "").split()
 
 
 class ProcessTree:
@@ -73,12 +77,15 @@ class ProcessTree:
         if self._older and not self._known and time.monotonic() - self._began < BRIEF_S:
             # Reading every process's environment would take longer than such a command did.
             newer = _processes(set(psutil.pids()) - self._older)
-            if not any(self._is_marked(_environment(process)) for process in newer):
+            if not any(self._mark in _marks_in(_environment(process)) for process in newer):
                 return
-        _end(self._known, self._is_marked, grace_s)
+        ProcessTree.end_all([self], grace_s)
 
-    def _is_marked(self, env: Environment) -> bool:
-        return self._mark in env.get(TREE_MARKS, "").split()
+    @staticmethod
+    def end_all(trees: Collection[ProcessTree], grace_s: float = GRACE_S) -> None:
+        """Like `end` for each, but all share the search through the system's processes, and the time of grace."""
+        marks, known = {tree._mark for tree in trees}, {process for tree in trees for process in tree._known}
+        _end(known, lambda env: not marks.isdisjoint(_marks_in(env)), grace_s)
 
 
 def end_leftovers(deck_id: str, state: str) -> None:

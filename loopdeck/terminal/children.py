@@ -13,6 +13,8 @@ from loopdeck.processes import ProcessTree, marked, new_mark
 from loopdeck.terminal.spawn import get_size, spawn_on_pty
 
 REAP_PATIENCE_S = 5.0
+BATCH_PATIENCE_S = 0.2
+"""Trees wait at most this long for the batch before theirs, which may hold a process that is slow to end."""
 
 
 @frozen
@@ -37,10 +39,31 @@ class _ChildEntry:
     ending: asyncio.Task[None] | None = None
 
 
+class _TreeEnder:
+    """Ends trees in batches, because finding even one takes a look at every process of the system."""
+
+    def __init__(self) -> None:
+        self._waiting: list[ProcessTree] = []
+        self._batch: asyncio.Task[None] | None = None
+
+    async def end(self, tree: ProcessTree) -> None:
+        if not (self._batch and self._waiting):
+            self._batch = asyncio.create_task(self._end_waiting(self._batch))
+        self._waiting.append(tree)
+        await asyncio.shield(self._batch)
+
+    async def _end_waiting(self, before: asyncio.Task[None] | None) -> None:
+        if before:
+            await asyncio.wait([before], timeout=BATCH_PATIENCE_S)
+        trees, self._waiting = self._waiting, []
+        await asyncio.to_thread(ProcessTree.end_all, trees)
+
+
 class Children:
     def __init__(self, on_exit: Callable[[str, int], None]) -> None:
         self._entries: dict[str, _ChildEntry] = {}
         self._on_exit = on_exit
+        self._ender = _TreeEnder()
 
     async def spawn(
         self, key: str, argv: Sequence[str], *, cwd: str, env: Mapping[str, str], cols: int, rows: int
@@ -80,7 +103,7 @@ class Children:
 
     async def _end(self, key: str, entry: _ChildEntry) -> None:
         try:
-            await asyncio.to_thread(entry.tree.end)
+            await self._ender.end(entry.tree)
         finally:
             # Close before waiting, because on macOS a process cannot finish exiting while its last output is unread.
             os.close(entry.fd)

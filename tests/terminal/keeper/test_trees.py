@@ -66,6 +66,15 @@ async def test_closing_ends_the_whole_tree_and_nothing_else(host, tmp_path):
     assert [child.key for child in await host.children()] == ["b"]
 
 
+async def test_many_trees_end_with_a_few_searches_and_spare_their_neighbour(host, tmp_path, monkeypatch):
+    children = [await spawn(host, tmp_path, "exec sleep 600", key=str(number)) for number in range(13)]
+    searches, pids = [], psutil.pids
+    monkeypatch.setattr(psutil, "pids", lambda: searches.append(1) or pids())
+    await asyncio.gather(*(host.end(child.key) for child in children[1:]))
+    assert len(searches) < 12
+    assert [child.key for child in children if alive(child.pid)] == ["0"]
+
+
 async def test_what_an_exited_agent_left_in_its_session_ends_on_closing(host, tmp_path):
     exits = []
     host.on_exit(lambda *exit: exits.append(exit))
