@@ -67,7 +67,7 @@ class Agent(Pane):
         self.watcher = ScreenWatcher(
             terminal, self._reader.read, adopted=adopted, with_cues=provider.screen.knows_little, rebound=record.keys
         )
-        self.feed = ConversationFeed(provider, folder, session, lambda: terminal.snapshot().title)
+        self.feed = ConversationFeed(provider, folder, session, lambda: terminal.emulator.screen.title)
         self.outbox = Outbox(services.db, self.name)
         self.dialogs = DialogCards(record.spec, provider, self.watcher, self.feed, services.inbox)
         self._began_at = self._read_since = self._phase_since = time.monotonic()

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import asyncio
-import json
+import itertools
 import logging
+import math
+import os
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
 from loopdeck.background import Listeners
-from loopdeck.model.chat import ChatEntry
+from loopdeck.model.chat import VIEW_CHARACTERS, ChatEntry, RecentEntries
 from loopdeck.model.signals import (
     AskingLevel,
     Background,
+    MoreToRead,
     PromptTaken,
     Replied,
     RequestSettled,
@@ -26,26 +29,37 @@ from loopdeck.model.signals import (
 )
 from loopdeck.model.states import Autonomy
 from loopdeck.model.usage import ContextUsage, Usage, UsageWindow
+from loopdeck.providers.common.portion import Portion
 from loopdeck.providers.ports import EVENTS_FILE, Provider, ReadPosition, Session
 
 log = logging.getLogger(__name__)
 
-MAX_ENTRIES = 5000
+KEPT_CHARACTERS = 100_000
+"""How much of a conversation's end stays in memory. More is read again from the transcript when somebody asks."""
+LEFT_OUT = ChatEntry("notice", "Earlier entries are left out here. `loopdeck chat NAME` prints more.")
+_RECENT_RESPONSES = 100
 # A separate pool, so that long gates in the default pool cannot delay a card.
 _READERS = ThreadPoolExecutor(4, thread_name_prefix="feed")
 
 
 class ConversationFeed:
-    def __init__(self, provider: Provider, folder: Path, session: Session, title: Callable[[], str]) -> None:
+    def __init__(
+        self,
+        provider: Provider,
+        folder: Path,
+        session: Session,
+        title: Callable[[], str],
+        max_characters: float = KEPT_CHARACTERS,
+    ) -> None:
         self.session = session
-        self.entries: deque[ChatEntry] = deque(maxlen=MAX_ENTRIES)
+        self.entries = RecentEntries(max_characters)
         self.entry_count = 0
         """Counts the entries that have dropped out of `entries` too."""
         self.requests: dict[str, ToolRequest] = {}
         self.prompts: deque[str] = deque(maxlen=20)
         self.reply, self.reply_count = "", 0
-        self.responses: set[str] = set()
-        """The id of each response of the model. One response may hold several tool calls."""
+        self.response_count = 0
+        """One response of the model may hold several tool calls."""
         self.background = False
         self.asking_level: Autonomy | None = None
         self.windows: dict[tuple[str, str], UsageWindow] = {}
@@ -55,20 +69,72 @@ class ConversationFeed:
         self._provider, self._events, self._title = provider, folder / EVENTS_FILE, title
         self._offset = 0
         self._position: ReadPosition = {}
+        self._max_characters = max_characters
+        self._responses: deque[str] = deque(maxlen=_RECENT_RESPONSES)
         self._lock = asyncio.Lock()
 
     async def refresh(self) -> None:
-        provider, run = self._provider, asyncio.get_running_loop().run_in_executor
         async with self._lock:
-            try:
-                signals, self._offset = await run(_READERS, _new_events, provider, self._events, self._offset)
-                self._take(signals)
-                session = replace(self.session, title=self._title())
-                found, self._position = await run(_READERS, provider.transcript.read, session, self._position)
-                self._take(list(found))
-            except Exception:
-                log.exception("cannot read the conversation of %s", self._events.parent.name)
-            self.read_at = time.monotonic()
+            await self._read_to_the_end()
+
+    async def conversation(self) -> list[ChatEntry]:
+        """All of it, up to `MAX_ENTRIES`. A long one takes time and memory."""
+        await self.refresh()
+        return list(await self._read_again(math.inf) if self.entries.dropped else self.entries)
+
+    async def entries_after(self, after: int) -> tuple[list[ChatEntry], int]:
+        """For a view: the entries after the first `after`, or their end, and the count to pass next time."""
+        await self.refresh()
+        entries = self.entries
+        if entries.dropped and self.entry_count - after > len(entries):
+            entries = await self._read_again(VIEW_CHARACTERS)
+        start = len(entries) - (self.entry_count - after)
+        notice = [LEFT_OUT] if start < 0 and entries.dropped else []
+        return [*notice, *itertools.islice(entries, max(start, 0), None)], self.entry_count
+
+    async def _read_again(self, max_characters: float) -> RecentEntries:
+        """More of the conversation than this feed keeps, up to the same last entry."""
+        again = ConversationFeed(self._provider, self._events.parent, self.session, self._title, max_characters)
+        await again.refresh()
+        async with self._lock:
+            # If the other feed finds nothing new after this one has read, then both have come equally far.
+            count = None
+            while count != again.entry_count:
+                count = again.entry_count
+                await self._read_to_the_end()
+                await again.refresh()
+        # The transcript may have been deleted.
+        return max(again.entries, self.entries, key=len)
+
+    async def _read_to_the_end(self) -> None:
+        limits: list[Signal] = []
+        try:
+            for read in (self._read_events, self._read_transcript):
+                while signals := await read():
+                    self._take([signal for signal in signals if not isinstance(signal, UsageWindow)])
+                    limits += (signal for signal in signals if isinstance(signal, UsageWindow))
+                    if MoreToRead() not in signals:
+                        break
+        except Exception:
+            log.exception("cannot read the conversation of %s", self._events.parent.name)
+        finally:
+            # These come last and together, so that nobody acts on an old reading on the way to the newest.
+            self._take(limits)
+        self.read_at = time.monotonic()
+
+    async def _read_events(self) -> Sequence[Signal]:
+        if _size(self._events) == self._offset:
+            return ()
+        signals, self._offset = await asyncio.get_running_loop().run_in_executor(
+            _READERS, _new_events, self._provider, self._events, self._offset
+        )
+        return signals
+
+    async def _read_transcript(self) -> Sequence[Signal]:
+        signals, self._position = await asyncio.get_running_loop().run_in_executor(
+            _READERS, self._provider.transcript.read, replace(self.session, title=self._title()), self._position
+        )
+        return signals
 
     def _take(self, signals: list[Signal]) -> None:
         for signal in signals:
@@ -90,8 +156,9 @@ class ConversationFeed:
                     continue
                 case Replied():
                     self.reply, self.reply_count = signal.text, self.reply_count + 1
-                case Usage():
-                    self.responses.add(signal.id)
+                case Usage() if signal.id not in self._responses:
+                    self._responses.append(signal.id)
+                    self.response_count += 1
                 case Background():
                     self.background = signal.running
                 case AskingLevel():
@@ -108,23 +175,25 @@ class ConversationFeed:
         if not same:
             # The owner cleared the conversation, or switched to another, inside the pane.
             self._position, self.context, self.background = {}, None, False
-            self.entries.clear()
+            self.entries = RecentEntries(self._max_characters)
         transcript = known.transcript or (self.session.transcript if same else "")
         self.session = replace(self.session, id=known.id, transcript=transcript)
 
 
-def _new_events(provider: Provider, path: Path, offset: int) -> tuple[list[Signal], int]:
+def _size(path: Path) -> int:
     try:
-        with path.open("rb") as file:
-            file.seek(offset)
-            data = file.read()
+        return os.stat(path).st_size
     except FileNotFoundError:
-        return [], offset
-    whole = data[: data.rfind(b"\n") + 1]
+        return 0
+
+
+def _new_events(provider: Provider, path: Path, offset: int) -> tuple[list[Signal], int]:
+    portion = Portion()
+    new = portion.tail(path, offset)
     signals: list[Signal] = []
-    for line in filter(bytes.strip, whole.split(b"\n")):
+    for record in new.records:
         try:
-            signals += provider.events.parse(json.loads(line))
+            signals += provider.events.parse(record)
         except (ValueError, TypeError, KeyError, AttributeError):
             log.warning("skipped an unreadable line of %s", path)
-    return signals, offset + len(whole)
+    return [*signals, *portion.ending()], new.offset

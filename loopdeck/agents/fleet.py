@@ -373,7 +373,7 @@ class Fleet:
                 await pane.feed.refresh()
             self.meter.ledger.flush()
             if isinstance(pane, Agent) and pane.record.spec.sandbox:
-                await asyncio.to_thread(sandboxing.note_refusals, pane.record.spec, list(pane.feed.entries))
+                await asyncio.to_thread(sandboxing.note_refusals, pane.record.spec, await pane.feed.conversation())
             for text in self.unsent(name):
                 log.warning("%s was closed before it was sent: %s", name, text)
             del self._panes[name]

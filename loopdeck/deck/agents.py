@@ -226,7 +226,7 @@ class DeckAgents:
             self._fleet.get(name).mark_read()
 
     def conversation(self, name: str) -> list[ChatEntry]:
-        """As far as it has been read, which may be a second or two behind the screen."""
+        """Its end, as far as it has been read, which may be a second or two behind the screen."""
         return list(self._fleet.get(name).feed.entries)
 
     @command("unsent")
@@ -283,15 +283,12 @@ class DeckAgents:
 
     @command("chat")
     async def chat(self, name: str) -> list[ChatEntry]:
-        return (await self.chat_after(name, 0))[0]
+        return await self._fleet.get(name).feed.conversation()
 
     @command("chat_after")
     async def chat_after(self, name: str, after: int) -> tuple[list[ChatEntry], int]:
-        """The conversation's entries after the first `after`, and the count to pass next time."""
-        feed = self._fleet.get(name).feed
-        await feed.refresh()
-        dropped = feed.entry_count - len(feed.entries)
-        return list(itertools.islice(feed.entries, max(after - dropped, 0), None)), feed.entry_count
+        """The conversation's entries after the first `after`, or a long one's end, and the count to pass next time."""
+        return await self._fleet.get(name).feed.entries_after(after)
 
     def _offer_to_resume(self, event: AgentEvent) -> None:
         key = f"resume:{event.name}"

@@ -65,6 +65,11 @@ class AskingLevel:
     level: Autonomy
 
 
+@frozen
+class MoreToRead:
+    """The read stopped before the end of the transcript, and the next one goes on from there."""
+
+
 Signal = (
     SessionKnown
     | PromptTaken
@@ -74,6 +79,7 @@ Signal = (
     | Background
     | Spent
     | AskingLevel
+    | MoreToRead
     | ChatEntry
     | Usage
     | ContextUsage

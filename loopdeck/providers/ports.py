@@ -187,7 +187,10 @@ class TranscriptPort:
         (),
         position,
     )
-    """Returns what is new since a position. If it has to find the conversation first, it yields `SessionKnown`."""
+    """Returns what is new since a position, or a `Portion` of that and `MoreToRead`.
+
+    If it has to find the conversation first, it yields `SessionKnown`.
+    """
     list_conversations: Callable[[Install, Path], Sequence[Conversation]] = lambda install, cwd: ()
     """This folder's conversations, newest first."""
     resumes: bool = False

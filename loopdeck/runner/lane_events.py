@@ -96,7 +96,7 @@ class LaneEventSource:
         pane = self._fleet.pane(event.name)
         if state is State.EXITED:
             message = ": ".join(filter(None, (message, gist(pane.last_output()))))
-        responses = len(pane.feed.responses) if isinstance(pane, Agent) else 0
+        responses = pane.feed.response_count if isinstance(pane, Agent) else 0
         details = event.background, message, options, event.resumes_itself, resets_at, pane.record.turn.number
         self._feed(ev.LaneSeen(time.time(), self._lanes.lane(event.name), state, *details, responses, event.start_up))
 

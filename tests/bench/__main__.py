@@ -4,12 +4,13 @@ import argparse
 import os
 import platform
 
-from tests.bench import commands, emulator, gate, hub, panes
+from tests.bench import commands, emulator, gate, hub, panes, sizes
 from tests.bench.replay.run import replay
 
 _ALL = (
     *(panes.echo, panes.busy, panes.idle, panes.dialog, panes.scrollback, emulator.throughput),
     *(commands.start, commands.status, commands.loop, commands.board, gate.gate, hub.hub, replay),
+    *(sizes.stop, sizes.transcript),
 )
 ROWS = {row.__name__: row for row in _ALL}
 

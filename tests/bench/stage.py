@@ -136,13 +136,16 @@ class Deck(Stage):
     def __exit__(self, *error):
         if self.window:
             self.window.close()
-        run(self.repo, LOOPDECK, "stop")
+        self.stop()
 
     def call(self, method, **params):
         return call(self.paths, method, **params)
 
     def _start_agent(self, name):
         self.call("new", name=name, autonomy=None, provider="claude")
+
+    def stop(self):
+        run(self.repo, LOOPDECK, "stop")
 
     def add_pane(self, name, *command):
         self.call("shell", name=name, command=command, worktree=False)
@@ -164,6 +167,8 @@ class Deck(Stage):
 
 
 class Tmux(Stage):
+    _stopped = False
+
     def __enter__(self):
         self._command = ["tmux", "-u", "-f", "/dev/null", "-S", str(self.repo.parent / "tmux")]
         options = ("set", "-g", "history-limit", "10000", ";", "set", "-g", "status", "off", ";")
@@ -175,7 +180,12 @@ class Tmux(Stage):
 
     def __exit__(self, *error):
         self.window.close()
-        self._tmux("kill-server")
+        self.stop()
+
+    def stop(self):
+        if not self._stopped:
+            self._stopped = True
+            self._tmux("kill-server")
 
     def _tmux(self, *args):
         return run(self.repo, *self._command, *args).decode()

@@ -28,6 +28,6 @@ async def test_a_permission_at_night_is_told_with_its_response_though_the_transc
         await card(fleet, "w1")
         lanes, events = SimpleNamespace(fleet=fleet, lane=lambda name: name, agent=lambda lane: lane), []
         LaneEventSource(lanes, events.append, Tasks(), lambda: True).hear(StateChanged("w1", State.PERMISSION))
-        agent.feed.responses.add("written late")
+        agent.feed.response_count += 1
         [asked] = await eventually(lambda: [event for event in events if event.state is State.PERMISSION])
-        assert (asked.message, asked.responses) == ("touch made", len(agent.feed.responses))
+        assert (asked.message, asked.responses) == ("touch made", agent.feed.response_count)

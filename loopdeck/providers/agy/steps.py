@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from loopdeck.model.frozen import frozen
+from loopdeck.providers.common.portion import Portion
 
 USER, MODEL, TOOL = 14, 15, 132
 DONE, CANCELLED, REFUSED = 3, 6, 7
@@ -53,19 +54,24 @@ class ConversationStep:
         return self.payload.number(5, 1, 1) * 10**9 + self.payload.number(5, 1, 2)
 
 
-def read_steps(path: Path, first: int, also: list[int]) -> list[ConversationStep] | None:
-    """The steps from `first` on, and those in `also`. None while the database cannot be read."""
+def read_steps(path: Path, first: int, also: list[int], portion: Portion) -> list[ConversationStep] | None:
+    """The steps in `also`, and those from `first` on until the portion is full. None while they cannot be read."""
+    steps = []
     marks = ", ".join("?" * len(also))
     query = f"SELECT idx, step_type, status, step_payload FROM steps WHERE idx >= ? OR idx IN ({marks}) ORDER BY idx"
     try:
         with contextlib.closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, timeout=1)) as db:
-            rows = db.execute(query, (first, *also)).fetchall()
+            for index, kind, status, data in db.execute(query, (first, *also)):
+                payload = ProtobufMessage(data if isinstance(data, bytes) else b"")
+                steps.append(ConversationStep(index, kind, status, payload))
+                # The others were read before. If they counted, a large one would fill every portion.
+                if index > first:
+                    portion.count(len(payload.data))
+                    if portion.is_full:
+                        break
     except sqlite3.Error:
         return None
-    return [
-        ConversationStep(index, kind, status, ProtobufMessage(data if isinstance(data, bytes) else b""))
-        for index, kind, status, data in rows
-    ]
+    return steps
 
 
 def _fields(data: bytes) -> Iterator[tuple[int, int | bytes]]:

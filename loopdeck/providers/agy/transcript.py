@@ -13,6 +13,7 @@ from loopdeck.providers.agy import conversations
 from loopdeck.providers.agy.steps import DONE, MODEL, TOOL, USER, ConversationStep, read_steps
 from loopdeck.providers.agy.tools import request_of
 from loopdeck.providers.common.jsonl import as_record
+from loopdeck.providers.common.portion import Portion
 from loopdeck.providers.ports import ReadPosition, Session
 
 _OPEN_STEPS = 200
@@ -27,20 +28,23 @@ def read(session: Session, position: ReadPosition) -> tuple[Sequence[Signal], Re
     if position.get("conversation") != conversation:
         position = {}
     signals: list[Signal] = [] if session.id else [SessionKnown(conversation, str(path))]
-    news, main = _follow(path, as_record(position.get("main")))
+    portion = Portion()
+    news, main = _follow(path, as_record(position.get("main")), portion)
     signals += news
     subagents: dict[str, ReadPosition] = {name: {} for name in _subagents_in(news)}
     subagents |= as_record(position.get("subagents"))
     subagents.pop(conversation, None)
     for name, place in subagents.items():
-        news, subagents[name] = _follow(conversations.database(session.env, name), place)
+        if portion.is_full:
+            break
+        news, subagents[name] = _follow(conversations.database(session.env, name), place, portion)
         # Drop a subagent's reply and context size, which say nothing about the main agent's turn.
         signals += (
             replace(signal, subagent=name[:8]) if isinstance(signal, ChatEntry) else signal
             for signal in news
             if not isinstance(signal, Replied | ContextUsage)
         )
-    return signals, {"conversation": conversation, "main": main, "subagents": subagents}
+    return [*signals, *portion.ending()], {"conversation": conversation, "main": main, "subagents": subagents}
 
 
 def _subagents_in(signals: list[Signal]) -> Iterator[str]:
@@ -49,19 +53,19 @@ def _subagents_in(signals: list[Signal]) -> Iterator[str]:
             yield from conversations.UUID.findall(signal.text)
 
 
-def _follow(path: Path, place: ReadPosition) -> tuple[list[Signal], ReadPosition]:
+def _follow(path: Path, place: ReadPosition, portion: Portion) -> tuple[list[Signal], ReadPosition]:
     """`place` holds the last step that was seen, its time, and the steps that were not finished."""
     last, last_ns, waiting = place.get("last", -1), place.get("last_ns", 0), place.get("open", [])
-    steps = read_steps(path, last, waiting)
+    steps = read_steps(path, last, waiting, portion)
     if steps is None:
         return [], place
     signals: list[Signal] = []
     if last >= 0 and not any(step.index == last and (step.at_ns == last_ns or last in waiting) for step in steps):
-        # The conversation was rewound, which deletes rows and reuses their numbers, so read it from the start.
-        steps = read_steps(path, 0, [])
+        # The conversation was rewound, which deletes rows and reuses their numbers, so find the last one that is left.
+        last = _last_step_by(path, last_ns)
+        steps = None if last is None else read_steps(path, last, waiting, portion)
         if steps is None:
             return [], place
-        last = max((step.index for step in steps if step.at_ns <= last_ns), default=-1)
         signals.append(ChatEntry("notice", "The conversation was rewound."))
     news = [step for step in steps if step.index > last or step.index in waiting]
     for step in news:
@@ -73,6 +77,15 @@ def _follow(path: Path, place: ReadPosition) -> tuple[list[Signal], ReadPosition
         return signals, {}
     still_open = [step.index for step in news if not step.finished][-_OPEN_STEPS:]
     return signals, {"last": steps[-1].index, "last_ns": steps[-1].at_ns, "open": still_open}
+
+
+def _last_step_by(path: Path, at_ns: int) -> int | None:
+    """The index of the last step from that time or before, or -1. None while the database cannot be read."""
+    found, first = -1, 0
+    while steps := read_steps(path, first, [], Portion()):
+        found = max((step.index for step in steps if step.at_ns <= at_ns), default=found)
+        first = steps[-1].index + 1
+    return None if steps is None else found
 
 
 def _signals(step: ConversationStep) -> Iterator[Signal]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,15 +17,17 @@ from loopdeck.providers.claude.events import ASKED_WHOLE, context_tokens
 from loopdeck.providers.claude.folders import find_transcript, message_text
 from loopdeck.providers.common.jsonl import (
     Record,
+    Tail,
     as_count,
     as_instant,
     as_record,
     as_records,
     as_text,
     content_text,
+    each_line,
     json_object,
-    tail,
 )
+from loopdeck.providers.common.portion import Portion
 from loopdeck.providers.ports import ReadPosition, Session
 
 _MAX_RESULT = 32_000
@@ -36,23 +39,42 @@ _STYLE = re.compile(r"\x1b\[[\d;]*m")
 
 def read(session: Session, position: ReadPosition) -> tuple[Sequence[Signal], ReadPosition]:
     """Read what is new. The position has an entry per file: its offset, its open calls, and its last usage."""
-    known: list[Signal] = []
+    signals: list[Signal] = []
     path = Path(session.transcript) if session.transcript else None
     if session.id and not (path and path.exists()):
         path = find_transcript(session.env, session.cwd, session.id)
-        known = [SessionKnown(session.id, str(path))] if path else []
+        signals = [SessionKnown(session.id, str(path))] if path else []
     if path is None:
         return (), position
-    places = dict(position)
-    streams = []
-    for file in (path, *sorted(path.with_suffix("").glob("subagents/**/agent-*.jsonl"))):
-        place = as_record(position.get(file.name))
-        new = tail(file, as_count(place.get("offset")))
-        if new.offset != place.get("offset", 0):
-            reader = _TranscriptReader({} if new.restarted else place, "" if file is path else _subagent_name(file))
-            streams.append(reader.take(new.records))
-            places[file.name] = {"offset": new.offset, "calls": reader.calls, "usage": reader.usage}
-    return [*known, *(signal for _, signal in heapq.merge(*streams, key=lambda timed: timed[0]))], places
+    places, portion = dict(position), Portion()
+    files = (path, *_subagent_files(path))
+    streams = [_timed_lines(file, as_count(as_record(places.get(file.name)).get("offset"))) for file in files]
+    readers: dict[Path, _TranscriptReader] = {}
+    for at, file, line in heapq.merge(*streams, key=lambda timed: timed[0]):
+        place = {} if line.restarted else as_record(places.get(file.name))
+        if file not in readers or line.restarted:
+            readers[file] = _TranscriptReader(place, "" if file is path else _subagent_name(file))
+        reader = readers[file]
+        signals += reader.take(line.records, at)
+        places[file.name] = {"offset": line.offset, "calls": reader.calls, "usage": reader.usage}
+        portion.count(line.offset - as_count(place.get("offset")))
+        if portion.is_full:
+            break
+    return [*signals, *portion.ending()], places
+
+
+def _subagent_files(transcript: Path) -> list[Path]:
+    folder = transcript.with_suffix("")
+    return sorted(folder.glob("subagents/**/agent-*.jsonl")) if os.path.isdir(folder) else []
+
+
+def _timed_lines(file: Path, offset: int) -> Iterator[tuple[float, Path, Tail]]:
+    """A line that has no time gets that of the line before it."""
+    at = 0.0
+    for line in each_line(file, offset):
+        for record in line.records:
+            at = as_instant(record.get("timestamp")) or at
+        yield at, file, line
 
 
 def _subagent_name(transcript: Path) -> str:
@@ -70,12 +92,9 @@ class _TranscriptReader:
         self._subagent = subagent
         self._at = 0.0
 
-    def take(self, records: Sequence[Record]) -> list[tuple[float, Signal]]:
-        timed: list[tuple[float, Signal]] = []
-        for record in records:
-            self._at = as_instant(record.get("timestamp")) or self._at
-            timed += ((self._at, signal) for signal in self._signals(record))
-        return timed
+    def take(self, records: Sequence[Record], at: float) -> list[Signal]:
+        self._at = at
+        return [signal for record in records for signal in self._signals(record)]
 
     def _entry(self, kind: Any, text: str, **more: Any) -> ChatEntry:
         return ChatEntry(kind, text, self._at or None, subagent=self._subagent, **more)

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from loopdeck.model.chat import ChatEntry, Tool
+from loopdeck.model.chat import ChatEntry, RecentEntries, Tool
 from loopdeck.model.signals import Background, PromptTaken, Replied, SessionKnown, Signal, ToolRequest
 from loopdeck.model.usage import ContextUsage, Usage, UsageWindow
 from loopdeck.providers.codex import items, rollouts
-from loopdeck.providers.common.jsonl import Record, as_count, as_instant, as_number, as_record, as_text, tail
+from loopdeck.providers.common.jsonl import Record, as_count, as_instant, as_number, as_record, as_text, each_line
+from loopdeck.providers.common.portion import Portion
 from loopdeck.providers.ports import ReadPosition, Session
 
 _FIVE_HOURS_MIN, _WEEK_MIN, _SLACK_MIN = 300, 10080, 5
@@ -32,13 +33,14 @@ def read(session: Session, position: ReadPosition) -> tuple[list[Signal], ReadPo
     offsets = dict(as_record(position.get("offsets")))
     subagents = dict(as_record(position.get("subagents")))
     aside = as_text(position.get("aside"))
+    portion = Portion()
     for path in paths:
-        for record in _new(path, offsets):
+        for record in _new(path, offsets, portion):
             news = list(_own(session, record, subagents, aside))
             aside = _still_aside(aside, record, news)
             signals += news
     for id, path in _subagent_files(session.env, subagents):
-        for record in _new(path, offsets):
+        for record in _new(path, offsets, portion):
             _note_subagent(record, subagents)
             signals += _of_subagent(record, subagents[id]["name"])
             event = as_record(record.get("payload")).get("type")
@@ -47,8 +49,11 @@ def read(session: Session, position: ReadPosition) -> tuple[list[Signal], ReadPo
                 subagents[id] = {**subagents[id], "since": since}
     # Codex ends a turn while subagents still work. Subagents from before this launch died with the old process.
     running = any(each["since"] is not None and each["since"] >= session.started_at for each in subagents.values())
-    if running != position.get("running", False):
+    if portion.is_full:
+        running = position.get("running", False)
+    elif running != position.get("running", False):
         signals.append(Background(running))
+    signals += portion.ending()
     return signals, {"offsets": offsets, "subagents": subagents, "running": running, "aside": aside}
 
 
@@ -63,8 +68,8 @@ def _still_aside(aside: str, record: Record, news: list[Signal]) -> str:
     return items.asked_aside(as_record(record.get("payload"))) or ("" if moved_on else aside)
 
 
-def _new(path: Path, offsets: dict[str, int]) -> tuple[Record, ...]:
-    more = tail(path, as_count(offsets.get(path.name)))
+def _new(path: Path, offsets: dict[str, int], portion: Portion) -> tuple[Record, ...]:
+    more = portion.tail(path, as_count(offsets.get(path.name)))
     offsets[path.name] = more.offset
     return more.records
 
@@ -74,7 +79,7 @@ def _own(session: Session, record: Record, subagents: dict[str, Record], aside: 
     _note_subagent(record, subagents)
     if record.get("type") == "session_meta" and payload.get("history_base"):
         if payload.get("forked_from_id") and not _is_rewind(session, payload):
-            yield from _inherited(session.env, payload, _MOST_ANCESTORS)
+            yield from RecentEntries(entries=_inherited(session.env, payload, _MOST_ANCESTORS))
         else:
             yield ChatEntry("notice", "Rewound to an earlier prompt", as_instant(record.get("timestamp")))
     for entry in _entries(record):
@@ -107,8 +112,11 @@ def _inherited(env: Mapping[str, str], about: Record, depth: int) -> Iterator[Ch
     path = next((path for path in rollouts.files(env, id) if path.stem.endswith(id)), None)
     if path and depth:
         yield from _inherited(env, rollouts.meta(path), depth - 1)
-        for record in tail(path, max_bytes=as_count(base.get("end_byte_offset"))).records:
-            yield from _entries(record)
+        for line in each_line(path):
+            for record in line.records:
+                yield from _entries(record)
+            if line.offset >= as_count(base.get("end_byte_offset")):
+                break
 
 
 def _note_subagent(record: Record, subagents: dict[str, Record]) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -47,6 +47,13 @@ def tail(path: Path | str, offset: int = 0, *, max_bytes: int | None = None) -> 
     except OSError:
         return Tail((), offset)
     return Tail(tuple(records), end, restarted)
+
+
+def each_line(path: Path | str, offset: int = 0) -> Iterator[Tail]:
+    """The lines after `offset`, one at a time. No file stays open, so hundreds can be read side by side."""
+    while (line := tail(path, offset, max_bytes=1)).offset != offset:
+        yield line
+        offset = line.offset
 
 
 def json_object(text: str | bytes) -> Record:

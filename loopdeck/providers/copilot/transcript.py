@@ -9,7 +9,8 @@ from pathlib import Path
 from loopdeck.model.chat import ChatEntry, Tool
 from loopdeck.model.signals import Replied, RequestSettled, SessionKnown, Signal, ToolRequest
 from loopdeck.model.usage import ContextUsage, Usage
-from loopdeck.providers.common.jsonl import Record, as_count, as_instant, as_record, as_records, as_text, tail
+from loopdeck.providers.common.jsonl import Record, as_count, as_instant, as_record, as_records, as_text
+from loopdeck.providers.common.portion import Portion
 from loopdeck.providers.copilot import sessions, tools
 from loopdeck.providers.ports import ReadPosition, Session
 
@@ -23,7 +24,8 @@ def read(session: Session, position: ReadPosition) -> tuple[Sequence[Signal], Re
     if position.get("path") != str(path):
         position = {}
     signals: list[Signal] = [] if session.transcript else [SessionKnown(session.id, str(path))]
-    new = tail(path, as_count(position.get("offset")))
+    portion = Portion()
+    new = portion.tail(path, as_count(position.get("offset")))
     calls, subagents = dict(as_record(position.get("calls"))), dict(as_record(position.get("subagents")))
     for record in new.records:
         kind, data, agent = as_text(record.get("type")), as_record(record.get("data")), as_text(record.get("agentId"))
@@ -36,6 +38,7 @@ def read(session: Session, position: ReadPosition) -> tuple[Sequence[Signal], Re
             signals += _usage(record, as_record(data.get("usage")), at or 0.0)
         elif not agent and (reply := _reply(kind, data)):
             signals.append(Replied(reply))
+    signals += portion.ending()
     return signals, {"path": str(path), "offset": new.offset, "calls": calls, "subagents": subagents}
 
 

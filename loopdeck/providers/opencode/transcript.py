@@ -6,8 +6,10 @@ message that is finished, and the keys of what has been read of the later ones.
 
 from __future__ import annotations
 
+import heapq
 import sqlite3
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from loopdeck.model.frozen import frozen
 from loopdeck.model.signals import Replied, Signal
 from loopdeck.model.usage import ContextUsage, Usage
 from loopdeck.providers.common.jsonl import Record, as_count, as_number, as_record, as_text, as_texts, json_object
+from loopdeck.providers.common.portion import Portion
 from loopdeck.providers.opencode import database, tools
 from loopdeck.providers.ports import ReadPosition, Session
 
@@ -23,17 +26,17 @@ _FAMILY = """WITH RECURSIVE family(id, title) AS (
                  SELECT id, '' FROM session WHERE id = ?
                  UNION SELECT session.id, session.title FROM session JOIN family ON session.parent_id = family.id
              ) SELECT id, title FROM family"""
-_MESSAGES = """SELECT time_created, id, data FROM message WHERE session_id = ? AND (time_created, id) > (?, ?)
-               ORDER BY time_created, id"""
+_MESSAGES = "SELECT time_created, id, data FROM message WHERE session_id = ? AND (time_created, id) > (?, ?)"
 _PARTS = "SELECT id, data FROM part WHERE message_id = ? ORDER BY id"
 
 
 @frozen
 class _Message:
+    session: str
     created_ms: int
     id: str
     info: Record
-    parts: dict[str, Record]
+    finished: bool
 
     @property
     def is_reply(self) -> bool:
@@ -41,22 +44,27 @@ class _Message:
 
     @property
     def completed_ms(self) -> int:
-        return as_count(as_record(self.info.get("time")).get("completed"))
+        return _completed_ms(self.info)
 
 
 def read(session: Session, position: ReadPosition) -> tuple[Sequence[Signal], ReadPosition]:
     if not session.id:
         return (), position
-    found: list[tuple[int, Signal]] = []
-    after = dict(position)
+    signals: list[Signal] = []
+    after, portion = dict(position), Portion()
     try:
         with database.reading(Path(session.transcript or database.default_path(session.env))) as connection:
-            for id, subagent in connection.execute(_FAMILY, (session.id,)).fetchall():
-                new, after[id] = _read_one(connection, id, subagent, as_record(position.get(id)))
-                found += new
+            subagents = dict(connection.execute(_FAMILY, (session.id,)).fetchall())
+            streams = [_unread(connection, id, as_record(position.get(id))) for id in subagents]
+            for message in heapq.merge(*streams, key=lambda message: message.created_ms):
+                id = message.session
+                new, after[id] = _take(connection, message, subagents[id], as_record(after.get(id)), portion)
+                signals += new
+                if portion.is_full:
+                    break
     except sqlite3.Error:
         return (), position
-    return [signal for _, signal in sorted(found, key=lambda each: each[0])], after
+    return [*signals, *portion.ending()], after
 
 
 def tokens_of(record: Record) -> tuple[int, int, int, int]:
@@ -66,35 +74,45 @@ def tokens_of(record: Record) -> tuple[int, int, int, int]:
     return as_count(tokens.get("input")), output, as_count(cache.get("read")), as_count(cache.get("write"))
 
 
-def _read_one(
-    connection: sqlite3.Connection, session: str, subagent: str, position: Record
-) -> tuple[list[tuple[int, Signal]], Record]:
-    last, seen = position.get("last") or [0, ""], set(as_texts(position.get("seen")))
-    messages = [
-        _Message(at, id, json_object(data), {key: json_object(part) for key, part in connection.execute(_PARTS, (id,))})
-        for at, id, data in connection.execute(_MESSAGES, (session, *last)).fetchall()
+def _unread(connection: sqlite3.Connection, session: str, position: Record) -> Iterator[_Message]:
+    since = (session, *(position.get("last") or [0, ""]))
+    with closing(connection.execute(f"{_MESSAGES} ORDER BY time_created DESC, id DESC", since)) as rows:
+        newest_reply = next(((at, id) for at, id, data in rows if json_object(data).get("role") == "assistant"), ())
+    for at, id, data in connection.execute(f"{_MESSAGES} ORDER BY time_created, id", since):
+        info = json_object(data)
+        # Whatever comes before a later reply is finished, even if OpenCode was ended in the middle of it.
+        finished = (at, id) < newest_reply or ((at, id) == newest_reply and _completed_ms(info) > 0)
+        yield _Message(session, at, id, info, finished)
+
+
+def _take(
+    connection: sqlite3.Connection, message: _Message, subagent: str, position: Record, portion: Portion
+) -> tuple[list[Signal], Record]:
+    parts = connection.execute(_PARTS, (message.id,)).fetchall()
+    seen = set(as_texts(position.get("seen")))
+    keyed = list(_signals(message, {key: json_object(part) for key, part in parts}))
+    found = [
+        replace(signal, subagent=subagent) if isinstance(signal, ChatEntry) else signal
+        for key, signal in keyed
+        if key not in seen and (not subagent or isinstance(signal, ChatEntry | Usage))
     ]
-    # Whatever comes before a later reply is finished, even if OpenCode was ended in the middle of it.
-    newest = max((index for index, message in enumerate(messages) if message.is_reply), default=-1)
-    found: list[tuple[int, Signal]] = []
-    keys: list[str] = []
-    for index, message in enumerate(messages):
-        finished = index < newest or (index == newest and message.completed_ms > 0)
-        for key, signal in _signals(message, finished):
-            keys += [] if finished else [key]
-            if key in seen or (subagent and not isinstance(signal, ChatEntry | Usage)):
-                continue
-            signal = replace(signal, subagent=subagent) if isinstance(signal, ChatEntry) else signal
-            found.append((message.created_ms, signal))
-        last = [message.created_ms, message.id] if finished else last
-    return found, {"last": last, "seen": keys}
+    keys = {key for key, _ in keyed}
+    if not message.finished:
+        # It is read again next time, so it does not count: a large one would fill every portion.
+        return found, {**position, "seen": sorted(seen | keys)}
+    portion.count(sum(len(part) for _, part in parts))
+    return found, {"last": [message.created_ms, message.id], "seen": sorted(seen - keys)}
 
 
-def _signals(message: _Message, finished: bool) -> Iterator[tuple[str, Signal]]:
+def _completed_ms(info: Record) -> int:
+    return as_count(as_record(info.get("time")).get("completed"))
+
+
+def _signals(message: _Message, parts: dict[str, Record]) -> Iterator[tuple[str, Signal]]:
     at, info, said = message.created_ms / 1000, message.info, []
-    for key, part in message.parts.items():
+    for key, part in parts.items():
         kind, text = part.get("type"), as_text(part.get("text")).strip()
-        whole = finished or not message.is_reply or "end" in as_record(part.get("time"))
+        whole = message.finished or not message.is_reply or "end" in as_record(part.get("time"))
         if kind == "tool":
             yield from _call(key, part, at)
         elif kind == "compaction":
@@ -104,7 +122,7 @@ def _signals(message: _Message, finished: bool) -> Iterator[tuple[str, Signal]]:
         elif kind == "text" and text and whole and not (part.get("synthetic") or info.get("summary") is True):
             said.append(text)
             yield key, ChatEntry("assistant" if message.is_reply else "user", text, at)
-    if finished and message.is_reply:
+    if message.finished and message.is_reply:
         yield from ((message.id, signal) for signal in _ending(message, "\n\n".join(said)))
 
 

@@ -16,8 +16,8 @@ from loopdeck.providers.common.jsonl import (
     as_record,
     as_records,
     as_text,
-    tail,
 )
+from loopdeck.providers.common.portion import Portion
 from loopdeck.providers.pi import sessions, tools
 from loopdeck.providers.ports import ReadPosition, Session
 
@@ -32,14 +32,15 @@ def read(session: Session, position: ReadPosition) -> tuple[Sequence[Signal], Re
     if position.get("path") != str(path):
         position = {}
     signals: list[Signal] = [] if session.transcript or position else [SessionKnown(session.id, str(path))]
-    new = tail(path, as_count(position.get("offset")))
+    portion = Portion()
+    new = portion.tail(path, as_count(position.get("offset")))
     model = as_text(position.get("model"))
     for record in new.records:
         message = as_record(record.get("message"))
         model = as_text(message.get("model")) or as_text(record.get("modelId")) or model
         signals += _entries(record, message)
         signals += _usage(record, message or record, model)
-    return signals, {"path": str(path), "offset": new.offset, "model": model}
+    return [*signals, *portion.ending()], {"path": str(path), "offset": new.offset, "model": model}
 
 
 def _entries(record: Record, message: Record) -> Iterator[ChatEntry]:
