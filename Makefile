@@ -6,7 +6,7 @@ RIG := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python tests/rig/with_agents.py
 # The tests start loopdeck hundreds of times, and without bytecode each start compiles all of it.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check wheel screenshots docs agents test-agents test-examples stress crash simulate bench soak
+.PHONY: demo test check wheel installs screenshots docs agents test-agents test-examples stress crash simulate bench soak
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -67,6 +67,9 @@ wheel: $(READY)
 	$(PYTHON) -m venv "$$away/venv"; cd "$$away"; \
 	venv/bin/pip install --quiet --disable-pip-version-check loopdeck-*.whl; \
 	HOME="$$away" TMPDIR="$$away" venv/bin/loopdeck demo --headless
+
+installs: $(READY)
+	$(BIN)/python -m tests.installs
 
 screenshots: $(READY)
 	$(BIN)/python -m tests.screenshots
