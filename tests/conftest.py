@@ -3,11 +3,19 @@ import signal
 
 import pytest
 
+from loopdeck.cli.loading import loading
 from loopdeck.providers import registry
 from tests.support import GITCONFIG, make_repo
 
 # A shell starts a background job with SIGINT ignored, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collect garbage as seldom as the app does, and never scan the tests' modules."""
+    with loading():
+        return (yield)
 
 
 @pytest.fixture(autouse=True)
