@@ -13,7 +13,7 @@ from loopdeck.repo import letter_case, worktrees
 from loopdeck.repo.admission import secrets, unseen
 from loopdeck.repo.admission.sorting import TaskWords, Withheld, admitted_tree
 from loopdeck.repo.conflicts import settle
-from loopdeck.repo.git import NO_HOOKS, Git, literal
+from loopdeck.repo.git import FALLBACK_IDENTITY, NO_HOOKS, Git, literal
 from loopdeck.repo.snapshot import commit_tree, private_index, reset_paths
 from loopdeck.repo.target import no_push_settings
 from loopdeck.repo.unedited import set_aside
@@ -82,8 +82,7 @@ def patch(git: Git, before: str, after: str, paths: Sequence[str] = ()) -> bytes
 
 def open_worktree(git: Git, path: Path, base: str, *, hooks: bool = True) -> None:
     """Make a lane's worktree, unless it is there. HEAD is detached, so a loop leaves no branches behind."""
-    folders = worktrees.listed(git)
-    if path.resolve() in folders and (path / ".git").is_file():
+    if (path / ".git").is_file() and worktrees.has_record(git, path):
         if (git.at(path).own_dir / "index").exists():
             worktrees.furnish(git, path)
             return
@@ -139,7 +138,9 @@ def rebase(git: Git, worktree: Path, old: str, new: str, ref: str, set_up: str =
 def pick(git: Git, commit: str) -> tuple[str, ...]:
     """Merge a commit's change into a checkout, three-way and uncommitted, and return the files that conflict."""
     with set_aside(git, f"{commit}^", commit):
-        result = git.identified().write(*NO_HOOKS, "-c", "rerere.enabled=false", "cherry-pick", "--no-commit", commit)
+        # Git wants an identity, though it commits nothing.
+        picking = ("-c", "rerere.enabled=false", "cherry-pick", "--no-commit", commit)
+        result = git.using(**FALLBACK_IDENTITY).write(*NO_HOOKS, *picking)
     if result.code and unmerged(git):
         return settle(git)
     result.checked()

@@ -10,20 +10,22 @@ import itertools
 import re
 import tempfile
 import threading
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.sandbox import GATE_TMP_PREFIX, Sandbox, Sandboxed
 from loopdeck.repo import junit as junit_reports
-from loopdeck.repo import leftovers, private_git, submodules
+from loopdeck.repo import leftovers, letter_case, private_git, refs, submodules
 from loopdeck.repo.command import CommandResult, end_marked, run_command
 from loopdeck.repo.git import NO_HOOKS, Git
 from loopdeck.repo.ignored import copy_included
 from loopdeck.repo.junit import ReportedTest
 from loopdeck.repo.leftovers import delete_tree
+from loopdeck.repo.trees import listing_of
 from loopdeck.repo.unedited import edited
 from loopdeck.repo.worktrees import REGISTRY, listed, share_keys
 from loopdeck.sandbox import credentials
@@ -34,6 +36,22 @@ LOCK_FILE = re.compile(
 )
 ENVIRONMENTS_INSIDE = {"POETRY_VIRTUALENVS_IN_PROJECT": "true", "PIPENV_VENV_IN_PROJECT": "1"}
 """Otherwise these tools keep one environment for each path, with whatever an earlier commit had installed."""
+_TRUSTED_S = 5.0
+"""How long a checkout that was found unedited is taken to be so. Later, somebody may have tried something in it."""
+
+
+@dataclass(frozen=True, slots=True)
+class _CheckedOut:
+    """What git last wrote into a checkout. The index holds just that commit for as long as it is the same file."""
+
+    commit: str
+    index: tuple[int, ...]
+    unedited_at: float | None = None
+    """When git found every tracked file unedited, if no command has run since."""
+
+
+_LAST: dict[Path, _CheckedOut] = {}
+"""Only in memory, so that nothing is taken for granted after a crash."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,6 +164,8 @@ class Checkout:
         self._set_up_for: list[str] | None = None
         """The lock files that `setup` has run with since the last switch."""
         self._temporary = ""
+        self._edited: list[str] | None = None
+        """The tracked files that differ from the commit, unless a command has run since that was known."""
 
     def reclaim(self, commit: str) -> None:
         """Undo what a deck that was killed left here: a running gate, git's lock files, half a checkout."""
@@ -174,18 +194,46 @@ class Checkout:
     def switch(self, commit: str, log: Path) -> None:
         """Hold `commit` and the included files. Nothing stays that an earlier command made, here or in its /tmp."""
         share_keys(self.git)
-        layout = leftovers.sweep(self.git)
-        had_files = (self.git.own_dir / "index").exists()
-        self._check_out(commit)
-        self._commit = commit if re.fullmatch("[0-9a-f]{40,64}", commit) else self.git.resolve("HEAD")
-        if had_files and layout != leftovers.layout(self.git):
-            leftovers.empty(self.git)
+        self._commit = commit if refs.OBJECT_ID.fullmatch(commit) else self.git.resolve(commit) or commit
+        if not self._sweep():
             self._check_out(self._commit)
+        _LAST[self.path] = _CheckedOut(self._commit, self._index_stamp())
+        # On a disk that ignores case, one of `Makefile` and `makefile` differs from the start.
+        self._edited = None if letter_case.is_ignored_in(self.path) else []
         submodules.fill(self.pool.git, self.git)
         copy_included(self.pool.git.cwd, self.path)
         delete_tree(self._private)
         self.drop_temporary()
         self._setup_log, self._set_up_for = log, None
+
+    def _sweep(self) -> bool:
+        """Delete what a checkout of the commit would not put right. Returns whether that leaves nothing to do."""
+        last, is_ready = _LAST.pop(self.path, None), False
+        if last and last.index == self._index_stamp() and not (self.path / ".gitmodules").exists():
+            tracked = listing_of(self.git, last.commit)
+            leftovers.keep_only(self.path, tracked)
+            is_unedited = last.unedited_at is not None and time.monotonic() - last.unedited_at < _TRUSTED_S
+            is_ready = is_unedited and last.commit == self._commit == refs.head(self.git.own_dir)
+        else:
+            tracked = leftovers.sweep(self.git)
+        if (layout := leftovers.layout(tracked)) != leftovers.layout(listing_of(self.git, self._commit)):
+            leftovers.empty(self.git)
+        # A submodule's empty folder has just been deleted.
+        return is_ready and not leftovers.submodules_in(layout)
+
+    def _index_stamp(self) -> tuple[int, ...]:
+        try:
+            found = (self.git.own_dir / "index").stat()
+            with (self.git.own_dir / "index").open("rb") as index:
+                # It ends in a hash of itself, which tells two apart even where file times are coarse.
+                index.seek(max(found.st_size - 20, 0))
+                return found.st_ino, found.st_size, found.st_ctime_ns, *index.read()
+        except FileNotFoundError:
+            return ()
+
+    def _note_edited(self, names: list[str] | None) -> None:
+        self._edited = names
+        _LAST[self.path] = replace(_LAST[self.path], unedited_at=time.monotonic() if names == [] else None)
 
     def drop_temporary(self) -> None:
         if self._temporary:
@@ -236,6 +284,7 @@ class Checkout:
             delete_tree(private_git.folder_of(sandbox))
         if self._hides_logins(what):
             env = credentials.logged_out({**self.pool.git.environment, **(env or {})})
+        self._note_edited(None)
         self._running.touch()
         try:
             return run_command(
@@ -260,11 +309,13 @@ class Checkout:
 
     def check(self, command: str, *, log: Path, timeout_s: float, junit: str = "") -> CheckRun:
         self.set_up()
-        before = set(edited(self.git, self._commit))
+        known = self._edited if _LAST[self.path].index == self._index_stamp() else None
+        before = set(edited(self.git, self._commit) if known is None else known)
         # A report that was there before, even a committed one, says nothing about this run.
         old = {path: path.stat().st_mtime_ns for path in junit_reports.reports(self.path, junit)}
         outcome = self.run(command, log=log, timeout_s=timeout_s)
-        changed = tuple(name for name in edited(self.git, self._commit) if name not in before)
+        self._note_edited(after := edited(self.git, self._commit))
+        changed = tuple(name for name in after if name not in before)
         written = [path for path in junit_reports.reports(self.path, junit) if path.stat().st_mtime_ns != old.get(path)]
         return CheckRun(outcome.exit, outcome.seconds, outcome.tail, junit_reports.read(written, self.path), changed)
 

@@ -77,6 +77,8 @@ class Composer:
         self.git = checkout.git.identified().using(**{AGENT_MARK: checkout.pool.mark})
         self.log = log
         self.timeout_s = timeout_s
+        self._has_hooks = False
+        """Whether the last commit may have had hooks."""
 
     def merge(self, other: str, message: str) -> tuple[str, ...]:
         """Merge the remote's commits in before the batch, and return the files that conflict."""
@@ -107,6 +109,9 @@ class Composer:
                     (done.uncommittable if self.commit(message) == refusal else done.refused)[entry.task] = refusal
                 else:
                     done.head = done.commits[entry.task] = self.git.resolve("HEAD")
+                    if not (conflicts or self._has_hooks):
+                        # Only a conflict or a hook leaves anything that is not in the commit.
+                        continue
             self._back_to(done.head)
         if regenerate.command and done.commits:
             done.failure = self._regenerate(regenerate.command, done.head)
@@ -115,8 +120,9 @@ class Composer:
 
     def commit(self, message: str) -> str:
         """Commit the index. Returns what was said against it, or nothing."""
+        self._has_hooks = self._may_have_hooks()
         try:
-            if self._may_have_hooks():
+            if self._has_hooks:
                 # The hooks may need a tool that this very commit adds.
                 self.checkout.set_up_for_commit()
         except SetupFailed as failure:
@@ -126,8 +132,10 @@ class Composer:
         return self._commit_once(message) if said and stage_edits(self.git) else said
 
     def _commit_once(self, message: str) -> str:
-        hooks = self._only(found) if (found := self._hooks()) else NO_HOOKS
-        commit = ("-c", "gc.auto=0", "commit", "--quiet", "--allow-empty", "--cleanup=whitespace")
+        found = self._hooks() if self._has_hooks else []
+        hooks = self._only(found) if found else NO_HOOKS
+        no_upkeep = ("-c", "gc.auto=0", "-c", "maintenance.auto=false")
+        commit = (*no_upkeep, "commit", "--quiet", "--allow-empty", "--cleanup=whitespace")
         if found and (sandbox := self.checkout.sandbox(Sandboxed.HOOKS)):
             return self._commit_in(sandbox, (*hooks, *commit), message)
         with tempfile.NamedTemporaryFile("w", encoding="utf-8", errors="replace") as file:
@@ -163,7 +171,8 @@ class Composer:
 
     def _may_have_hooks(self) -> bool:
         """`setup` may be what fills the folder that `core.hooksPath` names."""
-        return bool(self._hooks()) or self.git.ok("config", "--get", "core.hooksPath")
+        usual = (self.git.common_dir / "hooks" / name for name in COMMIT_HOOKS)
+        return any(os.access(hook, os.X_OK) for hook in usual) or self.git.ok("config", "--get", "core.hooksPath")
 
     def _hooks(self) -> list[Path]:
         """A hooks folder that git ignores, as husky's is, may exist only in the owner's checkout."""

@@ -13,6 +13,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from loopdeck.repo.git import Git
+from loopdeck.repo.trees import listing_of
 
 MAX_SCRIPTS = 200
 _RUNS = re.compile(
@@ -47,9 +48,8 @@ _ENDINGS = ("", ".py", "/__main__.py", "/__init__.py", ".js", ".mjs", ".cjs", ".
 class GateFiles:
     def __init__(self, git: Git, base: str, added: Sequence[str], is_test: Callable[[str], object]) -> None:
         self._git, self._base, self._is_test = git, base, is_test
-        rows = (row.split("\t", 1) for row in git.names("ls-tree", "-r", "-z", base))
-        self._modes = {path: about.partition(" ")[0] for about, path in rows}
-        self._paths = {*self._modes, *added}
+        self._listing = listing_of(git, base)
+        self._paths = {*self._listing, *added}
         self._folders = {""}
         """Where a relative name may start from."""
 
@@ -62,7 +62,7 @@ class GateFiles:
         while waiting:
             if (path := waiting.pop(0)) not in found:
                 found.add(path)
-                if path in self._modes and (scripts := scripts + 1) <= MAX_SCRIPTS:
+                if path in self._listing and (scripts := scripts + 1) <= MAX_SCRIPTS:
                     waiting += self._in_file(path)
         # Only the scripts in a manifest are rules, and those are compared elsewhere.
         return {path for path in found if posixpath.basename(path) != "package.json"}
@@ -70,7 +70,7 @@ class GateFiles:
     def _in_file(self, path: str) -> Iterator[str]:
         text, folder = self._git.run("cat-file", "blob", f"{self._base}:{path}").text[:200_000], posixpath.dirname(path)
         self._folders.add(folder)
-        if self._modes[path] == "120000":
+        if self._listing[path].startswith("120000"):
             yield from self._files(text)
         elif posixpath.basename(path) == "package.json":
             with suppress(ValueError, AttributeError, TypeError):
@@ -137,7 +137,7 @@ class GateFiles:
         if path.endswith(".sh") or only_run:
             return path.endswith(".sh")
         # A new file that is only read is the work's result, and a program that is only read is what is checked.
-        is_subject = path not in self._modes or (_PROGRAM.search(path) and not _OF_CHECKS.search(path))
+        is_subject = path not in self._listing or (_PROGRAM.search(path) and not _OF_CHECKS.search(path))
         return bool(self._is_test(path) or not is_subject)
 
     def _files(self, word: str, endings: Sequence[str] = ("",)) -> list[str]:
@@ -146,7 +146,7 @@ class GateFiles:
         if "*" not in name:
             return [place + ending for place in places for ending in endings if place + ending in self._paths]
         # A pattern for a test suite or for source files is no rule. Weakened tests are found by their contents.
-        matched = (path for path in self._modes if any(fnmatchcase(path, place) for place in places))
+        matched = (path for path in self._listing if any(fnmatchcase(path, place) for place in places))
         return [
             path for path in matched if path.endswith(".sh") or (_OF_CHECKS.search(path) and not self._is_test(path))
         ]

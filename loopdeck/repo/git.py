@@ -10,11 +10,12 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.frozen import frozen
+from loopdeck.repo import refs
 
 # What a hook, `rebase --exec` or a dotfiles alias leaves in the environment of a deck that it starts.
 MISDIRECTING = frozenset(
@@ -38,6 +39,7 @@ _RUN_HOOKS = frozenset(("commit", "merge", "push", "worktree", "update-ref", "br
 """Or ask where they are. Any other command would start a hook only in passing, and in a lane's worktree that hook may
 be the lane's own file."""
 _IN_PASSING = (*NO_HOOKS, "-c", "core.fsmonitor=false")
+_MAX_PATHSPECS = 100
 HOOK_TIMEOUT_S = 900
 """For a write whose hook runs after the work is done, and might otherwise hold up a whole night."""
 FALLBACK_IDENTITY = {
@@ -85,6 +87,11 @@ def literal(path: str) -> str:
     return f":(top,literal){path}"
 
 
+def near(paths: Sequence[str]) -> list[str]:
+    """Ends a command so that git looks only at these paths. With none, or too many for that, it looks at all."""
+    return ["--", *(map(literal, paths) if len(paths) <= _MAX_PATHSPECS else ())]
+
+
 def listing(names: Sequence[str]) -> bytes:
     """The input of a command that is given `-z --stdin`."""
     return b"".join(os.fsencode(name) + b"\0" for name in names)
@@ -119,12 +126,12 @@ class Git:
         link = self.cwd / ".git"
         if not link.exists():
             return Path(self.out("rev-parse", "--absolute-git-dir"))
-        return _followed(link, "gitdir: ") if link.is_file() else link.resolve()
+        return followed(link, "gitdir: ") if link.is_file() else link.resolve()
 
     @cached_property
     def common_dir(self) -> Path:
         link = self.own_dir / "commondir"
-        return _followed(link) if link.is_file() else self.own_dir
+        return followed(link) if link.is_file() else self.own_dir
 
     def run(self, *args: str, stdin: bytes = b"") -> GitResult:
         """For commands that change nothing, or only a private index and the object store."""
@@ -144,13 +151,47 @@ class Git:
 
     def resolve(self, revision: str) -> str:
         """The commit that a revision names, or an empty string."""
-        return self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}").text
+        named = self._read_ref(revision)
+        if named is None:
+            return self.run("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}").text
+        try:
+            # After a power cut, a ref may name a commit that never reached the disk.
+            return named and self._commit_and_tree(named)[0]
+        except GitError:
+            return ""
+
+    def _read_ref(self, name: str) -> str | None:
+        try:
+            is_checkout = "common_dir" in vars(self) or (self.cwd / ".git").exists()
+            return refs.read(self.own_dir, self.common_dir, name) if is_checkout else None
+        except OSError:
+            return None
 
     def tree(self, commit: str) -> str:
+        if refs.OBJECT_ID.fullmatch(commit):
+            with suppress(GitError):
+                return self._commit_and_tree(commit)[1]
         return self.out("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
 
+    def _commit_and_tree(self, commit: str) -> list[str]:
+        return self._lasting("rev-parse", f"{commit}^{{commit}}", f"{commit}^{{tree}}").split()
+
     def contains(self, tip: str, commit: str) -> bool:
-        return self.ok("merge-base", "--is-ancestor", "--end-of-options", commit, tip)
+        asking = ("merge-base", "--is-ancestor", "--end-of-options", commit, tip)
+        if not (refs.OBJECT_ID.fullmatch(tip) and refs.OBJECT_ID.fullmatch(commit)):
+            return self.ok(*asking)
+        try:
+            # Only a yes lasts: a fetch may bring the commits between the two.
+            return bool(self._commit_and_tree(tip)) if tip == commit else not self._lasting(*asking)
+        except GitError:
+            return False
+
+    def _lasting(self, *args: str) -> str:
+        """`out`, for a short answer about objects that are given by their ids, which never changes."""
+        answer = _remembered(self.common_dir, args)
+        if not answer:
+            answer.append(self.out(*args))
+        return answer[0]
 
     def has_hook(self, name: str) -> bool:
         return os.access(self.cwd / self.out("rev-parse", "--git-path", "hooks") / name, os.X_OK)
@@ -202,7 +243,13 @@ class Git:
             raise GitError(f"Cannot run git in {self.cwd}: {error.strerror}: {error.filename}.") from error
 
 
-def _followed(link: Path, prefix: str = "") -> Path:
+@lru_cache(maxsize=256)
+def _remembered(repository: Path, args: tuple[str, ...]) -> list[str]:
+    """The place for git's answer, which is empty until it has given one."""
+    return []
+
+
+def followed(link: Path, prefix: str = "") -> Path:
     return (link.parent / os.fsdecode(link.read_bytes()).removeprefix(prefix).rstrip("\r\n")).resolve()
 
 

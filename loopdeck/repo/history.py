@@ -10,6 +10,7 @@ from loopdeck.model.frozen import frozen
 from loopdeck.model.task import id_key
 from loopdeck.repo.git import Git, literal
 from loopdeck.repo.snapshot import private_index
+from loopdeck.repo.trees import Listing, listing_of
 
 # A squash indents the messages that it joins.
 _TASK = re.compile(r"^\s*Task: (\S+)\s*$", re.M)
@@ -45,10 +46,10 @@ class TargetHistory:
         self._opposites: dict[str, str] = {}
         """For each task's commit, the id of the patch that would undo it."""
         self._before: dict[str, dict[str, str]] = {}
-        """For each task's commit, the `ls-tree` entry that each changed path had before it. A new file had none."""
+        """For each task's commit, the mode and object that each changed path had before it. A new file had none."""
         self._author_dates: dict[str, str] = {}
         self._versions: dict[tuple[str, str], list[bytes]] = {}
-        self._files: dict[str, str] = {}
+        self._files: Listing = {}
         self._answers: dict[str, bool] = {}
 
     def update(self) -> None:
@@ -142,8 +143,7 @@ class TargetHistory:
                 commit = field
                 continue
             mode, _, blob, _, status = field.removeprefix(":").split()
-            kind = "commit" if mode == "160000" else "blob"
-            self._before[commit][next(fields)] = "" if status == "A" else f"{mode} {kind} {blob}"
+            self._before[commit][next(fields)] = "" if status == "A" else f"{mode} {blob}"
 
     def _patch_ids(self, commits: list[str], *options: str) -> dict[str, str]:
         """Without context and prefixes, a revert has the same id as the reversed patch, wherever in a file it is."""
@@ -168,8 +168,7 @@ class TargetHistory:
         """Every file that it changed is as it was before, and not because a later task or a rename made it so."""
         before = self._before[commit]
         if before and not self._files:
-            entries = (entry.partition("\t") for entry in self._git.names("ls-tree", "-r", "-z", self.tip))
-            self._files = {path: about for about, _, path in entries}
+            self._files = listing_of(self._git, self.tip)
         if not before or any(self._files.get(path, "") != about for path, about in before.items()):
             return False
         path = next(iter(before))

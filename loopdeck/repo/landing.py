@@ -8,6 +8,8 @@ from pathlib import Path, PurePosixPath
 from loopdeck.model.frozen import frozen
 from loopdeck.repo import letter_case
 from loopdeck.repo.git import HOOK_TIMEOUT_S, Git
+from loopdeck.repo import letter_case, refs
+from loopdeck.repo.git import HOOK_TIMEOUT_S, Git, near
 from loopdeck.repo.target import Target
 from loopdeck.repo.unedited import falsely_changed, set_aside
 from loopdeck.repo.worktrees import listed
@@ -79,25 +81,28 @@ def collisions(git: Git, target: Target, paths: list[str]) -> tuple[str, ...]:
     if not checkout:
         return ()
     there = git.at(checkout)
-    status = there.names("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules")
-    edited = {entry[3:] for entry in status}
+    ignores_case = letter_case.is_ignored_in(checkout)
+    above = {str(up) for path in paths for up in PurePosixPath(path).parents[:-1]}
+    asked = [] if ignores_case else [*paths, *(up for up in above if not _is_folder(checkout / up))]
+    status = ("status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules")
+    edited = {entry[3:] for entry in there.names(*status, *near(asked))}
     if edited & set(paths):
-        edited -= set(falsely_changed(there))
-    tracked = set(there.names("ls-files", "-z"))
+        edited -= set(falsely_changed(there, asked))
+    tracked = set(there.names("ls-files", "-z", *near(asked)))
 
     # On a disk that ignores case, the new name of a renamed file finds the file under its old name.
-    old_names = {name.lower(): name for name in tracked} if letter_case.is_ignored_in(checkout) else {}
+    old_names = {name.lower(): name for name in tracked} if ignores_case else {}
 
     def is_owners(path: str) -> bool:
         place, path = checkout / path, path if path in tracked else old_names.get(path.lower(), path)
         if path in edited or path in tracked:
             return path in edited
-        return os.path.lexists(place) and (place.is_symlink() or not place.is_dir())
+        return os.path.lexists(place) and not _is_folder(place)
 
     def is_covered(path: str) -> bool:
         """A file is to take the place of a folder that holds something of the owner's."""
         place = checkout / path
-        if path in tracked or place.is_symlink() or not place.is_dir():
+        if path in tracked or not _is_folder(place):
             return False
         return any(is_owners(inner.relative_to(checkout).as_posix()) for inner in place.rglob("*"))
 
@@ -108,7 +113,13 @@ def collisions(git: Git, target: Target, paths: list[str]) -> tuple[str, ...]:
     )
 
 
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
+
+
 def _checkout(git: Git, target: Target) -> Path | None:
+    if git.common_dir == git.cwd / ".git" and refs.head(git.common_dir) == f"refs/heads/{target.branch}":
+        return git.cwd
     return next((path for path, branch in listed(git).items() if branch == target.branch and path.is_dir()), None)
 
 

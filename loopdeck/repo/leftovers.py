@@ -4,47 +4,64 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from loopdeck.repo.git import Git
-from loopdeck.repo.submodules import GITLINK
+from loopdeck.repo.trees import GITLINK, Listing
 
 
-def sweep(git: Git) -> list[str]:
-    """Delete all that is not in the index. `git clean` would leave sockets, read-only folders and inner `.git`s.
-
-    Returns `layout` as it was.
-    """
-    entries = _entries(git)
-    if any(not entry.startswith("H") for entry in entries):
+def sweep(git: Git) -> Listing:
+    """Delete all that is not in the index, and return what is."""
+    entries = [entry.split("\t", 1) for entry in git.names("ls-files", "-z", "-v", "--stage")]
+    if any(not about.startswith("H") for about, _ in entries):
         # Git would not restore a file that it has been told to overlook.
         empty(git)
-        return []
-    kept, folders = {".git"}, {""}
-    for entry in entries:
-        path = entry.partition("\t")[2]
-        if not _is_submodule(entry):
-            kept.add(path)
-        elif (git.cwd / path / ".git").is_file():
-            kept.add(path)
+        return {}
+    # Without the flag in front and the stage behind.
+    tracked = {path: about[2:-2] for about, path in entries}
+    filled = [path for path in submodules_in(tracked) if (git.cwd / path / ".git").is_file()]
+    keep_only(git.cwd, tracked, filled)
+    for path in filled:
+        if (git.cwd / path / ".git").is_file():
             sweep(git.at(git.cwd / path))
-        while (path := path.rpartition("/")[0]) not in folders:
+    return tracked
+
+
+def keep_only(root: Path, tracked: Listing, filled: Sequence[str] = ()) -> set[str]:
+    """Delete the rest, and each submodule that is not `filled`. Returns the folders that are left.
+
+    `git clean` would leave sockets, read-only folders and inner `.git`s.
+    """
+    folders = {""}
+    for path in {path.rpartition("/")[0] for path in tracked}:
+        while path not in folders:
             folders.add(path)
-    waiting = [""]
+            path = path.rpartition("/")[0]
+    waiting, left = [""], set()
     while waiting:
-        folder = waiting.pop()
-        for found in list(os.scandir(git.cwd / folder)):
-            name = f"{folder}/{found.name}".lstrip("/")
-            if name in folders and found.is_dir(follow_symlinks=False):
+        left.add(folder := waiting.pop())
+        start = f"{folder}/" if folder else ""
+        for found in list(os.scandir(f"{root}/{folder}")):
+            name = start + found.name
+            if not found.is_dir(follow_symlinks=False):
+                if name not in tracked and name != ".git":
+                    os.unlink(found.path)
+            elif name in folders:
                 waiting.append(name)
-            elif name not in kept:
+            elif name not in (".git", *filled):
                 delete_tree(Path(found.path))
-    return _layout(entries)
+    return left
 
 
-def layout(git: Git) -> list[str]:
+def submodules_in(tracked: Listing) -> list[str]:
+    return [path for path, about in tracked.items() if about.startswith(GITLINK)]
+
+
+def layout(tracked: Listing) -> Listing:
     """The attribute files and the submodules. When these change, git does not bring the other files in line."""
-    return _layout(_entries(git))
+    attributes = {path: tracked[path] for path in tracked if path.endswith(".gitattributes")}
+    return attributes | {path: tracked[path] for path in submodules_in(tracked)}
 
 
 def empty(git: Git) -> None:
@@ -52,19 +69,6 @@ def empty(git: Git) -> None:
     for path in git.cwd.iterdir():
         if path.name != ".git":
             delete_tree(path)
-
-
-def _entries(git: Git) -> list[str]:
-    """Each is a flag, the mode, the object, the stage, a tab and the path."""
-    return git.names("ls-files", "-z", "-v", "--stage")
-
-
-def _is_submodule(entry: str) -> bool:
-    return entry[2:].startswith(GITLINK)
-
-
-def _layout(entries: list[str]) -> list[str]:
-    return [entry for entry in entries if entry.endswith(".gitattributes") or _is_submodule(entry)]
 
 
 def delete_tree(path: Path) -> None:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from loopdeck.repo.git import Git
+from loopdeck.repo.trees import GITLINK, listing_of
 
 CLONE_TIMEOUT_S = 600
-GITLINK = "160000"
 
 
 def fill(root: Git, worktree: Git) -> None:
@@ -27,9 +27,9 @@ def with_own_work(worktree: Git, tree: str) -> list[str]:
     """The repositories inside a worktree that have edits or commits of their own, which the parent's refs
     cannot save.
     """
-    entries = (entry.split("\t", 1) for entry in worktree.names("ls-tree", "-r", "-z", tree))
-    paths = [path for mode, path in entries if mode.startswith(GITLINK) and (worktree.cwd / path / ".git").exists()]
-    return [path for path in paths if _has_own_work(worktree.at(worktree.cwd / path))]
+    paths = sorted(path for path, about in listing_of(worktree, tree).items() if about.startswith(GITLINK))
+    there = (path for path in paths if (worktree.cwd / path / ".git").exists())
+    return [path for path in there if _has_own_work(worktree.at(worktree.cwd / path))]
 
 
 def _has_own_work(inner: Git) -> bool:

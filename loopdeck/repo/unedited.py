@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from loopdeck.repo.git import Git, listing
+from loopdeck.repo.git import Git, listing, near
 
 
 def unedited(git: Git, commit: str, paths: Sequence[str]) -> list[str]:
@@ -47,9 +47,9 @@ def edited(git: Git, commit: str) -> list[str]:
     return [name for name in names if name not in same]
 
 
-def falsely_changed(git: Git) -> list[str]:
+def falsely_changed(git: Git, at_least: Sequence[str] = ()) -> list[str]:
     """The unedited files among those that differ from the index, where that is as in HEAD."""
-    names = unedited(git, "HEAD", git.names("diff-files", "-z", "--name-only", "--diff-filter=M"))
+    names = unedited(git, "HEAD", git.names("diff-files", "-z", "--name-only", "--diff-filter=M", *near(at_least)))
     staged = set(git.names("diff-index", "-z", "--cached", "--name-only", "HEAD", "--")) if names else set()
     return [name for name in names if name not in staged]
 
@@ -57,8 +57,8 @@ def falsely_changed(git: Git) -> list[str]:
 @contextmanager
 def set_aside(git: Git, before: str, after: str) -> Iterator[None]:
     """For a merge of the change between two commits. Git refuses to overwrite such a file, but writes a missing one."""
-    names = falsely_changed(git)
-    in_the_way = sorted(set(names) & set(git.touched(before, after))) if names else []
+    touched = git.touched(before, after)
+    in_the_way = sorted(set(falsely_changed(git, touched)) & set(touched))
     for name in in_the_way:
         (git.cwd / name).unlink()
     try:

@@ -8,12 +8,14 @@ import re
 import shutil
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.frozen import frozen
 from loopdeck.repo import submodules
-from loopdeck.repo.git import HOOK_TIMEOUT_S, NO_HOOKS, Git, is_repository
+from loopdeck.repo.git import HOOK_TIMEOUT_S, NO_HOOKS, Git, followed, is_repository
 from loopdeck.repo.ignored import copy_included, hide, included
 from loopdeck.repo.snapshot import commit_tree, private_index, working_tree
 
@@ -41,6 +43,17 @@ def listed(git: Git) -> dict[Path, str]:
         # Git names the git folder in the main checkout's place when the two are apart, as in a submodule.
         found[git.cwd if path == git.common_dir else path] = fields.get("branch", "").removeprefix("refs/heads/")
     return found
+
+
+def has_record(git: Git, path: Path) -> bool:
+    """Whether `listed` has this linked worktree. It reads git's records, and waits for no other thread."""
+    link = path.resolve() / ".git"
+    # Git names a record after its folder, unless that name is taken.
+    for record in sorted(git.common_dir.glob("worktrees/*"), key=lambda record: record.name != path.name):
+        with suppress(OSError):
+            if followed(record / "gitdir") == link:
+                return True
+    return False
 
 
 def is_listed(root: Path, path: Path, branch: str) -> bool:
@@ -159,9 +172,9 @@ def discard(git: Git, path: Path, work: str) -> None:
     """Delete a worktree whose contents are the commit `work`, which the caller has found merged or has saved."""
     check_no_inner_work(git, path, work)
     with REGISTRY:
-        if path.resolve() in listed(git):
+        if has_record(git, path):
             result = git.write("worktree", "remove", "--force", "--", str(path))
-            if path.resolve() in listed(git):
+            if result.code and has_record(git, path):
                 result.checked()
             # Git forgets the worktree even when a process that is still ending kept it from emptying the folder.
             shutil.rmtree(path, ignore_errors=True)

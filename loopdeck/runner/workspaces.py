@@ -198,8 +198,9 @@ def remove_workspace(run: Run, effect: fx.RemoveWorkspace) -> None:
     sandboxes.remove(run, workspace, kept)
     candidates.close_worktree(run.git, run.worktree(workspace), [*kept, *filter(None, [base])], set_up)
     candidates.drop_refs(run.git, run.ref(workspace), keep=kept)
-    # A reviewer's base is the candidate, which the author's own ref keeps.
-    candidates.drop_refs(run.git, run.ref(workspace, "base"))
+    if base in kept:
+        # A reviewer's base is the candidate, which the author's own ref keeps.
+        candidates.drop_refs(run.git, run.ref(workspace, "base"))
 
 
 def _base(run: Run, workspace: str) -> str:
@@ -208,5 +209,7 @@ def _base(run: Run, workspace: str) -> str:
     base = git.resolve(run.ref(workspace, "base"))
     if not base or is_gone(path):
         raise MachineFault(f"The worktree {path} is gone.")
+    if git.at(path).resolve("HEAD") == base:
+        return base
     fork = git.at(path).run("merge-base", "HEAD", run.record.target.ref).text
     return fork if fork and git.contains(fork, base) else base

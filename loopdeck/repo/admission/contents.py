@@ -14,10 +14,10 @@ from loopdeck.landing.concerns import Concern
 from loopdeck.model.frozen import frozen
 from loopdeck.repo.admission import secrets
 from loopdeck.repo.admission.litter import is_test_data
-from loopdeck.repo.admission.unseen import entries, size, submodule_paths
+from loopdeck.repo.admission.unseen import size, submodule_paths
 from loopdeck.repo.git import Git
 from loopdeck.repo.ignored import included
-from loopdeck.repo.submodules import GITLINK
+from loopdeck.repo.trees import GITLINK, listing_of
 from loopdeck.repo.weakened import TEST_PATH
 
 MAX_BYTES = 20_000_000
@@ -108,7 +108,7 @@ class Contents:
             name = ahead.pop(0)
             if name == "..":
                 leaves, place = not place, place[:-1]
-            elif self._entries.get(path := "/".join((*place, name))) == LINK:
+            elif listing_of(self.git, self.tree).get(path := "/".join((*place, name)), "").startswith(LINK):
                 further = self.git.out("cat-file", "blob", f"{self.tree}:{path}")
                 leaves, ahead, steps = posixpath.isabs(further), [*further.split("/"), *ahead], steps + 1
             elif name not in ("", "."):
@@ -137,10 +137,6 @@ class Contents:
         search = ("grep", "--no-color", "--text", "-h", "-o", "-F", "-f", "-", self.base, "--")
         found = self.git.run(*search, stdin=os.fsencode("\n".join(values))).text
         return {value for value in values if value in found}
-
-    @cached_property
-    def _entries(self) -> dict[str, str]:
-        return entries(self.git, self.tree)
 
     @cached_property
     def _owners_values(self) -> set[str]:

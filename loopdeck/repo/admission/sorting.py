@@ -16,7 +16,7 @@ from loopdeck.repo.admission.litter import Litter, is_output
 from loopdeck.repo.git import Git
 from loopdeck.repo.ignored import included
 from loopdeck.repo.snapshot import add_by_force, commit_tree, private_index, reset_paths, working_tree
-from loopdeck.repo.submodules import GITLINK
+from loopdeck.repo.trees import GITLINK, listing_of
 from loopdeck.repo.worktrees import save
 from loopdeck.sandbox.placeholders import placeholders
 
@@ -57,7 +57,7 @@ def admitted_tree(
 ) -> tuple[str, Withheld]:
     """The tree of the work. Whatever is withheld is in it as it is in `base`."""
     inside, word = git.at(worktree), asked.word
-    tracked, from_setup = unseen.entries(git, base), unseen.from_setup(inside)
+    tracked, from_setup = listing_of(git, base), unseen.from_setup(inside)
     litter, not_work = Litter(worktree, tracked), {*leave_out, *included(git.cwd)}
     folders = tuple(f"{path}/" for path in leave_out)
 
@@ -114,7 +114,7 @@ def in_history(git: Git, base: str, head: str, tree: str, allowed: Sequence[Conc
     files = stored_files(git, "log", "--format=", "--no-show-signature", "-m", head, "--not", base)
     if not files:
         return []
-    before, after = unseen.entries(git, base), unseen.entries(git, tree)
+    before, after = listing_of(git, base), listing_of(git, tree)
     litter = Litter(git.cwd, {*before, *after})
     places = {file: litter.holding(file.path) for file in files}
     # A submodule's earlier commits matter to no clone of the result.

@@ -8,15 +8,9 @@ from pathlib import Path
 
 from loopdeck.repo.admission.litter import Litter, is_output
 from loopdeck.repo.git import Git
-from loopdeck.repo.submodules import GITLINK
+from loopdeck.repo.trees import GITLINK, listing_of
 
 _FROM_SETUP = "loopdeck-from-setup"
-
-
-def entries(git: Git, commit: str) -> dict[str, str]:
-    """The mode of each path in a commit."""
-    rows = (row.split("\t", 1) for row in git.names("ls-tree", "-r", "-z", commit))
-    return {path: about.partition(" ")[0] for about, path in rows}
 
 
 def untracked(inside: Git) -> list[str]:
@@ -70,9 +64,10 @@ def litter_folders(inside: Git) -> list[str]:
 
 def present(inside: Git) -> set[str]:
     """What is there besides the tracked files, to compare before and after `setup`."""
-    tracked = entries(inside, "HEAD")
+    tracked = listing_of(inside, "HEAD")
     litter = Litter(inside.cwd, tracked)
-    edits = (name for path, mode in tracked.items() if mode == GITLINK for name in submodule_edits(inside, path))
+    submodules = (path for path, about in tracked.items() if about.startswith(GITLINK))
+    edits = (name for path in submodules for name in submodule_edits(inside, path))
     others = (litter.holding(name) or name.rstrip("/") for name in untracked(inside))
     return {*others, *edits, *ignored(inside, lambda name: litter.holding(name) or is_output(name))}
 
