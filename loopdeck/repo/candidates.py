@@ -15,6 +15,7 @@ from loopdeck.repo.admission.sorting import TaskWords, Withheld, admitted_tree
 from loopdeck.repo.conflicts import settle
 from loopdeck.repo.git import FALLBACK_IDENTITY, NO_HOOKS, Git, literal
 from loopdeck.repo.snapshot import commit_tree, private_index, reset_paths
+from loopdeck.repo.spares import Spares
 from loopdeck.repo.target import no_push_settings
 from loopdeck.repo.unedited import set_aside
 
@@ -80,7 +81,7 @@ def patch(git: Git, before: str, after: str, paths: Sequence[str] = ()) -> bytes
     return secrets.hidden_in_patch(git.run(*whole, "--", *map(literal, paths)).checked().stdout)
 
 
-def open_worktree(git: Git, path: Path, base: str, *, hooks: bool = True) -> None:
+def open_worktree(git: Git, path: Path, base: str, *, hooks: bool = True, spares: Spares | None = None) -> None:
     """Make a lane's worktree, unless it is there. HEAD is detached, so a loop leaves no branches behind."""
     if (path / ".git").is_file() and worktrees.has_record(git, path):
         if (git.at(path).own_dir / "index").exists():
@@ -92,11 +93,11 @@ def open_worktree(git: Git, path: Path, base: str, *, hooks: bool = True) -> Non
         raise Refusal(f"{path} is in the way and is not a worktree of this repository. Move it elsewhere.")
     # `base` may be a candidate, which a post-checkout hook must not publish.
     no_push = git.using(GIT_CONFIG_PARAMETERS=no_push_settings(git))
-    worktrees.add(no_push, worktrees.Worktree(path, "", base), hooks=hooks)
+    worktrees.add(no_push, worktrees.Worktree(path, "", base), hooks=hooks, spares=spares)
     worktrees.furnish(git, path)
 
 
-def close_worktree(git: Git, path: Path, known: Sequence[str], set_up: str = "") -> str:
+def close_worktree(git: Git, path: Path, known: Sequence[str], set_up: str = "", spares: Spares | None = None) -> str:
     """Remove a lane's worktree. If it differs from each of the `known` commits, it is kept under the returned ref."""
     work, kept = "", ""
     if (path / ".git").is_file():
@@ -106,7 +107,7 @@ def close_worktree(git: Git, path: Path, known: Sequence[str], set_up: str = "")
             kept = worktrees.save(git, path, work)
     elif path.exists():
         raise Refusal(f"{path} is no longer a worktree of this repository, so it is left alone.")
-    worktrees.discard(git, path, work)
+    worktrees.discard(git, path, work, None if kept else spares)
     return kept
 
 

@@ -18,6 +18,7 @@ from loopdeck.repo import submodules
 from loopdeck.repo.git import HOOK_TIMEOUT_S, NO_HOOKS, Git, followed, is_repository
 from loopdeck.repo.ignored import copy_included, hide, included
 from loopdeck.repo.snapshot import commit_tree, private_index, working_tree
+from loopdeck.repo.spares import Spares
 
 # Git reads every worktree's files while it adds, lists or removes one, and fails on one that is half there.
 REGISTRY = threading.RLock()
@@ -86,7 +87,7 @@ def _numbered(name: str) -> itertools.chain[str]:
     return itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
 
 
-def add(git: Git, tree: Worktree, *, hooks: bool = True) -> None:
+def add(git: Git, tree: Worktree, *, hooks: bool = True, spares: Spares | None = None) -> None:
     home = tree.path.parent
     try:
         home.mkdir(parents=True, exist_ok=True)
@@ -95,8 +96,9 @@ def add(git: Git, tree: Worktree, *, hooks: bool = True) -> None:
     hide(git.cwd, home.parent if home.parent.name == ".loopdeck" else home)
     # Forced twice, git takes the place of a record whose folder is gone. It never overwrites a folder.
     where = ("--no-track", "-b", tree.branch) if tree.branch else ("--detach", "--force", "--force")
-    # Git-crypt's filter fails until the worktree has the keys, so the files have to come in a second step.
-    later = ("--no-checkout",) if (git.common_dir / CRYPT_KEYS).is_dir() else ()
+    spares = spares if spares and spares.are_of_use(git, tree.base) else None
+    # Git-crypt's filter fails until the worktree has the keys, so its files too have to come in a second step.
+    later = ("--no-checkout",) if spares or (git.common_dir / CRYPT_KEYS).is_dir() else ()
     with REGISTRY:
         adding = ("worktree", "add", "--quiet", *later, *where, "--", str(tree.path), tree.base)
         result = git.write(*(() if hooks else NO_HOOKS), *adding, timeout_s=HOOK_TIMEOUT_S)
@@ -106,7 +108,10 @@ def add(git: Git, tree: Worktree, *, hooks: bool = True) -> None:
     if later:
         inside = git.at(tree.path)
         share_keys(inside)
-        inside.write("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD").checked()
+        if spares:
+            spares.fill(inside, tree.base)
+        else:
+            inside.write("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD").checked()
         if hooks:
             hook = ("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(tree.base), tree.base, "1")
             inside.write(*hook, timeout_s=HOOK_TIMEOUT_S)
@@ -168,9 +173,11 @@ def check_no_inner_work(git: Git, path: Path, work: str) -> None:
         raise Refusal(f"{path} is kept: the repository at {inner[0]} inside it holds work that exists nowhere else.")
 
 
-def discard(git: Git, path: Path, work: str) -> None:
+def discard(git: Git, path: Path, work: str, spares: Spares | None = None) -> None:
     """Delete a worktree whose contents are the commit `work`, which the caller has found merged or has saved."""
     check_no_inner_work(git, path, work)
+    if spares and path.exists() and has_record(git, path):
+        spares.keep(git.at(path))
     with REGISTRY:
         if has_record(git, path):
             result = git.write("worktree", "remove", "--force", "--", str(path))

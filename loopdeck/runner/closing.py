@@ -69,6 +69,8 @@ def withdraw_undone(inbox: Inbox) -> None:
 
 def _tidy(run: Run, state: Loop, stop: threading.Event) -> None:
     run.checkouts(stop).clear()
+    if run.spares:
+        run.spares.clear()
     drop_refs(run.git, run.ref("batch"))
     staged = run.git.resolve(run.staging_ref)
     if staged and run.git.contains(run.record.target.ref, staged):

@@ -19,6 +19,7 @@ from loopdeck.model.sandbox import Opening, OpeningKind, Sandbox, Sandboxed, San
 from loopdeck.repo.checkouts import Checkouts, Setup
 from loopdeck.repo.command import CommandResult, end_marked, run_command
 from loopdeck.repo.git import Git
+from loopdeck.repo.spares import Spares
 from loopdeck.repo.target import Target
 from loopdeck.sandbox import credentials
 from loopdeck.store.paths import DeckPaths
@@ -53,6 +54,8 @@ class Run:
     settings: Callable[[], Settings]
     threads: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(MAX_THREADS, "loop"))
     """Its own, so that the deck can wait for its git writes when it stops."""
+    spares: Spares | None = None
+    """Only a loop makes enough worktrees to reuse their files, and clears them away when it closes."""
 
     async def in_thread(self, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         return await asyncio.wrap_future(self.threads.submit(work, *args, **kwargs))

@@ -68,7 +68,7 @@ def _open_worktree(run: Run, workspace: str, commit: str, stop: threading.Event)
     is_new = is_gone(path)
     # An agent whose folder is deleted under it may make the folder again, to write its files.
     remains = _move_aside(path) if is_new and path.exists() else None
-    candidates.open_worktree(run.git, path, commit, hooks=run.sandbox is None)
+    candidates.open_worktree(run.git, path, commit, hooks=run.sandbox is None, spares=run.spares)
     if remains:
         with suppress(shutil.Error):
             shutil.copytree(remains, path, symlinks=True, ignore=shutil.ignore_patterns(".git"), dirs_exist_ok=True)
@@ -196,7 +196,7 @@ def remove_workspace(run: Run, effect: fx.RemoveWorkspace) -> None:
     base, set_up = (run.git.resolve(run.ref(workspace, name)) for name in ("base", "setup"))
     keep_ignored(run.git, run.worktree(workspace), effect.candidate.concerns if effect.candidate else ())
     sandboxes.remove(run, workspace, kept)
-    candidates.close_worktree(run.git, run.worktree(workspace), [*kept, *filter(None, [base])], set_up)
+    candidates.close_worktree(run.git, run.worktree(workspace), [*kept, *filter(None, [base])], set_up, run.spares)
     candidates.drop_refs(run.git, run.ref(workspace), keep=kept)
     if base in kept:
         # A reviewer's base is the candidate, which the author's own ref keeps.

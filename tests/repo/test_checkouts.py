@@ -165,3 +165,26 @@ def test_setup_gets_no_login_of_the_forge_where_one_is_used(repo, log, monkeypat
         checkout.set_up()
     assert seen in failed.value.outcome.tail
     assert ("read-only token" in str(failed.value)) is hides
+
+
+def test_a_checkout_that_already_holds_the_commit_is_put_right_whatever_the_last_command_did(repo, log):
+    head = commit(repo, {"src/a": "a\n"})
+    look = f'test "$(cat src/a) $(git rev-parse HEAD) $(ls src)" = "a {head} a"'
+    hidden = "git update-index --skip-worktree src/a; echo b >src/a"
+    for mess in ("touch src/new", "echo b >src/a", hidden, "git update-ref --no-deref HEAD HEAD^", "true"):
+        with pool(repo).lease(head, log) as checkout:
+            assert checkout.check(look, log=log, timeout_s=60).ok
+            checkout.check(mess, log=log, timeout_s=60)
+
+
+def test_refs_are_read_as_git_reads_them_loose_packed_or_dangling(repo):
+    first, second = git(repo, "rev-parse", "HEAD"), commit(repo, {"a": "a"})
+    git(repo, "update-ref", "refs/loopdeck/a", first)
+    git(repo, "pack-refs", "--all")
+    git(repo, "update-ref", "refs/heads/main", first)
+    git(repo, "symbolic-ref", "refs/loopdeck/link", "refs/heads/main")
+    git(repo, "update-ref", "refs/loopdeck/folder/b", second)
+    (repo / ".git/refs/loopdeck/lost").write_text("1" * len(first))
+    names = ("a", "link", "folder/b", "folder", "lost", "none")
+    assert [Git(repo).resolve(f"refs/loopdeck/{name}") for name in names] == [first, first, second, "", "", ""]
+    assert Git(repo).resolve("HEAD") == first
