@@ -133,7 +133,8 @@ def log(loop: str | None, as_json: bool) -> None:
         if not runs:
             click.echo("No loop has run here yet.", err=as_json)
             return
-        entries = journal.entries(loop or runs[-1], events=as_json)
+        name = loop or runs[-1]
+        entries = journal.with_events(name) if as_json else journal.entries(name)
     for entry in entries:
         if as_json:
             head = {"seq": entry.seq, "loop": entry.run, "at": instant(entry.at), "kind": entry.kind}

@@ -62,7 +62,7 @@ def forget_reds(loop: MutableLoop) -> None:
 
 
 def forget_landed(loop: MutableLoop) -> None:
-    """The state is stored whole at every step, so it keeps nothing that no task can ask for again."""
+    """The results are stored at every step, so they keep nothing that no task can ask for again."""
     loop.check_results = {
         key: measure
         for key, measure in loop.check_results.items()

@@ -23,6 +23,8 @@ def fill(loop: MutableLoop) -> None:
             loop.save(_give_slot(loop, work))
     if not loop.controls.closing and (free_slots(loop) > 0 or _sleepers(loop)):
         for ticket in queue.ready(loop):
+            if free_slots(loop) <= 0 and not _sleepers(loop):
+                break
             if routes.choose(loop, ticket.role) and _make_slot(loop):
                 loop.save(_give_slot(loop, phases.begin(loop, ticket)))
     _retire_spare_lanes(loop)

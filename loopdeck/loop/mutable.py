@@ -45,6 +45,7 @@ class MutableLoop(Submitter):
         self.tried = state.tried
         self.green_in_a_row = state.green_in_a_row
         self.wanted = []
+        self._needed: tuple[object, set[str]] = None, set()
 
     def freeze(self) -> Loop:
         return Loop(
@@ -85,7 +86,9 @@ class MutableLoop(Submitter):
 
     def is_needed(self, task: str) -> bool:
         """Another task cannot start until this one has landed."""
-        return any(task in ticket.waits_for for ticket in (self.tickets or {}).values())
+        if self._needed[0] is not self.tickets:
+            self._needed = self.tickets, {name for each in (self.tickets or {}).values() for name in each.waits_for}
+        return task in self._needed[1]
 
     def lane_of(self, work: Work) -> Lane | None:
         """The lane that the task waits for, or else the one that wrote it."""

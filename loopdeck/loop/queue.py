@@ -45,7 +45,7 @@ def on_unreadable(loop: MutableLoop, event: BoardUnreadable) -> None:
 
 def on_board(loop: MutableLoop, event: BoardRead) -> None:
     loop.no_board = ""
-    tickets = (findings.admit(loop, ticket) for ticket in event.tickets)
+    tickets = [findings.admit(loop, ticket) for ticket in event.tickets] if loop.filed else event.tickets
     loop.tickets = {ticket.id: ticket for ticket in tickets if ticket.admitted or ticket.id in loop.works}
     for work in list(loop.works.values()):
         if work.phase is Phase.LANDED:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from loopdeck.loop import (
     admission,
     closing,
@@ -39,10 +41,14 @@ _NOTES = {
 }
 
 
+_unstarted = lru_cache(maxsize=10_000)(TaskView)
+"""A long queue is viewed after every step, and hardly changes."""
+
+
 def view(state: Loop) -> LoopView:
     loop = MutableLoop(state, state.now)
     works = sorted(loop.works.values(), key=lambda work: work.since)
-    waiting = [TaskView(ticket.id, ticket.title, queue.why_held(loop, ticket)) for ticket in queue.waiting(loop)]
+    waiting = [_unstarted(ticket.id, ticket.title, queue.why_held(loop, ticket)) for ticket in queue.waiting(loop)]
     batch = loop.landing.batch
     waiting_for, waiting_until = _waiting(loop)
 

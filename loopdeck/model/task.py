@@ -5,14 +5,18 @@ from __future__ import annotations
 import re
 
 from loopdeck.model.frozen import frozen
+from dataclasses import dataclass
+from functools import lru_cache
 
 _ID = re.compile(r"(?:([A-Z]+)-)?([0-9]{1,30}(?:\.[0-9]{1,30})*)")
+_IDS_KEPT = 20_000
 PARKED_LABEL = "parked"
 """Used instead of the status on a board that has none for it."""
 WORK_IS_GONE = "Done, but its work is gone"
 """The status that a loop sees for a finished task whose commit was reverted or reset. It is never written."""
 
 
+@lru_cache(maxsize=_IDS_KEPT)
 def id_key(task_id: str, prefix: str = "") -> str:
     """The id in a form for comparing: `task-001`, `TASK-1` and, given the board's prefix, `1` are the same id."""
     spelled = task_id.strip().upper()
@@ -22,6 +26,7 @@ def id_key(task_id: str, prefix: str = "") -> str:
     return f"{found[1] or prefix.upper()}-{number}"
 
 
+@lru_cache(maxsize=_IDS_KEPT)
 def id_order(task_id: str) -> tuple[tuple[int, ...], str]:
     """Sorts by numeric segment: 2, 2.2, 2.10, 10."""
     return tuple(int(number) for number in re.findall(r"[0-9]{1,30}", task_id)), task_id

@@ -19,7 +19,7 @@ from loopdeck.formats.guarded import guarded_paths
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.state import Loop
-from loopdeck.loop.tickets import board_read
+from loopdeck.loop.tickets import board_read, ticket_maker
 from loopdeck.model.charter import excluded_label
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import Question
@@ -46,6 +46,8 @@ class LiveBoard:
         self._revisions = {ticket.id: ticket.revision for ticket in known}
         """What the loop last heard of each task."""
         self._compared: BoardAgainstGit | None = None
+        self._tickets = ticket_maker()
+        self._read_as: tuple[Board, ev.BoardRead] | None = None
         self._announced: set[str] = set()
         self._is_closed = False
         self._trouble = ""
@@ -126,7 +128,7 @@ class LiveBoard:
         if self._is_closed:
             return board
         self._report(compared)
-        if event != self._told:
+        if event is not self._told and event != self._told:
             self._told = event
             changed = {each.id for each in event.tickets if self._revisions.get(each.id, "") not in ("", each.revision)}
             self._revisions |= {ticket.id: ticket.revision for ticket in event.tickets}
@@ -151,11 +153,15 @@ class LiveBoard:
         charter, facts = self._run.charter, self._run.record.facts
         compared = self._landings.compare(self._source.read())
         board = compared.board
+        if self._read_as and self._read_as[0] is board:
+            return compared, self._read_as[1]
         globs = (*charter.guarded_paths, *facts.guarded_paths)
         guarded = {task.id for task in board.tasks if facts.guarded}
         guarded |= {row.task for row in charter.first_wave if guarded_paths(re.findall(r"[^\s,;`]+", row.scope), globs)}
         excluded_by = partial(excluded_label, charter)
-        return compared, board_read(0, board, queue(board, charter), charter.first_wave, guarded, excluded_by)
+        event = board_read(0, board, queue(board, charter), charter.first_wave, guarded, excluded_by, self._tickets)
+        self._read_as = board, event
+        return compared, event
 
 
 def write_mark(source: TaskSource, effect: fx.MarkTask, loop: str) -> None:

@@ -7,9 +7,12 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from loopdeck.agents.fleet import Fleet
+from loopdeck.background import was_set
 from loopdeck.landing.proposals import PullReport, PullSeen
 from loopdeck.landing.state import LandingQueue
 from loopdeck.loop import effects as fx
@@ -21,8 +24,10 @@ from loopdeck.loop.state import Loop
 from loopdeck.loop.story import story_entries
 from loopdeck.model.charter import Land
 from loopdeck.model.errors import Refusal
+from loopdeck.repo.spares import Spares
 from loopdeck.runner import closing, files
 from loopdeck.runner.board import LiveBoard
+from loopdeck.runner.board_changes import BoardChange
 from loopdeck.runner.cards import SOURCE
 from loopdeck.runner.checks import log_of
 from loopdeck.runner.driver import Driver
@@ -36,6 +41,9 @@ from loopdeck.store.database import StorageError
 
 log = logging.getLogger(__name__)
 
+QUEUE_ROWS_PER_S = 100
+"""QUEUE.md is written whole, so one with more rows than this is written less often than it changes."""
+
 
 class LoopRunner(Driver[Loop]):
     def __init__(
@@ -48,8 +56,11 @@ class LoopRunner(Driver[Loop]):
         notify: Callable[[str], None],
         pulls: PullHost,
     ) -> None:
+        run = replace(run, spares=Spares(Path(run.record.worktrees, ".spares")))
         super().__init__(run, state, queue, fleet, notify, SOURCE)
         self._journal = journal
+        self._journalled_board: ev.BoardRead | None = None
+        """The journal's newest reading, if that is certain."""
         self._board = LiveBoard(run, state, fleet.inbox, self.feed, self.say)
         self._effects = LoopEffects(run, journal, self.lanes, self._board, self.say, pulls)
         self._usage_events = UsageEventSource(fleet.meter, run.record.id, lambda: self.state, self.feed, self.say)
@@ -114,10 +125,21 @@ class LoopRunner(Driver[Loop]):
     def _rules(self, event: ev.Event, queue: LandingQueue) -> tuple[Loop, LandingQueue, list[fx.Effect]]:
         return step(self.state, queue, event)
 
+    def _step(self, event: ev.Event) -> None:
+        try:
+            super()._step(event)
+        except Exception:
+            self._journalled_board = None
+            raise
+        if isinstance(event, ev.BoardRead):
+            self._journalled_board = event
+
     def _store(self, event: ev.Event, state: Loop) -> None:
         before = self.state
         said, moves = narrate(before, event, state), story_entries(before, event, state, partial(log_of, self.run))
-        self._journal.commit(self.run.name, event, state, said, moves)
+        last = self._journalled_board
+        stored = BoardChange.between(last, event) if last and isinstance(event, ev.BoardRead) else event
+        self._journal.commit(self.run.name, before, stored, state, said, moves)
 
     def _show_cards(self) -> None:
         self.cards.follow(self.state, self.trouble)
@@ -131,16 +153,19 @@ class LoopRunner(Driver[Loop]):
         return await self._effects.perform(effect, state, stop)
 
     async def _keep_files(self) -> None:
-        written = None
+        written, queue_due = None, 0.0
         # The closeout is the last file of a run, and writes the others once more before itself.
         while not any(isinstance(each.effect, fx.WriteCloseout) for each in self._running.values()):
             if self.state.controls.closed:
                 return
             stepped, state = self._stepped, self.state
+            if with_queue := time.monotonic() >= queue_due:
+                rows = len(state.tickets or ())
+                queue_due = time.monotonic() + (rows / QUEUE_ROWS_PER_S if rows > QUEUE_ROWS_PER_S else 0)
             try:
                 async with self._effects.writing:
-                    await self.run.in_thread(files.write_run_directory, self.run, state, written)
+                    await self.run.in_thread(files.write_run_directory, self.run, state, written, with_queue)
                 written = state
             except (Refusal, OSError) as error:
                 log.warning("cannot write the run directory: %s", error)
-            await stepped.wait()
+            await (stepped.wait() if with_queue else was_set(stepped, queue_due - time.monotonic()))

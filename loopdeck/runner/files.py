@@ -27,30 +27,33 @@ from loopdeck.runner.record import Run
 PROVED = (Phase.REVIEW, Phase.APPROVAL, Phase.LANDING, Phase.STAGED, Phase.IN_PULL, Phase.LANDED)
 
 
-def write_run_directory(run: Run, state: Loop, written: Loop | None = None) -> None:
+def write_run_directory(run: Run, state: Loop, written: Loop | None = None, with_queue: bool = True) -> None:
     """`written` is the state that the files show now; the lane folders that it has right are skipped."""
-    shown, label = view(state), _label(run)
+    shown, label = view(state if with_queue else replace(state, tickets={})), _label(run)
     titles = {work.id: work.ticket.title for work in state.works.values()}
-    parked = tuple(replace(task, note=f"parked: {task.note}") for task in shown.parked)
-    queue = QueueFile(_rows(shown.ready), _rows(shown.hold + parked), _rows(shown.landing))
+    if with_queue:
+        parked = tuple(replace(task, note=f"parked: {task.note}") for task in shown.parked)
+        queue = QueueFile(_rows(shown.ready), _rows(shown.hold + parked), _rows(shown.landing))
+        write_atomic(run.folder / "QUEUE.md", rundir.render_queue(label, queue))
     lanes = [
         LaneRow(lane.name, lane.task, lane.title, lane.provider, str(run.worktree(lane.workspace)))
         for lane in shown.lanes
-    ]
-    decisions = [
-        DecisionRow(each.id, each.text, each.at, each.kind, each.task, titles.get(each.task, ""), each.ratify)
-        for each in shown.decisions
     ]
     questions = [
         QuestionRow(each.id, each.text, each.task, titles.get(each.task, ""), each.recommendation)
         for each in shown.questions
     ]
-    write_atomic(run.folder / "QUEUE.md", rundir.render_queue(label, queue))
     write_atomic(run.folder / "LANES.md", rundir.render_lanes(label, lanes))
-    write_atomic(run.folder / "DECISIONS.md", secrets.hidden(rundir.render_decisions(label, decisions)))
+    if not (written and written.decisions is state.decisions):
+        decisions = [
+            DecisionRow(each.id, each.text, each.at, each.kind, each.task, titles.get(each.task, ""), each.ratify)
+            for each in shown.decisions
+        ]
+        write_atomic(run.folder / "DECISIONS.md", secrets.hidden(rundir.render_decisions(label, decisions)))
     write_atomic(run.folder / "QUESTIONS.md", rundir.render_questions(label, questions))
     for work in state.works.values():
-        if work.workspace and not (written and written.works.get(work.id) == work):
+        earlier = written.works.get(work.id) if written else None
+        if work.workspace and earlier is not work and earlier != work:
             _write_returns(run, state, work)
 
 

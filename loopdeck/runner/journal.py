@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
-from loopdeck.loop.events import Event
+from loopdeck.loop.events import BoardRead, Event
 from loopdeck.loop.state import Loop
 from loopdeck.model.frozen import frozen
 from loopdeck.model.story import StoryEntry
-from loopdeck.runner.event_kinds import dump_event
+from loopdeck.runner import loop_rows
+from loopdeck.runner.board_changes import BOARD_CHANGE, BoardChange
+from loopdeck.runner.event_kinds import dump_event, load_event
 from loopdeck.runner.record import RunRecord
 from loopdeck.store.database import Database, StorageError
-from loopdeck.store.documents import VERSION, Document, UnreadableDocument, Upgrade
+from loopdeck.store.documents import VERSION, Document, UnreadableDocument
 
 RUN = Document("run", RunRecord)
-LOOP = Document("loop", Loop, Upgrade(dict, drops=("unstartable", "works.*.false_starts")))
+LOOP = loop_rows.LOOP
 STORY_ENTRY = Document("beat", StoryEntry)
 MADE = Document("made", bool)
 SAID = "said"
@@ -53,19 +56,26 @@ class Journal:
             RUN.delete(self._db, name)
             self._db.execute("DELETE FROM beats WHERE run = ?", name)
             RUN.put(self._db, name, record)
-            LOOP.put(self._db, name, state)
+            loop_rows.put(self._db, name, state)
             self.say(name, at, [f"{name} opens.", *record.notices])
 
     def commit(
-        self, run: str, event: Event, state: Loop, said: Sequence[str], story_entries: Sequence[StoryEntry]
+        self,
+        run: str,
+        before: Loop,
+        event: Event | BoardChange,
+        state: Loop,
+        said: Sequence[str],
+        story_entries: Sequence[StoryEntry],
     ) -> None:
+        stored = (BOARD_CHANGE.kind, BOARD_CHANGE.dump(event)) if isinstance(event, BoardChange) else dump_event(event)
         with self._db.transaction():
-            self._append(run, event.at, *dump_event(event))
+            self._append(run, event.at, *stored)
             self.say(run, event.at, said)
             for entry in story_entries:
                 row = run, entry.task, entry.phase is not None, STORY_ENTRY.dump(entry)
                 self._db.execute("INSERT INTO beats (run, task, moves, data) VALUES (?, ?, ?, ?)", *row)
-            LOOP.put(self._db, run, state)
+            loop_rows.put(self._db, run, state, before)
 
     def say(self, run: str, at: float, lines: Iterable[str]) -> None:
         for line in lines:
@@ -85,16 +95,22 @@ class Journal:
 
     def load(self, run: str) -> tuple[RunRecord, Loop]:
         try:
-            return RUN.load(self._db.get(RUN.kind, run) or ""), LOOP.load(self._db.get(LOOP.kind, run) or "")
+            return RUN.load(self._db.get(RUN.kind, run) or ""), loop_rows.load(self._db, run)
         except UnreadableDocument as error:
             raise StorageError(
                 f"The state of {run} in {self._db.path} {error}. Nothing was deleted: its worktrees and its "
                 "candidates under refs/loopdeck/ are where they were. `loopdeck prepare` starts a new loop."
             ) from error
 
-    def entries(self, run: str, after: int = 0, *, events: bool = False) -> list[JournalRow]:
-        sql = "SELECT seq, run, at, kind, data FROM journal WHERE run = ? AND seq > ? AND (? OR kind = ?) ORDER BY seq"
-        return [JournalRow(*row) for row in self._db.execute(sql, run, after, events, SAID)]
+    def entries(self, run: str, after: int = 0) -> list[JournalRow]:
+        """What it said in words."""
+        sql = "SELECT seq, run, at, kind, data FROM journal WHERE run = ? AND seq > ? AND kind = ? ORDER BY seq"
+        return [JournalRow(*row) for row in self._db.execute(sql, run, after, SAID)]
+
+    def with_events(self, run: str) -> Iterator[JournalRow]:
+        """Every row, with each reading of the board whole."""
+        sql = "SELECT seq, run, at, kind, data FROM journal WHERE run = ? ORDER BY seq"
+        return _with_whole_readings([JournalRow(*row) for row in self._db.execute(sql, run)])
 
     def story_entries(self, run: str, task: str) -> list[StoryEntry]:
         return self._story_entries("run = ? AND task = ?", run, task)
@@ -115,3 +131,19 @@ class Journal:
         with self._db.transaction():
             for commit in commits:
                 MADE.put(self._db, commit, True)
+
+
+def _with_whole_readings(rows: Iterable[JournalRow]) -> Iterator[JournalRow]:
+    """After a damaged reading, the changes that build on it are given as they are stored."""
+    reading: Event | None = None
+    for row in rows:
+        try:
+            if row.kind == BOARD_CHANGE.kind and isinstance(reading, BoardRead):
+                reading = BOARD_CHANGE.load(row.data).after(reading)
+                kind, data = dump_event(reading)
+                row = replace(row, kind=kind, data=data)
+            elif row.kind == "BoardRead":
+                reading = load_event(row.kind, row.data)
+        except UnreadableDocument:
+            reading = None
+        yield row

@@ -61,17 +61,24 @@ class Landings:
     def __init__(self, git: Git, target: Target, source: TaskSource) -> None:
         self._git, self._target, self._source = git, target, source
         self._history = TargetHistory(git, target.ref)
+        self._last: tuple[Board, str, BoardAgainstGit] | None = None
 
     def compare(self, board: Board) -> BoardAgainstGit:
         self._history.update()
+        if not (self._last and self._last[0] is board and self._last[1] == self._history.tip):
+            self._last = board, self._history.tip, self._compare(board)
+        return self._last[2]
+
+    def _compare(self, board: Board) -> BoardAgainstGit:
         if not self._history.tip:
             return BoardAgainstGit(board, self._target.branch)
         unmarked, gone = [], []
+        stages = {status: stage_of(status, board.config) for status in {task.status for task in board.tasks}}
         for task in (*board.tasks, *board.completed):
-            if id_key(task.id) in board.ambiguous:
+            if board.ambiguous and id_key(task.id) in board.ambiguous:
                 continue
-            if not (task.done or stage_of(task.status, board.config) is TaskStage.DONE):
-                if found := self._unmarked_landing(task):
+            if not (task.done or stages[task.status] is TaskStage.DONE):
+                if self._history.commits_of(task.id) and (found := self._unmarked_landing(task)):
                     unmarked.append((task, found))
             elif commit := self._lost_landing(task):
                 gone.append((task, commit))
@@ -140,9 +147,11 @@ def _corrected(board: Board, landed: set[str], gone: set[str]) -> Board:
             return replace(task, status=done, done=True)
         if task.id in gone:
             return replace(task, status=WORK_IS_GONE, done=False)
+        if not (task.dependencies or task.blockers):
+            return task
         # An issue is also held by its sub-issues, which are no dependencies.
         names = dict.fromkeys((*task.dependencies, *task.blockers))
-        blockers = (name for name in names if name in gone or name in task.blockers)
-        return replace(task, blockers=tuple(name for name in blockers if name not in landed))
+        blockers = tuple(name for name in names if (name in gone or name in task.blockers) and name not in landed)
+        return task if blockers == task.blockers else replace(task, blockers=blockers)
 
     return replace(board, tasks=tuple(map(correct, board.tasks)))

@@ -4,13 +4,14 @@ import argparse
 import os
 import platform
 
-from tests.bench import commands, emulator, gate, hub, panes, sizes
+from tests.bench import commands, emulator, gate, hub, panes, scale, sizes
 from tests.bench.replay.run import replay
 
 _ALL = (
     *(panes.echo, panes.busy, panes.idle, panes.dialog, panes.scrollback, emulator.throughput),
     *(commands.start, commands.status, commands.loop, commands.board, gate.gate, hub.hub, replay),
     *(sizes.stop, sizes.transcript),
+    *(scale.big_board, scale.many_files),
 )
 ROWS = {row.__name__: row for row in _ALL}
 

@@ -98,7 +98,7 @@ def loop():
         finally:
             run(repo, LOOPDECK, "stop")
         assert len(landed(repo)) == TASKS, f"only {len(landed(repo))} tasks landed"
-    yield beside(f"{TASKS} tasks of {TASK_S} s on {LANES} lanes", seconds, TASKS * TASK_S / LANES, "s", "ideal", 1.3)
+    yield beside(f"{TASKS} tasks of {TASK_S} s on {LANES} lanes", seconds, TASKS * TASK_S / LANES, "s", "ideal", 1.15)
 
 
 def _time_boards():

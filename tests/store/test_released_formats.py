@@ -24,9 +24,7 @@ def test_a_store_of_each_released_format_opens_whole(dump, tmp_path):
         assert (record.charter.gate, record.target.branch) == (("test ! -e broken",), "main")
         assert [task.id for task in (*shown.landed, *shown.hold)] == ["T-1", "T-3"]
         assert [(lane.name, lane.task) for lane in shown.lanes] == [("w2", "T-2")]
-        events = [
-            load_event(each.kind, each.data) for each in journal.entries("loop1", events=True) if each.kind != SAID
-        ]
+        events = [load_event(each.kind, each.data) for each in journal.with_events("loop1") if each.kind != SAID]
         assert "CandidateTaken" in {type(event).__name__ for event in events}
         assert [(each.spec.name, each.spec.branch) for each in records.load_all(db)] == [
             ("w2", ""),

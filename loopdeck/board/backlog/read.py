@@ -12,21 +12,33 @@ from pathlib import Path
 
 from loopdeck.board.backlog.config import require
 from loopdeck.board.backlog.taskfile import front_matter, parse_task
+from loopdeck.model.reuse import Reused
 from loopdeck.model.task import Board, BoardConfig, BoardProblem, Task, id_key, id_order
 from loopdeck.text_file import FileFault, TextFile
 
 # A file changed this recently is not cached, since it could change again with the same timestamp.
 _SETTLED_NS = 2_000_000_000
 _LOOKS_LIKE_A_TASK = re.compile(r"[A-Za-z]+-\d")
-_Cache = dict[str, tuple[tuple[int, ...], Task]]
 
 
-@lru_cache(maxsize=8)
-def _cache(folder: Path, config: BoardConfig) -> _Cache:
-    return {}
+class _LastReading:
+    """Threads may share it: each attribute is replaced whole, and whichever they leave is true of some reading."""
+
+    def __init__(self) -> None:
+        self.files: dict[str, dict[str, tuple[tuple[int, ...], Task]]] = {}
+        """By folder and name: each file's stamp, and its task."""
+        self.linked = Reused(_with_links)
+        self.board: tuple[object, Board] | None = None
+        """With all that it was made from."""
+
+
+@lru_cache(maxsize=4)
+def _last_reading(root: Path, folder: Path, config: BoardConfig) -> _LastReading:
+    return _LastReading()
 
 
 def read_board(root: Path) -> Board:
+    """While no file changes, this gives the same object."""
     place = require(root)
     faults: list[tuple[str, str]] = []
     try:
@@ -34,9 +46,14 @@ def read_board(root: Path) -> Board:
     except FileFault as fault:
         config = BoardConfig()
         faults.append((str(place.config_file), f"{fault} The default settings are used meanwhile."))
-    tasks = _read_folder(place.folder / "tasks", config, faults)
-    completed = [replace(task, done=True) for task in _read_folder(place.folder / "completed", config, faults)]
+    last = _last_reading(root, place.folder, config)
+    tasks, completed = (_read_folder(place.folder / name, config, faults, last) for name in ("tasks", "completed"))
+    milestones = tuple(_milestones(place.folder / "milestones"))
+    found = tasks, completed, sorted(faults), milestones
+    if (known := last.board) and known[0] == found:
+        return known[1]
 
+    tasks, completed = (sorted(each, key=lambda task: (id_order(task.id), task.path)) for each in (tasks, completed))
     claims: dict[str, list[Task]] = {}
     for task in (*tasks, *completed):
         claims.setdefault(id_key(task.id), []).append(task)
@@ -47,67 +64,76 @@ def read_board(root: Path) -> Board:
             other = os.path.relpath((second if task is first else first).path, root)
             faults.append((task.path, f"the id {task.id} is a duplicate: {other} has it too. Give one a new id."))
 
-    return Board(
+    related = [task for task in (*tasks, *completed) if task.dependencies or task.parent]
+    linked = {task.path: task for task in last.linked.each((task.path, _links(task, claims)) for task in related)}
+    board = Board(
         folder=str(place.folder),
         config=config,
-        tasks=tuple(_linked(task, claims) for task in tasks),
-        completed=tuple(_linked(task, claims) for task in completed),
+        tasks=tuple([linked.get(task.path, task) for task in tasks]),
+        completed=tuple([linked.get(task.path, task) for task in completed]),
         problems=tuple(BoardProblem(os.path.relpath(path, root), message) for path, message in sorted(faults)),
         ambiguous=ambiguous,
-        milestones=tuple(_milestones(place.folder / "milestones")),
+        milestones=milestones,
     )
+    last.board = found, board
+    return board
 
 
-def _linked(task: Task, claims: dict[str, list[Task]]) -> Task:
-    if not (task.dependencies or task.parent):
-        return task
-
+def _links(task: Task, claims: dict[str, list[Task]]) -> tuple[Task, tuple[str, ...], tuple[str, ...], str]:
     def only(name: str) -> Task | None:
         claimants = claims.get(id_key(name), [])
         return claimants[0] if len(claimants) == 1 else None
 
     needed = {found.id if (found := only(name)) else name: found for name in task.dependencies}
-    return replace(
-        task,
-        dependencies=tuple(needed),
-        blockers=tuple(name for name, found in needed.items() if not (found and found.done)),
-        parent=parent.id if (parent := only(task.parent)) else task.parent,
-    )
+    blockers = tuple([name for name, found in needed.items() if not (found and found.done)])
+    return task, tuple(needed), blockers, parent.id if (parent := only(task.parent)) else task.parent
 
 
-def _read_folder(folder: Path, config: BoardConfig, faults: list[tuple[str, str]]) -> list[Task]:
+def _with_links(task: Task, dependencies: tuple[str, ...], blockers: tuple[str, ...], parent: str) -> Task:
+    return replace(task, dependencies=dependencies, blockers=blockers, parent=parent)
+
+
+def _read_folder(folder: Path, config: BoardConfig, faults: list[tuple[str, str]], last: _LastReading) -> list[Task]:
     try:
-        entries = list(os.scandir(folder))
+        handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     except FileNotFoundError:
         return []
     except OSError as error:
         faults.append((str(folder), f"the folder cannot be read: {error.strerror}."))
         return []
-    cache, tasks = _cache(folder, config), []
-    for entry in entries:
-        if entry.name.startswith(f"{config.prefix}-") and entry.name.endswith(".md"):
-            try:
-                tasks.append(_read_file(entry, config, cache))
-            except FileFault as fault:
-                faults.append((entry.path, str(fault)))
-        elif _LOOKS_LIKE_A_TASK.match(entry.name) and entry.name.lower().endswith(".md"):
-            faults.append((entry.path, f"it is not on the board: only `{config.prefix}-*.md` files are. Rename it."))
-    return sorted(tasks, key=lambda task: (id_order(task.id), task.path))
-
-
-def _read_file(entry: os.DirEntry[str], config: BoardConfig, cache: _Cache) -> Task:
+    before, files, tasks, prefix = last.files.get(folder.name, {}), {}, [], f"{config.prefix}-"
+    settled_ns = time.time_ns() - _SETTLED_NS
     try:
-        found = entry.stat()
+        for name in os.listdir(handle):
+            if not (name.startswith(prefix) and name.endswith(".md")):
+                if _LOOKS_LIKE_A_TASK.match(name) and name.lower().endswith(".md"):
+                    why = f"it is not on the board: only `{prefix}*.md` files are. Rename it."
+                    faults.append((f"{folder}/{name}", why))
+                continue
+            try:
+                found = os.stat(name, dir_fd=handle)
+                stamp = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+                if not ((known := before.get(name)) and known[0] == stamp):
+                    known = stamp, _read_file(folder / name, config)
+            except OSError as error:
+                faults.append((f"{folder}/{name}", f"it cannot be read: {error.strerror}."))
+            except FileFault as fault:
+                faults.append((f"{folder}/{name}", str(fault)))
+            else:
+                tasks.append(known[1])
+                if stamp[3] < settled_ns:
+                    files[name] = known
     except OSError as error:
-        raise FileFault(f"it cannot be read: {error.strerror}.") from None
-    stamp = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
-    if (known := cache.get(entry.name)) and known[0] == stamp:
-        return known[1]
-    settled = time.time_ns() - found.st_ctime_ns > _SETTLED_NS
-    task = parse_task(TextFile.read(entry.path).lines(), config, entry.path)
-    if settled:
-        cache[entry.name] = (stamp, task)
-    return task
+        faults.append((str(folder), f"the folder cannot be read: {error.strerror}."))
+    finally:
+        os.close(handle)
+    last.files[folder.name] = files
+    return tasks
+
+
+def _read_file(path: Path, config: BoardConfig) -> Task:
+    task = parse_task(TextFile.read(path).lines(), config, str(path))
+    return replace(task, done=True) if path.parent.name == "completed" else task
 
 
 def _milestones(folder: Path) -> Iterator[tuple[str, str]]:
