@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from loopdeck.model.frozen import frozen
-from dataclasses import dataclass
-from functools import lru_cache
 
 _ID = re.compile(r"(?:([A-Z]+)-)?([0-9]{1,30}(?:\.[0-9]{1,30})*)")
 _IDS_KEPT = 20_000

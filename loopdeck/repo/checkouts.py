@@ -17,6 +17,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.model.sandbox import GATE_TMP_PREFIX, Sandbox, Sandboxed
 from loopdeck.repo import junit as junit_reports
 from loopdeck.repo import leftovers, letter_case, private_git, refs, submodules
@@ -40,7 +41,7 @@ _TRUSTED_S = 5.0
 """How long a checkout that was found unedited is taken to be so. Later, somebody may have tried something in it."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _CheckedOut:
     """What git last wrote into a checkout. The index holds just that commit for as long as it is the same file."""
 
@@ -54,7 +55,7 @@ _LAST: dict[Path, _CheckedOut] = {}
 """Only in memory, so that nothing is taken for granted after a crash."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Setup:
     command: str = ""
     timeout_s: float = 1800
@@ -72,7 +73,7 @@ class SetupFailed(Refusal):
         self.outcome = outcome
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class CheckRun:
     exit: int | None
     """None when it ran out of time."""

@@ -6,8 +6,6 @@ import os
 from pathlib import Path, PurePosixPath
 
 from loopdeck.model.frozen import frozen
-from loopdeck.repo import letter_case
-from loopdeck.repo.git import HOOK_TIMEOUT_S, Git
 from loopdeck.repo import letter_case, refs
 from loopdeck.repo.git import HOOK_TIMEOUT_S, Git, near
 from loopdeck.repo.target import Target

@@ -9,13 +9,13 @@ from __future__ import annotations
 import os
 import shutil
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import psutil
 
 from loopdeck.model.errors import Refusal
+from loopdeck.model.frozen import frozen
 from loopdeck.processes import working_folder
 from loopdeck.repo import git_version, leftovers
 from loopdeck.repo.git import Git
@@ -31,7 +31,7 @@ _READ_TREE = (
 )
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class Spares:
     folder: Path
     """Beside the worktrees. For each it has a folder with `index` and `commit`, and once it is removed, `files`."""

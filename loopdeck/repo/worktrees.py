@@ -9,7 +9,6 @@ import shutil
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from loopdeck.model.errors import Refusal

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from operator import attrgetter
 from typing import TypeVar
 
 from loopdeck.loop.events import BoardRead
 from loopdeck.loop.values import Ticket
+from loopdeck.model.frozen import frozen
 from loopdeck.store.documents import Document
 
 T = TypeVar("T", Ticket, str)
@@ -16,7 +16,7 @@ Stretch = tuple[int, int]
 """Stands for these places of the list before: from the first, up to the second."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class BoardChange:
     at: float
     tickets: tuple[Stretch | Ticket, ...]

@@ -6,11 +6,12 @@ Each started task, waiting task and decision has a row of its own. A loop that 0
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from loopdeck.loop.state import Loop, Work
 from loopdeck.loop.values import Ticket
+from loopdeck.model.frozen import frozen
 from loopdeck.model.loop import Decision
 from loopdeck.store.database import Database
 from loopdeck.store.documents import Document, UnreadableDocument, Upgrade
@@ -21,7 +22,7 @@ ORDER = Document("order", str)
 """The ids of one part's rows, a line each. Those that have left stay listed until the order changes."""
 
 
-@dataclass(frozen=True, slots=True)
+@frozen
 class _Part:
     document: Document[Any]
     of: Callable[[Loop], Any]
