@@ -51,13 +51,17 @@ def _places(board: Board, charter: Charter, tasks: list[Task]) -> list[tuple[int
     excluded = {id_key(name) for name in charter.exclude_ids}
     wave = {id_key(row.task): index for index, row in reversed(list(enumerate(charter.first_wave)))}
     selectors = charter.priorities or (Selector("all", ""),)
-    placed = []
+    numbered, placed = list(enumerate(selectors, len(charter.first_wave))), []
     for task in tasks:
-        if id_key(task.id) in excluded or excluded_label(charter, task):
+        if (key := id_key(task.id)) in excluded or excluded_label(charter, task):
             continue
-        matching = (index for index, one in enumerate(selectors, len(charter.first_wave)) if selects(board, one, task))
-        if (place := wave.get(id_key(task.id), next(matching, None))) is not None:
-            placed.append((place, task))
+        if key in wave:
+            placed.append((wave[key], task))
+            continue
+        for place, selector in numbered:
+            if selector.kind == "all" or selects(board, selector, task):
+                placed.append((place, task))
+                break
     return placed
 
 
@@ -73,16 +77,19 @@ def queue(board: Board, charter: Charter) -> list[Queued]:
     for task in unfinished:
         subtasks.setdefault(task.parent, []).append(task.id)
     named_statuses = {one.value.casefold() for one in charter.priorities if one.kind == "status"}
-    behind = chain_lengths(unfinished)
+    behind, priorities = chain_lengths(unfinished), config.priorities
 
     def order(placed: tuple[int, Task]) -> tuple[object, ...]:
         place, task = placed
-        urgency = (*config.priorities, task.priority).index(task.priority)
+        urgency = priorities.index(task.priority) if task.priority in priorities else len(priorities)
         ordinal = math.inf if task.ordinal is None else task.ordinal
         return place, urgency, ordinal, -behind[task.id], id_order(task.id)
 
     def queued(task: Task) -> Queued:
         stage = stages[task.status]
+        is_free = not (task.blockers or task.hold or board.ambiguous or task.id in subtasks)
+        if is_free and stage is TaskStage.TODO and PARKED_LABEL not in map(str.lower, task.labels):
+            return Queued(task)
         needs = [name for name in task.blockers if name not in finished or id_key(name) in board.ambiguous]
         children = subtasks.get(task.id, [])
         parked = stage is TaskStage.PARKED or PARKED_LABEL in map(str.lower, task.labels)

@@ -83,7 +83,7 @@ class CodeRoot:
     def view(self) -> LoopView | None:
         if self._runner is None:
             return None
-        shown, trouble = view(self._runner.state), self._runner.trouble
+        shown, trouble = self._runner.view(), self._runner.trouble
         return replace(shown, state="paused", waiting_for=trouble) if trouble else shown
 
     @property

@@ -17,7 +17,7 @@ from loopdeck.model.task import id_key
 
 def waiting(loop: MutableLoop) -> list[Ticket]:
     """The tasks that have not been started, best first."""
-    tickets = [ticket for ticket in (loop.tickets or {}).values() if ticket.id not in loop.works]
+    tickets = [ticket for id, ticket in (loop.tickets or {}).items() if id not in loop.works]
     if loop.order:
         tickets.sort(key=lambda ticket: loop.order.index(ticket.id) if ticket.id in loop.order else len(loop.order))
     return tickets
@@ -31,6 +31,9 @@ def why_held(loop: MutableLoop, ticket: Ticket) -> str:
     if ticket.id in loop.held:
         return "held by you"
     if ticket.waits_for and not ticket.started and not ticket.parked:
+        if ticket.waits_for[0] not in loop.works and not loop.pulls:
+            # The usual case on a large board, and quick to tell.
+            return ticket.hold
         # The board hears of a landing a moment after the loop, and of staged work not at all.
         return ticket.hold if ticket.gone or landing.missing(loop, ticket) else ""
     return ticket.hold

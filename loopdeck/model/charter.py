@@ -124,7 +124,10 @@ class Charter:
 
 
 def excluded_label(charter: Charter, task: Task) -> str:
-    return next((label for label in task.labels if label.lower() in (NEEDS_OWNER, *charter.exclude_labels)), "")
+    for label in task.labels:
+        if (name := label.lower()) == NEEDS_OWNER or name in charter.exclude_labels:
+            return label
+    return ""
 
 
 @frozen

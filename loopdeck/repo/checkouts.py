@@ -55,7 +55,7 @@ _LAST: dict[Path, _CheckedOut] = {}
 """Only in memory, so that nothing is taken for granted after a crash."""
 
 
-@frozen
+@dataclass(frozen=True, slots=True)
 class Setup:
     command: str = ""
     timeout_s: float = 1800

@@ -165,10 +165,14 @@ class LiveBoard:
 
 
 def write_mark(source: TaskSource, effect: fx.MarkTask, loop: str) -> None:
+    edit = partial(source.edit, effect.task)
+    is_plain = effect.stage != "done" and effect.revision
+    # The usual case needs no reading of its own: the task is still the one that the loop knows.
+    if is_plain and edit(status=STAGES[effect.stage], note=effect.note, if_revision=effect.revision):
+        return
     task = source.read().find(effect.task)
     if task and effect.origin not in ("", origin(task)) and effect.revision != revision(task):
         return
-    edit = partial(source.edit, effect.task)
     if effect.stage != "done":
         edit(status=STAGES[effect.stage], note=effect.note)
     elif task and effect.note in task.notes:

@@ -22,8 +22,10 @@ from loopdeck.loop.pulls.tasks import is_told_of, marks_the_board
 from loopdeck.loop.rules import step
 from loopdeck.loop.state import Loop
 from loopdeck.loop.story import story_entries
+from loopdeck.loop.view import view
 from loopdeck.model.charter import Land
 from loopdeck.model.errors import Refusal
+from loopdeck.model.loop import LoopView
 from loopdeck.repo.spares import Spares
 from loopdeck.runner import closing, files
 from loopdeck.runner.board import LiveBoard
@@ -59,6 +61,7 @@ class LoopRunner(Driver[Loop]):
         run = replace(run, spares=Spares(Path(run.record.worktrees, ".spares")))
         super().__init__(run, state, queue, fleet, notify, SOURCE)
         self._journal = journal
+        self._viewed: tuple[Loop, LoopView] | None = None
         self._journalled_board: ev.BoardRead | None = None
         """The journal's newest reading, if that is certain."""
         self._board = LiveBoard(run, state, fleet.inbox, self.feed, self.say)
@@ -91,6 +94,12 @@ class LoopRunner(Driver[Loop]):
     def halted(self) -> bool:
         stop_at = self.state.controls.stop_at
         return stop_at is not None and stop_at <= self.state.now
+
+    def view(self) -> LoopView:
+        """Made once for each state: many ask for it, and a large board makes it long."""
+        if self._viewed is None or self._viewed[0] is not self.state:
+            self._viewed = self.state, view(self.state)
+        return self._viewed[1]
 
     def start(self, *, recovering: bool) -> None:
         """Call it once the fleet has been recovered. What the agents announce before that is kept until now."""
