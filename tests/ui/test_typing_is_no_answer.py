@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import time
 
 import pytest
 
@@ -44,6 +45,16 @@ async def test_no_wrong_key_words_that_are_typed_at_a_card_answer_nothing(repo):
             assert (answers, owner.app.main.is_active) == ([], True), keys
         await owner.answer("make", "y")
         assert await owner.until(lambda: answers) == [("make", (0,))]
+
+
+async def test_no_wrong_key_a_stall_of_the_deck_is_no_pause_in_a_word(repo):
+    async with at_the_deck(repo) as owner:
+        answers = post(owner, "one", "make")
+        await owner.go_to_card("make")
+        owner.app.owner_acted = lambda: time.sleep(keystrokes.QUIET_S)
+        type_at_once(owner, "jy")
+        await owner.see("looked like typing")
+        assert not answers and not owner.app.keystrokes.holding
 
 
 async def test_no_wrong_key_an_answer_that_waits_is_dropped_when_its_card_changes_or_on_esc(repo):
