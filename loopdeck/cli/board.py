@@ -76,7 +76,7 @@ def _as_lines(found: Board) -> list[str]:
     for task in found.tasks:
         columns.setdefault(task.status or "No status", []).append(task)
     width = max((len(task.id) for task in found.tasks), default=0)
-    how = "label an issue `ready`" if found.is_on_a_forge else "with `backlog task create`"
+    how = "label an issue `ready`" if found.is_on_a_forge else "with `loopdeck task --title TEXT`"
     lines = [] if found.tasks else [f"The board has no tasks. Add one in the deck, or {how}."]
     for status, tasks in columns.items():
         if tasks:

@@ -27,7 +27,7 @@ from loopdeck.model.text import printable
 def task(id: str | None, find: str | None, before: str | None, after: str | None, **given: Any) -> None:
     """Show, find, add, change or move a task on the board.
 
-    An option replaces what the task has there, and an empty value clears it.
+    An option replaces what the task has there, and an empty value clears it. The first task makes the board.
 
     \b
     Examples:
@@ -61,6 +61,8 @@ def task(id: str | None, find: str | None, before: str | None, after: str | None
     if changes or other:
         # An agent must not set a check, which runs with the owner's rights.
         refuse_hosted(paths)
+    if not id and not source.exists():
+        click.echo(printable(f"Made a board in {source.set_up()}"), err=True)
     found = only_task(source.read(), id) if id else source.add(NewTask(**changes), by_owner=True)
     if id and changes:
         found = source.rewrite(found.id, as_written(found), replace(as_written(found), **changes))

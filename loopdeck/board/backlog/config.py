@@ -51,7 +51,7 @@ def locate(root: Path) -> BoardLocation | None:
 def require(root: Path) -> BoardLocation:
     if place := locate(root):
         return place
-    raise Refusal(f"There is no Backlog.md board in {root}. `loopdeck prepare` offers to make one.")
+    raise Refusal(f"There is no Backlog.md board in {root}. `loopdeck task --title TEXT` makes one.")
 
 
 def find_board(root: Path) -> Path | None:
