@@ -1,4 +1,4 @@
-"""Draws what a terminal shows as a PNG, cell by cell. Needs the DejaVu fonts."""
+"""Draws what a terminal shows as a PNG or a moving GIF, cell by cell. Needs the DejaVu fonts."""
 
 from PIL import Image, ImageDraw, ImageFont
 from rich.color import Color
@@ -19,7 +19,7 @@ def _rgb(colour, default, theme):
     return colour or default
 
 
-def draw(captured, cols, rows, path, palette=DARK):
+def _image(captured, cols, rows, palette):
     """`captured` is the output of `tmux capture-pane -p -e -N`."""
     emulator = Emulator(cols, rows)
     emulator.feed(captured.removesuffix("\n").replace("\n", "\r\n").encode())
@@ -38,6 +38,24 @@ def draw(captured, cols, rows, path, palette=DARK):
             for character in span.text:
                 width = max(wcwidth(character), 0) * CELL_W
                 pen.rectangle((x, y, x + width, y + CELL_H), fill=paper)
-                pen.text((x, y), character, font=fonts[span.bold], fill=ink)
+                if character != " ":
+                    pen.text((x, y), character, font=fonts[span.bold], fill=ink)
                 x += width
-    image.quantize(255, dither=Image.Dither.NONE).save(path, optimize=True)
+    return image
+
+
+def draw(captured, cols, rows, path, palette=DARK):
+    _image(captured, cols, rows, palette).quantize(255, dither=Image.Dither.NONE).save(path, optimize=True)
+
+
+def animate(frames, cols, rows, path):
+    """Each frame is a capture and the seconds for which it shows."""
+    images = [_image(captured, cols, rows, DARK) for captured, _ in frames]
+    # With one palette for all frames, each stores only the pixels that have changed.
+    samples = images[:: max(len(images) // 12, 1)]
+    strip = Image.new("RGB", (images[0].width, images[0].height * len(samples)))
+    for place, image in enumerate(samples):
+        strip.paste(image, (0, place * image.height))
+    colours = strip.quantize(255)
+    first, *rest = (image.quantize(palette=colours, dither=Image.Dither.NONE) for image in images)
+    first.save(path, save_all=True, append_images=rest, duration=[1000 * seconds for _, seconds in frames], loop=0)

@@ -11,7 +11,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "status": ("status", "Show the agents, the inbox and the loop."),
         "hub": ("hub", "Show every deck as one, here and on other machines."),
         "events": ("events", "Print the deck's changes as JSON lines."),
-        "answer": ("agents", "Answer an inbox item."),
+        "answer": ("agents", "Answer a card that waits in the inbox."),
         "phone": ("phone", "Send waiting cards to your phone, and answer them there."),
         "news": ("review", "Say what has happened since you left."),
         "usage": ("usage", "Show the limits, and what has been used."),
@@ -48,8 +48,8 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "comment": ("review", "Comment on a line of a diff."),
         "comments": ("review", "List or send the comments held for an agent."),
         "compare": ("compare", "Compare several agents' work on one prompt."),
-        "merge": ("merge", "Gate a single agent's work, and merge it."),
-        "pr": ("pr", "Gate an agent's or a goal's work, and open a pull request."),
+        "merge": ("merge", "Test an agent's work, and merge it if it passes."),
+        "pr": ("pr", "Test an agent's or a goal's work, and open a pull request."),
     },
     "Starting work": {
         "goal": ("goal", "Have an agent work until your criteria are met."),
@@ -57,10 +57,9 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "board": ("board", "List the board."),
         "task": ("task", "Show, find, add, change or move a task."),
         "plan": ("plan", "Have an agent turn an idea into tasks."),
-        "prepare": ("prepare", "Write the charter of the next loop."),
+        "prepare": ("prepare", "Choose the next loop's tasks, tests and agents."),
         "rehearse": ("rehearse", "Try what the night needs, with no model turn."),
-        "run": ("loop", "Run or recover a loop."),
-        "launch": ("launch", "Host a model as the root of a loop."),
+        "run": ("loop", "Work the board's tasks, and land those that pass."),
     },
     "Steering a loop": {
         "pause": ("controls", "Start nothing new."),
@@ -79,18 +78,21 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "timeline": ("review", "Show what each lane did when."),
         "story": ("review", "Tell a task's story, from brief to commit."),
         "gate-output": ("review", "Print the output of the gates that are running."),
-        "report": ("morning", "Show the closeout, or settle its rulings and questions."),
+        "report": ("morning", "Show what a loop did, and settle what it left for you."),
         "undo": ("undo", "Revert a landed task, and reopen it."),
         "verify": ("morning", "Run the evidence-later checks that are due."),
     },
     "Set-up and diagnosis": {
         "register": ("tools", "Add the deck's tools to a provider's own set-up."),
+        "explain": ("explain", "Show how a screen is read, and by which rule."),
+    },
+    "Seldom needed": {
+        "launch": ("launch", "Let a model run a loop unchecked, in place of `run`."),
+        "lint": ("lint", "Check a charter, a queue or LOOP.md."),
         "mcp": ("bridge", "Serve the deck's tools on stdio."),
         "relay": ("hub", "Serve this machine's decks to a hub, on stdio."),
-        "lint": ("lint", "Check a charter, a queue or LOOP.md."),
-        "explain": ("explain", "Show how a screen is read, and by which rule."),
     },
 }
 COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}
-EVERYDAY = ("new", "status", "answer", "send", "diff", "merge", "close", "goal", "prepare", "run", "report", "stop")
+EVERYDAY = ("new", "status", "answer", "send", "diff", "merge", "goal", "task", "prepare", "run", "report", "stop")
 """`--help` lists these first, and the rest under their groups."""

@@ -29,6 +29,19 @@ def lint() -> None:
     Prints `<rule> <path>:<line> <text>` for each finding, and exits 1 if one is more than a warning.
 
     \b
+    Rules:
+      IO      a file that cannot be read, or is not UTF-8
+      C1, L1  a charter over 8,192 bytes; a LOOP.md over 6,144
+      C2      a bad first line, or a number that is not the file name's
+      C3      a missing key, a <placeholder>, a bad harness, lanes or budget
+      C4      no First wave table; more than 20 rows only warns
+      C5      a standing that is malformed, unreadable or has another digest
+      Q1-Q4   a ready task that is excluded by id, is Done, has an excluded
+              label, or is not on the board
+      L2      a bad first line, key or gate declaration in LOOP.md
+      L3, L4  a date, loop number or commit there; a pointer into the protocol
+
+    \b
     Examples:
       loopdeck lint charter codex/charter-2027-01-12-loop3.md
       loopdeck lint queue codex/charter-2027-01-12-loop3.md codex/loop3/QUEUE.md

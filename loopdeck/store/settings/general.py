@@ -29,15 +29,15 @@ class NotifySettings(SettingsSection):
 
 class Settings(SettingsSection):
     provider: Annotated[str, StringConstraints(to_lower=True)] = ""
-    """For new agents; by default the first that is ready."""
+    """The provider of new agents. By default it is the first that is ready."""
     autonomy: Annotated[Autonomy, RUNS] = Autonomy.ASK
-    """For new single agents: `ask`, `edit`, `plan` or `full`."""
+    """What new single agents may do without asking: `ask`, `edit`, `plan` or `full`."""
     worktrees: Annotated[str, RUNS] = ""
-    """Where worktrees are made; by default outside the repository, at which a relative path starts."""
+    """Where worktrees are made. By default that is outside the repository. A relative path starts at its root."""
     gate: Command = ""
     """The repository's test command, which a goal's or an agent's merge has to pass. It goes before `LOOP.md`'s."""
     setup: Command = ""
-    """Runs in each new worktree and gate checkout."""
+    """Installs what the project needs. It runs in each new worktree and gate checkout."""
     dev: Command = ""
     """Runs the project for development, in an agent's worktree and with its `$PORT`."""
     scrollback: int = Field(default=10_000, ge=0, le=1_000_000)

@@ -13,10 +13,10 @@ from loopdeck.store.settings.loop import Minutes
 
 class GoalSettings(SettingsSection):
     autonomy: Annotated[Autonomy, RUNS] = Autonomy.EDIT
-    """Of the agent that works. The one that proposes criteria is always read-only."""
+    """What a goal's agent may do without asking. The one that proposes criteria is always read-only."""
     max_turns: int = Field(default=30, ge=1)
     """A goal stops and asks you at this cap, as it does at the next two."""
     max_minutes: Minutes = 120
-    """Of work and checks. Waiting for the owner or for a usage limit does not count."""
+    """The cap on time for work and checks. Waiting for you or for a usage limit does not count."""
     max_tokens: int = Field(default=5_000_000, ge=1)
-    """Input, output and cache writes, as the provider reports them."""
+    """The cap on input, output and cache writes, as the provider reports them."""

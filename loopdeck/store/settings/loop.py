@@ -37,13 +37,13 @@ class RoleSettings(SettingsSection):
     worker: Routes = ()
     """A role has routes, best first. Each is a provider, or a table of `provider`, `model`, `effort` and `autonomy`."""
     senior: Routes = ()
-    """By default the worker's."""
+    """Works the tasks that the charter routes to `senior`. By default it has the worker's routes."""
     senior_escalation: Routes = ()
     """Takes over after the tripwire. By default the senior's, at high effort."""
     reviewer: Routes = ()
-    """By default every provider that is ready."""
+    """Reviews work. By default it has the charter's `routes`, or else every provider that is ready."""
     scout: Routes = ()
-    """By default there is no scout."""
+    """Proposes what to do about a task that is stuck. By default there is no scout."""
 
 
 class LoopSettings(SettingsSection):
@@ -53,7 +53,7 @@ class LoopSettings(SettingsSection):
     junit: str = ""
     """A glob of the JUnit reports that the gate writes. The charter's `junit` goes first."""
     gates_at_once: int | None = Field(default=None, ge=1, le=16)
-    """By default it follows the machine's cores where gates have sandboxes, and is 1 elsewhere."""
+    """How many gates and checks run together: by default half the cores, from 2 to 8, or 1 if they could collide."""
     gate_minutes: Minutes = 30
     """The time limit of each gate, check, hook and review command, and of `setup`."""
     review: Annotated[tuple[str, ...], RUNS] = ()

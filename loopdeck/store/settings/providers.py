@@ -111,7 +111,7 @@ class TurnSettings(FailurePatterns):
     read_only: CommandLine = ()
     """The same for a turn that may only read, where no sandbox sees to that."""
     hosts: tuple[Annotated[str, AfterValidator(_address)], ...] = ()
-    """Of its model and its sign-in, which a sandbox lets it reach."""
+    """The hosts of its model and its sign-in, which a sandbox lets it reach."""
     home: Annotated[str, AfterValidator(_own_folder)] = ""
     """Its own folder. A sandbox shows it, and keeps what is written there to itself."""
     scratch: tuple[str, ...] = ()
@@ -128,9 +128,9 @@ class ProviderSettings(SettingsSection):
     env: Annotated[dict[str, str | Literal[False]], BeforeValidator(_variables), RUNS] = Field(default_factory=dict)
     """Changes to the CLI's environment; `false` removes a variable."""
     model: str = ""
-    """For agents that name none."""
+    """The model of agents that name none."""
     effort: str = ""
-    """For agents that name none."""
+    """The reasoning effort of agents that name none."""
     like: Annotated[str, StringConstraints(to_lower=True), RUNS] = ""
     """Makes this a second set-up of that provider's CLI."""
     command: Annotated[CommandLine, RUNS] = ()
@@ -140,7 +140,7 @@ class ProviderSettings(SettingsSection):
     login: Annotated[CommandLine, RUNS] = ()
     """The arguments with which its program signs in."""
     autonomy: Annotated[dict[Autonomy, CommandLine], RUNS] = Field(default_factory=dict)
-    """A table of what is added to `command` at each level. One that it lacks counts as `full`; `plan` is refused."""
+    """What to add to `command` at each level. A level with no entry counts as `full`, and `plan` is then refused."""
     screen: Annotated[ScreenPatterns, RUNS] = Field(default_factory=ScreenPatterns)
     """Patterns that tell its state from its screen, and find its input box."""
     title: Annotated[StatePatterns, RUNS] = Field(default_factory=StatePatterns)

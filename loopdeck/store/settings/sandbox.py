@@ -20,7 +20,7 @@ class SandboxSettings(SettingsSection):
     writable: Annotated[tuple[Annotated[str, StringConstraints(pattern=r"^[^\x00]+$")], ...], RUNS] = ()
     """Files, folders and sockets that lanes and gates may write; a relative path starts at the repository."""
     hosts: Annotated[tuple[Annotated[str, AfterValidator(read_host)], ...], RUNS] = ()
-    """Those that lanes and gates may reach, besides the charter's."""
+    """Hosts that lanes and gates may reach, besides the charter's."""
     services: Annotated[tuple[int, ...], BeforeValidator(_ports), RUNS] = ()
     """Ports on this machine's loopback that lanes and gates may use."""
 
