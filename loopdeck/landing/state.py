@@ -7,8 +7,9 @@ transaction.
 from __future__ import annotations
 
 from dataclasses import field
+from itertools import pairwise
 
-from loopdeck.landing.values import Composition, RedBase, RedCommand
+from loopdeck.landing.values import Composition, RedBase, RedCommand, Rejection
 from loopdeck.model.frozen import frozen
 
 
@@ -19,7 +20,7 @@ class LandingQueue:
     slots: int = 1
     """How many gates and checks may run together."""
     landing: tuple[str, ...] = ()
-    """The one whose batch is in flight, and any whose staged work the owner is merging."""
+    """The one whose batches are in flight, and any whose staged work the owner is merging."""
     waiting: tuple[str, ...] = ()
     """Those that have a batch ready, first come first."""
     gating: dict[str, int] = field(default_factory=dict)
@@ -41,6 +42,8 @@ class CheckResult:
     """Why they could not be run."""
     tasks: tuple[str, ...] = ()
     """Those that it was run for. It is forgotten when they have landed."""
+    red_since: float = 0.0
+    """When its first run ended, if that was red."""
 
 
 @frozen
@@ -51,11 +54,16 @@ class Batch:
     composition: Composition | None = None
     gated: bool = False
     """It has passed, and is being landed or staged."""
+    rejected: tuple[Rejection, ...] = ()
+    """Nobody is told of these while it is stacked, since they may be the fault of a batch below that never lands."""
+    is_part: bool = False
+    """Of a red batch."""
 
 
 @frozen
 class LandingProgress:
     batch: Batch | None = None
+    """The next to land."""
     suspects: tuple[tuple[str, ...], ...] = ()
     """The parts of red batches, which go before anything else."""
     staged: Composition | None = None
@@ -68,6 +76,24 @@ class LandingProgress:
     """Where the target is. That is followed only while a task waits for it to move."""
     red: RedBase | None = None
     """The last that the owner was told of."""
+    stacked: tuple[Batch, ...] = ()
+    """Those that are gated ahead of their turn: the first on top of `batch`, and each other on the one before it."""
+    passed: tuple[str, ...] = ()
+    """The commits of the newest batches that have passed the gate."""
+    passed_at: float = 0.0
+    """When the gate last passed, on any tree."""
+
+    @property
+    def in_flight(self) -> tuple[Batch, ...]:
+        """In the order in which they are to land."""
+        return (self.batch, *self.stacked) if self.batch else ()
+
+    def below(self, number: int) -> Batch | None:
+        """The batch that this one is stacked on."""
+        return next((below for below, batch in pairwise(self.in_flight) if batch.number == number), None)
+
+    def batch_of(self, entry: str) -> Batch | None:
+        return next((batch for batch in self.in_flight if entry in batch.tasks), None)
 
 
 @frozen

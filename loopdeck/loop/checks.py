@@ -12,6 +12,8 @@ from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.state import Work
 from loopdeck.model.loop import Phase
 
+SLOW_GATE_S = 60.0
+
 
 def of_work(loop: MutableLoop, work: Work, purpose: CheckPurpose, commands: tuple[str, ...]) -> CheckResult | None:
     """What the commands make of the task's candidate, or of its base. None until that is known."""
@@ -20,7 +22,7 @@ def of_work(loop: MutableLoop, work: Work, purpose: CheckPurpose, commands: tupl
     commit, tree = candidate.commit, candidate.tree
     if purpose in (CheckPurpose.CHECK_AT_BASE, CheckPurpose.TESTS_AT_BASE):
         commit = tree = candidate.base if purpose is CheckPurpose.CHECK_AT_BASE else candidate.tests_commit
-    key = gates.key(purpose, commands, tree, candidate.base)
+    key = gates.key(purpose, commands, tree)
     # A task that others cannot start without goes before the other candidates.
     place = 0.0 if loop.is_needed(work.id) else work.since
     return gates.result_of(loop, RunCheck("", purpose, commands, commit, key, (work.id,), work.workspace), place)
@@ -30,13 +32,27 @@ def has_begun(loop: MutableLoop, work: Work, purpose: CheckPurpose) -> bool:
     """The gate has run or is running: on the candidate, or on its new tests with the base's code."""
     assert work.candidate is not None
     tree = work.candidate.tests_commit if purpose is CheckPurpose.TESTS_AT_BASE else work.candidate.tree
-    key = gates.key(purpose, loop.policy.lane_gate or loop.policy.gate, tree, work.candidate.base)
+    key = gates.key(purpose, loop.policy.lane_gate or loop.policy.gate, tree)
     running = (job.effect.key for job in loop.jobs.values() if isinstance(job.effect, RunCheck))
     return key in loop.check_results or key in running
 
 
-def of_base(loop: MutableLoop, commands: tuple[str, ...], commit: str, work: Work) -> CheckResult | None:
-    return gates.of_base(loop, commands, commit, (work.id,), work.workspace)
+def gate_is_slow(loop: MutableLoop) -> bool:
+    """The last batch's gate took a minute or more, or one that is running has."""
+    return loop.landing.gate_s >= SLOW_GATE_S or any(
+        isinstance(job.effect, RunCheck)
+        and job.effect.purpose is CheckPurpose.GATE
+        and job.started_at is not None
+        and loop.due(job.started_at + SLOW_GATE_S)
+        for job in loop.jobs.values()
+    )
+
+
+def of_base(
+    loop: MutableLoop, commands: tuple[str, ...], commit: str, work: Work, red: CheckResult
+) -> CheckResult | None:
+    """What the commands, which made `red` of the task's candidate, make of a commit of the target."""
+    return gates.of_base(loop, commands, commit, (work.id,), work.workspace, red_since=red.red_since)
 
 
 def launch(loop: MutableLoop) -> None:

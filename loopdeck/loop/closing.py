@@ -157,8 +157,8 @@ def _put_aside(loop: MutableLoop, work: Work, otherwise: str) -> None:
 
 def _can_be_forgotten(loop: MutableLoop, work: Work) -> bool:
     """No answer to an effect, no batch and no word of the owner's still refers to it."""
-    batch, staged = loop.landing.batch, loop.landing.staged
-    in_landing = work.id in (*(batch.tasks if batch else ()), *(staged.commits if staged else ()))
+    staged = loop.landing.staged
+    in_landing = loop.landing.batch_of(work.id) or (staged and work.id in staged.commits)
     pending = (job.effect for job in loop.jobs.values())
     has_effects = any(isinstance(each, TakeCandidate | Rebase) and each.task == work.id for each in pending)
     return not (in_landing or has_effects or work.comments or work.id in loop.questions)

@@ -89,8 +89,8 @@ def make_way(loop: MutableLoop) -> None:
 
 
 def _is_in_use(loop: MutableLoop, work: Work) -> bool:
-    batch, staged = loop.landing.batch, loop.landing.staged
-    if work.phase not in (Phase.LANDED, Phase.PARKED) or (batch and work.id in batch.tasks):
+    staged = loop.landing.staged
+    if work.phase not in (Phase.LANDED, Phase.PARKED) or loop.landing.batch_of(work.id):
         return True
     return bool(staged and work.id in staged.commits) or any(
         job.track == work.id

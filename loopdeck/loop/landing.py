@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import assert_never
 
 from loopdeck.landing import answers, batches, gates
 from loopdeck.landing import submission as submitted
 from loopdeck.landing.effects import LandingEffect
 from loopdeck.landing.proposals import DoneMark
+from loopdeck.landing.state import Batch
 from loopdeck.landing.values import Composition
-from loopdeck.loop import admission, checks, conflicts, lanes, phases, red_base, tripwire, wording
+from loopdeck.loop import admission, checks, conflicts, lanes, phases, red_base, shared_gate, tripwire, wording
 from loopdeck.loop.effects import Rebase, RemoveWorkspace
 from loopdeck.loop.events import Result
 from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.policy import MINUTE
 from loopdeck.loop.pulls import authors
-from loopdeck.loop.state import Work
+from loopdeck.loop.state import Loop, Work
 from loopdeck.loop.values import Ticket
 from loopdeck.model.charter import Land
 from loopdeck.model.loop import Park, ParkReason, Phase
@@ -76,7 +78,7 @@ def advance_task(loop: MutableLoop, work: Work) -> Work:
             if other.phase is Phase.PARKED:
                 why = Park(ParkReason.DEPENDENCY, f"it needs {other.id}, which is parked", f"{other.id} has landed")
                 return phases.park(loop, work, why)
-    return work
+    return shared_gate.leave_red_batch(loop, work) or work
 
 
 def advance(loop: MutableLoop) -> None:
@@ -101,10 +103,24 @@ def merge(loop: MutableLoop, staged: Composition) -> None:
     batches.merge_staged(loop, staged)
 
 
+def thrown_away(before: Loop, after: Loop) -> list[tuple[Batch, Batch]]:
+    """Each stacked batch that a step has given up ahead of its turn, with the one below it."""
+    left = {batch.number for batch in after.landing.in_flight}
+
+    def has_landed(batch: Batch) -> bool:
+        works = (work for task in batch.tasks if (work := after.works.get(task)))
+        return batch.gated and all(work.phase in (Phase.LANDED, Phase.STAGED) for work in works)
+
+    pairs = pairwise(before.landing.in_flight)
+    return [(batch, below) for below, batch in pairs if batch.number not in left and not has_landed(below)]
+
+
 def _submission(loop: MutableLoop) -> submitted.Submission:
     works = [work for work in loop.works.values() if work.phase in (Phase.LANDING, Phase.STAGED)]
     entries = {work.id: _entry(loop, work) for work in works if work.blocked != _OFF_THE_BOARD}
-    ready = [entry for entry in entries.values() if entry.ready]
+    ready = [entry for entry in entries.values() if entry.ready and not batches.is_in_batch(loop, entry.id)]
+    if later := shared_gate.left_for_later(loop, [entry.id for entry in ready]):
+        return submitted.Submission(entries | {task: replace(entries[task], ready=False) for task in later})
     return submitted.Submission(entries, more_is_coming=bool(ready) and _is_worth_waiting(loop, ready))
 
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from loopdeck.landing.proposals import PullSeen
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.jobs import is_news
+from loopdeck.loop.landing import thrown_away
 from loopdeck.loop.state import Loop, Work
 from loopdeck.loop.view import undone
 from loopdeck.model.loop import Phase
@@ -34,6 +36,11 @@ def _lines(before: Loop, event: ev.Event, after: Loop) -> Iterator[str]:
         yield "The loop goes on from its journal."
     if isinstance(event, ev.Result) and is_news(before, event):
         yield from _result(before.jobs[event.id].effect, event)
+    for batch, below in thrown_away(before, after):
+        yield f"batch {batch.number}, on top of batch {below.number}, is thrown away."
+    for below, batch in pairwise(after.landing.in_flight):
+        if all(batch.number != each.number for each in before.landing.in_flight):
+            yield f"batch {batch.number} ({', '.join(batch.tasks)}) goes on top of batch {below.number}."
     if isinstance(event, PullSeen):
         yield from _pull(before, event)
     for work in after.works.values():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from loopdeck.landing import batches, gates
+from loopdeck.landing.state import CheckResult
 from loopdeck.landing.values import Candidate, CheckPurpose, RedBase, RedCommand
 from loopdeck.loop import admission, checks, phases, red_base, review, shared_gate, tripwire, wording
 from loopdeck.loop.effects import TakeCandidate
@@ -41,12 +42,14 @@ def advance(loop: MutableLoop, work: Work) -> Work:
 
     policy = loop.policy
     gate = (CheckPurpose.LANE_GATE, policy.lane_gate) if policy.lane_gate else (CheckPurpose.GATE, policy.gate)
-    built_on, work = work.candidate.base, replace(work, shares_gate=shared_gate.is_enough(loop, work))
+    built_on = work.candidate.base
+    if work.shares_gate != shared_gate.is_enough(loop, work):
+        work = replace(work, shares_gate=not work.shares_gate)
     runs = [(CheckPurpose.CHECK, check)] if work.shares_gate else [(CheckPurpose.CHECK, check), gate]
     for purpose, commands in runs:
         if (measure := checks.of_work(loop, work, purpose, commands)) is None:
             review.prepare(loop, work)
-            return work
+            return _free_slot(loop, work)
         if measure.error:
             return _unmeasured(loop, work, measure.error)
         # If it is `setup` that failed, the fault may be the machine's, which the base will show.
@@ -54,7 +57,7 @@ def advance(loop: MutableLoop, work: Work) -> Work:
             return _repair(loop, work, "the task's check", measure.reds)
         if measure.reds:
             loop.green_in_a_row = 0
-            return _on_red_gate(loop, work, gate[1], built_on, measure.reds)
+            return _on_red_gate(loop, work, gate[1], built_on, measure)
 
     # A check that was green before the work says nothing about the work, and a reviewer has to.
     if (base := checks.of_work(loop, work, CheckPurpose.CHECK_AT_BASE, check)) is None:
@@ -65,18 +68,24 @@ def advance(loop: MutableLoop, work: Work) -> Work:
     return phases.enter(loop, replace(work, shown_by_check=shown, denied=(), nudges=0), Phase.REVIEW)
 
 
-def _on_red_gate(
-    loop: MutableLoop, work: Work, commands: tuple[str, ...], commit: str, reds: tuple[RedCommand, ...]
-) -> Work:
+def _free_slot(loop: MutableLoop, work: Work) -> Work:
+    """No lane stands idle through a slow gate, unless the lanes are a whole round ahead of the gates already."""
+    if not (work.has_slot and checks.gate_is_slow(loop)):
+        return work
+    ahead = sum(each.phase is Phase.PROVING and not each.has_slot for each in loop.works.values())
+    return replace(work, has_slot=False) if ahead < loop.policy.lanes else work
+
+
+def _on_red_gate(loop: MutableLoop, work: Work, commands: tuple[str, ...], commit: str, red: CheckResult) -> Work:
     if not work.red_base:
-        if (base := checks.of_base(loop, commands, commit, work)) is None:
+        if (base := checks.of_base(loop, commands, commit, work, red)) is None:
             return work
         if base.error:
             return _unmeasured(loop, work, base.error)
-        if not gates.explains(base, reds):
-            return _repair(loop, work, "the gate", reds)
+        if not gates.explains(base, red.reds):
+            return _repair(loop, work, "the gate", red.reds)
         work = red_base.hold(loop, work, RedBase(commit, base.reds))
-    return red_base.move_off(loop, work, commands, reds)
+    return red_base.move_off(loop, work, commands, red)
 
 
 def _unmeasured(loop: MutableLoop, work: Work, error: str) -> Work:

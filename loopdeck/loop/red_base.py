@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from loopdeck.landing import gates
-from loopdeck.landing.values import RedBase, RedCommand
+from loopdeck.landing.state import CheckResult
+from loopdeck.landing.values import RedBase
 from loopdeck.loop import checks, phases, tripwire, wording
 from loopdeck.loop.effects import Rebase, WatchTarget
 from loopdeck.loop.mutable import MutableLoop
@@ -29,12 +30,12 @@ def is_stuck(loop: MutableLoop, work: Work) -> bool:
     return work.red_base is not None and work.red_base.commit == _tip(loop)
 
 
-def move_off(loop: MutableLoop, work: Work, commands: tuple[str, ...], reds: tuple[RedCommand, ...]) -> Work:
+def move_off(loop: MutableLoop, work: Work, commands: tuple[str, ...], red: CheckResult) -> Work:
     """For a candidate that fails as its base does: prove it again on a newer base, once there is one that does not."""
     tip = _tip(loop)
-    if holds(loop, work) or (measure := checks.of_base(loop, commands, tip, work)) is None:
+    if holds(loop, work) or (measure := checks.of_base(loop, commands, tip, work, red)) is None:
         return work
-    if gates.explains(measure, reds):
+    if gates.explains(measure, red.reds):
         return replace(work, red_base=RedBase(tip, measure.reds))
     loop.do(Rebase(loop.new_id(), work.id, work.workspace, tip), track=work.id)
     phases.take_candidate(loop, work)

@@ -154,7 +154,7 @@ def _evidence(loop: MutableLoop, work: Work) -> str | None:
 def _leaves_trial_to_reviewer(loop: MutableLoop, work: Work) -> bool:
     """Trying the new tests costs loopdeck a whole gate, while a reviewer in a sandbox can run just those."""
     others = sum(each.phase is Phase.PROVING and not each.red_base for each in loop.live() if each.id != work.id)
-    wanted = others + (work.phase is Phase.PROVING) + (loop.landing.batch is not None)
+    wanted = others + (work.phase is Phase.PROVING) + len(loop.landing.in_flight)
     is_busy = work.shares_gate or wanted >= loop.policy.gates_at_once
     return loop.policy.reviewers_run_tests and is_busy and not checks.has_begun(loop, work, CheckPurpose.TESTS_AT_BASE)
 

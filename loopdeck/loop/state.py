@@ -178,6 +178,8 @@ class Work:
     lost_worktrees: int = 0
     shares_gate: bool = False
     """Its candidate is gated only in its batch."""
+    was_in_red_batch: bool = False
+    """It shared a slow gate that failed, and is gated by itself from then on."""
 
     @property
     def id(self) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from loopdeck.loop import dialogs
+from loopdeck.loop import dialogs, landing
 from loopdeck.loop import effects as fx
 from loopdeck.loop import events as ev
 from loopdeck.loop.jobs import is_news
@@ -29,7 +29,10 @@ LogOf = Callable[[fx.RunCheck, int], object]
 def story_entries(before: Loop, event: ev.Event, after: Loop, log_of: LogOf) -> list[StoryEntry]:
     found: list[StoryEntry] = []
     if isinstance(event, ev.Result) and is_news(before, event):
-        found += _result(before.jobs[event.id].effect, event, after.now, log_of)
+        found += _result(before, event, after.now, log_of)
+    for batch, below in landing.thrown_away(before, after):
+        heading = f"Batch {batch.number}, on top of batch {below.number}, is thrown away"
+        found += (StoryEntry(after.now, task, heading) for task in batch.tasks)
     for work in after.works.values():
         if (earlier := before.works.get(work.id)) is not work:
             found += _learned(earlier, work, after.now)
@@ -44,11 +47,15 @@ def story_entries(before: Loop, event: ev.Event, after: Loop, log_of: LogOf) -> 
     return found
 
 
-def _result(effect: fx.Effect, result: ev.Result, now: float, log_of: LogOf) -> Iterator[StoryEntry]:
+def _result(before: Loop, result: ev.Result, now: float, log_of: LogOf) -> Iterator[StoryEntry]:
+    effect = before.jobs[result.id].effect
     if isinstance(effect, fx.RunCheck) and isinstance(result, ev.Checked):
         what = PURPOSES[effect.purpose] + (f" on batch {effect.batch}" if effect.batch else "")
         # A run without the work is meant to fail, so its colour is no verdict on the work.
         ok = None if effect.purpose.endswith("at-base") else not result.reds
+        if below := before.landing.below(effect.batch):
+            # Nor is a red that may come from the batch below.
+            what, ok = f"{what}, on top of batch {below.number},", ok or None
         failed = {red.command: red.output for red in result.reds}
         for task in effect.tasks:
             for command, output in failed.items():

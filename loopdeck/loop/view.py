@@ -169,6 +169,8 @@ def _task(loop: MutableLoop, work: Work) -> TaskView:
         note = f"needs {needs[0].id}"
     elif added := edits.waits_for(loop, work):
         note = f"needs {added[0]}"
+    elif (batch := loop.landing.batch_of(work.id)) and (below := loop.landing.below(batch.number)):
+        note = f"in batch {batch.number}, on top of batch {below.number}"
     return TaskView(work.id, work.ticket.title, note, work.lane or work.workspace, work.commit, work.park)
 
 

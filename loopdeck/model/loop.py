@@ -133,7 +133,7 @@ class LoopView:
     parked: tuple[TaskView, ...] = ()
     gates: tuple[GateView, ...] = ()
     batch: int = 0
-    """The number of the batch in flight, if there is one."""
+    """The number of the batch that is to land next, if there is one."""
     questions: tuple[Question, ...] = ()
     decisions: tuple[Decision, ...] = ()
     overnight: bool = False

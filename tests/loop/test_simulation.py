@@ -2,7 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from loopdeck.landing import gates, queue
+from loopdeck.landing import batches, gates, queue
+from loopdeck.landing.effects import RunCheck
 from loopdeck.landing.proposals import DoneMark
 from loopdeck.landing.state import CheckResult
 from loopdeck.landing.submission import EntryStaged
@@ -65,10 +66,25 @@ def _back_off_with_no_timer(loop, *args, setback=lane_failures.on_failure):
     return work
 
 
+def _keep_what_is_stacked(by, count):
+    batches._set(by, by.landing.in_flight[:count] + by.landing.in_flight[count + 1 :])
+
+
+def _run_every_red_again(by, batch, purpose, commands, of_batch=gates.of_batch):
+    known = of_batch(by, batch, purpose, commands)
+    if known and not known.final:
+        tree, commit = batch.composition.tree, batch.composition.commit
+        check = RunCheck("", purpose, commands, commit, gates.key(purpose, commands, tree), batch.tasks)
+        return gates.result_of(by, check, gates.FIRST)
+    return known
+
+
 @pytest.mark.parametrize(
     ("module", "rule", "broken", "complaint"),
     [
         (gates, "of_batch", lambda *_: CheckResult(), "an ungated tree lands|lands with its check red"),
+        (batches, "_keep", _keep_what_is_stacked, "a stack is broken|out of turn|was withdrawn|the target loses|races"),
+        (gates, "of_batch", _run_every_red_again, "gates a tree again"),
         (dispatch, "free_slots", lambda _: 1, "over the cap"),
         (dispatch, "_sleepers", lambda _: [], "a lane idles"),
         (routes, "has_room", lambda loop, route: (routes.room_at(loop, route) or 0) <= loop.now, "idles|hangs|never"),

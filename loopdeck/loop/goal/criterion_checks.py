@@ -23,7 +23,7 @@ def before_work(loop: MutableLoop, goal: Goal) -> bool:
 
 def of(loop: MutableLoop, goal: Goal, work: Candidate) -> list[CheckResult] | None:
     """What each command makes of a tree. None until all are known."""
-    keys = {gates.key(CheckPurpose.CHECK, (command,), work.tree, work.base): command for command in goal.commands}
+    keys = {gates.key(CheckPurpose.CHECK, (command,), work.tree): command for command in goal.commands}
     missing = [key for key in keys if key not in loop.check_results]
     for key in missing:
         _want(loop, goal, CheckPurpose.CHECK, keys[key], work.commit, key)

@@ -6,6 +6,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
+from tests.loop.simulation.gating import REASONS, Stacks
 from tests.loop.simulation.pull_world import PullWorld
 from tests.loop.simulation.world import World, simulate
 
@@ -19,6 +20,7 @@ def tally(kind, seeds):
         counts.update(work.phase.value for work in world.state.works.values())
         counts.update(merged=sum(road.says_merged for road in world.roads.values()))
         counts.update(steps=world.steps, restarts=world.lifetime)
+        counts += world.stacks.seen + world.gate_runs.reasons
     return counts
 
 
@@ -43,6 +45,8 @@ def main():
         )
     summary = ", ".join(f"{counts[name]:,} {name}" for name in ("steps", "restarts", "landed", "parked", "merged"))
     print(f"{arguments.seeds:,} seeds held every invariant in {time.monotonic() - began:.0f} s: {summary}")
+    for title, names in (("Stacked batches", Stacks.EVENTS), ("Trees gated again", REASONS)):
+        print(f"{title}:", *(f"{counts[name]:9,} {name}" for name in names), sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """One seeded run of the rules against the model."""
 
 from dataclasses import fields, replace
+from functools import partial
 
 from loopdeck.landing.queue import next_up
 from loopdeck.landing.state import LandingQueue
@@ -21,6 +22,7 @@ from tests.loop.simulation.agents import MISHAPS, REFUSALS, Agent, Provider, ver
 from tests.loop.simulation.board_changes import change_the_board
 from tests.loop.simulation.careless import Strays, delete_a_worktree
 from tests.loop.simulation.clock import START, Clock
+from tests.loop.simulation.gating import GateRuns, Stacks
 from tests.loop.simulation.invariants import Invariants
 from tests.loop.simulation.other_roads import GoalRoad, MergeRoad
 from tests.loop.simulation.owner import Owner
@@ -53,6 +55,9 @@ class World:
                 provider.limit = "You've hit your Opus limit"
         self.policy = replace(self._policy(), reviewers_run_tests=seed % 2 == 1)
         self._fill_board(12 if clock.chance(0.01) else clock.random.choice((1, 2, 2, 3, 3, 4)))
+        self.gate_s = (5, 55) if seed % 16 == 1 else (30, 400)
+        if seed % 7 == 2:
+            self._crowd_the_queue()
         self.refused = {task: clock.random.choice(REFUSALS) for task in self.repo.tasks if clock.chance(0.05)}
         self.setup_fails, self.start_ups = False, StartUps(self)
         # Most boards here are too short to earn shared gates, so some loops start with them.
@@ -60,7 +65,7 @@ class World:
         self.agents: dict[str, Agent] = {}
         self.owner, self.invariants = Owner(self), Invariants(self)
         self.up, self.lifetime, self.steps, self.last_event = True, 0, 0, None
-        self.broken = set()
+        self.broken, self.gate_runs, self.stacks = set(), GateRuns(self), Stacks(self)
         self.readable_at = START + (clock.between(0, 4 * HOUR) if clock.chance(0.03) else 0)
         self.crash_steps = {clock.random.randrange(120) for _ in range(clock.random.choice((0, 0, 1, 4)))}
 
@@ -99,6 +104,25 @@ class World:
                 clashes_with=earlier if clock.chance(0.3) else "",
                 role=LaneRole.SENIOR if clock.chance(0.15) else LaneRole.WORKER,
             )
+
+    def _crowd_the_queue(self):
+        """Work comes faster than the gate takes it and there are slots to spare, so that batches stack."""
+        clock = self.clock
+        lane_gate = (LANE_GATE,) * clock.chance(0.6)
+        self.policy = replace(self.policy, lanes=4, gates_at_once=clock.random.choice((2, 4, 6)), lane_gate=lane_gate)
+        self.policy = replace(self.policy, routes={LaneRole.REVIEWER: self.routes} | self.policy.routes)
+        self.gate_s, self.lying, self.asking, self.mishaps = (300, 3000), self.lying / 3, 0.0, self.mishaps[:1]
+        self.strays.rate = 0.0
+        self._fill_board(clock.random.choice((4, 5, 6)))
+        for provider in self.providers.values():
+            provider.turns_per_window = 1000
+
+    def upset_the_stack(self):
+        """A stack lasts too short a time for the owner's day and the crashes to meet it often by chance."""
+        if self.clock.chance(0.5) and self.lifetime < 8:
+            meddle, edit = self.owner.meddle, partial(change_the_board, self)
+            upset = self.clock.random.choice((meddle, meddle, meddle, edit, self.owner.commit, self.crash))
+            self.clock.after(self.clock.between(0, 1) ** 2 * self.gate_s[1] / 2, upset)
 
     def _plan_the_owners_day(self):
         clock = self.clock
@@ -153,6 +177,7 @@ class World:
             self.clock.after(0, lambda: [self.wake(name) for name in next_up(self.queue)])
         self.queue, self.steps = queue, self.steps + 1
         self.invariants.sharing()
+        self.gate_runs.stepped(name, event, effects)
 
     def run(self):
         clock = self.clock
@@ -197,15 +222,21 @@ class World:
         self.stepped(queue, event, effects, self.policy.name)
         self.invariants.after(before, state)
         self.start_ups.check(before, state)
+        self.stacks.check(before, state)
         if isinstance(event, ev.Result | ev.Answered | ev.Overnight | ev.Tick) or state.outages is not before.outages:
             self.owner.look_at_inbox()
         for effect in effects:
-            slow = isinstance(effect, runner.SLOW)
-            self.clock.after(
-                self.clock.between(30, 400) if slow else self.clock.between(0, 3), self._perform, effect, self.lifetime
-            )
+            self.clock.after(self.clock.between(*self._duration_s(effect)), self._perform, effect, self.lifetime)
         if self.steps in self.crash_steps:
             self.crash()
+
+    def _duration_s(self, effect):
+        if isinstance(effect, do.RunCheck):
+            return self.gate_s if GATE in effect.commands else (1, 120)
+        if isinstance(effect, do.Compose) and self.clock.chance(0.1):
+            # With `setup` and hooks, so that the batch below can end meanwhile.
+            return 30, 400
+        return (30, 400) if isinstance(effect, runner.SLOW) else (0, 3)
 
     def command(self, event):
         if not self.up or self.state.controls.closed:
