@@ -4,7 +4,7 @@ import argparse
 import os
 import platform
 
-from tests.bench import commands, emulator, gate, hub, panes, scale, sizes
+from tests.bench import commands, emulator, gate, hub, night, panes, scale, sizes
 from tests.bench.replay.run import replay
 
 _ALL = (
@@ -12,6 +12,7 @@ _ALL = (
     *(commands.start, commands.status, commands.loop, commands.board, gate.gate, hub.hub, replay),
     *(sizes.stop, sizes.transcript),
     *(scale.big_board, scale.many_files),
+    night.night,
 )
 ROWS = {row.__name__: row for row in _ALL}
 
