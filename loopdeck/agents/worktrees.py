@@ -5,9 +5,11 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from watchfiles import awatch
 
@@ -32,8 +34,18 @@ from loopdeck.store.settings import Settings
 
 SETUP_TIMEOUT_S = 1800
 COUNT_EVERY_S = 2.0
+MID_TURN_COUNTS = 3
+"""Each count runs git, so agents that are in the middle of their work take turns: this many in each round."""
 WORKTREE = Document("worktree", Worktree)
 KEPT = Document("kept-worktree", str)
+
+
+class _Counted(NamedTuple):
+    """A pane as it was when its lines were last counted."""
+
+    since: float
+    progress: int
+    at: float
 
 
 class Worktrees:
@@ -156,20 +168,37 @@ class Worktrees:
         return [pane for pane in self._fleet.panes() if pane.record.spec.cwd == str(tree.path)]
 
     async def _count_changes(self) -> None:
-        counted: dict[str, object] = {}
+        counted: dict[str, _Counted] = {}
         while True:
             await self._activity.wait()
             self._activity.clear()
-            panes = [pane for pane in self._fleet.panes() if pane.record.spec.base]
-            marks = {pane.name: pane.progress for pane in panes}
-            for pane in panes:
-                if marks[pane.name] != counted.get(pane.name):
-                    await self._count(pane)
-            counted = dict(marks)
+            counted = await self._count_round(counted)
             await asyncio.sleep(COUNT_EVERY_S)
 
-    async def _count(self, pane: Pane, *, may_be_merged: bool = False) -> None:
-        """Count the lines that the owner's checkout lacks. Asking git about a merge is slow, so it needs a reason."""
+    async def _count_round(self, before: Mapping[str, _Counted]) -> dict[str, _Counted]:
+        """Count for each pane whose state has changed, and for the working ones that have waited longest."""
+        panes = [pane for pane in self._fleet.panes() if pane.record.spec.base]
+        now = {pane.name: _Counted(pane.since, pane.progress, time.monotonic()) for pane in panes}
+        counted = {name: before[name] for name in now if name in before and before[name].since == now[name].since}
+        behind = [pane for pane in panes if pane.name in counted and counted[pane.name].progress != pane.progress]
+        behind.sort(key=lambda pane: counted[pane.name].at)
+        due = {pane.name: pane for pane in (*behind[:MID_TURN_COUNTS], *(p for p in panes if p.name not in counted))}
+        if behind[MID_TURN_COUNTS:]:
+            self._activity.set()
+        head = ""
+        if any(not pane.record.spec.owner for pane in due.values()):
+            with contextlib.suppress(Refusal, OSError):
+                head = await asyncio.to_thread(Git(self._paths.root).resolve, "HEAD")
+        for name, pane in due.items():
+            counted[name] = now[name]
+            await self._count(pane, head=head)
+        return counted
+
+    async def _count(self, pane: Pane, *, may_be_merged: bool = False, head: str = "") -> None:
+        """Count the lines that the owner's checkout lacks. Asking git about a merge is slow, so it needs a reason.
+
+        `head` is the commit of that checkout, if the caller knows it.
+        """
         root, spec = self._paths.root, pane.record.spec
         tree = Worktree(Path(spec.cwd), spec.branch, spec.base)
 
@@ -177,8 +206,8 @@ class Worktrees:
             if may_be_merged and worktrees.is_merged(root, tree):
                 return Changes(), True
             git, base = Git(root), tree.base
-            if tree.branch and not spec.owner:
-                base = diffs.newest_base(git, tree.path, base, git.resolve("HEAD"))
+            if tree.branch and not spec.owner and head != base:
+                base = diffs.newest_base(git, tree.path, base, head or git.resolve("HEAD"))
             return snapshot.changes(tree.path, base), False
 
         with contextlib.suppress(Refusal, OSError):

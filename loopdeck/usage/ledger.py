@@ -11,9 +11,10 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import astuple
+from dataclasses import fields
 from datetime import date, datetime, timedelta
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 from loopdeck.background import Listeners
@@ -34,6 +35,7 @@ SPENT = Document("spent", float)
 """What each conversation has cost so far, for a CLI that reports only its total."""
 _FIGURES = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost_usd", "worked_s", "turns")
 """The table's columns, in the order of the fields of `Totals`."""
+_figures_of = attrgetter(*(field.name for field in fields(Totals)))
 _SUMS = ", ".join(f"SUM({name})" for name in _FIGURES)
 # On a duplicate id the first agent keeps the row, not its fork. The figures may grow while a reply streams.
 _UPSERT = (
@@ -69,7 +71,7 @@ class Ledger:
             asyncio.get_running_loop().call_soon(self._flush_and_tell)
 
     def _write(self, spec: AgentSpec, id: str, at: float, totals: Totals) -> None:
-        self._db.execute(_UPSERT, spec.provider, id, at, spec.name, spec.task, spec.owner, *astuple(totals))
+        self._db.execute(_UPSERT, spec.provider, id, at, spec.name, spec.task, spec.owner, *_figures_of(totals))
 
     def _write_rise(self, spec: AgentSpec, spent: Spent, at: float) -> None:
         key = f"{spec.provider}:{spent.session}"

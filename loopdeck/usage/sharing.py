@@ -25,6 +25,8 @@ log = logging.getLogger(__name__)
 
 UNWATCHED_S = 60.0
 """How often the other decks' files are read when no file watcher is available."""
+WRITE_EVERY_S = 1.0
+"""Each reply of each agent brings a newer reading, and each write wakes all the other decks."""
 WINDOW = Document("limit", UsageWindow)
 """Each deck's file is a JSON list of these. Decks of other versions read it too, so the format must stay."""
 
@@ -105,6 +107,7 @@ class LimitSharing:
             if windows != self._shared:
                 self._shared = windows
                 await asyncio.to_thread(self._write, windows)
+                await was_set(self._stopping, WRITE_EVERY_S)
             if last:
                 return
 

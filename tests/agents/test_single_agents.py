@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from loopdeck.agents import worktrees
 from loopdeck.model.agent import Changes
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import Autonomy, State
@@ -30,6 +31,19 @@ async def test_an_agent_gets_a_worktree_and_its_row_counts_the_changes(deck, rep
     assert (spec.cwd, spec.branch) == (str(worktrees_of(repo) / "loopdeck-a"), "loopdeck/a")
     await eventually(lambda: deck.agents.view("a").changes == Changes(1, 2, 0))
     assert git(repo, "status", "--porcelain") == ""
+
+
+async def test_agents_that_wait_their_turn_to_be_counted_are_counted_without_more_news(deck, monkeypatch):
+    monkeypatch.setattr(worktrees, "MID_TURN_COUNTS", 1)
+    monkeypatch.setattr(worktrees, "COUNT_EVERY_S", 0.01)
+    specs = [await new_spec(deck, name) for name in "ab"]
+    await eventually(lambda: [view.changes for view in deck.agents.views()] == [Changes()] * 2)
+    fleet = deck._services.fleet
+    for spec in specs:
+        Path(spec.cwd, "cart.py").write_text("one\n")
+        fleet.get(spec.name).feed.entry_count += 1
+    fleet._services.changed()
+    await eventually(lambda: [view.changes for view in deck.agents.views()] == [Changes(1, 1, 0)] * 2)
 
 
 @pytest.mark.parametrize("options", [{"worktree": False}, {"autonomy": Autonomy.PLAN}])
