@@ -1,12 +1,14 @@
 """Rows that put the same load on the deck and on tmux."""
 
 import random
+import sys
 import time
+from contextlib import closing
 from statistics import median
 
-from tests.bench import following
+from tests.bench import bare_chain, following
 from tests.bench.figures import Figure, at_most, beside, percentile
-from tests.bench.stage import AGENTS, Deck, Tmux, staged
+from tests.bench.stage import AGENTS, Deck, Tmux, Window, staged
 from tests.bench.traces import COMMAND
 from tests.support import wait_until
 
@@ -25,15 +27,15 @@ LOG = r"""BEGIN {
 }"""
 
 
-def _echo_ms(stage):
+def _echo_ms(window):
     pauses, times = random.Random(0), []
     for number in range(KEYS):
         letter = LETTERS[number % len(LETTERS)]
         began = time.perf_counter()
-        stage.window.type(letter)
-        stage.window.see(letter)
+        window.type(letter)
+        window.see(letter)
         times.append((time.perf_counter() - began) * 1000)
-        stage.window.watch(pauses.uniform(0.01, 0.04))
+        window.watch(pauses.uniform(0.01, 0.04))
     return times
 
 
@@ -44,18 +46,26 @@ def _set_to_work(stage):
     stage.window.watch(SETTLE_S)
 
 
+def _bare_echo_ms(cwd):
+    with closing(Window([sys.executable, "-IS", bare_chain.__file__], cwd)) as window:
+        window.see("ready")
+        return _echo_ms(window)
+
+
 def _type_under_each_load(kind):
     with staged(kind) as stage:
         stage.window.watch(1)
         before = stage.window.received
-        times = {"alone": _echo_ms(stage)}
+        times = {"alone": _echo_ms(stage.window)}
         bytes_per_key = (stage.window.received - before) / KEYS
         stage.add_pane("flood", "yes", "y")
         stage.window.watch(1)
-        times["beside a flood"] = _echo_ms(stage)
+        times["beside a flood"] = _echo_ms(stage.window)
         stage.close_pane("flood")
         _set_to_work(stage)
-        times["30 busy agents"] = _echo_ms(stage)
+        times["30 busy agents"] = _echo_ms(stage.window)
+        if kind is Tmux:
+            times["bare"] = _bare_echo_ms(stage.repo)
         return times, bytes_per_key
 
 
@@ -67,6 +77,8 @@ def echo():
         p99, their_p99 = percentile(ours[load], 99), percentile(theirs[load], 99)
         result = f"{p99:.3g} ms; tmux {their_p99:.3g} ms"
         yield Figure(f"Key to echo, {load}, p99", result, f"at most {FRAME_MS} ms", p99 <= FRAME_MS)
+    bare, busy = median(theirs["bare"]), median(theirs["30 busy agents"])
+    yield Figure("Key to echo, bare chain, 30 busy agents", f"{bare:.3g} ms; tmux {busy:.3g} ms; {bare / busy:.2f}x")
     yield Figure("Bytes per keystroke", f"{our_bytes:.0f}; tmux {their_bytes:.0f}", "at most 150", our_bytes <= 150)
 
 

@@ -52,7 +52,7 @@ class Replayer:
         if self.order.startswith("ask "):
             head = [rule, " Bash command", "", "╌" * cols, f" touch {self.order[4:]}", "╌" * cols, ""]
             menu = [" Do you want to proceed?", " ❯ 1. Yes", "   2. No", "", " tab to amend · esc to cancel"]
-            show(page(rows, head + menu) + f"\x1b[{rows - 3};2H")
+            show(f"\x1b[?2026h{page(rows, head + menu)}\x1b[{rows - 3};2H\x1b[?2026l")
             return
         hint = "esc to interrupt" if self.order == "work" else "? for shortcuts"
         said = [prose(row, cols) for row in range(rows - 7)]

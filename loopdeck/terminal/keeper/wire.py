@@ -18,6 +18,8 @@ BYTES, MESSAGE, MESSAGE_WITH_FD = b"b", b"m", b"f"
 CHUNK = 1 << 16
 MAX_FRAME = 1 << 24
 MAX_FDS_PER_READ = 64
+_FD = struct.Struct("i")
+_FDS_ROOM = socket.CMSG_LEN(MAX_FDS_PER_READ * _FD.size)
 
 # How an app finds its keeper: `<protocol>:<socket fd>:<lock fd>`. This, and the `refuse` message, must never change:
 # they are how an app of another release says that it cannot run.
@@ -54,10 +56,19 @@ class Channel:
             kind, body = BYTES, item
         else:
             kind, body = MESSAGE if fd is None else MESSAGE_WITH_FD, json.dumps(item).encode()
-        frame = memoryview(HEADER.pack(kind, len(body)) + body)
+        frame, sent = HEADER.pack(kind, len(body)) + body, 0
+        if fd is None and not self._outgoing:
+            # Every key and its echo come through here twice, and nearly always need no queue.
+            try:
+                sent = self.socket.send(frame)
+            except OSError:
+                sent = 0
+            if sent == len(frame):
+                return
         # Duplicate the descriptor, since the caller may close it before the frame is sent.
-        self._outgoing.append(_Outgoing(frame, None if fd is None else os.dup(fd), kind == BYTES))
-        self.backlog += len(frame)
+        own_fd = None if fd is None else os.dup(fd)
+        self._outgoing.append(_Outgoing(memoryview(frame)[sent:], own_fd, kind == BYTES and not sent))
+        self.backlog += len(frame) - sent
         self.flush()
 
     def flush(self) -> None:
@@ -93,14 +104,19 @@ class Channel:
         The caller owns any descriptor, which is under "fd" in its message.
         """
         try:
-            data, fds, _, _ = socket.recv_fds(self.socket, CHUNK, MAX_FDS_PER_READ)
+            data, extras, _, _ = self.socket.recvmsg(CHUNK, _FDS_ROOM)
         except BlockingIOError:
             return []
         except OSError:
-            data, fds = b"", []
-        for fd in fds:
-            os.set_inheritable(fd, False)
-        self._fds.extend(fds)
+            data, extras = b"", []
+        for level, kind, packed in extras:
+            if (level, kind) == (socket.SOL_SOCKET, socket.SCM_RIGHTS):
+                for (fd,) in _FD.iter_unpack(packed[: len(packed) - len(packed) % _FD.size]):
+                    os.set_inheritable(fd, False)
+                    self._fds.append(fd)
+        body = data[HEADER.size :]
+        if body and not self._incoming and data.startswith(HEADER.pack(BYTES, len(body))):
+            return [body]  # The usual case: one whole frame, with a key or its echo.
         self._incoming += data
         self.closed |= not data
         items = []

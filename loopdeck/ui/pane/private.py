@@ -11,6 +11,7 @@ from textual.content import Content
 from textual.driver import Driver
 from textual.geometry import Region
 from textual.message import Message
+from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import OptionList
 
@@ -59,8 +60,8 @@ class VisibleRegion:
         self._layout: object = None
         self._region: Region | None = None
 
-    def region(self) -> Region | None:
-        front_to_back = self._widget.screen._compositor.visible_widgets
+    def region(self, screen: Screen[Any]) -> Region | None:
+        front_to_back = screen._compositor.visible_widgets
         if front_to_back is not self._layout:
             self._layout, self._region = front_to_back, self._find(front_to_back)
         return self._region

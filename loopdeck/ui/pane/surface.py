@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from textual.app import App
 from textual.geometry import Region
+from textual.screen import Screen
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -32,13 +36,17 @@ class CellGrid(Widget):
         self._composed: set[int] = set()
         self._caret: Cursor | None = None
         self._awaits_frame = False
+        self._place: tuple[App[Any], Screen[Any]] | None = None
+        """Its app and screen while it is mounted. Textual searches for them each time, and each key asks often."""
 
     def on_mount(self) -> None:
+        self._place = self.app, self.screen
         self.driver = raw_driver(self.app)
         if self.driver:
             self.driver.canvases.append(self)
 
     def on_unmount(self) -> None:
+        self._place = None
         if self.driver:
             self.driver.canvases.remove(self)
             self.driver = None
@@ -46,11 +54,13 @@ class CellGrid(Widget):
     @property
     def is_current(self) -> bool:
         """On the screen that is on top."""
-        return self.is_attached and self.app.screen_stack[-1:] == [self.screen]
+        return self._place is not None and self._place[0].screen_stack[-1:] == [self._place[1]]
 
     @property
     def is_showing(self) -> bool:
         """On top, or under screens that let it show through."""
+        if self.is_current:
+            return True
         stack = self.app.screen_stack if self.is_attached else []
         if not stack or self.screen not in stack:
             return False
@@ -109,7 +119,9 @@ class CellGrid(Widget):
         return None
 
     def _exposed(self) -> Region | None:
-        region = self._exposure.region() if self.driver and self.is_current and not self._awaits_frame else None
+        if not (self.driver and self._place and self.is_current) or self._awaits_frame:
+            return None
+        region = self._exposure.region(self._place[1])
         return region if region and region.size == (self._cells_width, len(self._cells)) else None
 
     def _strip(self, y: int) -> Strip:

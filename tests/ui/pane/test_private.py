@@ -31,15 +31,15 @@ async def test_the_driver_the_colour_system_and_what_covers_a_widget_can_be_reac
         private.render_in_true_colour(app)
         assert app.console.color_system == "truecolor"
         exposure = private.VisibleRegion(app.pane)
-        await eventually(lambda: exposure.region() == Region(1, 2, 40, 10))
+        await eventually(lambda: exposure.region(app.screen) == Region(1, 2, 40, 10))
         await pilot.press("o")
-        await eventually(lambda: exposure.region() is None)
+        await eventually(lambda: exposure.region(app.screen) is None)
         await pilot.press("o")
-        await eventually(exposure.region)
+        await eventually(lambda: exposure.region(app.screen))
         app.notify("a toast")
-        await eventually(lambda: exposure.region() is None)
+        await eventually(lambda: exposure.region(app.screen) is None)
         app.clear_notifications()
-        await eventually(exposure.region)
+        await eventually(lambda: exposure.region(app.screen))
 
 
 async def test_one_row_of_a_scrolled_list_is_replaced_on_the_screen():
