@@ -42,8 +42,6 @@ GREETING_S = 5.0
 """Output that flows for this long at the start is taken for the CLI's greeting, and not for work."""
 FEED_EVERY_S = 1.0
 BUSY_FEED_S = 2.5
-BUSY_LOOK_S = 1.0
-"""A working agent draws many frames a second, so while its layout stays the same it is read only this often."""
 TALL_ROWS = 200
 
 
@@ -89,8 +87,8 @@ class Agent(Pane):
     async def _watch(self) -> None:
         await self.feed.refresh()
         pauses = iter(SECOND_LOOKS_S)
+        reading = await self.watcher.read_frame()
         while True:
-            reading = await self.watcher.read_frame()
             pokes, looked_at = self.watcher.pokes, time.monotonic()
             self.watcher.remember_layout()
             try:
@@ -104,7 +102,9 @@ class Agent(Pane):
             if self.watcher.pokes != pokes or await self.watcher.changed(pause_s):
                 pauses = iter(SECOND_LOOKS_S)
                 if reading.state is State.WORKING:
-                    await self.watcher.wait_for_layout_change(looked_at + BUSY_LOOK_S - time.monotonic())
+                    reading = await self.watcher.read_while_busy(reading, looked_at, self.services.rounds)
+                    continue
+            reading = await self.watcher.read_frame()
 
     def _is_before_first_turn(self) -> bool:
         """Whether this is an agent of a loop or goal whose current process has not begun a turn yet."""
@@ -417,8 +417,8 @@ class Agent(Pane):
         self.watcher.close()
 
     @property
-    def progress(self) -> object:
-        return self.state, self.since, self.feed.entry_count
+    def progress(self) -> int:
+        return self.feed.entry_count
 
     def is_in(self, state: State) -> bool:
         if state is State.IDLE and (self.outbox.waiting or self.record.turn.open or self.reading.background):

@@ -7,7 +7,7 @@ import contextlib
 import os
 import signal
 import time
-from dataclasses import replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from loopdeck.agents.inbox import Inbox
@@ -21,6 +21,7 @@ from loopdeck.model.text import typeable
 from loopdeck.store.database import Database
 from loopdeck.terminal.emulator.row import is_wrapped, packed_text
 from loopdeck.terminal.host import Child
+from loopdeck.terminal.rounds import ReadingRounds
 from loopdeck.terminal.terminal import Terminal
 
 DEFAULT_SIZE = (120, 40)
@@ -40,6 +41,7 @@ class PaneServices:
     announce: Listeners[[AgentEvent]]
     changed: Listeners[[]]
     """Called when anything in a view may have changed."""
+    rounds: ReadingRounds = field(default_factory=ReadingRounds)
 
 
 def open_terminal(child: Child | None, scrollback: int, saved: bytes | None) -> Terminal:
@@ -192,9 +194,9 @@ class Pane:
         return "".join(packed_text(row) + ("" if is_wrapped(row) else "\n") for row in packed).strip()
 
     @property
-    def progress(self) -> object:
-        """A value that changes whenever the files in the pane's folder may have changed."""
-        return self.state, self.since
+    def progress(self) -> int:
+        """Rises whenever the files in the pane's folder may have changed while its state stayed the same."""
+        return 0
 
     def is_in(self, state: State) -> bool:
         return self.state is state

@@ -16,6 +16,7 @@ from loopdeck.model.screen import Snapshot
 from loopdeck.model.states import State
 from loopdeck.providers.ports import KeyJob, Script
 from loopdeck.terminal import keys
+from loopdeck.terminal.rounds import ReadingRounds
 from loopdeck.terminal.terminal import Terminal
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,10 @@ FRAME_GAP_S = 0.03
 """After a pause this long, the program is assumed to have finished drawing a frame."""
 LOOK_EVERY_S = 0.25
 """Output that never pauses is read this often."""
+BUSY_LOOK_S = 1.0
+"""A working agent draws many frames a second, so while its layout stays the same it is read only this often."""
+BUSY_STEP_S = 0.25
+"""Those reads fall on multiples of this, so that the agents share their wake-ups."""
 STALE_S = 2.0
 """A spinner in the title is ignored after this much silence, since a live one keeps producing output."""
 REPAINT_S = 1.5
@@ -131,13 +136,25 @@ class ScreenWatcher:
         self._layout = self.terminal.emulator.layout_summary()
         self._layout_changed.clear()
 
-    async def wait_for_layout_change(self, timeout_s: float) -> None:
+    async def wait_for_layout_change(self, timeout_s: float) -> bool:
         """Wait until the screen's layout changes, as it does for a dialog or the end of a turn, or until `poke`."""
-        await was_set(self._layout_changed, timeout_s)
+        return await was_set(self._layout_changed, timeout_s)
+
+    async def read_while_busy(self, last: Reading, looked_at: float, rounds: ReadingRounds) -> Reading:
+        """The next reading of a working agent, after `BUSY_LOOK_S` or a change of the layout."""
+        if not self._layout_changed.is_set():
+            self.terminal.read_in(rounds)
+            due = (looked_at + BUSY_LOOK_S) // BUSY_STEP_S * BUSY_STEP_S
+            # A reading that says nothing new is safe to take without waiting for a pause in the output.
+            if not await self.wait_for_layout_change(due - time.monotonic()) and self.now() == last:
+                return last
+        return await self.read_frame()
 
     async def read_frame(self) -> Reading:
         """Wait for a fully drawn frame and read it. The reading is current, as nothing is awaited after taking it."""
         began = time.monotonic()
+        if self.terminal.read_at_once():
+            self.terminal.drain()
         while True:
             paused = self.quiet_s >= FRAME_GAP_S or time.monotonic() - began >= LOOK_EVERY_S
             if paused and (reading := self.now()):

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from loopdeck.model.screen import Snapshot
 from loopdeck.terminal.emulator import Emulator
 from loopdeck.terminal.emulator.screen import SYNCHRONISED
+from loopdeck.terminal.rounds import ReadingRounds
 from loopdeck.terminal.spawn import set_size
 from loopdeck.terminal.writer import Writer
 
@@ -19,6 +20,7 @@ FRAME_TIMEOUT_S = 1.0
 
 _READ_BYTES = 16384
 _SLICE_BYTES = 1024
+_BURST_BYTES = 2048
 _TURN_S = 0.0005
 _MAX_REST_S = 0.01
 _MAX_DRAIN_BYTES = 1 << 17
@@ -58,6 +60,8 @@ class Terminal:
         self._redrawing: asyncio.TimerHandle | None = None
         self._frame_timer: asyncio.TimerHandle | None = None
         self._timed_frame = 0
+        self._rounds: ReadingRounds | None = None
+        self._viewers = 0
         self.closed = False
         self.typed_at = self.stirred_at = 0.0
         """When the owner last typed, and when anything they did gave a reason to repaint, such as a click or resize."""
@@ -104,12 +108,42 @@ class Terminal:
     def off_output(self, callback: Callable[[], None]) -> None:
         self._callbacks = [other for other in self._callbacks if other != callback]
 
+    def show_to(self, callback: Callable[[], None]) -> Callable[[], None]:
+        """Like `on_output`, for a viewer, who has to get each frame at once."""
+        self.read_at_once()
+        self._viewers += 1
+        self.on_output(callback)
+
+        def stop_showing() -> None:
+            self._viewers -= 1
+            self.off_output(callback)
+
+        return stop_showing
+
+    def read_in(self, rounds: ReadingRounds) -> None:
+        """Let output wait for the next round, unless it is shown. Any key, resize or burst of output ends this."""
+        if not (self._rounds or self._viewers or self._resting or self._redrawing or self.closed):
+            self._loop.remove_reader(self._fd)
+            self._rounds = rounds
+            rounds.add(self._fd, self._pump_in_round)
+
+    def read_at_once(self) -> bool:
+        """Undo `read_in`. Returns whether output may be waiting because of it."""
+        if not self._rounds:
+            return False
+        self._rounds.remove(self._fd)
+        self._rounds = None
+        self._loop.add_reader(self._fd, self._pump)
+        return True
+
     def write(self, data: bytes) -> None:
         """Send loopdeck's own keys."""
+        self.read_at_once()
         self._writer.write(data)
 
     def type(self, data: bytes) -> None:
         """Send the owner's input."""
+        self.read_at_once()
         self.stirred_at = time.monotonic()
         if not _NOT_TYPING.fullmatch(data):
             self.typed_at = self.stirred_at
@@ -146,6 +180,7 @@ class Terminal:
     def _release(self) -> None:
         if self.closed:
             return
+        self.read_at_once()
         if self._redrawing:
             self._set_pty_size(self.cols, self.rows)
         self.closed = True
@@ -172,17 +207,27 @@ class Terminal:
             self._release()
         return bool(self._unfed)
 
+    def _pump_in_round(self, since: float) -> None:
+        if self._unfed or self._read():
+            if len(self._unfed) >= _BURST_BYTES:
+                self.read_at_once()
+            # Without a mark at its end, only a full pause from now shows that the frame is finished.
+            self._feed(max(since, self.output_at) if self._unfed.endswith(_FRAME_END) else time.monotonic())
+
     def _pump(self) -> None:
-        if not self._unfed and not self._read():
-            return
-        started = self.output_at = time.monotonic()
+        if self._unfed or self._read():
+            self._feed(time.monotonic())
+
+    def _feed(self, output_at: float) -> None:
+        started, self.output_at = time.monotonic(), output_at
         # Stop at the end of a frame so that it can be shown, even if the next one has begun to arrive.
         end = self._unfed.rfind(_FRAME_END)
         end = end + len(_FRAME_END) if end >= 0 and b"\x1b[?2026h" in self._unfed[end:] else len(self._unfed)
         fed, spent_s = 0, 0.0
         while fed < end and spent_s < _TURN_S:
             self.emulator.feed(self._unfed[fed : (fed := min(fed + _SLICE_BYTES, end))])
-            spent_s = time.monotonic() - started
+            # A round brings too little to be a flood.
+            spent_s = 0 if self._rounds else time.monotonic() - started
         self._unfed = self._unfed[fed:]
         if spent_s >= _TURN_S:
             # Limit a flood to a third of the event loop's time. Its program blocks in the meantime.
@@ -194,6 +239,7 @@ class Terminal:
 
     def _rest(self, delay_s: float) -> None:
         if not self._resting and not self.closed:
+            self.read_at_once()
             self._loop.remove_reader(self._fd)
             self._resting = self._loop.call_later(delay_s, self._resume)
 
@@ -249,4 +295,5 @@ class Terminal:
 
     def _set_pty_size(self, cols: int, rows: int) -> None:
         if not self.closed:
+            self.read_at_once()
             set_size(self._fd, cols, rows)

@@ -28,6 +28,23 @@ def test_any_bytes_split_anywhere_give_the_same_screen():
         assert outcome([data], size) == outcome(split(random, data), size), f"seed {seed}"
 
 
+def test_words_that_are_placed_by_column_give_the_same_screen_in_one_read_as_byte_by_byte():
+    between = ["\r\n", "\r", "\x1b[K", "\x1b[G", "\x1b[44m", "\x1b[m", "\x1b[m", "\x1b[4h", "\x1b[4l", "\x1b[?7l"]
+    for seed in range(100):
+        random, text = Random(seed), ""
+        for _ in range(8):
+            column = random.randint(0, 8)
+            for word in random.choices(["a", "the", "total", "", "é", "日本"], [5, 5, 5, 1, 1, 1], k=6):
+                text += f"\x1b[{column}G{word}"
+                column += len(word) + random.choice([1, 1, 1, 1, 0, 2])
+            text += "".join(random.choices(between, k=2))
+        whole, single = Emulator(20, 4), Emulator(20, 4)
+        whole.feed(text.encode())
+        for byte in text.encode():
+            single.feed(bytes([byte]))
+        assert whole.save() == single.save(), seed
+
+
 def test_any_screen_can_be_resized_saved_and_restored():
     for seed in range(100):
         random, emulator = Random(seed), Emulator(10, 5, scrollback=20)

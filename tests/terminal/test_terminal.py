@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from loopdeck.terminal import terminal as terminal_module
+from loopdeck.terminal.rounds import ReadingRounds
 from loopdeck.terminal.terminal import Terminal
 from tests.support import eventually
 from tests.terminal.ptys import program
@@ -77,6 +78,38 @@ async def test_a_flood_is_fed_in_slices_and_other_terminals_go_on():
                 flooded.terminal.drain()
             finally:
                 flood.kill()
+
+
+async def test_output_that_is_read_in_rounds_all_arrives_and_leaves_nothing_open():
+    rounds, before = ReadingRounds(), psutil.Process().num_fds()
+    with program() as one, program() as other:
+        for text in ("a", "ab", "abc"):
+            for child in (one, other):
+                child.terminal.read_in(rounds)
+                os.write(child.fd, f"\x1b[?2026h\r{text}\x1b[?2026l".encode())
+            await eventually(lambda text=text: one.terminal.snapshot().rows[0] == text)
+            await eventually(lambda text=text: other.terminal.snapshot().rows[0] == text)
+        os.write(one.fd, b"\r" + b"x" * 3000 + b"\r\nthe end")
+        await eventually(lambda: "the end" in one.terminal.snapshot().rows)
+    assert psutil.Process().num_fds() <= before
+
+
+async def test_no_wrong_key_output_does_not_wait_for_a_round_after_a_key_or_resize_or_while_it_is_shown():
+    rounds = ReadingRounds()
+    with program() as child:
+        terminal = child.terminal
+        terminal.read_in(rounds)
+        assert terminal.read_at_once()
+        for act in (lambda: terminal.type(b"a"), lambda: terminal.write(b"a"), lambda: terminal.resize(30, 8)):
+            terminal.read_in(rounds)
+            act()
+            assert not terminal.read_at_once()
+        stop_showing = terminal.show_to(lambda: None)
+        terminal.read_in(rounds)
+        assert not terminal.read_at_once()
+        stop_showing()
+        terminal.read_in(rounds)
+        assert terminal.read_at_once()
 
 
 async def test_the_pty_follows_a_resize_and_ends_a_redraw_at_its_true_size():

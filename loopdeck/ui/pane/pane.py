@@ -113,7 +113,7 @@ class TerminalPane(CellGrid):
             self._room = size
             self.post_message(self.Resized(self, *size))
             if self.terminal and not self._unsubscribe:
-                self._unsubscribe = self.terminal.on_output(self._output_arrived)
+                self._unsubscribe = self.terminal.show_to(self._output_arrived)
 
     def _stop_watching(self) -> None:
         if self._unsubscribe:
@@ -250,8 +250,8 @@ class TerminalPane(CellGrid):
         elif item.kind == "key" and keys.plain(item.data) in self._leave_keys:
             self.release_keyboard()
         elif not self._drops(item):
-            self.on_typed()
             self.terminal.type((keys.paste if item.kind == "paste" else keys.for_program)(item.data, screen))
+            self.on_typed()
             if self._view.scrolled_to is not None or self._view.selection:
                 self._view.scrolled_to = self._view.selection = None
                 self._draw()
