@@ -165,8 +165,6 @@ def film(tmux):
     take.roll("Commit the board|8 of 8 landed", 16)
     if "8 of 8 landed" not in tmux.screen():
         tmux.press("C")
-    tmux.see("its check failed before")
-    wait_until(lambda: TOAST_EDGE not in tmux.screen(), tmux.screen)
     take.hold("At the end, one page says what landed, and why it counts as done.", "its check failed before", 5)
     animate(take.frames, FILM_SIZE[0], FILM_SIZE[1] + 2, FOLDER / "demo.gif")
     print(FOLDER / "demo.gif")

@@ -4,7 +4,7 @@ from tests.manual import README, WORK, blocks, reading
 from tests.real.forges.pulls import People
 from tests.real.ntfy import NtfyServer
 from tests.reference import DOCS
-from tests.support import git
+from tests.support import commit, git
 
 
 def test_the_readme_leads_to_a_task_that_the_real_claude_code_lands(rig, repo, home):
@@ -24,6 +24,8 @@ def test_the_guide_to_pull_requests_opens_one_for_an_agent_and_one_for_an_issue(
     page = DOCS / "pull-requests.md"
     with reading(repo, home) as reader:
         reader.use_the_standin()
+        # Otherwise the loop gives checks a minute to appear.
+        commit(repo, {"LOOP.md": "# Loop: shop\ntier: routine\ngate: make test\nci-required: none\n"})
         github.push()
         github.issue("Round totals to cents", dict(blocks(page))["markdown"])
         reader.follow(page, "sh forge")
