@@ -14,6 +14,7 @@ from tests.loop.simulation.repository import GATE, OLD_FAILURE
 
 REASONS = (
     CONFIRM := "a first red is confirmed before anyone is blamed",
+    BROKEN := "the run that was to confirm a red could not be made",
     MENDED := "a red may have been mended outside the tree: the owner has spoken since, or is waiting",
     MACHINE := "work fails on a base that has passed, and no gate has passed since, so the machine may be at fault",
     UNKNOWN := "it is asked for as a commit of the target or of new tests, whose tree the rules are not told",
@@ -35,14 +36,19 @@ class GateRuns:
         self.world, self.reasons = world, Counter()
         self.running, self.answers = {}, defaultdict(list)
         self.owner_spoke, self.passed_at = -1, defaultdict(float)
-        self.jobs, self.delivered = {}, set()
+        self.jobs, self.delivered, self.broke, self.parked = {}, set(), {}, set()
 
     def stepped(self, name, event, effects):
         world = self.world
-        if isinstance(event, ev.Answered | ev.Retry | ev.Resume | ev.Amend):
+        parked = self.parked
+        self.parked = {work.id for work in world.state.works.values() if work.phase is Phase.PARKED}
+        # A comment on a parked task, or a move on the board, retries it too.
+        if isinstance(event, ev.Answered | ev.Retry | ev.Amend) or parked - self.parked:
             self.owner_spoke = world.steps
-        check = self.running.get((name, event.id)) if isinstance(event, ev.Checked) else None
-        if check and check.id in self.jobs[name] and self.jobs[name][check.id].started_at is not None:
+        check = self.running.get((name, event.id)) if isinstance(event, ev.Checked | ev.Failed) else None
+        if check and isinstance(event, ev.Failed):
+            self.broke[name, check.key] = world.steps
+        elif check and check.id in self.jobs[name] and self.jobs[name][check.id].started_at is not None:
             is_red = any(red.tests != (OLD_FAILURE,) for red in event.reds)
             self.answers[name, world.repo.commits[check.commit]].append(Answer(check, is_red, world.steps))
             if not is_red:
@@ -72,6 +78,8 @@ class GateRuns:
                 return CONFIRM
             if not known and (state.policy.attended or self.owner_spoke >= same[-1].step):
                 return MENDED
+            if not known and self.broke.get((name, check.key), -1) > same[-1].step:
+                return BROKEN
         if same:
             return FORGOTTEN if self._is_over(state, same[-1].check) else ""
         if is_base and (name, check.commit) in self.delivered:
@@ -133,8 +141,9 @@ class Stacks:
         checks = {id: job.effect for id, job in before.jobs.items() if isinstance(job.effect, do.RunCheck)}
         for batch, _ in thrown_away(before, state):
             running = [id for id, check in checks.items() if check.batch == batch.number]
-            # A run goes on if a candidate has that very tree.
-            assert all(id not in state.jobs or _is_own(state, checks[id]) for id in running), "a useless gate runs on"
+            assert all(id not in state.jobs or _may_be_own(state, checks[id]) for id in running), (
+                "a useless gate runs on"
+            )
             self.seen.update(["thrown away", *["thrown away with a command running"] * bool(running)])
         self.seen["came to their turn"] += bool(state.landing.batch and state.landing.batch.number in stacked)
         if isinstance(event, ev.Checked) and (check := checks.get(event.id)) and check.batch in stacked:
@@ -151,5 +160,8 @@ class Stacks:
                 )
 
 
-def _is_own(state, check):
+def _may_be_own(state, check):
+    """A candidate has that very tree, or is being taken and may have it."""
+    if any(isinstance(job.effect, do.TakeCandidate) and job.track in check.tasks for job in state.jobs.values()):
+        return True
     return any(work.candidate and f"\n{work.candidate.tree}\n" in check.key for work in state.works.values())

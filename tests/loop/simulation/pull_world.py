@@ -87,6 +87,9 @@ class PullWorld(World):
         self.forge, self.reports, self.by_key = ModelForge(self), {}, {}
         self.loops_to_come = int(self.clock.chance(0.4))
 
+    def _crowd_the_queue(self):
+        """Pull requests take no turns, so no batch of theirs is stacked."""
+
     def _plan_other_roads(self):
         for _ in range(self.clock.random.choice((0, 2, 6, 12))):
             self.clock.after(self.clock.between(0, 1) ** 2 * 4 * HOUR, self.forge.meddle)

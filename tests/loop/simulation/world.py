@@ -113,6 +113,7 @@ class World:
         self.policy = replace(self.policy, routes={LaneRole.REVIEWER: self.routes} | self.policy.routes)
         self.gate_s, self.lying, self.asking, self.mishaps = (300, 3000), self.lying / 3, 0.0, self.mishaps[:1]
         self.strays.rate = 0.0
+        self.repo.tasks.clear()
         self._fill_board(clock.random.choice((4, 5, 6)))
         for provider in self.providers.values():
             provider.turns_per_window = 1000
