@@ -109,10 +109,10 @@ class Terminal:
         self._callbacks = [other for other in self._callbacks if other != callback]
 
     def show_to(self, callback: Callable[[], None]) -> Callable[[], None]:
-        """Like `on_output`, for a viewer, who has to get each frame at once."""
+        """Like `on_output`, for a viewer, who gets each frame at once and before any other listener."""
         self.read_at_once()
         self._viewers += 1
-        self.on_output(callback)
+        self._callbacks = [callback, *self._callbacks]
 
         def stop_showing() -> None:
             self._viewers -= 1
