@@ -79,6 +79,10 @@ def _run_every_red_again(by, batch, purpose, commands, of_batch=gates.of_batch):
     return known
 
 
+FIRST_CAUGHT_AT = {"_sleepers": 75, "_passes": 154, "carry_over": 355, "waits_for": 349, "make_way": 142}
+"""The seed to begin with, where few catch the broken rule. One that is out of date only costs time."""
+
+
 @pytest.mark.parametrize(
     ("module", "rule", "broken", "complaint"),
     [
@@ -116,7 +120,8 @@ def _run_every_red_again(by, batch, purpose, commands, of_batch=gates.of_batch):
 )
 def test_the_simulation_catches_a_broken_rule_and_names_the_seed(monkeypatch, module, rule, broken, complaint):
     monkeypatch.setattr(module, rule, broken)
+    first = FIRST_CAUGHT_AT.get(rule, 0)
     with pytest.raises(AssertionError, match=complaint) as caught:
-        for seed in range(1000):
+        for seed in (*range(first, 1000), *range(first)):
             simulate(seed)
     assert f"--seed {seed}" in caught.value.__notes__[0]
