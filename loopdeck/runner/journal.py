@@ -21,7 +21,6 @@ from loopdeck.store.database import Database, StorageError
 from loopdeck.store.documents import VERSION, Document, UnreadableDocument
 
 RUN = Document("run", RunRecord)
-LOOP = loop_rows.LOOP
 STORY_ENTRY = Document("beat", StoryEntry)
 MADE = Document("made", bool)
 SAID = "said"

@@ -12,11 +12,10 @@ from tests.bench.stage import LOOPDECK, run, sandbox
 from tests.runner.loops import add_task, landed, write_charter
 from tests.support import git
 
-LANES = 2
-WARM_UP = 4
+WARM_UP = 3
 """The tasks that land before the count begins, by when the board has been read and each checkout has been made."""
-BOARDS, BOARD_TASKS = (300, 3000), 24
-FILES, FILES_TASKS = (5_000, 50_000), 8
+BOARDS, BOARD_TASKS = (300, 3000), 20
+FILES, FILES_TASKS = (5_000, 50_000), 4
 PATIENCE_S = 900
 
 
@@ -42,9 +41,9 @@ def _written(pid, thread):
         return 0
 
 
-def _cost_per_task(repo, tasks):
+def _cost_per_task(repo, tasks, lanes):
     """With no terminal attached, as at night. The loop is stopped while it still has work."""
-    write_charter(repo, gate="true", lanes=LANES)
+    write_charter(repo, gate="true", lanes=lanes)
     marks, deadline = [], time.monotonic() + PATIENCE_S
     try:
         run(repo, LOOPDECK, "start")
@@ -71,7 +70,7 @@ def _on_board(size):
         for number in range(1, size + 1):
             needs = [number - 1] if number % 3 == 0 else []
             add_task(repo, number, f"{text}[[write f{number} {number}]]", needs=needs, labels=["cart"])
-        return _cost_per_task(repo, BOARD_TASKS)
+        return _cost_per_task(repo, BOARD_TASKS, lanes=2)
 
 
 def big_board():
@@ -92,10 +91,11 @@ def _with_files(count):
         head = "commit refs/heads/main\ncommitter A <a@localhost> 1 +0000\ndata <<END\nFiles\nEND\nfrom main^0\n"
         subprocess.run(["git", "fast-import", "--quiet"], cwd=repo, input=head + "".join(files), text=True, check=True)
         git(repo, "reset", "-q", "--hard")
-        for number in range(1, WARM_UP + FILES_TASKS + 4 * LANES):
-            add_task(repo, number)
-        cost = _cost_per_task(repo, FILES_TASKS)
-        return cost, min(_one_look_s(repo) for _ in range(5))
+        # One after another, so that few copies of the files have to be written and deleted.
+        for number in range(1, WARM_UP + FILES_TASKS + 2):
+            add_task(repo, number, needs=[number - 1] if number > 1 else [])
+        cost = _cost_per_task(repo, FILES_TASKS, lanes=1)
+        return cost, min(_one_look_s(repo) for _ in range(3))
 
 
 def _one_look_s(repo):

@@ -16,7 +16,7 @@ from loopdeck.model.loop import LaneRole
 from loopdeck.model.runfiles import ReviewFinding, Verdict
 from loopdeck.model.states import State
 from loopdeck.runner.event_kinds import dump_event, load_event
-from loopdeck.runner.journal import LOOP
+from loopdeck.runner.loop_rows import LOOP
 
 NORTH, SOUTH = Route("north"), Route("south")
 GATE = "make test"

@@ -8,7 +8,7 @@ from loopdeck.loop.rules import step
 from loopdeck.model.errors import Refusal
 from loopdeck.model.states import State
 from loopdeck.model.tools import NextAction
-from loopdeck.runner.journal import LOOP
+from loopdeck.runner.loop_rows import LOOP
 from tests.loop.driver import Run, red, task
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from loopdeck.repo import candidates, worktrees
+from loopdeck.repo import candidates, spares, worktrees
 from loopdeck.repo.git import Git
 from loopdeck.repo.moved import relink
 from loopdeck.store.paths import DeckPaths
@@ -100,3 +100,18 @@ async def test_no_work_is_lost_by_a_goal_or_a_single_agent_when_the_repository_i
         await owner.deck.merges.start(replace(await owner.deck.merges.plan("fix"), gate="true"))
         assert (await ended(owner)).outcome == "merged"
     assert (moved / "f").exists() and (moved / "single").exists() and not repo.exists()
+
+
+async def test_a_lane_whose_files_are_reused_starts_clean_and_set_up_and_no_spare_outlasts_the_loop(repo, monkeypatch):
+    monkeypatch.setattr(spares, "MIN_FILES", 1)
+    commit(repo, {".gitignore": "*.out\n", "src/a": "a\n"})
+    add_task(repo, 1, "[[write src/left.out x]][[write f1 1]]")
+    add_task(repo, 2, "[[run ls src >f2]]", labels=["needs-owner"])
+    add_task(repo, 3, f"[[until {repo}/f2]][[write f3 3]]")
+    write_charter(repo, setup="touch src/made.out")
+    async with running(repo) as watched:
+        await watched.until(lambda: list(worktrees_of(repo).glob(".spares/*/files")))
+        add_task(repo, 2, "[[run ls src >f2]]")
+        await watched.closed()
+    assert git(repo, "show", "main:f2").split() == ["a", "made.out"]
+    assert list(worktrees_of(repo).iterdir()) == []

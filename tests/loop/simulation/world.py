@@ -16,7 +16,7 @@ from loopdeck.model.charter import Land
 from loopdeck.model.errors import Refusal
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.states import State
-from loopdeck.runner.journal import LOOP
+from loopdeck.runner.loop_rows import LOOP
 from tests.loop.simulation import runner
 from tests.loop.simulation.agents import MISHAPS, REFUSALS, Agent, Provider, verdict_on
 from tests.loop.simulation.board_changes import change_the_board
