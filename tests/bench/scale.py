@@ -84,10 +84,8 @@ def big_board():
 
 def _with_files(count):
     with sandbox(LOOPDECK_STANDIN="1") as repo:
-        files = (
-            f"M 644 inline src/{number // 1000}/{number // 25 % 40}/{number}.py\ndata <<END\nvalue = {number}\nEND\n"
-            for number in range(count)
-        )
+        # They are empty: git does not read an unchanged file, and some disks take minutes to free so many blocks.
+        files = (f"M 644 inline src/{each // 1000}/{each // 25 % 40}/{each}.py\ndata 0\n" for each in range(count))
         head = "commit refs/heads/main\ncommitter A <a@localhost> 1 +0000\ndata <<END\nFiles\nEND\nfrom main^0\n"
         subprocess.run(["git", "fast-import", "--quiet"], cwd=repo, input=head + "".join(files), text=True, check=True)
         git(repo, "reset", "-q", "--hard")
