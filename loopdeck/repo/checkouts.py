@@ -27,7 +27,7 @@ from loopdeck.repo.ignored import copy_included
 from loopdeck.repo.junit import ReportedTest
 from loopdeck.repo.leftovers import delete_tree
 from loopdeck.repo.trees import listing_of
-from loopdeck.repo.unedited import edited
+from loopdeck.repo.unedited import edited, is_untouched
 from loopdeck.repo.worktrees import REGISTRY, listed, share_keys
 from loopdeck.sandbox import credentials
 
@@ -48,7 +48,7 @@ class _CheckedOut:
     commit: str
     index: tuple[int, ...]
     unedited_at: float | None = None
-    """When git found every tracked file unedited, if no command has run since."""
+    """When git found every tracked file untouched, if no command has run since."""
 
 
 _LAST: dict[Path, _CheckedOut] = {}
@@ -199,8 +199,9 @@ class Checkout:
         if not self._sweep():
             self._check_out(self._commit)
         _LAST[self.path] = _CheckedOut(self._commit, self._index_stamp())
-        # On a disk that ignores case, one of `Makefile` and `makefile` differs from the start.
-        self._edited = None if letter_case.is_ignored_in(self.path) else []
+        # On a disk that ignores case, one of `Makefile` and `makefile` differs from the start. So may a submodule.
+        may_differ = letter_case.is_ignored_in(self.path) or (self.path / ".gitmodules").exists()
+        self._edited = None if may_differ else []
         submodules.fill(self.pool.git, self.git)
         copy_included(self.pool.git.cwd, self.path)
         delete_tree(self._private)
@@ -232,9 +233,9 @@ class Checkout:
         except FileNotFoundError:
             return ()
 
-    def _note_edited(self, names: list[str] | None) -> None:
+    def _note_edited(self, names: list[str] | None, *, untouched: bool = False) -> None:
         self._edited = names
-        _LAST[self.path] = replace(_LAST[self.path], unedited_at=time.monotonic() if names == [] else None)
+        _LAST[self.path] = replace(_LAST[self.path], unedited_at=time.monotonic() if untouched else None)
 
     def drop_temporary(self) -> None:
         if self._temporary:
@@ -315,7 +316,8 @@ class Checkout:
         # A report that was there before, even a committed one, says nothing about this run.
         old = {path: path.stat().st_mtime_ns for path in junit_reports.reports(self.path, junit)}
         outcome = self.run(command, log=log, timeout_s=timeout_s)
-        self._note_edited(after := edited(self.git, self._commit))
+        untouched = is_untouched(self.git, self._commit)
+        self._note_edited(after := [] if untouched else edited(self.git, self._commit), untouched=untouched)
         changed = tuple(name for name in after if name not in before)
         written = [path for path in junit_reports.reports(self.path, junit) if path.stat().st_mtime_ns != old.get(path)]
         return CheckRun(outcome.exit, outcome.seconds, outcome.tail, junit_reports.read(written, self.path), changed)

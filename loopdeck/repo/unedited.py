@@ -39,6 +39,11 @@ def _is_same(first: Path, second: Path) -> bool:
     return not (first.stat().st_mode ^ second.stat().st_mode) & 0o100 and filecmp.cmp(first, second, shallow=False)
 
 
+def is_untouched(git: Git, commit: str) -> bool:
+    """Stricter than `edited`, which overlooks what git converts away, such as line ends or what a filter strips."""
+    return not git.names("diff-index", "-z", "--name-only", "--ignore-submodules=untracked", commit, "--")
+
+
 def edited(git: Git, commit: str) -> list[str]:
     """The tracked files that really differ from `commit`."""
     listed = ("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules=untracked")

@@ -188,3 +188,23 @@ def test_refs_are_read_as_git_reads_them_loose_packed_or_dangling(repo):
     names = ("a", "link", "folder/b", "folder", "lost", "none")
     assert [Git(repo).resolve(f"refs/loopdeck/{name}") for name in names] == [first, first, second, "", "", ""]
     assert Git(repo).resolve("HEAD") == first
+
+
+def test_an_edit_that_git_converts_away_does_not_reach_the_next_command(repo, log):
+    head = commit(repo, {".gitattributes": "a text\n", "a": "a\n"})
+    # With old file times, git has no reason of its own to write the index again.
+    settle = "touch -t 200001010000 $(git ls-files); git update-index --refresh"
+    for command in (settle, r"printf 'a\r\n' >a", "test $(wc -c <a) = 2"):
+        with pool(repo).lease(head, log) as checkout:
+            assert checkout.check(command, log=log, timeout_s=60).ok
+
+
+def test_a_submodule_that_differs_as_soon_as_it_is_checked_out_fails_no_gate(repo, log):
+    inner = make_repo(repo.parent / "inner")
+    git(repo.parent, "config", "--global", "filter.stamp.smudge", "cat; echo stamp")
+    git(repo.parent, "config", "--global", "filter.stamp.clean", "cat")
+    commit(inner, {".gitattributes": "a filter=stamp\n", "a": "a\n"})
+    git(repo, "-c", "protocol.file.allow=always", "submodule", "add", "-q", str(inner), "lib")
+    git(repo, "commit", "-qm", "Add lib")
+    with pool(repo).lease("HEAD", log) as checkout:
+        assert checkout.check("test -f lib/a", log=log, timeout_s=60).ok
