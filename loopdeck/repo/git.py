@@ -193,8 +193,11 @@ class Git:
             answer.append(self.out(*args))
         return answer[0]
 
+    def hooks_folder(self) -> Path:
+        return self.cwd / self.out("rev-parse", "--git-path", "hooks")
+
     def has_hook(self, name: str) -> bool:
-        return os.access(self.cwd / self.out("rev-parse", "--git-path", "hooks") / name, os.X_OK)
+        return os.access(self.hooks_folder() / name, os.X_OK)
 
     def touched(self, before: str, after: str) -> list[str]:
         return self.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", before, after, "--")

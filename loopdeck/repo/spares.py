@@ -6,6 +6,7 @@ before any lane or hook had run, which is kept here. A step that is cut short le
 
 from __future__ import annotations
 
+import hashlib
 import os
 import shutil
 from contextlib import suppress
@@ -18,7 +19,7 @@ from loopdeck.model.errors import Refusal
 from loopdeck.model.frozen import frozen
 from loopdeck.processes import working_folder
 from loopdeck.repo import git_version, leftovers
-from loopdeck.repo.git import Git
+from loopdeck.repo.git import HOOK_TIMEOUT_S, Git
 from loopdeck.repo.leftovers import delete_tree
 from loopdeck.repo.trees import listing_of
 
@@ -29,12 +30,13 @@ _READ_TREE = (
     *(word for setting in _STRICT for word in ("-c", f"core.{setting}")),
     *("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"),
 )
+_CONVERTING = r"^(filter\.|core\.(autocrlf|eol|symlinks|attributesfile)$)"
 
 
 @frozen
 class Spares:
     folder: Path
-    """Beside the worktrees. For each it has a folder with `index` and `commit`, and once it is removed, `files`."""
+    """Beside the worktrees. Each has a folder with `index`, `conversions` and `commit`, and once removed, `files`."""
 
     def are_of_use(self, git: Git, commit: str) -> bool:
         return len(listing_of(git, commit)) >= MIN_FILES and _can_run_hooks()
@@ -42,13 +44,15 @@ class Spares:
     def fill(self, inside: Git, commit: str) -> None:
         """Check out a worktree that has no files yet. It gets its index last, as from git itself."""
         is_sparse = (inside.own_dir / "info" / "sparse-checkout").exists()
-        if is_sparse or not self._fill_from_spare(inside, commit):
-            inside.write(*_READ_TREE).checked()
+        conversions = _conversions(inside)
+        if is_sparse or not self._fill_from_spare(inside, commit, conversions):
+            inside.write(*_READ_TREE, timeout_s=HOOK_TIMEOUT_S).checked()
         if not is_sparse:
             with suppress(OSError):
                 delete_tree(own := self.folder / inside.cwd.name)
                 own.mkdir(parents=True)
                 shutil.copy2(inside.own_dir / "index", own / "index")
+                (own / "conversions").write_bytes(conversions)
                 (own / "commit").write_text(commit)
 
     def keep(self, inside: Git) -> None:
@@ -67,7 +71,7 @@ class Spares:
     def clear(self) -> None:
         delete_tree(self.folder)
 
-    def _fill_from_spare(self, inside: Git, commit: str) -> bool:
+    def _fill_from_spare(self, inside: Git, commit: str, conversions: bytes) -> bool:
         for files in self.folder.glob("*/files"):
             try:
                 # Of two threads, only one can rename it.
@@ -75,8 +79,9 @@ class Spares:
             except OSError:
                 continue
             try:
-                _move_in(taken, inside, commit)
-                return True
+                if taken.with_name("conversions").read_bytes() == conversions:
+                    _move_in(taken, inside, commit)
+                    return True
             except (OSError, Refusal):
                 leftovers.empty(inside)
             finally:
@@ -91,6 +96,14 @@ def _can_run_hooks() -> bool:
     return not git_version.find().advice
 
 
+def _conversions(git: Git) -> bytes:
+    """A digest of what, besides the commit, decides how git writes a file. `git-crypt unlock`, for one, changes it."""
+    settings, attributes = git.run("config", "-z", "--get-regexp", _CONVERTING).stdout, b""
+    with suppress(OSError):
+        attributes = (git.common_dir / "info" / "attributes").read_bytes()
+    return hashlib.sha256(settings + attributes).digest()
+
+
 def _move_in(files: Path, inside: Git, commit: str) -> None:
     tracked, index = listing_of(inside, files.with_name("commit").read_text()), files.with_name("index")
     if leftovers.layout(tracked) != leftovers.layout(listing_of(inside, commit)):
@@ -102,7 +115,7 @@ def _move_in(files: Path, inside: Git, commit: str) -> None:
         # Git does not look at a folder's permissions.
         if os.lstat(f"{inside.cwd}/{name}").st_mode != usual_mode:
             delete_tree(inside.cwd / name)
-    inside.using(GIT_INDEX_FILE=str(index)).write(*_READ_TREE).checked()
+    inside.using(GIT_INDEX_FILE=str(index)).write(*_READ_TREE, timeout_s=HOOK_TIMEOUT_S).checked()
     Path(shutil.copy2(index, inside.own_dir / "index.new")).replace(inside.own_dir / "index")
 
 

@@ -111,9 +111,10 @@ def add(git: Git, tree: Worktree, *, hooks: bool = True, spares: Spares | None =
             spares.fill(inside, tree.base)
         else:
             inside.write("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD").checked()
-        if hooks:
-            hook = ("hook", "run", "--ignore-missing", "post-checkout", "--", "0" * len(tree.base), tree.base, "1")
-            inside.write(*hook, timeout_s=HOOK_TIMEOUT_S)
+        if hooks and os.access((folder := git.hooks_folder()) / "post-checkout", os.X_OK):
+            # As git does, this takes a relative `core.hooksPath` from the owner's checkout, not from the new one.
+            hook = ("hook", "run", "post-checkout", "--", "0" * len(tree.base), tree.base, "1")
+            inside.write("-c", f"core.hooksPath={folder}", *hook, timeout_s=HOOK_TIMEOUT_S)
 
 
 def share_keys(worktree: Git) -> None:

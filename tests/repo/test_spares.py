@@ -97,3 +97,20 @@ def test_a_crash_at_any_write_leaves_a_step_that_can_be_repeated(repo, pool, mon
         both()
     assert contents(both()) == contents(opened(repo, None, "new", base))
     assert not first.exists() and len(git(repo, "worktree", "list").splitlines()) == 3
+
+
+@pytest.mark.parametrize("change", ["git config core.autocrlf true", "echo '* eol=crlf' >.git/info/attributes"])
+def test_files_are_written_anew_when_the_owner_has_changed_how_git_converts_them(repo, pool, change):
+    close(repo, pool, opened(repo, pool, "w1", base := commit(repo, FILES)))
+    subprocess.run(f"mkdir -p .git/info; {change}", shell=True, cwd=repo, check=True)
+    assert (opened(repo, pool, "w2", base) / "src/a").read_bytes() == b"a\r\n"
+
+
+def test_the_checkout_hook_is_the_one_in_the_owners_checkout_as_for_any_new_worktree(repo, pool):
+    base = commit(repo, FILES)
+    (hook := repo / "hooks.out/post-checkout").parent.mkdir()
+    hook.write_text('#!/bin/sh\necho "$@" >hook.out\n')
+    hook.chmod(0o755)
+    git(repo, "config", "core.hooksPath", "hooks.out")
+    said = (opened(repo, None, "new", base) / "hook.out").read_text()
+    assert (opened(repo, pool, "w1", base) / "hook.out").read_text() == said
