@@ -196,6 +196,7 @@ class Checkout:
         """Hold `commit` and the included files. Nothing stays that an earlier command made, here or in its /tmp."""
         share_keys(self.git)
         self._commit = commit if refs.OBJECT_ID.fullmatch(commit) else self.git.resolve(commit) or commit
+        self._empty_if_conversions_changed()
         if not self._sweep():
             self._check_out(self._commit)
         _LAST[self.path] = _CheckedOut(self._commit, self._index_stamp())
@@ -207,6 +208,13 @@ class Checkout:
         delete_tree(self._private)
         self.drop_temporary()
         self._setup_log, self._set_up_for = log, None
+
+    def _empty_if_conversions_changed(self) -> None:
+        """Git would leave the files as the earlier settings had them written."""
+        noted, now = self.git.own_dir / "loopdeck-conversions", leftovers.conversions(self.git)
+        if not noted.exists() or noted.read_bytes() != now:
+            leftovers.empty(self.git)
+            noted.write_bytes(now)
 
     def _sweep(self) -> bool:
         """Delete what a checkout of the commit would not put right. Returns whether that leaves nothing to do."""

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from loopdeck.repo.git import Git
 from loopdeck.repo.trees import GITLINK, Listing
+
+_CONVERTING = r"^(filter\..*\.(smudge|process)|core\.(autocrlf|eol|symlinks|attributesfile))$"
 
 
 def sweep(git: Git) -> Listing:
@@ -62,6 +66,14 @@ def layout(tracked: Listing) -> Listing:
     """The attribute files and the submodules. When these change, git does not bring the other files in line."""
     attributes = {path: tracked[path] for path in tracked if path.endswith(".gitattributes")}
     return attributes | {path: tracked[path] for path in submodules_in(tracked)}
+
+
+def conversions(git: Git) -> bytes:
+    """A digest of what, besides the commit, decides how git writes a file. `git-crypt unlock`, for one, changes it."""
+    settings, attributes = git.run("config", "-z", "--get-regexp", _CONVERTING).stdout, b""
+    with suppress(OSError):
+        attributes = (git.common_dir / "info" / "attributes").read_bytes()
+    return hashlib.sha256(settings + attributes).digest()
 
 
 def empty(git: Git) -> None:

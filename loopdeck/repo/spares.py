@@ -6,7 +6,6 @@ before any lane or hook had run, which is kept here. A step that is cut short le
 
 from __future__ import annotations
 
-import hashlib
 import os
 import shutil
 from contextlib import suppress
@@ -30,7 +29,6 @@ _READ_TREE = (
     *(word for setting in _STRICT for word in ("-c", f"core.{setting}")),
     *("read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"),
 )
-_CONVERTING = r"^(filter\.|core\.(autocrlf|eol|symlinks|attributesfile)$)"
 
 
 @frozen
@@ -44,7 +42,7 @@ class Spares:
     def fill(self, inside: Git, commit: str) -> None:
         """Check out a worktree that has no files yet. It gets its index last, as from git itself."""
         is_sparse = (inside.own_dir / "info" / "sparse-checkout").exists()
-        conversions = _conversions(inside)
+        conversions = leftovers.conversions(inside)
         if is_sparse or not self._fill_from_spare(inside, commit, conversions):
             inside.write(*_READ_TREE, timeout_s=HOOK_TIMEOUT_S).checked()
         if not is_sparse:
@@ -94,14 +92,6 @@ class Spares:
 def _can_run_hooks() -> bool:
     """Filled this way, a worktree gets its `post-checkout` hook by `git hook run`, which an old git lacks."""
     return not git_version.find().advice
-
-
-def _conversions(git: Git) -> bytes:
-    """A digest of what, besides the commit, decides how git writes a file. `git-crypt unlock`, for one, changes it."""
-    settings, attributes = git.run("config", "-z", "--get-regexp", _CONVERTING).stdout, b""
-    with suppress(OSError):
-        attributes = (git.common_dir / "info" / "attributes").read_bytes()
-    return hashlib.sha256(settings + attributes).digest()
 
 
 def _move_in(files: Path, inside: Git, commit: str) -> None:

@@ -208,3 +208,14 @@ def test_a_submodule_that_differs_as_soon_as_it_is_checked_out_fails_no_gate(rep
     git(repo, "commit", "-qm", "Add lib")
     with pool(repo).lease("HEAD", log) as checkout:
         assert checkout.check("test -f lib/a", log=log, timeout_s=60).ok
+
+
+def test_what_lands_is_what_was_gated_when_the_owner_changes_how_git_converts_files(repo, log):
+    head = commit(repo, {".gitattributes": "a filter=key\n", "a": "locked\n"})
+    settle = "touch -t 200001010000 a; git update-index --refresh"
+    with pool(repo).lease(head, log) as checkout:
+        assert checkout.check(settle, log=log, timeout_s=60).ok
+    git(repo, "config", "filter.key.smudge", "sed s/locked/open/")
+    git(repo, "config", "filter.key.clean", "sed s/open/locked/")
+    with pool(repo).lease(head, log) as checkout:
+        assert (checkout.path / "a").read_text() == "open\n"
