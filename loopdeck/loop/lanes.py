@@ -79,7 +79,9 @@ def stop_worker(loop: MutableLoop, work: Work) -> Work:
 def _has_done_nothing(loop: MutableLoop, lane: Lane) -> bool:
     """A request that fails shows as work for a moment. The time counts too, as not every CLI reports responses."""
     at_work = lane.seen in (State.WORKING, State.PERMISSION, State.QUESTION) or lane.mid_turn
-    return not (at_work or lane.turn or lane.responses) and worked_s(loop, lane) < _FAILED_REQUEST_S
+    # While the app was down, one that waits at a limit may have gone on by itself, and has not been seen since.
+    unseen = lane.resumes_itself and lane.since <= lane.back_at
+    return not (at_work or unseen or lane.turn or lane.responses) and worked_s(loop, lane) < _FAILED_REQUEST_S
 
 
 def stop_helper(loop: MutableLoop, work: Work) -> Work:

@@ -45,6 +45,11 @@ def test_a_night_on_two_providers_leaves_no_lane_idle_while_a_route_has_room(see
     assert len(night.state.works) > 30
 
 
+@pytest.mark.parametrize("seed", [14108, 23484])
+def test_no_work_is_lost_when_a_lane_went_on_after_a_limit_while_the_app_was_down(seed):
+    simulate(seed)
+
+
 def test_a_seed_replays_exactly():
     assert simulate(7).state == simulate(7).state
 

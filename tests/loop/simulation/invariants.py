@@ -301,7 +301,13 @@ class Invariants:
             road.closed()
         assert self.world.queue == LandingQueue(self.policy.gates_at_once), "a turn or a gate slot is never given back"
         gone = {task.id for task in repo.tasks.values() if task.gone}
-        assert {row.task for row in report.landed} - gone == landed, "the closeout and the target disagree"
+        # The id has gone to another task on a branch that the loop never saw again.
+        replaced = {
+            task.id
+            for task in repo.tasks.values()
+            if task.away and task.id in state.works and state.works[task.id].ticket.origin != str(task.origin)
+        }
+        assert {row.task for row in report.landed} - gone - replaced == landed, "the closeout and the target disagree"
         listed = [task.id for task in (*shown.ready, *shown.hold, *shown.landed, *shown.parked)]
         assert len(listed) == len(set(listed)), "a task is listed twice"
         for task in repo.tasks.values():
