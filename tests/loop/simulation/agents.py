@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from loopdeck.loop import events as ev
 from loopdeck.loop import wording
+from loopdeck.loop.effects import StopLane
 from loopdeck.model.loop import LaneRole
 from loopdeck.model.runfiles import ReviewFinding, Verdict
 from loopdeck.model.states import State
@@ -202,6 +203,9 @@ class Agent:
         guarded = bool(worktree.change and worktree.change.guarded) or clock.chance(self.world.guarding)
         knows, strays = self.repo.tasks_in(worktree.base), self.world.strays.left_by(worktree.change)
         if not worktree.deleted:
+            effects = (job.effect for job in self.world.state.jobs.values())
+            is_stopping = any(isinstance(each, StopLane) and each.lane == self.name for each in effects)
+            worktree.begun_too_late = is_stopping and (worktree.begun_too_late or not worktree.change)
             worktree.change = self.repo.change(
                 self.task, flaw=flaw, guarded=guarded, knows=knows, round=worktree.round, strays=strays
             )

@@ -93,7 +93,7 @@ class Invariants:
             kept = (
                 name
                 for name, tree in self.repo.worktrees.items()
-                if tree.task == effect.task and self._is_current(tree)
+                if tree.task == effect.task and self._is_current(tree) and not tree.begun_too_late
             )
             assert all(f"lane {name}." in effect.note for name in kept), f"{effect.task} is given back with work on it"
         if effect.stage == "done":
@@ -104,7 +104,7 @@ class Invariants:
 
     def removing(self, workspace):
         worktree = self.repo.worktrees.get(workspace)
-        if worktree and worktree.change:
+        if worktree and worktree.change and not worktree.begun_too_late:
             on_main = {(each.task, each.round) for each in self.repo.commits[self.repo.main]}
             assert (worktree.task, worktree.round) in on_main, f"the work on {worktree.task} is thrown away"
         assert all(agent.workspace != workspace for agent in self.world.agents.values()), "a live worktree is removed"
@@ -301,13 +301,9 @@ class Invariants:
             road.closed()
         assert self.world.queue == LandingQueue(self.policy.gates_at_once), "a turn or a gate slot is never given back"
         gone = {task.id for task in repo.tasks.values() if task.gone}
-        # The id has gone to another task on a branch that the loop never saw again.
-        replaced = {
-            task.id
-            for task in repo.tasks.values()
-            if task.away and task.id in state.works and state.works[task.id].ticket.origin != str(task.origin)
-        }
-        assert {row.task for row in report.landed} - gone - replaced == landed, "the closeout and the target disagree"
+        # On a branch that the loop never saw again, a task may have been reopened or replaced since it landed.
+        unseen = {task.id for task in repo.tasks.values() if task.away and task.round} - landed
+        assert {row.task for row in report.landed} - gone - unseen == landed, "the closeout and the target disagree"
         listed = [task.id for task in (*shown.ready, *shown.hold, *shown.landed, *shown.parked)]
         assert len(listed) == len(set(listed)), "a task is listed twice"
         for task in repo.tasks.values():

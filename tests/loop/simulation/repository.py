@@ -67,6 +67,8 @@ class Worktree:
     round: int = 0
     taken: Change | None = None
     deleted: bool = False
+    begun_too_late: bool = False
+    """All its work was done after the order to stop its lane, which a crash held up. A removal keeps that in a ref."""
 
 
 @dataclass
