@@ -49,10 +49,6 @@ class Grid(pyte.Screen):
         self._charset_map = self.g1_charset if self.charset else self.g0_charset
         self._ordinary = self._charset_map is charsets.LAT1_MAP and modes.IRM not in self.mode
 
-    def appends_plainly(self) -> bool:
-        """Whether a space that is printed here, or further right, would leave its cell as if it had been skipped."""
-        return self._ordinary and not self.pen and self.cursor.x >= len(self.rows[self.cursor.y].chars)
-
     def draw(self, data: str) -> None:
         if not (self._ordinary and (data.isascii() or (not self._joining and NARROW.issuperset(data)))):
             self._draw_each(data)

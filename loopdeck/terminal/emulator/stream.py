@@ -111,21 +111,10 @@ class Stream(pyte.ByteStream):
         if self._opening or (len(parts) > 1 and not parts[-1]):
             self._hold_unfinished(parts)
         device = self._device
-        draw, set_pen, to_column = device.draw, Device.set_pen, Device.cursor_to_column
+        draw, set_pen = device.draw, Device.set_pen
         if parts[0]:
             draw(parts[0])
-        # Claude Code moves the cursor to each word. On the empty part of a row that is the same as printing a space,
-        # so such words are collected and drawn in one step.
-        words, next_column, columns = "", 0, device.columns
         for (function, count, arguments), text in zip(map(_step_of, parts[1::2]), parts[2::2], strict=True):
-            if words:
-                if function is to_column and count and arguments[0] == next_column and text and text.isascii():
-                    next_column += len(text) + 1
-                    if next_column <= columns:
-                        words += " " + text
-                        continue
-                draw(words)
-                words = ""
             # Calls with `*arguments` are several times slower, so the common cases are spelled out.
             if function is set_pen:
                 device.pen = after_sgr(device.pen, arguments[0])
@@ -138,12 +127,7 @@ class Stream(pyte.ByteStream):
             else:
                 function(device, *arguments)
             if text:
-                if function is to_column and text.isascii() and device.appends_plainly():
-                    words, next_column = text, device.cursor.x + len(text) + 2
-                else:
-                    draw(text)
-        if words:
-            draw(words)
+                draw(text)
 
     def _hold_unfinished(self, parts: list[str]) -> None:
         """Complete the first sequence with what was held of it, and hold back the last if it has not ended."""
