@@ -36,7 +36,10 @@ def chosen(view: CardView, key: str) -> tuple[int, ...]:
 def press(app: InboxApp, view: CardView, key: str, *, clicked: bool = False) -> bool:
     """Act on a key. False if it would agree to a card of which a part has not been shown."""
     item, options = view.item, chosen(view, key)
-    if not view.armed or item is None or not options:
+    if item is None or not options:
+        return True
+    if not view.armed:
+        app.keystrokes.came_too_early()
         return True
     roles = {item.card.options[index].role for index in options}
     in_words = key == "r" or Role.TEXT in roles

@@ -79,11 +79,13 @@ class Dashboard(DeckApp):
 
     def _greet(self) -> None:
         self.main.follows_cards = True
-        self.main.redraw_soon()
+        self.main.card.disarm()
+        if self.main.is_mounted:
+            # At once, so that the new terminal's first frame offers no key that would be ignored.
+            self.main.redraw()
         if self.deck.agents.find(name := self.deck.visits.agent_to_select) and not self.main.pane.has_keyboard:
             self.main.select(name)
         self.deck.visits.agent_to_select = ""
-        self.main.card.disarm()
         self.main.stage.fit_soon()
         # Finding out whether a provider is ready loads them all, so the first frame comes first.
         self.call_after_refresh(lambda: self.attempt(self._welcome()))

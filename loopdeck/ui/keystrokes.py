@@ -24,7 +24,7 @@ class Keystrokes:
     def __init__(self, warn: Callable[[str], None], is_behind: Callable[[], bool]) -> None:
         """`is_behind` says whether the terminal has sent input that has not been handled yet."""
         self._warn, self._is_behind = warn, is_behind
-        self._text_at = self._text_before_at = -TYPING_S
+        self._text_at = self._text_before_at = self._too_early_at = -TYPING_S
         self._typing = False
         self._held: tuple[asyncio.TimerHandle, Callable[[bool], object]] | None = None
 
@@ -45,6 +45,8 @@ class Keystrokes:
         self._text_before_at = self._text_at
         if is_text:
             self._text_at = now
+        if is_text and now - self._too_early_at < QUIET_S and not self._typing:
+            self._take_for_typing()
         if not self._held:
             return not self._typing
         self._release(False)
@@ -59,6 +61,10 @@ class Keystrokes:
             then(False)
         else:
             self._held = asyncio.get_running_loop().call_later(QUIET_S, self._end_wait), then
+
+    def came_too_early(self) -> None:
+        """The key that was just pressed answered nothing. If it begins a word, the rest must not run commands."""
+        self._too_early_at = self._text_at
 
     def was_no_text(self) -> None:
         """The key that was just pressed ticked a box, so an answer may follow at once."""

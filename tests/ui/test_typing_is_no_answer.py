@@ -47,6 +47,15 @@ async def test_no_wrong_key_words_that_are_typed_at_a_card_answer_nothing(repo):
         assert await owner.until(lambda: answers) == [("make", (0,))]
 
 
+async def test_no_wrong_key_a_word_at_a_card_that_has_just_come_runs_no_command(repo, monkeypatch):
+    monkeypatch.setattr("loopdeck.ui.widgets.card.GUARD_S", 3600)
+    async with at_the_deck(repo) as owner:
+        answers = post(owner, "one", "make")
+        await owner.see("│ make")
+        await owner.mistype("yes\r")
+        assert not answers and not owner.deck.agents.views()
+
+
 async def test_no_wrong_key_a_stall_of_the_deck_is_no_pause_in_a_word(repo):
     async with at_the_deck(repo) as owner:
         answers = post(owner, "one", "make")
