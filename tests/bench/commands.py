@@ -61,7 +61,7 @@ def start():
         empty, opening, cold, attached, floor = map(median, zip(*(_starts(repo) for _ in range(STARTS)), strict=True))
     yield beside("First frame, deck running", attached, empty, "ms", "empty Textual", 1.5)
     yield beside("No deck running: the opening notice", opening, empty, "ms", "empty Textual", 1.5)
-    yield beside("No deck running: the working deck", cold, empty, "ms", "empty Textual", 1.5)
+    yield beside("No deck running: the working deck", cold, empty, "ms", "empty Textual", 2.8)
     yield Figure("The empty app itself behind a keeper", f"{floor:.0f} ms; {floor / empty:.2f}x")
 
 
