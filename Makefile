@@ -6,7 +6,7 @@ RIG := PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python tests/rig/with_agents.py
 # The tests start loopdeck hundreds of times, and without bytecode each start compiles all of it.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test check wheel installs screenshots docs agents test-agents test-examples stress crash simulate bench soak
+.PHONY: demo test test-slow check wheel installs screenshots docs agents test-agents test-examples stress crash simulate bench soak
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -18,7 +18,10 @@ demo: $(READY)
 	@if [ -t 0 ] && [ -t 1 ]; then $(BIN)/loopdeck demo; else $(BIN)/loopdeck demo --headless; fi
 
 test: $(READY)
-	$(BIN)/pytest -q -n 4 --dist worksteal
+	$(BIN)/pytest -q -n 4 --dist worksteal -m 'not slow'
+
+test-slow: $(READY)
+	$(BIN)/pytest -q -n 4 --dist worksteal -m slow
 
 check: $(READY)
 	$(BIN)/ruff check .

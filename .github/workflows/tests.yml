@@ -45,5 +45,7 @@ jobs:
       - run: make check
         if: runner.os == 'Linux' && matrix.python == '3.11'
       - run: make test
+      - run: make test-slow
+        if: ${{ !cancelled() }}
       - run: make wheel
         if: ${{ !cancelled() }}

@@ -2,10 +2,14 @@ import os
 import re
 import sys
 
+import pytest
+
 from loopdeck.model.sandbox import SandboxTool
 from tests.sandbox.helpers import HERE
 from tests.support import git, loopdeck
 from tests.tmux import Tmux, needs_tmux
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_headless_demo_lands_its_whole_board(tmp_path, home):

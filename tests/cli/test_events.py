@@ -9,6 +9,7 @@ import subprocess
 import sys
 
 import psutil
+import pytest
 
 from loopdeck.api.control import control_socket
 from loopdeck.cli.events import follow
@@ -18,6 +19,8 @@ from loopdeck.store.paths import DeckPaths
 from tests.harness import deck_at, running_deck
 from tests.runner.loops import add_task, write_charter
 from tests.support import eventually, wait_until
+
+pytestmark = pytest.mark.slow
 
 REQUEST = json.dumps({"protocol": PROTOCOL, "method": "events"}).encode() + b"\n"
 

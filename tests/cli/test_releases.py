@@ -15,6 +15,8 @@ from tests.harness import Cli
 from tests.runner.loops import add_task, write_charter
 from tests.support import eventually, git, wait_until
 
+pytestmark = pytest.mark.slow
+
 RELEASED = "099a23f"
 
 

@@ -15,6 +15,8 @@ from tests.runner.loops import configure
 from tests.support import eventually, git
 from tests.ui.driving import at_the_deck
 
+pytestmark = pytest.mark.slow
+
 TWO = ("standin", "standin")
 
 
@@ -51,7 +53,7 @@ def test_by_command(repo):
 
 @pytest.mark.parametrize("size", [(120, 40), (45, 30)])
 async def test_by_keys(repo, home, monkeypatch, size):
-    monkeypatch.setattr(registry, "names", lambda: ("standin",))
+    monkeypatch.setattr(registry, "labels", lambda: {"standin": "Scripted stand-in"})
     configure(home, "gate = 'cat f; grep -q right f'")
     async with at_the_deck(repo, size) as owner:
         agents = owner.deck.agents

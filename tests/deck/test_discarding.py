@@ -14,6 +14,8 @@ from tests.runner.loops import Watched, add_task, configure, write_charter
 from tests.support import commit, eventually, git, loopdeck, make_repo, wait_until
 from tests.ui.driving import at_the_deck
 
+pytestmark = pytest.mark.slow
+
 
 def write(folder, files):
     for name, text in files.items():

@@ -2,9 +2,13 @@
 
 from pathlib import Path
 
+import pytest
+
 from loopdeck.model.states import State
 from tests.harness import running_deck
 from tests.ui.driving import at_the_deck
+
+pytestmark = pytest.mark.slow
 
 MESSAGE = "2 comments on your changes:\n\n1. On a.py:1: One\n> x = 1\n\n2. On a.py:2: Two\n> y = 2\n\nThanks"
 

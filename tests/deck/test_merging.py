@@ -55,7 +55,7 @@ async def test_what_lands_is_what_was_gated_also_when_the_target_moves_meanwhile
     commit(single.path, {"own": "x"}, "The agent's own commit")
     (repo / "README.md").write_text("The owner's edit\n")
     seen, main = shlex.quote(str(tmp_path / "seen")), shlex.quote(str(repo))
-    moves = f"test -e {seen} || git -C {main} commit -q --allow-empty -m Meanwhile"
+    moves = f"test -e {seen} || (cd {main} && touch new && git add new && git commit -q -m Meanwhile)"
     landed = await single.merge(f"{moves}; git rev-parse HEAD >>{seen}")
     first, second = (tmp_path / "seen").read_text().split()
     assert first != second == git(repo, "rev-parse", "main") and second[:10] in landed
@@ -63,6 +63,14 @@ async def test_what_lands_is_what_was_gated_also_when_the_target_moves_meanwhile
     assert (repo / "README.md").read_text() == "The owner's edit\n"
     assert git(repo, "log", f"main..{single.spec.branch}") == git(single.path, "status", "--porcelain") == ""
     await eventually(lambda: git(repo, "for-each-ref", "refs/loopdeck") == "")
+
+
+async def test_a_tree_is_not_gated_again_when_the_target_moves_but_its_files_stay(single, repo, tmp_path):
+    seen, main = shlex.quote(str(tmp_path / "seen")), shlex.quote(str(repo))
+    moves = f"test -e {seen} || git -C {main} commit -q --allow-empty -m Meanwhile"
+    await single.merge(f"{moves}; git rev-parse HEAD^{{tree}} >>{seen}")
+    assert (tmp_path / "seen").read_text().split() == [git(repo, "rev-parse", "main^{tree}")]
+    assert {"Add a", "Meanwhile"} < set(git(repo, "log", "--format=%s").split("\n"))
 
 
 async def test_an_agent_that_goes_on_is_merged_again_without_conflict(single, repo):

@@ -4,6 +4,7 @@ import re
 import sys
 import time
 
+import pytest
 from click.testing import CliRunner
 
 from loopdeck.api.control import control_socket
@@ -17,6 +18,8 @@ from tests.runner.loops import Watched, add_task, landed, write_charter
 from tests.support import eventually, git, worktrees_of
 from tests.tmux import Tmux, needs_tmux
 from tests.ui.driving import at_the_deck
+
+pytestmark = pytest.mark.slow
 
 
 async def single(deck, prompt):

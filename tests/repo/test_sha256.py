@@ -8,6 +8,8 @@ from tests.harness import running_deck
 from tests.runner.loops import add_remote, add_task, closeout, landed, write_charter
 from tests.support import commit, git, make_repo, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def repo(tmp_path, monkeypatch):

@@ -10,6 +10,8 @@ from tests.harness import deck_at, running_deck
 from tests.runner.loops import add_task, closeout, configure, landed, run_through, running, statuses, write_charter
 from tests.support import commit, git, loopdeck, make_repo, worktrees_of
 
+pytestmark = pytest.mark.slow
+
 
 def test_done_is_measured_from_the_command_line_to_the_closeout(tmp_path, home):
     repo = make_repo(tmp_path / "café du coin")

@@ -1,5 +1,7 @@
 import sys
 
+import pytest
+
 from loopdeck.runner import perform
 from tests.runner.loops import (
     add_remote,
@@ -14,6 +16,8 @@ from tests.runner.loops import (
     write_charter,
 )
 from tests.support import commit, git, worktrees_of
+
+pytestmark = pytest.mark.slow
 
 
 def logging_gate(tmp_path, command="true"):

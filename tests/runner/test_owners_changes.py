@@ -1,5 +1,7 @@
 """The owner changes the board and the repository, during a loop and between loops."""
 
+import pytest
+
 from loopdeck.board.backlog import edit_task, read_board
 from loopdeck.board.reopening import reopen
 from loopdeck.runner import batches
@@ -14,6 +16,8 @@ from tests.runner.loops import (
     write_charter,
 )
 from tests.support import git
+
+pytestmark = pytest.mark.slow
 
 
 def plan(repo, **keys):

@@ -20,6 +20,8 @@ from tests.runner.loops import Watched, add_task, configure, landed, run_through
 from tests.support import git, wait_until, worktrees_of
 from tests.tmux import Tmux, needs_tmux
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("point", crash.SAMPLE, ids=str)
 def test_no_work_is_lost_and_nothing_lands_twice_when_the_app_is_killed(tmp_path, point):

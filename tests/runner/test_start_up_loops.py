@@ -1,5 +1,7 @@
 """Loops whose CLI asks something before its first turn."""
 
+import pytest
+
 from tests.harness import deck_at, running_deck
 from tests.runner.loops import (
     Watched,
@@ -12,6 +14,8 @@ from tests.runner.loops import (
     write_charter,
 )
 from tests.support import git, wait_until, worktrees_of
+
+pytestmark = pytest.mark.slow
 
 
 def ask_at_every_launch(repo, monkeypatch):

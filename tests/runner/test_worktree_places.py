@@ -16,6 +16,8 @@ from tests.runner.goal.goals import owning
 from tests.runner.loops import Watched, add_task, configure, landed, run_through, running, write_charter
 from tests.support import commit, git, make_repo, worktrees_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("setting", ["", ".loopdeck/worktrees"])
 async def test_no_work_is_lost_when_the_repository_is_moved_in_the_middle_of_a_loop(repo, home, tmp_path, setting):

@@ -9,7 +9,7 @@ from tests.sandbox.helpers import needs_bubblewrap
 from tests.sandbox.test_lanes import asks_for, kept
 from tests.support import commit, git
 
-pytestmark = needs_bubblewrap
+pytestmark = [pytest.mark.slow, needs_bubblewrap]
 
 WORK = "echo 1 >f1 && git add -A && git commit -qm Work && git log -p >/dev/null && git log -1 --format=%s >subject"
 

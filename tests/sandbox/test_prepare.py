@@ -13,6 +13,8 @@ from tests.sandbox.helpers import ELSEWHERE, fetch, needs_bubblewrap, python, we
 from tests.support import commit
 from tests.workflows.prepare.test_prepare import prepare
 
+pytestmark = pytest.mark.slow
+
 
 def opened(repo, **answers):
     add_task(repo, 1)

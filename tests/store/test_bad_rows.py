@@ -14,6 +14,8 @@ from tests.runner.loops import add_task, landed, write_charter
 from tests.store.midflight import WAIT_FOR_GO, unpack
 from tests.support import wait_until, worktrees_of
 
+pytestmark = pytest.mark.slow
+
 NEWER = '{"_version":99,"spec":"of another shape"}'
 KINDS = ("agent", "worktree", "goal", "root", "handoff", "note", "mail")
 

@@ -24,6 +24,8 @@ from tests.runner.loops import add_task, closeout, landed, statuses, write_chart
 from tests.store.midflight import WAIT_FOR_GO, Release, unpack
 from tests.support import git, wait_until
 
+pytestmark = pytest.mark.slow
+
 FIXTURES = Path(__file__).parent / "fixtures/0.1.0"
 PACKAGE = Path(loopdeck.__file__).parent
 RELEASED = "099a23f"

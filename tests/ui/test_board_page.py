@@ -13,6 +13,8 @@ from tests.runner.loops import add_task, landed, statuses, write_charter
 from tests.support import worktrees_of
 from tests.ui.driving import at_the_deck
 
+pytestmark = pytest.mark.slow
+
 
 def order(owner, *ids):
     """The ids in the order in which the list has them."""

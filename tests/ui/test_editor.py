@@ -1,9 +1,12 @@
 """The field for an agent's words: pasted lines, drafts, history and the owner's editor."""
 
+import pytest
 from textual import events
 
 from loopdeck.ui.screens.editor import MessageEditor
 from tests.ui.driving import at_the_deck
+
+pytestmark = pytest.mark.slow
 
 
 async def editor_after(owner, key):

@@ -7,6 +7,8 @@ from loopdeck.ui.widgets import card
 from tests.runner.loops import configure
 from tests.ui.driving import at_the_deck
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)])
 async def test_one_key_answers_without_entering_or_resizing_the_pane(repo, size):

@@ -16,6 +16,8 @@ from tests.runner.loops import add_remote, add_task, configure, landed, run_thro
 from tests.support import commit, git
 from tests.ui.driving import at_the_deck
 
+pytestmark = pytest.mark.slow
+
 REFUSE = "#!/bin/sh\necho 'main is frozen' >&2\nexit 1\n"
 
 

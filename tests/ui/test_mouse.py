@@ -1,12 +1,15 @@
 import time
 from types import SimpleNamespace
 
+import pytest
 from textual import events
 
 from loopdeck.model.states import State
 from loopdeck.ui.screens import base
 from loopdeck.ui.widgets import bars, card
 from tests.ui.driving import at_the_deck
+
+pytestmark = pytest.mark.slow
 
 
 async def test_clicks_select_rows_open_tiles_choose_in_menus_and_answer_cards(repo):

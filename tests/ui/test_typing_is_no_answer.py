@@ -16,6 +16,8 @@ from tests.support import wait_until
 from tests.tmux import Tmux, needs_tmux
 from tests.ui.driving import at_the_deck, type_at_once
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = (Option("Yes", Role.YES), Option("Always", Role.LASTING), Option("No", Role.NO))
 
 
@@ -51,7 +53,7 @@ async def test_no_wrong_key_a_word_at_a_card_that_has_just_come_runs_no_command(
     monkeypatch.setattr("loopdeck.ui.widgets.card.GUARD_S", 3600)
     async with at_the_deck(repo) as owner:
         answers = post(owner, "one", "make")
-        await owner.see("│ make")
+        await owner.see("y Yes")
         await owner.mistype("yes\r")
         assert not answers and not owner.deck.agents.views()
 

@@ -19,6 +19,8 @@ from tests.support import commit, eventually, git, wait_until
 from tests.tmux import Tmux, needs_tmux
 from tests.ui.driving import at_the_deck
 
+pytestmark = pytest.mark.slow
+
 MENU = {"(start)": "May I read this folder?|Yes|No"}
 LOOPDECK = [sys.executable, "-m", "loopdeck"]
 

@@ -15,6 +15,8 @@ from tests.harness import running_deck
 from tests.support import loopdeck, wait_until
 from tests.terminal.keeper.support import LOOPDECK, alive
 
+pytestmark = pytest.mark.slow
+
 
 def status(repo):
     try:
