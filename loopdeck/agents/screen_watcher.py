@@ -21,8 +21,8 @@ from loopdeck.terminal.terminal import Terminal
 
 log = logging.getLogger(__name__)
 
-FRAME_GAP_S = 0.03
-"""After a pause this long, the program is assumed to have finished drawing a frame."""
+FRAME_GAP_S = 0.025
+"""After a pause this long, one and a half frames at 60 a second, the program is assumed to have finished drawing."""
 LOOK_EVERY_S = 0.25
 """Output that never pauses is read this often."""
 BUSY_LOOK_S = 1.0
