@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
+from typing import NamedTuple
 
 from loopdeck.model.frozen import frozen
 
@@ -163,8 +164,7 @@ class Board:
         return next((task for task in (*self.tasks, *self.completed) if id_key(task.id) == key), None)
 
 
-@frozen
-class Queued:
+class Queued(NamedTuple):
     """An unfinished task that a charter admits."""
 
     task: Task

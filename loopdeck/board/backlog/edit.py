@@ -11,7 +11,7 @@ from loopdeck.board.backlog import body
 from loopdeck.board.backlog.config import require
 from loopdeck.board.backlog.fields import YamlFields, quoted
 from loopdeck.board.backlog.locks import locked
-from loopdeck.board.backlog.read import read_board
+from loopdeck.board.backlog.read import board_with, read_board
 from loopdeck.board.backlog.taskfile import front_matter, parse_task
 from loopdeck.board.selection import only_task
 from loopdeck.board.stages import TaskStage, status_for
@@ -36,7 +36,8 @@ def edit_task(
 ) -> bool:
     """Returns whether the file changed. Criteria count from 1, and those that the task no longer has are ignored."""
     config = require(root).require_config()
-    board = read_board(root)
+    # With a revision, the file itself is compared below, so the other tasks need not be looked at again.
+    board = board_with(root, task_id) if if_revision else read_board(root)
     task = only_task(board, task_id)
     add, remove = list(add_labels), list(remove_labels)
     if isinstance(status, TaskStage) and not status_for(TaskStage.PARKED, config):

@@ -79,6 +79,14 @@ def read_board(root: Path) -> Board:
     return board
 
 
+def board_with(root: Path, task_id: str) -> Board:
+    """The last reading, if that has the task in a file that is still there. Otherwise a new one."""
+    place = require(root)
+    known = _last_reading(root, place.folder, place.require_config()).board
+    task = known[1].find(task_id) if known else None
+    return known[1] if known and task and os.path.exists(task.path) else read_board(root)
+
+
 def _links(task: Task, claims: dict[str, list[Task]]) -> tuple[Task, tuple[str, ...], tuple[str, ...], str]:
     def only(name: str) -> Task | None:
         claimants = claims.get(id_key(name), [])
@@ -132,7 +140,13 @@ def _read_folder(folder: Path, config: BoardConfig, faults: list[tuple[str, str]
 
 
 def _read_file(path: Path, config: BoardConfig) -> Task:
-    task = parse_task(TextFile.read(path).lines(), config, str(path))
+    return _parsed(TextFile.read(path), config, path)
+
+
+@lru_cache(maxsize=64)
+def _parsed(document: TextFile, config: BoardConfig, path: Path) -> Task:
+    """A file that has just changed is read again at every reading, until it has settled."""
+    task = parse_task(document.lines(), config, str(path))
     return replace(task, done=True) if path.parent.name == "completed" else task
 
 
