@@ -160,9 +160,7 @@ def unmerged(git: Git) -> tuple[str, ...]:
     return tuple(dict.fromkeys(os.fsdecode(entry.partition(b"\t")[2]) for entry in entries if entry))
 
 
-def drop_refs(git: Git, prefix: str, keep: Sequence[str] = ()) -> None:
-    """Delete the refs under a prefix, but for those that point at a commit in `keep`."""
-    for line in git.out("for-each-ref", "--format=%(objectname) %(refname)", prefix).splitlines():
-        commit, ref = line.split(" ", 1)
-        if commit not in keep:
-            git.write(*NO_HOOKS, "update-ref", "-d", ref).checked()
+def drop_refs(git: Git, prefix: str, *more: str, keep: Sequence[str] = ()) -> None:
+    """Delete the refs under the prefixes, but for those that point at a commit in `keep`."""
+    lines = git.out("for-each-ref", "--format=%(objectname) %(refname)", prefix, *more).splitlines()
+    git.delete_refs([ref for commit, ref in (line.split(" ", 1) for line in lines) if commit not in keep])

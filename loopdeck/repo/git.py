@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import IO
 
 from loopdeck.model.errors import Refusal
 from loopdeck.model.frozen import frozen
@@ -49,7 +50,7 @@ FALLBACK_IDENTITY = {
 }
 # The shell holds the lock, as its standard input, for exactly as long as git runs. Given to git itself, the lock would
 # be inherited by whatever daemon git or a hook starts, and held for ever.
-HOLDING_THE_LOCK = ("/bin/sh", "-c", 'git "$@" </dev/null; exit $?', "git")
+HOLDING_THE_LOCK = ("/bin/sh", "-c", 'input=$1; shift; git "$@" <"$input"; exit $?', "git")
 
 
 class GitError(Refusal):
@@ -202,7 +203,7 @@ class Git:
     def touched(self, before: str, after: str) -> list[str]:
         return self.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", before, after, "--")
 
-    def write(self, *args: str, timeout_s: float | None = None) -> GitResult:
+    def write(self, *args: str, stdin: IO[bytes] | None = None, timeout_s: float | None = None) -> GitResult:
         """For commands that change refs or a checkout. They run to their end even if this process is killed.
 
         Only a command that waits on a remote or on hooks may be given a time limit.
@@ -215,8 +216,9 @@ class Git:
                 tempfile.TemporaryFile() as stderr,
             ):
                 fcntl.flock(lock, fcntl.LOCK_SH)
-                argv = [*HOLDING_THE_LOCK, *_guarded(args)]
-                process = self._start(argv, lock.fileno(), stdout.fileno(), stderr.fileno())
+                shared = [stdin.fileno()] if stdin else []
+                argv = [*HOLDING_THE_LOCK, f"/dev/fd/{shared[0]}" if shared else os.devnull, *_guarded(args)]
+                process = self._start(argv, lock.fileno(), stdout.fileno(), stderr.fileno(), shared)
                 late = b"" if _finishes(process, timeout_s) else f"\nNo end after {timeout_s:g} s.".encode()
                 stdout.seek(0)
                 stderr.seek(0)
@@ -228,6 +230,14 @@ class Git:
         """For loopdeck's own refs. They hold work that is not gated, which a hook might publish."""
         self.write(*NO_HOOKS, "update-ref", "--", ref, commit).checked()
 
+    def delete_refs(self, names: Sequence[str]) -> None:
+        """For loopdeck's own refs."""
+        if names:
+            with tempfile.TemporaryFile() as orders:
+                orders.write(b"".join(b"delete %s\n" % os.fsencode(name) for name in names))
+                orders.seek(0)
+                self.write(*NO_HOOKS, "update-ref", "--stdin", stdin=orders).checked()
+
     def settle(self) -> None:
         """Wait for the writes of a deck that was killed, then clear the locks that a power cut left on our refs."""
         with (self.common_dir / "loopdeck-writing").open("a+b") as lock:
@@ -235,12 +245,21 @@ class Git:
             for stale in (self.common_dir / "refs" / "loopdeck").rglob("*.lock"):
                 stale.unlink()
 
-    def _start(self, argv: Sequence[str], stdin: int, stdout: int, stderr: int) -> subprocess.Popen[bytes]:
+    def _start(
+        self, argv: Sequence[str], stdin: int, stdout: int, stderr: int, shared: Sequence[int] = ()
+    ) -> subprocess.Popen[bytes]:
         env = {**self.environment, **NO_PROMPTS, "GIT_OPTIONAL_LOCKS": "0", **self.extra}
         try:
             # A session of its own has no terminal to prompt on, and gets no signal that is meant for the deck.
             return subprocess.Popen(
-                argv, cwd=self.cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True
+                argv,
+                cwd=self.cwd,
+                env=env,
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                pass_fds=shared,
+                start_new_session=True,
             )
         except OSError as error:
             raise GitError(f"Cannot run git in {self.cwd}: {error.strerror}: {error.filename}.") from error

@@ -71,13 +71,11 @@ def _tidy(run: Run, state: Loop, stop: threading.Event) -> None:
     run.checkouts(stop).clear()
     if run.spares:
         run.spares.clear()
-    drop_refs(run.git, run.ref("batch"))
     staged = run.git.resolve(run.staging_ref)
     if staged and run.git.contains(run.record.target.ref, staged):
         drop_refs(run.git, run.staging_ref)
-    for work in state.works.values():
-        if work.phase is Phase.LANDED and work.workspace and not run.worktree(work.workspace).exists():
-            drop_refs(run.git, run.ref(work.workspace))
+    landed = [work.workspace for work in state.works.values() if work.phase is Phase.LANDED and work.workspace]
+    drop_refs(run.git, run.ref("batch"), *(run.ref(name) for name in landed if not run.worktree(name).exists()))
 
 
 def board_offer(git: Git) -> Card | None:

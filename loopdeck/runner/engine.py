@@ -45,6 +45,8 @@ log = logging.getLogger(__name__)
 
 QUEUE_ROWS_PER_S = 100
 """QUEUE.md is written whole, so one with more rows than this is written less often than it changes."""
+FILES_REST_S = 0.5
+"""A task takes a dozen steps in quick succession, and the files that people read need not show each."""
 
 
 class LoopRunner(Driver[Loop]):
@@ -177,4 +179,5 @@ class LoopRunner(Driver[Loop]):
                 written = state
             except (Refusal, OSError) as error:
                 log.warning("cannot write the run directory: %s", error)
+            await asyncio.sleep(FILES_REST_S)
             await (stepped.wait() if with_queue else was_set(stepped, queue_due - time.monotonic()))
