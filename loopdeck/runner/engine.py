@@ -20,7 +20,7 @@ from loopdeck.loop import events as ev
 from loopdeck.loop.narration import narrate
 from loopdeck.loop.pulls.tasks import is_told_of, marks_the_board
 from loopdeck.loop.rules import step
-from loopdeck.loop.state import Loop
+from loopdeck.loop.state import Loop, Work
 from loopdeck.loop.story import story_entries
 from loopdeck.loop.view import view
 from loopdeck.model.charter import Land
@@ -66,6 +66,8 @@ class LoopRunner(Driver[Loop]):
         self._viewed: tuple[Loop, LoopView] | None = None
         self._journalled_board: ev.BoardRead | None = None
         """The journal's newest reading, if that is certain."""
+        self._unwritten: list[tuple[Loop, Work]] = []
+        """Tasks in states that the files must not skip."""
         self._board = LiveBoard(run, state, fleet.inbox, self.feed, self.say)
         self._effects = LoopEffects(run, journal, self.lanes, self._board, self.say, pulls)
         self._usage_events = UsageEventSource(fleet.meter, run.record.id, lambda: self.state, self.feed, self.say)
@@ -137,11 +139,13 @@ class LoopRunner(Driver[Loop]):
         return step(self.state, queue, event)
 
     def _step(self, event: ev.Event) -> None:
+        before = self.state
         try:
             super()._step(event)
         except Exception:
             self._journalled_board = None
             raise
+        self._unwritten += [(before, work) for work in files.losing_words(before, self.state)]
         if isinstance(event, ev.BoardRead):
             self._journalled_board = event
 
@@ -159,9 +163,19 @@ class LoopRunner(Driver[Loop]):
 
     async def _perform(self, effect: fx.Effect, state: Loop, stop: threading.Event) -> ev.Result:
         ending = [running.task for running in self._running.values() if running.effect is not effect]
-        if ending and isinstance(effect, fx.WriteCloseout):
-            await asyncio.wait(ending)
+        if isinstance(effect, fx.WriteCloseout):
+            if ending:
+                await asyncio.wait(ending)
+            async with self._effects.writing:
+                await self._write_unwritten()
         return await self._effects.perform(effect, state, stop)
+
+    async def _write_unwritten(self) -> None:
+        while self._unwritten:
+            try:
+                await self.run.in_thread(files.write_returns, self.run, *self._unwritten.pop(0))
+            except (Refusal, OSError) as error:
+                log.warning("cannot write a lane's return: %s", error)
 
     async def _keep_files(self) -> None:
         written, queue_due = None, 0.0
@@ -169,15 +183,16 @@ class LoopRunner(Driver[Loop]):
         while not any(isinstance(each.effect, fx.WriteCloseout) for each in self._running.values()):
             if self.state.controls.closed:
                 return
-            stepped, state = self._stepped, self.state
             if with_queue := time.monotonic() >= queue_due:
-                rows = len(state.tickets or ())
+                rows = len(self.state.tickets or ())
                 queue_due = time.monotonic() + (rows / QUEUE_ROWS_PER_S if rows > QUEUE_ROWS_PER_S else 0)
-            try:
-                async with self._effects.writing:
+            async with self._effects.writing:
+                await self._write_unwritten()
+                stepped, state = self._stepped, self.state
+                try:
                     await self.run.in_thread(files.write_run_directory, self.run, state, written, with_queue)
-                written = state
-            except (Refusal, OSError) as error:
-                log.warning("cannot write the run directory: %s", error)
+                    written = state
+                except (Refusal, OSError) as error:
+                    log.warning("cannot write the run directory: %s", error)
             await asyncio.sleep(FILES_REST_S)
             await (stepped.wait() if with_queue else was_set(stepped, queue_due - time.monotonic()))

@@ -54,7 +54,18 @@ def write_run_directory(run: Run, state: Loop, written: Loop | None = None, with
     for work in state.works.values():
         earlier = written.works.get(work.id) if written else None
         if work.workspace and earlier is not work and earlier != work:
-            _write_returns(run, state, work)
+            write_returns(run, state, work)
+
+
+def losing_words(before: Loop, after: Loop) -> list[Work]:
+    """The tasks, as they were, whose lane's or reviewer's words the step has let go of. Only the files keep those."""
+
+    def loses(old: Work, new: Work | None) -> bool:
+        has_verdict = bool(old.review and old.review.verdict)
+        return new is None or bool(old.reply and not new.reply) or (has_verdict and new.review != old.review)
+
+    changed = (work for work in before.works.values() if work.workspace and after.works.get(work.id) is not work)
+    return [work for work in changed if loses(work, after.works.get(work.id))]
 
 
 def _label(run: Run) -> str:
@@ -65,7 +76,7 @@ def _rows(tasks: tuple[TaskView, ...]) -> tuple[TaskRow, ...]:
     return tuple(TaskRow(task.id, task.title, tuple(filter(None, (task.lane, task.note)))) for task in tasks)
 
 
-def _write_returns(run: Run, state: Loop, work: Work) -> None:
+def write_returns(run: Run, state: Loop, work: Work) -> None:
     """The status is what loopdeck measured, whatever the lane says of itself."""
     folder, question = run.folder / work.workspace, state.questions.get(work.id)
     patch = folder / "candidate.patch"

@@ -181,3 +181,12 @@ def test_the_queue_is_steered_from_the_command_line(repo):
         assert "Not tonight" in loop["notes"]["T-1"]
         cli("retry", "t-2")
         assert cli.status()["loop"]["ready"] == ["T-2"]
+
+
+async def test_a_lanes_words_reach_its_return_however_seldom_the_files_are_written(repo, monkeypatch):
+    monkeypatch.setattr("loopdeck.runner.engine.FILES_REST_S", 3600)
+    add_task(repo, 1, "[[write f1 1]][[say It rounds to cents now.]]")
+    write_charter(repo)
+    await run_through(repo)
+    returned = parse_return((repo / "codex/loop1/w1/return.md").read_text())
+    assert returned.status == "complete" and "It rounds to cents now." in returned.text
