@@ -123,6 +123,19 @@ async def test_no_wrong_key_toasts_never_cover_a_card(repo):
             await owner.press("v")
 
 
+@pytest.mark.parametrize("size", [(45, 30), (80, 24), (140, 42)])
+async def test_no_wrong_key_toasts_never_cover_a_card_that_has_no_pane(repo, size):
+    rows = [f"{'word ' * 6}{number}" for number in range(6)]
+    async with at_the_deck(repo, size) as owner:
+        owner.app.NOTIFICATION_TIMEOUT = 3600
+        options = (Option("Remove it", Role.YES), Option("Keep it", Role.NO))
+        owner.deck._services.inbox.post("test:1", Card("merge", "", "Remove its worktree?", "\n".join(rows), options))
+        for _ in range(12):
+            owner.app.tell("Something has happened. " * 4)
+        signs = ("─ Remove its worktree?", "has happened", "y Remove it", *rows)
+        await owner.until(lambda: all(each in owner.text() for each in signs))
+
+
 async def test_a_card_shows_the_owners_keys_and_not_those_of_the_cli(repo, home):
     configure(home, '[keys]\nyes = "Y"')
     answers = []

@@ -106,7 +106,7 @@ class DiffScreen(ReadOnlyPopup[None]):
         self._replace_worker(self._open)
 
     async def _open(self) -> None:
-        file, lines = self._files.file, (DiffLine("!", "Nothing has changed yet."),)
+        file, lines = self._files.file, (DiffLine("!", "There are no changes, or all of them have been merged."),)
         self._files.border_title = f"Files {self._files.cursor + 1}/{len(self._files.files)}"
         try:
             self._lines = await self.app.deck.review.lines(file) if file else lines

@@ -94,7 +94,7 @@ class DefaultsPopup(Popup[tuple[str, Autonomy]]):
     def compose(self) -> ComposeResult:
         yield frame(
             "Defaults for new agents",
-            {"tab": "next field", "esc": "skip"},
+            {"enter": "choose", "tab": "next field", "esc": "skip"},
             field("Provider", self._provider),
             field("Autonomy", self._autonomy),
             Button("Save and start a first agent", compact=True, variant="primary"),
