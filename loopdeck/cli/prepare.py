@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 @click.option("--gate", metavar="CMD", multiple=True, help="What has to pass. Repeat it for separate commands.")
 @click.option("--lanes", type=click.IntRange(min=1), metavar="N", help="How many tasks are worked at once.")
 @click.option("--provider", metavar="P", help="The agent CLI of the lanes.")
+@click.option("--routes", metavar="LIST", help="The other CLIs that work may go to, as in 'codex, pi', or 'none'.")
 @click.option("--tracker", type=click.Choice(TRACKERS, case_sensitive=False), help="Where the tasks are kept.")
 @click.option("--land", type=click.Choice(["local", "push", "ask", "pr"], case_sensitive=False), help="How work lands.")
 @click.option("--auto-merge", is_flag=True, help="With pull requests: merge those that are green.")

@@ -95,6 +95,10 @@ def finish(
     summary = [*_summary(written, baseline, ready, len(items) - ready, estimate)]
     if draft.not_ready:
         summary.insert(1, listed(draft.not_ready))
+    if others := [name for name in written.routes if name != written.provider]:
+        summary.append(
+            f"Besides {written.provider}, work may go to {', '.join(others)}. `--routes none` prevents that."
+        )
     if survey.sandbox.tool:
         opened = [*map(str, (*written.openings, *survey.settings.sandbox.openings))]
         opened += ["the network"] if written.network else []
@@ -155,6 +159,6 @@ def _summary(charter: Charter, baseline: Baseline, ready: int, held: int, estima
     if charter.decisions:
         yield f"Decisions already made: {len(charter.decisions)}."
     yield (
-        f"Estimate: about {estimate} tasks in a night "
+        f"Estimate: about {estimate} tasks would fit in a night "
         f"of {NIGHT_S // 3600} hours, assuming {ASSUMED_TASK_S // 60} minutes of a lane for each and no usage limit."
     )

@@ -74,6 +74,18 @@ def test_yes_writes_a_lint_clean_loop_and_leaves_the_checkout_alone(tmp_path):
     assert loopdeck(root, "lint", "charter", path, env=ascii_only).stdout == ""
 
 
+def test_it_names_the_other_clis_that_work_may_go_to(repo):
+    def prepared(routes):
+        words = ("prepare", "--yes", "--gate", "true", "--provider", "standin", "--routes", routes)
+        said = loopdeck(repo, *words, env=os.environ | STANDIN).stdout
+        return said, read_charter(newest_charter(repo)).routes
+
+    said, routes = prepared("codex, pi")
+    assert routes == ("standin", "codex", "pi") and "Besides standin, work may go to codex, pi." in said
+    said, routes = prepared("none")
+    assert routes == ("standin",) and "Besides" not in said
+
+
 def test_without_a_terminal_it_asks_for_yes(repo):
     done = loopdeck(repo, "prepare", check=False)
     assert done.returncode == 1 and "--yes" in done.stderr
