@@ -28,5 +28,8 @@ def commit_pending(composer: Composer, tree: str, message: str, merging: str = "
 
 def catch_up(worktree: Git, head: str, work: str) -> None:
     """Put the new commit on the worktree's branch, or its next merge would conflict with this one. No file changes."""
-    if work != head and worktree.cwd.is_dir() and worktree.write("update-ref", "HEAD", work, head).code == 0:
+    if work == head or not worktree.cwd.is_dir():
+        return
+    # After a crash between these two commands, the branch has moved already and the index has not.
+    if worktree.resolve("HEAD") == work or worktree.write("update-ref", "HEAD", work, head).code == 0:
         worktree.write("reset", "--quiet")

@@ -109,7 +109,9 @@ def _commit(goal_run: GoalRun, goal: Goal, composer: Composer, candidate: Candid
     """Make the branch hold the candidate, once: a formatting hook leaves a commit that differs from it."""
     inside, done = _inside(goal_run, goal), goal_run.ref(goal.name, f"committed-{candidate.tree}")
     start, merging = composer.git.resolve("HEAD"), inside.resolve("MERGE_HEAD")
-    if inside.resolve(done) == head == start and not merging:
+    if inside.resolve(done) == head == start and (not merging or inside.contains(head, merging)):
+        # A crash may have come after the branch moved, and before the index followed.
+        inside.write("reset", "--quiet")
         return head
     subject = line(goal.text.partition("\n")[0], 72)
     message = subject if subject == goal.text else f"{subject}\n\n{goal.text}"
