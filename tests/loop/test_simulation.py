@@ -50,6 +50,10 @@ def test_no_work_is_lost_when_a_lane_went_on_after_a_limit_while_the_app_was_dow
     simulate(seed)
 
 
+def test_a_comment_does_not_hold_a_new_task_that_took_over_the_id_unseen():
+    simulate(70706)
+
+
 def test_a_seed_replays_exactly():
     assert simulate(7).state == simulate(7).state
 

@@ -42,7 +42,6 @@ def change_the_board(world):
         case "reuse id":
             task.status, task.round = "todo", task.round + 1
             task.origin, task.version = task.origin + 1, task.version + 1
-            world.invariants.comments.pop(task.id, None)
     world.read_board()
 
 

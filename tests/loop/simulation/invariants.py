@@ -76,7 +76,7 @@ class Invariants:
                 bases = (n for (command, tree), n in repo.reds.items() if command == task.check and change not in tree)
                 if change.guarded or max(bases, default=0) < 2:
                     assert change in self.reviewed, f"{task.id} lands without the review that it needs"
-                for text in self.comments.get(task.id, ()):
+                for text in self.comments.get((task.id, str(task.origin)), ()):
                     assert any(text in prompt for prompt in self.prompts), f"{task.id} lands past a comment"
                 if self.policy.land is Land.ASK:
                     assert change in self.merge_approved, f"{task.id} lands without the owner's word"
@@ -120,7 +120,8 @@ class Invariants:
         (self.reviewed if kind == "review" else self.merge_approved).update(changes)
 
     def commented(self, task, text):
-        self.comments.setdefault(task, []).append(text)
+        """A comment is for the task that the loop works on, even if the board has given its id to another."""
+        self.comments.setdefault((task, self.world.state.works[task].ticket.origin), []).append(text)
 
     def showing(self, cards):
         if self.world.state.controls.overnight:
