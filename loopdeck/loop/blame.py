@@ -32,7 +32,7 @@ def on_fault(
             return tripwire.escalate(loop, work)
         routes.at_fault(loop, fault)
         return lanes.stop_helper(loop, work)
-    if (last := work.fault) and last.looks_own and (last.where, last.at_start) == (where, at_start):
+    if work.fault and work.fault.looks_own and _is_repeat(work.fault, fault):
         return _charge(loop, work, lane, fault)
     others = _open_faults(loop).get((where, at_start), {})
     if len(others.keys() | {work.id}) >= (_FAILED_STARTS if at_start else _FAILED_CONVERSATIONS):
@@ -43,13 +43,20 @@ def on_fault(
     return lanes.stop_helper(loop, work) if lanes.is_helper(lane) else phases.hand_off(loop, work)
 
 
+def _is_repeat(last: LaneFault, fault: LaneFault) -> bool:
+    """A limit may have moved the second try to another route. Uncounted, the task could go back and forth for ever."""
+    is_refused_alike = not fault.at_start and fault.reason == last.reason
+    return fault.at_start == last.at_start and (fault.where == last.where or is_refused_alike)
+
+
 def _charge(loop: MutableLoop, work: Work, lane: Lane, fault: LaneFault) -> Work:
     if lane.role is LaneRole.REVIEWER and fault.at_start:
         return phases.enter(loop, replace(work, fault=None), Phase.APPROVAL)
     if fault.at_start:
         return phases.park(loop, work, Park(ParkReason.DEFECT, fault.reason, "that is put right"))
     what = "review" if lane.role is LaneRole.REVIEWER else "conversation"
-    blocker = f"its {what} failed twice on {fault.where}: {fault.reason}"
+    where = " and ".join(dict.fromkeys(each.where for each in (work.fault, fault) if each))
+    blocker = f"its {what} failed twice on {where}: {fault.reason}"
     return phases.park(loop, work, Park(ParkReason.DEFECT, blocker, "the task is changed, or has another route"))
 
 
