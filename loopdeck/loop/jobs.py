@@ -112,6 +112,9 @@ def _on_failed(loop: MutableLoop, job: Job, event: ev.Failed) -> None:
             loop.save(lane_failures.on_worktree_gone(loop, work, reason))
         case do.StopLane() | do.TakeCandidate() | do.Rebase() | ResumePull() if work and work.phase in phases.UNPROVED:
             loop.save(phases.park(loop, work, Park(ParkReason.DEFECT, trouble, "that is put right")))
+        case do.TakeCandidate() if work and _is_proved_task(loop, work):
+            # Its lane has gone on since the proof, so the proved candidate may lack part of the work.
+            loop.save(phases.park(loop, work, Park(ParkReason.DEFECT, trouble, "that is put right")))
         case do.Tell() if effect.lane in loop.lanes:
             lane_failures.on_undelivered(loop, loop.lanes[effect.lane], reason)
         case do.AnswerStartUp():
@@ -124,3 +127,8 @@ def _on_failed(loop: MutableLoop, job: Job, event: ev.Failed) -> None:
             loop.decide("trouble", f"the board does not show it as {effect.stage}: {wording.line(reason)}", effect.task)
         case _:
             loop.decide("trouble", trouble, work.id if work else "")
+
+
+def _is_proved_task(loop: MutableLoop, work: Work) -> bool:
+    """A task that can still be held back. A goal has no board, and its own rule for this."""
+    return loop.tickets is not None and work.phase in phases.PROVED and not landing.cannot_be_withdrawn(loop, work)
