@@ -30,3 +30,8 @@ def test_the_simulation_catches_a_broken_rule_of_pull_requests(monkeypatch, modu
     with pytest.raises(AssertionError, match=complaint):
         for seed in range(200):
             simulate(seed, kind=PullWorld)
+
+
+@pytest.mark.parametrize("seed", [3271, 6790])
+def test_no_work_is_lost_when_a_proposed_lane_goes_on_and_its_edits_cannot_be_taken(seed):
+    simulate(seed, kind=PullWorld)

@@ -54,6 +54,11 @@ def test_a_comment_does_not_hold_a_new_task_that_took_over_the_id_unseen():
     simulate(70706)
 
 
+def test_refused_tasks_that_limits_move_between_two_routes_park_in_the_end():
+    blockers = [work.park.blocker for work in simulate(75172).state.works.values() if work.park]
+    assert any("failed twice on" in each and " and " in each.partition(":")[0] for each in blockers), blockers
+
+
 def test_a_seed_replays_exactly():
     assert simulate(7).state == simulate(7).state
 

@@ -22,6 +22,8 @@ class Owner:
         self.attention = self.clock.random.choice((0.0, 0.8, 1.0))
         self.seen = set()
         self.held = set()
+        self.retries_left = 100
+        """Of a red target. An owner who never stopped asking would keep the loop open for ever, and rightly so."""
 
     def look_at_inbox(self):
         state = self.world.state
@@ -37,6 +39,10 @@ class Owner:
         card = cards(state).get(key)
         option = clock.random.randrange(len(card.options)) if card and clock.chance(0.25) else 0
         kind, _, name = key.partition(":")
+        if kind == "red":
+            self.retries_left -= 1
+            if self.retries_left < 0:
+                return
         if kind == "provider":
             self.mend(name)
         if kind == "start" and card and self.world.up:

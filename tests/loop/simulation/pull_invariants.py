@@ -97,7 +97,8 @@ class PullInvariants(Invariants):
 
     def ended(self, pull):
         repo, there = self.repo, self.world.forge.pulls.get(pull.branch)
-        if there and there.merged_as and there.base == "main":
+        # One that the owner gave up is not looked for again, though a push whose reply was lost may have opened it.
+        if there and there.merged_as and there.base == "main" and not pull.end_note.startswith("given up"):
             assert pull.end is PullStage.MERGED, f"{pull.subject} has merged, and loopdeck says otherwise"
             is_gated = (GATE, repo.commits[there.merged_as]) in repo.green
             assert is_gated or pull.key in self.told, "the owner is not told of an ungated tree"
