@@ -14,7 +14,7 @@ from loopdeck.loop import events as ev
 from loopdeck.loop.effects import Effect
 from loopdeck.loop.mutable import MutableLoop
 from loopdeck.loop.pulls import authors
-from loopdeck.loop.state import Job, Loop
+from loopdeck.loop.state import Job, Loop, Work
 from loopdeck.model.loop import Park, ParkReason
 
 _RETRY_S = (1.0, 5.0)
@@ -112,8 +112,8 @@ def _on_failed(loop: MutableLoop, job: Job, event: ev.Failed) -> None:
             loop.save(lane_failures.on_worktree_gone(loop, work, reason))
         case do.StopLane() | do.TakeCandidate() | do.Rebase() | ResumePull() if work and work.phase in phases.UNPROVED:
             loop.save(phases.park(loop, work, Park(ParkReason.DEFECT, trouble, "that is put right")))
-        case do.TakeCandidate() if work and _is_proved_task(loop, work):
-            # Its lane has gone on since the proof, so the proved candidate may lack part of the work.
+        case do.TakeCandidate() if work and not event.of_machine and _is_proved_task(loop, work):
+            # Its lane has gone on since the proof, so the candidate may lack work. A deleted worktree has none to lack.
             loop.save(phases.park(loop, work, Park(ParkReason.DEFECT, trouble, "that is put right")))
         case do.Tell() if effect.lane in loop.lanes:
             lane_failures.on_undelivered(loop, loop.lanes[effect.lane], reason)
